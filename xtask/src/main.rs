@@ -1,0 +1,40 @@
+//! `cargo xtask`: the project's development tasks.
+
+mod icc_layout;
+mod install;
+
+use std::fs;
+
+use anyhow::{Result, bail};
+use xtask::{cargo, repository, run, toolchain_shell};
+
+const USAGE: &str = "usage: cargo xtask TASK
+  toolchains               install the real toolchains (Debian 12, as root, with micromamba and pip)
+  test-toolchains [NAME]   install them, and run the tests that need them
+  testdata                 rebuild testdata/ with them
+  bench [CASE]...          measure beside the peers; without a CASE, also rewrite the figures in docs/
+  fuzz [SECONDS]           fuzz every parser, SECONDS for each target";
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+        ["toolchains"] => install::all(),
+        ["test-toolchains", filter @ ..] => {
+            install::all()?;
+            run(cargo().args(["test", "--locked", "--test", "toolchains", "--", "--ignored"]).args(filter))
+        }
+        ["testdata"] => testdata(),
+        ["icc-layout", host, device, output] => {
+            Ok(fs::write(output, icc_layout::fat_object(&fs::read(host)?, &fs::read(device)?)?)?)
+        }
+        _ => bail!(USAGE),
+    }
+}
+
+fn testdata() -> Result<()> {
+    install::all()?;
+    let scratch = tempfile::tempdir()?;
+    run(toolchain_shell(scratch.path(), "bash \"$SRC/../make.sh\"")
+        .env("OUT", repository().join("testdata"))
+        .env("XTASK", std::env::current_exe()?))
+}
