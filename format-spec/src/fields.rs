@@ -1,0 +1,114 @@
+//! Fixed-width integers in byte records, and string tables.
+
+use object::Pod;
+
+use crate::limits::Budget;
+use crate::{Name, Region, Result};
+
+/// Little-endian fields of a record whose length the caller has established.
+pub trait Fields {
+    fn u16_at(&self, offset: usize) -> u16;
+    fn u32_at(&self, offset: usize) -> u32;
+    fn u64_at(&self, offset: usize) -> u64;
+    fn set(&mut self, offset: usize, bytes: &[u8]);
+}
+
+fn field<const N: usize>(record: &[u8], offset: usize) -> [u8; N] {
+    std::array::from_fn(|index| record[offset + index])
+}
+
+impl Fields for [u8] {
+    fn u16_at(&self, offset: usize) -> u16 {
+        u16::from_le_bytes(field(self, offset))
+    }
+
+    fn u32_at(&self, offset: usize) -> u32 {
+        u32::from_le_bytes(field(self, offset))
+    }
+
+    fn u64_at(&self, offset: usize) -> u64 {
+        u64::from_le_bytes(field(self, offset))
+    }
+
+    fn set(&mut self, offset: usize, bytes: &[u8]) {
+        self[offset..offset + bytes.len()].copy_from_slice(bytes);
+    }
+}
+
+/// Appends little-endian fields.
+pub trait Put {
+    fn u16(&mut self, value: u16) -> &mut Self;
+    fn u32(&mut self, value: u32) -> &mut Self;
+    fn u64(&mut self, value: u64) -> &mut Self;
+    fn raw(&mut self, bytes: &[u8]) -> &mut Self;
+    /// Appends a NUL-terminated string and returns its offset.
+    fn c_string(&mut self, bytes: &[u8]) -> u64;
+    fn align(&mut self, alignment: usize) -> u64;
+}
+
+impl Put for Vec<u8> {
+    fn u16(&mut self, value: u16) -> &mut Self {
+        self.raw(&value.to_le_bytes())
+    }
+
+    fn u32(&mut self, value: u32) -> &mut Self {
+        self.raw(&value.to_le_bytes())
+    }
+
+    fn u64(&mut self, value: u64) -> &mut Self {
+        self.raw(&value.to_le_bytes())
+    }
+
+    fn raw(&mut self, bytes: &[u8]) -> &mut Self {
+        self.extend_from_slice(bytes);
+        self
+    }
+
+    fn c_string(&mut self, bytes: &[u8]) -> u64 {
+        let offset = self.len() as u64;
+        self.raw(bytes).push(0);
+        offset
+    }
+
+    fn align(&mut self, alignment: usize) -> u64 {
+        self.resize(self.len().next_multiple_of(alignment), 0);
+        self.len() as u64
+    }
+}
+
+/// The whole records in `bytes`, as one of `object`'s raw structs.
+pub fn records<T: Pod>(bytes: &[u8]) -> &[T] {
+    object::slice_from_bytes(bytes, bytes.len() / size_of::<T>()).map_or(&[], |(records, _)| records)
+}
+
+/// Reads one of `object`'s raw structs.
+pub fn record<T: Pod>(region: &Region, offset: u64, what: &str) -> Result<T> {
+    Ok(records::<T>(&region.read(offset, size_of::<T>() as u64, what)?)[0])
+}
+
+pub fn until_nul(bytes: &[u8]) -> &[u8] {
+    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
+}
+
+/// A loaded table of NUL-terminated strings.
+pub struct StringTable {
+    origin: Region,
+    bytes: Vec<u8>,
+    budget: Budget,
+}
+
+impl StringTable {
+    pub fn read(origin: Region) -> Result<Self> {
+        let bytes = origin.read(0, origin.len(), "a string table")?;
+        Ok(Self { budget: Budget::for_size(origin.len()), origin, bytes })
+    }
+
+    pub fn get(&self, offset: u64) -> Result<Name> {
+        let Some(rest) = usize::try_from(offset).ok().and_then(|offset| self.bytes.get(offset..)) else {
+            return Err(self.origin.damaged(0, format!("a name at {offset} lies outside its string table")));
+        };
+        let name = until_nul(rest);
+        self.budget.spend(name.len() as u64).map_err(|error| self.origin.locate(0, error))?;
+        Ok(name.into())
+    }
+}

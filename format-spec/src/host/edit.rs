@@ -1,0 +1,113 @@
+//! Changes to an ELF or COFF object. Symbols keep their indexes, so that relocations, address-significance tables
+//! and debug data stay valid without being understood.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Layout, Object, coff_edit, elf_edit};
+use crate::{Error, Name, Region, Result};
+
+#[derive(Default)]
+pub struct Edit {
+    pub remove: BTreeSet<usize>,
+    pub replace: BTreeMap<usize, Replacement>,
+    pub add: Vec<NewSection>,
+    pub symbols: Vec<NewSymbol>,
+    /// ELF sections that `--gc-sections` must keep.
+    pub retain: Vec<usize>,
+}
+
+pub struct Replacement {
+    pub data: Region,
+    /// `None` leaves the symbols and relocations that point into the section as they are.
+    pub moves: Option<Moves>,
+}
+
+/// Old and new offsets of the places in a section that the object may refer to.
+#[derive(Default)]
+pub struct Moves {
+    pub points: BTreeMap<u64, u64>,
+    /// Where a symbol that spans a whole container ends.
+    pub ends: BTreeMap<u64, u64>,
+}
+
+impl Moves {
+    pub(super) fn shifts_anything(&self) -> bool {
+        self.points.iter().any(|(old, new)| old != new)
+    }
+}
+
+pub struct NewSection {
+    pub name: Name,
+    pub role: Role,
+    pub data: Region,
+}
+
+/// Decides a new section's type, flags and alignment.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// Not loaded, and dropped by the linker.
+    Excluded,
+    /// Not loaded, but kept by the linker.
+    Annotation,
+    /// LLVM's section type for offload binaries.
+    Offloading,
+    /// Loaded, read-only and kept even when nothing refers to it.
+    Constant,
+}
+
+/// A global symbol. A defined one is hidden and lies at the start of its section.
+pub struct NewSymbol {
+    pub name: Name,
+    /// Added sections are numbered on from the object's own. `None` is an undefined symbol.
+    pub section: Option<usize>,
+    pub size: u64,
+}
+
+impl Edit {
+    pub fn apply(self, object: &Object) -> Result<Region> {
+        if self.remove.is_empty() && self.replace.is_empty() && self.add.is_empty() && self.symbols.is_empty() && self.retain.is_empty() {
+            return Ok(object.data.clone());
+        }
+        require_relocatable(object)?;
+        let stored: u64 = object.sections.iter().fold(0, |total, section| total.saturating_add(section.size));
+        if stored / 2 > object.data.len() {
+            return Err(object.data.damaged(0, "its sections overlap"));
+        }
+        match &object.layout {
+            Layout::Elf(header) => elf_edit::apply(object, header, self),
+            Layout::Coff(header) => coff_edit::apply(object, header, self),
+        }
+    }
+
+    /// The new index of each section, the added ones included; 0 for a removed one.
+    pub(super) fn renumbering(&self, count: usize) -> Vec<usize> {
+        let mut kept = 0;
+        let number = |index| {
+            if index == 0 || self.remove.contains(&index) {
+                return 0;
+            }
+            kept += 1;
+            kept
+        };
+        (0..count + self.add.len()).map(number).collect()
+    }
+}
+
+pub fn require_relocatable(object: &Object) -> Result<()> {
+    if object.is_linked() {
+        let cause = "this is a linked file, whose code holds the addresses of its device images, so they cannot be moved";
+        return Err(Error::refused(cause).hint("change the objects or static libraries, and link again"));
+    }
+    Ok(())
+}
+
+pub(super) fn still_referenced(object: &Object, section: usize) -> Error {
+    let name = &object.sections[section].name;
+    Error::refused(format!("the host code refers to a place in section {name} that this change would remove or cannot follow"))
+        .hint("build the object again with the images that you want")
+}
+
+pub(super) fn too_large(format: &str) -> Error {
+    Error::unsupported(format!("the result would pass 4 GiB, which {format} cannot describe"))
+        .hint("use a 64-bit ELF host or a stand-alone container")
+}

@@ -1,0 +1,186 @@
+//! The files that carry device code: ELF, COFF and PE, seen through one set of sections and symbols.
+
+pub mod coff;
+mod coff_edit;
+pub mod edit;
+pub mod elf;
+mod elf_edit;
+pub mod memory;
+
+use object::{elf as elf_spec, pe};
+
+use crate::{Name, Region, Result};
+
+/// The header of an object or linked file, and its section table. Everything else is read on demand.
+pub struct Object {
+    pub data: Region,
+    pub layout: Layout,
+    /// Index 0 is a placeholder in both formats, so that indexes are the file's own section numbers.
+    pub sections: Vec<Section>,
+}
+
+pub enum Layout {
+    Elf(elf::Header),
+    Coff(coff::Header),
+}
+
+#[derive(Clone, Default)]
+pub struct Section {
+    pub name: Name,
+    pub address: u64,
+    /// The bytes in the file, which are none for zero-filled sections.
+    pub offset: u64,
+    pub size: u64,
+    pub alignment: u64,
+    pub loaded: bool,
+    pub writable: bool,
+    pub executable: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Symbol {
+    pub name: Name,
+    /// `None` for undefined, absolute and common symbols.
+    pub section: Option<usize>,
+    pub value: u64,
+    pub size: u64,
+    pub defined: bool,
+    pub global: bool,
+    pub weak: bool,
+    pub function: bool,
+}
+
+impl Symbol {
+    pub fn is_exported(&self) -> bool {
+        self.global && self.defined
+    }
+
+    /// Whether the link fails unless somebody else defines it.
+    pub fn is_required(&self) -> bool {
+        self.global && !self.defined && !self.weak
+    }
+}
+
+/// What a linked file takes from shared libraries.
+#[derive(Default)]
+pub struct Imports {
+    pub libraries: Vec<Name>,
+    pub symbols: Vec<Name>,
+}
+
+impl Object {
+    /// `None` where `data` is no ELF, COFF or PE file.
+    pub fn parse(data: &Region) -> Result<Option<Object>> {
+        Self::parse_with_head(data, &data.head(64)?)
+    }
+
+    /// `head` is the first 64 bytes, or all of a shorter file.
+    pub fn parse_with_head(data: &Region, head: &[u8]) -> Result<Option<Object>> {
+        let object = if head.starts_with(&elf_spec::ELFMAG) { Some(elf::parse(data, head)?) } else { coff::parse(data, head)? };
+        for section in object.iter().flat_map(|object| &object.sections).filter(|section| section.size > 0) {
+            data.slice(section.offset, section.size, format_args!("section {}", section.name))?;
+        }
+        Ok(object)
+    }
+
+    pub fn elf(&self) -> Option<&elf::Header> {
+        match &self.layout {
+            Layout::Elf(header) => Some(header),
+            Layout::Coff(_) => None,
+        }
+    }
+
+    pub fn is_elf(&self) -> bool {
+        self.elf().is_some()
+    }
+
+    pub fn is_linked(&self) -> bool {
+        match &self.layout {
+            Layout::Elf(header) => header.file_type != elf_spec::ET_REL,
+            Layout::Coff(header) => header.image.is_some(),
+        }
+    }
+
+    pub fn is_x86_64(&self) -> bool {
+        match &self.layout {
+            Layout::Elf(header) => header.machine == elf_spec::EM_X86_64 && header.class.wide,
+            Layout::Coff(header) => header.machine == pe::IMAGE_FILE_MACHINE_AMD64,
+        }
+    }
+
+    pub fn is_k1om(&self) -> bool {
+        self.elf().is_some_and(|header| header.machine == elf::EM_K1OM)
+    }
+
+    /// The triple that a compiler for this machine would give the host entry of a bundle.
+    pub fn triple(&self) -> String {
+        match &self.layout {
+            Layout::Elf(header) => format!("{}-unknown-linux-gnu", header.arch()),
+            Layout::Coff(header) => format!("{}-pc-windows-msvc", coff::arch(header.machine).unwrap_or("unknown")),
+        }
+    }
+
+    pub fn section_data(&self, index: usize) -> Region {
+        self.sections.get(index).map_or_else(Region::default, |section| self.data.skip(section.offset).take(section.size))
+    }
+
+    pub fn sections_where(&self, wanted: impl Fn(&Name) -> bool) -> impl Iterator<Item = usize> {
+        (1..self.sections.len()).filter(move |&index| wanted(&self.sections[index].name))
+    }
+
+    pub fn sections_named(&self, name: &str) -> impl Iterator<Item = usize> {
+        self.sections_where(move |stored| self.name_is(stored, name))
+    }
+
+    pub fn find_section(&self, name: &str) -> Option<usize> {
+        self.sections_named(name).next()
+    }
+
+    /// PE linkers cut section names to eight bytes.
+    pub fn name_is(&self, stored: &Name, name: &str) -> bool {
+        *stored == name || (!self.is_elf() && self.is_linked() && name.get(..8).is_some_and(|cut| *stored == cut))
+    }
+
+    /// Indexed as relocations index them. A stripped ELF file gives its dynamic symbols.
+    pub fn symbols(&self) -> Result<Vec<Symbol>> {
+        match &self.layout {
+            Layout::Elf(header) => {
+                let table = header.section_of_type(elf_spec::SHT_SYMTAB).or(header.section_of_type(elf_spec::SHT_DYNSYM));
+                table.map_or(Ok(Vec::new()), |table| elf::symbols(self, header, table))
+            }
+            Layout::Coff(header) => coff::symbols(self, header),
+        }
+    }
+
+    /// The bytes that a symbol of an ELF file covers.
+    pub fn symbol_data(&self, symbol: &Symbol) -> Option<Region> {
+        let index = symbol.section?;
+        let base = if self.is_linked() { self.sections.get(index)?.address } else { 0 };
+        self.section_data(index).slice(symbol.value.checked_sub(base)?, symbol.size, "a symbol").ok()
+    }
+
+    /// For an object, the symbols that it leaves undefined.
+    pub fn imports(&self) -> Result<Imports> {
+        match &self.layout {
+            Layout::Elf(header) if self.is_linked() => elf::imports(self, header),
+            Layout::Coff(coff::Header { image: Some(image), .. }) => coff::imports(self, image),
+            _ => {
+                let undefined = self.symbols()?.into_iter().filter(|symbol| symbol.global && !symbol.defined);
+                Ok(Imports { libraries: Vec::new(), symbols: undefined.map(|symbol| symbol.name).collect() })
+            }
+        }
+    }
+
+    /// In a linked file, the bytes from `address` to the end of its section.
+    pub fn at_address(&self, address: u64) -> Option<Region> {
+        let holds = |section: &Section| section.loaded && address.wrapping_sub(section.address) < section.size;
+        let index = self.sections.iter().position(holds)?;
+        Some(self.section_data(index).skip(address.wrapping_sub(self.sections[index].address)))
+    }
+
+    /// Where an ELF file ends, going by its own tables.
+    pub fn extent(&self) -> u64 {
+        let sections = self.sections.iter().filter(|section| section.size > 0).map(|section| section.offset + section.size);
+        sections.chain(self.elf().map(elf::Header::tables_end)).max().unwrap_or(0)
+    }
+}

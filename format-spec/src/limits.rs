@@ -1,0 +1,40 @@
+//! Bounds on what a file can make us do. `docs/limits.md` sets them beside what real libraries need.
+
+use std::cell::Cell;
+
+use crate::{Error, Result};
+
+/// Containers inside images inside containers.
+pub const NESTING: u32 = 8;
+/// Entries in one container, and containers in one file or member.
+pub const ENTRIES: u64 = 1 << 20;
+/// One target id, or one string of a container's tables.
+pub const NAME_BYTES: u64 = 1 << 20;
+/// The decompressed size of one stream.
+pub const STREAM_BYTES: u64 = 64 << 30;
+/// One table or image that must be in memory to be parsed.
+pub const LOADED_BYTES: u64 = 1 << 30;
+
+pub fn check(what: &str, amount: u64, limit: u64) -> Result<()> {
+    if amount > limit {
+        return Err(Error::unsupported(format!("{what} is {amount}, over the limit of {limit}")));
+    }
+    Ok(())
+}
+
+/// Caps the work on tables whose entries may share data, in proportion to the bytes that hold them.
+pub struct Budget(Cell<u64>);
+
+impl Budget {
+    pub fn for_size(bytes: u64) -> Self {
+        Self(Cell::new(bytes.saturating_mul(16).saturating_add(4 << 20)))
+    }
+
+    pub fn spend(&self, bytes: u64) -> Result<()> {
+        let left = self.0.get().checked_sub(bytes).ok_or_else(|| {
+            Error::unsupported("its entries point at the same data over and over, past the limit of 16 times its size")
+        })?;
+        self.0.set(left);
+        Ok(())
+    }
+}
