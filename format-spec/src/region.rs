@@ -167,7 +167,9 @@ impl Region {
     pub fn read(&self, offset: u64, len: u64, what: &str) -> Result<Vec<u8>> {
         self.check(offset, len, what)?;
         if len > limits::LOADED_BYTES {
-            return Err(self.unsupported(offset, format!("{what} has {len} bytes, over the limit of 1 GiB for parsing")));
+            return Err(
+                self.unsupported(offset, format!("{what} has {len} bytes, over the limit of 1 GiB for parsing"))
+            );
         }
         let mut bytes = Vec::new();
         while (bytes.len() as u64) < len {

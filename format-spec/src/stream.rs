@@ -19,7 +19,15 @@ pub enum Method {
     Lz4,
 }
 
-pub fn decompressed(stored: Region, method: Method, size: u64, md5: Option<[u8; 8]>) -> Result<Region> {
+/// What a container says about the decompressed bytes, besides their number.
+#[derive(Clone, Copy)]
+pub enum Check {
+    Nothing,
+    Md5([u8; 8]),
+    FinalNul,
+}
+
+pub fn decompressed(stored: Region, method: Method, size: u64, check: Check) -> Result<Region> {
     // No method here can expand more than this, so a larger claim is false.
     let best_ratio = match method {
         Method::Zlib => 1032,
@@ -30,13 +38,13 @@ pub fn decompressed(stored: Region, method: Method, size: u64, md5: Option<[u8; 
         return Err(stored.damaged(0, format!("{} compressed bytes cannot hold the {size} claimed", stored.len())));
     }
     limits::check("the decompressed size", size, limits::STREAM_BYTES).map_err(|error| stored.locate(0, error))?;
-    Ok(Region::new(size, Stream { stored, method, size, md5, state: Mutex::default() }))
+    Ok(Region::new(size, Stream { stored, method, size, check, state: Mutex::default() }))
 }
 
 /// The decompressed bytes of one zstd frame that states its own size.
 pub fn zstd_frame(stored: Region) -> Result<Region> {
     match zstd::zstd_safe::get_frame_content_size(&stored.head(18)?) {
-        Ok(Some(size)) => decompressed(stored, Method::Zstd, size, None),
+        Ok(Some(size)) => decompressed(stored, Method::Zstd, size, Check::Nothing),
         _ => Err(stored.damaged(0, "the image is marked as compressed, but is no zstd frame with a size")),
     }
 }
@@ -90,7 +98,7 @@ struct Stream {
     stored: Region,
     method: Method,
     size: u64,
-    md5: Option<[u8; 8]>,
+    check: Check,
     state: Mutex<State>,
 }
 
@@ -120,7 +128,7 @@ impl Stream {
             let input = BufReader::with_capacity(self.stored.len().min(128 << 10) as usize, self.stored.reader());
             decoder(self.method, input).map_err(|error| failure(&self.stored, error))?
         };
-        let hasher = (hashed && self.md5.is_some()).then(Md5::default);
+        let hasher = (hashed && matches!(self.check, Check::Md5(_))).then(Md5::default);
         Ok(Pass { decoder, position: 0, recent: VecDeque::new(), hasher })
     }
 
@@ -159,10 +167,15 @@ impl Stream {
         if pass.decoder.read(&mut [0]).map_err(|error| failure(&self.stored, error))? != 0 {
             return Err(self.stored.damaged(0, "the compressed stream is longer than its stated size"));
         }
-        if pass.hasher.map(Md5::finish) != self.md5 {
-            return Err(self.stored.damaged(0, "the decompressed bytes do not match the hash in the header"));
+        match self.check {
+            Check::Md5(hash) if pass.hasher.map(Md5::finish) != Some(hash) => {
+                Err(self.stored.damaged(0, "the decompressed bytes do not match the hash in the header"))
+            }
+            Check::FinalNul if pass.recent.back().and_then(|(_, chunk)| chunk.last()) != Some(&0) => {
+                Err(self.stored.damaged(0, "the decompressed text has no terminator"))
+            }
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     fn verify(&self) -> Result<()> {

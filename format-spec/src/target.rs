@@ -20,7 +20,8 @@ pub struct Target {
 }
 
 pub fn is_processor(field: &str) -> bool {
-    let numbered = |prefix| field.strip_prefix(prefix).is_some_and(|n: &str| n.starts_with(|c: char| c.is_ascii_digit()));
+    let numbered =
+        |prefix| field.strip_prefix(prefix).is_some_and(|n: &str| n.starts_with(|c: char| c.is_ascii_digit()));
     numbered("gfx") || numbered("sm_") || numbered("compute_") || numbered("lto_") || field == "amdgcnspirv"
 }
 
@@ -111,9 +112,17 @@ mod tests {
     fn every_bundlers_spelling_is_one_target() {
         for ids in [
             ["hip-amdgcn-amd-amdhsa--gfx90a", "hip-amdgcn-amd-amdhsa-gfx90a", "hip-amdgcn-amd-amdhsa-unknown-gfx90a"],
-            ["openmp-nvptx64-nvidia-cuda--sm_70", "openmp-nvptx64-nvidia-cuda-sm_70-", "openmp-nvptx64-nvidia-cuda-sm_70"],
+            [
+                "openmp-nvptx64-nvidia-cuda--sm_70",
+                "openmp-nvptx64-nvidia-cuda-sm_70-",
+                "openmp-nvptx64-nvidia-cuda-sm_70",
+            ],
             ["sycl-spir64", "sycl-spir64----", "sycl-spir64-unknown-unknown-sycldevice"],
-            ["host-x86_64-pc-linux-gnu", "host-x86_64-pc-linux-gnu-", "host-x86_64-pc-linux-gnu-host-x86_64-pc-linux-gnu-"],
+            [
+                "host-x86_64-pc-linux-gnu",
+                "host-x86_64-pc-linux-gnu-",
+                "host-x86_64-pc-linux-gnu-host-x86_64-pc-linux-gnu-",
+            ],
         ] {
             assert!(ids.iter().all(|id| Target::parse(id) == Target::parse(ids[0])), "{ids:?}");
         }

@@ -2,7 +2,7 @@
 
 use object::LittleEndian as LE;
 use object::pe::{self, ImageSectionHeader};
-use object::read::coff::{CoffHeader, ImageSymbol};
+use object::read::coff::{CoffHeader, Symbol as ImageSymbol};
 
 use super::{Imports, Layout, Object, Section, Symbol};
 use crate::fields::{Fields, StringTable, record, records, until_nul};
@@ -97,13 +97,19 @@ pub(super) fn parse(data: &Region, head: &[u8]) -> Result<Option<Object>> {
     Ok(Some(Object { data: data.clone(), layout: Layout::Coff(header), sections }))
 }
 
-fn read_tables<H: CoffHeader>(data: &Region, file: &H, table: u64, timestamp: u32, image: Option<Image>) -> Result<Header> {
+fn read_tables<H: CoffHeader>(
+    data: &Region,
+    file: &H,
+    table: u64,
+    timestamp: u32,
+    image: Option<Image>,
+) -> Result<Header> {
     let size = u64::from(file.number_of_sections()) * SECTION_HEADER_SIZE;
     let sections = records(&data.read(table, size, "the section table")?).to_vec();
     let (start, count) = (u64::from(file.pointer_to_symbol_table()), u64::from(file.number_of_symbols()));
     let (mut symbols, mut strings) = (Region::default(), Region::default());
     if start != 0 {
-        symbols = data.slice(start, count * size_of::<H::ImageSymbol>() as u64, "the symbol table")?;
+        symbols = data.slice(start, count * size_of::<H::Symbol>() as u64, "the symbol table")?;
         let size = u32::from_le_bytes(data.array(start + symbols.len(), "the string table")?);
         strings = data.slice(start + symbols.len(), size.max(4).into(), "the string table")?;
     }
@@ -119,7 +125,9 @@ fn sections(data: &Region, header: &Header) -> Result<Vec<Section>> {
         let has = |flag: pe::SectionFlags| raw.characteristics.get(LE).0 & flag.0 != 0;
         let name = match raw.name_offset() {
             Ok(Some(offset)) if !header.strings.is_empty() => strings.get(offset.into())?,
-            Err(_) if header.image.is_none() => return Err(data.damaged(header.section_table, "a section's name is invalid")),
+            Err(_) if header.image.is_none() => {
+                return Err(data.damaged(header.section_table, "a section's name is invalid"));
+            }
             _ => raw.raw_name().into(),
         };
         let offset = u64::from(raw.pointer_to_raw_data.get(LE));
@@ -169,7 +177,9 @@ fn decode_symbols<S: ImageSymbol>(object: &Object, header: &Header) -> Result<Ve
         let name = raw.raw_name();
         let section = usize::try_from(raw.section_number().0).ok().filter(|&number| number > 0);
         if section.is_some_and(|number| number >= object.sections.len()) {
-            return Err(header.symbols.damaged(0, format!("symbol {} lies in a section that does not exist", symbols.len())));
+            return Err(header
+                .symbols
+                .damaged(0, format!("symbol {} lies in a section that does not exist", symbols.len())));
         }
         let weak = raw.storage_class() == pe::IMAGE_SYM_CLASS_WEAK_EXTERNAL;
         let auxiliary = bytes.get((symbols.len() + 1) * size_of::<S>()..).and_then(|rest| rest.get(..8));
@@ -183,6 +193,7 @@ fn decode_symbols<S: ImageSymbol>(object: &Object, header: &Header) -> Result<Ve
             global: weak || raw.storage_class() == pe::IMAGE_SYM_CLASS_EXTERNAL,
             weak,
             function: raw.typ().0 >> 4 == 2,
+            other: 0,
         });
         symbols.resize(symbols.len() + usize::from(raw.number_of_aux_symbols()), Symbol::default());
     }
@@ -196,7 +207,9 @@ pub fn import_descriptors(object: &Object, image: &Image) -> Result<Region> {
 
 fn at_relative(object: &Object, image: &Image, address: u32) -> Result<Region> {
     let found = object.at_address(image.base.wrapping_add(address.into()));
-    found.ok_or_else(|| object.data.damaged(image.offset, format!("the import table points outside the file, at {address:#x}")))
+    found.ok_or_else(|| {
+        object.data.damaged(image.offset, format!("the import table points outside the file, at {address:#x}"))
+    })
 }
 
 fn descriptors(object: &Object, image: &Image, directory: usize, size: u64) -> Result<Region> {
@@ -242,4 +255,23 @@ pub(super) fn imports(object: &Object, image: &Image) -> Result<Imports> {
         }
     }
     Ok(imports)
+}
+
+pub(super) fn exports(object: &Object, image: &Image) -> Result<Vec<Name>> {
+    let Some((address, _)) = image.directory(pe::IMAGE_DIRECTORY_ENTRY_EXPORT) else { return Ok(Vec::new()) };
+    let directory: [u8; 40] = at_relative(object, image, address)?.array(0, "the export table")?;
+    if directory.u32_at(24) == 0 {
+        return Ok(Vec::new());
+    }
+    let pointers = at_relative(object, image, directory.u32_at(32))?.read(
+        0,
+        u64::from(directory.u32_at(24)) * 4,
+        "the exported names",
+    )?;
+    let budget = Budget::for_size(object.data.len());
+    let name = |pointer: &[u8]| {
+        let name = at_relative(object, image, pointer.u32_at(0))?.c_string(0, "an exported name")?;
+        budget.spend(name.len() as u64).map(|()| name.into())
+    };
+    pointers.chunks_exact(4).map(name).collect()
 }

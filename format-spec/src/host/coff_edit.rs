@@ -30,7 +30,11 @@ pub(super) fn apply(object: &Object, header: &Header, edit: Edit) -> Result<Regi
             header: *raw,
             data: object.section_data(index),
             relocations: coff::relocations(&object.data, raw)?,
-            line_numbers: object.data.skip(raw.pointer_to_linenumbers.get(LE).into()).slice(0, lines, "a section's line numbers")?,
+            line_numbers: object.data.skip(raw.pointer_to_linenumbers.get(LE).into()).slice(
+                0,
+                lines,
+                "a section's line numbers",
+            )?,
         };
         if let Some(replacement) = edit.replace.get(&index) {
             // Addends hide in the code, where they cannot be followed.
@@ -46,7 +50,7 @@ pub(super) fn apply(object: &Object, header: &Header, edit: Edit) -> Result<Regi
     for new in &edit.add {
         let characteristics = match new.role {
             Role::Excluded => 0x4000_0800,
-            Role::Annotation => 0xc000_0040,
+            Role::Annotation => 0x0010_0040,
             Role::Offloading => 0x0240_0800,
             Role::Constant => 0x4050_0040,
         };
@@ -84,7 +88,11 @@ fn section_name(name: &[u8], strings: &mut Vec<u8>) -> [u8; 8] {
     let stored = match (name.len() > 8).then(|| strings.c_string(name)) {
         None => name.to_vec(),
         Some(offset @ ..=9_999_999) => format!("/{offset}").into_bytes(),
-        Some(offset) => b"//".iter().copied().chain((0..6).rev().map(|place| DIGITS[(offset >> (6 * place) & 63) as usize])).collect(),
+        Some(offset) => b"//"
+            .iter()
+            .copied()
+            .chain((0..6).rev().map(|place| DIGITS[(offset >> (6 * place) & 63) as usize]))
+            .collect(),
     };
     std::array::from_fn(|index| stored.get(index).copied().unwrap_or(0))
 }
@@ -95,20 +103,24 @@ fn put_symbol(table: &mut Vec<u8>, big: bool, name_and_value: &[u8], section: i3
 
 fn symbol_table(object: &Object, header: &Header, edit: &Edit, big: bool, strings: &mut Vec<u8>) -> Result<Vec<u8>> {
     let numbers = edit.renumbering(object.sections.len());
-    let (old_size, new_size) = (header.symbol_size(), if big { pe::IMAGE_SIZEOF_SYMBOL_EX } else { pe::IMAGE_SIZEOF_SYMBOL });
+    let (old_size, new_size) =
+        (header.symbol_size(), if big { pe::IMAGE_SIZEOF_SYMBOL_EX } else { pe::IMAGE_SIZEOF_SYMBOL });
     let old = header.symbols.read_all()?;
     let mut table = Vec::with_capacity(old.len());
     let mut offset = 0;
     while let Some(symbol) = old.get(offset..offset + old_size) {
         let damaged = |cause| header.symbols.damaged(offset as u64, cause);
         let (class, count) = (pe::SymbolClass(symbol[old_size - 2]), usize::from(symbol[old_size - 1]));
-        let auxiliary = old[offset + old_size..].get(..count * old_size).ok_or_else(|| damaged("a symbol is cut short"))?;
+        let auxiliary =
+            old[offset + old_size..].get(..count * old_size).ok_or_else(|| damaged("a symbol is cut short"))?;
         let number = match symbol.u16_at(12) {
             _ if header.big => symbol.u32_at(12) as i32,
             special if usize::from(special) > MOST_ORDINARY_SECTIONS => (special as i16).into(),
             number => number.into(),
         };
-        let renumber = |number: usize| numbers.get(number).copied().ok_or_else(|| damaged("a symbol lies in a section that does not exist"));
+        let renumber = |number: usize| {
+            numbers.get(number).copied().ok_or_else(|| damaged("a symbol lies in a section that does not exist"))
+        };
         if number > 0 && edit.remove.contains(&(number as usize)) {
             for _ in 0..=count {
                 put_symbol(&mut table, big, b"@removed\0\0\0\0", ABSOLUTE, &[0, 0, pe::IMAGE_SYM_CLASS_STATIC.0, 0]);
@@ -123,7 +135,8 @@ fn symbol_table(object: &Object, header: &Header, edit: &Edit, big: bool, string
                 let end = table.len() + record.len() / old_size * new_size;
                 table.raw(record).resize(end, 0);
             }
-            let defines_section = count > 0 && number > 0 && class == pe::IMAGE_SYM_CLASS_STATIC && symbol.u16_at(old_size - 4) == 0;
+            let defines_section =
+                count > 0 && number > 0 && class == pe::IMAGE_SYM_CLASS_STATIC && symbol.u16_at(old_size - 4) == 0;
             if defines_section {
                 let definition = &mut table[start..];
                 if definition[14] == pe::IMAGE_COMDAT_SELECT_ASSOCIATIVE.0 {
@@ -149,7 +162,13 @@ fn symbol_table(object: &Object, header: &Header, edit: &Edit, big: bool, string
     Ok(table)
 }
 
-fn lay_out(old: &Header, big: bool, mut sections: Vec<SectionParts>, symbols: &[u8], mut strings: Vec<u8>) -> Result<Region> {
+fn lay_out(
+    old: &Header,
+    big: bool,
+    mut sections: Vec<SectionParts>,
+    symbols: &[u8],
+    mut strings: Vec<u8>,
+) -> Result<Region> {
     let header_size = if big { size_of::<pe::AnonObjectHeaderBigobj>() } else { size_of::<pe::ImageFileHeader>() };
     let start = header_size as u64 + sections.len() as u64 * SECTION_HEADER_SIZE;
     let mut body = Plan::default();
@@ -170,8 +189,16 @@ fn lay_out(old: &Header, big: bool, mut sections: Vec<SectionParts>, symbols: &[
 
     let mut head = Vec::new();
     if big {
-        head.u16(0).u16(0xffff).u16(2).u16(old.machine.0).u32(old.timestamp).raw(&pe::ANON_OBJECT_HEADER_BIGOBJ_CLASS_ID.0);
-        head.raw(&[0; 16]).u32(sections.len() as u32).u32(symbol_table as u32).u32((symbols.len() / pe::IMAGE_SIZEOF_SYMBOL_EX) as u32);
+        head.u16(0)
+            .u16(0xffff)
+            .u16(2)
+            .u16(old.machine.0)
+            .u32(old.timestamp)
+            .raw(&pe::ANON_OBJECT_HEADER_BIGOBJ_CLASS_ID.0);
+        head.raw(&[0; 16])
+            .u32(sections.len() as u32)
+            .u32(symbol_table as u32)
+            .u32((symbols.len() / pe::IMAGE_SIZEOF_SYMBOL_EX) as u32);
     } else {
         head.u16(old.machine.0).u16(sections.len() as u16).u32(old.timestamp).u32(symbol_table as u32);
         head.u32((symbols.len() / pe::IMAGE_SIZEOF_SYMBOL) as u32).u16(0).u16(old.characteristics);

@@ -65,7 +65,12 @@ pub struct NewSymbol {
 
 impl Edit {
     pub fn apply(self, object: &Object) -> Result<Region> {
-        if self.remove.is_empty() && self.replace.is_empty() && self.add.is_empty() && self.symbols.is_empty() && self.retain.is_empty() {
+        if self.remove.is_empty()
+            && self.replace.is_empty()
+            && self.add.is_empty()
+            && self.symbols.is_empty()
+            && self.retain.is_empty()
+        {
             return Ok(object.data.clone());
         }
         require_relocatable(object)?;
@@ -95,7 +100,8 @@ impl Edit {
 
 pub fn require_relocatable(object: &Object) -> Result<()> {
     if object.is_linked() {
-        let cause = "this is a linked file, whose code holds the addresses of its device images, so they cannot be moved";
+        let cause =
+            "this is a linked file, whose code holds the addresses of its device images, so they cannot be moved";
         return Err(Error::refused(cause).hint("change the objects or static libraries, and link again"));
     }
     Ok(())
@@ -103,8 +109,10 @@ pub fn require_relocatable(object: &Object) -> Result<()> {
 
 pub(super) fn still_referenced(object: &Object, section: usize) -> Error {
     let name = &object.sections[section].name;
-    Error::refused(format!("the host code refers to a place in section {name} that this change would remove or cannot follow"))
-        .hint("build the object again with the images that you want")
+    Error::refused(format!(
+        "the host code refers to a place in section {name} that this change would remove or cannot follow"
+    ))
+    .hint("build the object again with the images that you want")
 }
 
 pub(super) fn too_large(format: &str) -> Error {

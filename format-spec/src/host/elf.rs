@@ -152,10 +152,11 @@ impl Header {
         let (header, section, segment) = if self.class.wide { (64, 64, 56) } else { (52, 40, 32) };
         let table_end = |start: u64, count: usize, size: u64| if count == 0 { 0 } else { start + count as u64 * size };
         let contents = self.segments.iter().map(|segment| segment.offset.saturating_add(segment.file_size));
-        contents
-            .fold(header, u64::max)
-            .max(table_end(self.section_table, self.sections.len(), section))
-            .max(table_end(self.segment_table, self.segments.len(), segment))
+        contents.fold(header, u64::max).max(table_end(self.section_table, self.sections.len(), section)).max(table_end(
+            self.segment_table,
+            self.segments.len(),
+            segment,
+        ))
     }
 
     pub fn arch(&self) -> &'static str {
@@ -189,7 +190,8 @@ pub fn identify(head: &[u8]) -> Option<(Class, elf::FileType, elf::Machine)> {
 }
 
 pub(super) fn parse(data: &Region, head: &[u8]) -> Result<Object> {
-    let (class, ..) = identify(head).ok_or_else(|| data.damaged(4, "the ELF header is cut short or has no valid class"))?;
+    let (class, ..) =
+        identify(head).ok_or_else(|| data.damaged(4, "the ELF header is cut short or has no valid class"))?;
     let header = by_class!(class, read_header(data, head, class))?;
     let sections = if header.sections.is_empty() { loaded_segments(&header) } else { named_sections(data, &header)? };
     Ok(Object { data: data.clone(), layout: Layout::Elf(header), sections })
@@ -213,36 +215,46 @@ fn read_header<Elf: FileHeader<Endian = Endianness>>(data: &Region, head: &[u8],
     if section_table != 0 && section_count == 0 {
         section_count = record::<Elf::SectionHeader>(data, section_table, "the section table")?.sh_size(endian).into();
     }
-    let sections: Vec<RawSection> =
-        read_table::<Elf::SectionHeader>(data, section_table, section_count, file.e_shentsize(endian), "the section table")?
-            .iter()
-            .map(|section| RawSection {
-                name: section.sh_name(endian),
-                kind: section.sh_type(endian),
-                flags: section.sh_flags(endian),
-                address: section.sh_addr(endian).into(),
-                offset: section.sh_offset(endian).into(),
-                size: section.sh_size(endian).into(),
-                link: section.sh_link(endian),
-                info: section.sh_info(endian),
-                alignment: section.sh_addralign(endian).into(),
-                entry_size: section.sh_entsize(endian).into(),
-            })
-            .collect();
+    let sections: Vec<RawSection> = read_table::<Elf::SectionHeader>(
+        data,
+        section_table,
+        section_count,
+        file.e_shentsize(endian),
+        "the section table",
+    )?
+    .iter()
+    .map(|section| RawSection {
+        name: section.sh_name(endian),
+        kind: section.sh_type(endian),
+        flags: section.sh_flags(endian),
+        address: section.sh_addr(endian).into(),
+        offset: section.sh_offset(endian).into(),
+        size: section.sh_size(endian).into(),
+        link: section.sh_link(endian),
+        info: section.sh_info(endian),
+        alignment: section.sh_addralign(endian).into(),
+        entry_size: section.sh_entsize(endian).into(),
+    })
+    .collect();
     let segment_count = if segment_table == 0 { 0 } else { file.e_phnum(endian).into() };
-    let segments =
-        read_table::<Elf::ProgramHeader>(data, segment_table, segment_count, file.e_phentsize(endian), "the segment table")?
-            .iter()
-            .map(|segment| Segment {
-                kind: segment.p_type(endian),
-                flags: segment.p_flags(endian).0,
-                offset: segment.p_offset(endian).into(),
-                address: segment.p_vaddr(endian).into(),
-                file_size: segment.p_filesz(endian).into(),
-                memory_size: segment.p_memsz(endian).into(),
-                alignment: segment.p_align(endian).into(),
-            })
-            .collect();
+    let segments = read_table::<Elf::ProgramHeader>(
+        data,
+        segment_table,
+        segment_count,
+        file.e_phentsize(endian),
+        "the segment table",
+    )?
+    .iter()
+    .map(|segment| Segment {
+        kind: segment.p_type(endian),
+        flags: segment.p_flags(endian).0,
+        offset: segment.p_offset(endian).into(),
+        address: segment.p_vaddr(endian).into(),
+        file_size: segment.p_filesz(endian).into(),
+        memory_size: segment.p_memsz(endian).into(),
+        alignment: segment.p_align(endian).into(),
+    })
+    .collect();
     let section_names = match file.e_shstrndx(endian) {
         elf::SHN_XINDEX => sections.first().map_or(0, |first| first.link as usize),
         index => index.0.into(),
@@ -295,11 +307,15 @@ pub fn raw_symbols(object: &Object, header: &Header, table: usize) -> Result<Vec
     let symbols = by_class!(header.class, decode_symbols(&bytes, header.class.endian));
     let resolve = |(index, symbol): (usize, RawSymbol)| {
         let section = match elf::SymbolSection(symbol.section) {
-            elf::SHN_XINDEX => Some(extension.get(index * 4..index * 4 + 4).map_or(usize::MAX, |at| header.class.get(at) as usize)),
+            elf::SHN_XINDEX => {
+                Some(extension.get(index * 4..index * 4 + 4).map_or(usize::MAX, |at| header.class.get(at) as usize))
+            }
             _ => (1..elf::SHN_LORESERVE).contains(&symbol.section).then_some(symbol.section.into()),
         };
         if section.is_some_and(|section| section >= header.sections.len()) {
-            return Err(object.section_data(table).damaged(0, format!("symbol {index} lies in a section that does not exist")));
+            return Err(object
+                .section_data(table)
+                .damaged(0, format!("symbol {index} lies in a section that does not exist")));
         }
         Ok((symbol, section))
     };
@@ -330,6 +346,7 @@ pub(super) fn symbols(object: &Object, header: &Header, table: usize) -> Result<
             global: raw.info >> 4 != elf::STB_LOCAL.0,
             weak: raw.info >> 4 == elf::STB_WEAK.0,
             function: raw.info & 0xf == elf::STT_FUNC.0,
+            other: raw.other,
         })
     };
     raw_symbols(object, header, table)?.into_iter().map(symbol).collect()

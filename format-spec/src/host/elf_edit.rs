@@ -32,8 +32,10 @@ pub(super) fn apply(object: &Object, header: &Header, mut edit: Edit) -> Result<
     if header.section_names == 0 || !header.segments.is_empty() {
         return Err(object.data.unsupported(0, "an object with segments or without section names cannot be edited"));
     }
-    let relocates_removed = |section: &RawSection| is_relocations(section) && edit.remove.contains(&(section.info as usize));
-    let orphans: Vec<usize> = (0..header.sections.len()).filter(|&index| relocates_removed(&header.sections[index])).collect();
+    let relocates_removed =
+        |section: &RawSection| is_relocations(section) && edit.remove.contains(&(section.info as usize));
+    let orphans: Vec<usize> =
+        (0..header.sections.len()).filter(|&index| relocates_removed(&header.sections[index])).collect();
     edit.remove.extend(orphans);
     let mut editor = Editor {
         object,
@@ -58,7 +60,10 @@ fn is_relocations(section: &RawSection) -> bool {
 impl Editor<'_> {
     fn string_table(&mut self, index: usize) -> Result<&mut Vec<u8>> {
         if self.header.sections.get(index).is_none_or(|table| table.kind != elf::SHT_STRTAB) {
-            return Err(self.object.data.damaged(self.header.section_table, format!("section {index} is no string table")));
+            return Err(self
+                .object
+                .data
+                .damaged(self.header.section_table, format!("section {index} is no string table")));
         }
         if !self.strings.contains_key(&index) {
             self.strings.insert(index, self.contents[index].read_all()?);
@@ -127,7 +132,9 @@ impl Editor<'_> {
                 symbol.value = value;
             }
         }
-        self.erase_removed_names(symbols.iter().filter(|_| names == self.header.section_names).map(|(symbol, _)| symbol.name).collect())?;
+        self.erase_removed_names(
+            symbols.iter().filter(|_| names == self.header.section_names).map(|(symbol, _)| symbol.name).collect(),
+        )?;
         for new in std::mem::take(&mut self.edit.symbols) {
             let name = self.string_table(names)?.c_string(&new.name) as u32;
             let other = if new.section.is_some() { elf::STV_HIDDEN.0 } else { elf::STV_DEFAULT.0 };
@@ -141,11 +148,15 @@ impl Editor<'_> {
     fn moved(&self, section: Option<usize>, offset: u64) -> Result<u64> {
         let Some(moves) = self.moves(section) else { return Ok(offset) };
         let found = moves.points.get(&offset).or(moves.ends.get(&offset)).copied();
-        found.or((!moves.shifts_anything()).then_some(offset)).ok_or_else(|| still_referenced(self.object, section.unwrap_or(0)))
+        found
+            .or((!moves.shifts_anything()).then_some(offset))
+            .ok_or_else(|| still_referenced(self.object, section.unwrap_or(0)))
     }
 
     fn update_relocations(&mut self, symbols: &[(RawSymbol, Option<usize>)]) -> Result<()> {
-        let affected = |section: Option<usize>| self.is_removed(section) || self.moves(section).is_some_and(Moves::shifts_anything);
+        let affected = |section: Option<usize>| {
+            self.is_removed(section) || self.moves(section).is_some_and(Moves::shifts_anything)
+        };
         if !symbols.iter().any(|(_, section)| affected(*section)) {
             return Ok(());
         }
@@ -159,11 +170,15 @@ impl Editor<'_> {
             let mut bytes = self.contents[index].read_all()?;
             for entry in bytes.chunks_exact_mut(word * if has_addend { 3 } else { 2 }) {
                 let symbol = class.get(&entry[word..2 * word]) >> if class.wide { 32 } else { 8 };
-                let Some((symbol, section)) = symbols.get(symbol as usize).filter(|(_, section)| affected(*section)) else { continue };
+                let Some((symbol, section)) = symbols.get(symbol as usize).filter(|(_, section)| affected(*section))
+                else {
+                    continue;
+                };
                 if self.is_removed(*section) || !has_addend {
                     return Err(still_referenced(self.object, section.unwrap_or(0)));
                 }
-                let base = if symbol.info & 0xf == elf::STT_SECTION.0 { 0 } else { self.moved(*section, symbol.value)? };
+                let base =
+                    if symbol.info & 0xf == elf::STT_SECTION.0 { 0 } else { self.moved(*section, symbol.value)? };
                 let target = self.moved(*section, symbol.value.wrapping_add(class.get(&entry[2 * word..])))?;
                 class.set(&mut entry[2 * word..], target.wrapping_sub(base));
             }
@@ -175,7 +190,8 @@ impl Editor<'_> {
 
     /// A leftover name would make the object look fat to `strings` and `grep`. Other names may share its tail.
     fn erase_removed_names(&mut self, mut in_use: BTreeSet<u32>) -> Result<()> {
-        let (removed, kept): (Vec<usize>, Vec<usize>) = (0..self.sections.len()).partition(|index| self.edit.remove.contains(index));
+        let (removed, kept): (Vec<usize>, Vec<usize>) =
+            (0..self.sections.len()).partition(|index| self.edit.remove.contains(index));
         in_use.extend(kept.iter().map(|&index| self.sections[index].name));
         for index in removed {
             let start = self.sections[index].name;
@@ -194,7 +210,11 @@ impl Editor<'_> {
         for (symbol, section) in symbols {
             let number = section.map(|section| self.numbers[section] as u64);
             let extended = number.filter(|&number| number >= elf::SHN_LORESERVE.into());
-            let section = if extended.is_some() { elf::SHN_XINDEX.0 } else { number.map_or(symbol.section, |number| number as u16) };
+            let section = if extended.is_some() {
+                elf::SHN_XINDEX.0
+            } else {
+                number.map_or(symbol.section, |number| number as u16)
+            };
             bytes.extend(RawSymbol { section, ..*symbol }.encode(self.class));
             extension.extend(self.class.encode(&[(4, extended.unwrap_or(0))]));
         }
@@ -202,7 +222,13 @@ impl Editor<'_> {
         if let Some(index) = self.header.section_of_type(elf::SHT_SYMTAB_SHNDX) {
             self.contents[index] = extension.into();
         } else if extension.iter().any(|&byte| byte != 0) {
-            let section = RawSection { kind: elf::SHT_SYMTAB_SHNDX, link: table as u32, alignment: 4, entry_size: 4, ..RawSection::default() };
+            let section = RawSection {
+                kind: elf::SHT_SYMTAB_SHNDX,
+                link: table as u32,
+                alignment: 4,
+                entry_size: 4,
+                ..RawSection::default()
+            };
             self.push_section(b".symtab_shndx", section, extension.into())?;
             self.numbers.push(self.numbers.iter().max().map_or(0, |last| last + 1));
         }
@@ -222,7 +248,10 @@ impl Editor<'_> {
             }
             if section.kind == elf::SHT_GROUP {
                 let members = contents.skip(4).read_all()?;
-                let kept = members.chunks_exact(4).map(|member| number(class.get(member) as u32)).filter(|&member| member != 0);
+                let kept = members
+                    .chunks_exact(4)
+                    .map(|member| number(class.get(member) as u32))
+                    .filter(|&member| member != 0);
                 let members = class.encode(&kept.map(|member| (4, member.into())).collect::<Vec<_>>());
                 *contents = [contents.head(4)?, members].concat().into();
             }
@@ -246,10 +275,12 @@ impl Editor<'_> {
         let mut copied_up_to = header_size;
         for index in in_file_order {
             let (section, contents) = (&mut self.sections[index], &self.contents[index]);
-            let padding = body.offset().next_multiple_of(section.alignment.clamp(1, LARGEST_FILE_ALIGNMENT)) - body.offset();
+            let padding =
+                body.offset().next_multiple_of(section.alignment.clamp(1, LARGEST_FILE_ALIGNMENT)) - body.offset();
             if !contents.is_empty() {
                 // Copying the old padding along lets runs of sections merge into one range.
-                let unchanged = contents.same_source(data) && contents.start().checked_sub(data.start()) == Some(section.offset);
+                let unchanged =
+                    contents.same_source(data) && contents.start().checked_sub(data.start()) == Some(section.offset);
                 if unchanged && copied_up_to + padding == section.offset {
                     body.copy(&data.skip(copied_up_to).take(padding));
                 } else {
@@ -268,7 +299,11 @@ impl Editor<'_> {
         let table = body.offset();
         let (count, names) = (kept.len() as u64 + 1, self.numbers[self.header.section_names] as u64);
         let overflow = |value: u64| Some(value).filter(|&value| value >= elf::SHN_LORESERVE.into());
-        let first = RawSection { size: overflow(count).unwrap_or(0), link: overflow(names).unwrap_or(0) as u32, ..RawSection::default() };
+        let first = RawSection {
+            size: overflow(count).unwrap_or(0),
+            link: overflow(names).unwrap_or(0) as u32,
+            ..RawSection::default()
+        };
         body.bytes(&first.encode(class));
         kept.iter().for_each(|&index| body.bytes(&self.sections[index].encode(class)));
         if !class.wide && body.offset() > u32::MAX.into() {

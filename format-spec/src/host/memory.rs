@@ -39,7 +39,8 @@ impl<'a> Memory<'a> {
         }
         let budget = Budget::for_size(object.data.len());
         let mut memory = Self { object, spans: Vec::new(), relocated: Vec::new(), pages: RefCell::default(), budget };
-        let loaded = (1..object.sections.len()).filter(|&index| object.sections[index].loaded && object.sections[index].size > 0);
+        let loaded = (1..object.sections.len())
+            .filter(|&index| object.sections[index].loaded && object.sections[index].size > 0);
         memory.spans = loaded.map(|index| (memory.address_of(index), index)).collect();
         memory.spans.sort_unstable();
         memory.relocated = match &object.layout {
@@ -61,7 +62,8 @@ impl<'a> Memory<'a> {
             Some(Symbol { section: Some(section), value, .. }) => self.address_of(*section).wrapping_add(*value),
             _ => 0,
         };
-        let holds_data = |index: usize| self.object.sections.get(index).is_some_and(|section| section.loaded && !section.executable);
+        let holds_data =
+            |index: usize| self.object.sections.get(index).is_some_and(|section| section.loaded && !section.executable);
         let mut relocated = Vec::new();
         match &self.object.layout {
             Layout::Elf(header) => {
@@ -70,7 +72,10 @@ impl<'a> Memory<'a> {
                     self.spend(table.size)?;
                     let base = self.address_of(table.info as usize);
                     for entry in self.object.section_data(index).read_all()?.chunks_exact(RELA_SIZE) {
-                        relocated.push((base.wrapping_add(entry.u64_at(0)), value(entry.u32_at(12)).wrapping_add(entry.u64_at(16))));
+                        relocated.push((
+                            base.wrapping_add(entry.u64_at(0)),
+                            value(entry.u32_at(12)).wrapping_add(entry.u64_at(16)),
+                        ));
                     }
                 }
             }
@@ -78,7 +83,11 @@ impl<'a> Memory<'a> {
                 for (index, section) in (1..).zip(&header.sections).filter(|(index, _)| holds_data(*index)) {
                     let table = coff::relocations(&self.object.data, section)?;
                     self.spend(table.len())?;
-                    for entry in table.read_all()?.chunks_exact(coff::RELOCATION_SIZE as usize).filter(|entry| entry.u16_at(8) != 0) {
+                    for entry in table
+                        .read_all()?
+                        .chunks_exact(coff::RELOCATION_SIZE as usize)
+                        .filter(|entry| entry.u16_at(8) != 0)
+                    {
                         relocated.push((self.address_of(index) + u64::from(entry.u32_at(0)), value(entry.u32_at(4))));
                     }
                 }
@@ -99,13 +108,17 @@ impl<'a> Memory<'a> {
 
     /// An error about the table at `address`.
     pub fn damaged(&self, address: u64, cause: impl Into<String>) -> Error {
-        let offset = self.section_at(address).map_or(0, |(index, offset)| self.object.sections[index].offset.saturating_add(offset));
+        let offset = self
+            .section_at(address)
+            .map_or(0, |(index, offset)| self.object.sections[index].offset.saturating_add(offset));
         self.object.data.damaged(offset, cause)
     }
 
     fn rest(&self, address: u64, what: &str) -> Result<Region> {
         let found = self.section_at(address).map(|(index, offset)| self.object.section_data(index).skip(offset));
-        found.ok_or_else(|| self.damaged(address, format!("{what} is said to lie at address {address:#x}, which is not in the file")))
+        found.ok_or_else(|| {
+            self.damaged(address, format!("{what} is said to lie at address {address:#x}, which is not in the file"))
+        })
     }
 
     pub fn region(&self, address: u64, len: u64, what: &str) -> Result<Region> {
@@ -200,7 +213,9 @@ impl<'a> Memory<'a> {
 fn dynamic_relocations(object: &Object, dynamic: &Dynamic) -> Result<Vec<(u64, u64)>> {
     let symbols = dynamic.get(elf::DT_SYMTAB).and_then(|address| object.at_address(address)).unwrap_or_default();
     let symbols = symbols.read_all()?;
-    let value = |index: u32| symbols.get(index as usize * 24..).and_then(|rest| rest.get(..24)).map_or(0, |symbol| symbol.u64_at(8));
+    let value = |index: u32| {
+        symbols.get(index as usize * 24..).and_then(|rest| rest.get(..24)).map_or(0, |symbol| symbol.u64_at(8))
+    };
     let table = dynamic.table(object, elf::DT_RELA, elf::DT_RELASZ).read_all()?;
     let applied = table.chunks_exact(RELA_SIZE).filter(|entry| entry.u32_at(8) != 0);
     Ok(applied.map(|entry| (entry.u64_at(0), value(entry.u32_at(12)).wrapping_add(entry.u64_at(16)))).collect())

@@ -5,7 +5,10 @@ mod coff_edit;
 pub mod edit;
 pub mod elf;
 mod elf_edit;
+pub mod elf_needed;
 pub mod memory;
+pub mod pe_import;
+pub mod startup;
 
 use object::{elf as elf_spec, pe};
 
@@ -48,6 +51,8 @@ pub struct Symbol {
     pub global: bool,
     pub weak: bool,
     pub function: bool,
+    /// The visibility and the vendors' flags of an ELF symbol.
+    pub other: u8,
 }
 
 impl Symbol {
@@ -76,7 +81,8 @@ impl Object {
 
     /// `head` is the first 64 bytes, or all of a shorter file.
     pub fn parse_with_head(data: &Region, head: &[u8]) -> Result<Option<Object>> {
-        let object = if head.starts_with(&elf_spec::ELFMAG) { Some(elf::parse(data, head)?) } else { coff::parse(data, head)? };
+        let object =
+            if head.starts_with(&elf_spec::ELFMAG) { Some(elf::parse(data, head)?) } else { coff::parse(data, head)? };
         for section in object.iter().flat_map(|object| &object.sections).filter(|section| section.size > 0) {
             data.slice(section.offset, section.size, format_args!("section {}", section.name))?;
         }
@@ -121,7 +127,9 @@ impl Object {
     }
 
     pub fn section_data(&self, index: usize) -> Region {
-        self.sections.get(index).map_or_else(Region::default, |section| self.data.skip(section.offset).take(section.size))
+        self.sections
+            .get(index)
+            .map_or_else(Region::default, |section| self.data.skip(section.offset).take(section.size))
     }
 
     pub fn sections_where(&self, wanted: impl Fn(&Name) -> bool) -> impl Iterator<Item = usize> {
@@ -145,7 +153,8 @@ impl Object {
     pub fn symbols(&self) -> Result<Vec<Symbol>> {
         match &self.layout {
             Layout::Elf(header) => {
-                let table = header.section_of_type(elf_spec::SHT_SYMTAB).or(header.section_of_type(elf_spec::SHT_DYNSYM));
+                let table =
+                    header.section_of_type(elf_spec::SHT_SYMTAB).or(header.section_of_type(elf_spec::SHT_DYNSYM));
                 table.map_or(Ok(Vec::new()), |table| elf::symbols(self, header, table))
             }
             Layout::Coff(header) => coff::symbols(self, header),
@@ -171,6 +180,34 @@ impl Object {
         }
     }
 
+    /// The names that the file defines, as far as it still tells: for a stripped one, those that it exports.
+    pub fn definitions(&self) -> Result<Vec<Name>> {
+        let mut names: Vec<Name> =
+            self.symbols()?.into_iter().filter(|symbol| symbol.defined).map(|symbol| symbol.name).collect();
+        if let Layout::Coff(coff::Header { image: Some(image), .. }) = &self.layout {
+            names.extend(coff::exports(self, image)?);
+        }
+        Ok(names)
+    }
+
+    /// Whether the linker keeps just one of the sections like this one, as for an inline function.
+    pub fn is_in_group(&self, section: usize) -> bool {
+        match &self.layout {
+            Layout::Elf(header) => header.sections.get(section).is_some_and(|section| section.has(elf_spec::SHF_GROUP)),
+            Layout::Coff(header) => header.sections.get(section.wrapping_sub(1)).is_some_and(|section| {
+                section.characteristics.get(object::LittleEndian).0 & pe::IMAGE_SCN_LNK_COMDAT.0 != 0
+            }),
+        }
+    }
+
+    /// Whether the full symbol table is there.
+    pub fn has_symbol_table(&self) -> bool {
+        match &self.layout {
+            Layout::Elf(header) => header.section_of_type(elf_spec::SHT_SYMTAB).is_some(),
+            Layout::Coff(header) => !header.symbols.is_empty(),
+        }
+    }
+
     /// In a linked file, the bytes from `address` to the end of its section.
     pub fn at_address(&self, address: u64) -> Option<Region> {
         let holds = |section: &Section| section.loaded && address.wrapping_sub(section.address) < section.size;
@@ -180,7 +217,8 @@ impl Object {
 
     /// Where an ELF file ends, going by its own tables.
     pub fn extent(&self) -> u64 {
-        let sections = self.sections.iter().filter(|section| section.size > 0).map(|section| section.offset + section.size);
+        let sections =
+            self.sections.iter().filter(|section| section.size > 0).map(|section| section.offset + section.size);
         sections.chain(self.elf().map(elf::Header::tables_end)).max().unwrap_or(0)
     }
 }

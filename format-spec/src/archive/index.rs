@@ -1,0 +1,53 @@
+//! Which symbols of a member belong in an archive's index.
+
+use crate::fields::{Fields, until_nul};
+use crate::host::{Object, coff};
+use crate::image::bitcode;
+use crate::{Name, Region, Result};
+
+const MACH_O_MAGICS: [[u8; 4]; 2] = [[0xcf, 0xfa, 0xed, 0xfe], [0xce, 0xfa, 0xed, 0xfe]];
+
+/// `None` where the member is no object.
+pub fn indexed_symbols(data: &Region) -> Result<Option<Vec<Name>>> {
+    let head = data.head(64)?;
+    if bitcode::is_bitcode(&head) {
+        return bitcode::linker_symbols(data).map(Some);
+    }
+    if coff::is_anonymous(&head) && head.u16_at(4) == 0 {
+        return import_stub(data, &head).map(Some);
+    }
+    if MACH_O_MAGICS.iter().any(|magic| head.starts_with(magic)) {
+        return Err(data.unsupported(0, "the symbols of a Mach-O object cannot be indexed"));
+    }
+    let Some(object) = Object::parse_with_head(data, &head)? else { return Ok(None) };
+    let lto_tables: Vec<usize> = object.sections_where(|name| name.starts_with(b".gnu.lto_.symtab")).collect();
+    if !lto_tables.is_empty() {
+        let tables = lto_tables.into_iter().map(|table| Ok(gcc_lto_symbols(&object.section_data(table).read_all()?)));
+        return Ok(Some(tables.collect::<Result<Vec<_>>>()?.concat()));
+    }
+    Ok(Some(object.symbols()?.into_iter().filter(|symbol| symbol.is_exported()).map(|symbol| symbol.name).collect()))
+}
+
+/// A member of an import library defines a pointer, and for code a thunk too.
+fn import_stub(data: &Region, head: &[u8]) -> Result<Vec<Name>> {
+    let name = data.c_string(20, "an import's name")?;
+    let pointer = Name::from([b"__imp_", &name[..]].concat());
+    let is_data = head.u16_at(18) & 3 == 1;
+    Ok(if is_data { vec![pointer] } else { vec![pointer, name.into()] })
+}
+
+/// Each row is a name, a group's name, a kind, and 13 more bytes.
+fn gcc_lto_symbols(mut table: &[u8]) -> Vec<Name> {
+    const UNDEFINED_KINDS: [u8; 2] = [2, 3];
+    let mut names = Vec::new();
+    loop {
+        let name = until_nul(table);
+        let group = until_nul(table.get(name.len() + 1..).unwrap_or_default());
+        let Some((fields, rest)) = table.get(name.len() + group.len() + 2..).and_then(|rest| rest.split_at_checked(14))
+        else {
+            return names;
+        };
+        names.extend((!UNDEFINED_KINDS.contains(&fields[0])).then(|| name.into()));
+        table = rest;
+    }
+}

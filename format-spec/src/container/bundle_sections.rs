@@ -1,0 +1,90 @@
+//! Clang's bundle in an object: a section for each target, and Intel's table of device symbols beside them.
+
+use super::{Container, Contents, Format, Image, bundle};
+use crate::host::Object;
+use crate::{Name, Region, Result, image};
+
+pub const SYMBOL_TABLE: &str = ".tgtsym";
+/// Objects from 2020 state each image's size in a section of its own.
+pub const SIZE_PREFIX: &[u8] = b"__CLANG_OFFLOAD_BUNDLE_SIZE__";
+
+pub fn section_name(target: &Name) -> Name {
+    [bundle::MAGIC, target].concat().into()
+}
+
+/// The host's entry in an object is one zero byte, as the object around it is the host's code.
+pub fn host_marker(target: Name) -> Container {
+    container(Image::new(target, vec![0].into()))
+}
+
+pub fn container(image: Image) -> Container {
+    Container { section: Some(section_name(&image.target)), ..Container::new(Format::BundleSection, vec![image]) }
+}
+
+pub(super) fn find(object: &Object, contents: &mut Contents) -> Result<()> {
+    let registered: std::collections::HashSet<usize> =
+        contents.containers.iter().filter_map(|found| Some(found.origin.as_ref()?.0)).collect();
+    let sections =
+        object.sections_where(|name| name.starts_with(bundle::MAGIC)).filter(|index| !registered.contains(index));
+    let sections: Vec<usize> = sections.collect();
+    // A relocatable link joins sections of one name, so the host markers count the objects that went into it.
+    let mut merged = 0;
+    for &index in
+        sections.iter().filter(|&&index| object.sections[index].name[bundle::MAGIC.len()..].starts_with(b"host-"))
+    {
+        let marker = object.section_data(index);
+        merged += if marker.len() == 1 || marker.skip_zeros(0)? == marker.len() { marker.len() } else { 1 };
+    }
+    for index in sections {
+        let (section, data) = (&object.sections[index], object.section_data(index));
+        let whole = Image::new(section.name[bundle::MAGIC.len()..].into(), data.clone());
+        let mut images = vec![whole.clone()];
+        if merged > 1 && !whole.is_host() {
+            contents.attempt(|_| {
+                let cause = format!(
+                    "{merged} fat objects were merged, and the images for {} cannot be told apart",
+                    whole.target
+                );
+                let parts = image::split(&data)?
+                    .ok_or_else(|| data.unsupported(0, cause).hint("use the objects from before `ld -r`"))?;
+                images = parts.into_iter().map(|part| Image::new(whole.target.clone(), part)).collect();
+                Ok(())
+            });
+        }
+        let format = if object.is_linked() && section.loaded { Format::ImageTable } else { Format::BundleSection };
+        contents.containers.push(Container::new(format, images).stored_in(data).placed(object, index));
+    }
+    Ok(())
+}
+
+/// The rows of `.tgtsym`: a target id, and a symbol that its code defines.
+pub fn device_symbols(object: &Object) -> Result<Vec<(Name, Name)>> {
+    let mut rows = Vec::new();
+    for index in object.sections_named(SYMBOL_TABLE) {
+        let table = object.section_data(index).read_all()?;
+        rows.extend(table.split(|&byte| byte == 0).filter_map(split_row));
+    }
+    Ok(rows)
+}
+
+fn split_row(row: &[u8]) -> Option<(Name, Name)> {
+    let dot = memchr::memchr(b'.', row)?;
+    Some((row[..dot].into(), row[dot + 1..].into()))
+}
+
+/// The rows that Intel's bundler would write for an image.
+pub fn symbols_of(image: &Image) -> Result<Vec<(Name, Name)>> {
+    let details = image.inspect()?;
+    let mut seen = std::collections::HashSet::new();
+    let names = details.exports.iter().chain(details.kernel_names()).filter(|name| seen.insert(*name));
+    Ok(names.map(|name| (image.target.clone(), name.clone())).collect())
+}
+
+pub fn encode_symbols(rows: &[(Name, Name)]) -> Region {
+    rows.iter()
+        .flat_map(|(target, symbol)| [target.as_bytes(), b".", symbol, b"\0"])
+        .flatten()
+        .copied()
+        .collect::<Vec<u8>>()
+        .into()
+}

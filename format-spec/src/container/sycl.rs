@@ -1,0 +1,255 @@
+//! Reads the tables through which a DPC++ program registers its images.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Attributes, Container, Contents, Format, Image, bundle, refuse_overlaps};
+use crate::fields::Fields;
+use crate::host::Object;
+use crate::host::memory::Memory;
+use crate::{Name, Region, Result, limits, stream};
+
+pub const IMAGE_TABLE: &str = ".tgtimg";
+pub const REGISTER: &str = "__sycl_register_lib";
+pub const UNREGISTER: &str = "__sycl_unregister_lib";
+pub(super) const KIND: u8 = 4;
+pub const COMPRESSED: u8 = 4;
+pub(super) const INTEGER: u32 = 1;
+
+/// All that the runtime is told about an image.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    pub version: u16,
+    pub format: u8,
+    pub compile_options: Name,
+    pub link_options: Name,
+    #[serde(with = "hex")]
+    pub manifest: Vec<u8>,
+    /// Whether entries have LLVM's 56-byte form.
+    pub wide_entries: bool,
+    pub entries: Vec<Entry>,
+    pub property_sets: Vec<PropertySet>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Entry {
+    pub name: Name,
+    pub size: u64,
+    pub flags: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PropertySet {
+    pub name: Name,
+    pub properties: Vec<Property>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Property {
+    pub name: Name,
+    #[serde(rename = "type")]
+    pub kind: u32,
+    /// The value where there are no bytes.
+    pub integer: u64,
+    #[serde(with = "hex")]
+    pub bytes: Vec<u8>,
+}
+
+impl Record {
+    pub fn names(&self) -> impl Iterator<Item = &Name> {
+        self.entries.iter().map(|entry| &entry.name)
+    }
+
+    pub fn property_names(&self, set: &str) -> impl Iterator<Item = &Name> {
+        self.property_sets
+            .iter()
+            .filter(move |found| found.name == set)
+            .flat_map(|set| &set.properties)
+            .map(|property| &property.name)
+    }
+}
+
+pub(super) fn record_size(version: u16) -> u64 {
+    if version < 3 { 96 } else { 80 }
+}
+
+/// Only files that show a sign of registering anything are searched.
+fn may_register(object: &Object) -> Result<bool> {
+    let holds_images = |section: &crate::host::Section| {
+        section.loaded && (section.name.starts_with(b"__CLANG_") || section.name.starts_with(b"spir64"))
+    };
+    if object.find_section(IMAGE_TABLE).is_some()
+        || object.sections.iter().any(|section| (object.is_elf() || object.is_linked()) && holds_images(section))
+    {
+        return Ok(true);
+    }
+    let is_sycl = |library: &Name| library.starts_with(b"libsycl") || library.starts_with(b"sycl");
+    Ok(object.is_linked() && object.imports().is_ok_and(|imports| imports.libraries.iter().any(is_sycl)))
+}
+
+pub(super) fn find(object: &Object, contents: &mut Contents) -> Result<()> {
+    if !may_register(object)? {
+        return Ok(());
+    }
+    let memory = Memory::new(object)?;
+    let mut rows = Vec::new();
+    for row in object.sections_named(IMAGE_TABLE).flat_map(|table| memory.section_rows(table, 16)) {
+        let [address, size] = memory.words(row, "a row of .tgtimg")?;
+        rows.extend((address != 0).then_some((address, size)));
+    }
+    let image_sections: HashSet<usize> =
+        rows.iter().filter_map(|(address, _)| Some(memory.section_at(*address)?.0)).collect();
+    let (mut described, mut containers) = (HashSet::new(), Vec::new());
+    for (index, section) in object.sections.iter().enumerate() {
+        let holds_images = section.name.starts_with(b"__CLANG_")
+            || (image_sections.contains(&index) && section.name.starts_with(b"spir"));
+        let has_other_use = [&b".eh_frame"[..], b".rela", b".dyn", b".gnu", b".hip_fat", b".nv_fat", b".debug"]
+            .iter()
+            .any(|name| section.name.starts_with(name));
+        if section.loaded && !section.executable && !holds_images && !has_other_use {
+            for descriptor in descriptors(object, &memory, index)? {
+                contents.attempt(|_| {
+                    read_descriptor(object, &memory, descriptor, &mut described).map(|found| containers.push(found))
+                });
+            }
+        }
+    }
+    let complete = contents.problems.is_empty();
+    for (address, size) in rows.into_iter().filter(|(address, _)| complete && described.insert(*address)) {
+        let data = memory.region(address, size, "an image in .tgtimg")?;
+        let section = memory.section_at(address).map_or(0, |(section, _)| section);
+        let name = &object.sections[section].name;
+        let target = Name::from(name.strip_prefix(bundle::MAGIC).unwrap_or(b"unknown"));
+        if target.starts_with(b"sycl-") {
+            contents
+                .problems
+                .push(data.damaged(0, "no registration record of a known version describes this SYCL image"));
+        }
+        containers.push(
+            Container::new(Format::ImageTable, vec![Image::new(target, data.clone())])
+                .stored_in(data)
+                .placed(object, section),
+        );
+    }
+    // One image that is registered twice is no overlap.
+    let mut seen = HashSet::new();
+    let stored = containers
+        .iter()
+        .flat_map(|container| &container.images)
+        .map(|image| image.stored.as_ref().unwrap_or(&image.data));
+    let total = stored.clone().fold(0_u64, |total, region| total.saturating_add(region.len()));
+    memory.spend(total)?;
+    refuse_overlaps(stored.filter(|region| seen.insert((region.start(), region.len()))))?;
+    contents.containers.extend(containers);
+    Ok(())
+}
+
+/// All their symbols are local, so descriptors are found by their shape.
+fn descriptors(object: &Object, memory: &Memory, section: usize) -> Result<Vec<u64>> {
+    let (mut found, mut address) = (Vec::new(), memory.address_of(section));
+    let misalignment = address.wrapping_neg() % 8;
+    address = address.wrapping_add(misalignment);
+    object.section_data(section).skip(misalignment).for_each_chunk(|chunk| {
+        for word in chunk.chunks_exact(8) {
+            if word.u32_at(4) == 0 && word.u16_at(0) == 1 && word.u16_at(2) > 0 {
+                let first_record = memory
+                    .words(address, "a descriptor")
+                    .and_then(|[_, images, _, _]| memory.words(images, "a record"));
+                let is_record = |[word, target]: [u64; 2]| {
+                    matches!(word.to_le_bytes(), [1..=3, 0, KIND, 0..=7, 0, 0, 0, 0]) && target != 0
+                };
+                found.extend(first_record.is_ok_and(is_record).then_some(address));
+            }
+            address = address.wrapping_add(8);
+        }
+        Ok(())
+    })?;
+    Ok(found)
+}
+
+fn read_descriptor(
+    object: &Object,
+    memory: &Memory,
+    descriptor: u64,
+    described: &mut HashSet<u64>,
+) -> Result<Container> {
+    let [head, mut address] = memory.words(descriptor, "a descriptor")?;
+    let (mut images, mut section) = (Vec::new(), None);
+    for _ in 0..head >> 16 {
+        let (image, begin) = read_record(memory, address)?;
+        address = address.wrapping_add(record_size(image.record().map_or(0, |record| record.version)));
+        section = section.or(memory.section_at(begin));
+        described.insert(begin);
+        limits::check("the number of images", described.len() as u64, limits::ENTRIES)?;
+        images.push(image);
+    }
+    let origin = section.map(|(section, offset)| (section, offset..offset));
+    let section = section.map(|(section, _)| object.sections[section].name.clone());
+    Ok(Container { section, origin, loaded: true, ..Container::new(Format::SyclRegistration, images) })
+}
+
+/// Also gives the image's address.
+fn read_record(memory: &Memory, address: u64) -> Result<(Image, u64)> {
+    let [head, target, compile_options, link_options] = memory.words(address, "an image record")?;
+    let [version @ 1..=3, 0, KIND, format, ..] = head.to_le_bytes() else {
+        return Err(memory.damaged(address, "an image record has an unknown version or kind"));
+    };
+    let version = u16::from(version);
+    let tail = address.wrapping_add(record_size(version) - 48);
+    let [begin, end, entries, entries_end, sets, sets_end] = memory.words(tail, "an image record")?;
+    let [manifest, manifest_end] =
+        if version < 3 { memory.words(address.wrapping_add(32), "an image record")? } else { [0, 0] };
+    let wide_entries =
+        entries != entries_end && memory.words::<2>(entries, "an entry")?[1] & 0xffff_ffff_ff00_ffff == 1;
+    let record = Record {
+        version,
+        format,
+        compile_options: memory.string(compile_options, "the compile options")?,
+        link_options: memory.string(link_options, "the link options")?,
+        manifest: memory.bytes(manifest, manifest_end.wrapping_sub(manifest), "the manifest")?,
+        wide_entries,
+        entries: read_entries(memory, entries, entries_end, wide_entries)?,
+        property_sets: memory
+            .rows(sets, sets_end, 24, "the table of property sets")?
+            .map(|row| read_set(memory, row))
+            .collect::<Result<_>>()?,
+    };
+    let stored =
+        if begin == end { Region::default() } else { memory.region(begin, end.wrapping_sub(begin), "the image")? };
+    let target = Name::from([b"sycl-", memory.string(target, "the target's name")?.as_bytes()].concat());
+    let image = match format {
+        COMPRESSED => Image { stored: Some(stored.clone()), ..Image::new(target, stream::zstd_frame(stored)?) },
+        _ => Image::new(target, stored),
+    };
+    Ok((image.with(Attributes::Sycl(record.into())), begin))
+}
+
+fn read_entries(memory: &Memory, begin: u64, end: u64, wide: bool) -> Result<Vec<Entry>> {
+    let read = |row| {
+        let (name, size, flags) = if wide {
+            memory.words(row, "an entry").map(|[_, head, _, name, size]| (name, size, head >> 32))?
+        } else {
+            memory.words(row, "an entry").map(|[_, name, size, flags]| (name, size, flags))?
+        };
+        Ok(Entry { name: memory.string(name, "an entry's name")?, size, flags: flags as u32 })
+    };
+    memory.rows(begin, end, if wide { 56 } else { 32 }, "the table of entries")?.map(read).collect()
+}
+
+fn read_set(memory: &Memory, row: u64) -> Result<PropertySet> {
+    let [name, begin, end] = memory.words(row, "a property set")?;
+    let read = |row| {
+        let [name, value, kind, size] = memory.words(row, "a property")?;
+        let (name, kind) = (memory.string(name, "a property's name")?, kind as u32);
+        Ok(match value {
+            _ if kind == INTEGER || value == 0 => Property { name, kind, integer: size, bytes: Vec::new() },
+            _ => Property { name, kind, integer: 0, bytes: memory.bytes(value, size, "a property's value")? },
+        })
+    };
+    let properties = memory.rows(begin, end, 32, "a table of properties")?.map(read).collect::<Result<_>>()?;
+    Ok(PropertySet { name: memory.string(name, "a property set's name")?, properties })
+}

@@ -1,0 +1,79 @@
+//! Clang's text bundle: source files between comment lines.
+
+use super::{Container, Format, Image};
+use crate::plan::Plan;
+use crate::{Error, Name, Region, Result, limits};
+
+const COMMENTS: [&str; 3] = ["//", "#", ";"];
+
+fn marker(comment: &str, side: &str) -> Vec<u8> {
+    format!("\n{comment} __CLANG_OFFLOAD_BUNDLE____{side}__ ").into_bytes()
+}
+
+fn comment(head: &[u8]) -> Option<&'static str> {
+    COMMENTS.into_iter().find(|comment| head.starts_with(&marker(comment, "START")))
+}
+
+pub(super) fn is_text_bundle(head: &[u8]) -> bool {
+    comment(head).is_some()
+}
+
+pub(super) fn decode(data: &Region) -> Result<Container> {
+    decode_with(data, comment(&data.head(64)?).unwrap_or_default())
+}
+
+fn offsets(data: &Region, marker: &[u8]) -> Result<Vec<u64>> {
+    let mut found = Vec::new();
+    data.search(marker, |offset| {
+        found.push(offset);
+        limits::check("the number of entries", found.len() as u64, limits::ENTRIES)
+    })?;
+    Ok(found)
+}
+
+/// The id on the line at `offset`.
+fn id_at(data: &Region, offset: u64) -> Result<Name> {
+    let line = data.skip(offset).head(1024)?;
+    let end = memchr::memchr(b'\n', &line).ok_or_else(|| data.damaged(offset, "a bundle's marker line has no end"))?;
+    Ok(line[..end].into())
+}
+
+/// Text outside the markers is passed over, so this also reads a bundle that does not start the file.
+pub fn decode_with(data: &Region, comment: &str) -> Result<Container> {
+    let (start_marker, end_marker) = (marker(comment, "START"), marker(comment, "END"));
+    let ends = offsets(data, &end_marker)?;
+    let (mut images, mut done) = (Vec::new(), 0);
+    for start in offsets(data, &start_marker)? {
+        if start < done {
+            continue;
+        }
+        let target = id_at(data, start + start_marker.len() as u64)?;
+        let text = start + (start_marker.len() + target.len() + 1) as u64;
+        let end = ends.get(ends.partition_point(|&end| end < text)).copied();
+        let end = end.ok_or_else(|| data.damaged(start, format!("the text for {target} has no end marker")))?;
+        done = end + end_marker.len() as u64;
+        if id_at(data, done)? != target {
+            return Err(data.damaged(end, format!("the text for {target} ends with the marker of another target")));
+        }
+        images.push(Image::new(target, data.slice(text, end - text, "the text")?));
+    }
+    let mut container = Container::new(Format::TextBundle, images).stored_in(data.clone());
+    container.options.comment = Some(comment.into());
+    Ok(container)
+}
+
+pub(super) fn encode(images: &[Image], comment: &str) -> Result<Region> {
+    let mut plan = Plan::default();
+    for image in images {
+        if !offsets(&image.data, &marker(comment, "END"))?.is_empty() {
+            return Err(Error::refused(format!(
+                "the text for {} holds an end marker, so it could not be taken out again",
+                image.target
+            )));
+        }
+        plan.bytes(&[&marker(comment, "START"), image.target.as_bytes(), b"\n"].concat());
+        plan.copy(&image.data);
+        plan.bytes(&[&marker(comment, "END"), image.target.as_bytes(), b"\n"].concat());
+    }
+    Ok(plan.finish())
+}
