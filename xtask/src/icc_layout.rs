@@ -67,7 +67,9 @@ pub fn fat_object(host: &[u8], device: &[u8]) -> Result<Vec<u8>> {
     file.extend(sections.iter().flat_map(|(header, _)| header));
     let mut micobj = [0; HEADER];
     let payload = file.len() + HEADER;
-    for (field, value) in [(NAME, micobj_name), (TYPE, 1), (FLAGS, SHF_EXCLUDE), (OFFSET, payload), (SIZE, device.len())] {
+    for (field, value) in
+        [(NAME, micobj_name), (TYPE, 1), (FLAGS, SHF_EXCLUDE), (OFFSET, payload), (SIZE, device.len())]
+    {
         set(&mut micobj, field, value);
     }
     file.extend(micobj);

@@ -48,7 +48,8 @@ pub fn all() -> Result<()> {
 }
 
 fn debian_packages() -> Result<()> {
-    let query = Command::new("dpkg-query").args(["-W", "-f=${db:Status-Status}\n"]).args(DEBIAN.split_whitespace()).output()?;
+    let query =
+        Command::new("dpkg-query").args(["-W", "-f=${db:Status-Status}\n"]).args(DEBIAN.split_whitespace()).output()?;
     if query.status.success() && String::from_utf8_lossy(&query.stdout).lines().all(|status| status == "installed") {
         return Ok(());
     }
@@ -85,5 +86,7 @@ fn unpack_wheels(folder: &Path, platform: &str, packages: &str) -> Result<()> {
         run(Command::new("python3").args(["-m", "zipfile", "-e"]).arg(wheel?.path()).arg(folder))?;
     }
     // A wheel keeps its DLLs and libraries under NAME.data/data, which pip would merge into the prefix.
-    run(Command::new("sh").args(["-c", "for d in *.data/data; do [ ! -d $d ] || { cp -al $d/. . && rm -r $d; }; done"]).current_dir(folder))
+    run(Command::new("sh")
+        .args(["-c", "for d in *.data/data; do [ ! -d $d ] || { cp -al $d/. . && rm -r $d; }; done"])
+        .current_dir(folder))
 }

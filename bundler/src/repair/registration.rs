@@ -1,0 +1,206 @@
+//! Gives a static library registration objects, and makes each member with kernels refer to its own.
+//!
+//! A linker takes a member from an archive only for an undefined symbol, so that is what the reference is.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use fatbundle_format::archive::Member;
+use fatbundle_format::container::Format;
+use fatbundle_format::container::sycl_object::ANCHOR_PREFIX;
+use fatbundle_format::host::Object;
+use fatbundle_format::host::edit::{Edit, NewSymbol};
+use fatbundle_format::host::startup::Platform;
+use fatbundle_format::{Error, Image, Name, Region, Result};
+use fatbundle_unbundler::text::count;
+use fatbundle_unbundler::verify::{Part, Reach};
+use fatbundle_unbundler::{Unit, examine};
+
+use super::workpiece::{Changes, Workpiece, components};
+use super::{Job, device_link, evidence};
+use crate::wrap;
+
+/// For each member, the SYCL kernels that a plain link would lose.
+fn stranded(parts: &[Part]) -> BTreeMap<usize, BTreeSet<&Name>> {
+    let reach = Reach::new(parts);
+    let of_sycl = |part: &'_ Part| {
+        !part.host.kernels.is_empty() || part.code.iter().any(|code| code.is_sycl() && code.needs_device_link())
+    };
+    let lost = parts.iter().enumerate().filter(|(_, part)| of_sycl(part)).map(|(position, part)| {
+        let is_sycl = |name: &&Name| {
+            part.host.kernels.contains(*name)
+                || part.code.iter().any(|code| code.is_sycl() && code.kernels().any(|kernel| kernel == *name))
+        };
+        (position, reach.lost_in_plain_link(part).into_iter().filter(is_sycl).collect::<BTreeSet<_>>())
+    });
+    lost.filter(|(_, kernels)| !kernels.is_empty()).collect()
+}
+
+/// Two libraries may hold the same images, so the members' own symbols go into the name too.
+fn anchor(registration: &Region, users: &[&Part]) -> Result<Name> {
+    let symbols: Vec<u8> =
+        users.iter().flat_map(|part| &part.host.strong_exports).flat_map(|name| name.iter().copied()).collect();
+    let digest = examine::sha256(&fatbundle_format::plan::join([registration, &symbols.into()]))?;
+    Ok(format!("{ANCHOR_PREFIX}{}", &digest[..16]).into())
+}
+
+/// Makes every registration object in the library reachable from the members whose kernels it holds.
+pub(super) fn connect_own(job: &mut Job, piece: &mut Workpiece) -> Result<()> {
+    connect(job, piece, true)
+}
+
+fn connect(job: &mut Job, piece: &mut Workpiece, announce: bool) -> Result<()> {
+    let parts = &piece.survey.parts;
+    let mut stranded = stranded(parts);
+    let mut symbols: BTreeMap<usize, Vec<NewSymbol>> = BTreeMap::new();
+    for (position, part) in
+        parts.iter().enumerate().filter(|(_, part)| part.code_of(Format::SyclRegistration).next().is_some())
+    {
+        let registered: BTreeSet<&Name> = part.registered().collect();
+        let users: Vec<usize> =
+            stranded.iter().filter(|(_, kernels)| !kernels.is_disjoint(&registered)).map(|(user, _)| *user).collect();
+        if users.is_empty() {
+            continue;
+        }
+        stranded.values_mut().for_each(|kernels| kernels.retain(|name| !registered.contains(name)));
+        let unit = &piece.survey.inventory.units[position];
+        let name = match part.host.exports.iter().find(|name| name.starts_with(ANCHOR_PREFIX.as_bytes())) {
+            Some(name) => name.clone(),
+            None => {
+                let name = anchor(&unit.data, &users.iter().map(|&user| &parts[user]).collect::<Vec<_>>())?;
+                let section = unit
+                    .containers
+                    .iter()
+                    .find(|found| found.format == Format::SyclRegistration)
+                    .and_then(|found| Some(found.origin.as_ref()?.0));
+                symbols.entry(position).or_default().push(NewSymbol { name: name.clone(), section, size: 0 });
+                name
+            }
+        };
+        users.iter().for_each(|&user| {
+            symbols.entry(user).or_default().push(NewSymbol { name: name.clone(), section: None, size: 0 })
+        });
+        if announce {
+            job.step(format!("make {} reachable from {}", part.label(), names(parts, &users)));
+        }
+    }
+    let mut changes = Changes::default();
+    for (position, symbols) in symbols {
+        changes.members.insert(position, Some(Edit { symbols, ..Edit::default() }.apply(&piece.object(position)?)?));
+    }
+    piece.apply(changes, &mut job.report.warnings)
+}
+
+pub(super) fn names(parts: &[Part], positions: &[usize]) -> String {
+    Name::list(
+        positions
+            .iter()
+            .map(|&position| parts[position].member.clone().unwrap_or(Name::of_path(&parts[position].path))),
+    )
+}
+
+/// Named after the first member that needs it, and unlike any other member.
+fn add_members(job: &mut Job, piece: &mut Workpiece, objects: Vec<(usize, Region)>) -> Result<()> {
+    let parts = &piece.survey.parts;
+    let mut taken: BTreeSet<Name> = parts.iter().filter_map(|part| part.member.clone()).collect();
+    let mut changes = Changes::default();
+    for (user, data) in objects {
+        let user = Name::from(fatbundle_format::archive::base_name(parts[user].member.as_deref().unwrap_or_default()))
+            .text()
+            .into_owned();
+        let (stem, extension) = user.rsplit_once('.').unwrap_or((&user, "o"));
+        let candidates = (1..).map(|number| {
+            Name::from(format!(
+                "{stem}.kernels{}.{extension}",
+                if number == 1 { String::new() } else { number.to_string() }
+            ))
+        });
+        changes
+            .added
+            .extend(candidates.into_iter().find(|name| taken.insert(name.clone())).map(|name| Member::new(name, data)));
+    }
+    piece.apply(changes, &mut job.report.warnings)?;
+    connect(job, piece, false)
+}
+
+fn platform(object: &Object) -> Result<Platform> {
+    object
+        .is_x86_64()
+        .then(|| Platform::of(object))
+        .ok_or_else(|| Error::unsupported("registration objects can be written only for x86-64"))
+}
+
+pub(super) fn add_from_donors(job: &mut Job, piece: &mut Workpiece) -> Result<()> {
+    let parts = &piece.survey.parts;
+    let stranded = stranded(parts);
+    let needed: BTreeSet<&Name> = stranded.values().flatten().copied().collect();
+    if needed.is_empty() || job.donors.registered.is_empty() {
+        // A linked donor that registers nothing was still meant to supply the kernels.
+        let meant_to = !needed.is_empty()
+            && job.options.compiler.is_none()
+            && !job.options.from.is_empty()
+            && job.donors.objects().next().is_none();
+        return if meant_to { Err(job.donors.lacks(&needed)) } else { Ok(()) };
+    }
+    let chosen = job.donors.images_for(&needed);
+    let mut holders: HashMap<&Name, Vec<usize>> = HashMap::new();
+    for (index, &position) in chosen.iter().enumerate() {
+        job.donors.registered[position]
+            .1
+            .record()
+            .into_iter()
+            .flat_map(|record| record.names())
+            .for_each(|name| holders.entry(name).or_default().push(index));
+    }
+    let lacking: BTreeSet<&Name> = needed.iter().copied().filter(|name| !holders.contains_key(name)).collect();
+    if !lacking.is_empty() && job.options.compiler.is_none() {
+        return Err(job.donors.lacks(&lacking));
+    }
+    // Members and images are numbered together, and each set that hangs together becomes one object.
+    let mut links: Vec<(usize, usize)> = Vec::new();
+    for (&user, kernels) in &stranded {
+        links.extend(
+            kernels.iter().filter_map(|name| holders.get(name)).flatten().map(|image| (user, parts.len() + image)),
+        );
+    }
+    let held: BTreeSet<usize> = links.iter().map(|(_, image)| *image).collect();
+    let imported: Vec<usize> =
+        (parts.len()..parts.len() + chosen.len()).filter(|image| !held.contains(image)).collect();
+    links.extend(imported.iter().flat_map(|&library| held.iter().map(move |&image| (library, image))));
+    let (mut objects, mut steps) = (Vec::new(), Vec::new());
+    for set in components(parts.len() + chosen.len(), links).into_iter().filter(|set| set.len() > 1) {
+        let (users, images) = set.split_at(set.partition_point(|&item| item < parts.len()));
+        let donor = |image: &usize| &job.donors.registered[chosen[image - parts.len()]];
+        let sources: BTreeSet<Name> = images.iter().map(|image| Name::of_path(&donor(image).0)).collect();
+        let images: Vec<Image> = images.iter().map(|image| donor(image).1.clone()).collect();
+        steps.push(format!(
+            "add {} from {} as a registration object for {}",
+            count(images.len(), "image"),
+            Name::list(sources),
+            names(parts, users)
+        ));
+        objects.push((users[0], wrap::object(&images, platform(&piece.object(users[0])?)?, None, &[])?));
+    }
+    if !objects.is_empty() {
+        let hosts: Vec<&Unit> = stranded.keys().map(|&user| &piece.survey.inventory.units[user]).collect();
+        evidence::weigh_images(job, &hosts, &chosen)?;
+    }
+    steps.into_iter().for_each(|step| job.step(step));
+    add_members(job, piece, objects)
+}
+
+pub(super) fn add_by_device_link(job: &mut Job, piece: &mut Workpiece) -> Result<()> {
+    let survey = &piece.survey;
+    let stranded = stranded(&survey.parts);
+    let members: Vec<(&Part, &Unit)> = survey.parts.iter().zip(&survey.inventory.units).collect();
+    let needed: BTreeSet<&Name> = stranded.values().flatten().copied().collect();
+    let mut groups = device_link::groups(&members, "sycl");
+    groups.retain(|group| {
+        group.iter().any(|member| stranded.contains_key(member))
+            && group.iter().flat_map(|&member| survey.parts[member].offered()).any(|name| needed.contains(name))
+    });
+    let objects = device_link::sycl(job.options, &members, &groups, &mut |step| job.step(step))?;
+    let first_user =
+        |group: &Vec<usize>| group.iter().copied().find(|member| stranded.contains_key(member)).unwrap_or(group[0]);
+    let objects = groups.iter().map(first_user).zip(objects).collect();
+    add_members(job, piece, objects)
+}

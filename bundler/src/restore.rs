@@ -1,0 +1,119 @@
+//! Rebuilds an object, archive or container from what `extract` wrote.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use fatbundle_format::archive::Member;
+use fatbundle_format::container::{Container, Format};
+use fatbundle_format::{Error, Image, Region, Result};
+use fatbundle_unbundler::manifest::{ContainerRow, Host, Manifest, UnitRow};
+use fatbundle_unbundler::output::{self, Content};
+use fatbundle_unbundler::{Unit, rewrite};
+
+use crate::{Warnings, library, wrap};
+
+/// The images of each unit's containers, with their positions.
+type Placed = HashMap<(usize, usize), Vec<(usize, Image)>>;
+
+pub fn write(manifest: &Path, output: &Path) -> Result<Warnings> {
+    let (manifest, mut warnings) = (Manifest::read(manifest)?, Warnings::new());
+    let content = rebuild(&manifest, &mut warnings).map_err(|error| error.in_file(&manifest.path))?;
+    output::write(output, content).map(|()| warnings)
+}
+
+fn rebuild(manifest: &Manifest, warnings: &mut Warnings) -> Result<Content> {
+    let images = manifest.load_images()?;
+    if manifest.units.is_empty() && manifest.archive.is_none() {
+        return rewrite::stand_alone(&[Container::new(Format::Bundle, images)]);
+    }
+    let mut placed = Placed::new();
+    for (row, image) in manifest.images.iter().zip(images) {
+        let (unit, container, position) = row.place;
+        if manifest.units.get(unit).is_none_or(|unit| container >= unit.containers.len()) {
+            return Err(Error::refused(format!("the image for {} has a \"place\" that does not exist", row.target)));
+        }
+        placed.entry((unit, container)).or_default().push((position, image));
+    }
+    let mut build = |(position, row): (usize, &UnitRow)| {
+        unit(manifest, position, row, &mut placed).map_err(|error| error.in_member(row.member.as_ref()))
+    };
+    match (manifest.archive, &manifest.units[..]) {
+        (None, [only]) => build((0, only)),
+        (None, _) => Err(Error::refused("it has several units, but no archive")),
+        (Some(style), rows) => {
+            let member = |(position, row): (usize, &UnitRow)| {
+                Ok(Member::new(row.member.clone().unwrap_or_default(), build((position, row))?.into_region()?))
+            };
+            Ok(library::encode_changed(rows.iter().enumerate().map(member).collect::<Result<_>>()?, style, warnings)?
+                .into())
+        }
+    }
+}
+
+fn host_file(manifest: &Manifest, host: &Host) -> Result<Option<Region>> {
+    match host {
+        Host::File { file, sha256 } => manifest.open(file, sha256.as_deref()).map(Some),
+        Host::NotExtracted => {
+            Err(Error::refused("the host's code was not extracted").hint("run `fatbundle extract` again with --host"))
+        }
+        Host::None | Host::Registration { .. } => Ok(None),
+    }
+}
+
+fn unit(manifest: &Manifest, position: usize, row: &UnitRow, placed: &mut Placed) -> Result<Content> {
+    let host = host_file(manifest, &row.host)?.map(|data| Unit::scan(data, None));
+    let mut containers = Vec::new();
+    for (index, container_row) in
+        row.containers.iter().enumerate().filter(|(_, row)| row.format != Format::MicCompanion)
+    {
+        containers.push(container(
+            manifest,
+            container_row,
+            placed.remove(&(position, index)).unwrap_or_default(),
+            host.as_ref(),
+        )?);
+    }
+    containers.retain(|container| !container.images.is_empty() || (container.format == Format::CudaFatbin));
+    match (host, &row.host) {
+        (_, Host::Registration { platform, anchors }) => {
+            let images: Vec<Image> = containers.into_iter().flat_map(|container| container.images).collect();
+            Ok(wrap::object(&images, *platform, None, anchors)?.into())
+        }
+        (Some(host), _) if containers.is_empty() => Ok(host.data.into()),
+        (Some(host), _) if !host.is_object => {
+            Err(host.problems.first().cloned().unwrap_or(Error::refused("its host file is no object")))
+        }
+        (Some(host), _) => rewrite::rewrite(&host, &containers),
+        (None, _) => rewrite::stand_alone(&containers),
+    }
+}
+
+fn container(
+    manifest: &Manifest,
+    row: &ContainerRow,
+    mut images: Vec<(usize, Image)>,
+    host: Option<&Unit>,
+) -> Result<Container> {
+    for entry in &row.host_entries {
+        let marker = || Region::from(vec![0; usize::from(row.format == Format::BundleSection)]);
+        images.push((
+            entry.position,
+            Image::new(entry.target.clone(), host_file(manifest, &entry.host)?.unwrap_or_else(marker)),
+        ));
+    }
+    if row.options.alignment.is_some_and(|alignment| alignment > 1 << 30) {
+        return Err(Error::refused("a container's alignment is beyond 1 GiB"));
+    }
+    if host.is_some() && row.section.is_none() {
+        return Err(Error::refused("a container in an object needs a \"section\""));
+    }
+    images.sort_by_key(|(position, _)| *position);
+    let mut container = Container::new(row.format, images.into_iter().map(|(_, image)| image).collect());
+    // No section has the number 0, so the section is found by its name.
+    (container.section, container.origin) = (row.section.clone(), row.range.clone().map(|range| (0, range)));
+    if let (Format::BundleSection, Some(image)) = (row.format, container.images.first()) {
+        container.section = Some(fatbundle_format::container::bundle_sections::section_name(&image.target));
+    }
+    container.options = row.options.clone();
+    Ok(container)
+}

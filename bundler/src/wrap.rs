@@ -1,0 +1,187 @@
+//! Writes a registration object, which any linker turns into a program with its kernels.
+
+use std::path::{Path, PathBuf};
+
+use fatbundle_format::container::{Attributes, sycl, sycl_object};
+use fatbundle_format::host::startup::Platform;
+use fatbundle_format::{Error, Image, Kind, Name, Region, Result};
+use fatbundle_unbundler::manifest::Manifest;
+use fatbundle_unbundler::verify::Survey;
+use fatbundle_unbundler::{Inventory, input, output};
+
+use crate::Warnings;
+
+pub enum Source {
+    Donor(PathBuf),
+    Manifest(PathBuf),
+    Images(Vec<(Name, PathBuf)>),
+}
+
+pub struct Wrap {
+    pub source: Source,
+    pub host: Option<String>,
+    pub record_version: Option<u16>,
+}
+
+/// The newest version among the images' records, as those came from a toolchain that reads it.
+pub fn record_version(images: &[Image]) -> u16 {
+    images
+        .iter()
+        .filter_map(Image::record)
+        .map(|record| record.version)
+        .max()
+        .filter(|version| (1..=3).contains(version))
+        .unwrap_or(2)
+}
+
+pub fn object(images: &[Image], platform: Platform, version: Option<u16>, anchors: &[Name]) -> Result<Region> {
+    sycl_object::registration(images, version.unwrap_or_else(|| record_version(images)))?.object(platform, anchors)
+}
+
+fn platform(triple: &str) -> Result<Platform> {
+    let has = |words: &[&str]| triple.split('-').any(|field| words.iter().any(|word| field.starts_with(word)));
+    match () {
+        () if has(&["x86_64", "amd64"]) && has(&["windows", "mingw", "win32"]) => Ok(Platform::Windows),
+        () if has(&["x86_64", "amd64"]) && has(&["linux", "freebsd", "elf"]) => Ok(Platform::Linux),
+        () => Err(Error::refused(format!("no registration object can be written for {}", Name::from(triple)))
+            .hint("use x86_64-unknown-linux-gnu or x86_64-pc-windows-msvc")),
+    }
+}
+
+impl Wrap {
+    pub fn write(&self, output: &Path) -> Result<Warnings> {
+        let mut warnings = Warnings::new();
+        let (images, origin) = self.load(output)?;
+        let (mut images, others): (Vec<Image>, Vec<Image>) =
+            images.into_iter().partition(|image| image.parsed_target().model == "sycl");
+        if images.is_empty() {
+            let found = Name::list(others.iter().map(|image| &image.target).collect::<std::collections::BTreeSet<_>>());
+            return Err(Error::refused(format!("there is no SYCL image to wrap (other targets: {found})"))
+                .hint("targets look like spir64 or sycl-spir64_gen"));
+        }
+        if !others.is_empty() {
+            warnings.push(format!("only SYCL images can be registered, so {} others are left out", others.len()));
+        }
+        // A repaired library holds its kernels both before and after the device link.
+        if images.iter().any(|image| image.record().is_some()) {
+            let registered: std::collections::HashSet<Name> =
+                images.iter().filter_map(Image::record).flat_map(|record| record.names().cloned()).collect();
+            images.retain(|image| {
+                image.record().is_some()
+                    || !image.kernels().is_ok_and(|kernels| kernels.iter().all(|name| registered.contains(name)))
+            });
+        }
+        let images = images.into_iter().map(|image| with_record(image, &mut warnings)).collect::<Result<Vec<_>>>()?;
+        let by_name =
+            output.extension().is_some_and(|extension| extension == "obj") || fatbundle_unbundler::system::WINDOWS;
+        let platform = self.host.as_deref().map(platform).transpose()?.or(origin).unwrap_or(if by_name {
+            Platform::Windows
+        } else {
+            Platform::Linux
+        });
+        if self.record_version == Some(3)
+            && images.iter().filter_map(Image::record).any(|record| !record.manifest.is_empty())
+        {
+            warnings
+                .push("records of version 3 have no place for an image's manifest bytes, so those are left out".into());
+        }
+        output::write(output, object(&images, platform, self.record_version, &[])?).map(|()| warnings)
+    }
+
+    fn load(&self, output: &Path) -> Result<(Vec<Image>, Option<Platform>)> {
+        let spared = |path: &Path| match input::same_file(path, output) {
+            true => {
+                Err(Error::refused("the output would replace this input").hint("choose another output").in_file(path))
+            }
+            false => Ok(()),
+        };
+        match &self.source {
+            Source::Donor(path) => {
+                spared(path)?;
+                let donor = Survey::of(Inventory::open_whole(path)?);
+                let sidecars = donor.sidecars()?;
+                let parts = || [&donor].into_iter().chain(&sidecars).flat_map(|survey| &survey.parts);
+                parts()
+                    .flat_map(|part| &part.faults)
+                    .next()
+                    .map_or(Ok(()), |fault| Err(fault.clone().in_file(path)))?;
+                let fat_unit = donor
+                    .inventory
+                    .units
+                    .iter()
+                    .find(|unit| !unit.containers.is_empty())
+                    .or(donor.inventory.units.first());
+                let platform =
+                    fat_unit.map(|unit| unit.object()).transpose()?.flatten().map(|object| Platform::of(&object));
+                Ok((parts().flat_map(|part| &part.code).map(|code| as_sycl(code.image.clone())).collect(), platform))
+            }
+            Source::Manifest(path) => {
+                spared(path)?;
+                let manifest = Manifest::read(path)?;
+                Ok((manifest.load_images()?.into_iter().map(as_sycl).collect(), manifest.platform))
+            }
+            Source::Images(files) => {
+                let load = |(target, path): &(Name, PathBuf)| {
+                    let image = as_sycl(Image::new(target.clone(), spared(path).and(input::open(path))?));
+                    if image.parsed_target().model != "sycl" {
+                        return Err(Error::refused(format!("{target} is no SYCL target"))
+                            .hint("targets look like spir64 or sycl-spir64_gen"));
+                    }
+                    Ok(image)
+                };
+                Ok((files.iter().map(load).collect::<Result<_>>()?, None))
+            }
+        }
+    }
+}
+
+/// `spir64` alone stands for SYCL's target of that name.
+fn as_sycl(image: Image) -> Image {
+    let mut image = image;
+    if image.target.starts_with(b"spir64") {
+        image.target = [b"sycl-", image.target.as_bytes()].concat().into();
+    }
+    image
+}
+
+/// Gives an image that was never registered a record with the kernels that it holds.
+fn with_record(image: Image, warnings: &mut Warnings) -> Result<Image> {
+    if image.record().is_some() {
+        return Ok(image);
+    }
+    let (details, target) = (image.inspect()?, image.parsed_target());
+    let refused = |cause: String| image.data.locate(0, Error::refused(cause));
+    let suits = match details.kind {
+        Kind::LlvmBitcode => {
+            let cause = format!(
+                "the image for {} is LLVM bitcode, which needs a device link before it can be registered",
+                image.target
+            );
+            return Err(refused(cause)
+                .hint("run `icpx -fsycl -fsycl-link` on the object, or `fatbundle repair` on its library"));
+        }
+        Kind::Spirv => target.arch == "spir64",
+        Kind::CpuAot => ["spir64_x86_64", "spir64_fpga"].contains(&target.arch.as_str()),
+        Kind::Zebin | Kind::IntelGpuLegacy | Kind::IntelGpuArchive => target.arch == "spir64_gen",
+        _ => !target.arch.starts_with("spir"),
+    };
+    if !suits {
+        let cause =
+            format!("the image is {}, which the runtime does not accept for {}", details.kind.name(), image.target);
+        return Err(refused(cause).hint("SPIR-V is spir64, GPU code spir64_gen, and CPU code spir64_x86_64"));
+    }
+    if details.kernels.is_empty() {
+        return Err(refused(format!(
+            "no kernel was found in the image for {}, so the runtime would never choose it",
+            image.target
+        )));
+    }
+    warnings.push(format!(
+        "the image for {} comes without properties: kernels with removed arguments, specialization constants or device globals will fail; \
+         wrap from a donor or a manifest to keep them",
+        image.target
+    ));
+    let entries = details.kernel_names().map(|name| sycl::Entry { name: name.clone(), ..Default::default() }).collect();
+    let record = sycl::Record { version: 2, entries, ..Default::default() };
+    Ok(Image::new(format!("sycl-{}", target.arch).into(), image.data.clone()).with(Attributes::Sycl(record.into())))
+}

@@ -1,0 +1,234 @@
+//! Writes a file's images, and on request its hosts, to a folder with a manifest.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use fatbundle_format::container::{self, Container, Format, sycl_object};
+use fatbundle_format::host::edit::require_relocatable;
+use fatbundle_format::host::startup::Platform;
+use fatbundle_format::image::Details;
+use fatbundle_format::{Error, ErrorKind, Image, Kind, Name, Region, Result, stream};
+
+use crate::disassemble::disassemble;
+use crate::manifest::{self, ContainerRow, Description, Host, HostEntry, ImageRow, Manifest, UnitRow};
+use crate::output::{Attributes, Outputs};
+use crate::{Entry, FileNames, Inventory, Selection, Unit, examine, input, parallel, rewrite, safe_part, text};
+
+/// What to take out of a file.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Extraction {
+    /// The images to write.
+    pub selection: Selection,
+    /// Whether to write the host objects too, without their device code.
+    pub host: bool,
+    /// Whether to write SPIR-V text beside each module.
+    pub disassemble: bool,
+}
+
+impl Extraction {
+    /// Writes the images and `manifest.json` to `folder`, all or nothing, and gives the images' paths.
+    pub fn run(&self, inventory: &Inventory, folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
+        let folder = folder.as_ref();
+        if let Some(problem) = inventory.problems().next().or_else(|| inventory.unknown_format()) {
+            return Err(problem);
+        }
+        let entries = self.selection.apply(inventory)?;
+        if entries.is_empty() && !self.host {
+            return Err(Error::new(ErrorKind::NoMatch, "the file holds no device code").in_file(&inventory.path));
+        }
+        let created: Vec<&Path> =
+            folder.ancestors().take_while(|folder| !folder.as_os_str().is_empty() && !folder.exists()).collect();
+        fs::create_dir_all(folder).map_err(|error| Error::io("create the folder", &error).in_file(folder))?;
+        let written = self.write(inventory, &entries, folder).map_err(|error| error.in_file(&inventory.path));
+        if written.is_err() {
+            created.into_iter().for_each(|folder| _ = fs::remove_dir(folder));
+        }
+        written
+    }
+
+    fn write(&self, inventory: &Inventory, entries: &[Entry], folder: &Path) -> Result<Vec<PathBuf>> {
+        let source = inventory.path.file_name().map(Name::of_path).unwrap_or_default();
+        let mut hosts = Hosts { outputs: Outputs::default(), names: FileNames::default(), folder, wanted: self.host };
+        let mut manifest = Manifest {
+            schema: manifest::SCHEMA,
+            source: source.text().into(),
+            archive: inventory.archive,
+            ..Manifest::default()
+        };
+        let mut unit_rows = Vec::new();
+        for unit in &inventory.units {
+            unit_rows.push(manifest.units.len());
+            if self.selection.member.as_ref().is_none_or(|member| unit.is_named(member)) {
+                manifest.units.push(
+                    hosts
+                        .unit_row(unit, unit.name().unwrap_or(&source))
+                        .map_err(|error| error.in_member(unit.name()))?,
+                );
+            }
+        }
+        manifest.platform = entries
+            .first()
+            .map(|entry| entry.unit.object())
+            .transpose()?
+            .flatten()
+            .filter(|object| object.is_x86_64())
+            .map(|object| Platform::of(&object));
+
+        let digits = inventory.entries().count().saturating_sub(1).to_string().len();
+        let images: Vec<&Image> = entries.iter().map(|entry| entry.image).collect();
+        let write_group = |group: &Vec<usize>| {
+            let mut outputs = Outputs::default();
+            let write = |&position: &usize| {
+                let entry = &entries[position];
+                self.write_image(entry, entry.member().unwrap_or(&source), digits, folder, &mut outputs)
+            };
+            let rows = group.iter().map(write).collect::<Result<Vec<_>>>();
+            let first = &entries[group[0]];
+            let checked =
+                rows.and_then(|rows| stream::verify(&first.image.data).and(outputs.settle()).map(|()| (rows, outputs)));
+            checked.map_err(|error| error.in_member(first.member()))
+        };
+        let mut outputs = hosts.outputs;
+        for group in parallel::map(&examine::groups(&images), write_group) {
+            let (rows, staged) = group?;
+            manifest.images.extend(rows);
+            outputs.absorb(staged)?;
+        }
+        manifest.images.sort_by_key(|row| row.description.index);
+        manifest.images.iter_mut().for_each(|row| row.place.0 = unit_rows[row.place.0]);
+        outputs.stage_named(&folder.join(manifest::FILE_NAME), manifest.encode()?, Attributes::default())?;
+        if input::same_file(folder, input::folder_of(&inventory.path))
+            && outputs.destinations().any(|path| path.file_name() == inventory.path.file_name())
+        {
+            return Err(Error::refused("an extracted file would replace the input").hint("choose another folder"));
+        }
+        outputs.commit()?;
+        Ok(manifest.images.iter().map(|row| folder.join(&row.file)).collect())
+    }
+
+    fn write_image(
+        &self,
+        entry: &Entry,
+        owner: &Name,
+        digits: usize,
+        folder: &Path,
+        outputs: &mut Outputs,
+    ) -> Result<ImageRow> {
+        let image = entry.image;
+        let mut data = examine::at_hand(image)?;
+        let file = outputs.stage_unnamed(folder, data.clone())?;
+        if stream::is_compressed(&data) {
+            data = input::open(file.path())?;
+        }
+        // An image that does not parse is still worth having, as it may be the one under investigation.
+        let details = image.inspect_copy(&data).unwrap_or_else(|_| Details {
+            kind: fatbundle_format::image::kind(&data).unwrap_or_default(),
+            ..Details::default()
+        });
+        let name =
+            format!("{:0digits$}-{}.{}", entry.index, describe(image, owner, &details), details.kind.extension());
+        outputs.name(file, folder.join(&name));
+        if self.disassemble && details.kind == Kind::Spirv {
+            outputs.stage_named(&folder.join(format!("{name}asm")), disassemble(&data)?, Attributes::default())?;
+        }
+        let description = Description {
+            index: entry.index,
+            member: entry.member().cloned(),
+            container: entry.container().into(),
+            kind: details.kind.name().into(),
+            size: data.len(),
+            kernels: details.kernel_names().cloned().collect(),
+        };
+        let range = image.origin.clone().filter(|_| entry.container.loaded);
+        let (target, sha256) = (image.target.clone(), Some(examine::sha256(&data)?));
+        Ok(ImageRow {
+            file: name,
+            target,
+            sha256,
+            description,
+            place: entry.place,
+            range,
+            attributes: image.attributes.clone(),
+        })
+    }
+}
+
+/// The member or file, the target, and the kernel where there is just one.
+fn describe(image: &Image, owner: &Name, details: &Details) -> String {
+    let owner = owner.text();
+    let stem = owner
+        .rsplit(['/', '\\'])
+        .next()
+        .and_then(|name| name.split('.').find(|part| !part.is_empty()))
+        .unwrap_or_default();
+    let kernel = if let [only] = &details.kernels[..] { text::demangle(&only.name) } else { String::new() };
+    let kernel = kernel.split(['<', '(']).next().and_then(|name| name.rsplit("::").next()).unwrap_or_default();
+    let parts = [safe_part(stem, 40), safe_part(&image.parsed_target().short(), 40), safe_part(kernel, 60)];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
+}
+
+struct Hosts<'a> {
+    outputs: Outputs,
+    names: FileNames,
+    folder: &'a Path,
+    wanted: bool,
+}
+
+impl Hosts<'_> {
+    fn write(&mut self, name: &Name, data: impl FnOnce() -> Result<Region>) -> Result<Host> {
+        if !self.wanted {
+            return Ok(Host::NotExtracted);
+        }
+        let (file, data) = (format!("host-{}", self.names.unique(name)), data()?);
+        self.outputs.stage_named(&self.folder.join(&file), data.clone(), Attributes::default())?;
+        Ok(Host::File { file, sha256: Some(examine::sha256(&data)?) })
+    }
+
+    fn unit_row(&mut self, unit: &Unit, name: &Name) -> Result<UnitRow> {
+        let own = || unit.containers.iter().filter(|container| container.format != Format::MicCompanion);
+        let has = |formats: &[Format]| own().any(|container| formats.contains(&container.format));
+        let host = match unit.object()?.filter(|_| self.wanted && own().next().is_some()) {
+            _ if self.wanted && has(&[Format::Undecoded]) => {
+                return Err(
+                    Error::refused("its device code is in a form that cannot be taken out").hint("leave out --host")
+                );
+            }
+            Some(object) if has(&[Format::SyclRegistration, Format::ImageTable]) => {
+                require_relocatable(&object).map_err(|error| error.hint("leave out --host"))?;
+                let anchors = sycl_object::anchors_if_pure(&object)?.filter(|_| {
+                    object.is_x86_64() && own().all(|container| container.format == Format::SyclRegistration)
+                });
+                let anchors =
+                    anchors.ok_or_else(|| container::registered_images_are_fixed().hint("leave out --host"))?;
+                Host::Registration { platform: Platform::of(&object), anchors }
+            }
+            Some(_) => self.write(name, || {
+                rewrite::rewrite(unit, &[]).map_err(|error| error.hint("leave out --host"))?.into_region()
+            })?,
+            None if !unit.is_object && own().next().is_some() => Host::None,
+            None => self.write(name, || Ok(unit.data.clone()))?,
+        };
+        let containers =
+            unit.containers.iter().map(|container| self.container_row(container, name)).collect::<Result<_>>()?;
+        Ok(UnitRow { member: unit.name().cloned(), host, containers })
+    }
+
+    fn container_row(&mut self, container: &Container, name: &Name) -> Result<ContainerRow> {
+        let mut host_entries = Vec::new();
+        for (position, image) in container.images.iter().enumerate().filter(|(_, image)| image.is_host()) {
+            let is_marker =
+                image.data.is_empty() || (container.format == Format::BundleSection && image.data.len() == 1);
+            let host = if is_marker { Host::None } else { self.write(name, || Ok(image.data.clone()))? };
+            host_entries.push(HostEntry { position, target: image.target.clone(), host });
+        }
+        let range = container.origin.clone().filter(|_| container.loaded).map(|(_, range)| range);
+        Ok(ContainerRow {
+            format: container.format,
+            section: container.section.clone(),
+            range,
+            options: container.options.clone(),
+            host_entries,
+        })
+    }
+}

@@ -1,0 +1,93 @@
+//! Carries out a plan: long ranges of files are copied by the kernel, and all else goes through one buffer.
+
+use std::fs::File;
+use std::io::{Seek, Write};
+
+use fatbundle_format::container::compressed::{self, Compression};
+use fatbundle_format::{Error, Region, Result, plan, stream};
+
+use crate::input::InputFile;
+use crate::{progress, system};
+
+const BUFFER: usize = 256 << 10;
+/// Shorter ranges are cheaper to gather into one write.
+const KERNEL_COPY_FROM: u64 = 128 << 10;
+/// How much is copied between two looks at the signals.
+const KERNEL_COPY_STEP: u64 = 16 << 20;
+
+#[derive(Default)]
+pub(super) struct Executor {
+    buffer: Vec<u8>,
+    filled: usize,
+    /// Its hash is checked when the reading moves on, since further files may still draw on it.
+    open_stream: Option<Region>,
+}
+
+pub(super) fn compress(raw: &Region, compression: Compression, output: &mut (impl Write + Seek)) -> Result<()> {
+    progress::expect(raw.len());
+    compressed::encode(raw, compression, output, &progress::advance)
+}
+
+impl Executor {
+    pub(super) fn check_stream(&mut self) -> Result<()> {
+        self.open_stream.take().map_or(Ok(()), |region| stream::verify(&region))
+    }
+
+    pub(super) fn write_file(&mut self, data: &Region, file: &File) -> Result<()> {
+        self.write(data, &mut &*file, Some(file))
+    }
+
+    pub(super) fn write_stream(&mut self, data: &Region, output: &mut impl Write) -> Result<()> {
+        self.write(data, output, None)?;
+        output.flush().map_err(|error| Error::io("write", &error))
+    }
+
+    fn write(&mut self, data: &Region, output: &mut impl Write, file: Option<&File>) -> Result<()> {
+        progress::expect(data.len());
+        self.filled = 0;
+        self.buffer.resize(self.buffer.len().max(data.len().min(BUFFER as u64) as usize), 0);
+        for mut piece in plan::pieces(data) {
+            if stream::is_compressed(&piece) && !self.open_stream.as_ref().is_some_and(|open| open.same_source(&piece))
+            {
+                self.check_stream()?;
+                self.open_stream = Some(piece.clone());
+            }
+            if let (Some(input), Some(file), true) =
+                (piece.source::<InputFile>(), file, piece.len() >= KERNEL_COPY_FROM)
+            {
+                self.flush(output)?;
+                // Whatever stops the kernel, the plain path below either gets past it or reports it.
+                piece = piece.skip(input.with_file(|from| copy_in_kernel(from, &piece, file))?);
+            }
+            while !piece.is_empty() {
+                let len = piece.len().min((self.buffer.len() - self.filled) as u64);
+                piece.read_into(0, &mut self.buffer[self.filled..][..len as usize], "the data")?;
+                (piece, self.filled) = (piece.skip(len), self.filled + len as usize);
+                if self.filled == self.buffer.len() {
+                    self.flush(output)?;
+                }
+            }
+        }
+        self.flush(output)
+    }
+
+    fn flush(&mut self, output: &mut impl Write) -> Result<()> {
+        let len = std::mem::take(&mut self.filled);
+        output.write_all(&self.buffer[..len]).map_err(|error| Error::io("write", &error))?;
+        progress::advance(len as u64)
+    }
+}
+
+fn copy_in_kernel(from: &File, piece: &Region, to: &File) -> Result<u64> {
+    let mut done = 0;
+    while done < piece.len() {
+        let copied =
+            system::copy_range(from, piece.start() + done, to, (piece.len() - done).min(KERNEL_COPY_STEP) as usize)
+                as u64;
+        if copied == 0 || progress::advance(copied).is_err() {
+            return progress::advance(0).map(|()| done);
+        }
+        done += copied;
+    }
+    Ok(done)
+}

@@ -1,0 +1,15 @@
+//! Work on many items at once, with the results in order.
+
+use std::sync::LazyLock;
+
+use rayon::prelude::*;
+
+/// `None` where the system refuses threads, as under a memory cap.
+static POOL: LazyLock<Option<rayon::ThreadPool>> = LazyLock::new(|| rayon::ThreadPoolBuilder::new().build().ok());
+
+pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync + Send) -> Vec<R> {
+    match (items.len() > 1).then(|| POOL.as_ref()).flatten() {
+        Some(pool) => pool.install(|| items.par_iter().map(work).collect()),
+        None => items.iter().map(work).collect(),
+    }
+}

@@ -1,0 +1,144 @@
+//! Everything that differs between operating systems.
+
+use std::ffi::OsString;
+use std::fs::{File, Metadata};
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use imp::*;
+
+pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
+    os_string(bytes.to_vec()).into()
+}
+
+#[cfg(unix)]
+mod imp {
+    use std::fs::Permissions;
+    use std::os::unix::ffi::OsStringExt;
+    use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+
+    use super::*;
+
+    pub const WINDOWS: bool = false;
+
+    /// Equal for two names of one file.
+    pub type Identity = (u64, u64);
+
+    pub fn identity(_: &Path, metadata: &Metadata) -> Identity {
+        (metadata.dev(), metadata.ino())
+    }
+
+    pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        file.read_at(buffer, offset)
+    }
+
+    pub fn os_string(bytes: Vec<u8>) -> OsString {
+        OsString::from_vec(bytes)
+    }
+
+    /// The owner, the group and the mode.
+    pub fn ownership(metadata: &Metadata) -> [u64; 3] {
+        [metadata.uid(), metadata.gid(), metadata.mode()].map(u64::from)
+    }
+
+    pub fn set_mode(file: &File, mode: u64) -> io::Result<()> {
+        file.set_permissions(Permissions::from_mode(mode as u32 & 0o7777))
+    }
+
+    pub fn link(program: &Path, link: &Path) -> io::Result<()> {
+        std::os::unix::fs::symlink(program, link)
+    }
+
+    /// Opens what a lock on the files of `folder` is taken on. The folder itself outlives every rename in it.
+    pub fn lock_handle(folder: &Path) -> io::Result<File> {
+        File::open(folder)
+    }
+
+    /// The signals that ask a process to end, without those that it was told to ignore, as by `nohup`.
+    pub fn stop_signals() -> Vec<i32> {
+        use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let ignored =
+            status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+        [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|signal| ignored.unwrap_or(0) >> (signal - 1) & 1 == 0).collect()
+    }
+
+    /// Makes a write past the file-size limit fail, where it would end the process.
+    pub fn survive_file_size_limit() {
+        let _ = signal_hook::flag::register(
+            signal_hook::consts::SIGXFSZ,
+            std::sync::Arc::<std::sync::atomic::AtomicBool>::default(),
+        );
+    }
+}
+
+#[cfg(windows)]
+mod imp {
+    use std::hash::{DefaultHasher, Hash, Hasher};
+    use std::os::windows::fs::FileExt;
+
+    use super::*;
+
+    pub const WINDOWS: bool = true;
+
+    pub type Identity = (Option<PathBuf>, Option<std::time::SystemTime>);
+
+    pub fn identity(path: &Path, metadata: &Metadata) -> Identity {
+        (path.canonicalize().ok(), metadata.modified().ok())
+    }
+
+    pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        file.seek_read(buffer, offset)
+    }
+
+    pub fn os_string(bytes: Vec<u8>) -> OsString {
+        String::from_utf8_lossy(&bytes).into_owned().into()
+    }
+
+    pub fn ownership(_: &Metadata) -> [u64; 3] {
+        [0, 0, 0o644]
+    }
+
+    pub fn set_mode(_: &File, _: u64) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Symbolic links need a privilege here.
+    pub fn link(program: &Path, link: &Path) -> io::Result<()> {
+        std::fs::hard_link(program, link).or_else(|_| std::fs::copy(program, link).map(drop))
+    }
+
+    /// A folder cannot be locked here, so a file among the user's temporary files stands for it.
+    pub fn lock_handle(folder: &Path) -> io::Result<File> {
+        let mut hasher = DefaultHasher::new();
+        folder.canonicalize()?.hash(&mut hasher);
+        let path = std::env::temp_dir().join(format!("fatbundle-{:016x}.lock", hasher.finish()));
+        File::options().write(true).create(true).truncate(false).open(path)
+    }
+
+    pub fn stop_signals() -> Vec<i32> {
+        vec![signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM]
+    }
+
+    pub fn survive_file_size_limit() {}
+}
+
+/// Appends bytes of `from` to `to` inside the kernel, and says how many. With none, the caller must copy them.
+#[cfg(target_os = "linux")]
+pub fn copy_range(from: &File, mut offset: u64, to: &File, len: usize) -> usize {
+    rustix::fs::copy_file_range(from, Some(&mut offset), to, None, len).unwrap_or(0)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn copy_range(_: &File, _: u64, _: &File, _: usize) -> usize {
+    0
+}
+
+/// Reserving a file's blocks at once spares the file system that work on every page.
+#[cfg(target_os = "linux")]
+pub fn preallocate(file: &File, len: u64) {
+    let _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, 0, len);
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn preallocate(_: &File, _: u64) {}
