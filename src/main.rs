@@ -1,1 +1,26 @@
-fn main() {}
+//! The `fatbundle` command: arguments, printing and exit statuses. The work is done by the library crates.
+
+mod arguments;
+mod commands;
+mod compat;
+mod console;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::Parser;
+use fatbundle_unbundler::progress;
+
+fn main() -> ExitCode {
+    progress::handle_signals();
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    let status = compat::run(&arguments).unwrap_or_else(|| {
+        let command = arguments::Arguments::try_parse_from(&arguments)
+            .unwrap_or_else(|error| console::usage_error(&error))
+            .command;
+        let _bar = console::ProgressBar::start();
+        commands::run(command).unwrap_or_else(|error| console::report(&error)) as u8
+    });
+    progress::raise_caught_signal();
+    ExitCode::from(status)
+}

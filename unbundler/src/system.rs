@@ -142,3 +142,11 @@ pub fn preallocate(file: &File, len: u64) {
 
 #[cfg(not(target_os = "linux"))]
 pub fn preallocate(_: &File, _: u64) {}
+
+/// The program that started this process, where the system tells.
+pub fn parent_program() -> Option<PathBuf> {
+    #[cfg(unix)]
+    return std::fs::read_link(format!("/proc/{}/exe", std::os::unix::process::parent_id())).ok();
+    #[cfg(not(unix))]
+    None
+}

@@ -51,6 +51,8 @@ pub enum Access {
     Create,
     /// As `Create`, and what the library holds is dropped.
     Overwrite,
+    /// Starts empty, and is never saved.
+    Scratch,
 }
 
 pub struct Library {
@@ -71,7 +73,7 @@ impl Library {
             output::destination(path).map_err(|error| error.in_file(path))?.map(|path| folder_of(&path).to_owned());
         // Some file systems have no locks. Readers need none, as a library is replaced in one step.
         let lock = folder
-            .filter(|_| access != Access::Read)
+            .filter(|_| !matches!(access, Access::Read | Access::Scratch))
             .and_then(|folder| system::lock_handle(&folder).ok())
             .filter(|lock| lock.lock().is_ok());
         let style = Style {
@@ -89,6 +91,9 @@ impl Library {
             original: Vec::new(),
             _lock: lock,
         };
+        if access == Access::Scratch {
+            return Ok(library);
+        }
         library.complete_interrupted_update(access)?;
         library.existed = path.exists();
         if access == Access::Overwrite || (access == Access::Create && !library.existed) {

@@ -7,6 +7,10 @@ use crate::{Name, Region, Result};
 
 const MACH_O_MAGICS: [[u8; 4]; 2] = [[0xcf, 0xfa, 0xed, 0xfe], [0xce, 0xfa, 0xed, 0xfe]];
 
+pub fn is_mach_o(head: &[u8]) -> bool {
+    MACH_O_MAGICS.iter().any(|magic| head.starts_with(magic))
+}
+
 /// `None` where the member is no object.
 pub fn indexed_symbols(data: &Region) -> Result<Option<Vec<Name>>> {
     let head = data.head(64)?;
@@ -16,7 +20,7 @@ pub fn indexed_symbols(data: &Region) -> Result<Option<Vec<Name>>> {
     if coff::is_anonymous(&head) && head.u16_at(4) == 0 {
         return import_stub(data, &head).map(Some);
     }
-    if MACH_O_MAGICS.iter().any(|magic| head.starts_with(magic)) {
+    if is_mach_o(&head) {
         return Err(data.unsupported(0, "the symbols of a Mach-O object cannot be indexed"));
     }
     let Some(object) = Object::parse_with_head(data, &head)? else { return Ok(None) };

@@ -9,7 +9,7 @@ use object::read::ReadCache;
 use object::read::archive::{ArchiveFile, ArchiveKind};
 use serde::{Deserialize, Serialize};
 
-pub use self::index::indexed_symbols;
+pub use self::index::{indexed_symbols, is_mach_o};
 pub use self::write::{Style, encode};
 use crate::limits::{self, Budget};
 use crate::{Name, Region, Result};

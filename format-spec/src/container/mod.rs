@@ -9,6 +9,7 @@ pub mod cuda;
 pub mod entries;
 pub mod mic;
 pub mod offload;
+mod offload_order;
 pub mod sections;
 pub mod sycl;
 pub mod sycl_object;
@@ -126,10 +127,7 @@ impl Image {
 
     /// The form of the image. Inside a compressed bundle, this decompresses all that precedes it.
     pub fn kind(&self) -> Result<Kind> {
-        match &self.attributes {
-            Attributes::Cuda(entry) => Ok(entry.kind()),
-            _ => image::kind(&self.data),
-        }
+        self.kind_of_copy(&self.data)
     }
 
     /// The names of its kernels as stored; for MIC, the offload entries.
@@ -172,6 +170,13 @@ impl Image {
     }
 
     /// `data` holds the same bytes as the image, in a place that is cheaper to read.
+    pub fn kind_of_copy(&self, data: &Region) -> Result<Kind> {
+        match &self.attributes {
+            Attributes::Cuda(entry) => Ok(entry.kind()),
+            _ => image::kind(data),
+        }
+    }
+
     pub fn inspect_copy(&self, data: &Region) -> Result<Details> {
         let mut details = if self.target == "gfx" { image::inspect_gfx(data)? } else { image::inspect(data)? };
         match &self.attributes {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use super::offload_order::in_llvm_order;
 use super::{Attributes, Container, Format, Image, refuse_overlaps};
 use crate::fields::{Fields, Put};
 use crate::image::Kind;

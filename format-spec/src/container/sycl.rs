@@ -91,16 +91,31 @@ fn may_register(object: &Object) -> Result<bool> {
     Ok(object.is_linked() && object.imports().is_ok_and(|imports| imports.libraries.iter().any(is_sycl)))
 }
 
-pub(super) fn find(object: &Object, contents: &mut Contents) -> Result<()> {
-    if !may_register(object)? {
-        return Ok(());
-    }
-    let memory = Memory::new(object)?;
+/// The address and size in each row of `.tgtimg`. An incremental link pads it with empty ones.
+fn table_rows(object: &Object, memory: &Memory) -> Result<Vec<(u64, u64)>> {
     let mut rows = Vec::new();
     for row in object.sections_named(IMAGE_TABLE).flat_map(|table| memory.section_rows(table, 16)) {
         let [address, size] = memory.words(row, "a row of .tgtimg")?;
         rows.extend((address != 0).then_some((address, size)));
     }
+    Ok(rows)
+}
+
+/// The images as stored, in the order of `.tgtimg`.
+pub fn listed_images(object: &Object) -> Result<Vec<Region>> {
+    let memory = Memory::new(object)?;
+    table_rows(object, &memory)?
+        .into_iter()
+        .map(|(address, size)| memory.region(address, size, "an image in .tgtimg"))
+        .collect()
+}
+
+pub(super) fn find(object: &Object, contents: &mut Contents) -> Result<()> {
+    if !may_register(object)? {
+        return Ok(());
+    }
+    let memory = Memory::new(object)?;
+    let rows = table_rows(object, &memory)?;
     let image_sections: HashSet<usize> =
         rows.iter().filter_map(|(address, _)| Some(memory.section_at(*address)?.0)).collect();
     let (mut described, mut containers) = (HashSet::new(), Vec::new());

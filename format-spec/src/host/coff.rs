@@ -275,3 +275,9 @@ pub(super) fn exports(object: &Object, image: &Image) -> Result<Vec<Name>> {
     };
     pointers.chunks_exact(4).map(name).collect()
 }
+
+/// The architecture of an object or import stub, from its first bytes.
+pub fn machine_of(head: &[u8]) -> Option<&'static str> {
+    let field = head.get(..20)?.u16_at(if is_anonymous(head) { 6 } else { 0 });
+    arch(pe::Machine(field))
+}

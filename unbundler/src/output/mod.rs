@@ -75,6 +75,11 @@ impl Temporary {
     pub fn path(&self) -> &Path {
         &self.0
     }
+
+    /// What makes its name unlike that of any other file.
+    pub fn random_part(&self) -> String {
+        self.0.file_name().unwrap_or_default().to_string_lossy().replace(TEMPORARY_PREFIX, "")
+    }
 }
 
 /// Files that appear together or not at all.
@@ -153,6 +158,25 @@ impl Outputs {
     /// For a path that the user gave: links are followed, and `-` is standard output.
     pub fn stage(&mut self, path: &Path, content: impl Into<Content>) -> Result<()> {
         self.stage_with(path, content.into(), Attributes::default())
+    }
+
+    /// Stages the files in parallel. Those that come out of one compressed stream must follow one another, in its order.
+    pub fn stage_all(&mut self, files: &[(&PathBuf, Region)]) -> Result<()> {
+        const WORTH_A_THREAD: u64 = 1 << 20;
+        let cost = |files: &[(&PathBuf, Region)]| files.iter().map(|(_, data)| data.len() + (32 << 10)).sum::<u64>();
+        let mut batches: Vec<Vec<(&PathBuf, Region)>> = Vec::new();
+        for run in files.chunk_by(|(_, a), (_, b)| fatbundle_format::stream::is_compressed(a) && a.same_source(b)) {
+            match batches.last_mut().filter(|batch| cost(batch) < WORTH_A_THREAD) {
+                Some(batch) => batch.extend_from_slice(run),
+                None => batches.push(run.to_vec()),
+            }
+        }
+        let staged = crate::parallel::map(&batches, |batch| {
+            let mut outputs = Outputs::default();
+            batch.iter().try_for_each(|(path, data)| outputs.stage(path, data.clone()))?;
+            outputs.settle().map(|()| outputs)
+        });
+        staged.into_iter().try_for_each(|outputs| self.absorb(outputs?))
     }
 
     pub fn stage_with(&mut self, path: &Path, content: Content, mut attributes: Attributes) -> Result<()> {

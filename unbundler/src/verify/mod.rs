@@ -53,7 +53,7 @@ pub struct Verifier<'a> {
 impl Checks {
     /// The findings for one file, the gravest first. Damage is a finding; a file that cannot be read is an error.
     pub fn verify(&self, path: impl AsRef<Path>) -> Result<Vec<Finding>> {
-        self.verifier()?.verify(path.as_ref())
+        self.verifier()?.verify(path.as_ref(), true)
     }
 
     /// Which inputs of a link command will lose their device code. The command is read, and not run.
@@ -77,8 +77,10 @@ fn sorted(mut findings: Vec<Finding>) -> Vec<Finding> {
 }
 
 impl Verifier<'_> {
-    pub fn verify(&self, path: &Path) -> Result<Vec<Finding>> {
+    /// A file that was found in a folder, and not `named`, is passed over where it is no binary.
+    pub fn verify(&self, path: &Path, named: bool) -> Result<Vec<Finding>> {
         match Survey::open(path) {
+            Ok(survey) if !named && survey.inventory.unknown_format().is_some() => Ok(Vec::new()),
             Ok(survey) => self.check(&survey, &survey.sidecars()?),
             Err(fault) if matches!(fault.kind(), ErrorKind::Damaged | ErrorKind::Unsupported) => {
                 Ok(vec![Finding::of_fault(&fault)?])
