@@ -22,11 +22,9 @@ pub fn container(image: Image) -> Container {
 }
 
 pub(super) fn find(object: &Object, contents: &mut Contents) -> Result<()> {
-    let registered: std::collections::HashSet<usize> =
-        contents.containers.iter().filter_map(|found| Some(found.origin.as_ref()?.0)).collect();
-    let sections =
-        object.sections_where(|name| name.starts_with(bundle::MAGIC)).filter(|index| !registered.contains(index));
-    let sections: Vec<usize> = sections.collect();
+    let has_registered_images = !contents.containers.is_empty();
+    let sections = object.sections_where(|name| name.starts_with(bundle::MAGIC));
+    let sections: Vec<usize> = sections.filter(|&index| !(has_registered_images && object.sections[index].loaded)).collect();
     // A relocatable link joins sections of one name, so the host markers count the objects that went into it.
     let mut merged = 0;
     for &index in

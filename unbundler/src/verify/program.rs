@@ -54,13 +54,9 @@ pub(super) fn check(survey: &Survey, part: &Part, suppliers: &[&Survey], explain
     let missing: BTreeSet<&Name> = part.host.entries.iter().filter(|name| !accounted.contains(name)).collect();
     if !missing.is_empty() {
         let message = format!(
-            "{} of {} no device image: a plain linker, or a driver that did not look into an archive, dropped it",
+            "no device image holds {} of its {}: a plain linker, or a driver that did not look into an archive, dropped the code",
             missing.len(),
-            if part.host.entries.len() == 1 {
-                "1 offload entry has".into()
-            } else {
-                format!("{} offload entries have", part.host.entries.len())
-            },
+            count(part.host.entries.len(), "offload entry point"),
         );
         let finding = Finding::error("entry-missing", message).symbols(missing);
         let others = || code.iter().filter(|code| !code.is_sycl());

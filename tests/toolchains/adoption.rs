@@ -1,0 +1,1 @@
+//! Installing, building for Windows, build systems and the manual.
