@@ -26,11 +26,15 @@ impl Scratch {
     /// `assertions.sh` and `testdata/env.sh`. Gives what it printed.
     #[track_caller]
     pub fn run(&self, script: &str) -> String {
-        let traced = format!("set -E; trap 'echo \"FAILED: $BASH_COMMAND\" >&2' ERR\n. \"$T/../tests/common/assertions.sh\"\n{script}");
+        let traced = format!(
+            "set -E; trap 'echo \"FAILED: $BASH_COMMAND\" >&2' ERR\n. \"$T/../tests/common/assertions.sh\"\n{script}"
+        );
         let mut bash: Command = xtask::toolchain_shell(self.path(), &traced);
         let search = format!("{}:{}", Path::new(PROGRAM).parent().unwrap().display(), std::env::var("PATH").unwrap());
-        let output = bash.env("PATH", search).env("T", testdata()).env("CACHE", env!("CARGO_TARGET_TMPDIR")).output().unwrap();
-        let [printed, complained] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+        let output =
+            bash.env("PATH", search).env("T", testdata()).env("CACHE", env!("CARGO_TARGET_TMPDIR")).output().unwrap();
+        let [printed, complained] =
+            [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
         assert!(output.status.success(), "{printed}\n{complained}");
         printed
     }
@@ -59,7 +63,11 @@ pub fn script_of_document(document: &str, tag: &str) -> String {
             Some(command) if command.contains("# fails") => format!("crashes eval {}\n", quoted(command)),
             Some(command) if command.starts_with("export ") => format!("{command}\n"),
             Some(command) => format!("status 0 eval {}\n", quoted(command)),
-            None => line.split("...").filter(|part| !part.trim().is_empty()).map(|part| format!("says {}\n", quoted(part.trim()))).collect(),
+            None => line
+                .split("...")
+                .filter(|part| !part.trim().is_empty())
+                .map(|part| format!("says {}\n", quoted(part.trim())))
+                .collect(),
         };
     }
     assert!(script.lines().count() > 1, "{document} has no such commands");

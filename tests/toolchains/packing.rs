@@ -111,9 +111,10 @@ fn packing_crosses_into_extended_numbering_and_bigobj() {
             equal "$(od -An -tx1 -N4 fat.obj)" " 00 00 ff ff"
             lld-link-22 /entry:f$count /subsystem:console /nodefaultlib fat.obj /out:app.exe
             for object in fat.o fat.obj; do
-                clang-offload-bundler-22 -unbundle -type=o -targets=hip-amdgcn-amd-amdhsa--gfx90a -input=$object -output=image
-                cmp image $T/images/zebin
                 fatbundle thin $object --drop spir64 --force -o thin; prints "T f$count" llvm-nm-22 thin
+                $INTEL/clang-offload-bundler -unbundle -type=o -targets=sycl-spir64-unknown-unknown -input=$object -output=first
+                clang-offload-bundler-22 -unbundle -type=o -targets=hip-amdgcn-amd-amdhsa--gfx90a -input=thin -output=second
+                cmp first $T/images/add.spv; cmp second $T/images/zebin
             done
         done
     "#);
@@ -126,11 +127,10 @@ fn gpu_images_of_both_compilers_give_their_kernels() {
         use_2022
         compile gen.o -DPART=1 -fsycl-targets=spir64_gen $SRC/features.cpp
         for devices in tgllp tgllp,skl; do
-            dpcpp -fsycl-targets=spir64_gen -Xs "-device $devices" -fsycl-link gen.o -o device.o
+            dpcpp -fsycl-targets=spir64_gen -Xs "-device $devices" -r -nostdlib gen.o -o device.o
             prints Unused fatbundle list --kernels device.o
             passes device.o --require-target spir64_gen
         done
-        says ok
         status 0 fatbundle list device.o; says intel-gpu-archive
     "#);
 }

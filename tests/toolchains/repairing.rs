@@ -125,7 +125,7 @@ fn a_repaired_linked_file_survives_other_tools() {
         for linker in bfd gold lld "bfd -no-pie" "lld -no-pie" "bfd -Wl,-z,pack-relative-relocs,-z,now"; do
             plain_link -fuse-ld=$linker main.o libscale.a -o lost
             plain_link -fuse-ld=${linker%% *} -shared scale.o -o libshared.so
-            g++ main.o -L. -lshared -Wl,-rpath,'$ORIGIN' -o user
+            g++ main.o -L. -lshared -Wl,-rpath,'$ORIGIN':$DPCPP/lib -o user
             fatbundle repair libshared.so --from $T/sycl/good -o libshared.so
             for tool in true strip llvm-strip-22 "patchelf --set-rpath $DPCPP/lib:/nowhere/in/particular" "patchelf --add-needed libm.so.6"; do
                 fatbundle repair lost --from $T/sycl/good -o app
@@ -135,7 +135,7 @@ fn a_repaired_linked_file_survives_other_tools() {
                 mv kept.so libshared.so
             done
         done
-        g++ main.o -L. -lshared -Wl,-rpath,'$ORIGIN' -o user; prints sum=14850 ./user
+        g++ main.o -L. -lshared -Wl,-rpath,'$ORIGIN':$DPCPP/lib -o user; prints sum=14850 ./user
     "#);
 }
 

@@ -15,8 +15,12 @@ fn every_image_and_kernel_is_found() {
     ] {
         let listing = Scratch::default().json(&format!("fatbundle list --json --kernels {file}"));
         let found = listing["files"][0]["images"].as_array().unwrap();
-        let names: BTreeSet<_> = found.iter().flat_map(|image| image["kernels"].as_array().unwrap()).map(|name| name.as_str()).collect();
-        assert_eq!((found.len(), found.iter().filter(|image| image["compressed"] == true).count(), names.len()), (images, compressed, kernels));
+        let names: BTreeSet<_> =
+            found.iter().flat_map(|image| image["kernels"].as_array().unwrap()).map(|name| name.as_str()).collect();
+        assert_eq!(
+            (found.len(), found.iter().filter(|image| image["compressed"] == true).count(), names.len()),
+            (images, compressed, kernels)
+        );
     }
 }
 

@@ -35,13 +35,16 @@ fn hip_images_equal_llvms_in_every_variant() {
         }
         unbundled() {
             rm -f image.*
-            for id in $(clang-offload-bundler-22 -list -type=o -input=$1 | grep -v ^host); do
-                clang-offload-bundler-22 -unbundle -type=o -input=$1 -targets=$id -output=image.$id
+            for id in $($BUNDLER -list -type=o -input=$1 | grep -v ^host); do
+                $BUNDLER -unbundle -type=o -input=$1 -targets=$id -output=image.$id
             done
             file_digests image.*
         }
         library=/usr/lib/x86_64-linux-gnu/librocrand.so.1
+        # LLVM 22 refuses ids that end in `:xnack-`.
+        BUNDLER=clang-offload-bundler-19
         equal "$(digests $library)" "$(by_llvm $library .hip_fatbin)"
+        BUNDLER=clang-offload-bundler-22
         for driver in --offload-new-driver --no-offload-new-driver; do for compress in "" --offload-compress; do
             hip $driver $compress -fPIC -c $SRC/kernel.hip -o k.o
             equal "$(digests k.o)" "$(by_llvm k.o .hip_fatbin)"

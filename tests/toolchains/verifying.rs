@@ -5,9 +5,10 @@ use crate::run;
 const LINKERS_AND_LOSSES: &str = r#"
     features
     ar rcs librest.a part2.o part3.o
-    $COMPILER -fsycl -fPIC -fsycl-link part1.o -o some.o
+    ln -s $LLVM/bin/ld.lld .
+    vendor_link part1.o -shared -o libsome.so; fatbundle wrap --from libsome.so -o some.o
     for linker in bfd gold lld; do
-        vendor_link -B$LLVM/bin -fuse-ld=$linker app.o libfeatures.a -o good
+        vendor_link -B. -fuse-ld=$linker app.o libfeatures.a -o good
         plain_link -fuse-ld=$linker app.o libfeatures.a -o lost
         plain_link -fuse-ld=$linker -Wl,--gc-sections app.o part1.o some.o librest.a -o partial
         for strip in true strip llvm-strip-22; do

@@ -15,7 +15,6 @@
 //!
 //! What the documentation hides serves the other fatbundle crates, and may change in any release.
 
-mod disassemble;
 mod extract;
 mod file_names;
 mod inventory;
@@ -23,6 +22,8 @@ mod selection;
 
 #[doc(hidden)]
 pub mod diff;
+#[doc(hidden)]
+pub mod disassemble;
 #[doc(hidden)]
 pub mod examine;
 #[doc(hidden)]

@@ -9,7 +9,7 @@ use xtask::{run, toolchains};
 
 const DEBIAN: &str = "clang-22 clang-tools-22 lld-22 llvm-22 libomp-22-dev liboffload-22-dev clang-tools-19 llvm-19 \
     intel-opencl-icd spirv-tools librocrand1 wine wine64 gcc-mingw-w64-x86-64-win32 g++ make cmake meson ninja-build \
-    patchelf zstd time shellcheck cppcheck";
+    patchelf zstd time shellcheck cppcheck cmake-format git";
 
 const CONDA: &[(&str, &str)] = &[
     ("dpcpp-2025", "dpcpp_impl_linux-64=2025.3.2"),

@@ -1,5 +1,7 @@
 //! `cargo xtask`: the project's development tasks.
 
+mod bench;
+mod fuzz;
 mod icc_layout;
 mod install;
 
@@ -23,6 +25,9 @@ fn main() -> Result<()> {
             install::all()?;
             run(cargo().args(["test", "--locked", "--test", "toolchains", "--", "--ignored"]).args(filter))
         }
+        ["bench", cases @ ..] => install::all().and_then(|()| bench::run(cases)),
+        ["fuzz"] => fuzz::run(300),
+        ["fuzz", seconds] => fuzz::run(seconds.parse()?),
         ["testdata"] => testdata(),
         ["icc-layout", host, device, output] => {
             Ok(fs::write(output, icc_layout::fat_object(&fs::read(host)?, &fs::read(device)?)?)?)

@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use fatbundle_format::container::Format;
-use fatbundle_format::{Error, Name, Region, Result};
+use fatbundle_format::host::startup::Platform;
+use fatbundle_format::{Error, Image, Name, Region, Result};
 use fatbundle_unbundler::text::demangle;
 use fatbundle_unbundler::verify::{Code, Part, Survey};
 use fatbundle_unbundler::{Inventory, Unit, parallel};
@@ -11,6 +12,7 @@ use fatbundle_unbundler::{Inventory, Unit, parallel};
 use super::Repair;
 use super::compiler::{self, Compiler};
 use super::workpiece::components;
+use crate::wrap;
 
 pub(super) fn unlinked<'a>(part: &'a Part, model: &'a str) -> impl Iterator<Item = &'a Code> {
     part.code.iter().filter(move |code| code.target.model == model && code.needs_device_link())
@@ -38,13 +40,20 @@ pub(super) fn labels(members: &[(&Part, &Unit)], group: &[usize]) -> String {
     )
 }
 
-fn sycl_flags(compiler: &Compiler, code: &[&Code], is_elf: bool) -> Vec<String> {
+/// Up to 2022, `-fsycl-link` leaves out kernel names, properties and AOT code. A relocatable link has them all.
+fn needs_relocatable_link(part: &Part) -> bool {
+    part.host.imports.iter().any(|name| name.starts_with(b"_ZN2cl4sycl"))
+}
+
+fn sycl_flags(compiler: &Compiler, code: &[&Code], is_elf: bool, relocatable: bool) -> Vec<String> {
     let targets: BTreeSet<String> = code.iter().map(|code| code.target.triple()).collect();
     let is_default = targets.iter().all(|target| target == "spir64-unknown-unknown");
     let targets = format!("-fsycl-targets={}", Vec::from_iter(targets).join(","));
     let flags = [
         ("-fsycl", true),
-        ("-fsycl-link", true),
+        ("-fsycl-link", !relocatable),
+        ("-r", relocatable),
+        ("-nostdlib", relocatable),
         ("-fPIC", is_elf),
         (
             "--target=x86_64-pc-windows-msvc",
@@ -77,26 +86,30 @@ pub(super) fn sycl(
     for group in groups {
         let code: Vec<&Code> = group.iter().flat_map(|&member| unlinked(members[member].0, "sycl")).collect();
         let is_elf = members[group[0]].1.object()?.is_some_and(|object| object.is_elf());
-        let flags = sycl_flags(&compiler, &code, is_elf);
+        let relocatable = is_elf && group.iter().any(|&member| needs_relocatable_link(members[member].0));
+        let flags = sycl_flags(&compiler, &code, is_elf, relocatable);
         step(format!(
             "link the device code of {} with `{}`, and register it",
             labels(members, group),
             compiler.describe(&flags)
         ));
-        links.push((group, code, flags, if is_elf { "o" } else { "obj" }));
+        links.push((group, code, flags, if is_elf { Platform::Linux } else { Platform::Windows }));
     }
-    let results = parallel::map(if options.dry_run { &[] } else { &links[..] }, |(group, code, flags, extension)| {
+    let results = parallel::map(if options.dry_run { &[] } else { &links[..] }, |(group, code, flags, platform)| {
         let objects: Vec<&Region> = group.iter().map(|&member| &members[member].1.data).collect();
-        let linked = compiler.link(flags, &objects, extension).and_then(|linked| check(code, &linked).map(|()| linked));
-        linked.map_err(|error| error.in_member(members[group[0]].0.member.as_ref()))
+        let linked = compiler.link(flags, &objects, if *platform == Platform::Linux { "o" } else { "obj" });
+        let registration =
+            linked.and_then(|linked| wrap::object(&finished_images(code, &linked)?, *platform, None, &[]));
+        registration.map_err(|error| error.in_member(members[group[0]].0.member.as_ref()))
     });
     results.into_iter().collect()
 }
 
 /// A device link succeeds even where it drops kernels or leaves calls unresolved.
-fn check(before: &[&Code], linked: &Region) -> Result<()> {
+fn finished_images(before: &[&Code], linked: &Region) -> Result<Vec<Image>> {
     let after = Survey::of(Inventory::of("the compiler's output".as_ref(), linked.clone())?);
     after.parts.iter().flat_map(|part| &part.faults).next().map_or(Ok(()), |fault| Err(fault.clone()))?;
+    let finished = || after.code().filter(|code| code.image.record().is_some());
     let registered = after.registered();
     let dropped: BTreeSet<&Name> =
         before.iter().flat_map(|code| code.kernels()).filter(|name| !registered.contains(name)).collect();
@@ -113,9 +126,9 @@ fn check(before: &[&Code], linked: &Region) -> Result<()> {
         .flat_map(|code| code.imports())
         .filter(|name| !name.contains("__") && !name.starts_with(b"llvm"))
         .collect();
-    let supplied: HashSet<&Name> = after.code().flat_map(Code::exports).collect();
+    let supplied: HashSet<&Name> = finished().flat_map(Code::exports).collect();
     let unresolved: BTreeSet<&Name> =
-        after.code().flat_map(Code::imports).filter(|name| called.contains(name) && !supplied.contains(name)).collect();
+        finished().flat_map(Code::imports).filter(|name| called.contains(name) && !supplied.contains(name)).collect();
     if !unresolved.is_empty() {
         let cause = format!(
             "its kernels call device functions that no member defines: {}",
@@ -124,5 +137,5 @@ fn check(before: &[&Code], linked: &Region) -> Result<()> {
         return Err(Error::refused(cause)
             .hint("add the objects that define them to the library, or link the program with the vendor's driver"));
     }
-    Ok(())
+    Ok(finished().map(|code| code.image.clone()).collect())
 }

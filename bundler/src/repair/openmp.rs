@@ -99,5 +99,12 @@ fn complete(linked: Region, members: &[&Unit]) -> Result<Region> {
     edit.retain.extend(
         object.sections_where(|name| entries::TABLE_PREFIXES.iter().any(|prefix| name.starts_with(prefix.as_bytes()))),
     );
+    // By its type, clang would take the finished image for an input of the application's device link.
+    edit.make_plain.extend(
+        unit.containers
+            .iter()
+            .filter(|container| container.loaded)
+            .filter_map(|container| Some(container.origin.as_ref()?.0)),
+    );
     edit.apply(&object)
 }

@@ -24,7 +24,8 @@ pub fn container(image: Image) -> Container {
 pub(super) fn find(object: &Object, contents: &mut Contents) -> Result<()> {
     let has_registered_images = !contents.containers.is_empty();
     let sections = object.sections_where(|name| name.starts_with(bundle::MAGIC));
-    let sections: Vec<usize> = sections.filter(|&index| !(has_registered_images && object.sections[index].loaded)).collect();
+    let sections: Vec<usize> =
+        sections.filter(|&index| !(has_registered_images && object.sections[index].loaded)).collect();
     // A relocatable link joins sections of one name, so the host markers count the objects that went into it.
     let mut merged = 0;
     for &index in

@@ -218,8 +218,7 @@ fn read_record(memory: &Memory, address: u64) -> Result<(Image, u64)> {
     let [begin, end, entries, entries_end, sets, sets_end] = memory.words(tail, "an image record")?;
     let [manifest, manifest_end] =
         if version < 3 { memory.words(address.wrapping_add(32), "an image record")? } else { [0, 0] };
-    let wide_entries =
-        entries != entries_end && memory.words::<2>(entries, "an entry")?[1] & 0xffff_ffff_ff00_ffff == 1;
+    let wide_entries = has_wide_entries(memory, entries, entries_end)?;
     let record = Record {
         version,
         format,
@@ -241,6 +240,15 @@ fn read_record(memory: &Memory, address: u64) -> Result<(Image, u64)> {
         _ => Image::new(target, stored),
     };
     Ok((image.with(Attributes::Sycl(record.into())), begin))
+}
+
+/// LLVM's entry has its version where Intel's has a name, and a name where Intel's has flags.
+fn has_wide_entries(memory: &Memory, begin: u64, end: u64) -> Result<bool> {
+    if begin == end || end.wrapping_sub(begin) % 56 != 0 {
+        return Ok(false);
+    }
+    let [_, version, _, name] = memory.words(begin, "an entry")?;
+    Ok(version & 0xff00_ffff == 1 && name != 0 && memory.section_at(name).is_some())
 }
 
 fn read_entries(memory: &Memory, begin: u64, end: u64, wide: bool) -> Result<Vec<Entry>> {

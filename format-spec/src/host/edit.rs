@@ -14,6 +14,8 @@ pub struct Edit {
     pub symbols: Vec<NewSymbol>,
     /// ELF sections that `--gc-sections` must keep.
     pub retain: Vec<usize>,
+    /// ELF sections that lose their special type.
+    pub make_plain: Vec<usize>,
 }
 
 pub struct Replacement {
@@ -70,6 +72,7 @@ impl Edit {
             && self.add.is_empty()
             && self.symbols.is_empty()
             && self.retain.is_empty()
+            && self.make_plain.is_empty()
         {
             return Ok(object.data.clone());
         }

@@ -93,6 +93,7 @@ impl Editor<'_> {
         for (&index, replacement) in &self.edit.replace {
             self.contents[index] = replacement.data.clone();
         }
+        self.edit.make_plain.iter().for_each(|&index| self.sections[index].kind = elf::SHT_PROGBITS);
         for &index in &self.edit.retain {
             self.sections[index].flags.0 |= elf::SHF_GNU_RETAIN.0;
         }

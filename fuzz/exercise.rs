@@ -1,0 +1,57 @@
+//! Does all that the commands do with an input, in memory. The fuzzer and the tests on damaged files share it.
+
+use std::path::Path;
+
+use fatbundle_format::container::{Container, bundle_sections};
+use fatbundle_format::host::edit::{Edit, NewSymbol};
+use fatbundle_format::host::{elf_needed, pe_import};
+use fatbundle_format::{Image, Kind, Region, Result, archive};
+use fatbundle_unbundler::verify::Survey;
+use fatbundle_unbundler::{Checks, Inventory, Unit, disassemble, rewrite, size, text};
+
+/// Errors are fine. Panics, hangs and runaway allocations are not.
+pub fn file(bytes: &[u8]) {
+    let Ok(inventory) = Inventory::of(Path::new("input"), bytes.to_vec().into()) else { return };
+    let _ = size::measure(&inventory);
+    for entry in inventory.entries().take(8).filter(|entry| entry.image().kind().is_ok_and(|kind| kind == Kind::Spirv))
+    {
+        let _ = disassemble::disassemble(entry.image().data());
+    }
+    inventory.units.iter().take(8).for_each(edit);
+    let survey = Survey::of(inventory);
+    let mut checks = Checks::default();
+    (checks.strict, checks.required_targets) = (true, vec!["*9*".into()]);
+    let findings = checks.verifier().and_then(|verifier| verifier.check(&survey, &[])).unwrap_or_default();
+    findings.iter().flat_map(|finding| &finding.symbols).take(8).for_each(|name| drop(text::demangle(name)));
+}
+
+fn drain(written: Result<Region>) {
+    let _ = written.and_then(|data| data.take(1 << 22).read_all());
+}
+
+fn edit(unit: &Unit) {
+    let _ = archive::indexed_symbols(&unit.data);
+    let images: Vec<Image> =
+        unit.images().filter(|image| image.record().is_some() && image.data().len() < 1 << 20).cloned().collect();
+    drain(fatbundle_bundler::wrap::object(&images, fatbundle_format::host::startup::Platform::Linux, None, &[]));
+    let thinned = |container: &Container| Container {
+        stored: None,
+        images: container.images.iter().skip(1).cloned().collect(),
+        ..container.clone()
+    };
+    let is_small = |container: &&Container| container.images.iter().all(|image| image.data().len() < 1 << 20);
+    let mut changed: Vec<Container> = unit.containers.iter().filter(is_small).take(8).map(thinned).collect();
+    changed.push(bundle_sections::container(Image::new("sycl-spir64".into(), vec![1].into())));
+    for containers in [&changed[..], &[]] {
+        drain(rewrite::rewrite(unit, containers).and_then(|content| content.into_region()));
+    }
+    if let Ok(Some(object)) = unit.object() {
+        let _ = object.definitions();
+        drain(
+            Edit { symbols: vec![NewSymbol { name: "new".into(), section: None, size: 0 }], ..Edit::default() }
+                .apply(&object),
+        );
+        drain(elf_needed::add_needed(&object, &"new.so".into()));
+        drain(pe_import::add_import(&object, &"new.dll".into(), "new"));
+    }
+}

@@ -1,0 +1,10 @@
+//! Device images and stand-alone containers. Their seeds are small, so more changes reach the parsers.
+#![no_main]
+
+#[path = "../exercise.rs"]
+mod exercise;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let _ = fatbundle_format::image::inspect_gfx(&bytes.to_vec().into());
+    exercise::file(bytes);
+});

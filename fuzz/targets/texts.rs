@@ -1,0 +1,32 @@
+//! What people write: response files, link commands, manifests, target ids, and names.
+#![no_main]
+
+use std::sync::LazyLock;
+
+use fatbundle_format::target::Target;
+use fatbundle_format::{Kind, Name, container};
+use fatbundle_unbundler::response::{self, Quoting};
+use fatbundle_unbundler::{Checks, FileNames, text};
+
+static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let name = Name::from(bytes);
+    let _ = (Target::of(&name).spellings(), container::offload::Entry::for_target(&name, Kind::Opaque));
+    let _ = (text::demangle(&name), text::quote(&*name.text()), container::mic::companion_name(bytes));
+    assert!(!FileNames::default().unique(&name).contains(['/', '\\']));
+
+    // Without these bytes, no path in the text leads out of the folder.
+    if bytes.contains(&b'/') || bytes.contains(&b'\\') {
+        return;
+    }
+    std::env::set_current_dir(FOLDER.path()).unwrap();
+    std::fs::write("input", bytes).unwrap();
+    let _ = fatbundle_bundler::restore::write("input".as_ref(), "output".as_ref());
+    for quoting in [Quoting::Gnu, Quoting::Windows] {
+        let words = response::expand(["@input".into()], quoting).unwrap_or_default();
+        if words.iter().all(|word| word != "-") {
+            let _ = Checks::default().verify_link(&words);
+        }
+    }
+});
