@@ -35,7 +35,8 @@ pub fn record_version(images: &[Image]) -> u16 {
 }
 
 pub fn object(images: &[Image], platform: Platform, version: Option<u16>, anchors: &[Name]) -> Result<Region> {
-    sycl_object::registration(images, version.unwrap_or_else(|| record_version(images)))?.object(platform, anchors)
+    sycl_object::registration(images, version.unwrap_or_else(|| record_version(images)), !anchors.is_empty())?
+        .object(platform, anchors)
 }
 
 fn platform(triple: &str) -> Result<Platform> {

@@ -26,6 +26,9 @@ int unused_argument(int used) {
 
 static constexpr sycl::specialization_id<int> factor(1);
 int constant(int value) {
+#ifdef WITHOUT_CONSTANT
+  return value;
+#endif
   return result_of([=](sycl::handler &handler, int *slot) {
     handler.set_specialization_constant<factor>(value);
     handler.single_task<class Constant>([=](sycl::kernel_handler kernel) { *slot = kernel.get_specialization_constant<factor>(); });

@@ -84,7 +84,7 @@ fn registration_records_decode_to_what_was_encoded() {
             .with(Attributes::Sycl(record.into()))
         };
         let images: Vec<Image> = (0..random.usize(1..4)).map(|_| image(random)).collect();
-        let startup = sycl_object::registration(&images, version).unwrap();
+        let startup = sycl_object::registration(&images, version, random.bool()).unwrap();
         for platform in [Platform::Linux, Platform::Windows] {
             for file in
                 [startup.object(platform, &[]), startup.shared_library(platform, &"x".into(), &["sycl8.dll".into()])]

@@ -68,7 +68,8 @@ fn dpcpp_2022() {
 #[test]
 #[ignore = "needs the toolchains"]
 fn dpcpp_2022_split_per_kernel_and_ahead_of_time() {
-    every_route("2022", "-fsycl-device-code-split=per_kernel -fsycl-targets=spir64_x86_64");
+    // This compiler's own link gets specialization constants wrong ahead of time.
+    every_route("2022", "-fsycl-device-code-split=per_kernel -fsycl-targets=spir64_x86_64 -DWITHOUT_CONSTANT");
 }
 
 #[test]

@@ -18,7 +18,7 @@ const SIDE_BY_SIDE: &str = r#"
     }
     same() { both "$@"; equal "$last $*" "0 $*"; diff -r theirs ours || fail "$REAL $*"; }
     refused() { both "$@"; equal "$last $*" "1 $*"; }
-    sections() { llvm-objdump-22 -s -t -r "$1" | sed '1,3d'; }
+    sections() { llvm-readobj-22 -S --section-data "$1" | grep -E '^ *(Name|Type|0[0-9A-F]+):|SHF_|IMAGE_SCN' | sed 's/ (.*//' | awk '/Name:/ { name = $2 } name !~ /strtab|symtab/'; llvm-nm-22 "$1"; }
 "#;
 
 fn with_each_bundler(script: &str) {

@@ -62,7 +62,7 @@ fn hip_images_equal_llvms_in_every_variant() {
             equal "$(digests librdc.so)" "$(by_llvm librdc.so .hip_fatbin)"
             passes k.o k.obj k.dll rdc.o librdc.so --require-target gfx90a
         done; done
-        hip -fPIC -fsanitize=address -fno-gpu-sanitize -c $SRC/kernel.hip -o sanitized.o
+        hip -fPIC -Xarch_host -fsanitize=address -c $SRC/kernel.hip -o sanitized.o
         passes sanitized.o --require-target gfx1100
     "#);
 }

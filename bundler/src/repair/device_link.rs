@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use fatbundle_format::container::Format;
-use fatbundle_format::host::startup::Platform;
 use fatbundle_format::{Error, Image, Name, Region, Result};
 use fatbundle_unbundler::text::demangle;
 use fatbundle_unbundler::verify::{Code, Part, Survey};
@@ -12,7 +11,6 @@ use fatbundle_unbundler::{Inventory, Unit, parallel};
 use super::Repair;
 use super::compiler::{self, Compiler};
 use super::workpiece::components;
-use crate::wrap;
 
 pub(super) fn unlinked<'a>(part: &'a Part, model: &'a str) -> impl Iterator<Item = &'a Code> {
     part.code.iter().filter(move |code| code.target.model == model && code.needs_device_link())
@@ -71,13 +69,13 @@ fn sycl_flags(compiler: &Compiler, code: &[&Code], is_elf: bool, relocatable: bo
     flags.into_iter().filter(|(_, wanted)| *wanted).map(|(flag, _)| flag.into()).collect()
 }
 
-/// A registration object for each group; none in a dry run.
+/// The finished images of each group; none in a dry run.
 pub(super) fn sycl(
     options: &Repair,
     members: &[(&Part, &Unit)],
     groups: &[Vec<usize>],
     step: &mut dyn FnMut(String),
-) -> Result<Vec<Region>> {
+) -> Result<Vec<Vec<Image>>> {
     if groups.is_empty() {
         return Ok(Vec::new());
     }
@@ -93,14 +91,12 @@ pub(super) fn sycl(
             labels(members, group),
             compiler.describe(&flags)
         ));
-        links.push((group, code, flags, if is_elf { Platform::Linux } else { Platform::Windows }));
+        links.push((group, code, flags, if is_elf { "o" } else { "obj" }));
     }
-    let results = parallel::map(if options.dry_run { &[] } else { &links[..] }, |(group, code, flags, platform)| {
+    let results = parallel::map(if options.dry_run { &[] } else { &links[..] }, |(group, code, flags, extension)| {
         let objects: Vec<&Region> = group.iter().map(|&member| &members[member].1.data).collect();
-        let linked = compiler.link(flags, &objects, if *platform == Platform::Linux { "o" } else { "obj" });
-        let registration =
-            linked.and_then(|linked| wrap::object(&finished_images(code, &linked)?, *platform, None, &[]));
-        registration.map_err(|error| error.in_member(members[group[0]].0.member.as_ref()))
+        let images = compiler.link(flags, &objects, extension).and_then(|linked| finished_images(code, &linked));
+        images.map_err(|error| error.in_member(members[group[0]].0.member.as_ref()))
     });
     results.into_iter().collect()
 }

@@ -100,8 +100,11 @@ pub(super) fn repair(
             Some(1..) => wrap::record_version(&images).min(2),
             _ => wrap::record_version(&images),
         };
-        let library =
-            sycl_object::registration(&images, version)?.shared_library(platform, &own_name, runtime.as_slice())?;
+        let library = sycl_object::registration(&images, version, false)?.shared_library(
+            platform,
+            &own_name,
+            runtime.as_slice(),
+        )?;
         outcome.sidecars.push((path, library));
     }
     Ok(outcome)
@@ -165,8 +168,7 @@ fn gather(job: &mut Job, unit: &Unit, missing: &BTreeSet<&Name>) -> Result<Vec<I
         job.step(format!("take {} from {}", count(chosen.len(), "image"), Name::list(sources)));
     }
     let first_new = job.donors.registered.len();
-    for object in linked {
-        let made = fatbundle_format::images(object)?;
+    for made in linked {
         job.donors.registered.extend(made.iter().map(|image| (job.options.from[0].clone(), image.clone())));
         images.extend(made);
     }

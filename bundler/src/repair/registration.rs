@@ -99,11 +99,13 @@ pub(super) fn names(parts: &[Part], positions: &[usize]) -> String {
 }
 
 /// Named after the first member that needs it, and unlike any other member.
-fn add_members(job: &mut Job, piece: &mut Workpiece, objects: Vec<(usize, Region)>) -> Result<()> {
+fn add_members(job: &mut Job, piece: &mut Workpiece, objects: Vec<(usize, Vec<Image>)>) -> Result<()> {
     let parts = &piece.survey.parts;
     let mut taken: BTreeSet<Name> = parts.iter().filter_map(|part| part.member.clone()).collect();
     let mut changes = Changes::default();
-    for (user, data) in objects {
+    for (user, images) in objects {
+        let anchor = anchor(&fatbundle_format::plan::join(images.iter().map(|image| &image.data)), &[&parts[user]])?;
+        let data = wrap::object(&images, platform(&piece.object(user)?)?, None, &[anchor])?;
         let user = Name::from(fatbundle_format::archive::base_name(parts[user].member.as_deref().unwrap_or_default()))
             .text()
             .into_owned();
@@ -178,7 +180,7 @@ pub(super) fn add_from_donors(job: &mut Job, piece: &mut Workpiece) -> Result<()
             Name::list(sources),
             names(parts, users)
         ));
-        objects.push((users[0], wrap::object(&images, platform(&piece.object(users[0])?)?, None, &[])?));
+        objects.push((users[0], images));
     }
     if !objects.is_empty() {
         let hosts: Vec<&Unit> = stranded.keys().map(|&user| &piece.survey.inventory.units[user]).collect();

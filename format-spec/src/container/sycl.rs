@@ -80,7 +80,10 @@ pub(super) fn record_size(version: u16) -> u64 {
 /// Only files that show a sign of registering anything are searched.
 fn may_register(object: &Object) -> Result<bool> {
     let holds_images = |section: &crate::host::Section| {
-        section.loaded && (section.name.starts_with(b"__CLANG_") || section.name.starts_with(b"spir64"))
+        section.loaded
+            && (section.name.starts_with(b"__CLANG_")
+                || section.name.starts_with(b"spir64")
+                || section.name.starts_with(b".sycl."))
     };
     if object.find_section(IMAGE_TABLE).is_some()
         || object.sections.iter().any(|section| (object.is_elf() || object.is_linked()) && holds_images(section))
@@ -121,6 +124,7 @@ pub(super) fn find(object: &Object, contents: &mut Contents) -> Result<()> {
     let (mut described, mut containers) = (HashSet::new(), Vec::new());
     for (index, section) in object.sections.iter().enumerate() {
         let holds_images = section.name.starts_with(b"__CLANG_")
+            || section.name.starts_with(b".sycl.")
             || (image_sections.contains(&index) && section.name.starts_with(b"spir"));
         let has_other_use = [&b".eh_frame"[..], b".rela", b".dyn", b".gnu", b".hip_fat", b".nv_fat", b".debug"]
             .iter()

@@ -91,7 +91,10 @@ impl Writer {
 }
 
 /// Every image must have its record. All are written in `version`, as the runtime steps through them by one size.
-pub fn registration(images: &[Image], version: u16) -> Result<Startup> {
+///
+/// The images' sections have the names that Intel's tools look for, except `in_library`: a driver that searches a
+/// library would take such a section for an input of its device link.
+pub fn registration(images: &[Image], version: u16, in_library: bool) -> Result<Startup> {
     let count = u16::try_from(images.len()).ok().filter(|&count| count > 0);
     let count = count
         .ok_or_else(|| Error::refused(format!("one registration holds 1 to 65535 images, not {}", images.len())))?;
@@ -106,7 +109,8 @@ pub fn registration(images: &[Image], version: u16) -> Result<Startup> {
             (None, COMPRESSED) => compressed::zstd_frame(&image.data)?,
             _ => image.data.clone(),
         };
-        let name = bundle_sections::section_name(&image.target);
+        let name =
+            if in_library { [b".sycl.", target].concat().into() } else { bundle_sections::section_name(&image.target) };
         let section = payloads.iter().position(|(found, _)| *found == name).unwrap_or(payloads.len());
         payloads.extend((section == payloads.len()).then(|| (name, Plan::default())));
         let payload = &mut payloads[section].1;

@@ -14,6 +14,7 @@ use crate::plan::{self, Plan};
 use crate::{Error, Name, Region, Result};
 
 const SEGMENT_SIZE: u64 = 56;
+const SPARE_HEADERS: u64 = 4;
 const PAGE: u64 = 4096;
 
 const ADDRESS_TAGS: [elf::DynamicTag; 8] = [
@@ -43,8 +44,8 @@ fn unusual(why: &str) -> Error {
         .hint("repair its static libraries instead, and link again")
 }
 
-/// The whole sections and segments that lie where one more segment header must go.
-fn block_in_the_way(object: &Object, header: &Header) -> Result<Range<u64>> {
+/// The whole sections and segments that lie where `count` more segment headers must go.
+fn block_in_the_way(object: &Object, header: &Header, count: u64) -> Result<Range<u64>> {
     let start = header.segment_table + header.segments.len() as u64 * SEGMENT_SIZE;
     let sections = object.sections.iter().map(|section| (section.offset, section.size));
     let segments = header.segments.iter().filter(|segment| [elf::PT_NOTE, elf::PT_INTERP].contains(&segment.kind));
@@ -53,11 +54,9 @@ fn block_in_the_way(object: &Object, header: &Header) -> Result<Range<u64>> {
         .filter(|&(offset, size)| size > 0 && offset >= start)
         .collect();
     parts.sort_unstable();
-    let end =
-        parts.iter().fold(
-            start + SEGMENT_SIZE,
-            |end, &(offset, size)| if offset < end { end.max(offset.saturating_add(size)) } else { end },
-        );
+    let end = parts.iter().fold(start + count * SEGMENT_SIZE, |end, &(offset, size)| {
+        if offset < end { end.max(offset.saturating_add(size)) } else { end }
+    });
     let pinned = object.sections.iter().zip(&header.sections).find(|(section, raw)| {
         section.size > 0
             && (start..end).contains(&section.offset)
@@ -77,7 +76,8 @@ pub fn add_needed(object: &Object, library: &Name) -> Result<Region> {
     let string_section =
         Some(header.sections[dynamic_section].link as usize).filter(|&link| link < header.sections.len());
     let string_section = string_section.ok_or_else(|| unusual("it has no dynamic string table"))?;
-    let block = block_in_the_way(object, header)?;
+    // `patchelf` adds headers of its own later, and overwrites what is in their way.
+    let block = block_in_the_way(object, header, 1 + SPARE_HEADERS).or_else(|_| block_in_the_way(object, header, 1))?;
     let loads = || header.segments.iter().enumerate().filter(|(_, segment)| segment.kind == elf::PT_LOAD);
     let holder = loads().find(|(_, load)| {
         load.offset <= header.segment_table && block.end <= load.offset.saturating_add(load.file_size)

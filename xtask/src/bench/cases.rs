@@ -164,7 +164,7 @@ pub fn groups() -> Vec<(&'static str, Vec<Case>)> {
 }
 
 pub fn growths() -> Vec<(&'static str, Vec<Growth>)> {
-    let pairs = |base: Vec<Case>, tenfold: Vec<Case>, of_payload| {
+    let pairs = |base: Vec<Case>, tenfold: Vec<Case>, of_payload: bool| {
         let pairs = base.into_iter().zip(tenfold).filter(|(case, _)| !case.name.contains("list") || !of_payload);
         pairs.map(|(base, tenfold)| Growth { name: base.name, cases: [base, tenfold], of_payload }).collect()
     };

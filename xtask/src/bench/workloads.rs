@@ -22,7 +22,9 @@ pub enum Workload {
 }
 
 pub fn target(number: usize) -> String {
-    format!("openmp-amdgcn-amd-amdhsa--gfx{}", 900 + number)
+    // The peers know only real processors.
+    let real = ["900", "902", "904", "906", "908", "909", "90a", "90c"].get(number);
+    format!("openmp-amdgcn-amd-amdhsa--gfx{}", real.map_or((10_000 + number).to_string(), |name| name.to_string()))
 }
 
 fn machine_code() -> Result<Vec<u8>> {
