@@ -7,16 +7,17 @@
 //! # let output = folder.path().join("fat.o");
 //! let mut pack = Pack::default();
 //! pack.host = Some("../testdata/host/x86_64.o".into());
-//! pack.images.push(("sycl-spir64-unknown-unknown".into(), "../testdata/images/add.spv".into()));
-//! let warnings = pack.write(&output)?;
+//! pack.add_image("sycl-spir64-unknown-unknown", "../testdata/images/add.spv");
+//! let report = pack.write(&output)?;
 //!
-//! assert!(warnings.is_empty());
+//! assert!(report.warnings.is_empty());
 //! assert_eq!(fatbundle_unbundler::Inventory::open(&output)?.entries().count(), 1);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
 //! What the documentation hides serves the `fatbundle` command, and may change in any release.
 
+mod images;
 mod pack;
 mod repair;
 
@@ -24,6 +25,8 @@ mod repair;
 pub mod archiver;
 #[doc(hidden)]
 pub mod library;
+#[doc(hidden)]
+pub mod replace;
 #[doc(hidden)]
 pub mod restore;
 #[doc(hidden)]
@@ -33,7 +36,17 @@ pub mod wrap;
 
 pub use fatbundle_format::{Error, ErrorKind, Name, Result};
 pub use pack::{Pack, PackFormat};
-pub use repair::{Repair, Report};
+pub use repair::Repair;
 
-/// What a user should know about work that succeeded.
+/// What work that succeeded has to say.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// For a repair, one sentence for each step; none where the file was healthy.
+    pub steps: Vec<String>,
+    /// What the user should know besides.
+    pub warnings: Vec<String>,
+}
+
+#[doc(hidden)]
 pub type Warnings = Vec<String>;

@@ -12,7 +12,7 @@ use fatbundle_format::{Error, Image, Kind, Name, Result};
 use fatbundle_unbundler::output::{self, Content};
 use fatbundle_unbundler::{Inventory, Unit, input, rewrite};
 
-use crate::{Warnings, library, thin};
+use crate::{Report, Warnings, library};
 
 /// The container that images are packed in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,8 +36,7 @@ pub struct Pack {
     pub host: Option<PathBuf>,
     /// The member of an archive; `NAME#2` is the second of that name.
     pub member: Option<Name>,
-    /// Each image's target id and file. An image for the same target is replaced.
-    pub images: Vec<(Name, PathBuf)>,
+    images: Vec<(Name, PathBuf)>,
     /// By default the targets `mic` and `gfx` get their own formats, and all others clang's.
     pub format: Option<PackFormat>,
     /// Whether to compress the bundle.
@@ -47,8 +46,14 @@ pub struct Pack {
 }
 
 impl Pack {
+    /// Adds the image in `file`. One that the host has for the same target id is replaced.
+    pub fn add_image(&mut self, target: impl Into<Name>, file: impl Into<PathBuf>) -> &mut Self {
+        self.images.push((target.into(), file.into()));
+        self
+    }
+
     /// Writes `output`, whole or not at all. It may be the host.
-    pub fn write(&self, output: impl AsRef<Path>) -> Result<Warnings> {
+    pub fn write(&self, output: impl AsRef<Path>) -> Result<Report> {
         let (output, mut warnings) = (output.as_ref(), Warnings::new());
         let images = self.load_images(output, &mut warnings)?;
         let content = match &self.host {
@@ -64,7 +69,7 @@ impl Pack {
             None if self.member.is_some() => return Err(Error::refused("--member needs an archive as the host")),
             None => self.stand_alone(images, output, &mut warnings)?,
         };
-        output::write(output, content).map(|()| warnings)
+        output::write(output, content).map(|()| Report { warnings, ..Report::default() })
     }
 
     fn load_images(&self, output: &Path, warnings: &mut Warnings) -> Result<Vec<(PackFormat, Image)>> {
@@ -88,6 +93,7 @@ impl Pack {
             if format == PackFormat::Mic && image.kind()? != Kind::K1om {
                 return Err(Error::refused("this is no K1OM file, so it cannot be a MIC image").in_file(path));
             }
+            warnings.extend(fatbundle_unbundler::verify::target_mismatch(&image));
             images.push((format, image));
         }
         if images.is_empty() {
@@ -172,20 +178,22 @@ impl Pack {
         object.as_ref().map_or(Ok(()), require_relocatable)?;
         let mut containers = unit.containers.clone();
         for (format, image) in images {
+            let target = image.parsed_target();
+            let replaced = unit.images().filter(|old| old.parsed_target().same_slot(&target));
+            warnings.extend(replaced.filter_map(|old| crate::images::kernels_lost(old, &image)));
             let position = match (self.existing_home(&containers, format, &image)?, &object) {
                 (Some(position), _) => {
-                    thin::put(&mut containers[position], image)?;
+                    crate::images::put(&mut containers[position], image)?;
                     position
                 }
                 (None, Some(object)) if !image.is_host() => {
-                    let target = image.parsed_target();
                     let mut container = new_container(format, image, object)?;
                     let is_replaced = |old: &Container, image: &Image| {
                         (!old.loaded || old.format == Format::MicImage)
                             && image.parsed_target().same_slot(&target)
                             && (format != PackFormat::Mic || old.format == container.format)
                     };
-                    thin::remove(&mut containers, |old, _, image| is_replaced(old, image))?;
+                    crate::images::remove(&mut containers, |old, _, image| is_replaced(old, image))?;
                     container.origin = unit
                         .containers
                         .iter()

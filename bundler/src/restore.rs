@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use fatbundle_format::archive::Member;
-use fatbundle_format::container::{Container, Format};
-use fatbundle_format::{Error, Image, Region, Result};
+use fatbundle_format::archive::{Member, Style, base_name};
+use fatbundle_format::container::{Container, Format, mic};
+use fatbundle_format::{Error, Image, Name, Region, Result};
 use fatbundle_unbundler::manifest::{ContainerRow, Host, Manifest, UnitRow};
-use fatbundle_unbundler::output::{self, Content};
-use fatbundle_unbundler::{Unit, rewrite};
+use fatbundle_unbundler::output::{Content, Outputs};
+use fatbundle_unbundler::{Unit, input, rewrite};
 
 use crate::{Warnings, library, wrap};
 
@@ -17,12 +17,41 @@ type Placed = HashMap<(usize, usize), Vec<(usize, Image)>>;
 
 pub fn write(manifest: &Path, output: &Path) -> Result<Warnings> {
     let (manifest, mut warnings) = (Manifest::read(manifest)?, Warnings::new());
-    let content = rebuild(&manifest, &mut warnings).map_err(|error| error.in_file(&manifest.path))?;
-    output::write(output, content).map(|()| warnings)
+    let (images, mut outputs) = (manifest.load_images()?, Outputs::default());
+    if manifest.partial {
+        warnings.push(format!(
+            "only a part of {} was extracted, so the output holds only that part",
+            Name::from(manifest.source.as_str())
+        ));
+    }
+    if let Some(companion) = companion(&manifest, &images, &mut warnings)? {
+        library::require_place_for_companion(output, manifest.archive.is_some())?;
+        outputs.stage(&input::companion_of(output), companion)?;
+    }
+    outputs.stage(output, rebuild(&manifest, images, &mut warnings).map_err(|error| error.in_file(&manifest.path))?)?;
+    outputs.commit().map(|()| warnings)
 }
 
-fn rebuild(manifest: &Manifest, warnings: &mut Warnings) -> Result<Content> {
-    let images = manifest.load_images()?;
+/// The MIC device code that lay in a file beside the source.
+fn companion(manifest: &Manifest, images: &[Image], warnings: &mut Warnings) -> Result<Option<Region>> {
+    let (mut halves, mut has_separate) = (Vec::new(), false);
+    for (row, image) in manifest.images.iter().zip(images) {
+        let unit = manifest.units.get(row.place.0);
+        let format = unit.and_then(|unit| unit.containers.get(row.place.1)).map(|container| container.format);
+        has_separate |= format == Some(Format::MicCompanion);
+        if matches!(format, Some(Format::MicCompanion | Format::MicObject)) {
+            let host = unit.and_then(|unit| unit.member.as_deref()).unwrap_or_default();
+            halves.push(Member::new(mic::companion_name(base_name(host)).into(), image.data.clone()));
+        }
+    }
+    match manifest.archive {
+        _ if !has_separate => Ok(None),
+        Some(_) => library::encode(&halves, Style::default(), warnings).map(Some),
+        None => Ok(halves.pop().map(|half| half.data)),
+    }
+}
+
+fn rebuild(manifest: &Manifest, images: Vec<Image>, warnings: &mut Warnings) -> Result<Content> {
     if manifest.units.is_empty() && manifest.archive.is_none() {
         return rewrite::stand_alone(&[Container::new(Format::Bundle, images)]);
     }

@@ -9,15 +9,17 @@ use md5::Digest;
 const INLINE_BYTES: usize = 1 << 20;
 const QUEUED_CHUNKS: usize = 16;
 
+type Chunk = Arc<Vec<u8>>;
+
 #[derive(Default)]
 pub struct Md5 {
     inline: md5::Md5,
     seen: usize,
-    worker: Option<(SyncSender<Arc<Vec<u8>>>, JoinHandle<md5::Md5>)>,
+    worker: Option<(SyncSender<Chunk>, JoinHandle<md5::Md5>)>,
 }
 
 impl Md5 {
-    pub fn update(&mut self, chunk: Arc<Vec<u8>>) {
+    pub fn update(&mut self, chunk: Chunk) {
         if let Some((queue, _)) = &self.worker {
             // The worker receives until the queue is dropped.
             return queue.send(chunk).unwrap_or_default();
@@ -25,7 +27,7 @@ impl Md5 {
         self.inline.update(&*chunk);
         self.seen = self.seen.saturating_add(chunk.len());
         if self.seen >= INLINE_BYTES {
-            let (queue, chunks) = sync_channel::<Arc<Vec<u8>>>(QUEUED_CHUNKS);
+            let (queue, chunks) = sync_channel::<Chunk>(QUEUED_CHUNKS);
             let state = self.inline.clone();
             let work = move || chunks.iter().fold(state, |state, chunk| state.chain_update(&*chunk));
             self.worker = std::thread::Builder::new().spawn(work).ok().map(|thread| (queue, thread));

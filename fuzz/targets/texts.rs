@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use fatbundle_format::target::Target;
 use fatbundle_format::{Kind, Name, container};
 use fatbundle_unbundler::response::{self, Quoting};
-use fatbundle_unbundler::{Checks, FileNames, text};
+use fatbundle_unbundler::{FileNames, text};
 
 static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
 
@@ -26,7 +26,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for quoting in [Quoting::Gnu, Quoting::Windows] {
         let words = response::expand(["@input".into()], quoting).unwrap_or_default();
         if words.iter().all(|word| word != "-") {
-            let _ = Checks::default().verify_link(&words);
+            let _ = fatbundle_unbundler::verify_link(&words);
         }
     }
 });

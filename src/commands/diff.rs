@@ -13,7 +13,7 @@ use crate::arguments::Diff;
 use crate::console::{self, GREEN, RED, Status, YELLOW};
 
 fn open(path: &Path) -> Result<Inventory> {
-    let inventory = Inventory::open_whole(path)?.with_mic_companion();
+    let inventory = Inventory::open_whole(path)?.with_side_files();
     inventory.unknown_format().map_or(Ok(inventory), Err)
 }
 

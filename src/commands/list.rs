@@ -85,7 +85,7 @@ fn read(arguments: &List, found: &Found) -> Result<Listing> {
     let inventory = Inventory::open(&found.path)?;
     inventory.unknown_format().filter(|_| found.named).map_or(Ok(()), Err)?;
     // In a folder, the companion is listed by itself.
-    let inventory = if found.named { inventory.with_mic_companion() } else { inventory };
+    let inventory = if found.named { inventory.with_side_files() } else { inventory };
     let mut listing = Listing { errors: inventory.problems().collect(), ..Listing::default() };
     let entries =
         arguments.filter.selection().apply(&inventory).map_err(|error| listing.errors.push(error)).unwrap_or_default();
@@ -116,6 +116,12 @@ fn read(arguments: &List, found: &Found) -> Result<Listing> {
     listing.errors.dedup_by_key(|error| error.to_string());
     if entries.iter().any(|entry| entry.container.format == Format::MicCompanion) {
         listing.notes.push(format!("its MIC device code lies in {}", Name::of_path(inventory.companion_path())));
+    }
+    if entries
+        .iter()
+        .any(|entry| entry.unit.is_linked && entry.image.record().is_some() && entry.container.section.is_none())
+    {
+        listing.notes.push("some of its device code lies in the library that `repair` wrote beside it".into());
     }
     let object =
         inventory.units.first().filter(|_| inventory.archive.is_none()).and_then(|unit| unit.object().ok().flatten());

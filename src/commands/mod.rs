@@ -8,7 +8,7 @@ mod verify;
 
 use std::path::{Path, PathBuf};
 
-use fatbundle_bundler::{Pack, PackFormat, Repair, restore, thin, wrap};
+use fatbundle_bundler::{Pack, PackFormat, Repair, replace, restore, thin, wrap};
 use fatbundle_format::{Error, Name, Result};
 use fatbundle_unbundler::input::{self, Found};
 use fatbundle_unbundler::text::count;
@@ -44,7 +44,7 @@ pub fn run(command: Command) -> Result<Status> {
         Command::Replace(arguments::Replace { file, image: (target, image), place, output }) => {
             let mut selection = place.selection();
             selection.targets.push(target.text().into());
-            thin::replace(&file, &selection, &image, &output)?
+            replace::write(&file, &selection, &image, &output)?
         }
     };
     console::warn(warnings);
@@ -55,7 +55,7 @@ fn extract(arguments: &arguments::Extract) -> Result<Vec<String>> {
     let mut extraction = Extraction::default();
     (extraction.selection, extraction.host, extraction.disassemble) =
         (arguments.filter.selection(), arguments.host, arguments.disassemble);
-    let files = extraction.run(&Inventory::open(&arguments.file)?.with_mic_companion(), &arguments.output)?;
+    let files = extraction.run(&Inventory::open(&arguments.file)?.with_side_files(), &arguments.output)?.images;
     let hosts = if arguments.host { ", the host code" } else { "" };
     console::print(&format!(
         "wrote {}{hosts} and manifest.json to {}\n",
@@ -74,7 +74,8 @@ fn pack(arguments: arguments::Pack) -> Result<Vec<String>> {
         return restore::write(manifest, &arguments.output);
     }
     let mut pack = Pack::default();
-    (pack.host, pack.member, pack.images) = (arguments.host, arguments.member, arguments.image);
+    (pack.host, pack.member) = (arguments.host, arguments.member);
+    arguments.image.into_iter().for_each(|(target, file)| _ = pack.add_image(target, file));
     (pack.compress, pack.compress_version) = (arguments.compress, arguments.compress_version);
     pack.format = arguments.format.map(|format| match format {
         Format::Clang => PackFormat::Clang,
@@ -82,7 +83,7 @@ fn pack(arguments: arguments::Pack) -> Result<Vec<String>> {
         Format::Mic => PackFormat::Mic,
         Format::Gfx => PackFormat::Gfx,
     });
-    pack.write(&arguments.output)
+    Ok(pack.write(&arguments.output)?.warnings)
 }
 
 fn repair(arguments: arguments::Repair) -> Result<Vec<String>> {
@@ -110,7 +111,11 @@ fn for_each_file<T: Send>(
     work: impl Fn(&Found) -> Result<T> + Sync,
     mut show: impl FnMut(&Found, Result<T>) -> Result<()>,
 ) -> Result<()> {
-    for batch in input::walk(paths).chunks(256) {
+    let files = input::walk(paths);
+    if files.is_empty() {
+        return Err(Error::new(fatbundle_format::ErrorKind::NoMatch, "the folder holds no regular file"));
+    }
+    for batch in files.chunks(256) {
         let results = parallel::map(batch, |found| {
             found.error.clone().map_or_else(|| work(found), Err).map_err(|error| error.in_file(&found.path))
         });

@@ -73,7 +73,7 @@ pub fn run(arguments: Verify) -> Result<Status> {
         Ok(())
     };
     let shown = match arguments.command.first() {
-        Some(program) => show(program.as_ref(), true, checks.verify_link(&arguments.command)),
+        Some(program) => show(program.as_ref(), true, fatbundle_unbundler::verify_link(&arguments.command)),
         None => {
             let verifier = checks.verifier()?;
             for_each_file(

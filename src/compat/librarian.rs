@@ -175,10 +175,10 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
     let path = request.output.clone().filter(|_| !only_reads).unwrap_or(first.with_extension("lib"));
     let mut library = Library::open(&path, if only_reads { Access::Scratch } else { Access::Overwrite }, settings)?;
 
-    let mut objects = Vec::new();
+    let (mut objects, mut seen) = (Vec::new(), std::collections::HashSet::new());
     for path in &request.inputs {
         if !archive::is_archive(&input::open(path)?.head(8)?) {
-            objects.extend((!objects.contains(path)).then(|| path.clone()));
+            objects.extend(seen.insert(path).then(|| path.clone()));
             continue;
         }
         let other = Library::open(path, Access::Read, settings)?;
@@ -208,10 +208,7 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
         }
         outputs.stage(&path, slot.member.data.clone())?;
         if let Some(half) = slot.halves.first() {
-            outputs.stage(
-                &system::path_from_bytes(&fatbundle_format::container::mic::companion_name(&Name::of_path(&path))),
-                half.data.clone(),
-            )?;
+            outputs.stage(&input::companion_of(&path), half.data.clone())?;
         }
         outputs.commit()?;
     } else if !only_reads {

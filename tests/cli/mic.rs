@@ -102,3 +102,27 @@ fn packed_images_come_back_out() {
         fatbundle xilib -qoffload-build /out:z.lib y.obj; equal "$(ar t zMIC.a)" yMIC.o
     "#);
 }
+
+#[test]
+fn namesakes_without_entries_are_paired_by_their_symbols() {
+    run(r#"
+        mkdir first second; cp $T/mic/pmgrid.o first/u.o; cp $T/host/x86_64.o second/u.o
+        cp $T/host/x86_64.o second/uMIC.o; printf '\xb5' | dd of=second/uMIC.o bs=1 seek=18 conv=notrunc status=none
+        fatbundle ar -qoffload-build qc libx.a first/u.o second/u.o
+        fatbundle ar -qoffload-build dN 1 libx.a u.o; cmp <(ar p libxMIC.a) second/uMIC.o
+    "#);
+}
+
+#[test]
+fn a_split_pair_is_rebuilt_from_its_manifest() {
+    run(&format!(
+        r#"{HALVES}
+        fatbundle ar -qoffload-build rcs libx.a triple.o pmgrid.o fat-solver.o
+        for file in triple.o libx.a; do
+            rm -rf parts; fatbundle extract $file --host -o parts; fatbundle pack --manifest parts -o again.${{file#*.}}
+        done
+        cmp againMIC.o tripleMIC.o; cmp againMIC.a libxMIC.a
+        fatbundle extract libx.a --host --member triple.o -o some; prints "only a part" fatbundle pack --manifest some -o some.a
+        "#
+    ));
+}

@@ -82,6 +82,8 @@ fn what_no_consumer_would_take_is_refused_or_warned_of() {
         status 2 fatbundle pack $host --image spir64=missing -o out; absent out
         cp $spv mine.spv; status 2 fatbundle pack --image spir64=mine.spv -o mine.spv; cmp mine.spv $spv
         status 0 fatbundle pack $host --image spir64_gen=$T/images/several -o out; says warning "fatbundle wrap"
+        prints "lacks 2 kernels" fatbundle pack $T/sycl/scale.o --image spir64=$spv -o other
+        prints "cannot run" fatbundle pack $host --image hip-amdgcn-amd-amdhsa--gfx90a=$spv -o other
         prints add_two fatbundle list --kernels out; says intel-gpu-archive 64.12.0.0
     "#);
 }

@@ -169,7 +169,7 @@ fn any_sequence_of_operations_gives_the_bytes_that_gnu_ar_gives() {
             // GNU ar drops the new contents of a member that is already in the place asked for, so the two `a.o` stay out of that.
             let files = &files[if matches!(key, "ra" | "rb") { 2 } else { 0 }..];
             let members: Vec<&str> =
-                (0..if key == "s" { 0 } else { random.usize(1..4) }).map(|_| random.choice(files).unwrap()).collect();
+                (0..if key == "s" { 0 } else { random.usize(1..4) }).map(|_| *random.choice(files).unwrap()).collect();
             let step = format!("{key}D {operand} $archive {}", members.join(" "));
             script += &format!(
                 "archive=gnu.a; theirs=ok; ar {step} 2>/dev/null || theirs=failed

@@ -140,3 +140,32 @@ fn what_cannot_be_mended_gets_the_build_change() {
         absent never
     "#);
 }
+
+#[test]
+fn a_member_that_is_rebuilt_after_a_repair_is_linked_again() {
+    run(&format!(
+        r#"{RUNTIME}
+        printf '#!/bin/sh\necho >> runs\nfor last; do :; done\ncp %s "$last"\n' $T/sycl/device.o > compiler; chmod +x compiler
+        fatbundle repair libx.a --compiler ./compiler -o libx.a
+        fatbundle extract $T/sycl/scale-spirv.o -o other; cp libx.a edited.a
+        fatbundle replace edited.a --member member.o --image "spir64=$(echo other/*.spv)" -o edited.a
+        ar rcs libx.a member.o
+        for library in libx.a edited.a; do
+            finds registration-stale $library
+            rm runs; fatbundle repair $library --compiler ./compiler -o $library; equal "$(wc -l < runs) $(ar t $library | wc -l)" "1 2"
+            passes $library; link -Wl,-u,launch $library; prints "$REGISTERED" ./app
+        done
+        "#
+    ));
+}
+
+#[test]
+fn files_beside_the_output_are_not_lost() {
+    run(r#"
+        ar rcs fat.a $T/mic/fat.o; echo precious > outMIC.a
+        status 2 fatbundle repair fat.a -o out.a; equal "$(cat outMIC.a)" precious; status 2 fatbundle repair fat.a -o -
+        cp $T/host/x86_64.o .; ar rcsT thin.a x86_64.o; mkdir elsewhere
+        fatbundle repair thin.a -o elsewhere/lib.a; cmp <(ar p elsewhere/lib.a) x86_64.o
+        fatbundle repair $T/sycl/lost --from $T/sycl/good -o app; fatbundle diff app $T/sycl/good
+    "#);
+}

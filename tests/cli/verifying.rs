@@ -8,7 +8,8 @@ use crate::common::{Scratch, run};
 fn healthy_files_pass() {
     run(r#"
         passes $T/sycl/{good,good.exe,libscale.a,fill.lib,*.o} $T/openmp/{omp_good,*.o} $T/{hip,cuda,host,images} $T/mic/{program,program-stripped,fat.o,triple.o}
-        passes $SRC/host.c "$(command -v gcc)"
+        passes "$(command -v gcc)"
+        prints "undecided[unreadable]" fatbundle verify $SRC/host.c; mkdir empty; status 1 fatbundle verify empty --require-target spir64
         status 2 fatbundle verify missing $T/sycl/lost; says kernel-missing
     "#);
 }
@@ -139,6 +140,10 @@ fn required_targets_must_cover_every_kernel() {
         fatbundle extract $T/hip/libkernels.so --kernel kernel_b --target gfx90a -o parts
         fatbundle pack $T/host/x86_64.o --image "hip-amdgcn-amd-amdhsa--gfx90a=$(echo parts/*.hsaco)" -o second.o; ar rs lib.a second.o
         finds target-incomplete lib.a --require-target gfx1100; says second.o kernel_b
+        fatbundle thin $T/hip/kernel.o --drop gfx1100 -o namesake.o; ar rcs same.a $T/hip/kernel.o namesake.o
+        finds target-incomplete same.a --require-target gfx1100; says namesake.o
+        : > nothing; fatbundle pack --image spir64=nothing -o bundle; finds target-missing bundle --require-target spir64
+        for object in hip/kernel.o hip/kernel-rdc.o cuda/cuda.o; do fatbundle thin $T/$object --drop '*' --force -o none.o; finds device-code-removed none.o; done
     "#);
 }
 
@@ -155,4 +160,22 @@ fn unsound_images_are_findings() {
         cp $T/hip/kernel.o changed.o; flip changed.o $(offset_of 'clang version' changed.o); finds manifest-mismatch changed.o --manifest hip
         "#,
     );
+}
+
+#[test]
+fn link_options_that_change_what_is_linked() {
+    run(r#"
+        cp $T/sycl/{main,scale}.o $T/host/x86_64.o .; ar rcs fat.a scale.o; ar rcs plain.a x86_64.o
+        mkdir plain; cp x86_64.o plain/scale.o; ar qcs twice.a plain/scale.o scale.o
+        finds link-plain-linker --link -- g++ main.o twice.a
+        finds link-plain-linker --link -- "g++ main.o fat.a -o 'my app'"
+        finds link-plain-linker --link -- g++ -shared x86_64.o -Wl,-u,_Z9scale_sumii fat.a
+        finds link-plain-linker --link -- clang++-22 -fsycl main.o fat.a
+        finds link-plain-linker --link -- g++ $T/cuda/cuda-rdc.o
+        finds link-after-link --link -- icpx -fsycl main.o -Wl,scale.o
+        passes --link -- g++ $T/mic/pmgrid.o -Wl,--push-state,--whole-archive plain.a -Wl,--pop-state fat.a -Wl,--wrap,malloc --param x=4
+        status 2 fatbundle verify --link -- g++ é.o
+        passes --link -- ld -r scale.o x86_64.o -o merged.o
+        echo 'INPUT(fat.a)' > libscript.so; prints undecided fatbundle verify --link -- g++ main.o -L. -lscript
+    "#);
 }

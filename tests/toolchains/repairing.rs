@@ -87,6 +87,10 @@ fn repaired_libraries_coexist_and_stay_separable() {
         compile caller.o -DPART=4 $SRC/features.cpp
         sycl_link caller.o libfeatures.a -o caller; ./caller
 
+        mkdir edited; sed 's/2 \* x/3 * x/' $SRC/features.cpp > edited.cpp; sycl -O2 -fPIC -DPART=2 -c edited.cpp -o edited/part2.o
+        ar rs libfeatures.a edited/part2.o; finds registration-stale libfeatures.a
+        fatbundle repair libfeatures.a -o libfeatures.a; plain_link app.o libfeatures.a -o app; prints "11 22 33 66" ./app
+
         ar rcs liblonely.a part3.o
         status 2 fatbundle repair liblonely.a -o never.a; says "twice(int)"; absent never.a
         compile other.o -DPART=1 -DANOTHER_COMPILE $SRC/features.cpp

@@ -26,12 +26,23 @@ pub struct Extraction {
     pub disassemble: bool,
 }
 
+/// What an extraction wrote.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Extracted {
+    /// The images' files, in the order of their indexes.
+    pub images: Vec<PathBuf>,
+}
+
 impl Extraction {
-    /// Writes the images and `manifest.json` to `folder`, all or nothing, and gives the images' paths.
-    pub fn run(&self, inventory: &Inventory, folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
+    /// Writes the images and `manifest.json` to `folder`, all or nothing.
+    pub fn run(&self, inventory: &Inventory, folder: impl AsRef<Path>) -> Result<Extracted> {
         let folder = folder.as_ref();
         if let Some(problem) = inventory.problems().next().or_else(|| inventory.unknown_format()) {
             return Err(problem);
+        }
+        if folder == Path::new("-") {
+            return Err(Error::refused("the images cannot go to standard output").hint("name a folder"));
         }
         let entries = self.selection.apply(inventory)?;
         if entries.is_empty() && !self.host {
@@ -44,7 +55,7 @@ impl Extraction {
         if written.is_err() {
             created.into_iter().for_each(|folder| _ = fs::remove_dir(folder));
         }
-        written
+        written.map(|images| Extracted { images })
     }
 
     fn write(&self, inventory: &Inventory, entries: &[Entry], folder: &Path) -> Result<Vec<PathBuf>> {
@@ -54,6 +65,8 @@ impl Extraction {
             schema: manifest::SCHEMA,
             source: source.text().into(),
             archive: inventory.archive,
+            partial: entries.len() < inventory.entries().count()
+                || (self.selection.member.is_some() && inventory.units.len() > 1),
             ..Manifest::default()
         };
         let mut unit_rows = Vec::new();

@@ -145,6 +145,16 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// `xMIC.o` for `x.o`, and `libxMIC.a` for `libx.a`.
+pub fn companion_of(path: &Path) -> PathBuf {
+    system::path_from_bytes(&fatbundle_format::container::mic::companion_name(path.as_os_str().as_encoded_bytes()))
+}
+
+/// The folder of the file that `path` leads to, also where that is a link to a file yet to be made.
+pub fn real_folder_of(path: &Path) -> PathBuf {
+    folder_of(&crate::output::destination(path).ok().flatten().unwrap_or(path.into())).into()
+}
+
 /// A file that a user named, or that was found in a folder that they named.
 pub struct Found {
     pub path: PathBuf,
@@ -156,7 +166,7 @@ pub struct Found {
 pub fn walk(paths: &[PathBuf]) -> Vec<Found> {
     let mut found = Vec::new();
     for path in paths {
-        if !path.is_dir() {
+        if !path.is_dir() || path == Path::new("-") {
             found.push(Found { path: path.clone(), named: true, error: None });
             continue;
         }

@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use fatbundle_format::archive::{self, Archive, Member, Style};
-use fatbundle_format::container::{self, Container, Format, mic};
+use fatbundle_format::container::{self, Container};
 use fatbundle_format::host::Object;
 use fatbundle_format::{Error, Image, Name, Region, Result};
 
-use crate::input::{self, folder_of};
-use crate::{parallel, system};
+use crate::{input, parallel, system};
 
 /// The device images in one file. Building it reads headers and tables, and no image.
 pub struct Inventory {
@@ -107,9 +106,7 @@ impl<'a> Entry<'a> {
 pub fn read_archive(path: &Path, data: &Region) -> Result<Archive> {
     let mut archive = archive::decode(data).map_err(|error| error.in_file(path))?;
     if archive.style.thin {
-        let folder =
-            folder_of(&if path.is_symlink() { path.canonicalize().unwrap_or(path.into()) } else { path.into() })
-                .to_owned();
+        let folder = input::real_folder_of(path);
         for member in &mut archive.members {
             let file = folder.join(system::path_from_bytes(&member.name));
             // A name in a stranger's archive could be a pipe or a device, which would never end.
@@ -177,33 +174,7 @@ impl Inventory {
     }
 
     pub fn companion_path(&self) -> PathBuf {
-        system::path_from_bytes(&mic::companion_name(&Name::of_path(&self.path)))
-    }
-
-    /// Adds the device halves of `xMIC.o` or `libxMIC.a` to the host objects that have none of their own.
-    pub fn with_mic_companion(mut self) -> Self {
-        let path = self.companion_path();
-        if !path.is_file() || self.units.iter().any(|unit| unit.is_linked) {
-            return self;
-        }
-        let Ok(companion) = Self::open(&path) else { return self };
-        let mut halves: std::collections::HashMap<Vec<u8>, Vec<&Image>> = Default::default();
-        for entry in companion
-            .entries()
-            .filter(|entry| entry.container.format == Format::Bare && entry.image.target == mic::TARGET)
-        {
-            halves.entry(entry.member().map_or(Vec::new(), |name| name.to_vec())).or_default().insert(0, entry.image);
-        }
-        for unit in self.units.iter_mut().filter(|unit| unit.is_object) {
-            let names = unit
-                .name()
-                .map_or(vec![Vec::new()], |name| vec![mic::companion_name(archive::base_name(name)), name.to_vec()]);
-            let half = names.iter().find_map(|name| halves.get_mut(name)?.pop());
-            if let Some(half) = half.filter(|_| unit.images().all(|image| image.target != mic::TARGET)) {
-                unit.containers.push(Container::new(Format::MicCompanion, vec![half.clone()]));
-            }
-        }
-        self
+        input::companion_of(&self.path)
     }
 
     /// The one unit that `member` names, or the only one that suits.

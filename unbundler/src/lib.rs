@@ -19,6 +19,7 @@ mod extract;
 mod file_names;
 mod inventory;
 mod selection;
+mod side_files;
 
 #[doc(hidden)]
 pub mod diff;
@@ -49,7 +50,7 @@ pub mod text;
 #[doc(hidden)]
 pub mod verify;
 
-pub use extract::Extraction;
+pub use extract::{Extracted, Extraction};
 pub use fatbundle_format::{Error, ErrorKind, Image, Kind, Name, Result};
 #[doc(hidden)]
 pub use file_names::{FileNames, safe_part};
@@ -59,4 +60,6 @@ pub use inventory::{Unit, read_archive};
 pub use selection::Selection;
 #[doc(hidden)]
 pub use selection::target_matches;
-pub use verify::{Checks, Finding, Severity};
+#[doc(hidden)]
+pub use side_files::SIDECAR_ENDINGS;
+pub use verify::{Checks, Finding, Severity, verify_link};

@@ -24,6 +24,9 @@ pub struct Manifest {
     pub platform: Option<Platform>,
     #[serde(default)]
     pub archive: Option<Style>,
+    /// Whether only some of the images or members were extracted.
+    #[serde(default)]
+    pub partial: bool,
     pub images: Vec<ImageRow>,
     /// The members of an archive, or the one file.
     #[serde(default)]

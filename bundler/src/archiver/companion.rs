@@ -7,15 +7,12 @@ use fatbundle_format::archive::{self, Member, Style, base_name};
 use fatbundle_format::container::{Format, mic};
 use fatbundle_format::host::Object;
 use fatbundle_format::{Error, Name, Region, Result};
+use fatbundle_unbundler::input::companion_of;
 use fatbundle_unbundler::text::{count, quote};
-use fatbundle_unbundler::{Unit, input, output, read_archive, system};
+use fatbundle_unbundler::{Unit, input, output, read_archive};
 
 use super::{Access, Library};
 use crate::library;
-
-fn companion_of(path: &Path) -> PathBuf {
-    system::path_from_bytes(&mic::companion_name(&Name::of_path(path)))
-}
 
 fn half(host: &Member, data: Region) -> Member {
     Member { name: mic::companion_name(base_name(&host.name)).into(), data, stamp: host.stamp }
@@ -31,6 +28,35 @@ fn require_device_object(data: &Region) -> Result<()> {
 
 fn entries(data: &Region) -> Result<Vec<Name>> {
     Ok(Object::parse(data)?.map(|object| mic::tables(&object)).transpose()?.unwrap_or_default().entries)
+}
+
+/// By their entries, and where there are none by a symbol that both define.
+fn belong_together(host: &Region, half: &Region) -> Result<bool> {
+    let (own, theirs) = (entries(host)?, entries(half)?);
+    if !own.is_empty() || !theirs.is_empty() {
+        return Ok(own == theirs);
+    }
+    let [on_host, on_device] =
+        [archive::indexed_symbols(host)?, archive::indexed_symbols(half)?].map(Option::unwrap_or_default);
+    Ok(on_device.is_empty() || on_device.iter().any(|symbol| on_host.contains(symbol)))
+}
+
+/// The members of the companion at `path`. A file of that name with anything else in it is not ours to replace.
+pub(crate) fn read_companion(path: &Path) -> Result<Vec<Member>> {
+    let data = if path.exists() { input::open(path)? } else { Region::default() };
+    if data.is_empty() {
+        return Ok(Vec::new());
+    }
+    if !archive::is_archive(&data.head(8)?) {
+        return Err(Error::refused("this should be the companion, but is no archive")
+            .hint("move it away")
+            .in_file(path));
+    }
+    let members = read_archive(path, &data)?.members;
+    members.iter().try_for_each(|member| {
+        require_device_object(&member.data).map_err(|error| error.in_file(path).in_member(Some(&member.name)))
+    })?;
+    Ok(members)
 }
 
 /// The objects in a member's `.micobj`.
@@ -67,28 +93,9 @@ impl Library {
         Ok(())
     }
 
-    /// The companion's members. A file of that name with anything else in it is not ours to replace.
-    fn read_companion(&self) -> Result<Vec<Member>> {
-        let path = companion_of(&self.path);
-        let data = if path.exists() { input::open(&path)? } else { Region::default() };
-        if data.is_empty() {
-            return Ok(Vec::new());
-        }
-        if !archive::is_archive(&data.head(8)?) {
-            return Err(Error::refused("this should be the companion, but is no archive")
-                .hint("move it away")
-                .in_file(&path));
-        }
-        let members = read_archive(&path, &data)?.members;
-        members.iter().try_for_each(|member| {
-            require_device_object(&member.data).map_err(|error| error.in_file(&path).in_member(Some(&member.name)))
-        })?;
-        Ok(members)
-    }
-
     pub(super) fn pair_with_companion(&mut self) -> Result<()> {
         let (mut waiting, mut hosts_left): (HashMap<Name, VecDeque<Member>>, HashMap<Name, usize>) = Default::default();
-        self.read_companion()?
+        read_companion(&companion_of(&self.path))?
             .into_iter()
             .for_each(|member| waiting.entry(member.name.clone()).or_default().push_back(member));
         self.slots.iter().for_each(|slot| *hosts_left.entry(base_name(&slot.member.name).into()).or_default() += 1);
@@ -101,9 +108,9 @@ impl Library {
                 (waiting.entry(name).or_default(), hosts_left.entry(base_name(&host.name).into()).or_default());
             slot.halves = embedded_halves(host).map_err(|error| error.in_member(Some(&host.name)))?;
             candidates.drain(..slot.halves.len().min(candidates.len()));
-            // Where members share a name and only some offload, their entries tell whose half is next.
+            // Where members share a name and only some offload, their contents tell whose half is next.
             let is_next = match candidates.front() {
-                Some(next) if candidates.len() < *namesakes => entries(&next.data)? == entries(&host.data)?,
+                Some(next) if candidates.len() < *namesakes => belong_together(&host.data, &next.data)?,
                 _ => true,
             };
             if slot.halves.is_empty() && is_next {
@@ -131,7 +138,8 @@ impl Library {
         let mut hosts = Vec::new();
         for path in paths {
             let name = Name::of_path(path);
-            if !implied.contains(path) && !(path.is_file() && mic::is_k1om(&input::open(path)?.head(20)?)) {
+            let is_half = implied.contains(path) || (path.is_file() && mic::is_k1om(&input::open(path)?.head(20)?));
+            if !is_half {
                 hosts.push(path.clone());
             } else if implied.contains(path) {
                 self.warnings.push(format!(
@@ -206,7 +214,7 @@ impl Library {
     }
 
     pub(super) fn warn_of_stale_companion(&mut self) {
-        if self.read_companion().is_ok_and(|halves| !halves.is_empty()) {
+        if read_companion(&companion_of(&self.path)).is_ok_and(|halves| !halves.is_empty()) {
             let companion = Name::of_path(companion_of(&self.path));
             self.warnings
                 .push(format!("the companion {companion} is not updated, and may now be stale: add -qoffload-build"));
@@ -215,7 +223,7 @@ impl Library {
 
     pub(super) fn save_with_companion(&mut self, archive: Region) -> Result<()> {
         let path = companion_of(&self.path);
-        self.read_companion()?;
+        read_companion(&companion_of(&self.path))?;
         let halves: Vec<Member> = self.slots.iter().flat_map(|slot| slot.halves.clone()).collect();
         if halves.is_empty() {
             self.warnings.push(format!(

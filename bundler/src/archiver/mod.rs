@@ -13,6 +13,7 @@ use fatbundle_format::{Error, ErrorKind, Name, Result};
 use fatbundle_unbundler::input::{self, folder_of};
 use fatbundle_unbundler::{output, read_archive, system};
 
+pub(crate) use self::companion::read_companion;
 pub use self::reading::extract;
 use crate::{Warnings, library};
 
@@ -140,7 +141,9 @@ impl Library {
     /// The name that the file at `path` has, or would have, as a member.
     pub fn member_name(&self, path: &Path) -> Name {
         match path.file_name() {
-            _ if self.style.thin && path.is_relative() => Name::of_path(relative_to(folder_of(&self.path), path)),
+            _ if self.style.thin && path.is_relative() => {
+                Name::of_path(relative_to(&input::real_folder_of(&self.path), path))
+            }
             Some(name) if !self.style.thin && !self.settings.full_paths => Name::of_path(name),
             _ => Name::of_path(path),
         }
@@ -162,7 +165,7 @@ impl Library {
                 let files: Vec<PathBuf> = inner
                     .members
                     .iter()
-                    .map(|member| folder_of(path).join(system::path_from_bytes(&member.name)))
+                    .map(|member| input::real_folder_of(path).join(system::path_from_bytes(&member.name)))
                     .collect();
                 slots.extend(self.read_files(&files)?);
                 continue;
@@ -185,8 +188,9 @@ impl Library {
 
     /// The position of the `count`-th member of that name, from 1.
     pub fn find(&self, name: &Name, count: usize) -> Option<usize> {
+        let key = self.key(name);
         (0..self.slots.len())
-            .filter(|&at| self.key(&self.slots[at].member.name) == self.key(name))
+            .filter(|&at| self.slots[at].member.name.ends_with(key) && self.key(&self.slots[at].member.name) == key)
             .nth(count.saturating_sub(1))
     }
 
@@ -256,7 +260,7 @@ impl Library {
     /// Writes the library, and with offload its companion: both, or neither.
     pub fn save(&mut self) -> Result<()> {
         let members: Vec<Member> = self.slots.iter().map(|slot| slot.member.clone()).collect();
-        let file_of = |member: &Member| folder_of(&self.path).join(system::path_from_bytes(&member.name));
+        let file_of = |member: &Member| input::real_folder_of(&self.path).join(system::path_from_bytes(&member.name));
         if let Some(member) = members.iter().find(|member| self.style.thin && !file_of(member).is_file()) {
             return Err(Error::refused("this member's file is missing")
                 .hint("delete the member, or build it again")
@@ -282,7 +286,7 @@ impl Library {
 fn without_missing_files(path: &Path, data: &fatbundle_format::Region) -> Result<archive::Archive> {
     let mut found = archive::decode(data)?;
     for member in found.members.iter_mut().filter(|_| found.style.thin) {
-        let file = folder_of(path).join(system::path_from_bytes(&member.name));
+        let file = input::real_folder_of(path).join(system::path_from_bytes(&member.name));
         member.data = if file.is_file() { input::open(&file)? } else { continue };
     }
     Ok(found)

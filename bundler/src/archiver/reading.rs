@@ -1,6 +1,6 @@
 //! Takes members out of a library.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -18,10 +18,12 @@ impl Library {
         if names.is_empty() {
             return (self.slots.iter().collect(), Vec::new());
         }
-        let (mut taken, mut found, mut missing) = (HashSet::new(), Vec::new(), Vec::new());
+        let mut by_name: HashMap<&[u8], VecDeque<&Slot>> = HashMap::new();
+        self.slots.iter().for_each(|slot| by_name.entry(self.key(&slot.member.name)).or_default().push_back(slot));
+        let (mut found, mut missing) = (Vec::new(), Vec::new());
         for name in names {
-            match (count.max(1)..).map_while(|count| self.find(name, count)).find(|&at| taken.insert(at)) {
-                Some(at) => found.push(&self.slots[at]),
+            match by_name.get_mut(self.key(name)).and_then(|slots| slots.remove(count.saturating_sub(1))) {
+                Some(slot) => found.push(slot),
                 None => missing.push(name.clone()),
             }
         }

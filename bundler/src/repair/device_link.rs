@@ -10,7 +10,7 @@ use fatbundle_unbundler::{Inventory, Unit, parallel};
 
 use super::Repair;
 use super::compiler::{self, Compiler};
-use super::workpiece::components;
+use super::workpiece::{components, names};
 
 pub(super) fn unlinked<'a>(part: &'a Part, model: &'a str) -> impl Iterator<Item = &'a Code> {
     part.code.iter().filter(move |code| code.target.model == model && code.needs_device_link())
@@ -30,12 +30,6 @@ pub(super) fn groups(members: &[(&Part, &Unit)], model: &str) -> Vec<Vec<usize>>
         .into_iter()
         .filter(|group| unlinked(members[group[0]].0, model).next().is_some())
         .collect()
-}
-
-pub(super) fn labels(members: &[(&Part, &Unit)], group: &[usize]) -> String {
-    Name::list(
-        group.iter().map(|&member| members[member].0.member.clone().unwrap_or(Name::of_path(&members[member].0.path))),
-    )
 }
 
 /// Up to 2022, `-fsycl-link` leaves out kernel names, properties and AOT code. A relocatable link has them all.
@@ -88,7 +82,7 @@ pub(super) fn sycl(
         let flags = sycl_flags(&compiler, &code, is_elf, relocatable);
         step(format!(
             "link the device code of {} with `{}`, and register it",
-            labels(members, group),
+            names(group.iter().map(|&member| members[member].0)),
             compiler.describe(&flags)
         ));
         links.push((group, code, flags, if is_elf { "o" } else { "obj" }));

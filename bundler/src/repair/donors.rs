@@ -79,18 +79,23 @@ impl Donors {
             while let Some(position) = pending.pop() {
                 if chosen.insert(position) {
                     supplied.extend(record(position).flat_map(|record| record.names()));
-                    let imports: HashSet<&Name> =
-                        record(position).flat_map(|record| record.property_names("SYCL/imported symbols")).collect();
-                    let exports_one = |&other: &usize| {
-                        record(other)
-                            .flat_map(|record| record.property_names("SYCL/exported symbols"))
-                            .any(|name| imports.contains(name))
-                    };
-                    pending.extend(donor.iter().copied().filter(|other| !imports.is_empty() && exports_one(other)));
+                    pending.extend(self.imported_by(position, donor).into_iter().map(|index| donor[index]));
                 }
             }
         }
         chosen.into_iter().collect()
+    }
+
+    /// Which of the images `among` export what the image at `position` imports, as indexes into `among`.
+    pub fn imported_by(&self, position: usize, among: &[usize]) -> Vec<usize> {
+        let names = |position: usize, set| {
+            self.registered[position].1.record().into_iter().flat_map(move |record| record.property_names(set))
+        };
+        let imports: HashSet<&Name> = names(position, "SYCL/imported symbols").collect();
+        let candidates = 0..if imports.is_empty() { 0 } else { among.len() };
+        candidates
+            .filter(|&index| names(among[index], "SYCL/exported symbols").any(|name| imports.contains(name)))
+            .collect()
     }
 
     pub fn lacks(&self, kernels: &BTreeSet<&Name>) -> Error {

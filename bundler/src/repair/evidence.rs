@@ -120,3 +120,7 @@ pub(super) fn on_restored_member(member: &str, is_identical: bool) -> String {
         false => format!("{member}: {CAVEAT}, and the donor's host code differs, so its kernels may too"),
     }
 }
+
+pub(super) fn on_own_registration(member: &str) -> String {
+    format!("{member}: {CAVEAT}; if it is older than the other members, delete it and repair again")
+}

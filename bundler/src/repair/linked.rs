@@ -9,8 +9,8 @@ use fatbundle_format::host::{elf_needed, pe_import};
 use fatbundle_format::{Error, Image, Name, Result};
 use fatbundle_unbundler::input::folder_of;
 use fatbundle_unbundler::text::{count, demangle};
-use fatbundle_unbundler::verify::{Part, SIDECAR_ENDINGS, Survey, sycl_runtime_version};
-use fatbundle_unbundler::{Unit, output, safe_part};
+use fatbundle_unbundler::verify::{Part, Survey, sycl_runtime_version};
+use fatbundle_unbundler::{SIDECAR_ENDINGS, Unit, output, safe_part};
 
 use super::{Job, Outcome, device_link, evidence};
 use crate::wrap;

@@ -1,6 +1,6 @@
 //! Rebuilds a library's MIC companion from the device halves that are to be had.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use fatbundle_format::archive::{Member, Style, base_name};
 use fatbundle_format::container::{Format, mic};
@@ -36,16 +36,23 @@ fn candidates<'a>(parts: impl Iterator<Item = &'a Part>) -> Vec<Candidate<'a>> {
     parts.filter(|part| !part.is_linked).flat_map(of_part).collect()
 }
 
-/// The half with all of the host's entries, by its name first. A host without entries goes by the name alone.
-fn half_for<'a>(host: &Part, name: &Name, candidates: &[Candidate<'a>]) -> Result<Option<&'a Code>> {
+/// Takes the half with all of the host's entries, by its name first. A host without entries goes by the name, and
+/// among namesakes by the symbols that both define.
+fn take_half<'a>(
+    host: &Part,
+    name: &Name,
+    candidates: &mut Vec<Candidate<'a>>,
+    has_namesakes: bool,
+) -> Result<Option<&'a Code>> {
     let entries: BTreeSet<&Name> = host.host.mic.entries.iter().collect();
-    let fits = |candidate: &&Candidate| entries.is_subset(&candidate.code.kernels().collect());
-    let by_name = candidates.iter().filter(|candidate| candidate.name == *name).find(fits);
-    let found = by_name.or_else(|| candidates.iter().filter(|_| !entries.is_empty()).find(fits));
-    let offloads =
-        !entries.is_empty() || host.host.imports.iter().any(|name| name.starts_with(b"__offload_target_acquire"));
-    if found.is_some() || !offloads {
-        return Ok(found.map(|candidate| candidate.code));
+    let fits = |candidate: &Candidate| match entries.is_empty() {
+        true => !has_namesakes || candidate.code.exports().any(|symbol| host.host.exports.contains(symbol)),
+        false => entries.iter().all(|entry| candidate.code.kernels().any(|kernel| kernel == *entry)),
+    };
+    let by_name = candidates.iter().position(|candidate| candidate.name == *name && fits(candidate));
+    let found = by_name.or_else(|| candidates.iter().position(|candidate| !entries.is_empty() && fits(candidate)));
+    if found.is_some() || !host.offloads_to_mic() {
+        return Ok(found.map(|position| candidates.remove(position).code));
     }
     let error = match candidates.iter().any(|candidate| candidate.name == *name) {
         true => Error::refused(format!(
@@ -69,13 +76,15 @@ pub(super) fn rebuild_companion(job: &mut Job, survey: &Survey, findings: &[Find
         return Ok(existing.map(|companion| companion.inventory.data.clone()));
     }
     let offered = job.donors.files.iter().chain(existing).flat_map(|survey| &survey.parts);
-    let candidates = candidates(offered);
+    let mut candidates = candidates(offered);
+    let mut namesakes: HashMap<&Option<Name>, usize> = HashMap::new();
+    survey.parts.iter().for_each(|host| *namesakes.entry(&host.member).or_default() += 1);
     let mut halves = Vec::new();
     for host in &survey.parts {
         let name = Name::from(mic::companion_name(base_name(host.member.as_deref().unwrap_or_default())));
         let mut own: Vec<&Code> = host.code_of(Format::MicObject).collect();
         if own.is_empty() {
-            own.extend(half_for(host, &name, &candidates)?);
+            own.extend(take_half(host, &name, &mut candidates, namesakes[&host.member] > 1)?);
         }
         halves.extend(own.into_iter().map(|code| Member::new(name.clone(), code.image.data.clone())));
     }

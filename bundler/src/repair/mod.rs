@@ -21,7 +21,7 @@ use fatbundle_unbundler::{Checks, Finding, Inventory, Severity, input, system};
 
 use self::donors::Donors;
 use self::workpiece::Workpiece;
-use crate::Warnings;
+use crate::{Report, library};
 
 /// How to repair a library, object or linked file.
 #[derive(Clone, Debug, Default)]
@@ -33,16 +33,6 @@ pub struct Repair {
     pub compiler: Option<String>,
     /// Whether to stop once the steps are known. No compiler is run, and nothing is written.
     pub dry_run: bool,
-}
-
-/// What a repair did.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Report {
-    /// One sentence for each step; none where the file was healthy.
-    pub steps: Vec<String>,
-    /// What the user should know besides.
-    pub warnings: Warnings,
 }
 
 /// The state that the routes share.
@@ -68,7 +58,8 @@ struct Outcome {
 }
 
 /// The findings that some route can mend.
-const MENDABLE: [&str; 7] = [
+const MENDABLE: [&str; 8] = [
+    "registration-stale",
     "kernel-missing",
     "kernel-library-missing",
     "device-code-removed",
@@ -117,10 +108,15 @@ impl Repair {
                 .in_file(donor));
         }
         let mut job = Job { options: self, donors: Donors::open(&self.from)?, report: Report::default(), announce };
-        let outcome = match survey.linked() {
+        let mut outcome = match survey.linked() {
             Some(part) => linked::repair(&mut job, &survey, part, &sidecars, output)?,
             None => repair_library(&mut job, &survey, &findings)?,
         };
+        let is_still_thin = outcome.file.starts_with(fatbundle_format::archive::THIN_MAGIC)?;
+        if is_still_thin && !input::same_file(&input::real_folder_of(input), &input::real_folder_of(output)) {
+            outcome.file =
+                library::with_units(&survey.inventory, Default::default(), &mut job.report.warnings)?.into_region()?;
+        }
         if self.dry_run {
             return Ok(job.report);
         }
@@ -129,6 +125,9 @@ impl Repair {
         let mut result = read_back(output, &outcome.file)?;
         let companion_path = result.inventory.companion_path();
         result.companion = outcome.companion.as_ref().map(|data| read_back(&companion_path, data).map(Box::new));
+        if outcome.companion.is_some() && !input::same_file(&companion_path, &survey.inventory.companion_path()) {
+            library::require_place_for_companion(output, survey.inventory.archive.is_some())?;
+        }
         let sidecars = outcome.sidecars.iter().map(|(path, data)| read_back(path, data)).collect::<Result<Vec<_>>>()?;
         if let Some(finding) =
             checks.verifier()?.check(&result, &sidecars)?.iter().find(|finding| finding.severity == Severity::Error)
@@ -174,11 +173,15 @@ fn repair_library(job: &mut Job, survey: &Survey, findings: &[Finding]) -> Resul
     let mut piece = Workpiece::new(survey)?;
     sections::restore(job, &mut piece)?;
     if survey.inventory.archive.is_some() {
+        registration::drop_stale(job, &mut piece)?;
         registration::connect_own(job, &mut piece)?;
         registration::add_from_donors(job, &mut piece)?;
     }
     sections::refuse_kernels_without_code(job, &piece)?;
     sections::list_symbols(job, &mut piece)?;
+    if survey.inventory.archive.is_none() && job.options.compiler.is_some() {
+        openmp::finish(job, &mut piece)?;
+    }
     // With --from alone, the user has asked for that device code and for no compiler.
     if survey.inventory.archive.is_some() && (job.options.compiler.is_some() || job.options.from.is_empty()) {
         let only_symbols_were_wrong = findings.iter().any(|finding| finding.code == "tgtsym-missing");

@@ -10,8 +10,8 @@ use fatbundle_unbundler::{Unit, parallel, rewrite};
 
 use super::Job;
 use super::compiler::{self, Compiler};
-use super::device_link::{groups, labels, unlinked};
-use super::workpiece::{Changes, Workpiece};
+use super::device_link::{groups, unlinked};
+use super::workpiece::{Changes, Workpiece, names};
 
 fn clang_version(object: &Object) -> Option<String> {
     let comment = Name::from(object.section_data(object.find_section(".comment")?).head(4096).ok()?);
@@ -58,7 +58,7 @@ pub(super) fn finish(job: &mut Job, piece: &mut Workpiece) -> Result<()> {
         );
         job.step(format!(
             "link {} into one member with its device code, with `{}`",
-            labels(&members, group),
+            names(group.iter().map(|&member| members[member].0)),
             compiler.describe(&flags)
         ));
         links.push((group, flags));

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use fatbundle_format::archive::Member;
+use fatbundle_format::archive::{Member, base_name};
 use fatbundle_format::container::Format;
 use fatbundle_format::container::sycl_object::ANCHOR_PREFIX;
 use fatbundle_format::host::Object;
@@ -12,10 +12,10 @@ use fatbundle_format::host::edit::{Edit, NewSymbol};
 use fatbundle_format::host::startup::Platform;
 use fatbundle_format::{Error, Image, Name, Region, Result};
 use fatbundle_unbundler::text::count;
-use fatbundle_unbundler::verify::{Part, Reach};
+use fatbundle_unbundler::verify::{Part, Reach, is_anchor, source_symbol, stale_registrations};
 use fatbundle_unbundler::{Unit, examine};
 
-use super::workpiece::{Changes, Workpiece, components};
+use super::workpiece::{Changes, Workpiece, components, names};
 use super::{Job, device_link, evidence};
 use crate::wrap;
 
@@ -43,6 +43,16 @@ fn anchor(registration: &Region, users: &[&Part]) -> Result<Name> {
     Ok(format!("{ANCHOR_PREFIX}{}", &digest[..16]).into())
 }
 
+/// The members that it served are then without finished code, which a later step supplies.
+pub(super) fn drop_stale(job: &mut Job, piece: &mut Workpiece) -> Result<()> {
+    let mut changes = Changes::default();
+    for position in stale_registrations(&piece.survey.parts) {
+        job.step(format!("remove {}, which was made before a member changed", piece.survey.parts[position].label()));
+        changes.members.insert(position, None);
+    }
+    piece.apply(changes, &mut job.report.warnings)
+}
+
 /// Makes every registration object in the library reachable from the members whose kernels it holds.
 pub(super) fn connect_own(job: &mut Job, piece: &mut Workpiece) -> Result<()> {
     connect(job, piece, true)
@@ -63,7 +73,7 @@ fn connect(job: &mut Job, piece: &mut Workpiece, announce: bool) -> Result<()> {
         }
         stranded.values_mut().for_each(|kernels| kernels.retain(|name| !registered.contains(name)));
         let unit = &piece.survey.inventory.units[position];
-        let name = match part.host.exports.iter().find(|name| name.starts_with(ANCHOR_PREFIX.as_bytes())) {
+        let name = match part.host.exports.iter().find(|name| is_anchor(name)) {
             Some(name) => name.clone(),
             None => {
                 let name = anchor(&unit.data, &users.iter().map(|&user| &parts[user]).collect::<Vec<_>>())?;
@@ -80,7 +90,8 @@ fn connect(job: &mut Job, piece: &mut Workpiece, announce: bool) -> Result<()> {
             symbols.entry(user).or_default().push(NewSymbol { name: name.clone(), section: None, size: 0 })
         });
         if announce {
-            job.step(format!("make {} reachable from {}", part.label(), names(parts, &users)));
+            job.step(format!("make {} reachable from {}", part.label(), names(users.iter().map(|&user| &parts[user]))));
+            job.report.warnings.push(evidence::on_own_registration(&part.label()));
         }
     }
     let mut changes = Changes::default();
@@ -90,35 +101,42 @@ fn connect(job: &mut Job, piece: &mut Workpiece, announce: bool) -> Result<()> {
     piece.apply(changes, &mut job.report.warnings)
 }
 
-pub(super) fn names(parts: &[Part], positions: &[usize]) -> String {
-    Name::list(
-        positions
-            .iter()
-            .map(|&position| parts[position].member.clone().unwrap_or(Name::of_path(&parts[position].path))),
-    )
+/// Finished images, and the members that they serve.
+struct Addition {
+    members: Vec<usize>,
+    images: Vec<Image>,
+    /// Whether the images were linked from the members' own device code.
+    from_members: bool,
 }
 
-/// Named after the first member that needs it, and unlike any other member.
-fn add_members(job: &mut Job, piece: &mut Workpiece, objects: Vec<(usize, Vec<Image>)>) -> Result<()> {
+/// Each object is named after its first member, and unlike any other.
+fn add_members(job: &mut Job, piece: &mut Workpiece, additions: Vec<Addition>) -> Result<()> {
     let parts = &piece.survey.parts;
     let mut taken: BTreeSet<Name> = parts.iter().filter_map(|part| part.member.clone()).collect();
+    let mut defined: BTreeSet<&Name> =
+        parts.iter().flat_map(|part| &part.host.exports).filter(|name| is_anchor(name)).collect();
     let mut changes = Changes::default();
-    for (user, images) in objects {
-        let anchor = anchor(&fatbundle_format::plan::join(images.iter().map(|image| &image.data)), &[&parts[user]])?;
-        let data = wrap::object(&images, platform(&piece.object(user)?)?, None, &[anchor])?;
-        let user = Name::from(fatbundle_format::archive::base_name(parts[user].member.as_deref().unwrap_or_default()))
-            .text()
-            .into_owned();
-        let (stem, extension) = user.rsplit_once('.').unwrap_or((&user, "o"));
-        let candidates = (1..).map(|number| {
-            Name::from(format!(
-                "{stem}.kernels{}.{extension}",
-                if number == 1 { String::new() } else { number.to_string() }
-            ))
-        });
-        changes
-            .added
-            .extend(candidates.into_iter().find(|name| taken.insert(name.clone())).map(|name| Member::new(name, data)));
+    for Addition { members, images, from_members } in additions {
+        let served: Vec<&Part> = members.iter().map(|&member| &parts[member]).collect();
+        let own = anchor(&fatbundle_format::plan::join(images.iter().map(|image| &image.data)), &served)?;
+        let sources = served.iter().filter(|_| from_members).flat_map(|part| device_link::unlinked(part, "sycl"));
+        let mut symbols = sources.map(|code| source_symbol(&own, &code.image)).collect::<Result<BTreeSet<_>>>()?;
+        // Members still refer to the anchor of a registration object that was removed.
+        symbols.extend(
+            served
+                .iter()
+                .flat_map(|part| &part.host.imports)
+                .filter(|name| is_anchor(name) && defined.insert(name))
+                .cloned(),
+        );
+        symbols.insert(own);
+        let data = wrap::object(&images, platform(&piece.object(members[0])?)?, None, &Vec::from_iter(symbols))?;
+
+        let first = Name::from(base_name(served[0].member.as_deref().unwrap_or_default())).text().into_owned();
+        let (stem, extension) = first.rsplit_once('.').unwrap_or((&first, "o"));
+        let suffixes = std::iter::once(String::new()).chain((2..).map(|number: u32| number.to_string()));
+        let mut names = suffixes.map(|suffix| Name::from(format!("{stem}.kernels{suffix}.{extension}")));
+        changes.added.extend(names.find(|name| taken.insert(name.clone())).map(|name| Member::new(name, data)));
     }
     piece.apply(changes, &mut job.report.warnings)?;
     connect(job, piece, false)
@@ -164,12 +182,17 @@ pub(super) fn add_from_donors(job: &mut Job, piece: &mut Workpiece) -> Result<()
             kernels.iter().filter_map(|name| holders.get(name)).flatten().map(|image| (user, parts.len() + image)),
         );
     }
-    let held: BTreeSet<usize> = links.iter().map(|(_, image)| *image).collect();
-    let imported: Vec<usize> =
-        (parts.len()..parts.len() + chosen.len()).filter(|image| !held.contains(image)).collect();
-    links.extend(imported.iter().flat_map(|&library| held.iter().map(move |&image| (library, image))));
+    let imports = |image: usize| {
+        job.donors
+            .imported_by(chosen[image], &chosen)
+            .into_iter()
+            .map(move |other| (parts.len() + image, parts.len() + other))
+    };
+    links.extend((0..chosen.len()).flat_map(imports));
     let (mut objects, mut steps) = (Vec::new(), Vec::new());
-    for set in components(parts.len() + chosen.len(), links).into_iter().filter(|set| set.len() > 1) {
+    for set in
+        components(parts.len() + chosen.len(), links).into_iter().filter(|set| set.len() > 1 && set[0] < parts.len())
+    {
         let (users, images) = set.split_at(set.partition_point(|&item| item < parts.len()));
         let donor = |image: &usize| &job.donors.registered[chosen[image - parts.len()]];
         let sources: BTreeSet<Name> = images.iter().map(|image| Name::of_path(&donor(image).0)).collect();
@@ -178,9 +201,9 @@ pub(super) fn add_from_donors(job: &mut Job, piece: &mut Workpiece) -> Result<()
             "add {} from {} as a registration object for {}",
             count(images.len(), "image"),
             Name::list(sources),
-            names(parts, users)
+            names(users.iter().map(|&user| &parts[user]))
         ));
-        objects.push((users[0], images));
+        objects.push(Addition { members: users.to_vec(), images, from_members: false });
     }
     if !objects.is_empty() {
         let hosts: Vec<&Unit> = stranded.keys().map(|&user| &piece.survey.inventory.units[user]).collect();
@@ -201,8 +224,7 @@ pub(super) fn add_by_device_link(job: &mut Job, piece: &mut Workpiece) -> Result
             && group.iter().flat_map(|&member| survey.parts[member].offered()).any(|name| needed.contains(name))
     });
     let objects = device_link::sycl(job.options, &members, &groups, &mut |step| job.step(step))?;
-    let first_user =
-        |group: &Vec<usize>| group.iter().copied().find(|member| stranded.contains_key(member)).unwrap_or(group[0]);
-    let objects = groups.iter().map(first_user).zip(objects).collect();
-    add_members(job, piece, objects)
+    let additions =
+        groups.into_iter().zip(objects).map(|(members, images)| Addition { members, images, from_members: true });
+    add_members(job, piece, additions.collect())
 }

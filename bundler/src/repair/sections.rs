@@ -1,6 +1,6 @@
 //! Puts back the sections that an object has lost: its device code, and `.tgtsym`.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use fatbundle_format::container::{Container, Format, bundle_sections};
 use fatbundle_format::host::edit::Edit;
@@ -24,10 +24,20 @@ fn could_be_original(part: &Part, donor: &Part) -> bool {
     has_kernels && has_symbols && donor.code.iter().any(Code::needs_device_link)
 }
 
-fn best_donor<'a>(job: &'a Job, part: &Part, unit: &Unit) -> Result<Option<(&'a Part, &'a Unit, bool)>> {
+/// The donors' objects, by each of their kernels and symbols.
+type Index<'a> = HashMap<&'a Name, Vec<(&'a Part, &'a Unit)>>;
+
+fn best_donor<'a>(donors: &Index<'a>, part: &Part, unit: &Unit) -> Result<Option<(&'a Part, &'a Unit, bool)>> {
     let mut ranked = Vec::new();
-    for (donor, donor_unit) in job.donors.objects().filter(|(donor, _)| could_be_original(part, donor)) {
+    let key = part.wanted().next().or(part.host.strong_exports.first());
+    for &(donor, donor_unit) in
+        key.and_then(|key| donors.get(key)).into_iter().flatten().filter(|(donor, _)| could_be_original(part, donor))
+    {
         let is_identical = evidence::host_code_digest(unit)? == evidence::host_code_digest(donor_unit)?;
+        // Nothing else shows that a member without kernels ever had device code.
+        if !is_identical && part.wanted().next().is_none() {
+            continue;
+        }
         let name = donor.member.clone().or(donor.path.file_name().map(Name::of_path));
         ranked.push((
             (is_identical, set(&part.host.strong_exports) == set(&donor.host.strong_exports), name == part.member),
@@ -50,12 +60,17 @@ fn best_donor<'a>(job: &'a Job, part: &Part, unit: &Unit) -> Result<Option<(&'a 
 
 pub(super) fn restore(job: &mut Job, piece: &mut Workpiece) -> Result<()> {
     let (mut changes, mut notes) = (Changes::default(), Vec::new());
-    let survey = &piece.survey;
+    let (survey, mut donors) = (&piece.survey, Index::new());
+    for (donor, unit) in job.donors.objects() {
+        set(donor.offered().chain(&donor.host.strong_exports))
+            .into_iter()
+            .for_each(|name| donors.entry(name).or_default().push((donor, unit)));
+    }
     for (position, (part, unit)) in survey.parts.iter().zip(&survey.inventory.units).enumerate() {
-        if !unit.is_object || !part.code.is_empty() {
+        if !unit.is_object || !part.code.is_empty() || part.offloads_to_mic() {
             continue;
         }
-        let Some((donor, donor_unit, is_identical)) = best_donor(job, part, unit)? else { continue };
+        let Some((donor, donor_unit, is_identical)) = best_donor(&donors, part, unit)? else { continue };
         let unloaded =
             donor_unit.containers.iter().filter(|container| !container.loaded && container.section.is_some());
         let containers: Vec<Container> =

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use fatbundle_format::archive::Member;
 use fatbundle_format::host::Object;
-use fatbundle_format::{Error, Region, Result};
+use fatbundle_format::{Error, Name, Region, Result};
 use fatbundle_unbundler::Inventory;
-use fatbundle_unbundler::verify::Survey;
+use fatbundle_unbundler::verify::{Part, Survey};
 
 use crate::{Warnings, library};
 
@@ -72,4 +72,9 @@ pub(super) fn components(count: usize, links: impl IntoIterator<Item = (usize, u
     let mut sets: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
     (0..count).for_each(|item| sets.entry(root(&mut parent, item)).or_default().push(item));
     sets.into_values().collect()
+}
+
+/// Members by their names, for messages.
+pub(super) fn names<'a>(parts: impl Iterator<Item = &'a Part>) -> String {
+    Name::list(parts.map(|part| part.member.clone().unwrap_or(Name::of_path(&part.path))))
 }

@@ -91,7 +91,7 @@ fn may_register(object: &Object) -> Result<bool> {
         return Ok(true);
     }
     let is_sycl = |library: &Name| library.starts_with(b"libsycl") || library.starts_with(b"sycl");
-    Ok(object.is_linked() && object.imports().is_ok_and(|imports| imports.libraries.iter().any(is_sycl)))
+    Ok(object.is_linked() && object.libraries().is_ok_and(|libraries| libraries.iter().any(is_sycl)))
 }
 
 /// The address and size in each row of `.tgtimg`. An incremental link pads it with empty ones.
@@ -248,7 +248,7 @@ fn read_record(memory: &Memory, address: u64) -> Result<(Image, u64)> {
 
 /// LLVM's entry has its version where Intel's has a name, and a name where Intel's has flags.
 fn has_wide_entries(memory: &Memory, begin: u64, end: u64) -> Result<bool> {
-    if begin == end || end.wrapping_sub(begin) % 56 != 0 {
+    if begin == end || !end.wrapping_sub(begin).is_multiple_of(56) {
         return Ok(false);
     }
     let [_, version, _, name] = memory.words(begin, "an entry")?;

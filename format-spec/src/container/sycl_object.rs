@@ -8,7 +8,7 @@ use crate::host::startup::{Address, Startup, Table};
 use crate::plan::Plan;
 use crate::{Error, Name, Result};
 
-/// Starts the name of the symbol by which archive members pull in their registration object.
+/// Starts the names of the symbols that tie a registration object to the members of its archive.
 pub const ANCHOR_PREFIX: &str = "__fatbundle_kernels_";
 const TABLES: usize = 2;
 

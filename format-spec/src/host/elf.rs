@@ -6,7 +6,8 @@ use object::{Endian, Endianness};
 
 use super::{Imports, Layout, Object, Section, Symbol};
 use crate::fields::{StringTable, record, records};
-use crate::{Error, Region, Result};
+use crate::limits::Budget;
+use crate::{Error, Name, Region, Result};
 
 pub const EM_K1OM: elf::Machine = elf::Machine(181);
 
@@ -380,11 +381,21 @@ fn decode_dynamic<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8], endian: En
     entries.take_while(|(tag, _)| *tag != elf::DT_NULL).collect()
 }
 
+pub(super) fn libraries(object: &Object, header: &Header) -> Result<Vec<Name>> {
+    let dynamic = Dynamic::read(object, header)?;
+    let (names, budget) = (dynamic.table(object, elf::DT_STRTAB, elf::DT_STRSZ), Budget::for_size(object.data.len()));
+    let name = |offset| {
+        names
+            .c_string(offset, "a library's name")
+            .and_then(|name| budget.spend(name.len() as u64).map(|()| name.into()))
+    };
+    dynamic.0.iter().filter(|(tag, _)| *tag == elf::DT_NEEDED).map(|(_, offset)| name(*offset)).collect()
+}
+
 pub(super) fn imports(object: &Object, header: &Header) -> Result<Imports> {
     let dynamic = Dynamic::read(object, header)?;
     let names = StringTable::read(dynamic.table(object, elf::DT_STRTAB, elf::DT_STRSZ))?;
-    let needed = dynamic.0.iter().filter(|(tag, _)| *tag == elf::DT_NEEDED);
-    let libraries = needed.map(|(_, offset)| names.get(*offset)).collect::<Result<_>>()?;
+    let libraries = libraries(object, header)?;
     let table = header.section_of_type(elf::SHT_DYNSYM).map(|table| raw_symbols(object, header, table)).transpose()?;
     let undefined = table.iter().flatten().filter(|(raw, _)| raw.section == elf::SHN_UNDEF.0 && raw.name != 0);
     Ok(Imports { libraries, symbols: undefined.map(|(raw, _)| names.get(raw.name.into())).collect::<Result<_>>()? })

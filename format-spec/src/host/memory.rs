@@ -193,7 +193,7 @@ impl<'a> Memory<'a> {
     /// The address of each row of the table from `begin` to `end`.
     pub fn rows(&self, begin: u64, end: u64, row_size: u64, what: &str) -> Result<impl Iterator<Item = u64> + use<>> {
         let len = end.wrapping_sub(begin);
-        if end < begin || len % row_size != 0 {
+        if end < begin || !len.is_multiple_of(row_size) {
             return Err(self.damaged(begin, format!("{what} does not hold whole rows")));
         }
         if len > 0 {

@@ -180,6 +180,11 @@ impl Object {
         }
     }
 
+    /// The shared libraries that a linked file needs. In ELF this spares the symbol table.
+    pub fn libraries(&self) -> Result<Vec<Name>> {
+        self.elf().map_or_else(|| Ok(self.imports()?.libraries), |header| elf::libraries(self, header))
+    }
+
     /// The names that the file defines, as far as it still tells: for a stripped one, those that it exports.
     pub fn definitions(&self) -> Result<Vec<Name>> {
         let mut names: Vec<Name> =

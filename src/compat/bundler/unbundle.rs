@@ -192,9 +192,6 @@ fn from_archive(request: &Request, inventory: &Inventory, outputs: &mut Outputs)
             }
             for image in images {
                 let data = contents(unit, image)?;
-                // Each stream would otherwise keep its decoder until the archive is written.
-                let data =
-                    if stream::is_compressed(&data) && data.len() < 64 << 20 { data.to_vec()?.into() } else { data };
                 members.push(Member::new(member_name(unit.name().unwrap_or(id), &image.target), data));
             }
         }

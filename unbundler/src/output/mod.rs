@@ -213,8 +213,7 @@ impl Outputs {
     fn fill(&mut self, folder: &Path, content: Content, attributes: Attributes, is_new: bool) -> Result<Temporary> {
         self.guard.get_or_insert_default();
         let created = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).make_in(folder, |path| File::create_new(path));
-        let (mut file, path) =
-            created.map_err(|error| Error::io("create the file", &io::Error::from(error.kind())))?.into_parts();
+        let (mut file, path) = created.map_err(|error| Error::io("create the file", &error))?.into_parts();
         let failed = |error| Error::io("write", &error);
         attributes.mode.map_or(Ok(()), |mode| system::set_mode(&file, mode & 0o777)).map_err(failed)?;
         match &content {

@@ -11,7 +11,8 @@ use crate::text::{count, quote};
 
 /// What a linked file shows of the objects that went into it.
 struct Traces<'a> {
-    linked: &'a Part,
+    /// Its MIC entries, without the mark of the compile.
+    entry_stems: HashSet<&'a [u8]>,
     definitions: HashSet<Name>,
     has_all_symbols: bool,
     wanted: HashSet<&'a Name>,
@@ -23,10 +24,9 @@ impl Traces<'_> {
     /// `None` where the file does not tell.
     fn contains(&self, member: &Part) -> Option<bool> {
         let own_names: Vec<&Name> = member.wanted().chain(&member.host.mic.entries).collect();
-        let stems: HashSet<&[u8]> =
-            self.linked.host.mic.entries.iter().map(|entry| mic::without_build_suffix(entry)).collect();
         let is_wanted = |name: &&Name| {
-            self.wanted.contains(name) || (!stems.is_empty() && stems.contains(mic::without_build_suffix(name)))
+            self.wanted.contains(name)
+                || (!self.entry_stems.is_empty() && self.entry_stems.contains(mic::without_build_suffix(name)))
         };
         if member.host.strong_exports.iter().any(|name| self.definitions.contains(name)) {
             Some(true)
@@ -47,7 +47,7 @@ pub(super) fn check(survey: &Survey, linked: &Part, suppliers: &[&Survey], input
     let definitions: HashSet<Name> = object.definitions()?.into_iter().collect();
     let shows = |part: &&Part| part.host.strong_exports.iter().any(|name| definitions.contains(name));
     let traces = Traces {
-        linked,
+        entry_stems: linked.host.mic.entries.iter().map(mic::without_build_suffix).collect(),
         of_linked_members: inputs.iter().flat_map(|input| &input.parts).filter(shows).flat_map(Part::wanted).collect(),
         definitions,
         has_all_symbols: object.has_symbol_table(),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use fatbundle_format::{Error, ErrorKind, Name};
 
 /// How much a finding matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Severity {
     /// Device code is lost or damaged.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use fatbundle_format::container::Format;
-use fatbundle_format::{Kind, Name, Result};
+use fatbundle_format::{Image, Kind, Name, Result};
 
 use super::{Code, Finding, Part, Severity, Survey, is_sycl_kernel};
 use crate::manifest::Manifest;
@@ -54,6 +54,13 @@ fn undecoded(code: &Code) -> Option<Finding> {
         format!("the device code for {target} is in a form that is not decoded, so its kernels cannot be checked");
     (code.format == Format::Undecoded || (is_unknown && code.target.arch != "gfx"))
         .then(|| Finding::new(Severity::Undecided, "undecoded", message))
+}
+
+/// Why an image that is about to be packed does not fit its target.
+pub fn target_mismatch(image: &Image) -> Option<String> {
+    let (target, details) = (image.parsed_target(), image.inspect().ok());
+    mismatch(&Code { image: image.clone(), target, format: Format::Bundle, container: 0, ready: false, details })
+        .map(|finding| finding.message)
 }
 
 fn mismatch(code: &Code) -> Option<Finding> {

@@ -93,8 +93,18 @@ pub(super) fn check(survey: &Survey, suppliers: &[&Survey]) -> Vec<Finding> {
         }
         findings.extend(readiness(survey, part, &lost).filter(|_| unit.is_object));
     }
+    let stale = super::stale_registrations(&survey.parts);
+    for part in stale.iter().map(|&position| &survey.parts[position]) {
+        let message =
+            "this registration object was made before a member changed, so programs would run the old kernels";
+        let finding = Finding::error("registration-stale", message).at(part).symbols(part.registered());
+        findings.push(finding.fix(repair_command(survey.path(), "")));
+    }
     let imported: HashSet<&Name> = survey.parts.iter().flat_map(|part| &part.host.imports).collect();
-    for part in survey.parts.iter().filter(|part| in_archive && part.code_of(Format::SyclRegistration).next().is_some())
+    for part in survey
+        .parts
+        .iter()
+        .filter(|part| in_archive && stale.is_empty() && part.code_of(Format::SyclRegistration).next().is_some())
     {
         let cut_off: BTreeSet<&Name> = part.registered().filter(|name| stranded.contains(name)).collect();
         if part.host.exports.is_empty()

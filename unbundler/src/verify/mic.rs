@@ -151,7 +151,7 @@ fn check_companion(survey: &Survey, hosts: &[&Part], companion: Option<&Survey>)
     for part in
         hosts.iter().filter(|part| part.host.mic.entries.is_empty() && halves(part).next().is_none() && is_archive)
     {
-        if !has_half(part) && part.host.imports.iter().any(|name| name.starts_with(b"__offload_target_acquire")) {
+        if !has_half(part) && part.offloads_to_mic() {
             let code = companion.map_or("mic-companion-missing", |_| {
                 if device_parts.is_empty() { "mic-companion-empty" } else { "mic-companion-stale" }
             });

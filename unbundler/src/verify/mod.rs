@@ -9,6 +9,7 @@ mod link;
 mod mic;
 mod program;
 mod runtime_symbols;
+mod staleness;
 mod survey;
 mod targets;
 
@@ -20,8 +21,10 @@ use fatbundle_format::{ErrorKind, Result};
 
 pub use self::expectations::{constant_data, is_sycl_kernel, sycl_runtime_version};
 pub use self::finding::{Finding, Severity};
+pub use self::integrity::target_mismatch;
 pub use self::library::Reach;
-pub use self::survey::{Code, Part, SIDECAR_ENDINGS, Survey};
+pub use self::staleness::{is_anchor, source_symbol, stale_registrations};
+pub use self::survey::{Code, Part, Survey};
 use crate::manifest::Manifest;
 
 /// What to check besides the file itself.
@@ -56,11 +59,6 @@ impl Checks {
         self.verifier()?.verify(path.as_ref(), true)
     }
 
-    /// Which inputs of a link command will lose their device code. The command is read, and not run.
-    pub fn verify_link(&self, command: &[OsString]) -> Result<Vec<Finding>> {
-        link::check(command).map(sorted)
-    }
-
     #[doc(hidden)]
     pub fn verifier(&self) -> Result<Verifier<'_>> {
         let open = |paths: &[PathBuf]| paths.iter().map(|path| Survey::open(path)).collect::<Result<Vec<_>>>();
@@ -71,8 +69,13 @@ impl Checks {
     }
 }
 
+/// Which inputs of a link command will lose their device code. The command is read, and not run.
+pub fn verify_link(command: &[OsString]) -> Result<Vec<Finding>> {
+    link::check(command).map(sorted)
+}
+
 fn sorted(mut findings: Vec<Finding>) -> Vec<Finding> {
-    findings.sort_by_key(|finding| finding.severity);
+    findings.sort_by_key(|finding| finding.severity as u8);
     findings
 }
 
@@ -96,10 +99,12 @@ impl Verifier<'_> {
         for survey in &own {
             findings.extend(integrity::check(survey)?);
         }
+        findings.extend(no_binary(survey));
         if self.input_findings.get().is_none() {
             let faults =
                 self.against.iter().chain(&self.with).flat_map(|survey| &survey.parts).flat_map(integrity::faults);
-            let faults = faults.collect::<Result<Vec<_>>>()?;
+            let mut faults = faults.collect::<Result<Vec<_>>>()?;
+            faults.extend(self.against.iter().chain(&self.with).filter_map(no_binary));
             findings.extend(self.input_findings.set(faults.clone()).map_or(Vec::new(), |()| faults));
         }
         if let Some(manifest) = &self.manifest {
@@ -130,4 +135,9 @@ impl Verifier<'_> {
 fn repair_command(file: &Path, rest: &str) -> String {
     let file = crate::text::quote(file);
     format!("fatbundle repair {file}{rest} -o {file}")
+}
+
+/// A script or an empty file has no kernels to lose, but it is seldom what the user meant to check.
+fn no_binary(survey: &Survey) -> Option<Finding> {
+    Finding::of_fault(&survey.inventory.unknown_format()?).ok()
 }

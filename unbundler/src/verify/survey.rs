@@ -4,16 +4,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use fatbundle_format::container::Format;
+use fatbundle_format::container::{Container, Format};
 use fatbundle_format::image::Details;
 use fatbundle_format::target::Target;
 use fatbundle_format::{Error, Image, Name, Result};
 
 use super::expectations::Host;
-use crate::{Entry, Inventory, examine, input, parallel, system};
-
-/// The endings of the libraries that `repair` writes beside a linked file.
-pub const SIDECAR_ENDINGS: [&str; 2] = [".kernels.so", ".kernels.dll"];
+use crate::side_files::sidecar_paths;
+use crate::{Entry, Inventory, examine, parallel};
 
 pub struct Survey {
     pub inventory: Inventory,
@@ -36,6 +34,8 @@ pub struct Code {
     pub image: Image,
     pub target: Target,
     pub format: Format,
+    /// The position of its container in the part.
+    pub container: usize,
     /// Whether it is finished and part of the program, so that any linker keeps it.
     pub ready: bool,
     /// `None` where the image does not parse.
@@ -91,6 +91,11 @@ impl Part {
         self.host.kernels.iter().chain(&self.host.entries)
     }
 
+    pub fn offloads_to_mic(&self) -> bool {
+        !self.host.mic.entries.is_empty()
+            || self.host.imports.iter().any(|name| name.starts_with(b"__offload_target_acquire"))
+    }
+
     pub fn code_of(&self, format: Format) -> impl Iterator<Item = &Code> {
         self.code.iter().filter(move |code| code.format == format)
     }
@@ -125,7 +130,13 @@ impl Survey {
             let host = unit
                 .object()
                 .and_then(|object| object.map_or(Ok(Host::default()), |object| Host::read(&object, &unit.containers)));
-            let host = host.map_err(|fault| faults.push(fault)).unwrap_or_default();
+            let mut host = host.map_err(|fault| faults.push(fault)).unwrap_or_default();
+            let is_emptied = |container: &&Container| container.loaded && container.device_images().next().is_none();
+            let lacks_relocatable_code = unit.containers.is_empty()
+                && !unit.is_linked
+                && host.imports.iter().any(|name| name.starts_with(b"__hip_fatbin"));
+            host.wrappers.dangling +=
+                unit.containers.iter().filter(is_emptied).count() + usize::from(lacks_relocatable_code);
             Part {
                 path: path.clone(),
                 member: unit.name().cloned(),
@@ -145,6 +156,7 @@ impl Survey {
                 image: entry.image.clone(),
                 target: entry.image.parsed_target(),
                 format: container.format,
+                container: entry.place.1,
                 ready,
                 details,
             });
@@ -172,14 +184,7 @@ impl Survey {
 
     /// The libraries that `repair` has written for this file, which lie beside it.
     pub fn sidecar_paths(&self) -> Vec<PathBuf> {
-        let real = self.path().is_symlink().then(|| self.path().canonicalize().ok()).flatten();
-        let folder = input::folder_of(real.as_deref().unwrap_or(self.path()));
-        let needed = self.linked().into_iter().flat_map(|part| &part.host.libraries);
-        let names = needed.filter(|name| SIDECAR_ENDINGS.iter().any(|ending| name.ends_with(ending.as_bytes())));
-        let names = names
-            .map(|name| name.strip_prefix(b"$ORIGIN/").unwrap_or(name))
-            .filter(|name| !name.iter().any(|byte| b"/\\".contains(byte)));
-        names.map(|name| folder.join(system::path_from_bytes(name))).collect()
+        self.linked().map_or(Vec::new(), |part| sidecar_paths(self.path(), &part.host.libraries))
     }
 
     pub fn sidecars(&self) -> Result<Vec<Survey>> {

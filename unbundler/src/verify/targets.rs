@@ -11,7 +11,9 @@ use crate::text::count;
 
 /// In a linked file, leftovers of the objects do not run.
 fn usable(part: &Part) -> impl Iterator<Item = &Code> {
-    part.code.iter().filter(|code| !part.is_linked || code.ready || code.format == Format::GfxBinary)
+    part.code.iter().filter(|code| {
+        !code.image.data.is_empty() && (!part.is_linked || code.ready || code.format == Format::GfxBinary)
+    })
 }
 
 /// SYCL images also register names that are no kernels, and not the same ones for each target.
@@ -58,8 +60,19 @@ pub(super) fn check(own: &[&Survey], pattern: &str) -> Vec<Finding> {
     let uncovered_in = |part: &&Part| {
         let related: Vec<&Code> = usable(part).filter(|code| kinds.contains(&kind_of(code))).collect();
         let has_target = related.iter().any(matches);
+        // SYCL's runtime looks through all images; the others register each object's or container's code by itself.
+        let scope = |code: &Code| matches!(code.format, Format::Bundle | Format::CudaFatbin).then_some(code.container);
+        let own: HashSet<_> = related
+            .iter()
+            .copied()
+            .filter(matches)
+            .flat_map(|code| code.kernels().map(move |name| (scope(code), name)))
+            .collect();
+        let is_covered = |code: &Code, name| {
+            if code.is_sycl() { covered.contains(name) } else { own.contains(&(scope(code), name)) }
+        };
         let uncovered: BTreeSet<&Name> =
-            related.iter().flat_map(|code| kernels(code)).filter(|name| !covered.contains(name)).collect();
+            related.iter().flat_map(|code| kernels(code).filter(|name| !is_covered(code, *name))).collect();
         let message = match uncovered.len() {
             0 if has_target || !related.iter().any(|code| code.is_opaque()) => return None,
             0 => format!("it has device code for other targets, but none for {pattern}"),

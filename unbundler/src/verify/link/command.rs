@@ -1,5 +1,6 @@
 //! Reads a link command: who links, with which offload options, and which files.
 
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
@@ -29,6 +30,8 @@ pub struct Input {
     pub whole_archive: bool,
     /// Behind `/link`, where the driver does not look.
     pub hidden: bool,
+    /// Given through `-Wl,` or `-Xlinker`, where the driver looks only for archives.
+    pub for_linker: bool,
 }
 
 pub struct Link {
@@ -40,14 +43,16 @@ pub struct Link {
     /// Every library's name, found or not.
     pub library_names: Vec<String>,
     pub has_sources: bool,
+    /// The symbols that the command itself asks for.
+    pub roots: Vec<Name>,
 }
 
 const LAUNCHERS: [&str; 6] = ["ccache", "sccache", "distcc", "env", "time", "wine"];
 const SOURCE_EXTENSIONS: [&str; 12] = ["c", "cc", "cpp", "cxx", "c++", "cu", "hip", "f", "f90", "f95", "for", "s"];
 const FILE_EXTENSIONS: [&str; 6] = ["o", "obj", "a", "lib", "so", "lo"];
-const TAKE_A_VALUE: &str = "-o -x -T -u -z -e -m -h -I -D -U -B -MF -MT -MQ -include -isystem -isysroot --sysroot -target -Xclang -Xs -mllvm \
+const TAKE_A_VALUE: &str = "-o -x -T -z -m -h -I -D -U -B -MF -MT -MQ -include -isystem -isysroot --sysroot -target -Xclang -Xs -mllvm \
     -Xassembler -Xpreprocessor -Xcompiler -Xoffload-linker -ccbin -gencode -soname -rpath -rpath-link -dynamic-linker -plugin -Map --version-script \
-    --script -flavor --out-implib --dependency-file -R -y";
+    --script -flavor --out-implib --dependency-file -R -y --exclude-libs --wrap --defsym --hash-style --param -iquote --soname --rpath --output";
 const WINDOWS_STYLE: [&str; 11] =
     ["cl", "clang-cl", "icx-cl", "icpx-cl", "dpcpp-cl", "icl", "link", "lld-link", "xilink", "mpiicl", "ifx-cl"];
 
@@ -88,12 +93,17 @@ struct Reader {
     whole_archives: Vec<String>,
     whole_archive: bool,
     only_static: bool,
+    saved_states: Vec<(bool, bool)>,
     hidden: bool,
+    for_linker: HashSet<OsString>,
+    roots: Vec<Name>,
 }
 
 impl Reader {
     fn add(&mut self, path: Result<PathBuf, Name>, candidates: Vec<String>) {
-        self.inputs.push((Input { path, whole_archive: self.whole_archive, hidden: self.hidden }, candidates));
+        let for_linker = path.as_ref().is_ok_and(|path| self.for_linker.contains(path.as_os_str()));
+        self.inputs
+            .push((Input { path, whole_archive: self.whole_archive, hidden: self.hidden, for_linker }, candidates));
     }
 
     fn library(&mut self, name: &str) {
@@ -110,6 +120,9 @@ impl Reader {
         let is_searched = !path.exists() && extension(&path) == "lib" && path.parent() == Some(Path::new(""));
         if is_searched {
             self.add(Err(Name::of_path(&path)), vec![path.to_string_lossy().into()])
+        } else if !path.exists() && !FILE_EXTENSIONS.contains(&extension(&path).as_str()) {
+            // It is more likely the value of an option that is not known.
+            self.add(Err(Name::of_path(&path)), Vec::new())
         } else {
             self.add(Ok(path), Vec::new())
         }
@@ -129,6 +142,19 @@ impl Reader {
         match (key.trim_start_matches('-'), windows_value) {
             ("whole-archive", _) => self.whole_archive = true,
             ("no-whole-archive", _) => self.whole_archive = false,
+            ("push-state", _) => self.saved_states.push((self.whole_archive, self.only_static)),
+            ("pop-state", _) => (self.whole_archive, self.only_static) = self.saved_states.pop().unwrap_or_default(),
+            ("include" | "export" | "entry", Some(symbol)) => {
+                self.roots.extend(symbol.split([',', '=']).take(2).map(Name::from))
+            }
+            (key, None)
+                if ["u", "e", "undefined", "require-defined", "entry"]
+                    .contains(&key.split('=').next().unwrap_or(key))
+                    && !option.starts_with("-E") =>
+            {
+                let symbol = option.split_once('=').map(|(_, symbol)| symbol.into()).or_else(|| value(&[option]));
+                self.roots.extend(symbol.map(Name::from));
+            }
             ("bstatic" | "static", _) => self.only_static = true,
             ("bdynamic", _) => self.only_static = false,
             ("libpath", Some(folder)) => self.folders.push(existing_path(folder.as_ref())),
@@ -179,6 +205,11 @@ fn unwrap_linker_arguments(arguments: Vec<OsString>) -> Vec<OsString> {
 
 impl Link {
     pub fn read(command: &[OsString]) -> Result<Self> {
+        if let [line] = command
+            && let Some(words) = shlex::split(&line.to_string_lossy()).filter(|words| words.len() > 1)
+        {
+            return Self::read(&words.into_iter().map(OsString::from).collect::<Vec<_>>());
+        }
         // CMake starts Windows linkers through itself.
         let through_cmake = command.iter().position(|word| word == "--").filter(|_| tool_name(&command[0]) == "cmake");
         let is_launcher = |word: &&OsString| {
@@ -193,15 +224,18 @@ impl Link {
             || command.iter().any(|word| word == "/link" || word == "--driver-mode=cl");
         let quoting = if is_windows { Quoting::Windows } else { Quoting::NATIVE };
         let arguments = response::expand(words.cloned(), quoting)?;
-        let mut arguments = response::expand(unwrap_linker_arguments(arguments), quoting)?.into_iter();
-
         let (mut reader, mut options, mut has_sources) = (Reader::default(), Vec::new(), false);
+        let is_direct = |at: &usize| *at == 0 || arguments[at - 1] != "-Xlinker";
+        let direct: HashSet<&OsString> = (0..arguments.len()).filter(is_direct).map(|at| &arguments[at]).collect();
+        let unwrapped = response::expand(unwrap_linker_arguments(arguments.clone()), quoting)?;
+        reader.for_linker = unwrapped.iter().filter(|argument| !direct.contains(argument)).cloned().collect();
+        let mut arguments = unwrapped.into_iter();
         while let Some(argument) = arguments.next() {
             let (text, path) = (argument.to_string_lossy(), Path::new(&argument));
             let looks_like_file = !text.contains(':')
                 && (path.is_file()
                     || (FILE_EXTENSIONS.contains(&extension(path).as_str())
-                        && text[1.min(text.len())..].contains('/')));
+                        && text.trim_start_matches('/').contains('/')));
             let is_option = text.starts_with('-')
                 || (text.starts_with('/') && (is_windows || extension(path).is_empty()) && !looks_like_file);
             if !is_option {
@@ -229,7 +263,7 @@ impl Link {
         let implied =
             [("dpcpp", "-fsycl"), ("hipcc", "-hip-link")].into_iter().filter(|(name, _)| tool.starts_with(name));
         options.splice(0..0, implied.map(|(_, option)| option.into()));
-        let inputs = reader.resolve();
+        let (roots, inputs) = (std::mem::take(&mut reader.roots), reader.resolve());
         let name = |input: &Input| {
             input.path.as_ref().map_or_else(
                 |name| name.to_string(),
@@ -243,6 +277,7 @@ impl Link {
             library_names: inputs.iter().map(name).collect(),
             inputs,
             has_sources,
+            roots,
         })
     }
 
@@ -256,6 +291,11 @@ impl Link {
             })
         };
         last(on) > last(off)
+    }
+
+    /// Distributions put the version into the name of upstream's clang, which cannot link what DPC++ compiled.
+    pub fn is_upstream_clang(&self) -> bool {
+        self.driver == Driver::Clang && self.program.last().is_some_and(u8::is_ascii_digit)
     }
 
     /// The targets of `-fsycl-targets`, where it is given.

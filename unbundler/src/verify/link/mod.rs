@@ -17,6 +17,7 @@ struct Linked<'a> {
     input: &'a Input,
     survey: &'a Survey,
     part: &'a Part,
+    position: usize,
 }
 
 impl Linked<'_> {
@@ -27,11 +28,21 @@ impl Linked<'_> {
 
 pub(super) fn check(command: &[OsString]) -> Result<Vec<Finding>> {
     let link = Link::read(command)?;
+    if link.has(&["-c"], &[]) {
+        return Err(fatbundle_format::Error::refused("this command only compiles").hint("give the command that links"));
+    }
+    // A plain partial link hands the device sections on.
+    let keeps_sections = link.driver == Driver::Plain && link.has(&["-r", "-relocatable"], &[]);
     let (mut surveys, mut findings) = (Vec::new(), Vec::new());
     for input in &link.inputs {
         if let Ok(path) = &input.path {
             match Survey::open(path) {
-                Ok(survey) => surveys.push((input, survey)),
+                Ok(survey) => {
+                    // A linker script can name further libraries. Those of the system name none with kernels.
+                    let is_own = !path.starts_with("/usr/lib") && !path.starts_with("/lib");
+                    findings.extend(super::no_binary(&survey).filter(|_| is_own));
+                    surveys.push((input, survey));
+                }
                 Err(fault) => findings.push(Finding::of_fault(&fault)?),
             }
         }
@@ -57,7 +68,10 @@ pub(super) fn check(command: &[OsString]) -> Result<Vec<Finding>> {
     let registered: HashSet<&Name> = linked.iter().flat_map(|linked| linked.part.registered()).collect();
     let offered: HashSet<&Name> = linked.iter().flat_map(|linked| linked.part.offered()).collect();
     let mut reported = HashSet::new();
-    for item in linked.iter().filter(|item| !item.part.is_linked && reported.insert(item.part.label())) {
+    for item in linked
+        .iter()
+        .filter(|item| !keeps_sections && !item.part.is_linked && reported.insert((&item.part.path, item.position)))
+    {
         findings.extend(integrity::faults(item.part).collect::<Result<Vec<_>>>()?);
         let found = [
             device_link(&link, item, &linked, &registered),
@@ -99,13 +113,17 @@ fn is_system_library(name: &Name) -> bool {
 
 /// Follows undefined symbols into the archives. Where sources take part, any member may be needed.
 fn pulled_in<'a>(link: &Link, surveys: &'a [(&'a Input, Survey)]) -> Vec<Linked<'a>> {
-    let all =
-        surveys.iter().flat_map(|(input, survey)| survey.parts.iter().map(move |part| Linked { input, survey, part }));
+    let all = surveys.iter().flat_map(|(input, survey)| {
+        survey.parts.iter().enumerate().map(move |(position, part)| Linked { input, survey, part, position })
+    });
     let (mut members, mut linked): (Vec<_>, Vec<_>) = all.partition(Linked::is_searched);
     let is_plain_object = |item: &Linked| {
         item.part.is_linked || item.survey.inventory.archive.is_some() || item.survey.inventory.units[0].is_object
     };
-    if link.has_sources || linked.iter().all(|item| item.part.is_linked) || !linked.iter().all(is_plain_object) {
+    if link.has_sources
+        || (link.roots.is_empty() && linked.iter().all(|item| item.part.is_linked))
+        || !linked.iter().all(is_plain_object)
+    {
         members.retain(|member| !member.part.host.exports.is_empty());
         linked.append(&mut members);
         return linked;
@@ -116,7 +134,8 @@ fn pulled_in<'a>(link: &Link, surveys: &'a [(&'a Input, Survey)]) -> Vec<Linked<
     }
     linked.iter().flat_map(|item| &item.part.host.exports).for_each(|name| _ = definers.remove(name));
     let main = Name::from("main");
-    let mut pending: Vec<&Name> = linked.iter().flat_map(|item| &item.part.host.imports).chain([&main]).collect();
+    let mut pending: Vec<&Name> =
+        linked.iter().flat_map(|item| &item.part.host.imports).chain([&main]).chain(&link.roots).collect();
     let mut pulled = BTreeSet::new();
     while let Some(name) = pending.pop() {
         if let Some(&index) = definers.get(name).filter(|&&index| pulled.insert(index)) {
@@ -133,7 +152,9 @@ fn does_device_link(link: &Link, code: &Code) -> bool {
     match (code.target.family(), link.driver) {
         (_, Driver::Nvcc) => code.format == Format::CudaFatbin,
         (_, Driver::Plain | Driver::Unknown | Driver::Classic | Driver::IntelLinker) => false,
-        ("sycl", _) => link.has(&["-fsycl"], &["-fno-sycl"]),
+        ("sycl", _) => {
+            (code.format == Format::OffloadBinary || !link.is_upstream_clang()) && link.has(&["-fsycl"], &["-fno-sycl"])
+        }
         ("openmp", _) => any || link.has(&["-fopenmp-targets=*", "-offload-arch=*", "-Qopenmp-targets*"], &[]),
         ("hip", _) => any || link.has(&["-hip-link", "-fgpu-rdc"], &[]),
         _ => any || link.has(&["-fgpu-rdc"], &[]),
@@ -154,7 +175,7 @@ fn device_link(link: &Link, item: &Linked, linked: &[Linked], registered: &HashS
         .filter(|name| !registered.contains(name))
         .collect();
     let (file, program) = (item.survey.path(), &link.program);
-    let or_repair = if ["sycl", "openmp"].contains(&code.target.family()) {
+    let or_repair = if item.part.member.is_some() && ["sycl", "openmp"].contains(&code.target.family()) {
         format!(", or first run: {}", repair_command(file, ""))
     } else {
         String::new()
@@ -169,13 +190,19 @@ fn device_link(link: &Link, item: &Linked, linked: &[Linked], registered: &HashS
             })
     };
     let finding = if !does_device_link(link, code) {
-        // `nvcc -dlink` leaves an object of its own, and without it the link fails aloud.
-        if code.format == Format::CudaFatbin {
+        let is_from_dlink =
+            |other: &Linked| other.part.host.exports.iter().any(|name| name.starts_with(b"__cudaRegisterLinkedBinary"));
+        if code.format == Format::CudaFatbin && linked.iter().any(is_from_dlink) {
             return None;
         }
-        let fix = format!("link with `{}`{or_repair}", driver_option(code));
+        let driver = if file.extension().is_some_and(|extension| extension == "lib" || extension == "obj") {
+            "icx-cl"
+        } else {
+            "icpx"
+        };
+        let fix = format!("link with `{}`{or_repair}", driver_option(code).replace("icpx", driver));
         match link.driver {
-            Driver::Clang | Driver::OneApi => Finding::error(
+            Driver::Clang | Driver::OneApi if !(code.is_sycl() && link.is_upstream_clang()) => Finding::error(
                 "link-missing-flag",
                 format!("{program} does no device link without its offload option, so the device code is dropped"),
             ),
@@ -188,6 +215,12 @@ fn device_link(link: &Link, item: &Linked, linked: &[Linked], registered: &HashS
     } else if item.input.hidden {
         Finding::error("link-after-link", "it stands behind /link, where the driver does not look for device code")
             .fix("move it before /link")
+    } else if item.input.for_linker && item.part.member.is_none() && !is_new {
+        Finding::error(
+            "link-after-link",
+            "it is passed with -Wl or -Xlinker, where the driver does not look for objects",
+        )
+        .fix("name it directly")
     } else if code.is_sycl() && is_new && !link.has(&["-offload-new-driver"], &["-no-offload-new-driver"]) {
         Finding::error(
             "link-wrong-driver",
@@ -244,11 +277,6 @@ fn absent_code(item: &Linked, offered: &HashSet<&Name>) -> Option<Finding> {
     Some(finding.symbols(absent))
 }
 
-fn offloads_to_mic(part: &Part) -> bool {
-    !part.host.mic.entries.is_empty()
-        || part.host.imports.iter().any(|name| name.starts_with(b"__offload_target_acquire"))
-}
-
 fn classic_offload(link: &Link, item: &Linked) -> Option<Finding> {
     let (part, program) = (item.part, &link.program);
     let is_turned_off = link.has(
@@ -256,12 +284,12 @@ fn classic_offload(link: &Link, item: &Linked) -> Option<Finding> {
         &["-qoffload", "-qoffload=mandatory"],
     );
     let finding = match link.driver {
-        Driver::Classic if offloads_to_mic(part) && is_turned_off => {
+        Driver::Classic if part.offloads_to_mic() && is_turned_off => {
             Finding::error("link-missing-flag", "offload is turned off in this link, so no MIC image is made")
                 .fix("remove that option")
         }
         Driver::Classic | Driver::IntelLinker => return None,
-        _ if offloads_to_mic(part) => Finding::error(
+        _ if part.offloads_to_mic() => Finding::error(
             "link-plain-linker",
             format!("{program} makes no MIC image, and adds neither ofldbegin, ofldend nor liboffload"),
         )
