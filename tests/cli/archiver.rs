@@ -102,7 +102,7 @@ fn lib_takes_the_usual_arguments() {
 #[test]
 fn there_may_be_more_members_than_open_files() {
     run(r#"
-        for n in $(seq 300); do cp $T/sycl/device.o m$n.o; done
+        for n in $(seq 300); do cp $T/sycl/scale.o m$n.o; done
         ar rcs gnu.a m*.o; ulimit -n 48
         fatbundle ar rcs ours.a m*.o; cmp ours.a gnu.a
         fatbundle ar rcsT thin.a m*.o; prints "wrote 300 images" fatbundle extract thin.a -o parts

@@ -11,7 +11,7 @@ use crate::common::{run, testdata};
 #[path = "../../fuzz/exercise.rs"]
 mod exercise;
 
-/// The files that real tools made, and the small cases that fuzzing found.
+/// The files that real tools made, and any in `fuzzed/`.
 fn samples() -> Vec<PathBuf> {
     let is_sample =
         |path: &PathBuf| path.parent().is_some_and(|folder| folder != testdata() && !folder.ends_with("src"));

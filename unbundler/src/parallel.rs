@@ -9,7 +9,7 @@ static POOL: LazyLock<Option<rayon::ThreadPool>> = LazyLock::new(|| rayon::Threa
 
 pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync + Send) -> Vec<R> {
     match (items.len() > 1).then(|| POOL.as_ref()).flatten() {
-        Some(pool) => pool.install(|| items.par_iter().map(work).collect()),
+        Some(pool) => pool.install(|| items.par_iter().with_max_len(items.len().div_ceil(256)).map(work).collect()),
         None => items.iter().map(work).collect(),
     }
 }

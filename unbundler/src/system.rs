@@ -32,6 +32,10 @@ mod imp {
         file.read_at(buffer, offset)
     }
 
+    pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<usize> {
+        file.write_at(bytes, offset)
+    }
+
     pub fn os_string(bytes: Vec<u8>) -> OsString {
         OsString::from_vec(bytes)
     }
@@ -91,6 +95,10 @@ mod imp {
         file.seek_read(buffer, offset)
     }
 
+    pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<usize> {
+        file.seek_write(bytes, offset)
+    }
+
     pub fn os_string(bytes: Vec<u8>) -> OsString {
         String::from_utf8_lossy(&bytes).into_owned().into()
     }
@@ -126,7 +134,30 @@ mod imp {
 /// Appends bytes of `from` to `to` inside the kernel, and says how many. With none, the caller must copy them.
 #[cfg(target_os = "linux")]
 pub fn copy_range(from: &File, mut offset: u64, to: &File, len: usize) -> usize {
-    rustix::fs::copy_file_range(from, Some(&mut offset), to, None, len).unwrap_or(0)
+    use rustix::pipe::{self, SpliceFlags};
+    const EXT4: u32 = 0xef53;
+    const PIPE_SIZE: usize = 1 << 20;
+    // Other file systems can share aligned blocks, which costs nothing.
+    if offset.is_multiple_of(4096) && rustix::fs::fstatfs(to).is_ok_and(|found| found.f_type as u32 != EXT4) {
+        return rustix::fs::copy_file_range(from, Some(&mut offset), to, None, len).unwrap_or(0);
+    }
+    // `copy_file_range` moves 64 KiB at a time. A larger pipe was measured to be almost twice as fast.
+    let Ok((outlet, inlet)) = pipe::pipe_with(pipe::PipeFlags::CLOEXEC) else { return 0 };
+    let _ = pipe::fcntl_setpipe_size(&inlet, PIPE_SIZE);
+    let (mut taken, mut done) = (0, 0);
+    while done < len {
+        let moved = match taken == done {
+            true => pipe::splice(from, Some(&mut offset), &inlet, None, len - done, SpliceFlags::empty())
+                .inspect(|moved| taken += moved),
+            false => {
+                pipe::splice(&outlet, None, to, None, taken - done, SpliceFlags::empty()).inspect(|moved| done += moved)
+            }
+        };
+        if moved.unwrap_or(0) == 0 {
+            break;
+        }
+    }
+    done
 }
 
 #[cfg(not(target_os = "linux"))]

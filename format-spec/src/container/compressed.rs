@@ -114,6 +114,14 @@ pub fn encode(
     output.write_all(&header(compression.version, 0, raw.len(), [0; 8])?).map_err(failed)?;
     let mut encoder = zstd::Encoder::new(&mut *output, compression.level).map_err(failed)?;
     let mut parameters = vec![CParameter::EnableLongDistanceMatching(true), CParameter::WindowLog(WINDOW_LOG)];
+    if compression.level <= default_level() {
+        // On machine code this saves a fifth of the time, and costs one percent in size.
+        parameters.extend([
+            CParameter::LdmHashRateLog(8),
+            CParameter::LdmBucketSizeLog(2),
+            CParameter::OverlapSizeLog(3),
+        ]);
+    }
     if raw.len() >= THREADED_BYTES {
         let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
         parameters.extend([CParameter::NbWorkers(cores), CParameter::JobSize(JOB_BYTES)]);

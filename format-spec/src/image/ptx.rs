@@ -1,7 +1,7 @@
 //! NVIDIA's PTX text.
 
 use super::{Details, Kernel};
-use crate::{Region, Result};
+use crate::{Name, Region, Result};
 
 /// PTX starts with comments and then its version.
 pub(super) fn is_ptx(head: &[u8]) -> bool {
@@ -9,33 +9,42 @@ pub(super) fn is_ptx(head: &[u8]) -> bool {
     lines.find(|line| !line.is_empty() && !line.starts_with(b"//")).is_some_and(|line| line.starts_with(b".version"))
 }
 
+/// Where the block that opens at `start` ends. Braces in comments do not count.
+fn block_end(text: &[u8], start: usize) -> Option<usize> {
+    let (mut depth, mut position) = (0, start);
+    loop {
+        position += memchr::memchr3(b'{', b'}', b'/', &text[position..])? + 1;
+        match text[position - 1] {
+            b'{' => depth += 1,
+            b'}' if depth == 1 => return Some(position),
+            b'}' => depth -= 1,
+            _ if text.get(position) == Some(&b'/') => position += memchr::memchr(b'\n', &text[position..])?,
+            _ => {}
+        }
+    }
+}
+
 pub(super) fn inspect(data: &Region) -> Result<Details> {
+    const ENTRY: &[u8] = b".entry";
     let text = data.read_all()?;
-    let mut details = Details { arch: Some("nvptx64".into()), ..Details::default() };
-    let (mut open, mut depth): (Option<Kernel>, usize) = (None, 0);
-    for whole_line in text.split_inclusive(|&byte| byte == b'\n') {
-        let line = &whole_line[..memchr::memmem::find(whole_line, b"//").unwrap_or(whole_line.len())];
-        if depth == 0 {
-            let mut words =
-                line.split(|byte| byte.is_ascii_whitespace() || b"({;,".contains(byte)).filter(|word| !word.is_empty());
-            if let Some(name) = words.find(|word| *word == b".entry").and_then(|_| words.next()) {
-                open = Some(Kernel { name: name.into(), size: 0 });
-            }
+    let (mut details, mut done) = (Details { arch: Some("nvptx64".into()), ..Details::default() }, 0);
+    let finder = memchr::memmem::Finder::new(ENTRY);
+    while let Some(start) = finder.find(&text[done..]).map(|found| done + found) {
+        let line = &text[memchr::memrchr(b'\n', &text[done..start]).map_or(done, |at| done + at)..start];
+        done = start + ENTRY.len();
+        if memchr::memmem::find(line, b"//").is_some() || !text.get(done).is_some_and(u8::is_ascii_whitespace) {
+            continue;
         }
-        open.iter_mut().for_each(|kernel| kernel.size += whole_line.len() as u64);
-        for at in memchr::memchr3_iter(b'{', b'}', b';', line) {
-            match (line[at], depth) {
-                (b'{', _) => depth += 1,
-                (b'}', 1) => (depth, _) = (0, details.kernels.extend(open.take())),
-                (b'}', _) => depth = depth.saturating_sub(1),
-                // A declaration, without a body.
-                (_, 0) => open = None,
-                _ => {}
-            }
+        let name =
+            text[done..].trim_ascii_start().split(|byte| byte.is_ascii_whitespace() || b"({;".contains(byte)).next();
+        let name = Name::from(name.unwrap_or_default());
+        let cut_short = || data.damaged(data.len(), format!("the PTX text ends inside the kernel {name}"));
+        done += memchr::memchr2(b'{', b';', &text[done..]).ok_or_else(cut_short)?;
+        // A declaration has no body.
+        if text[done] == b'{' {
+            done = block_end(&text, done).ok_or_else(cut_short)?;
+            details.kernels.push(Kernel { name, size: (done - start) as u64 });
         }
     }
-    match open {
-        Some(kernel) => Err(data.damaged(data.len(), format!("the PTX text ends inside the kernel {}", kernel.name))),
-        None => Ok(details),
-    }
+    Ok(details)
 }

@@ -15,6 +15,24 @@ const KERNEL_COPY_FROM: u64 = 128 << 10;
 /// How much is copied between two looks at the signals.
 const KERNEL_COPY_STEP: u64 = 16 << 20;
 
+/// How much of a file one thread takes at a time.
+const SHARE: u64 = 2 << 20;
+
+struct WriterAt<'a> {
+    file: &'a File,
+    offset: u64,
+}
+
+impl Write for WriterAt<'_> {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        system::write_at(self.file, bytes, self.offset).inspect(|written| self.offset += *written as u64)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Executor {
     buffer: Vec<u8>,
@@ -34,7 +52,15 @@ impl Executor {
     }
 
     pub(super) fn write_file(&mut self, data: &Region, file: &File) -> Result<()> {
-        self.write(data, &mut &*file, Some(file))
+        let is_short = |piece: &Region| piece.len() < KERNEL_COPY_FROM && !stream::is_compressed(piece);
+        if data.len() < 4 * SHARE || !plan::pieces(data).iter().all(is_short) {
+            return self.write(data, &mut &*file, Some(file));
+        }
+        // A library of many small members: while one thread writes, the other opens and reads.
+        let starts: Vec<u64> = (0..data.len()).step_by(SHARE as usize).collect();
+        let write_share =
+            |&offset: &u64| Self::default().write(&data.skip(offset).take(SHARE), &mut WriterAt { file, offset }, None);
+        crate::parallel::map(&starts, write_share).into_iter().collect()
     }
 
     pub(super) fn write_stream(&mut self, data: &Region, output: &mut impl Write) -> Result<()> {

@@ -100,18 +100,24 @@ pub fn write(path: &Path, content: impl Into<Content>) -> Result<()> {
 
 /// Where a write to `path` ends up, or `None` for a pipe, a device or an open descriptor.
 pub fn destination(path: &Path) -> Result<Option<PathBuf>> {
+    Ok(resolve(path)?.map(|(path, _)| path))
+}
+
+/// Also gives what is there now.
+fn resolve(path: &Path) -> Result<Option<(PathBuf, Option<fs::Metadata>)>> {
     let mut path = path.to_owned();
     for _ in 0..40 {
         if path == Path::new("-") || path.starts_with("/proc") || path.starts_with("/dev/fd") {
             return Ok(None);
         }
-        match path.symlink_metadata().map(|metadata| metadata.file_type()) {
+        let metadata = path.symlink_metadata();
+        match metadata.as_ref().map(fs::Metadata::file_type) {
             Ok(kind) if kind.is_symlink() => {
                 path = folder_of(&path).join(path.read_link().map_err(|error| Error::io("follow the link", &error))?)
             }
             Ok(kind) if kind.is_dir() => return Err(Error::refused("the output is a folder").hint("name a file")),
             Ok(kind) if !kind.is_file() => return Ok(None),
-            _ => return Ok(Some(path)),
+            _ => return Ok(Some((path, metadata.ok()))),
         }
     }
     Err(Error::refused("the output is a loop of symbolic links"))
@@ -180,11 +186,10 @@ impl Outputs {
     }
 
     pub fn stage_with(&mut self, path: &Path, content: Content, mut attributes: Attributes) -> Result<()> {
-        let Some(destination) = destination(path).map_err(|error| error.in_file(path))? else {
+        let Some((destination, old)) = resolve(path).map_err(|error| error.in_file(path))? else {
             self.streams.push((path.into(), content.into_region()?));
             return Ok(());
         };
-        let old = destination.metadata().ok();
         attributes.mode = attributes.mode.or(old.as_ref().map(|old| system::ownership(old)[2]));
         let temporary = self
             .fill(folder_of(&destination), content, attributes, old.is_none())
