@@ -51,7 +51,7 @@ fn edit(unit: &Unit) {
             Edit { symbols: vec![NewSymbol { name: "new".into(), section: None, size: 0 }], ..Edit::default() }
                 .apply(&object),
         );
-        drain(elf_needed::add_needed(&object, &"new.so".into()));
+        drain(elf_needed::add_needed(&object, &"new.so".into(), None));
         drain(pe_import::add_import(&object, &"new.dll".into(), "new"));
     }
 }

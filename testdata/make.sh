@@ -45,7 +45,7 @@ keep sycl fill.obj fill.lib device.obj good.exe lost.exe
 ocloc compile -q -file add.cl -device tgllp --format zebin -output zebin -output_no_suffix
 ocloc compile -q -file add.cl -device tgllp --format patchtokens -output patchtokens -output_no_suffix
 ocloc compile -q -file add.cl -device tgllp,skl -output several -output_no_suffix
-IGC_ShaderDumpEnable=1 IGC_DumpToCustomDir="$PWD/dump" ocloc compile -q -file add.cl -device tgllp -output dumped
+IGC_ShaderDumpEnable=1 IGC_DumpToCustomDir=dump ocloc compile -q -file add.cl -device tgllp -output dumped
 cp zebin.spv add.spv
 cp "$(grep -l add_one dump/*.isa | head -n 1)" add_one.isa
 keep images add.spv zebin patchtokens several add_one.isa

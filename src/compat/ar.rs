@@ -196,7 +196,10 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
                 match (library.find(&name, count).map(|at| library.slots.remove(at)), key) {
                     (Some(slot), 'm') => library.insert(slot, position.as_ref()),
                     (None, 'm') => return Err(library.no_such_member(&name)),
-                    (None, _) => library.warnings.push(library.no_such_member(&name).to_string()),
+                    (None, _) => {
+                        library.warnings.push(library.no_such_member(&name).to_string());
+                        continue;
+                    }
                     _ => {}
                 }
                 done.push((key, name));
@@ -206,7 +209,7 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
         's' => Status::Done,
         _ => read(&request, key, &library, &names, count)?,
     };
-    if access != Access::Read {
+    if access != Access::Read && !(key == 'd' && done.is_empty() && !request.has('s')) {
         library.save()?;
         if !library.existed && !request.has('c') {
             console::note(format!("creating {}", Name::of_path(&path)));

@@ -149,3 +149,16 @@ fn a_manifest_that_does_not_fit_its_files_is_refused() {
         status 2 fatbundle extract $T/sycl/good --host -o never; absent never
     "#);
 }
+
+#[test]
+fn what_users_stored_with_the_first_release_still_opens() {
+    run(r#"
+        stored=$T/stored/schema-1
+        fatbundle pack --manifest $stored/parts -o again.a
+        for library in $stored/repaired.a again.a; do
+            passes $library --manifest $stored/parts; says "note[ready] fill.obj"
+            fatbundle repair $library -o same.a; cmp $library same.a
+        done
+        passes $stored/app; prints ScaleKernel fatbundle list --kernels $stored/app
+    "#);
+}

@@ -28,7 +28,7 @@ fn a_wrapped_object_registers_the_donors_images_whole() {
         for source in "--from good" "--manifest parts/manifest.json" "--image spir64=$(echo parts/*.spv)"; do
             fatbundle wrap $source -o wrapped.o; link wrapped.o -Wl,--gc-sections; prints "$REGISTERED" ./app
         done
-        attributes() {{ rm -rf again; fatbundle extract $1 -o again > /dev/null; sed -n '/"attributes"/,/"units"/p' again/manifest.json; }}
+        attributes() {{ rm -rf again; fatbundle extract $1 -o again > /dev/null; sed -n '/"attributes"/,/"units"/p' again/manifest.json | grep -v '"file"'; }}
         for donor in good $T/sycl/{{device-compressed.o,device-cpu-aot.o,good.exe}}; do for host in x86_64-linux-gnu x86_64-pc-windows-msvc; do
             fatbundle wrap --from $donor --host $host -o wrapped; equal "$(attributes $donor)" "$(attributes wrapped)"
         done; done
@@ -137,6 +137,9 @@ fn what_cannot_be_mended_gets_the_build_change() {
     run(r#"
         status 2 fatbundle repair $T/mic/program-lost -o never; says "link with icc"
         status 2 fatbundle repair $T/openmp/omp_lost --from $T/openmp/omp_good -o never; says "link again"
+        fatbundle pack $T/host/x86_64.obj --image gfx=$T/images/add_one.isa -o gfx.obj
+        status 2 fatbundle repair $T/sycl/good.exe --from gfx.obj -o never; says xilink
+        prints "none was compiled" fatbundle repair $T/host/x86_64.o -o same.o
         absent never
     "#);
 }

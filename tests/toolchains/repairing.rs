@@ -35,6 +35,9 @@ const EVERY_ROUTE: &str = r#"
         fatbundle repair lost --from $donor --compiler "$COMPILER $FLAGS" -o out/app
         mv out moved; answers moved/app; passes moved/app
     done
+    strip moved/*; patchelf --add-needed libdl.so.2 moved/app; answers moved/app
+    plain_link -shared part?.o -o libshared.so; fatbundle repair libshared.so --from good -o libshared.so
+    plain_link app.o ./libshared.so -o user; answers ./user
 "#;
 
 fn every_route(version: &str, flags: &str) {

@@ -97,7 +97,7 @@ fn objects_and_archives_are_equivalent() {
                 same -type=o -list -input=$object
             done
         done
-        same -type=o -targets=$HOST,$GPU -input=x86_64.o -input=add.cl -output=out -###
+        both -type=o -targets=$HOST,$GPU -input=x86_64.o -input=add.cl -output=out -###; absent ours/out
         (cd inputs; rm -f lib.a thin.a; ar rcs lib.a first.o x86_64.o host.c second.o; ar rcsT thin.a first.o second.o)
         for library in lib.a thin.a; do
             same -type=a -unbundle -targets=$GPU:xnack+ -input=$library -output=1.a -check-input-archive

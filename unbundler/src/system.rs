@@ -49,6 +49,10 @@ mod imp {
         file.set_permissions(Permissions::from_mode(mode as u32 & 0o7777))
     }
 
+    pub fn replace(from: &Path, to: &Path) -> io::Result<()> {
+        std::fs::rename(from, to)
+    }
+
     pub fn link(program: &Path, link: &Path) -> io::Result<()> {
         std::os::unix::fs::symlink(program, link)
     }
@@ -109,6 +113,17 @@ mod imp {
 
     pub fn set_mode(_: &File, _: u64) -> io::Result<()> {
         Ok(())
+    }
+
+    /// Not every Windows replaces a file that is open, as an input is. Such a file can still be moved aside.
+    pub fn replace(from: &Path, to: &Path) -> io::Result<()> {
+        use std::fs::{remove_file, rename};
+        let Err(error) = rename(from, to) else { return Ok(()) };
+        let aside = from.with_added_extension("old");
+        if !to.is_file() || rename(to, &aside).is_err() {
+            return Err(error);
+        }
+        rename(from, to).inspect(|()| _ = remove_file(&aside)).inspect_err(|_| _ = rename(&aside, to))
     }
 
     /// Symbolic links need a privilege here.

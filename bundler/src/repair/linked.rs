@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use fatbundle_format::container::sycl_object;
-use fatbundle_format::host::startup::{DLL_EXPORT, Platform};
+use fatbundle_format::container::{Format, sycl, sycl_object};
+use fatbundle_format::host::startup::{DLL_EXPORT, Loan, Platform, Startup};
 use fatbundle_format::host::{elf_needed, pe_import};
-use fatbundle_format::{Error, Image, Name, Result};
+use fatbundle_format::{Error, Image, Name, Region, Result};
 use fatbundle_unbundler::input::folder_of;
 use fatbundle_unbundler::text::{count, demangle};
 use fatbundle_unbundler::verify::{Part, Survey, sycl_runtime_version};
@@ -17,6 +17,8 @@ use crate::wrap;
 
 /// The first runtime whose records have no manifest.
 const RUNTIME_WITH_VERSION_3: u32 = 9;
+/// Earlier runtimes look for a kernel only among the records that lie in the same file as its name.
+const RUNTIME_ACROSS_FILES: u32 = 7;
 const USUAL_DLL: &str = "sycl8.dll";
 
 pub(super) fn repair(
@@ -26,6 +28,18 @@ pub(super) fn repair(
     sidecars: &[Survey],
     output: &Path,
 ) -> Result<Outcome> {
+    let has_gfx = |part: &Part, format| part.code_of(format).next().is_some();
+    if !has_gfx(part, Format::GfxBinary)
+        && job
+            .donors
+            .files
+            .iter()
+            .flat_map(|donor| &donor.parts)
+            .any(|donor| has_gfx(donor, Format::GfxObject) || has_gfx(donor, Format::GfxBinary))
+    {
+        return Err(Error::refused("GFX code cannot be added to a linked file, as only Intel's linker knows its form")
+            .hint("link with xilink"));
+    }
     let destination = output::destination(output)?;
     let folder = folder_of(destination.as_deref().unwrap_or(output));
     let beside = |path: &Path| folder.join(path.file_name().unwrap_or_default());
@@ -65,6 +79,23 @@ pub(super) fn repair(
         outcome.sidecars.remove(position);
         images.splice(0..0, sidecars[position].code().map(|code| code.image.clone()));
     }
+    let runtime = runtime(job, part, platform, folder_of(survey.path()));
+    let runtime_version = runtime.as_ref().and_then(sycl_runtime_version);
+    let version = match runtime_version {
+        Some(RUNTIME_WITH_VERSION_3..) => 3,
+        Some(1..) => wrap::record_version(&images).min(2),
+        _ => wrap::record_version(&images),
+    };
+    let loan = runtime_version
+        .is_some_and(|number| number < RUNTIME_ACROSS_FILES)
+        .then(|| loan_for(&images, version, &outcome.file))
+        .transpose()?;
+    if loan.is_some() && (platform == Platform::Windows || !needed.is_empty()) {
+        let cause = "its SYCL runtime, from before 2024, takes kernels only from the file itself, which can be arranged once and only in ELF";
+        return Err(
+            Error::refused(cause).hint("repair the original file, or repair its static libraries and link again")
+        );
+    }
     let own_name = Name::of_path(path.file_name().unwrap_or_default());
     job.step(format!(
         "write the device code for {} to {}, which must stay beside the output",
@@ -74,7 +105,9 @@ pub(super) fn repair(
     if !needed.contains(&path) {
         job.step(format!("make the output load {own_name} when it starts"));
         outcome.file = match platform {
-            Platform::Linux => elf_needed::add_needed(&object, &[b"$ORIGIN/", own_name.as_bytes()].concat().into())?,
+            Platform::Linux => {
+                elf_needed::add_needed(&object, &[b"$ORIGIN/", own_name.as_bytes()].concat().into(), loan)?
+            }
             Platform::Windows => pe_import::add_import(&object, &own_name, DLL_EXPORT)?,
         };
         if pe_import::is_signed(&object)
@@ -93,21 +126,18 @@ pub(super) fn repair(
             return Err(Error::refused(cause).hint("repair its static libraries instead, and link again"));
         }
     }
-    let runtime = runtime(job, part, platform, folder_of(survey.path()));
     if !job.options.dry_run {
-        let version = match runtime.as_ref().and_then(sycl_runtime_version) {
-            Some(RUNTIME_WITH_VERSION_3..) => 3,
-            Some(1..) => wrap::record_version(&images).min(2),
-            _ => wrap::record_version(&images),
-        };
-        let library = sycl_object::registration(&images, version, false)?.shared_library(
-            platform,
-            &own_name,
-            runtime.as_slice(),
-        )?;
+        let startup = Startup { loan, ..sycl_object::registration(&images, version, false)? };
+        let library = startup.shared_library(platform, &own_name, runtime.as_slice())?;
         outcome.sidecars.push((path, library));
     }
     Ok(outcome)
+}
+
+fn loan_for(images: &[Image], version: u16, file: &Region) -> Result<Loan> {
+    let digest = fatbundle_unbundler::examine::sha256(file)?;
+    let token = u64::from_str_radix(&digest[..16], 16).unwrap_or_default() | 1 << 63;
+    Ok(Loan { token, size: (images.len() as u64 * sycl::record_size(version)) as u32 })
 }
 
 fn sidecar_name(file: &Name, platform: Platform) -> String {

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use fatbundle_format::{Error, Name, Region, Result};
 use fatbundle_unbundler::output::{Attributes, Outputs};
 use fatbundle_unbundler::text::demangle;
-use fatbundle_unbundler::verify::{Reach, Survey};
+use fatbundle_unbundler::verify::{Part, Reach, Survey};
 use fatbundle_unbundler::{Checks, Finding, Inventory, Severity, input, system};
 
 use self::donors::Donors;
@@ -117,6 +117,12 @@ impl Repair {
             outcome.file =
                 library::with_units(&survey.inventory, Default::default(), &mut job.report.warnings)?.into_region()?;
         }
+        let is_plain = survey.parts.iter().all(|part| part.code.is_empty() && part.wanted().next().is_none());
+        if is_plain && job.report.steps.is_empty() && outcome.companion.is_none() {
+            let advice =
+                "if it should have some, none was compiled: add -fsycl or the offload options, and leave out /Qipo";
+            job.report.warnings.push(format!("it has no device code and asks for none; {advice}"));
+        }
         if self.dry_run {
             return Ok(job.report);
         }
@@ -135,7 +141,11 @@ impl Repair {
             return Err(refusal(finding, "a fault would remain, so nothing was written"));
         }
         let reach = Reach::new(&result.parts);
-        if result.linked().is_none() && result.parts.iter().any(|part| !reach.lost_in_plain_link(part).is_empty()) {
+        let can_be_finished =
+            |part: &&Part| part.code.iter().any(|code| ["sycl", "openmp"].contains(&code.target.family()));
+        if result.linked().is_none()
+            && result.parts.iter().filter(can_be_finished).any(|part| !reach.lost_in_plain_link(part).is_empty())
+        {
             let how = if result.inventory.archive.is_some() {
                 "repair it with --compiler"
             } else {

@@ -73,7 +73,7 @@ impl Record {
     }
 }
 
-pub(super) fn record_size(version: u16) -> u64 {
+pub fn record_size(version: u16) -> u64 {
     if version < 3 { 96 } else { 80 }
 }
 

@@ -131,6 +131,7 @@ pub fn registration(images: &[Image], version: u16, in_library: bool) -> Result<
     [first_record, None, None].into_iter().for_each(|to| table.pointer(to));
     let payloads = payloads.into_iter().map(|(name, plan)| (name, plan.finish())).collect();
     Ok(Startup {
+        loan: None,
         tables: vec![table, image_table],
         payloads,
         argument: descriptor,

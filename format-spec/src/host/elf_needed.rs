@@ -9,12 +9,15 @@ use object::elf;
 
 use super::Object;
 use super::elf::{Dynamic, Header, Segment};
+use super::startup::Loan;
 use crate::fields::{Fields, Put};
 use crate::plan::{self, Plan};
 use crate::{Error, Name, Region, Result};
 
 const SEGMENT_SIZE: u64 = 56;
 const SPARE_HEADERS: u64 = 4;
+/// In the range for operating systems, whose unknown tags loaders pass over.
+const LOAN_TAG: elf::DynamicTag = elf::DynamicTag(0x6000_fb00);
 const PAGE: u64 = 4096;
 
 const ADDRESS_TAGS: [elf::DynamicTag; 8] = [
@@ -68,7 +71,8 @@ fn block_in_the_way(object: &Object, header: &Header, count: u64) -> Result<Rang
     })
 }
 
-pub fn add_needed(object: &Object, library: &Name) -> Result<Region> {
+/// A `loan` is writable room behind the dynamic table, which the library finds by an entry with the loan's token.
+pub fn add_needed(object: &Object, library: &Name, loan: Option<Loan>) -> Result<Region> {
     let header = object.elf().filter(|_| object.is_x86_64()).ok_or_else(|| unusual("it is no x86-64 ELF file"))?;
     let dynamic_section = header
         .section_of_type(elf::SHT_DYNAMIC)
@@ -122,6 +126,7 @@ pub fn add_needed(object: &Object, library: &Name) -> Result<Region> {
         entries.iter().rposition(|(tag, _)| *tag == elf::DT_NEEDED).map_or(0, |last| last + 1),
         (elf::DT_NEEDED, name),
     );
+    entries.extend(loan.map(|loan| (LOAN_TAG, loan.token)));
     let mut dynamic = Vec::new();
     for (tag, value) in entries.into_iter().chain([(elf::DT_NULL, 0)]) {
         let in_block = value.wrapping_sub(block_address);
@@ -134,9 +139,10 @@ pub fn add_needed(object: &Object, library: &Name) -> Result<Region> {
             _ => value,
         });
     }
+    dynamic.resize(dynamic.len() + loan.map_or(0, |loan| loan.size.next_multiple_of(16) as usize), 0);
     // With a spare entry the table stays where it is, and keeps its write protection.
     let (mut data, mut flags) = (object.data.clone(), elf::PF_R.0);
-    if dynamic.len() as u64 <= object.sections[dynamic_section].size {
+    if loan.is_none() && dynamic.len() as u64 <= object.sections[dynamic_section].size {
         data = plan::patch(&data, object.sections[dynamic_section].offset, &dynamic);
     } else {
         let moved = append(dynamic_section, &dynamic);
@@ -153,6 +159,11 @@ pub fn add_needed(object: &Object, library: &Name) -> Result<Region> {
     }
 
     let size = added.len() as u64;
+    // `patchelf` needs some section to lie behind those that it changes.
+    if let Some(names) = sections.get_mut(header.section_names).filter(|names| !names.has(elf::SHF_ALLOC)) {
+        names.offset = offset + size;
+        added.raw(&object.section_data(header.section_names).read_all()?);
+    }
     let new =
         Segment { kind: elf::PT_LOAD, flags, offset, address, file_size: size, memory_size: size, alignment: PAGE };
     segments.insert(loads().next_back().map_or(0, |(last, _)| last + 1), new);

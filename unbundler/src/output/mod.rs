@@ -276,14 +276,14 @@ impl Outputs {
         let (mut replaced, last) = (Vec::new(), self.renames.len().saturating_sub(1));
         for (position, (mut temporary, path)) in std::mem::take(&mut self.renames).into_iter().enumerate() {
             let old = (position < last && path.symlink_metadata().is_ok()).then(|| keep_copy(&path)).transpose();
-            match old.and_then(|old| fs::rename(&temporary, &path).map(|()| old)) {
+            match old.and_then(|old| system::replace(&temporary, &path).map(|()| old)) {
                 Ok(old) => {
                     temporary.disable_cleanup(true);
                     replaced.push((path, old));
                 }
                 Err(error) => {
                     for (path, old) in replaced.into_iter().rev() {
-                        let _ = old.map_or_else(|| fs::remove_file(&path), |old| fs::rename(&old, &path));
+                        let _ = old.map_or_else(|| fs::remove_file(&path), |old| system::replace(&old, &path));
                     }
                     return Err(Error::io("replace the file", &error).in_file(&path));
                 }

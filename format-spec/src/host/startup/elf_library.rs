@@ -2,7 +2,7 @@
 
 use object::{Endianness, elf};
 
-use super::{END_BRANCH, LEA_RDI, Startup, put_relative};
+use super::{END_BRANCH, LEA_RDI, Loan, Startup, put_relative};
 use crate::fields::Put;
 use crate::host::elf::{Class, RawSection, RawSymbol, Segment};
 use crate::plan::Plan;
@@ -13,6 +13,9 @@ const PAGE: u64 = 4096;
 const JUMP_INDIRECT: &[u8] = &[0xff, 0x25];
 const SEGMENTS: u64 = 6;
 const STUB_SIZE: u64 = 17;
+const LOAN_CODE_SIZE: u64 = 87;
+/// Where the loader lists the files in the process.
+const LOADER_STATE: &str = "_r_debug";
 const FIXED_DYNAMIC_ENTRIES: u64 = 13;
 
 // Section numbers. The tables and payloads follow.
@@ -61,17 +64,18 @@ impl Layout {
 fn lay_out(startup: &Startup, string_bytes: usize, libraries: usize) -> Layout {
     let (constant, code, data) =
         (elf::SHF_ALLOC.0, elf::SHF_ALLOC.0 | elf::SHF_EXECINSTR.0, elf::SHF_ALLOC.0 | elf::SHF_WRITE.0);
-    let relocations = 4 + startup.tables.iter().map(|table| table.pointers.len() as u64).sum::<u64>();
+    let (symbols, loan_code) = if startup.loan.is_some() { (4, LOAN_CODE_SIZE) } else { (3, 0) };
+    let relocations = symbols + 1 + startup.tables.iter().map(|table| table.pointers.len() as u64).sum::<u64>();
     let mut layout = Layout { sections: vec![RawSection::default()], names: vec![0], end: 64 + 56 * SEGMENTS };
     for (name, kind, flags, size, link, entry_size) in [
-        (".hash", elf::SHT_HASH, constant, 24, SYMBOLS, 4),
-        (".dynsym", elf::SHT_DYNSYM, constant, 3 * 24, STRINGS, 24),
+        (".hash", elf::SHT_HASH, constant, 12 + 4 * symbols, SYMBOLS, 4),
+        (".dynsym", elf::SHT_DYNSYM, constant, symbols * 24, STRINGS, 24),
         (".dynstr", elf::SHT_STRTAB, constant, string_bytes as u64, 0, 0),
         (".rela.dyn", elf::SHT_RELA, constant, relocations * 24, SYMBOLS, 24),
-        (".text", elf::SHT_PROGBITS, code, 2 * STUB_SIZE, 0, 0),
+        (".text", elf::SHT_PROGBITS, code, loan_code + 2 * STUB_SIZE, 0, 0),
         (".init_array", elf::SHT_INIT_ARRAY, data, 8, 0, 8),
         (".fini_array", elf::SHT_FINI_ARRAY, data, 8, 0, 8),
-        (".got", elf::SHT_PROGBITS, data, 16, 0, 8),
+        (".got", elf::SHT_PROGBITS, data, 24, 0, 8),
         (".dynamic", elf::SHT_DYNAMIC, data, (FIXED_DYNAMIC_ENTRIES + libraries as u64) * 16, STRINGS, 16),
     ] {
         let section = layout.add(name.as_bytes(), kind, flags, size);
@@ -90,13 +94,29 @@ fn lay_out(startup: &Startup, string_bytes: usize, libraries: usize) -> Layout {
     layout
 }
 
+/// Finds the loan in the dynamic tables of the loaded files, moves the array there, and runs on into the next stub.
+fn copy_into_loan(loan: Loan, base: u64, loader_state: u64, argument: u64) -> Vec<u8> {
+    let mut code = END_BRANCH.to_vec();
+    put_relative(&mut code, base, &[0x48, 0x8b, 0x05], loader_state); // mov rax, [_r_debug's slot]
+    code.raw(&[0x48, 0x8b, 0x40, 0x08, 0x49, 0xb8]).u64(loan.token); // mov rax, [rax + r_map]; mov r8, token
+    code.raw(&[0x48, 0x85, 0xc0, 0x74, 0x39]); // file: test rax, rax; jz done
+    code.raw(&[0x48, 0x8b, 0x78, 0x10, 0x48, 0x8b, 0x40, 0x18]); // mov rdi, [rax + l_ld]; mov rax, [rax + l_next]
+    code.raw(&[0x31, 0xd2]); // xor edx, edx
+    code.raw(&[0x48, 0x8b, 0x0f, 0x4c, 0x39, 0x47, 0x08]); // entry: mov rcx, [rdi]; cmp [rdi + 8], r8
+    code.raw(&[0x49, 0x0f, 0x44, 0xd0, 0x48, 0x83, 0xc7, 0x10]); // cmove rdx, r8; add rdi, 16
+    code.raw(&[0x48, 0x85, 0xc9, 0x75, 0xec]); // test rcx, rcx; jnz entry
+    code.raw(&[0x48, 0x85, 0xd2, 0x74, 0xd8]); // test rdx, rdx; jz file
+    put_relative(&mut code, base, &[0x48, 0x8d, 0x15], argument); // lea rdx, [argument]
+    code.raw(&[0x48, 0x8b, 0x72, 0x08, 0x48, 0x89, 0x7a, 0x08]); // mov rsi, [rdx + 8]; mov [rdx + 8], rdi
+    code.raw(&[0xb9]).u32(loan.size).raw(&[0xf3, 0xa4]); // mov ecx, size; rep movsb; done:
+    code
+}
+
 pub(super) fn encode(startup: &Startup, libraries: &[Name]) -> Result<Region> {
     let (mut strings, mut symbols) = (vec![0], vec![0; 24]);
-    for function in [startup.on_load, startup.on_unload] {
+    for function in [startup.on_load, startup.on_unload].into_iter().chain(startup.loan.map(|_| LOADER_STATE)) {
         let name = strings.c_string(function.as_bytes()) as u32;
-        symbols.extend(
-            RawSymbol { name, info: elf::STB_GLOBAL.0 << 4 | elf::STT_FUNC.0, ..RawSymbol::default() }.encode(CLASS),
-        );
+        symbols.extend(RawSymbol { name, info: elf::STB_GLOBAL.0 << 4, ..RawSymbol::default() }.encode(CLASS));
     }
     let mut dynamic: Vec<_> = libraries.iter().map(|library| (elf::DT_NEEDED, strings.c_string(library))).collect();
     let layout = lay_out(startup, strings.len(), libraries.len());
@@ -107,11 +127,16 @@ pub(super) fn encode(startup: &Startup, libraries: &[Name]) -> Result<Region> {
     let mut relocate = |place, symbol, kind: elf::RelocationType, addend| {
         _ = relocations.u64(place).u32(kind.0).u32(symbol).u64(addend)
     };
+    let argument = addresses[startup.argument.0] + startup.argument.1;
+    if let Some(loan) = startup.loan {
+        relocate(at(GOT) + 16, 3, elf::R_X86_64_GLOB_DAT, 0);
+        code = copy_into_loan(loan, at(TEXT), at(GOT) + 16, argument);
+    }
     for (number, hook) in [(0, INIT), (1, FINI)] {
-        relocate(at(hook), 0, elf::R_X86_64_RELATIVE, at(TEXT) + number * STUB_SIZE);
+        relocate(at(hook), 0, elf::R_X86_64_RELATIVE, at(TEXT) + number * code.len() as u64);
         relocate(at(GOT) + number * 8, number as u32 + 1, elf::R_X86_64_GLOB_DAT, 0);
         code.raw(END_BRANCH);
-        put_relative(&mut code, at(TEXT), LEA_RDI, addresses[startup.argument.0] + startup.argument.1);
+        put_relative(&mut code, at(TEXT), LEA_RDI, argument);
         put_relative(&mut code, at(TEXT), JUMP_INDIRECT, at(GOT) + number * 8);
     }
     for (table, base) in startup.tables.iter().zip(&addresses) {
@@ -134,8 +159,8 @@ pub(super) fn encode(startup: &Startup, libraries: &[Name]) -> Result<Region> {
         (elf::DT_FINI_ARRAYSZ, 8),
     ]);
     let dynamic = dynamic.iter().flat_map(|&(tag, value)| CLASS.encode(&[(8, tag.0 as u64), (8, value)])).collect();
-    // One empty bucket and three chains: the library defines nothing.
-    let hash = CLASS.encode(&[(4, 1), (4, 3)]);
+    // One empty bucket: the library defines nothing.
+    let hash = CLASS.encode(&[(4, 1), (4, symbols.len() as u64 / 24)]);
     let fixed = [hash, symbols, strings, relocations, code, Vec::new(), Vec::new(), Vec::new(), dynamic];
     let contents = fixed.into_iter().chain(startup.relocated(&addresses)).map(Region::from);
     let contents = contents

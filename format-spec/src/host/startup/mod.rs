@@ -45,7 +45,18 @@ impl Table {
     }
 }
 
+/// Room in the file that needs a shared library. The library copies the array that its argument's second word
+/// points at into that room, for a runtime that tells by the array's address whose it is.
+#[derive(Clone, Copy)]
+pub struct Loan {
+    /// Tells this file from all others in the process.
+    pub token: u64,
+    pub size: u32,
+}
+
 pub struct Startup {
+    /// Only for an ELF shared library.
+    pub loan: Option<Loan>,
     pub tables: Vec<Table>,
     /// Sections of constant bytes.
     pub payloads: Vec<(Name, Region)>,

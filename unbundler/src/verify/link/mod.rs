@@ -40,7 +40,9 @@ pub(super) fn check(command: &[OsString]) -> Result<Vec<Finding>> {
                 Ok(survey) => {
                     // A linker script can name further libraries. Those of the system name none with kernels.
                     let is_own = !path.starts_with("/usr/lib") && !path.starts_with("/lib");
-                    findings.extend(super::no_binary(&survey).filter(|_| is_own));
+                    let start = Name::from(survey.inventory.data.head(4096)?);
+                    let names_only_shared = start.contains(".so") && [".a", ".o", "-l"].iter().all(|part| !start.contains(part));
+                    findings.extend(super::no_binary(&survey).filter(|_| is_own && !names_only_shared));
                     surveys.push((input, survey));
                 }
                 Err(fault) => findings.push(Finding::of_fault(&fault)?),
