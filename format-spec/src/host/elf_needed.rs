@@ -8,7 +8,7 @@ use std::ops::Range;
 use object::elf;
 
 use super::Object;
-use super::elf::{Dynamic, Header, Segment};
+use super::elf::{Dynamic, Header, RawSection, Segment};
 use super::startup::Loan;
 use crate::fields::{Fields, Put};
 use crate::plan::{self, Plan};
@@ -89,7 +89,7 @@ pub fn add_needed(object: &Object, library: &Name, loan: Option<Loan>) -> Result
     let block_address = holder.ok_or_else(|| unusual("its segment table is not loaded with room to grow"))?.1;
     let block_address = block_address.address.wrapping_add(block.start - block_address.offset);
     let memory_end = loads().map(|(_, load)| load.address.saturating_add(load.memory_size)).max().unwrap_or(0);
-    if memory_end > 1 << 46 || header.segments.len() >= 0xfffe {
+    if memory_end > 1 << 46 || header.segments.len().max(header.sections.len()) >= 0xfe00 {
         return Err(unusual("it has no room for another segment"));
     }
 
@@ -159,11 +159,6 @@ pub fn add_needed(object: &Object, library: &Name, loan: Option<Loan>) -> Result
     }
 
     let size = added.len() as u64;
-    // `patchelf` needs some section to lie behind those that it changes.
-    if let Some(names) = sections.get_mut(header.section_names).filter(|names| !names.has(elf::SHF_ALLOC)) {
-        names.offset = offset + size;
-        added.raw(&object.section_data(header.section_names).read_all()?);
-    }
     let new =
         Segment { kind: elf::PT_LOAD, flags, offset, address, file_size: size, memory_size: size, alignment: PAGE };
     segments.insert(loads().next_back().map_or(0, |(last, _)| last + 1), new);
@@ -171,13 +166,35 @@ pub fn add_needed(object: &Object, library: &Name, loan: Option<Loan>) -> Result
     for segment in segments.iter_mut().filter(|segment| segment.kind == elf::PT_PHDR) {
         (segment.file_size, segment.memory_size) = (table_size, table_size);
     }
+    // In a program at a fixed address, `patchelf` would move the dynamic table into the read-only gap.
+    let mut names = object.section_data(header.section_names).read_all()?;
+    let gap = header.segment_table + table_size..block.end;
+    if header.file_type == elf::ET_EXEC && !gap.is_empty() {
+        let (name, address) = (names.c_string(b".vacated") as u32, block_address.wrapping_add(gap.start - block.start));
+        let (kind, flags, size) = (elf::SHT_PROGBITS, elf::SHF_ALLOC, gap.end - gap.start);
+        sections.push(RawSection {
+            name,
+            kind,
+            flags,
+            address,
+            offset: gap.start,
+            size,
+            alignment: 1,
+            ..RawSection::default()
+        });
+    }
+    // It also needs some section to lie behind those that it changes.
+    (sections[header.section_names].offset, sections[header.section_names].size) = (offset + size, names.len() as u64);
+    let section_table = offset + added.raw(&names).align(8);
+    added.extend(sections.iter().flat_map(|section| section.encode(header.class)));
+
     let mut head = data.read(0, 64, "the ELF header")?;
+    head.set(40, &section_table.to_le_bytes());
     head.set(56, &(segments.len() as u16).to_le_bytes());
+    head.set(60, &(sections.len() as u16).to_le_bytes());
     let segments: Vec<u8> = segments.iter().flat_map(|segment| segment.encode_64(header.class)).collect();
-    let sections: Vec<u8> = sections.iter().flat_map(|section| section.encode(header.class)).collect();
-    let patches = [(0, head), (header.segment_table, segments), (header.section_table, sections)];
     let mut plan = Plan::default();
-    plan.copy(&patches.iter().fold(data, |data, (at, bytes)| plan::patch(&data, *at, bytes)));
+    plan.copy(&plan::patch(&plan::patch(&data, 0, &head), header.segment_table, &segments));
     plan.pad_to(offset);
     plan.bytes(&added);
     Ok(plan.finish())

@@ -41,7 +41,8 @@ pub(super) fn check(command: &[OsString]) -> Result<Vec<Finding>> {
                     // A linker script can name further libraries. Those of the system name none with kernels.
                     let is_own = !path.starts_with("/usr/lib") && !path.starts_with("/lib");
                     let start = Name::from(survey.inventory.data.head(4096)?);
-                    let names_only_shared = start.contains(".so") && [".a", ".o", "-l"].iter().all(|part| !start.contains(part));
+                    let names_only_shared =
+                        start.contains(".so") && [".a", ".o", "-l"].iter().all(|part| !start.contains(part));
                     findings.extend(super::no_binary(&survey).filter(|_| is_own && !names_only_shared));
                     surveys.push((input, survey));
                 }
