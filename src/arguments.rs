@@ -37,10 +37,8 @@ pub enum Command {
     #[command(after_help = "Example:\n  fatbundle extract app --target spir64 --disassemble -o kernels")]
     Extract(Extract),
     /// Add device images to an object, or write a stand-alone container
-    #[command(
-        after_help = "Examples:\n  fatbundle pack host.o --image sycl-spir64-unknown-unknown=kernel.spv -o fat.o\n  \
-        fatbundle pack --manifest parts/manifest.json -o libscale.a"
-    )]
+    #[command(after_help = "Examples:\n  fatbundle pack host.o --image sycl-spir64-unknown-unknown=kernel.spv -o \
+                            fat.o\n  fatbundle pack --manifest parts/manifest.json -o libscale.a")]
     Pack(Pack),
     /// Create and change static libraries, as GNU ar and xiar do
     #[command(override_help = compat::AR_HELP, after_long_help = compat::AR_HELP)]
@@ -49,17 +47,15 @@ pub enum Command {
     #[command(override_help = compat::LIB_HELP, after_long_help = compat::LIB_HELP)]
     Lib(Passed),
     /// Prove, without a GPU, that the kernels are there
-    #[command(
-        after_help = "Examples:\n  fatbundle verify app --against libscale.a\n  fatbundle verify --link -- g++ main.o libscale.a -lsycl"
-    )]
+    #[command(after_help = "Examples:\n  fatbundle verify app --against libscale.a\n  fatbundle verify --link -- g++ \
+                            main.o libscale.a -lsycl")]
     Verify(Verify),
     /// Write an object that registers SYCL images, for any linker
     #[command(after_help = "Example:\n  fatbundle wrap --from good-app -o kernels.o")]
     Wrap(Wrap),
     /// Put lost device code back, or make a library fit for any linker
-    #[command(
-        after_help = "Examples:\n  fatbundle repair libscale.a --compiler icpx -o libscale.a\n  fatbundle repair app --from good-app -o app"
-    )]
+    #[command(after_help = "Examples:\n  fatbundle repair libscale.a --compiler icpx -o libscale.a\n  fatbundle \
+                            repair app --from good-app -o app")]
     Repair(Repair),
     /// Show where the bytes go: by target, member and kernel
     #[command(after_help = "Example:\n  fatbundle size libkernels.so")]

@@ -88,7 +88,11 @@ impl Pack {
             }
             let image = Image::new(id, input::open(path)?);
             if target.model == "sycl" && image.kind()?.is_intel_aot() {
-                warnings.push(format!("{} is a finished AOT image, which a SYCL link takes only as a registration object: see `fatbundle wrap`", Name::of_path(path)));
+                warnings.push(format!(
+                    "{} is a finished AOT image, which a SYCL link takes only as a registration object: see \
+                     `fatbundle wrap`",
+                    Name::of_path(path)
+                ));
             }
             if format == PackFormat::Mic && image.kind()? != Kind::K1om {
                 return Err(Error::refused("this is no K1OM file, so it cannot be a MIC image").in_file(path));

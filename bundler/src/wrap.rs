@@ -178,8 +178,8 @@ fn with_record(image: Image, warnings: &mut Warnings) -> Result<Image> {
         )));
     }
     warnings.push(format!(
-        "the image for {} comes without properties: kernels with removed arguments, specialization constants or device globals will fail; \
-         wrap from a donor or a manifest to keep them",
+        "the image for {} comes without properties: kernels with removed arguments, specialization constants or \
+         device globals will fail; wrap from a donor or a manifest to keep them",
         image.target
     ));
     let entries = details.kernel_names().map(|name| sycl::Entry { name: name.clone(), ..Default::default() }).collect();

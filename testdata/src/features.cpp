@@ -61,6 +61,7 @@ int main() {
 
 #elif PART == 5
 namespace experimental = sycl::ext::oneapi::experimental;
+// cppcheck-suppress unknownMacro
 SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((experimental::single_task_kernel))
 void free_function(int *slot) { *slot = 14850; }
 

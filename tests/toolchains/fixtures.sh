@@ -27,6 +27,7 @@ use_2025() {
     vendor_link() { sycl_link "$@"; }
 }
 
+# shellcheck disable=SC2317 # The tests call these functions.
 use_2022() {
     export LD_LIBRARY_PATH="$DPCPP22/lib" OCL_ICD_VENDORS="$DPCPP22/etc/OpenCL/vendors" PATH="$DPCPP22/bin:$PATH"
     COMPILER=dpcpp RUNTIME="-L$DPCPP22/lib -lsycl -lintlc"

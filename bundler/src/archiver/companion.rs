@@ -227,8 +227,8 @@ impl Library {
         let halves: Vec<Member> = self.slots.iter().flat_map(|slot| slot.halves.clone()).collect();
         if halves.is_empty() {
             self.warnings.push(format!(
-                "no member has a device half, so {} is empty; if the library should offload, its sources were compiled without offload, \
-                 or the MIC.o files are not beside their objects",
+                "no member has a device half, so {} is empty; if the library should offload, its sources were \
+                 compiled without offload, or the MIC.o files are not beside their objects",
                 Name::of_path(&path)
             ));
         }

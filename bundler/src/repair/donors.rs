@@ -105,7 +105,8 @@ impl Donors {
             Name::list(kernels.iter().map(|name| format!("{} ({name})", demangle(name))))
         );
         if self.files.is_empty() && self.registered.is_empty() {
-            let hint = "name a good binary, a manifest or the original objects with --from; if no build ever had the code, compile with -fsycl";
+            let hint = "name a good binary, a manifest or the original objects with --from; if no build ever had the \
+                        code, compile with -fsycl";
             return Error::refused(format!("there is no device code for {names}")).hint(hint);
         }
         Error::refused(format!("no donor has the device code for {names}"))

@@ -91,7 +91,8 @@ pub(super) fn repair(
         .then(|| loan_for(&images, version, &outcome.file))
         .transpose()?;
     if loan.is_some() && (platform == Platform::Windows || !needed.is_empty()) {
-        let cause = "its SYCL runtime, from before 2024, takes kernels only from the file itself, which can be arranged once and only in ELF";
+        let cause = "its SYCL runtime, from before 2024, takes kernels only from the file itself, which can be \
+                     arranged once and only in ELF";
         return Err(
             Error::refused(cause).hint("repair the original file, or repair its static libraries and link again")
         );

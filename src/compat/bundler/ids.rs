@@ -6,8 +6,9 @@ use fatbundle_format::target::Target;
 use fatbundle_format::{Error, Name, Result};
 
 const MODELS: [&str; 6] = ["host", "openmp", "hip", "hipv4", "sycl", "fpga"];
-const ARCHITECTURES: &str = "aarch64 amd64 amdgcn amdgpu arc arm avr bpf csky dxil fpga hexagon i386 i486 i586 i686 k1om lanai loongarch m68k mips \
-    msp430 native_cpu nvptx powerpc ppc r600 riscv s390x sparc spir systemz thumb ve wasm x86_64 xcore xtensa";
+const ARCHITECTURES: &str = "aarch64 amd64 amdgcn amdgpu arc arm avr bpf csky dxil fpga hexagon i386 i486 i586 i686 \
+                             k1om lanai loongarch m68k mips msp430 native_cpu nvptx powerpc ppc r600 riscv s390x \
+                             sparc spir systemz thumb ve wasm x86_64 xcore xtensa";
 
 pub fn check(ids: &[Name]) -> Result<()> {
     let mut seen = HashSet::new();

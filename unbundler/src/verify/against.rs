@@ -133,7 +133,8 @@ fn why_lost(member: &Part, arrived: &[&Code]) -> &'static str {
         false => "its device code was dropped in or after the link",
         true if !arrived.iter().any(same_model) => "the link did no device link, so the device code was dropped",
         true if member.code.iter().any(|code| code.format == Format::OffloadBinary) => {
-            "the driver did not pick it up; it is new-driver code, which needs that driver, and in an archive a fat object beside it"
+            "the driver did not pick it up; it is new-driver code, which needs that driver, and in an archive a fat \
+             object beside it"
         }
         true if member.host.symbol_rows.is_empty() && member.member.is_some() => {
             "the member has no .tgtsym, so the driver passed it over"

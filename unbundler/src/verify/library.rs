@@ -82,7 +82,8 @@ pub(super) fn check(survey: &Survey, suppliers: &[&Survey]) -> Vec<Finding> {
         }
         let unlisted = Reach::unlisted_kernels(part);
         if !unlisted.is_empty() && !lost.is_empty() {
-            let message = "its kernels are not listed in .tgtsym, so the driver passes them over when this object is in an archive";
+            let message = "its kernels are not listed in .tgtsym, so the driver passes them over when this object is \
+                           in an archive";
             let severity = if in_archive { Severity::Error } else { Severity::Note };
             findings.push(
                 Finding::new(severity, "tgtsym-missing", message)
@@ -110,7 +111,8 @@ pub(super) fn check(survey: &Survey, suppliers: &[&Survey]) -> Vec<Finding> {
         if part.host.exports.is_empty()
             || (!cut_off.is_empty() && !part.host.exports.iter().any(|name| imported.contains(name)))
         {
-            let message = "nothing refers to this registration object, so a linker skips it unless it is told to take the whole archive";
+            let message = "nothing refers to this registration object, so a linker skips it unless it is told to take \
+                           the whole archive";
             let finding = Finding::new(Severity::Warning, "registration-unreachable", message).at(part);
             findings.push(
                 finding

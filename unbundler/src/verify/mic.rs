@@ -174,7 +174,8 @@ fn check_program(survey: &Survey, part: &Part, with: &[Survey], strict: bool) ->
         let leftover =
             if halves(part).next().is_some() { " (its .micobj is a leftover, which does not run)" } else { "" };
         let message = format!(
-            "it offloads, but holds no MIC image{leftover}: it was linked without Intel's driver, which adds the image, ofldbegin, ofldend and liboffload"
+            "it offloads, but holds no MIC image{leftover}: it was linked without Intel's driver, which adds the \
+             image, ofldbegin, ofldend and liboffload"
         );
         let finding = Finding::error("mic-image-missing", message).fix("link with icc, icl or ifort");
         return Ok(Vec::from_iter(
@@ -231,7 +232,8 @@ fn undefined_symbols(
                 "the device code needs what only the host defines: {}",
                 Name::list(host_only.iter().map(|name| explain(name)))
             );
-            let fix = "mark it for offload, with `!DIR$ ATTRIBUTES OFFLOAD:MIC` or `__attribute__((target(mic)))`, and compile again";
+            let fix = "mark it for offload, with `!DIR$ ATTRIBUTES OFFLOAD:MIC` or `__attribute__((target(mic)))`, \
+                       and compile again";
             findings.push(Finding::error("mic-symbol-host-only", message).at(part).symbols(host_only).fix(fix));
         }
         if strict && !nowhere.is_empty() {

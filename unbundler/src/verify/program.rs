@@ -54,7 +54,8 @@ pub(super) fn check(survey: &Survey, part: &Part, suppliers: &[&Survey], explain
     let missing: BTreeSet<&Name> = part.host.entries.iter().filter(|name| !accounted.contains(name)).collect();
     if !missing.is_empty() {
         let message = format!(
-            "no device image holds {} of its {}: a plain linker, or a driver that did not look into an archive, dropped the code",
+            "no device image holds {} of its {}: a plain linker, or a driver that did not look into an archive, \
+             dropped the code",
             missing.len(),
             count(part.host.entries.len(), "offload entry point"),
         );

@@ -50,9 +50,11 @@ pub struct Link {
 const LAUNCHERS: [&str; 6] = ["ccache", "sccache", "distcc", "env", "time", "wine"];
 const SOURCE_EXTENSIONS: [&str; 12] = ["c", "cc", "cpp", "cxx", "c++", "cu", "hip", "f", "f90", "f95", "for", "s"];
 const FILE_EXTENSIONS: [&str; 6] = ["o", "obj", "a", "lib", "so", "lo"];
-const TAKE_A_VALUE: &str = "-o -x -T -z -m -h -I -D -U -B -MF -MT -MQ -include -isystem -isysroot --sysroot -target -Xclang -Xs -mllvm \
-    -Xassembler -Xpreprocessor -Xcompiler -Xoffload-linker -ccbin -gencode -soname -rpath -rpath-link -dynamic-linker -plugin -Map --version-script \
-    --script -flavor --out-implib --dependency-file -R -y --exclude-libs --wrap --defsym --hash-style --param -iquote --soname --rpath --output";
+const TAKE_A_VALUE: &str = "-o -x -T -z -m -h -I -D -U -B -MF -MT -MQ -include -isystem -isysroot --sysroot -target \
+                            -Xclang -Xs -mllvm -Xassembler -Xpreprocessor -Xcompiler -Xoffload-linker -ccbin -gencode \
+                            -soname -rpath -rpath-link -dynamic-linker -plugin -Map --version-script --script -flavor \
+                            --out-implib --dependency-file -R -y --exclude-libs --wrap --defsym --hash-style --param \
+                            -iquote --soname --rpath --output";
 const WINDOWS_STYLE: [&str; 11] =
     ["cl", "clang-cl", "icx-cl", "icpx-cl", "dpcpp-cl", "icl", "link", "lld-link", "xilink", "mpiicl", "ifx-cl"];
 

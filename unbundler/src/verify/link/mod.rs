@@ -108,8 +108,9 @@ pub(super) fn check(command: &[OsString]) -> Result<Vec<Finding>> {
 
 /// Compilers find these in their own folders, and none holds a user's kernels.
 fn is_system_library(name: &Name) -> bool {
-    const KNOWN: &str = "c m dl rt pthread stdc++ gcc gcc_s gomp omp omptarget iomp5 sycl sycl8 sycl9 intlc imf svml irc irng OpenCL offload \
-        cudart cudart_static cudadevrt cuda amdhip64 kernel32 user32 gdi32 winspool shell32 ole32 oleaut32 uuid comdlg32 advapi32 msvcrt";
+    const KNOWN: &str = "c m dl rt pthread stdc++ gcc gcc_s gomp omp omptarget iomp5 sycl sycl8 sycl9 intlc imf svml \
+                         irc irng OpenCL offload cudart cudart_static cudadevrt cuda amdhip64 kernel32 user32 gdi32 \
+                         winspool shell32 ole32 oleaut32 uuid comdlg32 advapi32 msvcrt";
     let name = name.text();
     KNOWN.split(' ').any(|known| name.strip_prefix("-l").or(name.strip_suffix(".lib")) == Some(known))
 }
