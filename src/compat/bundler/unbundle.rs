@@ -84,14 +84,14 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    fn images(&mut self, unit: &'a Unit) -> Vec<&'a Image> {
+    fn images(&mut self, candidates: impl Iterator<Item = &'a Image>) -> Vec<&'a Image> {
         let suits = |image: &&'a Image| {
             *self
                 .verdicts
                 .entry(&image.target)
                 .or_insert_with(|| ids::suits(&image.parsed_target(), &self.wanted, self.hip_is_openmp))
         };
-        let mut images: Vec<&Image> = entries(unit).filter(suits).collect();
+        let mut images: Vec<&Image> = candidates.filter(suits).collect();
         images.truncate(if self.wanted.is_host() { 1 } else { images.len() });
         images
     }
@@ -129,10 +129,14 @@ pub(super) fn run(request: &Request) -> Result<()> {
 }
 
 fn from_file(request: &Request, inventory: &Inventory, outputs: &mut Outputs) -> Result<()> {
-    let mut found = Vec::new();
+    let (unit, mut found) = (inventory.units.first().filter(|_| inventory.archive.is_none()), Vec::new());
+    let mut by_processor: HashMap<String, Vec<&Image>> = HashMap::new();
+    unit.into_iter()
+        .flat_map(entries)
+        .for_each(|image| by_processor.entry(image.parsed_target().processor).or_default().push(image));
     for id in &request.targets {
-        let unit = inventory.units.first().filter(|_| inventory.archive.is_none());
-        let mut images = unit.map_or(Vec::new(), |unit| Matcher::new(request, id).images(unit));
+        let candidates = by_processor.get(&Target::of(id).processor).into_iter().flatten().copied();
+        let mut images = Matcher::new(request, id).images(candidates);
         if images.iter().any(|image| ids::is_same(&image.target, id)) {
             images.retain(|image| ids::is_same(&image.target, id));
         }
@@ -185,7 +189,7 @@ fn from_archive(request: &Request, inventory: &Inventory, outputs: &mut Outputs)
     for (id, output) in request.targets.iter().zip(&request.outputs) {
         let (mut matcher, mut members, mut any_excluded) = (Matcher::new(request, id), Vec::new(), false);
         for unit in &inventory.units {
-            let images = matcher.images(unit);
+            let images = matcher.images(entries(unit));
             if is_excluded(&unit) {
                 any_excluded |= !images.is_empty();
                 continue;
