@@ -1,6 +1,6 @@
 //! The containers that hold device images, and where host files keep them.
 //!
-//! A new format is a module here, and one line in [`STREAMS`] or [`FINDERS`].
+//! A new format is a module here, and one line in `STREAMS` or `FINDERS`.
 
 pub mod bundle;
 pub mod bundle_sections;
