@@ -89,10 +89,8 @@ pub(crate) fn rewritten(unit: &Unit, containers: &[Container], registration_chan
     let Some(object) = unit.object()?.filter(|_| registration_changed) else {
         return rewrite::rewrite(unit, containers);
     };
-    let is_pure = object.is_x86_64() && containers.iter().all(|container| container.format == Format::SyclRegistration);
-    let anchors = sycl_object::anchors_if_pure(&object)?
-        .filter(|_| is_pure)
-        .ok_or_else(container::registered_images_are_fixed)?;
+    let anchors =
+        sycl_object::anchors_if_pure(&object, containers.iter())?.ok_or_else(container::registered_images_are_fixed)?;
     let images: Vec<Image> = containers.iter().flat_map(|container| container.images.clone()).collect();
     if images.is_empty() {
         return Err(Error::refused("this registration object would be left without an image")

@@ -209,9 +209,7 @@ impl Hosts<'_> {
             }
             Some(object) if has(&[Format::SyclRegistration, Format::ImageTable]) => {
                 require_relocatable(&object).map_err(|error| error.hint("leave out --host"))?;
-                let anchors = sycl_object::anchors_if_pure(&object)?.filter(|_| {
-                    object.is_x86_64() && own().all(|container| container.format == Format::SyclRegistration)
-                });
+                let anchors = sycl_object::anchors_if_pure(&object, own())?;
                 let anchors =
                     anchors.ok_or_else(|| container::registered_images_are_fixed().hint("leave out --host"))?;
                 Host::Registration { platform: Platform::of(&object), anchors }

@@ -1,7 +1,7 @@
 //! Writes the tables through which a program registers its images with the DPC++ runtime.
 
 use super::sycl::{COMPRESSED, IMAGE_TABLE, KIND, PropertySet, REGISTER, Record, UNREGISTER};
-use super::{Image, bundle_sections, compressed};
+use super::{Container, Format, Image, bundle_sections, compressed};
 use crate::fields::Put;
 use crate::host::Object;
 use crate::host::startup::{Address, Startup, Table};
@@ -140,11 +140,16 @@ pub fn registration(images: &[Image], version: u16, in_library: bool) -> Result<
     })
 }
 
-/// For an object that does nothing but register images: the anchors that it defines.
-pub fn anchors_if_pure(object: &Object) -> Result<Option<Vec<Name>>> {
+/// For an x86-64 object that does nothing but register images, and so can be written anew: its anchors.
+pub fn anchors_if_pure<'a>(
+    object: &Object,
+    mut containers: impl Iterator<Item = &'a Container>,
+) -> Result<Option<Vec<Name>>> {
     let globals = object.symbols()?.into_iter().filter(|symbol| symbol.global);
     let (defined, needed): (Vec<_>, Vec<_>) = globals.partition(|symbol| symbol.defined);
-    let pure = defined.iter().all(|symbol| symbol.name.starts_with(ANCHOR_PREFIX.as_bytes()))
+    let pure = object.is_x86_64()
+        && containers.all(|container| container.format == Format::SyclRegistration)
+        && defined.iter().all(|symbol| symbol.name.starts_with(ANCHOR_PREFIX.as_bytes()))
         && needed.iter().all(|symbol| {
             [REGISTER, UNREGISTER, "atexit", "_GLOBAL_OFFSET_TABLE_"].iter().any(|name| symbol.name == *name)
         });

@@ -161,13 +161,6 @@ impl Object {
         }
     }
 
-    /// The bytes that a symbol of an ELF file covers.
-    pub fn symbol_data(&self, symbol: &Symbol) -> Option<Region> {
-        let index = symbol.section?;
-        let base = if self.is_linked() { self.sections.get(index)?.address } else { 0 };
-        self.section_data(index).slice(symbol.value.checked_sub(base)?, symbol.size, "a symbol").ok()
-    }
-
     /// For an object, the symbols that it leaves undefined.
     pub fn imports(&self) -> Result<Imports> {
         match &self.layout {
