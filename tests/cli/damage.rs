@@ -13,8 +13,10 @@ mod exercise;
 
 /// The files that real tools made, and any in `fuzzed/`.
 fn samples() -> Vec<PathBuf> {
-    let is_sample =
-        |path: &PathBuf| path.parent().is_some_and(|folder| folder != testdata() && !folder.ends_with("src"));
+    let is_sample = |path: &PathBuf| {
+        path.parent()
+            .is_some_and(|folder| folder != testdata() && !folder.ends_with("src") && !folder.ends_with("snapshots"))
+    };
     input::walk(&[testdata()]).into_iter().map(|found| found.path).filter(is_sample).collect()
 }
 
