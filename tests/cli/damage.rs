@@ -3,28 +3,30 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use fatbundle_format::{ErrorKind, Region, images};
-use fatbundle_unbundler::{Inventory, input};
+use fatbundle_format::{ErrorKind, images};
+use fatbundle_unbundler::Inventory;
 
-use crate::common::{run, testdata};
+use crate::scratch::{Scratch, testdata};
 
 #[path = "../../fuzz/exercise.rs"]
 mod exercise;
 
-/// The files that real tools made, and any in `fuzzed/`.
-fn samples() -> Vec<PathBuf> {
-    let is_sample = |path: &PathBuf| {
-        path.parent()
-            .is_some_and(|folder| folder != testdata() && !folder.ends_with("src") && !folder.ends_with("snapshots"))
-    };
-    input::walk(&[testdata()]).into_iter().map(|found| found.path).filter(is_sample).collect()
+/// The files below `folder` that real tools made, and any in `fuzzed/`.
+fn samples(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let (folders, mut files): (Vec<_>, Vec<_>) = paths.partition(|path| path.is_dir());
+    if folder == testdata() || folder.ends_with("src") || folder.ends_with("snapshots") {
+        files.clear();
+    }
+    files.extend(folders.iter().flat_map(|folder| samples(folder)));
+    files
 }
 
 #[test]
 fn no_damage_makes_anything_panic() {
-    let samples = samples();
+    let samples = samples(&testdata());
     assert!(samples.len() > 50);
-    fatbundle_unbundler::parallel::map(&samples, |path| {
+    let damage = |path: &PathBuf| {
         let (bytes, mut random) = (fs::read(path).unwrap(), fastrand::Rng::with_seed(7));
         exercise::file(&bytes);
         for _ in 0..20 {
@@ -36,6 +38,11 @@ fn no_damage_makes_anything_panic() {
             let offset = if random.bool() { random.usize(..span) } else { bytes.len() - 1 - random.usize(..span) };
             changed[offset] = [0, 0xff, 0x80, random.u8(..)][round % 4];
             exercise::file(&changed);
+        }
+    };
+    std::thread::scope(|threads| {
+        for share in samples.chunks(samples.len().div_ceil(4)) {
+            threads.spawn(|| share.iter().for_each(damage));
         }
     });
 }
@@ -58,6 +65,7 @@ fn a_compressed_bundle_never_gives_wrong_bytes() {
 
 #[test]
 fn every_truncation_of_a_library_or_container_is_noticed() {
+    let scratch = Scratch::default();
     for name in [
         "sycl/libscale.a",
         "sycl/fill.lib",
@@ -68,29 +76,17 @@ fn every_truncation_of_a_library_or_container_is_noticed() {
         "containers/v3.bundle",
         "cuda/zstd.fatbin",
     ] {
-        let whole = Region::from(fs::read(testdata().join(name)).unwrap());
+        scratch.copy(name, "cut");
+        let file = fs::File::options().write(true).open(scratch.path("cut")).unwrap();
+        let whole = file.metadata().unwrap().len() as usize;
         // The last byte of an archive may be padding.
-        for len in (64..whole.len() - 1).step_by(if whole.len() > 20_000 { 7 } else { 1 }) {
-            let fault = Inventory::of(Path::new(name), whole.take(len))
-                .map_or_else(Some, |inventory| inventory.problems().next());
+        for len in (64..whole - 1).step_by(if whole > 20_000 { 7 } else { 1 }).rev() {
+            file.set_len(len as u64).unwrap();
+            let fault = Inventory::open(scratch.path("cut")).map_or_else(Some, |inventory| inventory.problems().next());
             assert!(
                 fault.is_some_and(|fault| fault.kind() == ErrorKind::Damaged && fault.offset().is_some()),
                 "{name} cut to {len}"
             );
         }
     }
-}
-
-#[test]
-fn the_error_names_file_member_and_offset_and_the_other_files_go_on() {
-    run(r#"
-        head -c 3000 $T/sycl/scale.o > cut.o; ar rcS lib.a $T/hip/kernel.o cut.o
-        status 2 fatbundle list lib.a $T/sycl/good; says "lib.a(cut.o): at offset 0x" gfx90a sycl-spir64
-        status 2 fatbundle extract lib.a -o never; absent never
-        finds damaged lib.a; says cut.o
-        cp $T/hip/kernel-compressed.o wrong.o; flip wrong.o $(($(offset_of CCOB wrong.o) + 25))
-        status 0 fatbundle list wrong.o; status 2 fatbundle list --hash wrong.o; says hash
-        status 2 fatbundle extract wrong.o --index 0 -o never; absent never
-        status 2 fatbundle thin wrong.o --keep gfx90a -o never; absent never
-    "#);
 }

@@ -1,18 +1,13 @@
-//! The binary, run as a user runs it, on the files in `testdata/`. These need only a C compiler and its binutils.
-
-#[path = "../common/mod.rs"]
-mod common;
+//! The tests that are better written in Rust: on JSON, with a second reader, or on generated cases. The others are the
+//! scripts in the folders beside this file. All need only a C compiler and its binutils.
+#![cfg(unix)]
 
 mod archiver;
 mod changing;
-mod crafted;
 mod damage;
-mod mic;
 mod packing;
 mod properties;
 mod reading;
 mod repairing;
-mod safety;
-mod stand_ins;
-mod usage;
+mod scratch;
 mod verifying;

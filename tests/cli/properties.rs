@@ -9,8 +9,7 @@ use fatbundle_format::host::startup::Platform;
 use fatbundle_format::{Image, Name, Region};
 use fatbundle_unbundler::{Unit, rewrite};
 
-use crate::archiver::FILES;
-use crate::common::{run, testdata};
+use crate::scratch::testdata;
 
 fn bytes(random: &mut Rng, most: usize) -> Vec<u8> {
     (0..random.usize(..most)).map(|_| random.u8(b' '..b'@')).collect()
@@ -148,37 +147,4 @@ fn editing_device_sections_leaves_the_host_as_it_was() {
             assert_eq!(host_view(&unit), original, "seed {seed}");
         }
     }
-}
-
-#[test]
-fn any_sequence_of_operations_gives_the_bytes_that_gnu_ar_gives() {
-    let files = ["a.o", "sub/a.o", "a_rather_long_member_name.o", "b.o", "k1om.o", "notes.txt", "fifteen_chars.o"];
-    let mut script = format!("{FILES}\ncd files\n");
-    for seed in 0..25 {
-        let mut random = Rng::with_seed(seed);
-        script += "rm -f gnu.a ours.a; ar rcD gnu.a a.o; cp gnu.a ours.a\n";
-        for _ in 0..12 {
-            let key = random
-                .choice(["r", "r", "rs", "rS", "q", "q", "qs", "d", "d", "dN", "m", "s", "ra", "rb", "ma", "mi"])
-                .unwrap();
-            let operand = match key.chars().nth(1) {
-                Some('N') => random.usize(1..3).to_string(),
-                Some('a' | 'b' | 'i') => random.choice(files).unwrap().replace("sub/", ""),
-                _ => String::new(),
-            };
-            // GNU ar drops the new contents of a member that is already in the place asked for, so the two `a.o` stay out of that.
-            let files = &files[if matches!(key, "ra" | "rb") { 2 } else { 0 }..];
-            let members: Vec<&str> =
-                (0..if key == "s" { 0 } else { random.usize(1..4) }).map(|_| *random.choice(files).unwrap()).collect();
-            let step = format!("{key}D {operand} $archive {}", members.join(" "));
-            script += &format!(
-                "archive=gnu.a; theirs=ok; ar {step} 2>/dev/null || theirs=failed
-                archive=ours.a; ours=ok; fatbundle ar {step} 2>/dev/null || ours=failed
-                equal $ours $theirs; cmp gnu.a ours.a || fail \"seed {seed}, {step}: $(ar t gnu.a | xargs) / $(ar t ours.a | xargs)\"\n"
-            );
-        }
-    }
-    let scratch = run("");
-    fs::write(scratch.path().join("steps.sh"), script).unwrap();
-    scratch.run(". ./steps.sh");
 }

@@ -1,9 +1,12 @@
-# shellcheck shell=bash
 # Assertions for the tests' scripts. Each ends the script with a reason, as `set -e` overlooks a negated command.
-# It overlooks a failure before `&&` too, so the scripts join commands with `;`.
+# It overlooks a failure before `&&` too, so the scripts give each command its own line.
 
 fail() {
     echo "FAILED: $*" >&2
+    local depth
+    for ((depth = 1; depth < ${#BASH_SOURCE[@]} - 1; depth++)); do
+        echo "    at ${BASH_SOURCE[depth]}:${BASH_LINENO[depth - 1]}" >&2
+    done
     exit 1
 }
 
@@ -25,6 +28,7 @@ says() {
     for text; do [[ $said == *"$text"* ]] || fail "no '$text' in: $said"; done
 }
 
+says_nothing() { [ -z "$said" ] || fail "it said: $said"; }
 never_says() { [[ $said != *"$1"* ]] || fail "'$1' is in: $said"; }
 equal() { [ "$1" = "$2" ] || fail "'$1' is not '$2'"; }
 absent() { [ ! -e "$1" ] || fail "$1 exists"; }
@@ -53,7 +57,10 @@ passes() {
 targets() { fatbundle list --json "$@" | sed -n 's/^ *"target": "\(.*\)",$/\1/p' | xargs; }
 
 # digests FILE...: the sorted digests of the images. file_digests gives the same for whole files.
-digests() { fatbundle list --json --hash "$@" | sed -n 's/^ *"sha256": "\([0-9a-f]*\)".*/\1/p' | sort | grep . || echo "none in $*"; }
+digests() {
+    fatbundle list --json --hash "$@" | sed -n 's/^ *"sha256": "\([0-9a-f]*\)".*/\1/p' | sort | grep . ||
+        echo "none in $*"
+}
 file_digests() { sha256sum "$@" | cut -c1-64 | sort; }
 
 # flip FILE OFFSET: inverts one byte.
@@ -65,3 +72,26 @@ flip() {
 
 # offset_of TEXT FILE: where the text first occurs.
 offset_of() { LC_ALL=C grep -abo -m1 -e "$1" "$2" | sed -n '1s/:.*//p'; }
+
+# blocks DOCUMENT TAG: the lines of the document's fenced blocks with that tag. There must be some.
+blocks() { sed -n '/^```'"$2"'$/,/^```$/{/^```/!p}' "$T/../$1" | grep ''; }
+
+# follow_manual DOCUMENT TAG: runs the commands of those blocks in a new folder, and checks the output shown below each.
+follow_manual() (
+    text=$(blocks "$1" "$2")
+    mapfile -t lines <<<"$text"
+    cd "$(mktemp -d -p "$PWD")"
+    ln -s "$T" testdata
+    for line in "${lines[@]}"; do
+        case $line in
+            '$ '*'# fails'*) crashes eval "${line#$ }" ;;
+            '$ export '*) eval "${line#$ }" ;;
+            '$ '*) status 0 eval "${line#$ }" ;;
+            *)
+                while read -r part; do
+                    says "$part"
+                done <<<"${line//.../$'\n'}"
+                ;;
+        esac
+    done
+)

@@ -23,7 +23,7 @@ fn main() -> Result<()> {
         ["toolchains"] => install::all(),
         ["test-toolchains", filter @ ..] => {
             install::all()?;
-            run(cargo().args(["test", "--locked", "--test", "toolchains", "--", "--ignored"]).args(filter))
+            run(cargo().args(["test", "--locked", "--test", "scripts", "--", "--ignored"]).args(filter))
         }
         ["bench", cases @ ..] => install::all().and_then(|()| bench::run(cases)),
         ["fuzz"] => fuzz::run(300),

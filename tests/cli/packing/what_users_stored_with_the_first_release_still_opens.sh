@@ -1,0 +1,11 @@
+# The manifest and repaired files of the first release are read, rebuilt and found healthy.
+stored=$T/stored/schema-1
+fatbundle pack --manifest $stored/parts -o again.a
+for library in $stored/repaired.a again.a; do
+    passes $library --manifest $stored/parts
+    says "note[ready] fill.obj"
+    fatbundle repair $library -o same.a
+    cmp $library same.a
+done
+passes $stored/app
+prints ScaleKernel fatbundle list --kernels $stored/app

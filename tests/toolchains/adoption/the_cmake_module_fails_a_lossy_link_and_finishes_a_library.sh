@@ -1,0 +1,20 @@
+# The manual's CMake recipe builds a running program, and fails the build where kernels get lost.
+cp $SRC/{scale,main}.cpp .
+blocks docs/build-systems.md cmake > CMakeLists.txt
+build() {
+    cmake -G "$1" -B "$1" -DCMAKE_CXX_COMPILER=icpx -DCMAKE_MODULE_PATH=$T/../cmake \
+        -DCMAKE_EXE_LINKER_FLAGS="-L$DPCPP/lib -Wl,-rpath,$DPCPP/lib"
+    cmake --build "$1"
+}
+build Ninja
+prints sum=14850 Ninja/app
+plain_link $T/sycl/main.o Ninja/libscale.a -o app
+prints sum=14850 ./app
+sed -i /fatbundle_finish_library/d CMakeLists.txt
+rm -r Ninja
+for generator in Ninja "Unix Makefiles"; do
+    crashes build "$generator"
+    says "error[kernel-missing]" "libscale.a(scale.cpp.o)"
+    crashes cmake --build "$generator"
+    says "error[kernel-missing]"
+done
