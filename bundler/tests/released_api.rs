@@ -35,7 +35,8 @@ const _: () = {
 
     // The re-exports are the types of the format crate.
     type Theirs = (fatbundle_format::ErrorKind, fatbundle_format::Name);
-    let _: fn(Result<(ErrorKind, Name), Error>) -> fatbundle_format::Result<Theirs> = |same| same;
+    type Ours = Result<(ErrorKind, Name), Error>;
+    let _: fn(Ours) -> fatbundle_format::Result<Theirs> = |same| same;
 };
 
 #[test]

@@ -51,7 +51,8 @@ const _: () = {
     // The re-exports are the types of the format crate.
     type Theirs =
         (fatbundle_format::ErrorKind, fatbundle_format::Image, fatbundle_format::Kind, fatbundle_format::Name);
-    let _: fn(Result<(ErrorKind, Image, Kind, Name), Error>) -> fatbundle_format::Result<Theirs> = |same| same;
+    type Ours = Result<(ErrorKind, Image, Kind, Name), Error>;
+    let _: fn(Ours) -> fatbundle_format::Result<Theirs> = |same| same;
 };
 
 /// What an entry gives lives as long as the inventory, and not only as long as the entry.
