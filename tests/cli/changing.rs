@@ -24,6 +24,41 @@ fn the_parts_of_every_file_add_up() {
     }
 }
 
+/// The host's part is what remains, so the sum alone would hold for any figures.
+#[test]
+fn the_parts_have_the_sizes_of_the_sections_and_of_the_files_that_went_in() {
+    let scratch = Scratch::default();
+    let len = |name: &str| scratch.read(&format!("testdata/{name}")).len() as u64;
+    let section = |file: &str, name: &str| {
+        let table = scratch.run(0, &format!("readelf -SW testdata/{file}"));
+        let size = table.split_whitespace().skip_while(|word| *word != name).nth(4).unwrap();
+        u64::from_str_radix(size, 16).unwrap()
+    };
+    let sycl = section("sycl/scale.o", "__CLANG_OFFLOAD_BUNDLE__sycl-spir64-unknown-unknown");
+    // The file, the bytes of its containers, and those of its images. The numbers are from the containers' headers.
+    for (file, containers, device) in [
+        ("host/x86_64.o", 0, 0),
+        ("sycl/scale.o", sycl, sycl),
+        ("sycl/libscale.a", sycl, sycl),
+        ("mic/fat.o", section("mic/fat.o", ".micobj"), len("mic/tripleMIC.o")),
+        ("hip/kernel.o", section("hip/kernel.o", ".hip_fatbin"), 3808 + 4528),
+        ("openmp/omp_lib.o", section("openmp/omp_lib.o", ".llvm.offloading"), 1528),
+        ("containers/two.offload", len("containers/two.offload"), len("images/add.spv") + len("host/lto.o")),
+        (
+            "containers/plain.bundle",
+            len("containers/plain.bundle") - len("src/host.c"),
+            len("src/add.cl") + len("images/add.spv"),
+        ),
+    ] {
+        let sizes = &scratch.json(0, &format!("fatbundle size --json testdata/{file}"))["files"][0];
+        assert_eq!(
+            json!([sizes["size"], sizes["host"], sizes["device"], sizes["padding"], sizes["decompressed"]]),
+            json!([len(file), len(file) - containers, device, containers - device, device]),
+            "{file}"
+        );
+    }
+}
+
 #[test]
 fn size_tells_stored_from_decompressed_and_counts_duplicates() {
     let scratch = Scratch::default();
