@@ -2,28 +2,13 @@
 
 use std::io::Write;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Flavor, HEADER_SIZE, MAGIC, Member, Stamp, THIN_MAGIC};
+use super::member::{Flavor, HEADER_SIZE, MAGIC, Member, Stamp, Style, THIN_MAGIC};
 use crate::fields::Put;
 use crate::plan::Plan;
 use crate::{Error, Name, Region, Result};
 
 const LARGEST_MEMBER: u64 = 9_999_999_999;
 const INDEX_STAMP: Stamp = Stamp { date: 0, user: 0, group: 0, mode: 0 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Style {
-    pub flavor: Flavor,
-    pub thin: bool,
-    pub indexed: bool,
-}
-
-impl Default for Style {
-    fn default() -> Self {
-        Self { flavor: Flavor::Gnu, thin: false, indexed: true }
-    }
-}
 
 /// `symbols` has an item for each member, `None` where it is no object; it is empty for no index.
 pub fn encode(members: &[Member], symbols: &[Option<Vec<Name>>], style: Style) -> Result<Region> {
@@ -59,9 +44,7 @@ pub fn encode(members: &[Member], symbols: &[Option<Vec<Name>>], style: Style) -
         index_bytes = index.encode();
     }
     let mut plan = Plan::default();
-    [if style.thin { THIN_MAGIC } else { MAGIC }, &index_bytes, &name_table]
-        .into_iter()
-        .for_each(|part| plan.bytes(part));
+    plan.bytes(&[if style.thin { THIN_MAGIC } else { MAGIC }, &index_bytes, &name_table].concat());
     plan.copy(&body.finish());
     Ok(plan.finish())
 }

@@ -1,0 +1,53 @@
+//! Finds the members of an archive, without reading them.
+
+use object::read::ReadCache;
+use object::read::archive::{ArchiveFile, ArchiveKind};
+
+use super::member::{Flavor, HEADER_SIZE, MAGIC, Member, Stamp, Style, THIN_MAGIC};
+use crate::limits::{self, Budget};
+use crate::{Name, Region, Result};
+
+pub struct Archive {
+    pub style: Style,
+    pub members: Vec<Member>,
+}
+
+pub fn is_archive(head: &[u8]) -> bool {
+    head.starts_with(MAGIC) || head.starts_with(THIN_MAGIC)
+}
+
+pub fn decode(data: &Region) -> Result<Archive> {
+    let cache = ReadCache::new(data.reader());
+    let bad_header = |offset| data.damaged(offset, "an archive member's header is cut short or invalid");
+    let file = ArchiveFile::parse(&cache)
+        .map_err(|_| data.damaged(8, "the archive's index or name table is cut short or invalid"))?;
+    let budget = Budget::for_size(data.len());
+    let (mut members, mut end, mut last_start) = (Vec::new(), MAGIC.len() as u64, 0);
+    for member in file.members() {
+        let member = member.map_err(|_| bad_header(end))?;
+        let name = Name::from(member.name());
+        budget.spend(name.len() as u64)?;
+        let (start, size) = if member.is_thin() { (0, 0) } else { member.file_range() };
+        let contents = data.slice(start, size, "the member").map_err(|error| error.in_member(Some(&name)))?;
+        (end, last_start) =
+            if member.is_thin() { (end + HEADER_SIZE, 0) } else { ((start + size).next_multiple_of(2), start) };
+        let [date, user, group, mode] =
+            [member.date(), member.uid(), member.gid(), member.mode()].map(Option::unwrap_or_default);
+        members.push(Member { name, data: contents, stamp: Stamp { date, user, group, mode } });
+        limits::check("the number of members", members.len() as u64, limits::ENTRIES)?;
+    }
+    let index = file.symbols().map_err(|_| data.damaged(8, "the archive's index is cut short or invalid"))?;
+    let indexed = index.is_some();
+    // An archive that was cut between two members shows it only here.
+    let beyond_members = |offset: u64| offset >= data.len() || (!file.is_thin() && offset >= last_start);
+    if index.into_iter().flatten().flatten().any(|symbol| beyond_members(symbol.offset().0)) {
+        return Err(data.damaged(data.len(), "the archive's index lists members beyond its end"));
+    }
+    let flavor = match file.kind() {
+        ArchiveKind::Bsd | ArchiveKind::Bsd64 => Flavor::Bsd,
+        ArchiveKind::Coff => Flavor::Coff,
+        ArchiveKind::Unknown if data.skip(8).starts_with(b"#1/")? => Flavor::Bsd,
+        _ => Flavor::Gnu,
+    };
+    Ok(Archive { style: Style { flavor, thin: file.is_thin(), indexed }, members })
+}
