@@ -119,4 +119,8 @@ impl Source for Joined {
         }
         Ok(())
     }
+
+    fn verify(&self, offset: u64, len: u64) -> Result<()> {
+        self.range(offset, len).try_for_each(|piece| piece.verify())
+    }
 }

@@ -17,6 +17,11 @@ pub trait Source: Any + Send + Sync {
     fn locate(&self, offset: u64, error: Error) -> Error {
         error.at(offset)
     }
+
+    /// Checks the size and hash of every compressed stream that this range draws on.
+    fn verify(&self, _offset: u64, _len: u64) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Bytes in memory that remember where they were loaded from.
@@ -79,7 +84,7 @@ impl Region {
     /// Reads all the bytes. Where they come out of a compressed stream, its hash is checked.
     pub fn to_vec(&self) -> Result<Vec<u8>> {
         let bytes = self.read_all()?;
-        crate::stream::verify(self)?;
+        self.verify()?;
         Ok(bytes)
     }
 }
@@ -114,6 +119,10 @@ impl Region {
             self.len += next.len;
         }
         adjacent
+    }
+
+    pub(crate) fn verify(&self) -> Result<()> {
+        self.source.verify(self.start, self.len)
     }
 
     pub fn locate(&self, offset: u64, error: Error) -> Error {
@@ -161,6 +170,14 @@ impl Region {
         let mut bytes = [0; N];
         self.read_into(offset, &mut bytes, what)?;
         Ok(bytes)
+    }
+
+    pub fn record<T: zerocopy::FromBytes>(&self, offset: u64, what: &str) -> Result<T> {
+        const LARGEST: usize = 256;
+        const { assert!(size_of::<T>() <= LARGEST) };
+        let bytes = &mut [0; LARGEST][..size_of::<T>()];
+        self.read_into(offset, bytes, what)?;
+        Ok(T::read_from_bytes(bytes).unwrap_or_else(|_| unreachable!("the buffer has the record's size")))
     }
 
     /// The buffer grows only as bytes arrive, so a size claimed by a compressed header allocates nothing.

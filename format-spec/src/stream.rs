@@ -7,7 +7,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::digest::Md5;
-use crate::{Error, Region, Result, Source, limits, plan};
+use crate::{Error, Region, Result, Source, limits};
 
 const CHUNK: u64 = 256 << 10;
 
@@ -68,7 +68,7 @@ pub fn seekable(region: &Region) -> Result<Region> {
 
 /// Decompresses the rest of every stream that `region` draws on, and checks its size and hash.
 pub fn verify(region: &Region) -> Result<()> {
-    plan::pieces(region).iter().filter_map(Region::source::<Stream>).try_for_each(Stream::verify)
+    region.verify()
 }
 
 /// Frees the decoder, whose window can be large, until the next read.
@@ -177,15 +177,15 @@ impl Stream {
             _ => Ok(()),
         }
     }
+}
 
-    fn verify(&self) -> Result<()> {
+impl Source for Stream {
+    fn verify(&self, _: u64, _: u64) -> Result<()> {
         let mut state = self.state();
         let pass = state.pass.take();
         state.verdict.get_or_insert_with(|| self.finish(pass.map_or_else(|| self.start(true), Ok)?)).clone()
     }
-}
 
-impl Source for Stream {
     fn read_at(&self, mut offset: u64, mut buffer: &mut [u8]) -> Result<()> {
         let mut state = self.state();
         let usable = |pass: &Pass| pass.recent.front().is_none_or(|(start, _)| *start <= offset);

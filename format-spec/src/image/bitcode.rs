@@ -1,7 +1,9 @@
 //! LLVM bitcode, as far as its global symbols. Function bodies are skipped by their length.
 
+use zerocopy::FromBytes;
+use zerocopy::little_endian::U32;
+
 use super::{Details, Kernel};
-use crate::fields::Fields;
 use crate::limits::Budget;
 use crate::{Name, Region, Result};
 
@@ -27,6 +29,23 @@ pub fn is_bitcode(head: &[u8]) -> bool {
     head.starts_with(MAGIC) || head.starts_with(WRAPPER_MAGIC)
 }
 
+#[derive(FromBytes)]
+#[repr(C)]
+struct Wrapper {
+    _magic_and_version: [U32; 2],
+    offset: U32,
+    size: U32,
+    _cpu: U32,
+}
+
+#[derive(FromBytes)]
+#[repr(C)]
+struct BlockHeader {
+    /// From the lowest bit: 2 for `ENTER_BLOCK`, 8 for the id, and 4 for the width of abbreviations.
+    bits: U32,
+    words: U32,
+}
+
 struct Block {
     id: u64,
     width: u64,
@@ -37,8 +56,8 @@ struct Block {
 fn top_level(data: &Region) -> Result<(Vec<Block>, u64)> {
     let (mut data, mut wrapped_end) = (data.clone(), None);
     if data.starts_with(WRAPPER_MAGIC)? {
-        let wrapper: [u8; 20] = data.array(0, "the bitcode wrapper")?;
-        let (offset, size) = (u64::from(wrapper.u32_at(8)), u64::from(wrapper.u32_at(12)));
+        let wrapper: Wrapper = data.record(0, "the bitcode wrapper")?;
+        let (offset, size) = (u64::from(wrapper.offset), u64::from(wrapper.size));
         (data, wrapped_end) = (data.slice(offset, size, "the bitcode")?, Some(offset + size));
     }
     let (mut blocks, mut offset) = (Vec::new(), MAGIC.len() as u64);
@@ -47,14 +66,11 @@ fn top_level(data: &Region) -> Result<(Vec<Block>, u64)> {
         if u64::from(head[0] & 3) != ENTER_BLOCK {
             break;
         }
-        let header: [u8; 8] = data.array(offset, "a bitcode block")?;
-        let block = data.slice(offset + 8, u64::from(header.u32_at(4)) * 4, "a bitcode block")?;
+        let header: BlockHeader = data.record(offset, "a bitcode block")?;
+        let block = data.slice(offset + 8, u64::from(header.words) * 4, "a bitcode block")?;
         offset += 8 + block.len();
-        blocks.push(Block {
-            id: (header.u32_at(0) >> 2 & 0xff).into(),
-            width: (header.u32_at(0) >> 10 & 0xf).into(),
-            data: block,
-        });
+        let bits = u64::from(header.bits);
+        blocks.push(Block { id: bits >> 2 & 0xff, width: bits >> 10 & 0xf, data: block });
     }
     Ok((blocks, wrapped_end.unwrap_or(offset)))
 }
@@ -154,7 +170,7 @@ impl<'a> Bits<'a> {
                 END_BLOCK => return Some(()),
                 ENTER_BLOCK => {
                     let (id, _width) = (self.variable(8)?, self.variable(4)?);
-                    let size = u64::from(self.take(4)?.u32_at(0)) * 4;
+                    let size = u64::from(U32::read_from_bytes(self.take(4)?).ok()?) * 4;
                     self.take(size)?;
                     visit(Item::Block { id, size });
                     continue;
@@ -265,6 +281,23 @@ pub(super) fn inspect(data: &Region) -> Result<Details> {
     Ok(details)
 }
 
+#[derive(FromBytes)]
+#[repr(C)]
+struct SymbolTableHeader {
+    _version_producer_modules_and_groups: [U32; 7],
+    rows_offset: U32,
+    row_count: U32,
+}
+
+#[derive(FromBytes)]
+#[repr(C)]
+struct SymbolRow {
+    name_offset: U32,
+    name_len: U32,
+    _ir_name_and_group: [U32; 3],
+    flags: U32,
+}
+
 /// The defined symbols as a linker sees them. LLVM's own table has mangled names and those of inline assembly.
 pub fn linker_symbols(data: &Region) -> Result<Vec<Name>> {
     const UNDEFINED: u32 = 1 << 3;
@@ -272,12 +305,12 @@ pub fn linker_symbols(data: &Region) -> Result<Vec<Name>> {
     const INTERNAL_TO_LLVM: u32 = 1 << 11;
     let (blocks, _) = top_level(data)?;
     let table = blob(&blocks, SYMBOL_BLOCK)?;
-    let rows = table
-        .get(..36)
-        .and_then(|header| table.get(header.u32_at(28) as usize..)?.get(..header.u32_at(32) as usize * 24));
+    let rows = SymbolTableHeader::read_from_prefix(&table).ok().and_then(|(header, _)| {
+        table.get(header.rows_offset.get() as usize..)?.get(..header.row_count.get() as usize * size_of::<SymbolRow>())
+    });
     let Some(rows) = rows else { return Ok(inspect(data)?.exports) };
     let (strings, budget) = (blob(&blocks, STRING_BLOCK)?, Budget::for_size(data.len()));
-    let defined =
-        rows.chunks_exact(24).filter(|row| row.u32_at(20) & (UNDEFINED | GLOBAL | INTERNAL_TO_LLVM) == GLOBAL);
-    defined.map(|row| name_in(data, &strings, &budget, row.u32_at(0).into(), row.u32_at(4).into())).collect()
+    let rows = rows.chunks_exact(size_of::<SymbolRow>()).flat_map(SymbolRow::read_from_bytes);
+    let defined = rows.filter(|row| row.flags.get() & (UNDEFINED | GLOBAL | INTERNAL_TO_LLVM) == GLOBAL);
+    defined.map(|row| name_in(data, &strings, &budget, row.name_offset.into(), row.name_len.into())).collect()
 }
