@@ -81,6 +81,15 @@ pub fn records<T: Pod>(bytes: &[u8]) -> &[T] {
     object::slice_from_bytes(bytes, bytes.len() / size_of::<T>()).map_or(&[], |(records, _)| records)
 }
 
+pub fn records_mut<T: Pod>(bytes: &mut [u8]) -> &mut [T] {
+    object::slice_from_bytes_mut(bytes, bytes.len() / size_of::<T>()).map_or(&mut [], |(records, _)| records)
+}
+
+/// The record that `bytes` start with. The fields that they do not reach are zero.
+pub fn padded<T: Pod>(bytes: &[u8]) -> T {
+    records(bytes).first().copied().unwrap_or_else(|| records(&[bytes, &vec![0; size_of::<T>()]].concat())[0])
+}
+
 /// Reads one of `object`'s raw structs.
 pub fn record<T: Pod>(region: &Region, offset: u64, what: &str) -> Result<T> {
     Ok(records::<T>(&region.read(offset, size_of::<T>() as u64, what)?)[0])
@@ -88,6 +97,12 @@ pub fn record<T: Pod>(region: &Region, offset: u64, what: &str) -> Result<T> {
 
 pub fn until_nul(bytes: &[u8]) -> &[u8] {
     &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
+}
+
+/// The NUL-terminated string at `offset`, of which a file may ask for any number.
+pub fn counted_name(region: &Region, offset: u64, budget: &Budget, what: &str) -> Result<Name> {
+    let name = region.c_string(offset, what)?;
+    budget.spend(name.len() as u64).map(|()| name.into())
 }
 
 /// A loaded table of NUL-terminated strings.

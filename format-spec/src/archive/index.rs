@@ -1,6 +1,8 @@
 //! Which symbols of a member belong in an archive's index.
 
-use crate::fields::{Fields, until_nul};
+use object::{LittleEndian as LE, pe};
+
+use crate::fields::until_nul;
 use crate::host::{Object, coff};
 use crate::image::bitcode;
 use crate::{Name, Region, Result};
@@ -17,8 +19,8 @@ pub fn indexed_symbols(data: &Region) -> Result<Option<Vec<Name>>> {
     if bitcode::is_bitcode(&head) {
         return bitcode::linker_symbols(data).map(Some);
     }
-    if coff::is_anonymous(&head) && head.u16_at(4) == 0 {
-        return import_stub(data, &head).map(Some);
+    if let Some(stub) = coff::anonymous_header(&head).filter(|header| header.version.get(LE) == 0) {
+        return import_stub(data, &stub).map(Some);
     }
     if is_mach_o(&head) {
         return Err(data.unsupported(0, "the symbols of a Mach-O object cannot be indexed"));
@@ -33,10 +35,10 @@ pub fn indexed_symbols(data: &Region) -> Result<Option<Vec<Name>>> {
 }
 
 /// A member of an import library defines a pointer, and for code a thunk too.
-fn import_stub(data: &Region, head: &[u8]) -> Result<Vec<Name>> {
-    let name = data.c_string(20, "an import's name")?;
+fn import_stub(data: &Region, header: &pe::ImportObjectHeader) -> Result<Vec<Name>> {
+    let name = data.c_string(size_of_val(header) as u64, "an import's name")?;
     let pointer = Name::from([b"__imp_", &name[..]].concat());
-    let is_data = head.u16_at(18) & 3 == 1;
+    let is_data = header.import_type() == pe::IMPORT_OBJECT_DATA;
     Ok(if is_data { vec![pointer] } else { vec![pointer, name.into()] })
 }
 

@@ -1,65 +1,32 @@
-//! Decodes ELF of either class and byte order, and encodes the records that the editors change.
+//! The headers of ELF files of either class and byte order.
 
-use object::elf::{self, DynamicTag, FileHeader32, FileHeader64, SectionFlags, SectionType};
-use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader, Sym};
-use object::{Endian, Endianness};
+use object::elf::{self, DynamicTag, FileHeader32, FileHeader64, ProgramFlags, ProgramType, SectionType};
+use object::read::elf::{FileHeader, SectionHeader as _};
+use object::write::elf::{FileHeaderLayout, ProgramHeader, SectionHeader, Sym};
+use object::{Endian, Endianness, bytes_of};
 
-use super::{Imports, Layout, Object, Section, Symbol};
-use crate::fields::{StringTable, record, records};
-use crate::limits::Budget;
-use crate::{Error, Name, Region, Result};
+use super::parts::Section;
+use crate::fields::{StringTable, padded, record, records};
+use crate::{Error, Region, Result};
 
-pub const EM_K1OM: elf::Machine = elf::Machine(181);
+pub const EM_K1OM: elf::Machine = elf::EM_K10M;
+
+/// Knows a file's class and byte order, and writes records in them.
+pub type Encoder = object::write::elf::Encoder<Endianness>;
 
 macro_rules! by_class {
-    ($class:expr, $function:ident($($argument:expr),*)) => {
-        if $class.wide {
-            $function::<FileHeader64<Endianness>>($($argument),*)
+    ($encoder:expr, $function:ident($($argument:expr),*)) => {
+        if $encoder.is_64() {
+            $function::<elf::FileHeader64<Endianness>>($($argument),*)
         } else {
-            $function::<FileHeader32<Endianness>>($($argument),*)
+            $function::<elf::FileHeader32<Endianness>>($($argument),*)
         }
     };
 }
-
-#[derive(Clone, Copy)]
-pub struct Class {
-    pub wide: bool,
-    pub endian: Endianness,
-}
-
-impl Class {
-    pub fn word_size(self) -> usize {
-        if self.wide { 8 } else { 4 }
-    }
-
-    /// Reads an integer as wide as `field`.
-    pub fn get(self, field: &[u8]) -> u64 {
-        let push = |value: u64, byte: &u8| value << 8 | u64::from(*byte);
-        if self.endian.is_big_endian() { field.iter().fold(0, push) } else { field.iter().rev().fold(0, push) }
-    }
-
-    /// Writes an integer as wide as `field`.
-    pub fn set(self, field: &mut [u8], value: u64) {
-        let width = field.len();
-        field.copy_from_slice(&value.to_le_bytes()[..width]);
-        if self.endian.is_big_endian() {
-            field.reverse();
-        }
-    }
-
-    pub fn encode(self, fields: &[(usize, u64)]) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        for &(width, value) in fields {
-            let start = bytes.len();
-            bytes.resize(start + width, 0);
-            self.set(&mut bytes[start..], value);
-        }
-        bytes
-    }
-}
+pub(super) use by_class;
 
 pub struct Header {
-    pub class: Class,
+    pub encoder: Encoder,
     pub file_type: elf::FileType,
     pub machine: elf::Machine,
     pub flags: u32,
@@ -67,101 +34,68 @@ pub struct Header {
     pub segment_table: u64,
     pub section_names: usize,
     /// Empty where the file has no section table; `Object::sections` then shows the loaded segments.
-    pub sections: Vec<RawSection>,
-    pub segments: Vec<Segment>,
+    pub sections: Vec<SectionHeader>,
+    pub segments: Vec<ProgramHeader>,
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct RawSection {
-    pub name: u32,
-    pub kind: SectionType,
-    pub flags: SectionFlags,
-    pub address: u64,
-    pub offset: u64,
-    pub size: u64,
-    pub link: u32,
-    pub info: u32,
-    pub alignment: u64,
-    pub entry_size: u64,
-}
-
-impl RawSection {
-    pub fn has(&self, flag: SectionFlags) -> bool {
-        self.flags.0 & flag.0 != 0
+/// The class, type and machine from the first bytes of an ELF file.
+pub fn identify(head: &[u8]) -> Option<(Encoder, elf::FileType, elf::Machine)> {
+    // The classes agree in these fields.
+    type Start = FileHeader32<Endianness>;
+    let (start, is_whole) = (padded::<Start>(head), head.len() >= std::mem::offset_of!(Start, e_version));
+    if !is_whole || start.e_ident.magic != elf::ELFMAG || !(start.is_class_32() || start.is_class_64()) {
+        return None;
     }
-
-    pub fn encode(&self, class: Class) -> Vec<u8> {
-        let word = class.word_size();
-        class.encode(&[
-            (4, self.name.into()),
-            (4, self.kind.0.into()),
-            (word, self.flags.0),
-            (word, self.address),
-            (word, self.offset),
-            (word, self.size),
-            (4, self.link.into()),
-            (4, self.info.into()),
-            (word, self.alignment),
-            (word, self.entry_size),
-        ])
-    }
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Segment {
-    pub kind: elf::ProgramType,
-    pub flags: u32,
-    pub offset: u64,
-    pub address: u64,
-    pub file_size: u64,
-    pub memory_size: u64,
-    pub alignment: u64,
-}
-
-impl Segment {
-    pub fn encode_64(&self, class: Class) -> Vec<u8> {
-        let words = [self.offset, self.address, self.address, self.file_size, self.memory_size, self.alignment];
-        class.encode(&[&[(4, self.kind.0.into()), (4, self.flags.into())], &words.map(|word| (8, word))[..]].concat())
-    }
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct RawSymbol {
-    pub name: u32,
-    pub info: u8,
-    pub other: u8,
-    pub section: u16,
-    pub value: u64,
-    pub size: u64,
-}
-
-impl RawSymbol {
-    pub fn encode(&self, class: Class) -> Vec<u8> {
-        let name = [(4, self.name.into())];
-        let kind = [(1, self.info.into()), (1, self.other.into()), (2, self.section.into())];
-        let extent = [self.value, self.size].map(|value| (class.word_size(), value));
-        class.encode(&if class.wide { [&name[..], &kind, &extent] } else { [&name[..], &extent, &kind] }.concat())
-    }
+    let endian = match start.e_ident.data {
+        elf::ELFDATA2LSB => Endianness::Little,
+        elf::ELFDATA2MSB => Endianness::Big,
+        _ => return None,
+    };
+    Some((Encoder::new(endian, start.is_class_64(), elf::EM_NONE), start.e_type(endian), start.e_machine(endian)))
 }
 
 impl Header {
+    pub(super) fn parse(data: &Region, head: &[u8]) -> Result<Self> {
+        let (encoder, ..) =
+            identify(head).ok_or_else(|| data.damaged(4, "the ELF header is cut short or has no valid class"))?;
+        by_class!(encoder, read_header(data, head, encoder))
+    }
+
+    pub(super) fn read_sections(&self, data: &Region) -> Result<Vec<Section>> {
+        if self.sections.is_empty() { Ok(loaded_segments(self)) } else { named_sections(data, self) }
+    }
+
     pub fn section_of_type(&self, kind: SectionType) -> Option<usize> {
-        self.sections.iter().position(|section| section.kind == kind)
+        self.sections.iter().position(|section| section.sh_type == kind)
     }
 
     pub fn tables_end(&self) -> u64 {
-        let (header, section, segment) = if self.class.wide { (64, 64, 56) } else { (52, 40, 32) };
         let table_end = |start: u64, count: usize, size: u64| if count == 0 { 0 } else { start + count as u64 * size };
-        let contents = self.segments.iter().map(|segment| segment.offset.saturating_add(segment.file_size));
-        contents.fold(header, u64::max).max(table_end(self.section_table, self.sections.len(), section)).max(table_end(
-            self.segment_table,
-            self.segments.len(),
-            segment,
-        ))
+        let sections = table_end(self.section_table, self.sections.len(), self.encoder.section_header_size());
+        let segments = table_end(self.segment_table, self.segments.len(), self.encoder.program_header_size());
+        let contents = self.segments.iter().map(|segment| segment.p_offset.saturating_add(segment.p_filesz));
+        contents.chain([sections, segments]).fold(self.encoder.file_header_size(), u64::max)
+    }
+
+    /// The file header of `data` for tables of another size. The segment table stays where it is.
+    pub(super) fn updated(&self, data: &Region, layout: &FileHeaderLayout) -> Result<Vec<u8>> {
+        let endian = self.encoder.endian();
+        macro_rules! update {
+            ($class:ident) => {{
+                let mut file: $class<Endianness> = record(data, 0, "the ELF header")?;
+                let count = u16::try_from(layout.section_num).ok().filter(|&count| count < elf::SHN_LORESERVE);
+                file.e_phnum.set(endian, layout.segment_num as u16);
+                file.e_shoff.set(endian, layout.e_shoff as _);
+                file.e_shnum.set(endian, count.unwrap_or(0));
+                file.e_shstrndx.set(endian, elf::SymbolSection::new(layout.shstrtab_index));
+                bytes_of(&file).to_vec()
+            }};
+        }
+        Ok(if self.encoder.is_64() { update!(FileHeader64) } else { update!(FileHeader32) })
     }
 
     pub fn arch(&self) -> &'static str {
-        match (self.machine, self.class.wide, self.class.endian.is_big_endian()) {
+        match (self.machine, self.encoder.is_64(), self.encoder.endian().is_big_endian()) {
             (elf::EM_X86_64, ..) => "x86_64",
             (elf::EM_386, ..) => "i386",
             (elf::EM_AARCH64, _, false) => "aarch64",
@@ -182,22 +116,6 @@ impl Header {
     }
 }
 
-/// The class, type and machine from the first bytes of an ELF file.
-pub fn identify(head: &[u8]) -> Option<(Class, elf::FileType, elf::Machine)> {
-    let [0x7f, b'E', b'L', b'F', class @ (1 | 2), order @ (1 | 2), ..] = *head else { return None };
-    let class = Class { wide: class == 2, endian: if order == 1 { Endianness::Little } else { Endianness::Big } };
-    let field = |at: usize| head.get(at..at + 2).map(|field| class.get(field) as u16);
-    Some((class, elf::FileType(field(16)?), elf::Machine(field(18)?)))
-}
-
-pub(super) fn parse(data: &Region, head: &[u8]) -> Result<Object> {
-    let (class, ..) =
-        identify(head).ok_or_else(|| data.damaged(4, "the ELF header is cut short or has no valid class"))?;
-    let header = by_class!(class, read_header(data, head, class))?;
-    let sections = if header.sections.is_empty() { loaded_segments(&header) } else { named_sections(data, &header)? };
-    Ok(Object { data: data.clone(), layout: Layout::Elf(header), sections })
-}
-
 fn read_table<T: object::Pod>(data: &Region, offset: u64, count: u64, size: u16, what: &str) -> Result<Vec<T>> {
     if count == 0 {
         return Ok(Vec::new());
@@ -208,60 +126,28 @@ fn read_table<T: object::Pod>(data: &Region, offset: u64, count: u64, size: u16,
     Ok(records(&data.read(offset, count.saturating_mul(size.into()), what)?).to_vec())
 }
 
-fn read_header<Elf: FileHeader<Endian = Endianness>>(data: &Region, head: &[u8], class: Class) -> Result<Header> {
-    let endian = class.endian;
+fn read_header<Elf: FileHeader<Endian = Endianness>>(data: &Region, head: &[u8], encoder: Encoder) -> Result<Header> {
+    let endian = encoder.endian();
     let file: &Elf = records(head).first().ok_or_else(|| data.damaged(0, "the ELF header is cut short"))?;
     let (section_table, segment_table) = (file.e_shoff(endian).into(), file.e_phoff(endian).into());
-    let mut section_count = if section_table == 0 { 0 } else { u64::from(file.e_shnum(endian)) };
-    if section_table != 0 && section_count == 0 {
-        section_count = record::<Elf::SectionHeader>(data, section_table, "the section table")?.sh_size(endian).into();
-    }
-    let sections: Vec<RawSection> = read_table::<Elf::SectionHeader>(
-        data,
-        section_table,
-        section_count,
-        file.e_shentsize(endian),
-        "the section table",
-    )?
-    .iter()
-    .map(|section| RawSection {
-        name: section.sh_name(endian),
-        kind: section.sh_type(endian),
-        flags: section.sh_flags(endian),
-        address: section.sh_addr(endian).into(),
-        offset: section.sh_offset(endian).into(),
-        size: section.sh_size(endian).into(),
-        link: section.sh_link(endian),
-        info: section.sh_info(endian),
-        alignment: section.sh_addralign(endian).into(),
-        entry_size: section.sh_entsize(endian).into(),
-    })
-    .collect();
-    let segment_count = if segment_table == 0 { 0 } else { file.e_phnum(endian).into() };
-    let segments = read_table::<Elf::ProgramHeader>(
-        data,
-        segment_table,
-        segment_count,
-        file.e_phentsize(endian),
-        "the segment table",
-    )?
-    .iter()
-    .map(|segment| Segment {
-        kind: segment.p_type(endian),
-        flags: segment.p_flags(endian).0,
-        offset: segment.p_offset(endian).into(),
-        address: segment.p_vaddr(endian).into(),
-        file_size: segment.p_filesz(endian).into(),
-        memory_size: segment.p_memsz(endian).into(),
-        alignment: segment.p_align(endian).into(),
-    })
-    .collect();
+    let count = match file.e_shnum(endian) {
+        _ if section_table == 0 => 0,
+        0 => record::<Elf::SectionHeader>(data, section_table, "the section table")?.sh_size(endian).into(),
+        count => count.into(),
+    };
+    let raw: Vec<Elf::SectionHeader> =
+        read_table(data, section_table, count, file.e_shentsize(endian), "the section table")?;
+    let sections: Vec<_> = raw.iter().map(|section| SectionHeader::from_raw(endian, section)).collect();
+    let count = if segment_table == 0 { 0 } else { file.e_phnum(endian).into() };
+    let raw: Vec<Elf::ProgramHeader> =
+        read_table(data, segment_table, count, file.e_phentsize(endian), "the segment table")?;
+    let segments = raw.iter().map(|segment| ProgramHeader::from_raw(endian, segment)).collect();
     let section_names = match file.e_shstrndx(endian) {
-        elf::SHN_XINDEX => sections.first().map_or(0, |first| first.link as usize),
+        elf::SHN_XINDEX => sections.first().map_or(0, |first| first.sh_link as usize),
         index => index.0.into(),
     };
     let (file_type, machine, flags) = (file.e_type(endian), file.e_machine(endian), file.e_flags(endian).0);
-    Ok(Header { class, file_type, machine, flags, section_table, segment_table, section_names, sections, segments })
+    Ok(Header { encoder, file_type, machine, flags, section_table, segment_table, section_names, sections, segments })
 }
 
 fn named_sections(data: &Region, header: &Header) -> Result<Vec<Section>> {
@@ -269,134 +155,56 @@ fn named_sections(data: &Region, header: &Header) -> Result<Vec<Section>> {
         return Err(data.damaged(header.section_table, "the section that holds the section names does not exist"));
     };
     let names = (header.section_names != 0)
-        .then(|| StringTable::read(data.slice(names.offset, names.size, "the table of section names")?))
+        .then(|| StringTable::read(data.slice(names.sh_offset, names.sh_size, "the table of section names")?))
         .transpose()?;
     // Intel's CPU images keep their contents in sections of type NULL, so only the first one counts as empty.
-    let section = |raw: &RawSection| {
+    let section = |raw: &SectionHeader| {
         Ok::<_, Error>(Section {
-            name: names.as_ref().map(|names| names.get(raw.name.into())).transpose()?.unwrap_or_default(),
-            address: raw.address,
-            offset: raw.offset,
-            size: if raw.kind == elf::SHT_NOBITS { 0 } else { raw.size },
-            alignment: raw.alignment,
-            loaded: raw.has(elf::SHF_ALLOC),
-            writable: raw.has(elf::SHF_WRITE),
-            executable: raw.has(elf::SHF_EXECINSTR),
+            name: names.as_ref().map(|names| names.get(raw.sh_name.into())).transpose()?.unwrap_or_default(),
+            address: raw.sh_addr,
+            offset: raw.sh_offset,
+            size: if raw.sh_type == elf::SHT_NOBITS { 0 } else { raw.sh_size },
+            alignment: raw.sh_addralign,
+            loaded: raw.sh_flags.contains(elf::SHF_ALLOC),
+            writable: raw.sh_flags.contains(elf::SHF_WRITE),
+            executable: raw.sh_flags.contains(elf::SHF_EXECINSTR),
         })
     };
     std::iter::once(Ok(Section::default())).chain(header.sections[1..].iter().map(section)).collect()
 }
 
 fn loaded_segments(header: &Header) -> Vec<Section> {
-    let loaded = header.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD).map(|segment| Section {
-        address: segment.address,
-        offset: segment.offset,
-        size: segment.file_size,
+    let loaded = header.segments.iter().filter(|segment| segment.p_type == elf::PT_LOAD).map(|segment| Section {
+        address: segment.p_vaddr,
+        offset: segment.p_offset,
+        size: segment.p_filesz,
         loaded: true,
-        writable: segment.flags & elf::PF_W.0 != 0,
+        writable: segment.p_flags.contains(elf::PF_W),
         ..Section::default()
     });
     std::iter::once(Section::default()).chain(loaded).collect()
 }
 
-/// A symbol table as stored, with each symbol's section index after extended numbering.
-pub fn raw_symbols(object: &Object, header: &Header, table: usize) -> Result<Vec<(RawSymbol, Option<usize>)>> {
-    let bytes = object.section_data(table).read_all()?;
-    let is_extension = |section: &RawSection| section.kind == elf::SHT_SYMTAB_SHNDX && section.link as usize == table;
-    let extension = header.sections.iter().position(is_extension).map(|index| object.section_data(index).read_all());
-    let extension = extension.transpose()?.unwrap_or_default();
-    let symbols = by_class!(header.class, decode_symbols(&bytes, header.class.endian));
-    let resolve = |(index, symbol): (usize, RawSymbol)| {
-        let section = match elf::SymbolSection(symbol.section) {
-            elf::SHN_XINDEX => {
-                Some(extension.get(index * 4..index * 4 + 4).map_or(usize::MAX, |at| header.class.get(at) as usize))
-            }
-            _ => (1..elf::SHN_LORESERVE).contains(&symbol.section).then_some(symbol.section.into()),
-        };
-        if section.is_some_and(|section| section >= header.sections.len()) {
-            return Err(object
-                .section_data(table)
-                .damaged(0, format!("symbol {index} lies in a section that does not exist")));
-        }
-        Ok((symbol, section))
-    };
-    symbols.into_iter().enumerate().map(resolve).collect()
+pub(super) fn global_symbol(st_name: u32, kind: elf::SymbolType) -> Sym {
+    let (st_info, st_other) = (elf::STB_GLOBAL | kind, elf::SymbolOther(0));
+    Sym { section: None, st_name, st_info, st_other, st_shndx: elf::SHN_UNDEF, st_value: 0, st_size: 0 }
 }
 
-fn decode_symbols<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8], endian: Endianness) -> Vec<RawSymbol> {
-    let decode = |symbol: &Elf::Sym| RawSymbol {
-        name: symbol.st_name(endian),
-        info: symbol.st_info().0,
-        other: symbol.st_other().0,
-        section: symbol.st_shndx(endian).0,
-        value: symbol.st_value(endian).into(),
-        size: symbol.st_size(endian).into(),
-    };
-    records(bytes).iter().map(decode).collect()
+/// A segment that is as large in memory as in the file.
+pub fn segment(p_type: ProgramType, p_flags: ProgramFlags, place: &SectionHeader) -> ProgramHeader {
+    let SectionHeader { sh_offset: p_offset, sh_addr: p_vaddr, sh_size: size, sh_addralign: p_align, .. } = *place;
+    ProgramHeader { p_type, p_flags, p_offset, p_vaddr, p_paddr: p_vaddr, p_filesz: size, p_memsz: size, p_align }
 }
 
-pub(super) fn symbols(object: &Object, header: &Header, table: usize) -> Result<Vec<Symbol>> {
-    let names = StringTable::read(object.section_data(header.sections[table].link as usize))?;
-    let symbol = |(raw, section): (RawSymbol, Option<usize>)| {
-        Ok(Symbol {
-            name: names.get(raw.name.into())?,
-            section,
-            value: raw.value,
-            size: raw.size,
-            defined: raw.section != elf::SHN_UNDEF.0,
-            global: raw.info >> 4 != elf::STB_LOCAL.0,
-            weak: raw.info >> 4 == elf::STB_WEAK.0,
-            function: raw.info & 0xf == elf::STT_FUNC.0,
-            other: raw.other,
-        })
-    };
-    raw_symbols(object, header, table)?.into_iter().map(symbol).collect()
-}
-
-/// The entries of the dynamic segment, without the terminator.
-pub struct Dynamic(pub Vec<(DynamicTag, u64)>);
-
-impl Dynamic {
-    pub fn read(object: &Object, header: &Header) -> Result<Self> {
-        // A separate debug file keeps the segment table, but not the bytes that it describes.
-        let segment = header.segments.iter().find(|segment| segment.kind == elf::PT_DYNAMIC);
-        let data = segment.and_then(|segment| Some(object.at_address(segment.address)?.take(segment.file_size)));
-        let bytes = data.unwrap_or_default().read_all()?;
-        Ok(Self(by_class!(header.class, decode_dynamic(&bytes, header.class.endian))))
+/// The entries and their terminator.
+pub(super) fn dynamic_table(encoder: Encoder, entries: &[(DynamicTag, u64)]) -> Result<Vec<u8>> {
+    let mut table = Vec::new();
+    for &(tag, value) in entries.iter().chain([&(elf::DT_NULL, 0)]) {
+        encoder.dynamic(&mut table, tag, value).map_err(cannot_lay_out)?;
     }
-
-    pub fn get(&self, tag: DynamicTag) -> Option<u64> {
-        self.0.iter().find(|(found, _)| *found == tag).map(|(_, value)| *value)
-    }
-
-    /// The table whose address and size the two tags give.
-    pub fn table(&self, object: &Object, address: DynamicTag, size: DynamicTag) -> Region {
-        let table = self.get(address).and_then(|address| object.at_address(address));
-        table.unwrap_or_default().take(self.get(size).unwrap_or(0))
-    }
+    Ok(table)
 }
 
-fn decode_dynamic<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8], endian: Endianness) -> Vec<(DynamicTag, u64)> {
-    let entries = records::<Elf::Dyn>(bytes).iter().map(|entry| (entry.d_tag(endian), entry.d_val(endian).into()));
-    entries.take_while(|(tag, _)| *tag != elf::DT_NULL).collect()
-}
-
-pub(super) fn libraries(object: &Object, header: &Header) -> Result<Vec<Name>> {
-    let dynamic = Dynamic::read(object, header)?;
-    let (names, budget) = (dynamic.table(object, elf::DT_STRTAB, elf::DT_STRSZ), Budget::for_size(object.data.len()));
-    let name = |offset| {
-        names
-            .c_string(offset, "a library's name")
-            .and_then(|name| budget.spend(name.len() as u64).map(|()| name.into()))
-    };
-    dynamic.0.iter().filter(|(tag, _)| *tag == elf::DT_NEEDED).map(|(_, offset)| name(*offset)).collect()
-}
-
-pub(super) fn imports(object: &Object, header: &Header) -> Result<Imports> {
-    let dynamic = Dynamic::read(object, header)?;
-    let names = StringTable::read(dynamic.table(object, elf::DT_STRTAB, elf::DT_STRSZ))?;
-    let libraries = libraries(object, header)?;
-    let table = header.section_of_type(elf::SHT_DYNSYM).map(|table| raw_symbols(object, header, table)).transpose()?;
-    let undefined = table.iter().flatten().filter(|(raw, _)| raw.section == elf::SHN_UNDEF.0 && raw.name != 0);
-    Ok(Imports { libraries, symbols: undefined.map(|(raw, _)| names.get(raw.name.into())).collect::<Result<_>>()? })
+pub(super) fn cannot_lay_out(error: object::write::Error) -> Error {
+    Error::unsupported(format!("cannot lay out the object: {error}"))
 }

@@ -5,18 +5,18 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use object::{Endian, elf};
+use object::elf::{self, Rela64, Sym64};
+use object::{Endian, LittleEndian as LE};
 
-use super::elf::Dynamic;
+use super::elf_tables::Dynamic;
 use super::{Layout, Object, Symbol, coff};
-use crate::fields::Fields;
+use crate::fields::{Fields, records};
 use crate::limits::{self, Budget};
 use crate::{Error, Name, Region, Result};
 
 const SECTION_SHIFT: u32 = 36;
 const PAGE: u64 = 16 << 10;
 const CACHED_PAGES: usize = 512;
-const RELA_SIZE: usize = 24;
 
 pub struct Memory<'a> {
     object: &'a Object,
@@ -31,7 +31,7 @@ pub struct Memory<'a> {
 impl<'a> Memory<'a> {
     pub fn new(object: &'a Object) -> Result<Self> {
         let suitable = match &object.layout {
-            Layout::Elf(header) => header.class.wide && header.class.endian.is_little_endian(),
+            Layout::Elf(header) => header.encoder.is_64() && header.encoder.endian().is_little_endian(),
             Layout::Coff(header) => !matches!(coff::arch(header.machine), Some("i386" | "thumbv7")),
         };
         if !suitable {
@@ -67,28 +67,21 @@ impl<'a> Memory<'a> {
         let mut relocated = Vec::new();
         match &self.object.layout {
             Layout::Elf(header) => {
-                let tables = header.sections.iter().enumerate().filter(|(_, table)| table.kind == elf::SHT_RELA);
-                for (index, table) in tables.filter(|(_, table)| holds_data(table.info as usize)) {
-                    self.spend(table.size)?;
-                    let base = self.address_of(table.info as usize);
-                    for entry in self.object.section_data(index).read_all()?.chunks_exact(RELA_SIZE) {
-                        relocated.push((
-                            base.wrapping_add(entry.u64_at(0)),
-                            value(entry.u32_at(12)).wrapping_add(entry.u64_at(16)),
-                        ));
-                    }
+                let tables = header.sections.iter().enumerate().filter(|(_, table)| table.sh_type == elf::SHT_RELA);
+                for (index, table) in tables.filter(|(_, table)| holds_data(table.sh_info as usize)) {
+                    self.spend(table.sh_size)?;
+                    let base = self.address_of(table.sh_info as usize);
+                    let bytes = self.object.section_data(index).read_all()?;
+                    relocated.extend(records(&bytes).iter().map(|entry| resolve(entry, base, value)));
                 }
             }
             Layout::Coff(header) => {
                 for (index, section) in (1..).zip(&header.sections).filter(|(index, _)| holds_data(*index)) {
                     let table = coff::relocations(&self.object.data, section)?;
                     self.spend(table.len())?;
-                    for entry in table
-                        .read_all()?
-                        .chunks_exact(coff::RELOCATION_SIZE as usize)
-                        .filter(|entry| entry.u16_at(8) != 0)
-                    {
-                        relocated.push((self.address_of(index) + u64::from(entry.u32_at(0)), value(entry.u32_at(4))));
+                    for entry in coff::effective(&table.read_all()?) {
+                        let place = self.address_of(index) + u64::from(entry.virtual_address.get(LE));
+                        relocated.push((place, value(entry.symbol_table_index.get(LE))));
                     }
                 }
             }
@@ -213,10 +206,14 @@ impl<'a> Memory<'a> {
 fn dynamic_relocations(object: &Object, dynamic: &Dynamic) -> Result<Vec<(u64, u64)>> {
     let symbols = dynamic.get(elf::DT_SYMTAB).and_then(|address| object.at_address(address)).unwrap_or_default();
     let symbols = symbols.read_all()?;
-    let value = |index: u32| {
-        symbols.get(index as usize * 24..).and_then(|rest| rest.get(..24)).map_or(0, |symbol| symbol.u64_at(8))
-    };
+    let value = |index| records::<Sym64<LE>>(&symbols).get(index as usize).map_or(0, |symbol| symbol.st_value.get(LE));
     let table = dynamic.table(object, elf::DT_RELA, elf::DT_RELASZ).read_all()?;
-    let applied = table.chunks_exact(RELA_SIZE).filter(|entry| entry.u32_at(8) != 0);
-    Ok(applied.map(|entry| (entry.u64_at(0), value(entry.u32_at(12)).wrapping_add(entry.u64_at(16)))).collect())
+    let applied = records::<Rela64<LE>>(&table).iter().filter(|entry| entry.r_type(LE, false).0 != 0);
+    Ok(applied.map(|entry| resolve(entry, 0, value)).collect())
+}
+
+/// The address that a relocation sets, and its value.
+fn resolve(entry: &Rela64<LE>, base: u64, symbol_value: impl Fn(u32) -> u64) -> (u64, u64) {
+    let value = symbol_value(entry.r_sym(LE, false)).wrapping_add_signed(entry.r_addend.get(LE));
+    (base.wrapping_add(entry.r_offset.get(LE)), value)
 }

@@ -1,14 +1,14 @@
 //! The form of an ELF shared object. Every address equals its file offset.
 
+use object::write::elf::{FileHeader, FileHeaderLayout, ProgramHeader, Rel, SectionHeader};
 use object::{Endianness, elf};
 
-use super::{END_BRANCH, LEA_RDI, Loan, Startup, put_relative};
+use super::tables::{END_BRANCH, LEA_RDI, Loan, Startup, put_relative};
 use crate::fields::Put;
-use crate::host::elf::{Class, RawSection, RawSymbol, Segment};
+use crate::host::elf::{Encoder, cannot_lay_out, dynamic_table, global_symbol, segment};
 use crate::plan::Plan;
 use crate::{Name, Region, Result};
 
-const CLASS: Class = Class { wide: true, endian: Endianness::Little };
 const PAGE: u64 = 4096;
 const JUMP_INDIRECT: &[u8] = &[0xff, 0x25];
 const SEGMENTS: u64 = 6;
@@ -30,43 +30,72 @@ const GOT: usize = 8;
 const DYNAMIC: usize = 9;
 
 struct Layout {
-    sections: Vec<RawSection>,
+    sections: Vec<SectionHeader>,
     names: Vec<u8>,
     end: u64,
 }
 
 impl Layout {
-    fn add(&mut self, name: &[u8], kind: elf::SectionType, flags: u64, size: u64) -> &mut RawSection {
-        let new_segment = self.sections.len() > 1 && self.sections.last().is_some_and(|last| last.flags.0 != flags);
-        let offset = self.end.next_multiple_of(if new_segment && flags != 0 { PAGE } else { 16 });
-        self.end = offset + size;
-        let (name, address) = (self.names.c_string(name) as u32, if flags == 0 { 0 } else { offset });
-        self.sections.push_mut(RawSection {
-            name,
-            kind,
-            flags: elf::SectionFlags(flags),
-            address,
-            offset,
-            size,
-            alignment: 8,
-            ..RawSection::default()
-        })
+    fn add(
+        &mut self,
+        name: &[u8],
+        sh_type: elf::SectionType,
+        sh_flags: elf::SectionFlags,
+        sh_size: u64,
+    ) -> &mut SectionHeader {
+        let loaded = sh_flags.contains(elf::SHF_ALLOC);
+        let new_segment = self.sections[1..].last().is_some_and(|last| last.sh_flags != sh_flags);
+        let sh_offset = self.end.next_multiple_of(if new_segment && loaded { PAGE } else { 16 });
+        self.end = sh_offset + sh_size;
+        let (sh_name, sh_addr) = (self.names.c_string(name) as u32, if loaded { sh_offset } else { 0 });
+        let blank = SectionHeader { sh_addralign: 8, ..SectionHeader::default() };
+        self.sections.push_mut(SectionHeader { sh_name, sh_type, sh_flags, sh_addr, sh_offset, sh_size, ..blank })
     }
 
-    fn segment(&self, kind: elf::ProgramType, flags: u32, first: usize, last: usize) -> Vec<u8> {
-        let (offset, last) = (self.sections[first].offset, &self.sections[last]);
-        let size = last.offset + last.size - offset;
-        let alignment = if kind == elf::PT_LOAD { PAGE } else { 8 };
-        Segment { kind, flags, offset, address: offset, file_size: size, memory_size: size, alignment }.encode_64(CLASS)
+    fn segment(&self, kind: elf::ProgramType, flags: elf::ProgramFlags, first: usize, last: usize) -> ProgramHeader {
+        let (first, last) = (&self.sections[first], &self.sections[last]);
+        let sh_size = last.sh_offset + last.sh_size - first.sh_offset;
+        let sh_addralign = if kind == elf::PT_LOAD { PAGE } else { 8 };
+        segment(kind, flags, &SectionHeader { sh_size, sh_addralign, ..*first })
+    }
+
+    /// The whole file, with `contents` for each section. The payloads follow `last_table`.
+    fn write(&self, encoder: Encoder, last_table: usize, contents: impl Iterator<Item = Region>) -> Result<Region> {
+        let (count, e_shoff) = (self.sections.len() as u32, self.end.next_multiple_of(8));
+        let file = FileHeader { e_type: elf::ET_DYN, e_machine: elf::EM_X86_64, ..FileHeader::default() };
+        let (e_phoff, segment_num) = (encoder.file_header_size(), SEGMENTS as u32);
+        let tables = FileHeaderLayout { e_phoff, segment_num, e_shoff, section_num: count, shstrtab_index: count - 1 };
+        let (mut head, mut section_table) = (Vec::new(), Vec::new());
+        encoder.file_header(&mut head, &file, &tables).map_err(cannot_lay_out)?;
+        for (kind, flags, first, last) in [
+            (elf::PT_LOAD, elf::PF_R, 0, RELOCATIONS),
+            (elf::PT_LOAD, elf::PF_R | elf::PF_X, TEXT, TEXT),
+            (elf::PT_LOAD, elf::PF_R | elf::PF_W, INIT, last_table),
+            (elf::PT_LOAD, elf::PF_R, last_table + 1, count as usize - 2),
+            (elf::PT_DYNAMIC, elf::PF_R | elf::PF_W, DYNAMIC, DYNAMIC),
+            (elf::PT_GNU_STACK, elf::PF_R | elf::PF_W, 0, 0),
+        ] {
+            encoder.program_header(&mut head, &self.segment(kind, flags, first, last));
+        }
+        self.sections.iter().for_each(|section| encoder.section_header(&mut section_table, section));
+
+        let mut plan = Plan::default();
+        plan.bytes(&head);
+        for (section, contents) in self.sections[1..].iter().zip(contents) {
+            plan.pad_to(section.sh_offset);
+            plan.copy(&contents);
+        }
+        plan.pad_to(e_shoff);
+        plan.bytes(&section_table);
+        Ok(plan.finish())
     }
 }
 
 fn lay_out(startup: &Startup, string_bytes: usize, libraries: usize) -> Layout {
-    let (constant, code, data) =
-        (elf::SHF_ALLOC.0, elf::SHF_ALLOC.0 | elf::SHF_EXECINSTR.0, elf::SHF_ALLOC.0 | elf::SHF_WRITE.0);
+    let (constant, code, data) = (elf::SHF_ALLOC, elf::SHF_ALLOC | elf::SHF_EXECINSTR, elf::SHF_ALLOC | elf::SHF_WRITE);
     let (symbols, loan_code) = if startup.loan.is_some() { (4, LOAN_CODE_SIZE) } else { (3, 0) };
     let relocations = symbols + 1 + startup.tables.iter().map(|table| table.pointers.len() as u64).sum::<u64>();
-    let mut layout = Layout { sections: vec![RawSection::default()], names: vec![0], end: 64 + 56 * SEGMENTS };
+    let mut layout = Layout { sections: vec![SectionHeader::default()], names: vec![0], end: 64 + 56 * SEGMENTS };
     for (name, kind, flags, size, link, entry_size) in [
         (".hash", elf::SHT_HASH, constant, 12 + 4 * symbols, SYMBOLS, 4),
         (".dynsym", elf::SHT_DYNSYM, constant, symbols * 24, STRINGS, 24),
@@ -79,18 +108,17 @@ fn lay_out(startup: &Startup, string_bytes: usize, libraries: usize) -> Layout {
         (".dynamic", elf::SHT_DYNAMIC, data, (FIXED_DYNAMIC_ENTRIES + libraries as u64) * 16, STRINGS, 16),
     ] {
         let section = layout.add(name.as_bytes(), kind, flags, size);
-        (section.link, section.entry_size, section.info) = (link as u32, entry_size, (kind == elf::SHT_DYNSYM).into());
+        (section.sh_link, section.sh_entsize) = (link as u32, entry_size);
     }
-    startup
-        .tables
-        .iter()
-        .for_each(|table| _ = layout.add(table.name.as_bytes(), elf::SHT_PROGBITS, data, table.bytes.len() as u64));
-    startup
-        .payloads
-        .iter()
-        .for_each(|(name, payload)| _ = layout.add(name, elf::SHT_PROGBITS, constant, payload.len()));
+    layout.sections[SYMBOLS].sh_info = 1;
+    for table in &startup.tables {
+        layout.add(table.name.as_bytes(), elf::SHT_PROGBITS, data, table.bytes.len() as u64);
+    }
+    for (name, payload) in &startup.payloads {
+        layout.add(name, elf::SHT_PROGBITS, constant, payload.len());
+    }
     let names_size = (layout.names.len() + b".shstrtab\0".len()) as u64;
-    layout.add(b".shstrtab", elf::SHT_STRTAB, 0, names_size);
+    layout.add(b".shstrtab", elf::SHT_STRTAB, elf::SectionFlags(0), names_size);
     layout
 }
 
@@ -113,19 +141,19 @@ fn copy_into_loan(loan: Loan, base: u64, loader_state: u64, argument: u64) -> Ve
 }
 
 pub(super) fn encode(startup: &Startup, libraries: &[Name]) -> Result<Region> {
+    let encoder = Encoder::new(Endianness::Little, true, elf::EM_X86_64);
     let (mut strings, mut symbols) = (vec![0], vec![0; 24]);
     for function in [startup.on_load, startup.on_unload].into_iter().chain(startup.loan.map(|_| LOADER_STATE)) {
-        let name = strings.c_string(function.as_bytes()) as u32;
-        symbols.extend(RawSymbol { name, info: elf::STB_GLOBAL.0 << 4, ..RawSymbol::default() }.encode(CLASS));
+        encoder.symbol(&mut symbols, &global_symbol(strings.c_string(function.as_bytes()) as u32, elf::STT_NOTYPE));
     }
     let mut dynamic: Vec<_> = libraries.iter().map(|library| (elf::DT_NEEDED, strings.c_string(library))).collect();
     let layout = lay_out(startup, strings.len(), libraries.len());
-    let at = |section: usize| layout.sections[section].address;
+    let at = |section: usize| layout.sections[section].sh_addr;
     let addresses: Vec<u64> = (DYNAMIC + 1..layout.sections.len()).map(at).collect();
 
     let (mut code, mut relocations) = (Vec::new(), Vec::new());
-    let mut relocate = |place, symbol, kind: elf::RelocationType, addend| {
-        _ = relocations.u64(place).u32(kind.0).u32(symbol).u64(addend)
+    let mut relocate = |r_offset, r_sym, r_type, addend: u64| {
+        encoder.relocation(&mut relocations, true, &Rel { r_offset, r_sym, r_type, r_addend: addend as i64 });
     };
     let argument = addresses[startup.argument.0] + startup.argument.1;
     if let Some(loan) = startup.loan {
@@ -158,35 +186,11 @@ pub(super) fn encode(startup: &Startup, libraries: &[Name]) -> Result<Region> {
         (elf::DT_FINI_ARRAY, at(FINI)),
         (elf::DT_FINI_ARRAYSZ, 8),
     ]);
-    let dynamic = dynamic.iter().flat_map(|&(tag, value)| CLASS.encode(&[(8, tag.0 as u64), (8, value)])).collect();
+    let (dynamic, mut hash) = (dynamic_table(encoder, &dynamic)?, Vec::new());
     // One empty bucket: the library defines nothing.
-    let hash = CLASS.encode(&[(4, 1), (4, symbols.len() as u64 / 24)]);
+    encoder.hash_table(&mut hash, 1, symbols.len() as u32 / 24, |_| None);
     let fixed = [hash, symbols, strings, relocations, code, Vec::new(), Vec::new(), Vec::new(), dynamic];
     let contents = fixed.into_iter().chain(startup.relocated(&addresses)).map(Region::from);
-    let contents = contents
-        .chain(startup.payloads.iter().map(|(_, payload)| payload.clone()))
-        .chain([layout.names.clone().into()]);
-
-    let (count, last_table) = (layout.sections.len(), DYNAMIC + startup.tables.len());
-    let table = layout.end.next_multiple_of(8);
-    let mut head = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec();
-    head.u16(elf::ET_DYN.0).u16(elf::EM_X86_64.0).u32(1).u64(0).u64(64).u64(table).u32(0);
-    head.u16(64).u16(56).u16(SEGMENTS as u16).u16(64).u16(count as u16).u16(count as u16 - 1);
-    let (read, write) = (elf::PF_R.0, elf::PF_R.0 | elf::PF_W.0);
-    head.extend(layout.segment(elf::PT_LOAD, read, 0, RELOCATIONS));
-    head.extend(layout.segment(elf::PT_LOAD, read | elf::PF_X.0, TEXT, TEXT));
-    head.extend(layout.segment(elf::PT_LOAD, write, INIT, last_table));
-    head.extend(layout.segment(elf::PT_LOAD, read, last_table + 1, count - 2));
-    head.extend(layout.segment(elf::PT_DYNAMIC, write, DYNAMIC, DYNAMIC));
-    head.extend(layout.segment(elf::PT_GNU_STACK, write, 0, 0));
-
-    let mut plan = Plan::default();
-    plan.bytes(&head);
-    for (section, contents) in layout.sections[1..].iter().zip(contents) {
-        plan.pad_to(section.offset);
-        plan.copy(&contents);
-    }
-    plan.pad_to(table);
-    layout.sections.iter().for_each(|section| plan.bytes(&section.encode(CLASS)));
-    Ok(plan.finish())
+    let payloads = startup.payloads.iter().map(|(_, payload)| payload.clone());
+    layout.write(encoder, DYNAMIC + startup.tables.len(), contents.chain(payloads).chain([layout.names.clone().into()]))
 }

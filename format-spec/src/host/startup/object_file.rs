@@ -6,43 +6,40 @@ use object::{
     SectionKind, SymbolFlags, SymbolKind, SymbolScope, elf,
 };
 
-use super::{END_BRANCH, LEA_RCX, LEA_RDI, Platform, Startup};
+use super::tables::{END_BRANCH, LEA_RCX, LEA_RDI, Platform, Startup};
 use crate::host::Object;
 use crate::host::edit::{Edit, NewSymbol, Replacement};
+use crate::host::elf::cannot_lay_out;
 use crate::{Error, Name, Region, Result};
 
 const JUMP: u8 = 0xe9;
 
 impl Platform {
+    fn new_object(self) -> write::Object<'static> {
+        let format = if self == Self::Linux { BinaryFormat::Elf } else { BinaryFormat::Coff };
+        write::Object::new(format, Architecture::X86_64, Endianness::Little)
+    }
+
     /// An object with nothing in it, to add sections to.
     pub fn empty_object(self) -> Result<Region> {
-        let format = if self == Self::Linux { BinaryFormat::Elf } else { BinaryFormat::Coff };
-        let mut file = write::Object::new(format, Architecture::X86_64, Endianness::Little);
+        let mut file = self.new_object();
         if self == Self::Linux {
             file.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
         }
-        file.write()
-            .map(Region::from)
-            .map_err(|error| Error::unsupported(format!("cannot lay out the object: {error}")))
+        Ok(file.write().map_err(cannot_lay_out)?.into())
     }
 }
 
 impl Startup {
     /// Each of `anchors` becomes a hidden global symbol, through which other objects can pull this one out of an archive.
     pub fn object(&self, platform: Platform, anchors: &[Name]) -> Result<Region> {
-        let skeleton = self
-            .skeleton(platform)
-            .map_err(|error| Error::unsupported(format!("cannot lay out the object: {error}")))?;
-        let skeleton = Region::from(skeleton);
+        let skeleton = Region::from(self.skeleton(platform).map_err(cannot_lay_out)?);
         let object = Object::parse(&skeleton)?.ok_or_else(|| Error::unsupported("cannot lay out the object"))?;
         // The payloads go in afterwards, as ranges, so that they are never held in memory.
         let mut edit = Edit::default();
         for (name, data) in &self.payloads {
-            edit.replace.extend(
-                object
-                    .sections_where(|found| found == name)
-                    .map(|index| (index, Replacement { data: data.clone(), moves: None })),
-            );
+            let replace = |index| (index, Replacement { data: data.clone(), moves: None });
+            edit.replace.extend(object.sections_where(|found| found == name).map(replace));
         }
         edit.retain = self.tables[1..].iter().filter_map(|table| object.find_section(table.name)).collect();
         let section = object.find_section(self.tables[0].name);
@@ -52,8 +49,7 @@ impl Startup {
 
     fn skeleton(&self, platform: Platform) -> write::Result<Vec<u8>> {
         let is_elf = platform == Platform::Linux;
-        let format = if is_elf { BinaryFormat::Elf } else { BinaryFormat::Coff };
-        let mut file = write::Object::new(format, Architecture::X86_64, Endianness::Little);
+        let mut file = platform.new_object();
         let mut add = |name: &[u8], kind, bytes: &[u8], alignment| {
             let section = file.add_section(Vec::new(), name.to_vec(), kind);
             file.append_section_data(section, bytes, alignment);
@@ -74,19 +70,15 @@ impl Startup {
         if is_elf {
             add(b".note.GNU-stack", SectionKind::Other, &[], 1);
             for (hook, sh_type) in hooks.into_iter().zip([elf::SHT_INIT_ARRAY, elf::SHT_FINI_ARRAY]) {
-                file.section_mut(hook).flags =
-                    SectionFlags::Elf { sh_type, sh_flags: elf::SectionFlags(elf::SHF_ALLOC.0 | elf::SHF_WRITE.0) };
+                file.section_mut(hook).flags = SectionFlags::Elf { sh_type, sh_flags: elf::SHF_ALLOC | elf::SHF_WRITE };
             }
         }
 
         let symbols: Vec<_> = sections.iter().map(|&section| file.section_symbol(section)).collect();
         let text_symbol = file.section_symbol(text);
         let relocation = |offset, symbol, addend, kind, size| {
-            let encoding = if kind == RelocationKind::PltRelative {
-                RelocationEncoding::X86Branch
-            } else {
-                RelocationEncoding::Generic
-            };
+            let is_jump = kind == RelocationKind::PltRelative;
+            let encoding = if is_jump { RelocationEncoding::X86Branch } else { RelocationEncoding::Generic };
             Relocation { offset, symbol, addend, flags: RelocationFlags::Generic { kind, encoding, size } }
         };
         for (table, &section) in self.tables.iter().zip(&sections) {
@@ -94,9 +86,7 @@ impl Startup {
                 file.add_relocation(section, relocation(at, symbols[to], offset as i64, RelocationKind::Absolute, 64))?;
             }
         }
-        for (start, (hook, name)) in
-            [0, stub.len() as u64].into_iter().zip(hooks.into_iter().zip([self.on_load, self.on_unload]))
-        {
+        for (start, hook, name) in [(0, hooks[0], self.on_load), (stub.len() as u64, hooks[1], self.on_unload)] {
             let function = file.add_symbol(write::Symbol {
                 name: name.into(),
                 value: 0,
@@ -107,11 +97,8 @@ impl Startup {
                 section: SymbolSection::Undefined,
                 flags: SymbolFlags::None,
             });
-            let (argument, offset) = self.argument;
-            file.add_relocation(
-                text,
-                relocation(start + 7, symbols[argument], offset as i64 - 4, RelocationKind::Relative, 32),
-            )?;
+            let (argument, addend) = (symbols[self.argument.0], self.argument.1 as i64 - 4);
+            file.add_relocation(text, relocation(start + 7, argument, addend, RelocationKind::Relative, 32))?;
             file.add_relocation(text, relocation(start + 12, function, -4, RelocationKind::PltRelative, 32))?;
             file.add_relocation(hook, relocation(0, text_symbol, start as i64, RelocationKind::Absolute, 64))?;
         }

@@ -1,10 +1,9 @@
-//! Changes to an ELF or COFF object. Symbols keep their indexes, so that relocations, address-significance tables
-//! and debug data stay valid without being understood.
+//! What an edit asks for, and the refusals that the editors share.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Layout, Object, coff_edit, elf_edit};
-use crate::{Error, Name, Region, Result};
+use crate::host::Object;
+use crate::{Error, Name, Region};
 
 #[derive(Default)]
 pub struct Edit {
@@ -66,27 +65,6 @@ pub struct NewSymbol {
 }
 
 impl Edit {
-    pub fn apply(self, object: &Object) -> Result<Region> {
-        if self.remove.is_empty()
-            && self.replace.is_empty()
-            && self.add.is_empty()
-            && self.symbols.is_empty()
-            && self.retain.is_empty()
-            && self.make_plain.is_empty()
-        {
-            return Ok(object.data.clone());
-        }
-        require_relocatable(object)?;
-        let stored: u64 = object.sections.iter().fold(0, |total, section| total.saturating_add(section.size));
-        if stored / 2 > object.data.len() {
-            return Err(object.data.damaged(0, "its sections overlap"));
-        }
-        match &object.layout {
-            Layout::Elf(header) => elf_edit::apply(object, header, self),
-            Layout::Coff(header) => coff_edit::apply(object, header, self),
-        }
-    }
-
     /// The new index of each section, the added ones included; 0 for a removed one.
     pub(super) fn renumbering(&self, count: usize) -> Vec<usize> {
         let mut kept = 0;
@@ -99,15 +77,6 @@ impl Edit {
         };
         (0..count + self.add.len()).map(number).collect()
     }
-}
-
-pub fn require_relocatable(object: &Object) -> Result<()> {
-    if object.is_linked() {
-        let cause =
-            "this is a linked file, whose code holds the addresses of its device images, so they cannot be moved";
-        return Err(Error::refused(cause).hint("change the objects or static libraries, and link again"));
-    }
-    Ok(())
 }
 
 pub(super) fn still_referenced(object: &Object, section: usize) -> Error {

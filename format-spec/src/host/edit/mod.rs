@@ -1,0 +1,42 @@
+//! Changes to an ELF or COFF object. Symbols keep their indexes, so that relocations, address-significance tables
+//! and debug data stay valid without being understood.
+
+mod changes;
+mod coff;
+mod elf;
+
+pub use self::changes::{Edit, Moves, NewSection, NewSymbol, Replacement, Role};
+use super::{Layout, Object};
+use crate::{Error, Region, Result};
+
+impl Edit {
+    pub fn apply(self, object: &Object) -> Result<Region> {
+        if self.remove.is_empty()
+            && self.replace.is_empty()
+            && self.add.is_empty()
+            && self.symbols.is_empty()
+            && self.retain.is_empty()
+            && self.make_plain.is_empty()
+        {
+            return Ok(object.data.clone());
+        }
+        require_relocatable(object)?;
+        let stored: u64 = object.sections.iter().fold(0, |total, section| total.saturating_add(section.size));
+        if stored / 2 > object.data.len() {
+            return Err(object.data.damaged(0, "its sections overlap"));
+        }
+        match &object.layout {
+            Layout::Elf(header) => elf::apply(object, header, self),
+            Layout::Coff(header) => coff::apply(object, header, self),
+        }
+    }
+}
+
+pub fn require_relocatable(object: &Object) -> Result<()> {
+    if object.is_linked() {
+        let cause =
+            "this is a linked file, whose code holds the addresses of its device images, so they cannot be moved";
+        return Err(Error::refused(cause).hint("change the objects or static libraries, and link again"));
+    }
+    Ok(())
+}

@@ -1,0 +1,264 @@
+//! Appends a loaded segment to a linked 64-bit ELF file.
+//!
+//! New segment headers take the place of the loader's tables that follow the segment table, so those move to the new
+//! segment. The segment table stays where kernels and `strip` expect it.
+
+use std::ops::Range;
+
+use object::elf::{self, DynamicTag};
+use object::write::elf::{FileHeaderLayout, ProgramHeader, SectionHeader};
+
+use super::elf::{Header, dynamic_table, segment};
+use super::elf_tables::Dynamic;
+use super::file::Object;
+use crate::fields::Put;
+use crate::plan::{self, Plan};
+use crate::{Error, Region, Result};
+
+const SEGMENT_SIZE: u64 = size_of::<elf::ProgramHeader64<object::Endianness>>() as u64;
+/// `patchelf` adds headers of its own later, and overwrites what is in their way.
+const SPARE_HEADERS: u64 = 4;
+/// No table that moves needs a stricter alignment.
+const TABLE_ALIGNMENT: u64 = 64;
+
+const ADDRESS_TAGS: [DynamicTag; 9] = [
+    elf::DT_STRTAB,
+    elf::DT_HASH,
+    elf::DT_GNU_HASH,
+    elf::DT_SYMTAB,
+    elf::DT_VERSYM,
+    elf::DT_VERNEED,
+    elf::DT_VERDEF,
+    elf::DT_RELA,
+    elf::DT_JMPREL,
+];
+const MOVABLE: [elf::SectionType; 9] = [
+    elf::SHT_NOTE,
+    elf::SHT_HASH,
+    elf::SHT_GNU_HASH,
+    elf::SHT_DYNSYM,
+    elf::SHT_STRTAB,
+    elf::SHT_GNU_VERSYM,
+    elf::SHT_GNU_VERNEED,
+    elf::SHT_GNU_VERDEF,
+    elf::SHT_RELA,
+];
+
+pub(super) fn unusual(why: &str) -> Error {
+    Error::unsupported(format!("this file cannot be changed safely: {why}"))
+        .hint("repair its static libraries instead, and link again")
+}
+
+/// A file while it grows. Its tables start out with the loader's tables already moved, and are written by `finish`.
+pub struct Extension<'a> {
+    object: &'a Object,
+    header: &'a Header,
+    /// The old bytes, which can be patched but keep their number.
+    pub data: Region,
+    pub sections: Vec<SectionHeader>,
+    pub segments: Vec<ProgramHeader>,
+    /// Without the terminator.
+    pub dynamic: Vec<(DynamicTag, u64)>,
+    pub dynamic_section: usize,
+    /// The header and contents of the new segment.
+    pub load: ProgramHeader,
+    added: Plan,
+    /// The offsets that the loader's tables have left, and their old address.
+    vacated: Range<u64>,
+    vacated_address: u64,
+}
+
+impl<'a> Extension<'a> {
+    /// Makes room for `new_headers` segment headers, of which the new segment takes one.
+    pub fn new(object: &'a Object, new_headers: u64) -> Result<Self> {
+        let header = object.elf().filter(|header| header.encoder.is_64());
+        let header = header.ok_or_else(|| unusual("it is no 64-bit ELF file"))?;
+        let dynamic_section = header.section_of_type(elf::SHT_DYNAMIC);
+        let dynamic_section =
+            dynamic_section.ok_or_else(|| unusual("it is linked statically, or has no section table"))?;
+        let vacated = block_in_the_way(object, header, new_headers + SPARE_HEADERS)
+            .or_else(|_| block_in_the_way(object, header, new_headers))?;
+        let mut extension = Self {
+            vacated_address: address_of_block(header, &vacated)?,
+            load: next_segment(object, header)?,
+            data: object.data.clone(),
+            sections: header.sections.clone(),
+            segments: header.segments.clone(),
+            dynamic: Dynamic::read(object, header)?.0,
+            added: Plan::default(),
+            object,
+            header,
+            dynamic_section,
+            vacated,
+        };
+        extension.move_loader_tables()?;
+        Ok(extension)
+    }
+
+    fn move_loader_tables(&mut self) -> Result<()> {
+        let Range { start, end } = self.vacated;
+        self.added.pad_to(start % TABLE_ALIGNMENT);
+        let (new_offset, new_address) = self.end();
+        self.added.copy(&self.data.slice(start, end - start, "the loader's tables")?);
+        let sections = self.sections.iter_mut().filter(|section| section.sh_flags.contains(elf::SHF_ALLOC));
+        let segments = self.segments.iter_mut().filter(|segment| segment.p_type != elf::PT_LOAD);
+        let places = sections
+            .map(|section| (&mut section.sh_offset, &mut section.sh_addr))
+            .chain(segments.map(|segment| (&mut segment.p_offset, &mut segment.p_vaddr)));
+        for (offset, address) in places.filter(|(offset, _)| (start..end).contains(*offset)) {
+            (*offset, *address) = (new_offset + (*offset - start), new_address + (*offset - start));
+        }
+        for (tag, value) in &mut self.dynamic {
+            let inside = value.wrapping_sub(self.vacated_address);
+            if ADDRESS_TAGS.contains(tag) && inside < end - start {
+                *value = new_address + inside;
+            }
+        }
+        Ok(())
+    }
+
+    /// The offset and address at which the new segment ends so far.
+    fn end(&self) -> (u64, u64) {
+        (self.load.p_offset + self.added.offset(), self.load.p_vaddr + self.added.offset())
+    }
+
+    /// Gives a section new contents in the new segment.
+    pub fn append(&mut self, section: usize, contents: &Region, alignment: u64) -> &SectionHeader {
+        self.added.align(alignment);
+        let (end, section) = (self.end(), &mut self.sections[section]);
+        ((section.sh_offset, section.sh_addr), section.sh_size) = (end, contents.len());
+        self.added.copy(contents);
+        section
+    }
+
+    /// `room` asks for that many writable bytes behind the dynamic table.
+    pub fn finish(mut self, room: Option<u64>) -> Result<Region> {
+        self.store_dynamic(room)?;
+        let segment_table = self.segment_table()?;
+        let names = self.name_vacated_rest(self.header.segment_table + segment_table.len() as u64)?;
+        // `patchelf` needs some section to lie behind those that it changes.
+        let (end, section) = (self.end().0, &mut self.sections[self.header.section_names]);
+        (section.sh_offset, section.sh_size) = (end, names.len() as u64);
+        self.added.bytes(&names);
+        self.added.align(8);
+        let layout = FileHeaderLayout {
+            e_phoff: self.header.segment_table,
+            segment_num: self.segments.len() as u32,
+            e_shoff: self.end().0,
+            section_num: self.sections.len() as u32,
+            shstrtab_index: self.header.section_names as u32,
+        };
+        let mut section_table = Vec::new();
+        self.sections.iter().for_each(|section| self.header.encoder.section_header(&mut section_table, section));
+
+        let data = plan::patch(&self.data, 0, &self.header.updated(&self.data, &layout)?);
+        let mut plan = Plan::default();
+        plan.copy(&plan::patch(&data, layout.e_phoff, &segment_table));
+        plan.pad_to(self.load.p_offset);
+        plan.copy(&self.added.finish());
+        plan.bytes(&section_table);
+        Ok(plan.finish())
+    }
+
+    /// With a spare entry the table stays where it is, and keeps its write protection.
+    fn store_dynamic(&mut self, room: Option<u64>) -> Result<()> {
+        let mut table = dynamic_table(self.header.encoder, &self.dynamic)?;
+        let old = &self.object.sections[self.dynamic_section];
+        if room.is_none() && table.len() as u64 <= old.size {
+            self.data = plan::patch(&self.data, old.offset, &table);
+            return Ok(());
+        }
+        table.resize(table.len() + room.unwrap_or(0) as usize, 0);
+        let moved = self.append(self.dynamic_section, &table.into(), 8).clone();
+        self.load.p_flags |= elf::PF_W;
+        for old in self.segments.iter_mut().filter(|segment| segment.p_type == elf::PT_DYNAMIC) {
+            *old = ProgramHeader { p_align: old.p_align, ..segment(old.p_type, old.p_flags, &moved) };
+        }
+        Ok(())
+    }
+
+    fn segment_table(&mut self) -> Result<Vec<u8>> {
+        (self.load.p_filesz, self.load.p_memsz) = (self.added.offset(), self.added.offset());
+        let last_load = self.segments.iter().rposition(|segment| segment.p_type == elf::PT_LOAD);
+        self.segments.insert(last_load.map_or(0, |last| last + 1), self.load.clone());
+        let (size, mut table) = (self.segments.len() as u64 * SEGMENT_SIZE, Vec::new());
+        if self.header.segment_table + size > self.vacated.end {
+            return Err(unusual("it has no room for another segment"));
+        }
+        for segment in &mut self.segments {
+            if segment.p_type == elf::PT_PHDR {
+                (segment.p_filesz, segment.p_memsz) = (size, size);
+            }
+            segment.p_paddr = segment.p_vaddr;
+            self.header.encoder.program_header(&mut table, segment);
+        }
+        Ok(table)
+    }
+
+    /// In a program at a fixed address, `patchelf` would move the dynamic table into the read-only gap from
+    /// `sh_offset` on, so a section fills it. Gives the table of section names.
+    fn name_vacated_rest(&mut self, sh_offset: u64) -> Result<Vec<u8>> {
+        let mut names = self.object.section_data(self.header.section_names).read_all()?;
+        if self.header.file_type == elf::ET_EXEC && sh_offset < self.vacated.end {
+            self.sections.push(SectionHeader {
+                sh_name: names.c_string(b".vacated") as u32,
+                sh_type: elf::SHT_PROGBITS,
+                sh_flags: elf::SHF_ALLOC,
+                sh_addr: self.vacated_address.wrapping_add(sh_offset.wrapping_sub(self.vacated.start)),
+                sh_offset,
+                sh_size: self.vacated.end - sh_offset,
+                sh_addralign: 1,
+                ..SectionHeader::default()
+            });
+        }
+        Ok(names)
+    }
+}
+
+/// The whole sections and segments that lie where `count` more segment headers must go.
+fn block_in_the_way(object: &Object, header: &Header, count: u64) -> Result<Range<u64>> {
+    let start = header.segment_table + header.segments.len() as u64 * SEGMENT_SIZE;
+    let sections = object.sections.iter().map(|section| (section.offset, section.size));
+    let segments = header.segments.iter().filter(|segment| [elf::PT_NOTE, elf::PT_INTERP].contains(&segment.p_type));
+    let mut parts: Vec<_> = sections
+        .chain(segments.map(|segment| (segment.p_offset, segment.p_filesz)))
+        .filter(|&(offset, size)| size > 0 && offset >= start)
+        .collect();
+    parts.sort_unstable();
+    let end = parts.iter().fold(start + count * SEGMENT_SIZE, |end, &(offset, size)| {
+        if offset < end { end.max(offset.saturating_add(size)) } else { end }
+    });
+    let pinned = object.sections.iter().zip(&header.sections).find(|(section, raw)| {
+        section.size > 0
+            && (start..end).contains(&section.offset)
+            && !MOVABLE.contains(&raw.sh_type)
+            && section.name != ".interp"
+    });
+    pinned.map_or(Ok(start..end), |(section, _)| {
+        Err(unusual(&format!("section {} follows its segment table", section.name)))
+    })
+}
+
+fn loads(header: &Header) -> impl Iterator<Item = &ProgramHeader> {
+    header.segments.iter().filter(|segment| segment.p_type == elf::PT_LOAD)
+}
+
+fn address_of_block(header: &Header, block: &Range<u64>) -> Result<u64> {
+    let holder = loads(header)
+        .find(|load| load.p_offset <= header.segment_table && block.end <= load.p_offset.saturating_add(load.p_filesz))
+        .ok_or_else(|| unusual("its segment table is not loaded with room to grow"))?;
+    Ok(holder.p_vaddr.wrapping_add(block.start - holder.p_offset))
+}
+
+/// An empty segment behind all that the file holds and loads.
+fn next_segment(object: &Object, header: &Header) -> Result<ProgramHeader> {
+    let memory_end = loads(header).map(|load| load.p_vaddr.saturating_add(load.p_memsz)).max().unwrap_or(0);
+    if memory_end > 1 << 46 || header.segments.len().max(header.sections.len()) >= 0xfe00 {
+        return Err(unusual("it has no room for another segment"));
+    }
+    // Other machines have kernels with pages of up to 64 KiB.
+    let page = if object.is_x86_64() { 4 << 10 } else { 64 << 10 };
+    let (sh_offset, sh_addr) = (object.data.len().next_multiple_of(page), memory_end.next_multiple_of(page));
+    let place = SectionHeader { sh_offset, sh_addr, sh_addralign: page, ..SectionHeader::default() };
+    Ok(segment(elf::PT_LOAD, elf::PF_R, &place))
+}

@@ -1,0 +1,136 @@
+//! An object or linked file, as far as its header and section table tell.
+
+use object::{elf as elf_spec, pe};
+
+use super::parts::Section;
+use super::{coff, elf};
+use crate::{Name, Region, Result};
+
+/// The header of an object or linked file, and its section table. Everything else is read on demand.
+pub struct Object {
+    pub data: Region,
+    pub layout: Layout,
+    /// Index 0 is a placeholder in both formats, so that indexes are the file's own section numbers.
+    pub sections: Vec<Section>,
+}
+
+pub enum Layout {
+    Elf(elf::Header),
+    Coff(coff::Header),
+}
+
+impl Object {
+    /// `None` where `data` is no ELF, COFF or PE file.
+    pub fn parse(data: &Region) -> Result<Option<Object>> {
+        Self::parse_with_head(data, &data.head(64)?)
+    }
+
+    /// `head` is the first 64 bytes, or all of a shorter file.
+    pub fn parse_with_head(data: &Region, head: &[u8]) -> Result<Option<Object>> {
+        let (sections, layout) = if head.starts_with(&elf_spec::ELFMAG) {
+            let header = elf::Header::parse(data, head)?;
+            (header.read_sections(data)?, Layout::Elf(header))
+        } else {
+            let Some(header) = coff::Header::parse(data, head)? else { return Ok(None) };
+            (header.read_sections(data)?, Layout::Coff(header))
+        };
+        for section in sections.iter().filter(|section| section.size > 0) {
+            data.slice(section.offset, section.size, format_args!("section {}", section.name))?;
+        }
+        Ok(Some(Object { data: data.clone(), layout, sections }))
+    }
+
+    pub fn elf(&self) -> Option<&elf::Header> {
+        match &self.layout {
+            Layout::Elf(header) => Some(header),
+            Layout::Coff(_) => None,
+        }
+    }
+
+    pub fn is_elf(&self) -> bool {
+        self.elf().is_some()
+    }
+
+    pub fn is_linked(&self) -> bool {
+        match &self.layout {
+            Layout::Elf(header) => header.file_type != elf_spec::ET_REL,
+            Layout::Coff(header) => header.image.is_some(),
+        }
+    }
+
+    pub fn is_x86_64(&self) -> bool {
+        match &self.layout {
+            Layout::Elf(header) => header.machine == elf_spec::EM_X86_64 && header.encoder.is_64(),
+            Layout::Coff(header) => header.machine == pe::IMAGE_FILE_MACHINE_AMD64,
+        }
+    }
+
+    pub fn is_k1om(&self) -> bool {
+        self.elf().is_some_and(|header| header.machine == elf::EM_K1OM)
+    }
+
+    /// The triple that a compiler for this machine would give the host entry of a bundle.
+    pub fn triple(&self) -> String {
+        match &self.layout {
+            Layout::Elf(header) => format!("{}-unknown-linux-gnu", header.arch()),
+            Layout::Coff(header) => format!("{}-pc-windows-msvc", coff::arch(header.machine).unwrap_or("unknown")),
+        }
+    }
+
+    pub fn section_data(&self, index: usize) -> Region {
+        self.sections
+            .get(index)
+            .map_or_else(Region::default, |section| self.data.skip(section.offset).take(section.size))
+    }
+
+    pub fn sections_where(&self, wanted: impl Fn(&Name) -> bool) -> impl Iterator<Item = usize> {
+        (1..self.sections.len()).filter(move |&index| wanted(&self.sections[index].name))
+    }
+
+    pub fn sections_named(&self, name: &str) -> impl Iterator<Item = usize> {
+        self.sections_where(move |stored| self.name_is(stored, name))
+    }
+
+    pub fn find_section(&self, name: &str) -> Option<usize> {
+        self.sections_named(name).next()
+    }
+
+    /// PE linkers cut section names to eight bytes.
+    pub fn name_is(&self, stored: &Name, name: &str) -> bool {
+        *stored == name || (!self.is_elf() && self.is_linked() && name.get(..8).is_some_and(|cut| *stored == cut))
+    }
+
+    /// Whether the linker keeps just one of the sections like this one, as for an inline function.
+    pub fn is_in_group(&self, section: usize) -> bool {
+        match &self.layout {
+            Layout::Elf(header) => {
+                header.sections.get(section).is_some_and(|section| section.sh_flags.contains(elf_spec::SHF_GROUP))
+            }
+            Layout::Coff(header) => header.sections.get(section.wrapping_sub(1)).is_some_and(|section| {
+                section.characteristics.get(object::LittleEndian).contains(pe::IMAGE_SCN_LNK_COMDAT)
+            }),
+        }
+    }
+
+    /// Whether the full symbol table is there.
+    pub fn has_symbol_table(&self) -> bool {
+        match &self.layout {
+            Layout::Elf(header) => header.section_of_type(elf_spec::SHT_SYMTAB).is_some(),
+            Layout::Coff(header) => !header.symbols.is_empty(),
+        }
+    }
+
+    /// In a linked file, the bytes from `address` to the end of its section.
+    pub fn at_address(&self, address: u64) -> Option<Region> {
+        let holds = |section: &Section| section.loaded && address.wrapping_sub(section.address) < section.size;
+        let index = self.sections.iter().position(holds)?;
+        Some(self.section_data(index).skip(address.wrapping_sub(self.sections[index].address)))
+    }
+
+    /// Where an ELF file ends, going by its own tables.
+    pub fn extent(&self) -> u64 {
+        let sections =
+            self.sections.iter().filter(|section| section.size > 0).map(|section| section.offset + section.size);
+        sections.chain(self.elf().map(elf::Header::tables_end)).max().unwrap_or(0)
+    }
+}
