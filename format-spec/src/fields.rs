@@ -3,50 +3,40 @@
 use object::Pod;
 
 use crate::limits::Budget;
-use crate::{Name, Region, Result};
+use crate::{Error, Name, Region, Result};
 
 /// Little-endian fields of a record whose length the caller has established.
-pub trait Fields {
-    fn u16_at(&self, offset: usize) -> u16;
-    fn u32_at(&self, offset: usize) -> u32;
-    fn u64_at(&self, offset: usize) -> u64;
-    fn set(&mut self, offset: usize, bytes: &[u8]);
+pub trait Fields: AsRef<[u8]> + AsMut<[u8]> {
+    fn u16_at(&self, offset: usize) -> u16 {
+        u16::from_le_bytes(field(self.as_ref(), offset))
+    }
+
+    fn u32_at(&self, offset: usize) -> u32 {
+        u32::from_le_bytes(field(self.as_ref(), offset))
+    }
+
+    fn u64_at(&self, offset: usize) -> u64 {
+        u64::from_le_bytes(field(self.as_ref(), offset))
+    }
+
+    fn set(&mut self, offset: usize, bytes: &[u8]) {
+        self.as_mut()[offset..offset + bytes.len()].copy_from_slice(bytes);
+    }
 }
+
+impl Fields for [u8] {}
 
 fn field<const N: usize>(record: &[u8], offset: usize) -> [u8; N] {
     std::array::from_fn(|index| record[offset + index])
 }
 
-impl Fields for [u8] {
-    fn u16_at(&self, offset: usize) -> u16 {
-        u16::from_le_bytes(field(self, offset))
-    }
-
-    fn u32_at(&self, offset: usize) -> u32 {
-        u32::from_le_bytes(field(self, offset))
-    }
-
-    fn u64_at(&self, offset: usize) -> u64 {
-        u64::from_le_bytes(field(self, offset))
-    }
-
-    fn set(&mut self, offset: usize, bytes: &[u8]) {
-        self[offset..offset + bytes.len()].copy_from_slice(bytes);
-    }
-}
-
 /// Appends little-endian fields.
 pub trait Put {
-    fn u16(&mut self, value: u16) -> &mut Self;
-    fn u32(&mut self, value: u32) -> &mut Self;
-    fn u64(&mut self, value: u64) -> &mut Self;
     fn raw(&mut self, bytes: &[u8]) -> &mut Self;
     /// Appends a NUL-terminated string and returns its offset.
     fn c_string(&mut self, bytes: &[u8]) -> u64;
     fn align(&mut self, alignment: usize) -> u64;
-}
 
-impl Put for Vec<u8> {
     fn u16(&mut self, value: u16) -> &mut Self {
         self.raw(&value.to_le_bytes())
     }
@@ -58,7 +48,9 @@ impl Put for Vec<u8> {
     fn u64(&mut self, value: u64) -> &mut Self {
         self.raw(&value.to_le_bytes())
     }
+}
 
+impl Put for Vec<u8> {
     fn raw(&mut self, bytes: &[u8]) -> &mut Self {
         self.extend_from_slice(bytes);
         self
@@ -93,6 +85,10 @@ pub fn padded<T: Pod>(bytes: &[u8]) -> T {
 /// Reads one of `object`'s raw structs.
 pub fn record<T: Pod>(region: &Region, offset: u64, what: &str) -> Result<T> {
     Ok(records::<T>(&region.read(offset, size_of::<T>() as u64, what)?)[0])
+}
+
+pub(crate) fn cannot_lay_out(error: object::write::Error) -> Error {
+    Error::unsupported(format!("cannot lay out the object: {error}"))
 }
 
 pub fn until_nul(bytes: &[u8]) -> &[u8] {

@@ -56,12 +56,8 @@ impl Plan {
         if self.pieces.len() <= 1 {
             return self.pieces.pop().unwrap_or_default();
         }
-        let mut end = 0;
-        let mut advance = |piece: &Region| {
-            end += piece.len();
-            end
-        };
-        let ends = self.pieces.iter().map(&mut advance).collect();
+        let mut ends: Vec<u64> = self.pieces.iter().map(Region::len).collect();
+        (1..ends.len()).for_each(|index| ends[index] += ends[index - 1]);
         Region::new(self.len, Joined { pieces: self.pieces, ends })
     }
 }

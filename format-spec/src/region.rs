@@ -167,9 +167,7 @@ impl Region {
     }
 
     pub fn array<const N: usize>(&self, offset: u64, what: &str) -> Result<[u8; N]> {
-        let mut bytes = [0; N];
-        self.read_into(offset, &mut bytes, what)?;
-        Ok(bytes)
+        self.record(offset, what)
     }
 
     pub fn record<T: zerocopy::FromBytes>(&self, offset: u64, what: &str) -> Result<T> {
@@ -184,9 +182,8 @@ impl Region {
     pub fn read(&self, offset: u64, len: u64, what: &str) -> Result<Vec<u8>> {
         self.check(offset, len, what)?;
         if len > limits::LOADED_BYTES {
-            return Err(
-                self.unsupported(offset, format!("{what} has {len} bytes, over the limit of 1 GiB for parsing"))
-            );
+            let cause = format!("{what} has {len} bytes, over the limit of 1 GiB for parsing");
+            return Err(self.unsupported(offset, cause));
         }
         let mut bytes = Vec::new();
         while (bytes.len() as u64) < len {
@@ -238,12 +235,17 @@ impl Region {
 
     /// Calls `visit` with each piece in turn, without holding more than one.
     pub fn for_each_chunk(&self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        const CHUNK: u64 = 256 << 10;
-        let mut buffer = vec![0; self.len.min(CHUNK) as usize];
-        for offset in (0..self.len).step_by(CHUNK as usize) {
-            let chunk = &mut buffer[..(self.len - offset).min(CHUNK) as usize];
-            self.read_into(offset, chunk, "the data")?;
-            visit(chunk)?;
+        self.for_each_window(0, |_, chunk| visit(chunk))
+    }
+
+    /// Each window comes with its offset, and reaches `overlap` bytes into the next.
+    fn for_each_window(&self, overlap: u64, mut visit: impl FnMut(u64, &[u8]) -> Result<()>) -> Result<()> {
+        const STEP: u64 = 256 << 10;
+        let mut buffer = vec![0; self.len.min(STEP + overlap) as usize];
+        for offset in (0..self.len).step_by(STEP as usize) {
+            let window = &mut buffer[..(self.len - offset).min(STEP + overlap) as usize];
+            self.read_into(offset, window, "the data")?;
+            visit(offset, window)?;
         }
         Ok(())
     }
@@ -264,16 +266,9 @@ impl Region {
 
     /// Calls `found` with every offset at which `needle` starts, in order.
     pub fn search(&self, needle: &[u8], mut found: impl FnMut(u64) -> Result<()>) -> Result<()> {
-        const STEP: u64 = 256 << 10;
         let finder = memchr::memmem::Finder::new(needle);
-        let window = STEP + needle.len() as u64 - 1;
-        let mut buffer = vec![0; self.len.min(window) as usize];
-        for start in (0..self.len).step_by(STEP as usize) {
-            let chunk = &mut buffer[..(self.len - start).min(window) as usize];
-            self.read_into(start, chunk, "the data")?;
-            finder.find_iter(chunk).try_for_each(|at| found(start + at as u64))?;
-        }
-        Ok(())
+        let visit = |start, window: &[u8]| finder.find_iter(window).try_for_each(|at| found(start + at as u64));
+        self.for_each_window(needle.len() as u64 - 1, visit)
     }
 
     pub fn reader(&self) -> RegionReader {

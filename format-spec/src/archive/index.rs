@@ -7,10 +7,8 @@ use crate::host::{Object, coff};
 use crate::image::bitcode;
 use crate::{Name, Region, Result};
 
-const MACH_O_MAGICS: [[u8; 4]; 2] = [[0xcf, 0xfa, 0xed, 0xfe], [0xce, 0xfa, 0xed, 0xfe]];
-
 pub fn is_mach_o(head: &[u8]) -> bool {
-    MACH_O_MAGICS.iter().any(|magic| head.starts_with(magic))
+    matches!(head, [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..])
 }
 
 /// `None` where the member is no object.

@@ -61,9 +61,8 @@ fn header(name: &[u8], stamp: Stamp, size: u64) -> Vec<u8> {
 fn put_member(body: &mut Plan, long_names: &mut Vec<u8>, member: &Member, style: Style) -> Result<()> {
     let name = member.name.as_bytes();
     if name.is_empty() || name.contains(&0) || (name.contains(&b'\n') && style.flavor != Flavor::Bsd) {
-        return Err(
-            Error::refused("an archive cannot hold an empty name, or one with a line break").hint("rename the file")
-        );
+        let cause = "an archive cannot hold an empty name, or one with a line break";
+        return Err(Error::refused(cause).hint("rename the file"));
     }
     let mut inline_name = Vec::new();
     let field = if style.flavor == Flavor::Bsd {

@@ -8,6 +8,7 @@ use super::parts::Section;
 use crate::fields::{StringTable, padded, record, records};
 use crate::{Region, Result};
 
+const BIGOBJ: pe::ClsId = pe::ANON_OBJECT_HEADER_BIGOBJ_CLASS_ID;
 pub const SECTION_HEADER_SIZE: u64 = size_of::<ImageSectionHeader>() as u64;
 
 pub struct Header {
@@ -82,21 +83,17 @@ impl Header {
                 return Ok(None);
             }
             let file: pe::ImageFileHeader = record(data, signature + 4, "the PE header")?;
-            let (offset, size) =
-                (signature + 4 + size_of_val(&file) as u64, file.size_of_optional_header.get(LE).into());
+            let offset = signature + 4 + size_of_val(&file) as u64;
+            let size = file.size_of_optional_header.get(LE).into();
             let image = Some(Image::parse(data, offset, size)?);
             Ok(Some(Self { image, ..read_tables(data, &file, offset + size, file.time_date_stamp.get(LE))? }))
-        } else if anonymous_header(head).is_some() {
-            if padded::<pe::AnonObjectHeader>(head).class_id != pe::ANON_OBJECT_HEADER_BIGOBJ_CLASS_ID {
-                return Ok(None);
-            }
+        } else if anonymous_header(head).is_some() && padded::<pe::AnonObjectHeader>(head).class_id == BIGOBJ {
             let file: pe::AnonObjectHeaderBigobj = record(data, 0, "the bigobj header")?;
             read_tables(data, &file, size_of_val(&file) as u64, file.time_date_stamp.get(LE)).map(Some)
+        } else if arch(file.machine.get(LE)).is_some() && file.size_of_optional_header.get(LE) == 0 {
+            read_tables(data, file, size_of_val(file) as u64, file.time_date_stamp.get(LE)).map(Some)
         } else {
-            let is_object = machine_of(head).is_some() && file.size_of_optional_header.get(LE) == 0;
-            is_object
-                .then(|| read_tables(data, file, size_of_val(file) as u64, file.time_date_stamp.get(LE)))
-                .transpose()
+            Ok(None)
         }
     }
 
@@ -128,6 +125,7 @@ impl Header {
                 loaded: self.image.is_some() || !(has(pe::IMAGE_SCN_LNK_REMOVE) || has(pe::IMAGE_SCN_MEM_DISCARDABLE)),
                 writable: has(pe::IMAGE_SCN_MEM_WRITE),
                 executable: has(pe::IMAGE_SCN_MEM_EXECUTE),
+                in_group: has(pe::IMAGE_SCN_LNK_COMDAT),
             });
         }
         Ok(sections)

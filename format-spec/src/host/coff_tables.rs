@@ -11,12 +11,7 @@ use crate::fields::{StringTable, counted_name, record, records, until_nul};
 use crate::limits::Budget;
 use crate::{Name, Region, Result};
 
-pub(super) fn symbols(object: &Object, header: &Header) -> Result<Vec<Symbol>> {
-    let decode = if header.big { decode_symbols::<pe::ImageSymbolEx> } else { decode_symbols::<pe::ImageSymbol> };
-    decode(object, header)
-}
-
-fn decode_symbols<S: ImageSymbol>(object: &Object, header: &Header) -> Result<Vec<Symbol>> {
+pub(super) fn symbols<S: ImageSymbol>(object: &Object, header: &Header) -> Result<Vec<Symbol>> {
     let bytes = header.symbols.read_all()?;
     let strings = StringTable::read(header.strings.clone())?;
     let table = records::<S>(&bytes);
@@ -51,11 +46,10 @@ fn decode_symbols<S: ImageSymbol>(object: &Object, header: &Header) -> Result<Ve
     Ok(symbols)
 }
 
-fn at_relative(object: &Object, image: &Image, address: u32) -> Result<Region> {
-    let found = object.at_address(image.base.wrapping_add(address.into()));
-    found.ok_or_else(|| {
-        object.data.damaged(image.offset, format!("the import table points outside the file, at {address:#x}"))
-    })
+pub(super) fn at_relative(object: &Object, image: &Image, address: u32) -> Result<Region> {
+    let outside =
+        || object.data.damaged(image.offset, format!("the import table points outside the file, at {address:#x}"));
+    object.at_address(image.base.wrapping_add(address.into())).ok_or_else(outside)
 }
 
 /// The table that a data directory points at, without the zeros that end it.

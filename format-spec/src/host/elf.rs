@@ -6,24 +6,13 @@ use object::write::elf::{FileHeaderLayout, ProgramHeader, SectionHeader, Sym};
 use object::{Endian, Endianness, bytes_of};
 
 use super::parts::Section;
-use crate::fields::{StringTable, padded, record, records};
+use crate::fields::{StringTable, cannot_lay_out, padded, record, records};
 use crate::{Error, Region, Result};
 
 pub const EM_K1OM: elf::Machine = elf::EM_K10M;
 
 /// Knows a file's class and byte order, and writes records in them.
 pub type Encoder = object::write::elf::Encoder<Endianness>;
-
-macro_rules! by_class {
-    ($encoder:expr, $function:ident($($argument:expr),*)) => {
-        if $encoder.is_64() {
-            $function::<elf::FileHeader64<Endianness>>($($argument),*)
-        } else {
-            $function::<elf::FileHeader32<Endianness>>($($argument),*)
-        }
-    };
-}
-pub(super) use by_class;
 
 pub struct Header {
     pub encoder: Encoder,
@@ -46,11 +35,7 @@ pub fn identify(head: &[u8]) -> Option<(Encoder, elf::FileType, elf::Machine)> {
     if !is_whole || start.e_ident.magic != elf::ELFMAG || !(start.is_class_32() || start.is_class_64()) {
         return None;
     }
-    let endian = match start.e_ident.data {
-        elf::ELFDATA2LSB => Endianness::Little,
-        elf::ELFDATA2MSB => Endianness::Big,
-        _ => return None,
-    };
+    let endian = start.endian().ok().filter(|_| start.is_little_endian() || start.is_big_endian())?;
     Some((Encoder::new(endian, start.is_class_64(), elf::EM_NONE), start.e_type(endian), start.e_machine(endian)))
 }
 
@@ -58,11 +43,8 @@ impl Header {
     pub(super) fn parse(data: &Region, head: &[u8]) -> Result<Self> {
         let (encoder, ..) =
             identify(head).ok_or_else(|| data.damaged(4, "the ELF header is cut short or has no valid class"))?;
-        by_class!(encoder, read_header(data, head, encoder))
-    }
-
-    pub(super) fn read_sections(&self, data: &Region) -> Result<Vec<Section>> {
-        if self.sections.is_empty() { Ok(loaded_segments(self)) } else { named_sections(data, self) }
+        let read = if encoder.is_64() { read_header::<FileHeader64<_>> } else { read_header::<FileHeader32<_>> };
+        read(data, head, encoder)
     }
 
     pub fn section_of_type(&self, kind: SectionType) -> Option<usize> {
@@ -150,7 +132,10 @@ fn read_header<Elf: FileHeader<Endian = Endianness>>(data: &Region, head: &[u8],
     Ok(Header { encoder, file_type, machine, flags, section_table, segment_table, section_names, sections, segments })
 }
 
-fn named_sections(data: &Region, header: &Header) -> Result<Vec<Section>> {
+pub(super) fn sections(data: &Region, header: &Header) -> Result<Vec<Section>> {
+    if header.sections.is_empty() {
+        return Ok(loaded_segments(header));
+    }
     let Some(names) = header.sections.get(header.section_names) else {
         return Err(data.damaged(header.section_table, "the section that holds the section names does not exist"));
     };
@@ -168,6 +153,7 @@ fn named_sections(data: &Region, header: &Header) -> Result<Vec<Section>> {
             loaded: raw.sh_flags.contains(elf::SHF_ALLOC),
             writable: raw.sh_flags.contains(elf::SHF_WRITE),
             executable: raw.sh_flags.contains(elf::SHF_EXECINSTR),
+            in_group: raw.sh_flags.contains(elf::SHF_GROUP),
         })
     };
     std::iter::once(Ok(Section::default())).chain(header.sections[1..].iter().map(section)).collect()
@@ -203,8 +189,4 @@ pub(super) fn dynamic_table(encoder: Encoder, entries: &[(DynamicTag, u64)]) -> 
         encoder.dynamic(&mut table, tag, value).map_err(cannot_lay_out)?;
     }
     Ok(table)
-}
-
-pub(super) fn cannot_lay_out(error: object::write::Error) -> Error {
-    Error::unsupported(format!("cannot lay out the object: {error}"))
 }

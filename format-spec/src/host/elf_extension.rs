@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use object::elf::{self, DynamicTag};
+use object::elf::*;
 use object::write::elf::{FileHeaderLayout, ProgramHeader, SectionHeader};
 
 use super::elf::{Header, dynamic_table, segment};
@@ -15,34 +15,16 @@ use crate::fields::Put;
 use crate::plan::{self, Plan};
 use crate::{Error, Region, Result};
 
-const SEGMENT_SIZE: u64 = size_of::<elf::ProgramHeader64<object::Endianness>>() as u64;
+const SEGMENT_SIZE: u64 = size_of::<ProgramHeader64<object::Endianness>>() as u64;
 /// `patchelf` adds headers of its own later, and overwrites what is in their way.
 const SPARE_HEADERS: u64 = 4;
 /// No table that moves needs a stricter alignment.
 const TABLE_ALIGNMENT: u64 = 64;
 
-const ADDRESS_TAGS: [DynamicTag; 9] = [
-    elf::DT_STRTAB,
-    elf::DT_HASH,
-    elf::DT_GNU_HASH,
-    elf::DT_SYMTAB,
-    elf::DT_VERSYM,
-    elf::DT_VERNEED,
-    elf::DT_VERDEF,
-    elf::DT_RELA,
-    elf::DT_JMPREL,
-];
-const MOVABLE: [elf::SectionType; 9] = [
-    elf::SHT_NOTE,
-    elf::SHT_HASH,
-    elf::SHT_GNU_HASH,
-    elf::SHT_DYNSYM,
-    elf::SHT_STRTAB,
-    elf::SHT_GNU_VERSYM,
-    elf::SHT_GNU_VERNEED,
-    elf::SHT_GNU_VERDEF,
-    elf::SHT_RELA,
-];
+const ADDRESS_TAGS: [DynamicTag; 9] =
+    [DT_STRTAB, DT_HASH, DT_GNU_HASH, DT_SYMTAB, DT_VERSYM, DT_VERNEED, DT_VERDEF, DT_RELA, DT_JMPREL];
+const MOVABLE: [SectionType; 6] = [SHT_NOTE, SHT_HASH, SHT_GNU_HASH, SHT_DYNSYM, SHT_STRTAB, SHT_RELA];
+const VERSIONS: [SectionType; 3] = [SHT_GNU_VERSYM, SHT_GNU_VERNEED, SHT_GNU_VERDEF];
 
 pub(super) fn unusual(why: &str) -> Error {
     Error::unsupported(format!("this file cannot be changed safely: {why}"))
@@ -73,9 +55,8 @@ impl<'a> Extension<'a> {
     pub fn new(object: &'a Object, new_headers: u64) -> Result<Self> {
         let header = object.elf().filter(|header| header.encoder.is_64());
         let header = header.ok_or_else(|| unusual("it is no 64-bit ELF file"))?;
-        let dynamic_section = header.section_of_type(elf::SHT_DYNAMIC);
-        let dynamic_section =
-            dynamic_section.ok_or_else(|| unusual("it is linked statically, or has no section table"))?;
+        let is_static = || unusual("it is linked statically, or has no section table");
+        let dynamic_section = header.section_of_type(SHT_DYNAMIC).ok_or_else(is_static)?;
         let vacated = block_in_the_way(object, header, new_headers + SPARE_HEADERS)
             .or_else(|_| block_in_the_way(object, header, new_headers))?;
         let mut extension = Self {
@@ -100,8 +81,8 @@ impl<'a> Extension<'a> {
         self.added.pad_to(start % TABLE_ALIGNMENT);
         let (new_offset, new_address) = self.end();
         self.added.copy(&self.data.slice(start, end - start, "the loader's tables")?);
-        let sections = self.sections.iter_mut().filter(|section| section.sh_flags.contains(elf::SHF_ALLOC));
-        let segments = self.segments.iter_mut().filter(|segment| segment.p_type != elf::PT_LOAD);
+        let sections = self.sections.iter_mut().filter(|section| section.sh_flags.contains(SHF_ALLOC));
+        let segments = self.segments.iter_mut().filter(|segment| segment.p_type != PT_LOAD);
         let places = sections
             .map(|section| (&mut section.sh_offset, &mut section.sh_addr))
             .chain(segments.map(|segment| (&mut segment.p_offset, &mut segment.p_vaddr)));
@@ -170,8 +151,8 @@ impl<'a> Extension<'a> {
         }
         table.resize(table.len() + room.unwrap_or(0) as usize, 0);
         let moved = self.append(self.dynamic_section, &table.into(), 8).clone();
-        self.load.p_flags |= elf::PF_W;
-        for old in self.segments.iter_mut().filter(|segment| segment.p_type == elf::PT_DYNAMIC) {
+        self.load.p_flags |= PF_W;
+        for old in self.segments.iter_mut().filter(|segment| segment.p_type == PT_DYNAMIC) {
             *old = ProgramHeader { p_align: old.p_align, ..segment(old.p_type, old.p_flags, &moved) };
         }
         Ok(())
@@ -179,14 +160,14 @@ impl<'a> Extension<'a> {
 
     fn segment_table(&mut self) -> Result<Vec<u8>> {
         (self.load.p_filesz, self.load.p_memsz) = (self.added.offset(), self.added.offset());
-        let last_load = self.segments.iter().rposition(|segment| segment.p_type == elf::PT_LOAD);
+        let last_load = self.segments.iter().rposition(|segment| segment.p_type == PT_LOAD);
         self.segments.insert(last_load.map_or(0, |last| last + 1), self.load.clone());
         let (size, mut table) = (self.segments.len() as u64 * SEGMENT_SIZE, Vec::new());
         if self.header.segment_table + size > self.vacated.end {
             return Err(unusual("it has no room for another segment"));
         }
         for segment in &mut self.segments {
-            if segment.p_type == elf::PT_PHDR {
+            if segment.p_type == PT_PHDR {
                 (segment.p_filesz, segment.p_memsz) = (size, size);
             }
             segment.p_paddr = segment.p_vaddr;
@@ -199,11 +180,11 @@ impl<'a> Extension<'a> {
     /// `sh_offset` on, so a section fills it. Gives the table of section names.
     fn name_vacated_rest(&mut self, sh_offset: u64) -> Result<Vec<u8>> {
         let mut names = self.object.section_data(self.header.section_names).read_all()?;
-        if self.header.file_type == elf::ET_EXEC && sh_offset < self.vacated.end {
+        if self.header.file_type == ET_EXEC && sh_offset < self.vacated.end {
             self.sections.push(SectionHeader {
                 sh_name: names.c_string(b".vacated") as u32,
-                sh_type: elf::SHT_PROGBITS,
-                sh_flags: elf::SHF_ALLOC,
+                sh_type: SHT_PROGBITS,
+                sh_flags: SHF_ALLOC,
                 sh_addr: self.vacated_address.wrapping_add(sh_offset.wrapping_sub(self.vacated.start)),
                 sh_offset,
                 sh_size: self.vacated.end - sh_offset,
@@ -218,29 +199,25 @@ impl<'a> Extension<'a> {
 /// The whole sections and segments that lie where `count` more segment headers must go.
 fn block_in_the_way(object: &Object, header: &Header, count: u64) -> Result<Range<u64>> {
     let start = header.segment_table + header.segments.len() as u64 * SEGMENT_SIZE;
-    let sections = object.sections.iter().map(|section| (section.offset, section.size));
-    let segments = header.segments.iter().filter(|segment| [elf::PT_NOTE, elf::PT_INTERP].contains(&segment.p_type));
-    let mut parts: Vec<_> = sections
-        .chain(segments.map(|segment| (segment.p_offset, segment.p_filesz)))
-        .filter(|&(offset, size)| size > 0 && offset >= start)
-        .collect();
+    let segments = header.segments.iter().filter(|segment| [PT_NOTE, PT_INTERP].contains(&segment.p_type));
+    let mut parts: Vec<_> = segments.map(|segment| (segment.p_offset, segment.p_filesz)).collect();
+    parts.extend(object.sections.iter().map(|section| (section.offset, section.size)));
+    parts.retain(|&(offset, size)| size > 0 && offset >= start);
     parts.sort_unstable();
     let end = parts.iter().fold(start + count * SEGMENT_SIZE, |end, &(offset, size)| {
         if offset < end { end.max(offset.saturating_add(size)) } else { end }
     });
-    let pinned = object.sections.iter().zip(&header.sections).find(|(section, raw)| {
-        section.size > 0
-            && (start..end).contains(&section.offset)
-            && !MOVABLE.contains(&raw.sh_type)
-            && section.name != ".interp"
-    });
-    pinned.map_or(Ok(start..end), |(section, _)| {
-        Err(unusual(&format!("section {} follows its segment table", section.name)))
-    })
+    for (section, raw) in object.sections.iter().zip(&header.sections) {
+        let can_move = MOVABLE.contains(&raw.sh_type) || VERSIONS.contains(&raw.sh_type) || section.name == ".interp";
+        if section.size > 0 && (start..end).contains(&section.offset) && !can_move {
+            return Err(unusual(&format!("section {} follows its segment table", section.name)));
+        }
+    }
+    Ok(start..end)
 }
 
 fn loads(header: &Header) -> impl Iterator<Item = &ProgramHeader> {
-    header.segments.iter().filter(|segment| segment.p_type == elf::PT_LOAD)
+    header.segments.iter().filter(|segment| segment.p_type == PT_LOAD)
 }
 
 fn address_of_block(header: &Header, block: &Range<u64>) -> Result<u64> {
@@ -260,5 +237,5 @@ fn next_segment(object: &Object, header: &Header) -> Result<ProgramHeader> {
     let page = if object.is_x86_64() { 4 << 10 } else { 64 << 10 };
     let (sh_offset, sh_addr) = (object.data.len().next_multiple_of(page), memory_end.next_multiple_of(page));
     let place = SectionHeader { sh_offset, sh_addr, sh_addralign: page, ..SectionHeader::default() };
-    Ok(segment(elf::PT_LOAD, elf::PF_R, &place))
+    Ok(segment(PT_LOAD, PF_R, &place))
 }

@@ -1,21 +1,31 @@
 //! Decodes the symbols, relocations and dynamic table of an ELF file.
 
 use object::elf::{self, DynamicTag};
-use object::read::elf::{Dyn, FileHeader};
+use object::read::elf::Dyn;
 use object::write::elf::{Rel, SectionHeader, Sym};
 use object::{Endianness, U32};
 
-use super::elf::{Encoder, Header, by_class};
+use super::elf::{Encoder, Header};
 use super::file::Object;
 use super::parts::{Imports, Symbol};
 use crate::fields::{StringTable, counted_name, records};
 use crate::limits::Budget;
 use crate::{Name, Region, Result};
 
+/// Converts each record of a table, whose struct depends on the file's class.
+macro_rules! decode {
+    ($encoder:expr, $bytes:expr, $narrow:ident | $wide:ident, $convert:expr) => {
+        match $encoder.is_64() {
+            true => records::<elf::$wide<Endianness>>($bytes).iter().map($convert).collect::<Vec<_>>(),
+            false => records::<elf::$narrow<Endianness>>($bytes).iter().map($convert).collect(),
+        }
+    };
+}
+
 /// A symbol table as stored, with each symbol's section index after extended numbering.
 pub fn raw_symbols(object: &Object, header: &Header, table: usize) -> Result<Vec<Sym>> {
     let (data, endian) = (object.section_data(table), header.encoder.endian());
-    let mut symbols = by_class!(header.encoder, decode_symbols(&data.read_all()?, endian));
+    let mut symbols = decode!(header.encoder, &data.read_all()?, Sym32 | Sym64, |raw| Sym::from_raw(endian, raw, None));
     let extends = |other: &SectionHeader| other.sh_type == elf::SHT_SYMTAB_SHNDX && other.sh_link as usize == table;
     let extension = object.section_data(header.sections.iter().position(extends).unwrap_or(0)).read_all()?;
     let extension = records::<U32<Endianness>>(&extension);
@@ -29,10 +39,6 @@ pub fn raw_symbols(object: &Object, header: &Header, table: usize) -> Result<Vec
         }
     }
     Ok(symbols)
-}
-
-fn decode_symbols<Elf: FileHeader>(bytes: &[u8], endian: Elf::Endian) -> Vec<Sym> {
-    records::<Elf::Sym>(bytes).iter().map(|symbol| Sym::from_raw(endian, symbol, None)).collect()
 }
 
 pub fn section_of(symbol: &Sym) -> Option<usize> {
@@ -58,14 +64,10 @@ pub(super) fn symbols(object: &Object, header: &Header, table: usize) -> Result<
 }
 
 pub fn relocations(encoder: Encoder, bytes: &[u8], has_addend: bool) -> Vec<Rel> {
-    by_class!(encoder, decode_relocations(bytes, encoder.endian(), has_addend))
-}
-
-fn decode_relocations<Elf: FileHeader>(bytes: &[u8], endian: Elf::Endian, has_addend: bool) -> Vec<Rel> {
     if has_addend {
-        records::<Elf::Rela>(bytes).iter().map(|entry| Rel::from_rela(endian, entry, false)).collect()
+        decode!(encoder, bytes, Rela32 | Rela64, |raw| Rel::from_rela(encoder.endian(), raw, false))
     } else {
-        records::<Elf::Rel>(bytes).iter().map(|entry| Rel::from_rel(endian, entry)).collect()
+        decode!(encoder, bytes, Rel32 | Rel64, |raw| Rel::from_rel(encoder.endian(), raw))
     }
 }
 
@@ -77,8 +79,9 @@ impl Dynamic {
         // A separate debug file keeps the segment table, but not the bytes that it describes.
         let segment = header.segments.iter().find(|segment| segment.p_type == elf::PT_DYNAMIC);
         let data = segment.and_then(|segment| Some(object.at_address(segment.p_vaddr)?.take(segment.p_filesz)));
-        let bytes = data.unwrap_or_default().read_all()?;
-        Ok(Self(by_class!(header.encoder, decode_dynamic(&bytes, header.encoder.endian()))))
+        let (bytes, endian) = (data.unwrap_or_default().read_all()?, header.encoder.endian());
+        let entries = decode!(header.encoder, &bytes, Dyn32 | Dyn64, |raw| (raw.d_tag(endian), raw.val(endian)));
+        Ok(Self(entries.into_iter().take_while(|(tag, _)| *tag != elf::DT_NULL).collect()))
     }
 
     pub fn get(&self, tag: DynamicTag) -> Option<u64> {
@@ -90,11 +93,6 @@ impl Dynamic {
         let table = self.get(address).and_then(|address| object.at_address(address));
         table.unwrap_or_default().take(self.get(size).unwrap_or(0))
     }
-}
-
-fn decode_dynamic<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8], endian: Endianness) -> Vec<(DynamicTag, u64)> {
-    let entries = records::<Elf::Dyn>(bytes).iter().map(|entry| (entry.d_tag(endian), entry.d_val(endian).into()));
-    entries.take_while(|(tag, _)| *tag != elf::DT_NULL).collect()
 }
 
 pub(super) fn libraries(object: &Object, header: &Header) -> Result<Vec<Name>> {

@@ -29,7 +29,7 @@ impl Object {
     pub fn parse_with_head(data: &Region, head: &[u8]) -> Result<Option<Object>> {
         let (sections, layout) = if head.starts_with(&elf_spec::ELFMAG) {
             let header = elf::Header::parse(data, head)?;
-            (header.read_sections(data)?, Layout::Elf(header))
+            (elf::sections(data, &header)?, Layout::Elf(header))
         } else {
             let Some(header) = coff::Header::parse(data, head)? else { return Ok(None) };
             (header.read_sections(data)?, Layout::Coff(header))
@@ -102,14 +102,7 @@ impl Object {
 
     /// Whether the linker keeps just one of the sections like this one, as for an inline function.
     pub fn is_in_group(&self, section: usize) -> bool {
-        match &self.layout {
-            Layout::Elf(header) => {
-                header.sections.get(section).is_some_and(|section| section.sh_flags.contains(elf_spec::SHF_GROUP))
-            }
-            Layout::Coff(header) => header.sections.get(section.wrapping_sub(1)).is_some_and(|section| {
-                section.characteristics.get(object::LittleEndian).contains(pe::IMAGE_SCN_LNK_COMDAT)
-            }),
-        }
+        self.sections.get(section).is_some_and(|section| section.in_group)
     }
 
     /// Whether the full symbol table is there.

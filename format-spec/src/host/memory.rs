@@ -101,10 +101,8 @@ impl<'a> Memory<'a> {
 
     /// An error about the table at `address`.
     pub fn damaged(&self, address: u64, cause: impl Into<String>) -> Error {
-        let offset = self
-            .section_at(address)
-            .map_or(0, |(index, offset)| self.object.sections[index].offset.saturating_add(offset));
-        self.object.data.damaged(offset, cause)
+        let in_file = |(index, offset): (usize, u64)| self.object.sections[index].offset.saturating_add(offset);
+        self.object.data.damaged(self.section_at(address).map_or(0, in_file), cause)
     }
 
     fn rest(&self, address: u64, what: &str) -> Result<Region> {
@@ -118,11 +116,11 @@ impl<'a> Memory<'a> {
         self.rest(address, what)?.slice(0, len, what)
     }
 
-    /// Calls `visit` with the cached pages of `region` until it returns false.
-    fn visit(&self, region: &Region, mut visit: impl FnMut(&[u8]) -> bool) -> Result<()> {
+    /// Reads `region` through the cache, at most up to the first `terminator`.
+    fn read(&self, region: &Region, terminator: Option<u8>) -> Result<Vec<u8>> {
         let data = &self.object.data;
         let (mut offset, end) = (region.start() - data.start(), region.end() - data.start());
-        let mut pages = self.pages.borrow_mut();
+        let (mut pages, mut bytes) = (self.pages.borrow_mut(), Vec::new());
         while offset < end {
             if pages.len() > CACHED_PAGES {
                 pages.clear();
@@ -133,25 +131,15 @@ impl<'a> Memory<'a> {
                 *page = data.skip(start).head(PAGE)?;
             }
             let part = &page[(offset - start) as usize..(end - start).min(PAGE) as usize];
-            offset += part.len() as u64;
-            if !visit(part) {
-                break;
-            }
+            let found = terminator.and_then(|terminator| memchr::memchr(terminator, part));
+            bytes.extend_from_slice(found.map_or(part, |found| &part[..found]));
+            offset = if found.is_some() { end } else { offset + part.len() as u64 };
         }
-        Ok(())
+        self.spend(bytes.len() as u64).map(|()| bytes)
     }
 
     pub fn bytes(&self, address: u64, len: u64, what: &str) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        if len > 0 {
-            let region = self.region(address, len, what)?;
-            self.spend(len)?;
-            self.visit(&region, |part| {
-                bytes.extend_from_slice(part);
-                true
-            })?;
-        }
-        Ok(bytes)
+        if len == 0 { Ok(Vec::new()) } else { self.read(&self.region(address, len, what)?, None) }
     }
 
     /// The 64-bit words at `address`, relocated.
@@ -170,16 +158,12 @@ impl<'a> Memory<'a> {
 
     /// The string at `address`; a null pointer gives an empty one.
     pub fn string(&self, address: u64, what: &str) -> Result<Name> {
-        let (mut bytes, mut ended) = (Vec::new(), address == 0);
-        if !ended {
-            self.visit(&self.rest(address, what)?.take(limits::NAME_BYTES), |part| {
-                let end = memchr::memchr(0, part);
-                bytes.extend_from_slice(&part[..end.unwrap_or(part.len())]);
-                ended = end.is_some();
-                !ended
-            })?;
+        if address == 0 {
+            return Ok(Name::default());
         }
-        self.spend(bytes.len() as u64)?;
+        let region = self.rest(address, what)?.take(limits::NAME_BYTES);
+        let bytes = self.read(&region, Some(0))?;
+        let ended = (bytes.len() as u64) < region.len();
         if ended { Ok(bytes.into()) } else { Err(self.damaged(address, format!("{what} has no end"))) }
     }
 

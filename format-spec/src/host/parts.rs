@@ -13,6 +13,7 @@ pub struct Section {
     pub loaded: bool,
     pub writable: bool,
     pub executable: bool,
+    pub in_group: bool,
 }
 
 #[derive(Clone, Default)]

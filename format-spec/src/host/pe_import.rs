@@ -1,27 +1,22 @@
 //! Makes a linked PE file import one more DLL. The import table moves to a new section; no address changes.
 
-use object::pe::{self, ImageImportDescriptor, ImageSectionHeader};
+use object::pe::{self, ImageImportDescriptor as Import, ImageSectionHeader};
 use object::{LittleEndian as LE, bytes_of, bytes_of_slice};
 
 use super::coff::{Header, Image, SECTION_HEADER_SIZE};
-use super::coff_tables::descriptors;
+use super::coff_tables::{at_relative, descriptors};
 use super::{Layout, Object};
 use crate::fields::{Put, padded, record, records_mut};
 use crate::plan::{self, Plan};
 use crate::{Error, Name, Region, Result};
 
 /// The size of the descriptors `others`, one more and the terminator.
-fn directory_size(others: &[ImageImportDescriptor]) -> u32 {
-    ((others.len() + 2) * size_of::<ImageImportDescriptor>()) as u32
+fn directory_size(others: &[Import]) -> u32 {
+    ((others.len() + 2) * size_of::<Import>()) as u32
 }
 
 /// The descriptors `others`, one more for `library`, and all that it points to. Also gives the address of its slots.
-pub(super) fn import_table(
-    address: u32,
-    others: &[ImageImportDescriptor],
-    library: &Name,
-    functions: &[&str],
-) -> (Vec<u8>, u32) {
+pub(super) fn import_table(address: u32, others: &[Import], library: &Name, functions: &[&str]) -> (Vec<u8>, u32) {
     let lookup = address + directory_size(others).next_multiple_of(8);
     let thunks_size = 8 * (functions.len() as u32 + 1);
     let (slots, names_at) = (lookup + thunks_size, lookup + 2 * thunks_size);
@@ -32,8 +27,7 @@ pub(super) fn import_table(
     }
     thunks.u64(0);
     let name = (names_at + names.c_string(library) as u32).into();
-    let new =
-        ImageImportDescriptor { original_first_thunk: lookup.into(), name, first_thunk: slots.into(), ..padded(&[]) };
+    let new = Import { original_first_thunk: lookup.into(), name, first_thunk: slots.into(), ..padded(&[]) };
     let mut table = [bytes_of_slice(others), bytes_of(&new)].concat();
     table.resize((lookup - address) as usize, 0);
     table.raw(&thunks).raw(&thunks).raw(&names);
@@ -67,9 +61,8 @@ pub fn add_import(object: &Object, library: &Name, function: &str) -> Result<Reg
     let is_bound = image.directory(pe::IMAGE_DIRECTORY_ENTRY_BOUND_IMPORT).is_some();
     let slack = object.data.take(headers_size).skip(table_end);
     if !is_bound && slack.skip_zeros(0)? < slack.len().min(SECTION_HEADER_SIZE) {
-        return Err(
-            slack.unsupported(0, "unknown data follows the section table, where a new section's header must go")
-        );
+        let cause = "unknown data follows the section table, where a new section's header must go";
+        return Err(slack.unsupported(0, cause));
     }
     // Where the headers are full they grow, and everything behind them moves in the file.
     let growth = if slack.len() < SECTION_HEADER_SIZE { file_alignment } else { 0 };
@@ -133,10 +126,8 @@ pub fn add_import(object: &Object, library: &Name, function: &str) -> Result<Reg
 
 /// Debug records are the one table that holds file offsets.
 fn with_debug_pointers_moved(object: &Object, image: &Image, moved: impl Fn(u32) -> u32) -> Result<Region> {
-    let directory = image.directory(pe::IMAGE_DIRECTORY_ENTRY_DEBUG);
-    let table = directory.and_then(|(address, size)| {
-        Some(object.at_address(image.base.wrapping_add(address.into()))?.take(size.into()))
-    });
+    let locate = |(address, size)| Some(at_relative(object, image, address).ok()?.take(u64::from(size)));
+    let table = image.directory(pe::IMAGE_DIRECTORY_ENTRY_DEBUG).and_then(locate);
     let Some(table) = table else { return Ok(object.data.clone()) };
     let mut bytes = table.read_all()?;
     for record in records_mut::<pe::ImageDebugDirectory>(&mut bytes) {

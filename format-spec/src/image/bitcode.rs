@@ -38,14 +38,6 @@ struct Wrapper {
     _cpu: U32,
 }
 
-#[derive(FromBytes)]
-#[repr(C)]
-struct BlockHeader {
-    /// From the lowest bit: 2 for `ENTER_BLOCK`, 8 for the id, and 4 for the width of abbreviations.
-    bits: U32,
-    words: U32,
-}
-
 struct Block {
     id: u64,
     width: u64,
@@ -66,10 +58,9 @@ fn top_level(data: &Region) -> Result<(Vec<Block>, u64)> {
         if u64::from(head[0] & 3) != ENTER_BLOCK {
             break;
         }
-        let header: BlockHeader = data.record(offset, "a bitcode block")?;
-        let block = data.slice(offset + 8, u64::from(header.words) * 4, "a bitcode block")?;
+        let [bits, words] = data.record::<[U32; 2]>(offset, "a bitcode block")?.map(u64::from);
+        let block = data.slice(offset + 8, words * 4, "a bitcode block")?;
         offset += 8 + block.len();
-        let bits = u64::from(header.bits);
         blocks.push(Block { id: bits >> 2 & 0xff, width: bits >> 10 & 0xf, data: block });
     }
     Ok((blocks, wrapped_end.unwrap_or(offset)))

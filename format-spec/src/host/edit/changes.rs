@@ -67,24 +67,17 @@ pub struct NewSymbol {
 impl Edit {
     /// The new index of each section, the added ones included; 0 for a removed one.
     pub(super) fn renumbering(&self, count: usize) -> Vec<usize> {
-        let mut kept = 0;
-        let number = |index| {
-            if index == 0 || self.remove.contains(&index) {
-                return 0;
-            }
-            kept += 1;
-            kept
-        };
-        (0..count + self.add.len()).map(number).collect()
+        let mut numbers = vec![0; count + self.add.len()];
+        let kept = (1..numbers.len()).filter(|index| !self.remove.contains(index));
+        kept.zip(1..).for_each(|(index, number)| numbers[index] = number);
+        numbers
     }
 }
 
 pub(super) fn still_referenced(object: &Object, section: usize) -> Error {
-    let name = &object.sections[section].name;
-    Error::refused(format!(
-        "the host code refers to a place in section {name} that this change would remove or cannot follow"
-    ))
-    .hint("build the object again with the images that you want")
+    let place = format!("a place in section {}", object.sections[section].name);
+    Error::refused(format!("the host code refers to {place} that this change would remove or cannot follow"))
+        .hint("build the object again with the images that you want")
 }
 
 pub(super) fn too_large(format: &str) -> Error {

@@ -1,6 +1,6 @@
 //! Applies an [`Edit`] to a COFF object, which becomes a bigobj when its sections outgrow 16 bits.
 
-use object::pe::{self, ImageSectionHeader, ImageSymbolEx};
+use object::pe::{self, ImageSectionHeader, ImageSymbol, ImageSymbolEx};
 use object::read::coff::Symbol;
 use object::{LittleEndian as LE, bytes_of, bytes_of_slice};
 
@@ -57,8 +57,8 @@ pub(super) fn apply(object: &Object, header: &Header, edit: Edit) -> Result<Regi
         sections.push(SectionParts { header, data: new.data.clone(), ..Default::default() });
     }
     let big = header.big || sections.len() > pe::IMAGE_SYM_SECTION_MAX.into();
-    let symbol_table = if header.big { symbol_table::<ImageSymbolEx> } else { symbol_table::<pe::ImageSymbol> };
-    let symbols = symbol_table(object, header, &edit, big, &mut strings)?;
+    let symbol_table = if header.big { symbol_table::<ImageSymbolEx> } else { symbol_table::<ImageSymbol> };
+    let symbols = symbol_table(header, &edit, big, &mut strings)?;
     lay_out(header, big, sections, &symbols, &strings)
 }
 
@@ -83,15 +83,12 @@ fn refuse_dangling_references(object: &Object, edit: &Edit, kept: &[SectionParts
 /// A long name is an offset into the string table: decimal while that fits, then base 64.
 fn section_name(name: &[u8], strings: &mut Vec<u8>) -> [u8; 8] {
     const DIGITS: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    let stored = match (name.len() > 8).then(|| strings.c_string(name)) {
-        None => name.to_vec(),
-        Some(offset @ ..=9_999_999) => format!("/{offset}").into_bytes(),
-        Some(offset) => {
-            let digits = (0..6).rev().map(|place| DIGITS[(offset >> (6 * place) & 63) as usize]);
-            b"//".iter().copied().chain(digits).collect()
-        }
-    };
-    coff::short_name(&stored)
+    if name.len() <= 8 {
+        return coff::short_name(name);
+    }
+    let offset = strings.c_string(name);
+    let digit = |place: usize| if place < 2 { b'/' } else { DIGITS[(offset >> (6 * (7 - place)) & 63) as usize] };
+    if offset <= 9_999_999 { coff::short_name(format!("/{offset}").as_bytes()) } else { std::array::from_fn(digit) }
 }
 
 fn put_symbol(table: &mut Vec<u8>, big: bool, symbol: &impl Symbol, section: i32) {
@@ -102,25 +99,12 @@ fn put_symbol(table: &mut Vec<u8>, big: bool, symbol: &impl Symbol, section: i32
         table.raw(bytes_of(&ImageSymbolEx { name, value, section_number, typ, storage_class, number_of_aux_symbols }));
     } else {
         let section_number = (section as u16).into();
-        table.raw(bytes_of(&pe::ImageSymbol {
-            name,
-            value,
-            section_number,
-            typ,
-            storage_class,
-            number_of_aux_symbols,
-        }));
+        table.raw(bytes_of(&ImageSymbol { name, value, section_number, typ, storage_class, number_of_aux_symbols }));
     }
 }
 
-fn symbol_table<S: Symbol>(
-    object: &Object,
-    header: &Header,
-    edit: &Edit,
-    big: bool,
-    strings: &mut Vec<u8>,
-) -> Result<Vec<u8>> {
-    let numbers = edit.renumbering(object.sections.len());
+fn symbol_table<S: Symbol>(header: &Header, edit: &Edit, big: bool, strings: &mut Vec<u8>) -> Result<Vec<u8>> {
+    let numbers = edit.renumbering(header.sections.len() + 1);
     let new_size = if big { pe::IMAGE_SIZEOF_SYMBOL_EX } else { pe::IMAGE_SIZEOF_SYMBOL };
     let blank: ImageSymbolEx = padded(&[]);
     let removed = ImageSymbolEx { name: *b"@removed", storage_class: pe::IMAGE_SYM_CLASS_STATIC, ..blank };

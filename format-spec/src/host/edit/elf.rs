@@ -33,21 +33,20 @@ pub(super) fn apply(object: &Object, header: &Header, mut edit: Edit) -> Result<
     if header.section_names == 0 || !header.segments.is_empty() {
         return Err(object.data.unsupported(0, "an object with segments or without section names cannot be edited"));
     }
-    let relocates_removed =
-        |section: &SectionHeader| is_relocations(section) && edit.remove.contains(&(section.sh_info as usize));
-    let orphans: Vec<usize> =
-        (0..header.sections.len()).filter(|&index| relocates_removed(&header.sections[index])).collect();
-    edit.remove.extend(orphans);
+    let tables = header.sections.iter().enumerate().filter(|(_, section)| is_relocations(section));
+    let orphans = tables.filter(|(_, table)| edit.remove.contains(&(table.sh_info as usize)));
+    edit.remove.extend(orphans.map(|(index, _)| index).collect::<Vec<_>>());
+    let contents = |index| edit.replace.get(&index).map_or_else(|| object.section_data(index), |new| new.data.clone());
     let mut editor = Editor {
         object,
         header,
         numbers: edit.renumbering(header.sections.len()),
         sections: header.sections.clone(),
-        contents: (0..header.sections.len()).map(|index| object.section_data(index)).collect(),
+        contents: (0..header.sections.len()).map(contents).collect(),
         strings: HashMap::new(),
         edit,
     };
-    editor.add_and_replace()?;
+    editor.update_sections()?;
     editor.update_symbols()?;
     editor.renumber_references()?;
     editor.lay_out()
@@ -76,7 +75,7 @@ impl Editor<'_> {
         Ok(self.sections.len() - 1)
     }
 
-    fn add_and_replace(&mut self) -> Result<()> {
+    fn update_sections(&mut self) -> Result<()> {
         for new in std::mem::take(&mut self.edit.add) {
             let (sh_type, sh_flags, sh_addralign) = match new.role {
                 Role::Excluded => (elf::SHT_PROGBITS, elf::SHF_EXCLUDE, 1),
@@ -87,9 +86,6 @@ impl Editor<'_> {
             let section = SectionHeader { sh_type, sh_flags, sh_addralign, ..SectionHeader::default() };
             let index = self.push_section(&new.name, section, new.data)?;
             self.edit.retain.extend((new.role == Role::Constant).then_some(index));
-        }
-        for (&index, replacement) in &self.edit.replace {
-            self.contents[index] = replacement.data.clone();
         }
         self.edit.make_plain.iter().for_each(|&index| self.sections[index].sh_type = elf::SHT_PROGBITS);
         for &index in &self.edit.retain {

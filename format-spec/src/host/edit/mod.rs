@@ -11,13 +11,9 @@ use crate::{Error, Region, Result};
 
 impl Edit {
     pub fn apply(self, object: &Object) -> Result<Region> {
-        if self.remove.is_empty()
-            && self.replace.is_empty()
-            && self.add.is_empty()
-            && self.symbols.is_empty()
-            && self.retain.is_empty()
-            && self.make_plain.is_empty()
-        {
+        let sections =
+            self.remove.len() + self.replace.len() + self.add.len() + self.retain.len() + self.make_plain.len();
+        if sections == 0 && self.symbols.is_empty() {
             return Ok(object.data.clone());
         }
         require_relocatable(object)?;

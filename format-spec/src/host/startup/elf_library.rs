@@ -1,22 +1,20 @@
 //! The form of an ELF shared object. Every address equals its file offset.
 
-use object::write::elf::{FileHeader, FileHeaderLayout, ProgramHeader, Rel, SectionHeader};
-use object::{Endianness, elf};
+use object::Endianness;
+use object::elf::*;
+use object::write::elf::{FileHeader, FileHeaderLayout, Rel, SectionHeader};
 
 use super::tables::{END_BRANCH, LEA_RDI, Loan, Startup, put_relative};
-use crate::fields::Put;
-use crate::host::elf::{Encoder, cannot_lay_out, dynamic_table, global_symbol, segment};
+use crate::fields::{Put, cannot_lay_out};
+use crate::host::elf::{Encoder, dynamic_table, global_symbol, segment};
 use crate::plan::Plan;
 use crate::{Name, Region, Result};
 
 const PAGE: u64 = 4096;
 const JUMP_INDIRECT: &[u8] = &[0xff, 0x25];
-const SEGMENTS: u64 = 6;
-const STUB_SIZE: u64 = 17;
-const LOAN_CODE_SIZE: u64 = 87;
+const SEGMENTS: u32 = 6;
 /// Where the loader lists the files in the process.
 const LOADER_STATE: &str = "_r_debug";
-const FIXED_DYNAMIC_ENTRIES: u64 = 13;
 
 // Section numbers. The tables and payloads follow.
 const HASH: usize = 1;
@@ -29,97 +27,80 @@ const FINI: usize = 7;
 const GOT: usize = 8;
 const DYNAMIC: usize = 9;
 
-struct Layout {
-    sections: Vec<SectionHeader>,
-    names: Vec<u8>,
-    end: u64,
+pub(super) fn encode(startup: &Startup, needed: &[Name]) -> Result<Region> {
+    let encoder = Encoder::new(Endianness::Little, true, EM_X86_64);
+    let (mut sections, names) = section_headers(startup);
+    // No size depends on an address, so a draft of the contents gives the layout.
+    let draft = contents(encoder, startup, needed, &sections)?.into_iter().chain([names.clone()]);
+    let mut end = encoder.file_header_size() + u64::from(SEGMENTS) * encoder.program_header_size();
+    let mut flags = SHF_ALLOC;
+    for (section, contents) in sections[1..].iter_mut().zip(draft) {
+        let loaded = section.sh_flags.contains(SHF_ALLOC);
+        let offset = end.next_multiple_of(if loaded && section.sh_flags != flags { PAGE } else { 16 });
+        (section.sh_offset, section.sh_addr, section.sh_size) =
+            (offset, if loaded { offset } else { 0 }, contents.len());
+        (end, flags) = (offset + contents.len(), section.sh_flags);
+    }
+
+    let (mut plan, mut section_table) = (Plan::default(), Vec::new());
+    plan.bytes(&headers(encoder, startup, &sections, end.next_multiple_of(8))?);
+    let contents = contents(encoder, startup, needed, &sections)?.into_iter().chain([names]);
+    for (section, contents) in sections[1..].iter().zip(contents) {
+        plan.pad_to(section.sh_offset);
+        plan.copy(&contents);
+    }
+    plan.align(8);
+    sections.iter().for_each(|section| encoder.section_header(&mut section_table, section));
+    plan.bytes(&section_table);
+    Ok(plan.finish())
 }
 
-impl Layout {
-    fn add(
-        &mut self,
-        name: &[u8],
-        sh_type: elf::SectionType,
-        sh_flags: elf::SectionFlags,
-        sh_size: u64,
-    ) -> &mut SectionHeader {
-        let loaded = sh_flags.contains(elf::SHF_ALLOC);
-        let new_segment = self.sections[1..].last().is_some_and(|last| last.sh_flags != sh_flags);
-        let sh_offset = self.end.next_multiple_of(if new_segment && loaded { PAGE } else { 16 });
-        self.end = sh_offset + sh_size;
-        let (sh_name, sh_addr) = (self.names.c_string(name) as u32, if loaded { sh_offset } else { 0 });
+/// The sections without their places, and their names.
+fn section_headers(startup: &Startup) -> (Vec<SectionHeader>, Region) {
+    let (mut sections, mut names) = (vec![SectionHeader::default()], vec![0]);
+    let mut add = |name: &[u8], sh_type, sh_flags, link: usize, sh_entsize| {
+        let (sh_name, sh_link, sh_info) = (names.c_string(name) as u32, link as u32, (sh_type == SHT_DYNSYM).into());
         let blank = SectionHeader { sh_addralign: 8, ..SectionHeader::default() };
-        self.sections.push_mut(SectionHeader { sh_name, sh_type, sh_flags, sh_addr, sh_offset, sh_size, ..blank })
-    }
-
-    fn segment(&self, kind: elf::ProgramType, flags: elf::ProgramFlags, first: usize, last: usize) -> ProgramHeader {
-        let (first, last) = (&self.sections[first], &self.sections[last]);
-        let sh_size = last.sh_offset + last.sh_size - first.sh_offset;
-        let sh_addralign = if kind == elf::PT_LOAD { PAGE } else { 8 };
-        segment(kind, flags, &SectionHeader { sh_size, sh_addralign, ..*first })
-    }
-
-    /// The whole file, with `contents` for each section. The payloads follow `last_table`.
-    fn write(&self, encoder: Encoder, last_table: usize, contents: impl Iterator<Item = Region>) -> Result<Region> {
-        let (count, e_shoff) = (self.sections.len() as u32, self.end.next_multiple_of(8));
-        let file = FileHeader { e_type: elf::ET_DYN, e_machine: elf::EM_X86_64, ..FileHeader::default() };
-        let (e_phoff, segment_num) = (encoder.file_header_size(), SEGMENTS as u32);
-        let tables = FileHeaderLayout { e_phoff, segment_num, e_shoff, section_num: count, shstrtab_index: count - 1 };
-        let (mut head, mut section_table) = (Vec::new(), Vec::new());
-        encoder.file_header(&mut head, &file, &tables).map_err(cannot_lay_out)?;
-        for (kind, flags, first, last) in [
-            (elf::PT_LOAD, elf::PF_R, 0, RELOCATIONS),
-            (elf::PT_LOAD, elf::PF_R | elf::PF_X, TEXT, TEXT),
-            (elf::PT_LOAD, elf::PF_R | elf::PF_W, INIT, last_table),
-            (elf::PT_LOAD, elf::PF_R, last_table + 1, count as usize - 2),
-            (elf::PT_DYNAMIC, elf::PF_R | elf::PF_W, DYNAMIC, DYNAMIC),
-            (elf::PT_GNU_STACK, elf::PF_R | elf::PF_W, 0, 0),
-        ] {
-            encoder.program_header(&mut head, &self.segment(kind, flags, first, last));
-        }
-        self.sections.iter().for_each(|section| encoder.section_header(&mut section_table, section));
-
-        let mut plan = Plan::default();
-        plan.bytes(&head);
-        for (section, contents) in self.sections[1..].iter().zip(contents) {
-            plan.pad_to(section.sh_offset);
-            plan.copy(&contents);
-        }
-        plan.pad_to(e_shoff);
-        plan.bytes(&section_table);
-        Ok(plan.finish())
-    }
+        sections.push(SectionHeader { sh_name, sh_type, sh_flags, sh_link, sh_info, sh_entsize, ..blank });
+    };
+    let writable = SHF_ALLOC | SHF_WRITE;
+    add(b".hash", SHT_HASH, SHF_ALLOC, SYMBOLS, 4);
+    add(b".dynsym", SHT_DYNSYM, SHF_ALLOC, STRINGS, 24);
+    add(b".dynstr", SHT_STRTAB, SHF_ALLOC, 0, 0);
+    add(b".rela.dyn", SHT_RELA, SHF_ALLOC, SYMBOLS, 24);
+    add(b".text", SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, 0, 0);
+    add(b".init_array", SHT_INIT_ARRAY, writable, 0, 8);
+    add(b".fini_array", SHT_FINI_ARRAY, writable, 0, 8);
+    add(b".got", SHT_PROGBITS, writable, 0, 8);
+    add(b".dynamic", SHT_DYNAMIC, writable, STRINGS, 16);
+    startup.tables.iter().for_each(|table| add(table.name.as_bytes(), SHT_PROGBITS, writable, 0, 0));
+    startup.payloads.iter().for_each(|(name, _)| add(name, SHT_PROGBITS, SHF_ALLOC, 0, 0));
+    add(b".shstrtab", SHT_STRTAB, SectionFlags(0), 0, 0);
+    (sections, names.into())
 }
 
-fn lay_out(startup: &Startup, string_bytes: usize, libraries: usize) -> Layout {
-    let (constant, code, data) = (elf::SHF_ALLOC, elf::SHF_ALLOC | elf::SHF_EXECINSTR, elf::SHF_ALLOC | elf::SHF_WRITE);
-    let (symbols, loan_code) = if startup.loan.is_some() { (4, LOAN_CODE_SIZE) } else { (3, 0) };
-    let relocations = symbols + 1 + startup.tables.iter().map(|table| table.pointers.len() as u64).sum::<u64>();
-    let mut layout = Layout { sections: vec![SectionHeader::default()], names: vec![0], end: 64 + 56 * SEGMENTS };
-    for (name, kind, flags, size, link, entry_size) in [
-        (".hash", elf::SHT_HASH, constant, 12 + 4 * symbols, SYMBOLS, 4),
-        (".dynsym", elf::SHT_DYNSYM, constant, symbols * 24, STRINGS, 24),
-        (".dynstr", elf::SHT_STRTAB, constant, string_bytes as u64, 0, 0),
-        (".rela.dyn", elf::SHT_RELA, constant, relocations * 24, SYMBOLS, 24),
-        (".text", elf::SHT_PROGBITS, code, loan_code + 2 * STUB_SIZE, 0, 0),
-        (".init_array", elf::SHT_INIT_ARRAY, data, 8, 0, 8),
-        (".fini_array", elf::SHT_FINI_ARRAY, data, 8, 0, 8),
-        (".got", elf::SHT_PROGBITS, data, 24, 0, 8),
-        (".dynamic", elf::SHT_DYNAMIC, data, (FIXED_DYNAMIC_ENTRIES + libraries as u64) * 16, STRINGS, 16),
+/// The file header and the segment table.
+fn headers(encoder: Encoder, startup: &Startup, sections: &[SectionHeader], e_shoff: u64) -> Result<Vec<u8>> {
+    let file = FileHeader { e_type: ET_DYN, e_machine: EM_X86_64, ..FileHeader::default() };
+    let (e_phoff, section_num, last_table) =
+        (encoder.file_header_size(), sections.len() as u32, DYNAMIC + startup.tables.len());
+    let layout =
+        FileHeaderLayout { e_phoff, segment_num: SEGMENTS, e_shoff, section_num, shstrtab_index: section_num - 1 };
+    let mut bytes = Vec::new();
+    encoder.file_header(&mut bytes, &file, &layout).map_err(cannot_lay_out)?;
+    for (kind, flags, first, last, sh_addralign) in [
+        (PT_LOAD, PF_R, 0, RELOCATIONS, PAGE),
+        (PT_LOAD, PF_R | PF_X, TEXT, TEXT, PAGE),
+        (PT_LOAD, PF_R | PF_W, INIT, last_table, PAGE),
+        (PT_LOAD, PF_R, last_table + 1, sections.len() - 2, PAGE),
+        (PT_DYNAMIC, PF_R | PF_W, DYNAMIC, DYNAMIC, 8),
+        (PT_GNU_STACK, PF_R | PF_W, 0, 0, 8),
     ] {
-        let section = layout.add(name.as_bytes(), kind, flags, size);
-        (section.sh_link, section.sh_entsize) = (link as u32, entry_size);
+        let sh_size = sections[last].sh_offset + sections[last].sh_size - sections[first].sh_offset;
+        let place = SectionHeader { sh_size, sh_addralign, ..sections[first] };
+        encoder.program_header(&mut bytes, &segment(kind, flags, &place));
     }
-    layout.sections[SYMBOLS].sh_info = 1;
-    for table in &startup.tables {
-        layout.add(table.name.as_bytes(), elf::SHT_PROGBITS, data, table.bytes.len() as u64);
-    }
-    for (name, payload) in &startup.payloads {
-        layout.add(name, elf::SHT_PROGBITS, constant, payload.len());
-    }
-    let names_size = (layout.names.len() + b".shstrtab\0".len()) as u64;
-    layout.add(b".shstrtab", elf::SHT_STRTAB, elf::SectionFlags(0), names_size);
-    layout
+    Ok(bytes)
 }
 
 /// Finds the loan in the dynamic tables of the loaded files, moves the array there, and runs on into the next stub.
@@ -140,16 +121,15 @@ fn copy_into_loan(loan: Loan, base: u64, loader_state: u64, argument: u64) -> Ve
     code
 }
 
-pub(super) fn encode(startup: &Startup, libraries: &[Name]) -> Result<Region> {
-    let encoder = Encoder::new(Endianness::Little, true, elf::EM_X86_64);
+/// What each loaded section holds, for the addresses that `sections` give.
+fn contents(encoder: Encoder, startup: &Startup, needed: &[Name], sections: &[SectionHeader]) -> Result<Vec<Region>> {
     let (mut strings, mut symbols) = (vec![0], vec![0; 24]);
     for function in [startup.on_load, startup.on_unload].into_iter().chain(startup.loan.map(|_| LOADER_STATE)) {
-        encoder.symbol(&mut symbols, &global_symbol(strings.c_string(function.as_bytes()) as u32, elf::STT_NOTYPE));
+        encoder.symbol(&mut symbols, &global_symbol(strings.c_string(function.as_bytes()) as u32, STT_NOTYPE));
     }
-    let mut dynamic: Vec<_> = libraries.iter().map(|library| (elf::DT_NEEDED, strings.c_string(library))).collect();
-    let layout = lay_out(startup, strings.len(), libraries.len());
-    let at = |section: usize| layout.sections[section].sh_addr;
-    let addresses: Vec<u64> = (DYNAMIC + 1..layout.sections.len()).map(at).collect();
+    let mut dynamic: Vec<_> = needed.iter().map(|library| (DT_NEEDED, strings.c_string(library))).collect();
+    let at = |section: usize| sections[section].sh_addr;
+    let addresses: Vec<u64> = (DYNAMIC + 1..sections.len()).map(at).collect();
 
     let (mut code, mut relocations) = (Vec::new(), Vec::new());
     let mut relocate = |r_offset, r_sym, r_type, addend: u64| {
@@ -157,40 +137,39 @@ pub(super) fn encode(startup: &Startup, libraries: &[Name]) -> Result<Region> {
     };
     let argument = addresses[startup.argument.0] + startup.argument.1;
     if let Some(loan) = startup.loan {
-        relocate(at(GOT) + 16, 3, elf::R_X86_64_GLOB_DAT, 0);
+        relocate(at(GOT) + 16, 3, R_X86_64_GLOB_DAT, 0);
         code = copy_into_loan(loan, at(TEXT), at(GOT) + 16, argument);
     }
     for (number, hook) in [(0, INIT), (1, FINI)] {
-        relocate(at(hook), 0, elf::R_X86_64_RELATIVE, at(TEXT) + number * code.len() as u64);
-        relocate(at(GOT) + number * 8, number as u32 + 1, elf::R_X86_64_GLOB_DAT, 0);
+        relocate(at(hook), 0, R_X86_64_RELATIVE, at(TEXT) + number * code.len() as u64);
+        relocate(at(GOT) + number * 8, number as u32 + 1, R_X86_64_GLOB_DAT, 0);
         code.raw(END_BRANCH);
         put_relative(&mut code, at(TEXT), LEA_RDI, argument);
         put_relative(&mut code, at(TEXT), JUMP_INDIRECT, at(GOT) + number * 8);
     }
     for (table, base) in startup.tables.iter().zip(&addresses) {
-        table.pointers.iter().for_each(|&(place, (to, offset))| {
-            relocate(base + place, 0, elf::R_X86_64_RELATIVE, addresses[to] + offset)
-        });
+        for &(place, (to, offset)) in &table.pointers {
+            relocate(base + place, 0, R_X86_64_RELATIVE, addresses[to] + offset);
+        }
     }
     dynamic.extend([
-        (elf::DT_HASH, at(HASH)),
-        (elf::DT_SYMTAB, at(SYMBOLS)),
-        (elf::DT_SYMENT, 24),
-        (elf::DT_STRTAB, at(STRINGS)),
-        (elf::DT_STRSZ, strings.len() as u64),
-        (elf::DT_RELA, at(RELOCATIONS)),
-        (elf::DT_RELASZ, relocations.len() as u64),
-        (elf::DT_RELAENT, 24),
-        (elf::DT_INIT_ARRAY, at(INIT)),
-        (elf::DT_INIT_ARRAYSZ, 8),
-        (elf::DT_FINI_ARRAY, at(FINI)),
-        (elf::DT_FINI_ARRAYSZ, 8),
+        (DT_HASH, at(HASH)),
+        (DT_SYMTAB, at(SYMBOLS)),
+        (DT_SYMENT, 24),
+        (DT_STRTAB, at(STRINGS)),
+        (DT_STRSZ, strings.len() as u64),
+        (DT_RELA, at(RELOCATIONS)),
+        (DT_RELASZ, relocations.len() as u64),
+        (DT_RELAENT, 24),
+        (DT_INIT_ARRAY, at(INIT)),
+        (DT_INIT_ARRAYSZ, 8),
+        (DT_FINI_ARRAY, at(FINI)),
+        (DT_FINI_ARRAYSZ, 8),
     ]);
     let (dynamic, mut hash) = (dynamic_table(encoder, &dynamic)?, Vec::new());
     // One empty bucket: the library defines nothing.
     encoder.hash_table(&mut hash, 1, symbols.len() as u32 / 24, |_| None);
-    let fixed = [hash, symbols, strings, relocations, code, Vec::new(), Vec::new(), Vec::new(), dynamic];
-    let contents = fixed.into_iter().chain(startup.relocated(&addresses)).map(Region::from);
-    let payloads = startup.payloads.iter().map(|(_, payload)| payload.clone());
-    layout.write(encoder, DYNAMIC + startup.tables.len(), contents.chain(payloads).chain([layout.names.clone().into()]))
+    let fixed = [hash, symbols, strings, relocations, code, vec![0; 8], vec![0; 8], vec![0; 24], dynamic];
+    let tables = fixed.into_iter().chain(startup.relocated(&addresses)).map(Region::from);
+    Ok(tables.chain(startup.payloads.iter().map(|(_, payload)| payload.clone())).collect())
 }

@@ -6,10 +6,10 @@ use object::{
     SectionKind, SymbolFlags, SymbolKind, SymbolScope, elf,
 };
 
-use super::tables::{END_BRANCH, LEA_RCX, LEA_RDI, Platform, Startup};
+use super::tables::{END_BRANCH, LEA_RCX, LEA_RDI, Platform, Startup, Table};
+use crate::fields::cannot_lay_out;
 use crate::host::Object;
 use crate::host::edit::{Edit, NewSymbol, Replacement};
-use crate::host::elf::cannot_lay_out;
 use crate::{Error, Name, Region, Result};
 
 const JUMP: u8 = 0xe9;
@@ -58,11 +58,8 @@ impl Startup {
         // Loads the argument, and leaves the return to the function that it jumps to.
         let stub = [END_BRANCH, if is_elf { LEA_RDI } else { LEA_RCX }, &[0; 4], &[JUMP], &[0; 4]].concat();
         let text = add(b".text", SectionKind::Text, &stub.repeat(2), 16);
-        let mut sections: Vec<_> = self
-            .tables
-            .iter()
-            .map(|table| add(table.name.as_bytes(), SectionKind::ReadOnlyDataWithRel, &table.bytes, 16))
-            .collect();
+        let add_table = |table: &Table| add(table.name.as_bytes(), SectionKind::ReadOnlyDataWithRel, &table.bytes, 16);
+        let mut sections: Vec<_> = self.tables.iter().map(add_table).collect();
         sections.extend(self.payloads.iter().map(|(name, _)| add(name, SectionKind::ReadOnlyData, &[0], 16)));
         let hook_names: [&[u8]; 2] =
             if is_elf { [b".init_array.1", b".fini_array.1"] } else { [b".CRT$XCA00001", b".CRT$XTA00001"] };

@@ -5,9 +5,8 @@ use object::write::pe::{NtHeaders, SectionRange, Writer};
 use object::{bytes_of, pe};
 
 use super::tables::{LEA_RCX, Startup, put_relative};
-use crate::fields::{Put, padded};
+use crate::fields::{Put, cannot_lay_out, padded};
 use crate::host::coff::short_name;
-use crate::host::elf::cannot_lay_out;
 use crate::host::pe_import::import_table;
 use crate::plan::Plan;
 use crate::{Error, Name, Region, Result};
