@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use fatbundle_format::{Error, ErrorKind, Name, Result};
-use fatbundle_unbundler::progress;
+
+use crate::process::CONTEXT;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -140,7 +141,7 @@ impl ProgressBar {
         let draw = move || {
             let mut wait = Duration::from_millis(300);
             while stopped.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
-                let (done, expected) = progress::snapshot();
+                let (done, expected) = CONTEXT.progress();
                 let mut bar = BAR.lock().unwrap_or_else(PoisonError::into_inner);
                 if done < expected {
                     let style = indicatif::ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}")

@@ -4,23 +4,23 @@ mod arguments;
 mod commands;
 mod compat;
 mod console;
+mod process;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::Parser;
-use fatbundle_unbundler::progress;
 
 fn main() -> ExitCode {
-    progress::handle_signals();
+    process::handle_signals();
     let arguments: Vec<OsString> = std::env::args_os().collect();
     let status = compat::run(&arguments).unwrap_or_else(|| {
         let command = arguments::Arguments::try_parse_from(&arguments)
             .unwrap_or_else(|error| console::usage_error(&error))
             .command;
         let _bar = console::ProgressBar::start();
-        commands::run(command).unwrap_or_else(|error| console::report(&error)) as u8
+        command.run().unwrap_or_else(|error| console::report(&error)) as u8
     });
-    progress::raise_caught_signal();
+    process::raise_caught_signal();
     ExitCode::from(status)
 }

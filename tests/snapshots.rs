@@ -10,6 +10,15 @@ use serde_json::{Value, json};
 /// Fields whose wording may change.
 const PROSE: [&str; 3] = ["message", "fix", "error"];
 
+/// Wrong results of a release: `--strict` passed what it had not read or could not decide.
+const CORRECTED_TO_STATUS_1: [&str; 5] = [
+    "verify --json --strict testdata/containers/plain.bundle",
+    "verify --json --strict testdata/containers/text.bundle",
+    "verify --json --strict testdata/containers/v2.bundle",
+    "verify --json --strict testdata/containers/v3.bundle",
+    "verify --json --strict testdata/stored/schema-1/parts/host-fat.o",
+];
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Case {
@@ -52,7 +61,8 @@ fn replay(case: &Case) -> Vec<String> {
         .output()
         .unwrap();
     let manifest = fs::read(folder.path().join("out/manifest.json")).unwrap_or_default();
-    let mut found = differences("status", &json!(case.status), &json!(output.status.code()));
+    let status = if CORRECTED_TO_STATUS_1.contains(&case.run.as_str()) { 1 } else { case.status };
+    let mut found = differences("status", &json!(status), &json!(output.status.code()));
     for (place, old, new) in [("stdout", &case.stdout, output.stdout), ("manifest", &case.manifest, manifest)] {
         let new = serde_json::from_slice(&new).unwrap_or_else(|_| json!("no JSON"));
         found.extend(old.iter().flat_map(|old| differences(place, old, &new)));

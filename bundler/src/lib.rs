@@ -17,7 +17,8 @@
 //!
 //! What the documentation hides serves the `fatbundle` command, and may change in any release.
 
-mod images;
+mod companion;
+mod edit;
 mod pack;
 mod repair;
 

@@ -2,17 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use fatbundle_format::container::compressed::Compression;
-use fatbundle_format::container::{Attributes, Container, Format, bundle_sections, mic, offload, sections};
+use fatbundle_format::container::{Attributes, Compression, Container, Format, bundle_sections, mic, offload, whole};
 use fatbundle_format::host::Object;
 use fatbundle_format::host::edit::require_relocatable;
 use fatbundle_format::host::startup::Platform;
-use fatbundle_format::target::Target;
+use fatbundle_format::target::{Model, Target};
 use fatbundle_format::{Error, Image, Kind, Name, Result};
-use fatbundle_unbundler::output::{self, Content};
-use fatbundle_unbundler::{Inventory, Unit, input, rewrite};
+use fatbundle_unbundler::io::output::{self, Content};
+use fatbundle_unbundler::io::{input, paths};
+use fatbundle_unbundler::tree::Node;
+use fatbundle_unbundler::verify::target_mismatch;
+use fatbundle_unbundler::{Context, Entry, Inventory, rewrite};
 
-use crate::{Report, Warnings, library};
+use crate::edit::{Change, Changes};
+use crate::replace::kernels_lost;
+use crate::{Report, Warnings};
 
 /// The container that images are packed in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +47,8 @@ pub struct Pack {
     pub compress: bool,
     /// The version of the compressed bundle: by default 2, or 3 beyond 4 GiB.
     pub compress_version: Option<u16>,
+    /// What the work runs in.
+    pub context: Context,
 }
 
 impl Pack {
@@ -57,19 +63,11 @@ impl Pack {
         let (output, mut warnings) = (output.as_ref(), Warnings::new());
         let images = self.load_images(output, &mut warnings)?;
         let content = match &self.host {
-            Some(host) => {
-                let inventory = Inventory::open_whole(host)?;
-                let position = inventory.one_unit(self.member.as_ref(), |unit| unit.is_object)?;
-                let unit = &inventory.units[position];
-                let content = self
-                    .add_to(unit, images, &mut warnings)
-                    .map_err(|error| error.in_file(host).in_member(unit.name()))?;
-                library::with_units(&inventory, [(position, content)].into(), &mut warnings)?
-            }
+            Some(host) => self.add_to(&Inventory::open_whole(&self.context, host)?, images, &mut warnings)?,
             None if self.member.is_some() => return Err(Error::refused("--member needs an archive as the host")),
             None => self.stand_alone(images, output, &mut warnings)?,
         };
-        output::write(output, content).map(|()| Report { warnings, ..Report::default() })
+        output::write(&self.context, output, content).map(|()| Report { warnings, ..Report::default() })
     }
 
     fn load_images(&self, output: &Path, warnings: &mut Warnings) -> Result<Vec<(PackFormat, Image)>> {
@@ -77,17 +75,17 @@ impl Pack {
         let mut slots = std::collections::HashSet::new();
         for (id, path) in &self.images {
             let (format, id) = self.format_and_id(id)?;
-            let target = Target::of(&id);
-            if !slots.insert((target.family().to_owned(), target.triple(), target.device())) {
+            let target = Target::new(id.clone());
+            if !slots.insert(target.slot()) {
                 return Err(Error::refused(format!("two images are given for {id}")).hint("give each target once"));
             }
-            if input::same_file(path, output) {
+            if paths::same_file(path, output) {
                 return Err(Error::refused("the output would replace this image")
                     .hint("choose another output")
                     .in_file(path));
             }
-            let image = Image::new(id, input::open(path)?);
-            if target.model == "sycl" && image.kind()?.is_intel_aot() {
+            let image = Image::new(id, input::open(&self.context, path)?);
+            if target.model == Model::Sycl && image.kind()?.is_intel_aot() {
                 warnings.push(format!(
                     "{} is a finished AOT image, which a SYCL link takes only as a registration object: see \
                      `fatbundle wrap`",
@@ -97,7 +95,7 @@ impl Pack {
             if format == PackFormat::Mic && image.kind()? != Kind::K1om {
                 return Err(Error::refused("this is no K1OM file, so it cannot be a MIC image").in_file(path));
             }
-            warnings.extend(fatbundle_unbundler::verify::target_mismatch(&image));
+            warnings.extend(image.inspect().ok().and_then(|details| target_mismatch(&target, &details)));
             images.push((format, image));
         }
         if images.is_empty() {
@@ -108,12 +106,11 @@ impl Pack {
     }
 
     fn format_and_id(&self, id: &Name) -> Result<(PackFormat, Name)> {
-        let own = [("mic", PackFormat::Mic), ("gfx", PackFormat::Gfx)]
-            .into_iter()
-            .find(|(name, _)| id == name)
-            .map(|(_, format)| format);
+        let target = Target::new(id.clone());
+        let own = [(Model::Mic, PackFormat::Mic), (Model::Gfx, PackFormat::Gfx)];
+        let own = own.into_iter().find(|(model, _)| target.model == *model).map(|(_, format)| format);
         let format = self.format.or(own).unwrap_or(PackFormat::Clang);
-        let target = Target::of(id);
+        let parts = target.parts();
         match format {
             PackFormat::Mic | PackFormat::Gfx if own == Some(format) => Ok((format, id.clone())),
             PackFormat::Mic | PackFormat::Gfx => {
@@ -123,10 +120,10 @@ impl Pack {
             _ if id.to_string().as_bytes() != id.as_bytes() => {
                 Err(Error::refused(format!("the target {id} has unprintable characters")))
             }
-            _ if target.model.is_empty() && target.arch.starts_with("spir64") => {
-                Ok((format, format!("sycl-{}", target.triple()).into()))
+            _ if parts.prefix.is_empty() && parts.arch.starts_with("spir64") => {
+                Ok((format, Target::of(Model::Sycl, parts.triple().as_bytes()).id))
             }
-            _ if target.model.is_empty() || target.arch.is_empty() => Err(Error::refused(format!(
+            _ if parts.prefix.is_empty() || parts.arch.is_empty() => Err(Error::refused(format!(
                 "`{id}` is no target id"
             ))
             .hint("give the model and the triple, as in sycl-spir64-unknown-unknown or hip-amdgcn-amd-amdhsa--gfx90a")),
@@ -135,115 +132,99 @@ impl Pack {
     }
 
     fn stand_alone(&self, images: Vec<(PackFormat, Image)>, output: &Path, warnings: &mut Warnings) -> Result<Content> {
-        let is_program = |image: &Image| {
-            Object::parse(&image.data).is_ok_and(|object| object.is_some_and(|object| object.is_linked()))
-        };
         let format = match &images[..] {
             [(PackFormat::Mic, image)] if is_program(image) => {
-                let platform = if output.extension().is_some_and(|extension| extension == "obj") {
-                    Platform::Windows
-                } else {
-                    Platform::Linux
-                };
-                return self.add_to(&Unit::scan(platform.empty_object()?, None), images, warnings);
+                let is_windows = output.extension().is_some_and(|extension| extension == "obj");
+                let host = if is_windows { Platform::Windows } else { Platform::Linux }.empty_object()?;
+                return self.add_to(&Inventory::of(&self.context, output, host)?, images, warnings);
             }
-            all if all.iter().all(|(format, _)| *format == PackFormat::Clang) => Format::Bundle,
-            all if all.iter().all(|(format, _)| *format == PackFormat::OffloadBinary) => Format::OffloadBinary,
+            all if all.iter().all(|(format, _)| *format == PackFormat::Clang) => Format::BUNDLE,
+            all if all.iter().all(|(format, _)| *format == PackFormat::OffloadBinary) => Format::OFFLOAD_BINARY,
             _ => {
                 return Err(Error::refused("MIC and GFX objects have no stand-alone container")
                     .hint("give the host object too"));
             }
         };
         let mut container = Container::new(format, images.into_iter().map(|(_, image)| image).collect());
-        self.set_compression(&mut container)?;
-        rewrite::stand_alone(&[container])
+        container.options.compression = self.compression(&container, 0)?;
+        rewrite::stand_alone(&self.context, &[container])
     }
 
-    fn set_compression(&self, container: &mut Container) -> Result<()> {
-        if !self.compress && self.compress_version.is_none() {
-            return Ok(());
-        }
+    /// For `container` once it has grown by `added` bytes.
+    fn compression(&self, container: &Container, added: u64) -> Result<Option<Compression>> {
+        let size = container.images.iter().map(|image| image.data.len()).sum::<u64>() + added;
         let consumer = match container.format {
-            Format::Bundle | Format::TextBundle => {
-                let size = container.images.iter().map(|image| image.data.len()).sum();
-                container.options.compression = Some(Compression::new(self.compress_version, size));
-                return Ok(());
+            _ if !self.compress && self.compress_version.is_none() => return Ok(None),
+            format if is_bundle(format) => return Ok(Some(Compression::new(self.compress_version, size))),
+            format if format == Format::BUNDLE_SECTION => {
+                "compiler drivers take an object's bundle sections as they are"
             }
-            Format::BundleSection => "compiler drivers take an object's bundle sections as they are",
-            Format::OffloadBinary => "LLVM's linker wrapper does not decompress offload binaries",
+            format if format == Format::OFFLOAD_BINARY => "LLVM's linker wrapper does not decompress offload binaries",
             _ => "Intel's MIC and GFX tools know no compression",
         };
         Err(Error::refused(format!("a compressed image would not be accepted here: {consumer}"))
             .hint("leave out --compress, or write a stand-alone clang bundle"))
     }
 
-    fn add_to(&self, unit: &Unit, images: Vec<(PackFormat, Image)>, warnings: &mut Warnings) -> Result<Content> {
-        let object = unit.object()?;
-        object.as_ref().map_or(Ok(()), require_relocatable)?;
-        let mut containers = unit.containers.clone();
-        for (format, image) in images {
-            let target = image.parsed_target();
-            let replaced = unit.images().filter(|old| old.parsed_target().same_slot(&target));
-            warnings.extend(replaced.filter_map(|old| crate::images::kernels_lost(old, &image)));
-            let position = match (self.existing_home(&containers, format, &image)?, &object) {
-                (Some(position), _) => {
-                    crate::images::put(&mut containers[position], image)?;
-                    position
-                }
-                (None, Some(object)) if !image.is_host() => {
-                    let mut container = new_container(format, image, object)?;
-                    let is_replaced = |old: &Container, image: &Image| {
-                        (!old.loaded || old.format == Format::MicImage)
-                            && image.parsed_target().same_slot(&target)
-                            && (format != PackFormat::Mic || old.format == container.format)
-                    };
-                    crate::images::remove(&mut containers, |old, _, image| is_replaced(old, image))?;
-                    container.origin = unit
-                        .containers
-                        .iter()
-                        .find(|old| old.format == Format::MicImage && container.format == old.format)
-                        .and_then(|old| old.origin.clone());
-                    containers.push(container);
-                    containers.len() - 1
-                }
-                (None, Some(_)) => {
-                    return Err(Error::refused("the object itself is the host's code").hint("give only device images"));
-                }
-                (None, None) => {
-                    return Err(Error::refused(
-                        "the host is no ELF or COFF object, archive or container of this format",
-                    )
-                    .hint("to write a stand-alone container, leave it out"));
-                }
+    fn add_to(
+        &self,
+        inventory: &Inventory,
+        images: Vec<(PackFormat, Image)>,
+        warnings: &mut Warnings,
+    ) -> Result<Content> {
+        let (unit, mut changes) = (inventory.one_unit(self.member.as_ref(), Node::is_host)?, Changes::default());
+        let (object, size) = (unit.object()?, images.iter().map(|(_, image)| image.data.len()).sum());
+        let mut place = |(format, image): (PackFormat, Image)| {
+            object.as_ref().map_or(Ok(()), require_relocatable)?;
+            let is_old = |entry: &Entry| {
+                entry.unit.location == unit.location && entry.image.target.slot() == image.target.slot()
             };
-            self.set_compression(&mut containers[position])?;
-        }
-        if let Some(object) = &object {
-            add_host_marker(&mut containers, object);
-            if containers.iter().any(|container| container.format == Format::SyclRegistration) {
-                warnings.push("the host is a registration object, whose own images stay registered as they are".into());
+            let old: Vec<Entry> = inventory.entries().filter(is_old).collect();
+            warnings.extend(old.iter().filter_map(|old| kernels_lost(old.image, &image)));
+            if let Some(home) = self.existing_home(&unit.containers, format, &image)? {
+                let (container, location) = (&unit.containers[home], unit.location.at(&[home]));
+                self.compression(container, size)?
+                    .into_iter()
+                    .for_each(|how| changes.at(&location, Change::Compress(how)));
+                match container.images.iter().position(|old| old.target.slot() == image.target.slot()) {
+                    Some(slot) => changes.at(&location.at(&[slot]), Change::Replace(image.data)),
+                    None => changes.at(&location, Change::AddImage(image)),
+                }
+                return Ok(());
             }
+            let container = new_container(format, image, object.as_ref())?;
+            self.compression(&container, 0)?;
+            let gives_way = |old: &&Entry| {
+                !old.container.loaded && (format != PackFormat::Mic || old.container.format == container.format)
+            };
+            old.iter().filter(gives_way).for_each(|old| changes.at(&old.location(), Change::Drop));
+            changes.at(&unit.location, Change::AddContainer(container));
+            Ok(())
+        };
+        images.into_iter().try_for_each(&mut place).map_err(|error: Error| error.within(&unit.location))?;
+        if unit.containers.iter().any(|container| container.format == Format::SYCL_REGISTRATION) {
+            warnings.push("the host is a registration object, whose own images stay registered as they are".into());
         }
-        rewrite::rewrite(unit, &containers)
+        changes.apply_to_host(inventory, warnings)
     }
 
     /// The container that is already there and is the right place for `image`.
     fn existing_home(&self, containers: &[Container], format: PackFormat, image: &Image) -> Result<Option<usize>> {
-        let target = image.parsed_target();
-        let suits = |container: &Container| match container.format {
-            // HIP's runtime reads only the bundle that the host code points at.
-            Format::Bundle | Format::TextBundle => {
-                format == PackFormat::Clang
-                    && (container.section.is_none() || (target.family() == "hip" && container.loaded))
-            }
-            Format::OffloadBinary => {
-                let has_slot = container.images.iter().any(|old| old.parsed_target().same_slot(&target));
+        let target = &image.target;
+        let suits = |container: &Container| match format {
+            PackFormat::Mic => container.format == Format::MIC_IMAGE && is_program(image),
+            _ if container.format == Format::OFFLOAD_BINARY => {
+                let has_slot = container.images.iter().any(|old| old.target.slot() == target.slot());
                 has_slot && self.format.is_none_or(|format| format == PackFormat::OffloadBinary)
+            }
+            // HIP's runtime reads only the bundle that the host code points at.
+            PackFormat::Clang if is_bundle(container.format) => {
+                container.section.is_none() || (target.model == Model::Hip && container.loaded)
             }
             _ => false,
         };
         let is_package = |container: &Container| {
-            container.format == Format::OffloadBinary
+            container.format == Format::OFFLOAD_BINARY
                 && container.section.is_none()
                 && self.format != Some(PackFormat::Clang)
         };
@@ -256,31 +237,32 @@ impl Pack {
     }
 }
 
-fn new_container(format: PackFormat, image: Image, host: &Object) -> Result<Container> {
-    let (format, section, attributes) = match format {
-        PackFormat::Clang => return Ok(bundle_sections::container(image)),
-        PackFormat::OffloadBinary => (Format::OffloadBinary, offload::SECTION, Attributes::None),
-        PackFormat::Gfx => (Format::GfxObject, sections::GFX_OBJECT, Attributes::None),
-        PackFormat::Mic => match Object::parse(&image.data)? {
-            Some(program) if program.is_linked() => {
-                (Format::MicImage, mic::IMAGE_SECTIONS[usize::from(!host.is_elf())], Attributes::Mic("offload".into()))
-            }
-            _ => (Format::MicObject, mic::OBJECT_SECTION, Attributes::None),
-        },
-    };
-    Ok(Container { section: Some(section.into()), ..Container::new(format, vec![image.with(attributes)]) })
+fn is_bundle(format: Format) -> bool {
+    [Format::BUNDLE, Format::TEXT_BUNDLE].contains(&format)
 }
 
-/// Intel's bundler spells the host's triple without LLVM's final dash.
-fn add_host_marker(containers: &mut Vec<Container>, object: &Object) {
-    let images = || {
-        containers
-            .iter()
-            .filter(|container| container.format == Format::BundleSection)
-            .flat_map(|container| &container.images)
+fn is_program(image: &Image) -> bool {
+    Object::parse(&image.data).is_ok_and(|object| object.is_some_and(|object| object.is_linked()))
+}
+
+fn new_container(format: PackFormat, image: Image, host: Option<&Object>) -> Result<Container> {
+    let Some(host) = host else {
+        let cause = "the host is no ELF or COFF object, archive or container of this format";
+        return Err(Error::refused(cause).hint("to write a stand-alone container, leave it out"));
     };
-    if !images().any(Image::is_host) {
-        let dash = if images().any(rewrite::needs_symbol_rows) { "" } else { "-" };
-        containers.insert(0, bundle_sections::host_marker(format!("host-{}{dash}", object.triple()).into()));
-    }
+    let (format, section, attributes) = match format {
+        _ if image.is_host() => {
+            return Err(Error::refused("the object itself is the host's code").hint("give only device images"));
+        }
+        PackFormat::Clang => return Ok(bundle_sections::container(image)),
+        PackFormat::OffloadBinary => (Format::OFFLOAD_BINARY, offload::SECTION, Attributes::None),
+        PackFormat::Gfx => (Format::GFX_OBJECT, whole::GFX_OBJECT, Attributes::None),
+        PackFormat::Mic if is_program(&image) => {
+            (Format::MIC_IMAGE, mic::IMAGE_SECTIONS[usize::from(!host.is_elf())], Attributes::Mic("offload".into()))
+        }
+        PackFormat::Mic => {
+            Object::parse(&image.data).map(|_| (Format::MIC_OBJECT, mic::OBJECT_SECTION, Attributes::None))?
+        }
+    };
+    Ok(Container { section: Some(section.into()), ..Container::new(format, vec![image.with(attributes)]) })
 }

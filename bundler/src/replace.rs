@@ -1,45 +1,48 @@
 //! Swaps one image of a file for another.
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use fatbundle_format::{Error, ErrorKind, Image, Name, Result};
+use fatbundle_format::{Error, Image, Name, Result};
+use fatbundle_unbundler::io::text::{count, demangle};
+use fatbundle_unbundler::io::{input, output, paths};
 use fatbundle_unbundler::verify::target_mismatch;
-use fatbundle_unbundler::{Entry, Selection, input, output};
+use fatbundle_unbundler::{Context, Entry, Selection};
 
-use crate::images::{kernels_lost, open_unlinked, rewritten, swap};
-use crate::{Warnings, library};
+use crate::Warnings;
+use crate::edit::{self, Change, Changes};
 
 /// `selection` must leave one image, which `file` takes the place of.
-pub fn write(path: &Path, selection: &Selection, file: &Path, output: &Path) -> Result<Warnings> {
-    let (inventory, mut warnings) = (open_unlinked(path)?, Warnings::new());
-    if input::same_file(file, output) {
+pub fn write(context: &Context, path: &Path, selection: &Selection, file: &Path, output: &Path) -> Result<Warnings> {
+    let (inventory, mut warnings) = (edit::open(context, path)?, Warnings::new());
+    if paths::same_file(file, output) {
         return Err(Error::refused("the output would replace the new image")
             .hint("choose another output")
             .in_file(file));
     }
     let entry = match selection.apply(&inventory)?[..] {
         [one] => one,
-        [] => return Err(Error::new(ErrorKind::NoMatch, "the file holds no device code").in_file(path)),
+        [] => return Err(selection.nothing_matches(&inventory)),
         ref several => {
             let describe = |entry: &Entry| {
-                format!(
-                    "index {} ({}{})",
-                    entry.index,
-                    entry.unit.selector.as_ref().map_or(String::new(), |name| format!("{name}, ")),
-                    entry.image.target
-                )
+                let member = entry.unit.location.selector().map_or(String::new(), |name| format!("{name}, "));
+                format!("index {} ({member}{})", entry.index, entry.image.target)
             };
             let cause = format!("several images match: {}", Name::list(several.iter().map(describe)));
             return Err(Error::refused(cause).hint("choose one with --member or --index").in_file(path));
         }
     };
-    let new = Image::new(entry.image.target.clone(), input::open(file)?);
-    new.kernels()?;
-    warnings.extend(kernels_lost(entry.image, &new).into_iter().chain(target_mismatch(&new)));
-    let mut containers = entry.unit.containers.clone();
-    let content = swap(&mut containers[entry.place.1], entry.place.2, &new)
-        .and_then(|()| rewritten(entry.unit, &containers, entry.image.record().is_some()));
-    let content = content.map_err(|error| error.in_file(path).in_member(entry.member()))?;
-    output::write(output, library::with_units(&inventory, [(entry.place.0, content)].into(), &mut warnings)?)
-        .map(|()| warnings)
+    let (new, mut changes) =
+        (Image::new(entry.image.target().clone(), input::open(context, file)?), Changes::default());
+    warnings.extend(kernels_lost(entry.image, &new).into_iter().chain(target_mismatch(&new.target, &new.inspect()?)));
+    changes.at(&entry.location(), Change::Replace(new.data));
+    output::write(context, output, changes.apply_to_host(&inventory, &mut warnings)?).map(|()| warnings)
+}
+
+/// A warning where `new` lacks kernels of the image whose place it takes.
+pub(crate) fn kernels_lost(old: &Image, new: &Image) -> Option<String> {
+    let kept: HashSet<Name> = new.kernels().unwrap_or_default().into_iter().collect();
+    let lost: Vec<Name> = old.kernels().ok()?.into_iter().filter(|name| !kept.contains(name)).collect();
+    let (number, names) = (count(lost.len(), "kernel"), Name::list(lost.iter().map(demangle)));
+    (!lost.is_empty()).then(|| format!("the new image lacks {number} of the old one: {names}"))
 }

@@ -4,20 +4,30 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use fatbundle_format::archive::{Member, Style, base_name};
-use fatbundle_format::container::{Container, Format, mic};
-use fatbundle_format::{Error, Image, Name, Region, Result};
-use fatbundle_unbundler::manifest::{ContainerRow, Host, Manifest, UnitRow};
-use fatbundle_unbundler::output::{Content, Outputs};
-use fatbundle_unbundler::{Unit, input, rewrite};
+use fatbundle_format::container::{Container, Format, bundle_sections};
+use fatbundle_format::{Error, Image, Location, Name, Region, Result};
+use fatbundle_unbundler::extract::manifest::{ContainerRow, Host, Manifest, UnitRow};
+use fatbundle_unbundler::io::output::{Content, Outputs};
+use fatbundle_unbundler::runtime::mic;
+use fatbundle_unbundler::tree::Node;
+use fatbundle_unbundler::{Context, rewrite};
 
-use crate::{Warnings, library, wrap};
+use crate::{Warnings, companion, library, wrap};
 
 /// The images of each unit's containers, with their positions.
 type Placed = HashMap<(usize, usize), Vec<(usize, Image)>>;
 
-pub fn write(manifest: &Path, output: &Path) -> Result<Warnings> {
-    let (manifest, mut warnings) = (Manifest::read(manifest)?, Warnings::new());
-    let (images, mut outputs) = (manifest.load_images()?, Outputs::default());
+pub fn write(context: &Context, manifest: &Path, output: &Path) -> Result<Warnings> {
+    let (mut manifest, mut warnings) = (Manifest::read(context, manifest)?, Warnings::new());
+    if let Some(row) = manifest.images.iter().find(|row| row.embedded && row.sha256.is_none()) {
+        let cause = format!(
+            "{} is a copy of bytes in its host's file, so a change to it cannot be packed",
+            Name::from(&*row.file)
+        );
+        return Err(Error::refused(cause).hint("use `fatbundle replace`").in_file(&manifest.path));
+    }
+    manifest.images.retain(|row| !row.embedded);
+    let (images, mut outputs) = (manifest.load_images()?, Outputs::new(context));
     if manifest.partial {
         warnings.push(format!(
             "only a part of {} was extracted, so the output holds only that part",
@@ -25,8 +35,8 @@ pub fn write(manifest: &Path, output: &Path) -> Result<Warnings> {
         ));
     }
     if let Some(companion) = companion(&manifest, &images, &mut warnings)? {
-        library::require_place_for_companion(output, manifest.archive.is_some())?;
-        outputs.stage(&input::companion_of(output), companion)?;
+        companion::require_place(context, output, manifest.archive.is_some())?;
+        outputs.stage(&mic::companion_of(output), companion)?;
     }
     outputs.stage(output, rebuild(&manifest, images, &mut warnings).map_err(|error| error.in_file(&manifest.path))?)?;
     outputs.commit().map(|()| warnings)
@@ -38,22 +48,22 @@ fn companion(manifest: &Manifest, images: &[Image], warnings: &mut Warnings) -> 
     for (row, image) in manifest.images.iter().zip(images) {
         let unit = manifest.units.get(row.place.0);
         let format = unit.and_then(|unit| unit.containers.get(row.place.1)).map(|container| container.format);
-        has_separate |= format == Some(Format::MicCompanion);
-        if matches!(format, Some(Format::MicCompanion | Format::MicObject)) {
+        has_separate |= format == Some(Format::MIC_COMPANION);
+        if [Some(Format::MIC_COMPANION), Some(Format::MIC_OBJECT)].contains(&format) {
             let host = unit.and_then(|unit| unit.member.as_deref()).unwrap_or_default();
-            halves.push(Member::new(mic::companion_name(base_name(host)).into(), image.data.clone()));
+            halves.push(Member::new(mic::companion_name(base_name(host)), image.data.clone()));
         }
     }
     match manifest.archive {
         _ if !has_separate => Ok(None),
-        Some(_) => library::encode(&halves, Style::default(), warnings).map(Some),
+        Some(_) => library::encode(&manifest.context, &halves, Style::default(), warnings).map(Some),
         None => Ok(halves.pop().map(|half| half.data)),
     }
 }
 
 fn rebuild(manifest: &Manifest, images: Vec<Image>, warnings: &mut Warnings) -> Result<Content> {
     if manifest.units.is_empty() && manifest.archive.is_none() {
-        return rewrite::stand_alone(&[Container::new(Format::Bundle, images)]);
+        return rewrite::stand_alone(&manifest.context, &[Container::new(Format::BUNDLE, images)]);
     }
     let mut placed = Placed::new();
     for (row, image) in manifest.images.iter().zip(images) {
@@ -71,10 +81,18 @@ fn rebuild(manifest: &Manifest, images: Vec<Image>, warnings: &mut Warnings) -> 
         (None, _) => Err(Error::refused("it has several units, but no archive")),
         (Some(style), rows) => {
             let member = |(position, row): (usize, &UnitRow)| {
-                Ok(Member::new(row.member.clone().unwrap_or_default(), build((position, row))?.into_region()?))
+                Ok(Member::new(
+                    row.member.clone().unwrap_or_default(),
+                    build((position, row))?.into_region(&manifest.context)?,
+                ))
             };
-            Ok(library::encode_changed(rows.iter().enumerate().map(member).collect::<Result<_>>()?, style, warnings)?
-                .into())
+            Ok(library::encode_changed(
+                &manifest.context,
+                rows.iter().enumerate().map(member).collect::<Result<_>>()?,
+                style,
+                warnings,
+            )?
+            .into())
         }
     }
 }
@@ -90,10 +108,10 @@ fn host_file(manifest: &Manifest, host: &Host) -> Result<Option<Region>> {
 }
 
 fn unit(manifest: &Manifest, position: usize, row: &UnitRow, placed: &mut Placed) -> Result<Content> {
-    let host = host_file(manifest, &row.host)?.map(|data| Unit::scan(data, None));
+    let host = host_file(manifest, &row.host)?.map(|data| Node::scan(Location::default(), data));
     let mut containers = Vec::new();
     for (index, container_row) in
-        row.containers.iter().enumerate().filter(|(_, row)| row.format != Format::MicCompanion)
+        row.containers.iter().enumerate().filter(|(_, row)| row.format != Format::MIC_COMPANION)
     {
         containers.push(container(
             manifest,
@@ -102,18 +120,18 @@ fn unit(manifest: &Manifest, position: usize, row: &UnitRow, placed: &mut Placed
             host.as_ref(),
         )?);
     }
-    containers.retain(|container| !container.images.is_empty() || (container.format == Format::CudaFatbin));
+    containers.retain(|container| !container.images.is_empty() || (container.format == Format::CUDA_FATBIN));
     match (host, &row.host) {
         (_, Host::Registration { platform, anchors }) => {
             let images: Vec<Image> = containers.into_iter().flat_map(|container| container.images).collect();
             Ok(wrap::object(&images, *platform, None, anchors)?.into())
         }
         (Some(host), _) if containers.is_empty() => Ok(host.data.into()),
-        (Some(host), _) if !host.is_object => {
-            Err(host.problems.first().cloned().unwrap_or(Error::refused("its host file is no object")))
+        (Some(host), _) if !host.is_host() => {
+            host.require_whole().and(Err(Error::refused("its host file is no object")))
         }
-        (Some(host), _) => rewrite::rewrite(&host, &containers),
-        (None, _) => rewrite::stand_alone(&containers),
+        (Some(host), _) => rewrite::rewrite(&manifest.context, &host, &containers),
+        (None, _) => rewrite::stand_alone(&manifest.context, &containers),
     }
 }
 
@@ -121,10 +139,10 @@ fn container(
     manifest: &Manifest,
     row: &ContainerRow,
     mut images: Vec<(usize, Image)>,
-    host: Option<&Unit>,
+    host: Option<&Node>,
 ) -> Result<Container> {
     for entry in &row.host_entries {
-        let marker = || Region::from(vec![0; usize::from(row.format == Format::BundleSection)]);
+        let marker = || Region::from(vec![0; usize::from(row.format == Format::BUNDLE_SECTION)]);
         images.push((
             entry.position,
             Image::new(entry.target.clone(), host_file(manifest, &entry.host)?.unwrap_or_else(marker)),
@@ -140,8 +158,8 @@ fn container(
     let mut container = Container::new(row.format, images.into_iter().map(|(_, image)| image).collect());
     // No section has the number 0, so the section is found by its name.
     (container.section, container.origin) = (row.section.clone(), row.range.clone().map(|range| (0, range)));
-    if let (Format::BundleSection, Some(image)) = (row.format, container.images.first()) {
-        container.section = Some(fatbundle_format::container::bundle_sections::section_name(&image.target));
+    if let Some(image) = container.images.first().filter(|_| row.format == Format::BUNDLE_SECTION) {
+        container.section = Some(bundle_sections::section_name(image.target()));
     }
     container.options = row.options.clone();
     Ok(container)

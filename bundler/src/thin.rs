@@ -1,14 +1,17 @@
 //! Drops targets from a file.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
+use fatbundle_format::target::Model;
 use fatbundle_format::{Error, Name, Result};
-use fatbundle_unbundler::text::{count, demangle};
-use fatbundle_unbundler::{Entry, Selection, examine, output, target_matches};
+use fatbundle_unbundler::io::output;
+use fatbundle_unbundler::io::text::{count, demangle};
+use fatbundle_unbundler::tree::{Leaf, Module, examine};
+use fatbundle_unbundler::{Context, Entry, Inventory, Selection};
 
-use crate::images::{open_unlinked, remove, rewritten};
-use crate::{Warnings, library};
+use crate::Warnings;
+use crate::edit::{self, Change, Changes};
 
 pub struct Thin {
     pub keep: Vec<String>,
@@ -17,63 +20,66 @@ pub struct Thin {
 }
 
 impl Thin {
-    pub fn write(&self, path: &Path, output: &Path) -> Result<Warnings> {
-        let (inventory, mut warnings) = (open_unlinked(path)?, Warnings::new());
-        let matches =
-            |patterns: &[String], entry: &Entry| patterns.iter().any(|pattern| target_matches(pattern, entry.image));
+    pub fn write(&self, context: &Context, path: &Path, output: &Path) -> Result<Warnings> {
+        let (inventory, mut warnings) = (edit::open(context, path)?, Warnings::new());
+        let entries: Vec<Entry> = inventory.entries().collect();
+        let leaves = entries.iter().map(Entry::leaves).collect::<Result<Vec<_>>>()?;
         // A mistyped --keep would otherwise drop what it was meant to keep.
         for pattern in self.keep.iter().chain(&self.drop) {
-            if !inventory.entries().any(|entry| target_matches(pattern, entry.image)) {
+            if !leaves.iter().flatten().any(|leaf| leaf.matches(pattern)) {
                 return Err(Selection::default().nothing_matches(&inventory).context(Name::from(pattern.as_str())));
             }
         }
-        let (dropped, kept): (Vec<Entry>, Vec<Entry>) = inventory
-            .entries()
-            .partition(|entry| matches(&self.drop, entry) || (!self.keep.is_empty() && !matches(&self.keep, entry)));
-        if let Some(loss) = last_images(&dropped, &kept)? {
+        let (mut changes, mut dropped) = (Changes::default(), HashSet::new());
+        for (entry, leaves) in entries.iter().zip(&leaves) {
+            let unwanted: Vec<&Leaf> = leaves.iter().filter(|leaf| self.drops(leaf)).collect();
+            match unwanted.len() == leaves.len() {
+                true => changes.at(&entry.location(), Change::Drop),
+                false => unwanted.iter().for_each(|leaf| changes.at(&leaf.location, Change::Drop)),
+            }
+            dropped.extend((!unwanted.is_empty()).then_some(entry.place.0));
+        }
+        let touched: Vec<Entry> = entries.into_iter().filter(|entry| dropped.contains(&entry.place.0)).collect();
+        if let Some(loss) = self.last_images(&inventory, &touched)? {
             if !self.force {
                 return Err(Error::refused(loss).hint("keep a target that has them, or give --force").in_file(path));
             }
             warnings.push(loss);
         }
-        let mut changed = BTreeMap::new();
-        for entries in dropped.chunk_by(|a, b| a.place.0 == b.place.0) {
-            let (unit, places) =
-                (entries[0].unit, entries.iter().map(|entry| (entry.place.1, entry.place.2)).collect::<HashSet<_>>());
-            let mut containers = unit.containers.clone();
-            let content = remove(&mut containers, |_, place, _| places.contains(&place)).and_then(|()| {
-                rewritten(unit, &containers, entries.iter().any(|entry| entry.image.record().is_some()))
-            });
-            changed.insert(entries[0].place.0, content.map_err(|error| error.in_file(path).in_member(unit.name()))?);
-        }
-        output::write(output, library::with_units(&inventory, changed, &mut warnings)?).map(|()| warnings)
+        output::write(context, output, changes.apply_to_host(&inventory, &mut warnings)?).map(|()| warnings)
     }
-}
 
-/// Says what would be left without any code. Each member is linked by itself, so only its own images count.
-fn last_images(dropped: &[Entry], kept: &[Entry]) -> Result<Option<String>> {
-    let names = |entries: &[Entry]| {
-        let kernels = examine::each(entries, |entry| entry.image.kernels()).into_iter().collect::<Result<Vec<_>>>()?;
-        let pairs = entries
-            .iter()
-            .zip(kernels)
-            .flat_map(|(entry, kernels)| kernels.into_iter().map(|name| (entry.place.0, name)));
-        Ok::<BTreeSet<_>, Error>(pairs.collect())
-    };
-    let touched: HashSet<usize> = dropped.iter().map(|entry| entry.place.0).collect();
-    let kept: Vec<Entry> = kept.iter().filter(|entry| touched.contains(&entry.place.0)).copied().collect();
-    let (before, after) = (names(dropped)?, names(&kept)?);
-    let lost: BTreeSet<&Name> = before.difference(&after).map(|(_, name)| name).collect();
-    if !lost.is_empty() {
-        return Ok(Some(format!(
-            "this drops the last image of {}: {}",
-            count(lost.len(), "kernel"),
-            Name::list(lost.into_iter().map(demangle))
-        )));
+    fn drops(&self, leaf: &Leaf) -> bool {
+        let matches = |patterns: &[String]| patterns.iter().any(|pattern| leaf.matches(pattern));
+        matches(&self.drop) || (!self.keep.is_empty() && !matches(&self.keep))
     }
-    let still_fat: HashSet<usize> = kept.iter().map(|entry| entry.place.0).collect();
-    let emptied = dropped.iter().find(|entry| !still_fat.contains(&entry.place.0));
-    Ok(emptied.map(|entry| {
-        format!("this drops the last image of {}", entry.member().map_or("the file".into(), Name::to_string))
-    }))
+
+    /// Says what would be left without any code. A runtime looks within one module, and SYCL's within one member.
+    fn last_images(&self, inventory: &Inventory, entries: &[Entry]) -> Result<Option<String>> {
+        let modules: Vec<_> = inventory.units().iter().map(|unit| Module::all(&unit.containers, &[])).collect();
+        let kernels = |leaf: Leaf| Ok((self.drops(&leaf), leaf.image.kernels()?));
+        let read = |entry: &Entry| entry.leaves()?.into_iter().map(kernels).collect::<Result<Vec<_>>>();
+        let (mut lost, mut kept, mut still_fat) = (BTreeSet::new(), HashSet::new(), HashSet::new());
+        for (entry, leaves) in entries.iter().zip(examine::each(&inventory.context, entries, read)) {
+            let (unit, container, _) = entry.place;
+            let module =
+                (entry.image.target.model != Model::Sycl).then(|| Module::position_of(&modules[unit], container));
+            for (is_dropped, names) in leaves? {
+                let names = names.into_iter().map(|name| (name, unit, module));
+                if is_dropped {
+                    lost.extend(names)
+                } else {
+                    kept.extend(names)
+                }
+                still_fat.extend((!is_dropped).then_some(unit));
+            }
+        }
+        let lost: BTreeSet<&Name> = lost.iter().filter(|key| !kept.contains(key)).map(|(name, ..)| name).collect();
+        let emptied = entries.iter().find(|entry| !still_fat.contains(&entry.place.0));
+        let what = match lost.len() {
+            0 => emptied.map(|entry| entry.member().map_or("the file".into(), Name::to_string)),
+            number => Some(format!("{}: {}", count(number, "kernel"), Name::list(lost.into_iter().map(demangle)))),
+        };
+        Ok(what.map(|what| format!("this drops the last image of {what}")))
+    }
 }

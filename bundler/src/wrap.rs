@@ -2,12 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use fatbundle_format::container::{Attributes, sycl, sycl_object};
+use fatbundle_format::container::attributes::{Attributes, KernelEntry, Record};
+use fatbundle_format::container::sycl_object;
 use fatbundle_format::host::startup::Platform;
+use fatbundle_format::target::{Arch, Model, Target};
 use fatbundle_format::{Error, Image, Kind, Name, Region, Result};
-use fatbundle_unbundler::manifest::Manifest;
-use fatbundle_unbundler::verify::Survey;
-use fatbundle_unbundler::{Inventory, input, output};
+use fatbundle_unbundler::Context;
+use fatbundle_unbundler::extract::manifest::Manifest;
+use fatbundle_unbundler::io::{input, output, paths, system};
+use fatbundle_unbundler::survey::Survey;
 
 use crate::Warnings;
 
@@ -50,13 +53,13 @@ fn platform(triple: &str) -> Result<Platform> {
 }
 
 impl Wrap {
-    pub fn write(&self, output: &Path) -> Result<Warnings> {
+    pub fn write(&self, context: &Context, output: &Path) -> Result<Warnings> {
         let mut warnings = Warnings::new();
-        let (images, origin) = self.load(output)?;
+        let (images, origin) = self.load(context, output)?;
         let (mut images, others): (Vec<Image>, Vec<Image>) =
-            images.into_iter().partition(|image| image.parsed_target().model == "sycl");
+            images.into_iter().partition(|image| image.target.model == Model::Sycl);
         if images.is_empty() {
-            let found = Name::list(others.iter().map(|image| &image.target).collect::<std::collections::BTreeSet<_>>());
+            let found = Name::list(others.iter().map(Image::target).collect::<std::collections::BTreeSet<_>>());
             return Err(Error::refused(format!("there is no SYCL image to wrap (other targets: {found})"))
                 .hint("targets look like spir64 or sycl-spir64_gen"));
         }
@@ -73,8 +76,7 @@ impl Wrap {
             });
         }
         let images = images.into_iter().map(|image| with_record(image, &mut warnings)).collect::<Result<Vec<_>>>()?;
-        let by_name =
-            output.extension().is_some_and(|extension| extension == "obj") || fatbundle_unbundler::system::WINDOWS;
+        let by_name = output.extension().is_some_and(|extension| extension == "obj") || system::WINDOWS;
         let platform = self.host.as_deref().map(platform).transpose()?.or(origin).unwrap_or(if by_name {
             Platform::Windows
         } else {
@@ -86,11 +88,11 @@ impl Wrap {
             warnings
                 .push("records of version 3 have no place for an image's manifest bytes, so those are left out".into());
         }
-        output::write(output, object(&images, platform, self.record_version, &[])?).map(|()| warnings)
+        output::write(context, output, object(&images, platform, self.record_version, &[])?).map(|()| warnings)
     }
 
-    fn load(&self, output: &Path) -> Result<(Vec<Image>, Option<Platform>)> {
-        let spared = |path: &Path| match input::same_file(path, output) {
+    fn load(&self, context: &Context, output: &Path) -> Result<(Vec<Image>, Option<Platform>)> {
+        let spared = |path: &Path| match paths::same_file(path, output) {
             true => {
                 Err(Error::refused("the output would replace this input").hint("choose another output").in_file(path))
             }
@@ -99,32 +101,26 @@ impl Wrap {
         match &self.source {
             Source::Donor(path) => {
                 spared(path)?;
-                let donor = Survey::of(Inventory::open_whole(path)?);
-                let sidecars = donor.sidecars()?;
-                let parts = || [&donor].into_iter().chain(&sidecars).flat_map(|survey| &survey.parts);
-                parts()
-                    .flat_map(|part| &part.faults)
-                    .next()
-                    .map_or(Ok(()), |fault| Err(fault.clone().in_file(path)))?;
-                let fat_unit = donor
-                    .inventory
-                    .units
-                    .iter()
-                    .find(|unit| !unit.containers.is_empty())
-                    .or(donor.inventory.units.first());
+                let donor = Survey::open(context, path)?;
+                let parts = || donor.with_side_libraries().flat_map(|survey| &survey.parts);
+                let fault = parts()
+                    .filter(|part| part.node.is_host() || !part.code.is_empty())
+                    .find_map(|part| part.faults.first().cloned());
+                fault.or(donor.inventory.problems().next()).map_or(Ok(()), Err)?;
+                let fat = parts().find(|part| !part.code.is_empty()).or(parts().next());
                 let platform =
-                    fat_unit.map(|unit| unit.object()).transpose()?.flatten().map(|object| Platform::of(&object));
+                    fat.map(|part| part.node.object()).transpose()?.flatten().map(|object| Platform::of(&object));
                 Ok((parts().flat_map(|part| &part.code).map(|code| as_sycl(code.image.clone())).collect(), platform))
             }
             Source::Manifest(path) => {
                 spared(path)?;
-                let manifest = Manifest::read(path)?;
+                let manifest = Manifest::read(context, path)?;
                 Ok((manifest.load_images()?.into_iter().map(as_sycl).collect(), manifest.platform))
             }
             Source::Images(files) => {
                 let load = |(target, path): &(Name, PathBuf)| {
-                    let image = as_sycl(Image::new(target.clone(), spared(path).and(input::open(path))?));
-                    if image.parsed_target().model != "sycl" {
+                    let image = as_sycl(Image::new(target.clone(), spared(path).and(input::open(context, path))?));
+                    if image.target.model != Model::Sycl {
                         return Err(Error::refused(format!("{target} is no SYCL target"))
                             .hint("targets look like spir64 or sycl-spir64_gen"));
                     }
@@ -137,10 +133,9 @@ impl Wrap {
 }
 
 /// `spir64` alone stands for SYCL's target of that name.
-fn as_sycl(image: Image) -> Image {
-    let mut image = image;
-    if image.target.starts_with(b"spir64") {
-        image.target = [b"sycl-", image.target.as_bytes()].concat().into();
+fn as_sycl(mut image: Image) -> Image {
+    if image.target().starts_with(b"spir64") {
+        image.target = Target::of(Model::Sycl, image.target());
     }
     image
 }
@@ -150,7 +145,7 @@ fn with_record(image: Image, warnings: &mut Warnings) -> Result<Image> {
     if image.record().is_some() {
         return Ok(image);
     }
-    let (details, target) = (image.inspect()?, image.parsed_target());
+    let (details, target) = (image.inspect()?, &image.target);
     let refused = |cause: String| image.data.locate(0, Error::refused(cause));
     let suits = match details.kind {
         Kind::LlvmBitcode => {
@@ -161,10 +156,10 @@ fn with_record(image: Image, warnings: &mut Warnings) -> Result<Image> {
             return Err(refused(cause)
                 .hint("run `icpx -fsycl -fsycl-link` on the object, or `fatbundle repair` on its library"));
         }
-        Kind::Spirv => target.arch == "spir64",
-        Kind::CpuAot => ["spir64_x86_64", "spir64_fpga"].contains(&target.arch.as_str()),
-        Kind::Zebin | Kind::IntelGpuLegacy | Kind::IntelGpuArchive => target.arch == "spir64_gen",
-        _ => !target.arch.starts_with("spir"),
+        Kind::Spirv => target.parts().arch == "spir64",
+        Kind::CpuAot => [Arch::IntelCpu, Arch::IntelFpga].contains(&target.arch),
+        Kind::Zebin | Kind::IntelGpuLegacy | Kind::IntelGpuArchive => target.arch == Arch::IntelGpu,
+        _ => !target.arch.is_spir(),
     };
     if !suits {
         let cause =
@@ -182,7 +177,8 @@ fn with_record(image: Image, warnings: &mut Warnings) -> Result<Image> {
          device globals will fail; wrap from a donor or a manifest to keep them",
         image.target
     ));
-    let entries = details.kernel_names().map(|name| sycl::Entry { name: name.clone(), ..Default::default() }).collect();
-    let record = sycl::Record { version: 2, entries, ..Default::default() };
-    Ok(Image::new(format!("sycl-{}", target.arch).into(), image.data.clone()).with(Attributes::Sycl(record.into())))
+    let entries = details.kernel_names().map(|name| KernelEntry { name: name.clone(), ..Default::default() }).collect();
+    let record = Record { version: 2, entries, ..Default::default() };
+    Ok(Image::new(Target::of(Model::Sycl, target.parts().arch.as_bytes()).id, image.data.clone())
+        .with(Attributes::Sycl(record.into())))
 }

@@ -1,9 +1,10 @@
 //! The one error type of all three crates.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::Name;
+use crate::location::{Location, MemberStep};
 
 /// The result of every fallible call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -36,8 +37,7 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     cause: String,
-    file: Option<PathBuf>,
-    member: Option<Name>,
+    location: Location,
     offset: Option<u64>,
     hint: Option<String>,
 }
@@ -50,12 +50,12 @@ impl Error {
 
     /// The file concerned.
     pub fn file(&self) -> Option<&Path> {
-        self.0.file.as_deref()
+        self.0.location.file.as_deref()
     }
 
     /// The archive member concerned.
     pub fn member(&self) -> Option<&Name> {
-        self.0.member.as_ref()
+        self.0.location.member()
     }
 
     /// The offset of the fault from the start of the file.
@@ -67,7 +67,7 @@ impl Error {
 #[doc(hidden)]
 impl Error {
     pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, cause: cause.into(), file: None, member: None, offset: None, hint: None }))
+        Self(Box::new(Details { kind, cause: cause.into(), location: Location::default(), offset: None, hint: None }))
     }
 
     pub fn refused(cause: impl Into<String>) -> Self {
@@ -98,13 +98,27 @@ impl Error {
 
     /// The innermost file wins, as it is the one that the offset refers to.
     pub fn in_file(mut self, file: &Path) -> Self {
-        self.0.file.get_or_insert_with(|| file.to_owned());
+        self.0.location.file.get_or_insert_with(|| file.into());
         self
     }
 
-    pub fn in_member(mut self, member: Option<&Name>) -> Self {
-        self.0.member = self.0.member.take().or_else(|| member.cloned());
+    pub fn in_member(self, member: Option<&Name>) -> Self {
+        let step = member.map(|name| MemberStep { name: name.clone(), ..MemberStep::default() });
+        self.within(&Location { members: Vec::from_iter(step), ..Location::default() })
+    }
+
+    /// Fills in what is not known yet.
+    pub fn within(mut self, outer: &Location) -> Self {
+        let own = &mut self.0.location;
+        own.file = own.file.take().or_else(|| outer.file.clone());
+        if own.members.is_empty() {
+            own.members.clone_from(&outer.members);
+        }
         self
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.0.location
     }
 
     pub fn at(mut self, offset: u64) -> Self {
@@ -128,11 +142,8 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.file().map(Name::of_path), self.member()) {
-            (Some(file), Some(member)) => write!(f, "{file}({member}): ")?,
-            (Some(file), None) => write!(f, "{file}: ")?,
-            (None, Some(member)) => write!(f, "{member}: ")?,
-            (None, None) => {}
+        if self.file().is_some() || self.member().is_some() {
+            write!(f, "{}: ", self.0.location)?;
         }
         f.write_str(&self.description())?;
         let damaged = (self.kind() == ErrorKind::Damaged).then_some("rebuild the file or get an intact copy");

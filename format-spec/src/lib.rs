@@ -17,6 +17,8 @@
 
 mod digest;
 mod error;
+#[doc(hidden)]
+pub mod location;
 mod name;
 mod region;
 
@@ -31,9 +33,13 @@ pub mod host;
 #[doc(hidden)]
 pub mod image;
 #[doc(hidden)]
+pub mod inspect;
+#[doc(hidden)]
 pub mod limits;
 #[doc(hidden)]
 pub mod plan;
+#[doc(hidden)]
+pub mod requests;
 #[doc(hidden)]
 pub mod stream;
 #[doc(hidden)]
@@ -42,6 +48,8 @@ pub mod target;
 pub use container::Image;
 pub use error::{Error, ErrorKind, Result};
 pub use image::Kind;
+#[doc(hidden)]
+pub use location::{Location, MemberStep};
 pub use name::Name;
 pub use region::Region;
 #[doc(hidden)]
@@ -49,7 +57,8 @@ pub use region::Source;
 
 /// The device images in one object, linked file or stand-alone container. Any damage is an error.
 pub fn images(data: impl Into<Region>) -> Result<Vec<Image>> {
-    let contents = container::scan(&data.into());
+    let data = data.into();
+    let contents = container::scan(&data, &data.head(64)?);
     match contents.problems.into_iter().next() {
         Some(problem) => Err(problem),
         None => Ok(contents.containers.iter().flat_map(container::Container::device_images).cloned().collect()),

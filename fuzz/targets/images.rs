@@ -5,6 +5,6 @@
 mod exercise;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let _ = fatbundle_format::image::inspect_gfx(&bytes.to_vec().into());
+    let _ = fatbundle_format::Image::new("gfx", bytes.to_vec().into()).inspect();
     exercise::file(bytes);
 });

@@ -3,17 +3,22 @@
 
 use std::sync::LazyLock;
 
+use fatbundle_format::container::attributes::OffloadEntry;
 use fatbundle_format::target::Target;
-use fatbundle_format::{Kind, Name, container};
-use fatbundle_unbundler::response::{self, Quoting};
-use fatbundle_unbundler::{FileNames, text};
+use fatbundle_format::{Kind, Name};
+use fatbundle_unbundler::Context;
+use fatbundle_unbundler::io::file_names::FileNames;
+use fatbundle_unbundler::io::response::{self, Quoting};
+use fatbundle_unbundler::io::text;
+use fatbundle_unbundler::runtime::mic;
 
 static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let name = Name::from(bytes);
-    let _ = (Target::of(&name).spellings(), container::offload::Entry::for_target(&name, Kind::Opaque));
-    let _ = (text::demangle(&name), text::quote(&*name.text()), container::mic::companion_name(bytes));
+    let (target, context) = (Target::new(bytes), &Context::default());
+    let _ = (target.spellings(), OffloadEntry::for_target(&target, Kind::Opaque));
+    let _ = (text::demangle(&name), text::quote(&*name.text()), mic::companion_name(bytes));
     assert!(!FileNames::default().unique(&name).contains(['/', '\\']));
 
     // Without these bytes, no path in the text leads out of the folder.
@@ -22,9 +27,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     std::env::set_current_dir(FOLDER.path()).unwrap();
     std::fs::write("input", bytes).unwrap();
-    let _ = fatbundle_bundler::restore::write("input".as_ref(), "output".as_ref());
+    let _ = fatbundle_bundler::restore::write(context, "input".as_ref(), "output".as_ref());
     for quoting in [Quoting::Gnu, Quoting::Windows] {
-        let words = response::expand(["@input".into()], quoting).unwrap_or_default();
+        let words = response::expand(context, ["@input".into()], quoting).unwrap_or_default();
         if words.iter().all(|word| word != "-") {
             let _ = fatbundle_unbundler::verify_link(&words);
         }

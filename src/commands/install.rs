@@ -3,14 +3,14 @@
 use std::fs;
 use std::path::Path;
 
-use clap::CommandFactory;
+use clap::Command;
 use fatbundle_format::{Error, Name, Result};
-use fatbundle_unbundler::output::Outputs;
-use fatbundle_unbundler::{input, system};
+use fatbundle_unbundler::io::output::Outputs;
+use fatbundle_unbundler::io::{paths, system};
 
-use crate::arguments::Arguments;
 use crate::compat;
 use crate::console::{self, Status};
+use crate::process::CONTEXT;
 
 fn create(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder).map_err(|error| Error::io("create the folder", &error).in_file(folder))
@@ -21,7 +21,7 @@ pub fn links(folder: &Path) -> Result<Status> {
     let links: Vec<_> =
         compat::linked_names().map(|name| folder.join(format!("{name}{}", std::env::consts::EXE_SUFFIX))).collect();
     let is_ours = |link: &Path| {
-        input::same_file(link, &program)
+        paths::same_file(link, &program)
             || link.read_link().is_ok_and(|target| target.file_name() == program.file_name())
     };
     if let Some(taken) = links.iter().find(|link| link.symlink_metadata().is_ok() && !is_ours(link)) {
@@ -37,17 +37,17 @@ pub fn links(folder: &Path) -> Result<Status> {
     console::print(&format!("created {} links in {}\n", links.len(), Name::of_path(folder))).map(|()| Status::Done)
 }
 
-pub fn completions(shell: clap_complete::Shell) -> Result<Status> {
+pub fn completions(mut program: Command, shell: clap_complete::Shell) -> Result<Status> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Arguments::command(), "fatbundle", &mut script);
+    clap_complete::generate(shell, &mut program, "fatbundle", &mut script);
     console::print_bytes(&script).map(|()| Status::Done)
 }
 
-pub fn man_pages(folder: &Path) -> Result<Status> {
+pub fn man_pages(program: Command, folder: &Path) -> Result<Status> {
     create(folder)?;
-    let mut root = Arguments::command().disable_help_subcommand(true);
+    let mut root = program.disable_help_subcommand(true);
     root.build();
-    let mut outputs = Outputs::default();
+    let mut outputs = Outputs::new(&CONTEXT);
     for command in [&root].into_iter().chain(root.get_subcommands()) {
         let (page, mut text) = (clap_mangen::Man::new(command.clone()), Vec::new());
         page.render(&mut text).map_err(|error| Error::io("write the page", &error))?;

@@ -1,27 +1,57 @@
 //! `fatbundle list`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
-use fatbundle_format::container::{Format, entries, mic};
+use clap::Args;
+use fatbundle_format::container::Format;
 use fatbundle_format::image::Details;
+use fatbundle_format::requests::{self, Pointee};
+use fatbundle_format::target::Model;
 use fatbundle_format::{Error, ErrorKind, Kind, Name, Result};
-use fatbundle_unbundler::input::Found;
-use fatbundle_unbundler::text::{count, demangle};
-use fatbundle_unbundler::{Entry, Inventory, examine};
+use fatbundle_unbundler::io::text::{count, demangle};
+use fatbundle_unbundler::tree::{Found, examine};
+use fatbundle_unbundler::{Entry, runtime};
 use serde::Serialize;
 
-use super::{Report, for_each_file, json_name};
-use crate::arguments::List;
+use super::options::Filter;
+use super::report::{Report, UnreadRow, for_each_file, json_name};
 use crate::console::{self, BOLD, CYAN, DIM, Status};
+use crate::process::CONTEXT;
 
 /// Beyond this, a table no longer fits a glance.
 const MOST_ROWS: usize = 40;
+
+/// Show the device images in files
+#[derive(Args)]
+#[command(after_help = "Example:\n  fatbundle list --kernels libscale.a")]
+pub struct List {
+    /// Objects, libraries, programs, containers, or folders to walk
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Print everything as JSON
+    #[arg(long)]
+    json: bool,
+    /// Show each image's kernels
+    #[arg(long)]
+    kernels: bool,
+    /// Show each image's SHA-256 digest
+    #[arg(long)]
+    hash: bool,
+    /// Show every image, however many there are
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    filter: Filter,
+}
 
 #[derive(Default, Serialize)]
 struct Listing {
     images: Vec<Row>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unread: Vec<UnreadRow>,
     #[serde(skip)]
     errors: Vec<Error>,
 }
@@ -64,29 +94,34 @@ fn facts(arguments: &List, entries: &[Entry]) -> Vec<Result<Facts>> {
     let shallow = |entry: &Entry| {
         let kind = entry.container.options.compression.is_none().then(|| entry.image.kind()).transpose();
         fatbundle_format::stream::release(&entry.image.data);
-        let details = (entry.image.target == mic::TARGET).then(|| entry.image.inspect());
+        let details = (entry.image.target.model == Model::Mic).then(|| entry.image.inspect());
         Ok(Facts { kind: kind.map_err(|error: Error| error.in_member(entry.member()))?, sha256: None, details })
     };
     if !arguments.kernels && !arguments.hash {
         return entries.iter().map(shallow).collect();
     }
-    examine::each(entries, |entry| {
-        let data = examine::at_hand(entry.image)?;
-        let details = (arguments.kernels || entry.image.target == mic::TARGET).then(|| entry.image.inspect_copy(&data));
+    examine::each(&CONTEXT, entries, |entry| {
+        let image = examine::at_hand(entry.image)?;
+        let details = (arguments.kernels || entry.image.target.model == Model::Mic).then(|| image.inspect());
         let kind = match &details {
             Some(Ok(details)) => details.kind,
-            _ => entry.image.kind_of_copy(&data)?,
+            _ => image.kind()?,
         };
-        Ok(Facts { kind: Some(kind), sha256: arguments.hash.then(|| examine::sha256(&data)).transpose()?, details })
+        Ok(Facts {
+            kind: Some(kind),
+            sha256: arguments.hash.then(|| examine::sha256(&image.data)).transpose()?,
+            details,
+        })
     })
 }
 
 fn read(arguments: &List, found: &Found) -> Result<Listing> {
-    let inventory = Inventory::open(&found.path)?;
-    inventory.unknown_format().filter(|_| found.named).map_or(Ok(()), Err)?;
+    let inventory = found.open(&CONTEXT)?;
     // In a folder, the companion is listed by itself.
-    let inventory = if found.named { inventory.with_side_files() } else { inventory };
-    let mut listing = Listing { errors: inventory.problems().collect(), ..Listing::default() };
+    let inventory =
+        if found.named { inventory.require_known().map(|()| runtime::with_side_files(inventory))? } else { inventory };
+    let mut listing =
+        Listing { errors: inventory.problems().collect(), unread: UnreadRow::all(&inventory), ..Listing::default() };
     let entries =
         arguments.filter.selection().apply(&inventory).map_err(|error| listing.errors.push(error)).unwrap_or_default();
     for (entry, facts) in entries.iter().zip(facts(arguments, &entries)) {
@@ -100,7 +135,7 @@ fn read(arguments: &List, found: &Found) -> Result<Listing> {
             member: entry.member().map(json_name),
             container: entry.container(),
             section: entry.container.section.as_ref().map(json_name),
-            target: json_name(&entry.image.target),
+            target: json_name(entry.image.target()),
             kind: facts.kind,
             size: entry.image.data.len(),
             compressed: entry.image.is_compressed(),
@@ -109,23 +144,24 @@ fn read(arguments: &List, found: &Found) -> Result<Listing> {
             devices: details.as_ref().map_or(Vec::new(), |details| details.devices.clone()),
             variables: mic_details.map(|details| names(&details.variables)),
             libraries: mic_details.map(|details| names(&details.libraries)),
-            leftover: entry.unit.is_linked && !entry.container.loaded && entry.container.format != Format::GfxBinary,
-            selector: entry.unit.selector.clone(),
+            leftover: entry.unit.is_linked() && !entry.container.loaded && entry.container.format != Format::GFX_BINARY,
+            selector: entry.unit.location.selector(),
         });
     }
     listing.errors.dedup_by_key(|error| error.to_string());
-    if entries.iter().any(|entry| entry.container.format == Format::MicCompanion) {
-        listing.notes.push(format!("its MIC device code lies in {}", Name::of_path(inventory.companion_path())));
+    if entries.iter().any(|entry| entry.container.format == Format::MIC_COMPANION) {
+        listing
+            .notes
+            .push(format!("its MIC device code lies in {}", Name::of_path(runtime::mic::companion_of(&found.path))));
     }
     if entries
         .iter()
-        .any(|entry| entry.unit.is_linked && entry.image.record().is_some() && entry.container.section.is_none())
+        .any(|entry| entry.unit.is_linked() && entry.image.record().is_some() && entry.container.section.is_none())
     {
         listing.notes.push("some of its device code lies in the library that `repair` wrote beside it".into());
     }
-    let object =
-        inventory.units.first().filter(|_| inventory.archive.is_none()).and_then(|unit| unit.object().ok().flatten());
-    if object.is_some_and(|object| entries::wrappers(&object).is_ok_and(|wrappers| wrappers.external)) {
+    let wrappers = inventory.root.object().ok().flatten().and_then(|object| requests::wrappers(&object).ok());
+    if wrappers.iter().flatten().any(|wrapper| wrapper.points_at == Pointee::External) {
         listing.notes.push("its HIP device code is external: it was moved to side files".into());
     }
     Ok(listing)
@@ -145,6 +181,7 @@ pub fn run(arguments: &List) -> Result<Status> {
                 .map(|at| listing.errors.remove(at));
             let is_shown = !listing.images.is_empty()
                 || !listing.notes.is_empty()
+                || (listing.errors.is_empty() && !listing.unread.is_empty())
                 || (found.named && listing.errors.is_empty() && no_match.is_none());
             unmatched.extend(no_match.filter(|_| found.named));
             images += listing.images.len();
@@ -176,6 +213,7 @@ fn safe(text: &str) -> String {
 fn describe(arguments: &List, found: &Found, listing: &Listing) -> String {
     let (rows, path) = (&listing.images, Name::of_path(&found.path));
     let mut text = match rows.len() {
+        0 if !listing.unread.is_empty() => format!("{BOLD}{path}{BOLD:#}: not fully read\n"),
         0 => format!("{BOLD}{path}{BOLD:#}: no device code\n"),
         images => format!(
             "{BOLD}{path}{BOLD:#}: {}, {}\n",
@@ -188,7 +226,7 @@ fn describe(arguments: &List, found: &Found, listing: &Listing) -> String {
     } else if !rows.is_empty() {
         text += &details(arguments, rows);
     }
-    listing.notes.iter().fold(text, |text, note| text + "  " + note + "\n")
+    listing.notes.iter().fold(text + &UnreadRow::lines(&listing.unread), |text, note| text + "  " + note + "\n")
 }
 
 fn kind(row: &Row) -> String {

@@ -1,34 +1,59 @@
 //! `fatbundle size`.
 
-use fatbundle_format::{Name, Result};
-use fatbundle_unbundler::Inventory;
-use fatbundle_unbundler::input::Found;
-use fatbundle_unbundler::size::{self, Share, Sizes};
-use fatbundle_unbundler::text::count;
+use std::path::PathBuf;
 
-use super::{Report, for_each_file};
-use crate::arguments::Size;
+use clap::Args;
+use fatbundle_format::{Name, Result};
+use fatbundle_unbundler::io::text::count;
+use fatbundle_unbundler::report::size::{self, Share, Sizes};
+use fatbundle_unbundler::tree::Found;
+
+use super::report::{Report, UnreadRow, for_each_file};
 use crate::console::{self, BOLD, CYAN, Status, bytes};
+use crate::process::CONTEXT;
 
 const MOST_ROWS: usize = 10;
 const BAR_WIDTH: u64 = 20;
 
+/// Show where the bytes go: by target, member and kernel
+#[derive(Args)]
+#[command(after_help = "Example:\n  fatbundle size libkernels.so")]
+pub struct Size {
+    /// Objects, libraries, programs, containers, or folders to walk
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Print everything as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Default, serde::Serialize)]
+struct Measured {
+    #[serde(flatten)]
+    sizes: Sizes,
+    unread: Vec<UnreadRow>,
+}
+
 pub fn run(arguments: &Size) -> Result<Status> {
     let measure = |found: &Found| {
-        let inventory = Inventory::open_whole(&found.path)?;
-        inventory.unknown_format().filter(|_| found.named).map_or_else(|| size::measure(&inventory), Err)
+        let inventory = found.open(&CONTEXT)?;
+        inventory.problems().next().map_or(Ok(()), Err)?;
+        inventory.require_known().or_else(|error| if found.named { Err(error) } else { Ok(()) })?;
+        Ok(Measured { sizes: size::measure(&inventory)?, unread: UnreadRow::all(&inventory) })
     };
     let (mut report, mut status, mut total, mut files) = (Report::new(), Status::Done, Sizes::default(), 0);
     for_each_file(&arguments.files, measure, |found, sizes| {
         match sizes {
             Err(error) => {
                 status = status.max(console::report(&error));
-                report.add(&found.path, Some(&error), Sizes::default());
+                report.add(&found.path, Some(&error), Measured::default());
             }
-            Ok(sizes) if sizes.targets.is_empty() && !found.named => {}
+            Ok(Measured { sizes, unread }) if sizes.targets.is_empty() && unread.is_empty() && !found.named => {}
             Ok(sizes) if arguments.json => report.add(&found.path, None, sizes),
-            Ok(sizes) => {
-                console::print(&describe(&Name::of_path(&found.path).to_string(), &sizes))?;
+            Ok(Measured { sizes, unread }) => {
+                console::print(
+                    &(describe(&Name::of_path(&found.path).to_string(), &sizes) + &UnreadRow::lines(&unread)),
+                )?;
                 (files, total.size, total.host) = (files + 1, total.size + sizes.size, total.host + sizes.host);
                 (total.device, total.padding) = (total.device + sizes.device, total.padding + sizes.padding);
             }

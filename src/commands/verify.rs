@@ -1,18 +1,54 @@
 //! `fatbundle verify`.
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
+use clap::Args;
 use fatbundle_format::{Name, Result};
-use fatbundle_unbundler::text::{count, demangle};
+use fatbundle_unbundler::io::text::{count, demangle};
 use fatbundle_unbundler::{Checks, Finding, Severity};
 use serde::Serialize;
 
-use super::{Report, for_each_file, json_name};
-use crate::arguments::Verify;
+use super::report::{Report, for_each_file, json_name};
 use crate::console::{self, BOLD, CYAN, DIM, GREEN, RED, Status, YELLOW};
+use crate::process::CONTEXT;
 
 const MOST_SYMBOLS: usize = 20;
 const MOST_NOTES: usize = 20;
+
+/// Prove, without a GPU, that the kernels are there
+#[derive(Args)]
+#[command(after_help = "Examples:\n  fatbundle verify app --against libscale.a\n  fatbundle verify --link -- g++ \
+                            main.o libscale.a -lsycl")]
+pub struct Verify {
+    /// Programs, libraries, objects, containers, or folders to walk
+    #[arg(required_unless_present = "link", value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// An object or library that went into the link
+    #[arg(long, value_name = "INPUT")]
+    against: Vec<PathBuf>,
+    /// A library that may supply kernels or device symbols
+    #[arg(long, value_name = "LIBRARY")]
+    with: Vec<PathBuf>,
+    /// Fail unless this target has code for every kernel
+    #[arg(long, value_name = "PAT")]
+    require_target: Vec<String>,
+    /// Compare the images with the digests in a manifest
+    #[arg(long, value_name = "FILE")]
+    manifest: Option<PathBuf>,
+    /// Fail on warnings and on what is undecided or was not read, and list MIC symbols that nothing known defines
+    #[arg(long)]
+    strict: bool,
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+    /// Read the link command behind `--`, without running it, and say what it will lose
+    #[arg(long, requires = "command", conflicts_with_all = ["files", "against", "with", "require_target", "manifest"])]
+    link: bool,
+    /// The link command
+    #[arg(last = true, requires = "link")]
+    command: Vec<OsString>,
+}
 
 #[derive(Default, Serialize)]
 struct Findings {
@@ -36,7 +72,7 @@ impl From<&Finding> for Row {
         Self {
             code: finding.code,
             severity: finding.severity.name(),
-            input: finding.input.as_ref().map(|path| path.to_string_lossy().into()),
+            input: finding.input.as_ref().map(|path| json_name(&Name::of_path(path))),
             member: finding.member.as_ref().map(json_name),
             symbols: finding.symbols.iter().map(json_name).collect(),
             demangled: finding.symbols.iter().map(demangle).collect(),
@@ -50,9 +86,9 @@ pub fn run(arguments: Verify) -> Result<Status> {
     let mut checks = Checks::default();
     (checks.against, checks.with, checks.required_targets) =
         (arguments.against, arguments.with, arguments.require_target);
-    (checks.manifest, checks.strict) = (arguments.manifest, arguments.strict);
+    (checks.manifest, checks.strict, checks.context) = (arguments.manifest, arguments.strict, CONTEXT.clone());
     let fails = |finding: &Finding| {
-        finding.severity == Severity::Error || (checks.strict && finding.severity == Severity::Warning)
+        finding.severity == Severity::Error || (checks.strict && finding.severity != Severity::Note)
     };
     let (mut report, mut status, mut passed_quietly) = (Report::new(), Status::Done, 0);
     let mut show = |path: &Path, named: bool, findings: Result<Vec<Finding>>| {
@@ -73,12 +109,12 @@ pub fn run(arguments: Verify) -> Result<Status> {
         Ok(())
     };
     let shown = match arguments.command.first() {
-        Some(program) => show(program.as_ref(), true, fatbundle_unbundler::verify_link(&arguments.command)),
+        Some(program) => show(program.as_ref(), true, checks.verify_link(&arguments.command)),
         None => {
             let verifier = checks.verifier()?;
             for_each_file(
                 &arguments.files,
-                |found| verifier.verify(&found.path, found.named),
+                |found| verifier.verify(found.open(&CONTEXT), found.named),
                 |found, findings| show(&found.path, found.named, findings),
             )
         }
@@ -94,7 +130,11 @@ pub fn run(arguments: Verify) -> Result<Status> {
 
 fn describe(path: &Path, findings: &[Finding], failed: bool) -> String {
     let number = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
-    let mut verdict = vec![if failed { format!("{RED}FAILED{RED:#}") } else { format!("{GREEN}ok{GREEN:#}") }];
+    let mut verdict = vec![match number(Severity::Undecided) {
+        _ if failed => format!("{RED}FAILED{RED:#}"),
+        0 => format!("{GREEN}ok{GREEN:#}"),
+        _ => format!("{YELLOW}not fully checked{YELLOW:#}"),
+    }];
     let counted =
         [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Undecided, "undecided check")];
     verdict.extend(

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use fatbundle_bundler::archiver::{self, Access, Library, Position, Settings};
 use fatbundle_format::archive::{Flavor, Member};
 use fatbundle_format::{Error, Name, Result};
-use fatbundle_unbundler::output;
-use fatbundle_unbundler::response::{self, Quoting, existing_path};
+use fatbundle_unbundler::io::output;
+use fatbundle_unbundler::io::response::{self, Quoting, existing_path};
 
-use super::{is_offload_option, mri, print_version};
+use super::common::{is_offload_option, listing, print_version};
+use super::mri;
 use crate::console::{self, Status};
+use crate::process::CONTEXT;
 
 // Build systems search this text for [D], [T] and @<file> to learn what an archiver can do.
 pub const HELP: &str = "Create and change static libraries, as GNU ar and xiar do
@@ -71,7 +73,7 @@ impl Request {
             None => Quoting::NATIVE,
         };
         let (mut request, mut arguments) =
-            (Self::default(), response::expand(arguments.iter().cloned(), quoting)?.into_iter());
+            (Self::default(), response::expand(&CONTEXT, arguments.iter().cloned(), quoting)?.into_iter());
         while let Some(argument) = arguments.next() {
             let text = argument.to_string_lossy();
             let (option, attached) =
@@ -169,7 +171,7 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
         't' | 'x' | 'p' if !request.has('s') => Access::Read,
         _ => Access::Change,
     };
-    let mut library = Library::open(&path, access, request.settings)?;
+    let mut library = Library::open(&CONTEXT, &path, access, request.settings)?;
     let position = neighbour.map(|name| library.member_name(name.as_ref())).map(if request.has('a') {
         Position::After
     } else {
@@ -242,30 +244,11 @@ fn read(request: &Request, key: char, library: &Library, names: &[Name], count: 
                 if request.has('v') {
                     console::print(&format!("\n<{}>\n\n", member.name))?;
                 }
-                output::write(Path::new("-"), member.data.clone())?;
+                output::write(&CONTEXT, Path::new("-"), member.data.clone())?;
             }
         }
     }
     Ok(missing.iter().map(|name| console::report(&library.no_such_member(name))).max().unwrap_or(Status::Done))
-}
-
-/// One line of `t`. Dates are in UTC.
-pub(super) fn listing(library: &Library, member: &Member, verbose: bool) -> Vec<u8> {
-    let folder = library.path.parent().filter(|_| library.is_thin()).unwrap_or(Path::new(""));
-    let name = Name::of_path(folder.join(fatbundle_unbundler::system::path_from_bytes(&member.name)));
-    let mut line = String::new();
-    if verbose {
-        let stamp = member.stamp;
-        line.extend(
-            "rwxrwxrwx"
-                .chars()
-                .enumerate()
-                .map(|(place, letter)| if stamp.mode >> (8 - place) & 1 == 1 { letter } else { '-' }),
-        );
-        let date = jiff::Timestamp::from_second(stamp.date as i64).unwrap_or_default().strftime("%b %e %H:%M %Y");
-        line += &format!(" {}/{} {:6} {date} ", stamp.user, stamp.group, member.data.len());
-    }
-    [line.as_bytes(), &console::exact_unless_terminal(&name), b"\n"].concat()
 }
 
 pub fn run_as_xild(arguments: &[OsString]) -> Result<Status> {
@@ -290,7 +273,7 @@ pub fn run_as_ranlib(arguments: &[OsString]) -> Result<Status> {
         return Err(Error::refused("usage: ranlib [-D] [-U] [-t] [-qoffload-build] ARCHIVE..."));
     }
     let index = |path: &OsString| {
-        let mut library = Library::open(path.as_ref(), Access::Change, request.settings)?;
+        let mut library = Library::open(&CONTEXT, path.as_ref(), Access::Change, request.settings)?;
         library.save().map(|()| console::warn(&library.warnings))
     };
     Ok(request

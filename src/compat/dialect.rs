@@ -1,8 +1,8 @@
 //! Which toolchain is calling. The three bundlers store one target id in three ways, and each reads only some.
 
-use fatbundle_format::target::{Target, is_processor};
+use fatbundle_format::target::{Parts, is_processor};
 use fatbundle_format::{Error, Name, Result};
-use fatbundle_unbundler::system;
+use fatbundle_unbundler::io::system;
 
 const VARIABLE: &str = "FATBUNDLE_DIALECT";
 /// The first LLVM that demands four-field triples and numbers HIP as 4.
@@ -53,37 +53,34 @@ impl Dialect {
     }
 
     pub fn stored_id(self, id: &Name) -> Name {
-        let (text, target) = (id.text(), Target::of(id));
-        let fields: Vec<&str> = text.split(':').next().unwrap_or_default().split('-').collect();
-        let environment = fields.get(4).copied();
-        // LLVM 22 takes a processor in the environment's place for an environment, and for AMD then drops it.
-        let is_misread = environment.is_some_and(is_processor)
-            && (self == Self::Unknown || target.os == "amdhsa" || !target.features.is_empty());
-        let device =
-            text.find(&target.processor).filter(|_| !target.processor.is_empty()).map_or("", |start| &text[start..]);
-        let device = if environment.is_some_and(is_processor) || fields.len() <= 5 {
-            device
-        } else {
-            text.splitn(6, '-').last().unwrap_or_default()
-        };
-        match self {
-            Self::Intel => id.clone(),
-            Self::Llvm22 | Self::Unknown if environment.is_some() && !is_misread => {
-                let triple = fields[1..5].iter().enumerate().map(|(place, &field)| match field {
-                    _ if place == 3 && target.os == "amdhsa" => "",
-                    "" => "unknown",
-                    field => field,
-                });
-                let device = if environment.is_some_and(is_processor) { "" } else { device };
-                format!("{}-{}-{device}", fields[0], triple.collect::<Vec<_>>().join("-")).into()
-            }
-            _ => {
-                let triple: Vec<&str> =
-                    fields[1..].iter().take(4).copied().take_while(|field| !is_processor(field)).collect();
-                format!("{}-{}{}-{device}", fields[0], triple.join("-"), if triple.len() < 4 { "-" } else { "" }).into()
-            }
+        if self == Self::Intel {
+            return id.clone();
         }
+        let (text, parts) = (id.text(), Parts::of_name(id));
+        let (triple, device) = as_typed(&text);
+        let (model, is_amd) = (parts.prefix, parts.os == "amdhsa");
+        // LLVM 22 takes a processor in the environment's place for an environment, and for AMD then drops it.
+        let keeps_it_there =
+            self == Self::Llvm22 && triple.len() == 3 && !device.is_empty() && !is_amd && parts.features.is_empty();
+        let fields: Vec<&str> = triple.iter().map(|field| if field.is_empty() { "unknown" } else { field }).collect();
+        match triple.len() {
+            _ if keeps_it_there => format!("{model}-{}-{device}-", fields.join("-")),
+            4 if self != Self::Llvm19 => {
+                format!("{model}-{}-{}-{device}", fields[..3].join("-"), if is_amd { "" } else { fields[3] })
+            }
+            4 => format!("{model}-{}-{device}", triple.join("-")),
+            _ => format!("{model}-{}--{device}", triple.join("-")),
+        }
+        .into()
     }
+}
+
+/// The fields of an id's triple, of which there are up to four, and all that follows them.
+fn as_typed(id: &str) -> (Vec<&str>, &str) {
+    let fields = id.split(':').next().unwrap_or_default().split('-');
+    let model_and_triple: Vec<&str> = fields.take(5).take_while(|field| !is_processor(field)).collect();
+    let length = model_and_triple.join("-").len();
+    (model_and_triple[1..].to_vec(), id[length..].strip_prefix('-').unwrap_or_default())
 }
 
 #[cfg(test)]

@@ -7,11 +7,12 @@ use fatbundle_bundler::archiver::{Access, Library, Settings, Slot};
 use fatbundle_format::archive::{self, Flavor, base_name};
 use fatbundle_format::host::coff;
 use fatbundle_format::{Error, Name, Result};
-use fatbundle_unbundler::response::{self, Quoting, existing_path};
-use fatbundle_unbundler::{input, output, system};
+use fatbundle_unbundler::io::response::{self, Quoting, existing_path};
+use fatbundle_unbundler::io::{input, output, paths, system};
 
-use super::{is_offload_option, print_version};
+use super::common::{is_offload_option, print_version};
 use crate::console::{self, Status};
+use crate::process::CONTEXT;
 
 pub const HELP: &str = "Create and change COFF libraries, as lib.exe and xilib do
 
@@ -163,7 +164,7 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
     if is(&["/?", "-?", "/help", "-help", "--help", "-h"]) {
         return console::print(HELP).map(|()| Status::Done);
     }
-    let request = parse(response::expand(arguments.iter().cloned(), Quoting::Windows)?)?;
+    let request = parse(response::expand(&CONTEXT, arguments.iter().cloned(), Quoting::Windows)?)?;
     let first = request
         .inputs
         .first()
@@ -173,15 +174,16 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
     let only_reads =
         request.extract.is_some() || (request.list.is_some() && request.output.is_none() && request.remove.is_empty());
     let path = request.output.clone().filter(|_| !only_reads).unwrap_or(first.with_extension("lib"));
-    let mut library = Library::open(&path, if only_reads { Access::Scratch } else { Access::Overwrite }, settings)?;
+    let mut library =
+        Library::open(&CONTEXT, &path, if only_reads { Access::Scratch } else { Access::Overwrite }, settings)?;
 
     let (mut objects, mut seen) = (Vec::new(), std::collections::HashSet::new());
     for path in &request.inputs {
-        if !archive::is_archive(&input::open(path)?.head(8)?) {
+        if !archive::is_archive(&input::open(&CONTEXT, path)?.head(8)?) {
             objects.extend(seen.insert(path).then(|| path.clone()));
             continue;
         }
-        let other = Library::open(path, Access::Read, settings)?;
+        let other = Library::open(&CONTEXT, path, Access::Read, settings)?;
         library.slots.extend(other.slots);
         library.warnings.extend(other.warnings);
     }
@@ -199,16 +201,17 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
     }
     if let Some(name) = &request.extract {
         let slot = &library.slots[find(&library, name)?];
-        let own_name = || PathBuf::from(fatbundle_unbundler::FileNames::default().unique(&slot.member.name));
-        let (path, mut outputs) = (request.output.clone().unwrap_or_else(own_name), output::Outputs::default());
-        if request.inputs.iter().any(|input| input::same_file(input, &path)) {
+        let own_name =
+            || PathBuf::from(fatbundle_unbundler::io::file_names::FileNames::default().unique(&slot.member.name));
+        let (path, mut outputs) = (request.output.clone().unwrap_or_else(own_name), output::Outputs::new(&CONTEXT));
+        if request.inputs.iter().any(|input| paths::same_file(input, &path)) {
             return Err(Error::refused("the member would replace the library")
                 .hint("name another file with /OUT")
                 .in_file(&path));
         }
         outputs.stage(&path, slot.member.data.clone())?;
         if let Some(half) = slot.halves.first() {
-            outputs.stage(&input::companion_of(&path), half.data.clone())?;
+            outputs.stage(&fatbundle_unbundler::runtime::mic::companion_of(&path), half.data.clone())?;
         }
         outputs.commit()?;
     } else if !only_reads {
@@ -223,6 +226,7 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
         let members =
             library.slots.iter().map(|slot| &slot.member).chain(library.slots.iter().flat_map(|slot| &slot.halves));
         output::write(
+            &CONTEXT,
             file,
             members
                 .flat_map(|member| [console::exact_unless_terminal(&member.name), b"\n".to_vec()])

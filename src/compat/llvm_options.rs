@@ -4,10 +4,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use fatbundle_format::{Error, Name, Result};
-use fatbundle_unbundler::response::{self, Quoting};
-use fatbundle_unbundler::system;
+use fatbundle_unbundler::io::response::{self, Quoting};
+use fatbundle_unbundler::io::system;
 
 use crate::console;
+use crate::process::CONTEXT;
 
 pub struct Syntax {
     pub help: &'static str,
@@ -26,7 +27,7 @@ impl Syntax {
     /// `None` where help or the version was asked for and printed.
     pub fn parse(&self, arguments: &[OsString]) -> Result<Option<Options>> {
         let (mut options, mut arguments) =
-            (Options::default(), response::expand(arguments.iter().cloned(), Quoting::NATIVE)?.into_iter());
+            (Options::default(), response::expand(&CONTEXT, arguments.iter().cloned(), Quoting::NATIVE)?.into_iter());
         while let Some(argument) = arguments.next() {
             let bytes = argument.as_encoded_bytes();
             let option = match bytes.strip_prefix(b"--").or(bytes.strip_prefix(b"-")) {
@@ -47,7 +48,7 @@ impl Syntax {
             if find(&["h", "help", "help-hidden", "help-list", "help-list-hidden"]).is_some() {
                 return console::print(self.help).map(|()| None);
             } else if key == "version" {
-                return super::print_version(self.original).map(|_| None);
+                return super::common::print_version(self.original).map(|_| None);
             } else if let Some(flag) = find(self.flags) {
                 options.given.push(match value.unwrap_or_default().text().to_lowercase().as_str() {
                     "" | "1" | "true" => (flag, "true".into()),

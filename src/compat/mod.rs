@@ -2,6 +2,7 @@
 
 mod ar;
 mod bundler;
+mod common;
 mod dialect;
 mod extract;
 mod librarian;
@@ -64,16 +65,4 @@ pub fn run(arguments: &[OsString]) -> Option<u8> {
     let _bar = console::ProgressBar::start();
     let status = (tool.run)(&arguments[skipped..]).unwrap_or_else(|error| console::report(&error));
     Some(if tool.is_stand_in || skipped == 1 { status.min(Status::Found) } else { status } as u8)
-}
-
-fn print_version(original: &str) -> Result<Status> {
-    console::print(&format!("fatbundle {} (compatible with {original})\n", env!("CARGO_PKG_VERSION")))
-        .map(|()| Status::Done)
-}
-
-/// Intel's spellings of the option, on Linux and on Windows.
-fn is_offload_option(argument: &OsStr) -> bool {
-    ["-qoffload-build", "/qoffload-build", "-offload-build", "--qoffload-build"]
-        .iter()
-        .any(|spelling| argument.eq_ignore_ascii_case(spelling))
 }

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use fatbundle_bundler::archiver::{self, Access, Library, Settings};
 use fatbundle_format::archive::Member;
 use fatbundle_format::{Error, Name, Result};
-use fatbundle_unbundler::response::existing_path;
-use fatbundle_unbundler::{system, text};
+use fatbundle_unbundler::io::response::existing_path;
+use fatbundle_unbundler::io::{system, text};
 
-use super::ar::listing;
+use super::common::listing;
 use crate::console::{self, Status};
+use crate::process::CONTEXT;
 
 /// A line's words. Commas and brackets only separate, and `*` or `;` starts a comment.
 fn words(line: &[u8]) -> Vec<OsString> {
@@ -32,7 +33,7 @@ fn words(line: &[u8]) -> Vec<OsString> {
 }
 
 pub fn run(settings: Settings) -> Result<Status> {
-    let (script, mut current, mut command) = (text::read(Path::new("-"))?, None, Vec::new());
+    let (script, mut current, mut command) = (text::read(&CONTEXT, Path::new("-"))?, None, Vec::new());
     for (number, line) in script.split(|&byte| byte == b'\n').enumerate() {
         command.extend(words(line));
         if command.pop_if(|word| word == "+").is_some() || command.is_empty() {
@@ -72,9 +73,12 @@ fn execute(command: &str, files: &[PathBuf], current: &mut Option<Library>, sett
             // The lock of a library that was never saved must go first.
             *current = None;
             let access = if command == "OPEN" { Access::Change } else { Access::Overwrite };
-            *current = Some(Library::open(path, access, Settings { thin: command == "CREATETHIN", ..settings })?);
+            *current =
+                Some(Library::open(&CONTEXT, path, access, Settings { thin: command == "CREATETHIN", ..settings })?);
         }
-        ("DIRECTORY", [path, members @ ..], _) => list(&Library::open(path, Access::Read, settings)?, members)?,
+        ("DIRECTORY", [path, members @ ..], _) => {
+            list(&Library::open(&CONTEXT, path, Access::Read, settings)?, members)?
+        }
         ("VERBOSE", [], _) => {}
         ("ADDMOD" | "ADDLIB" | "REPLACE" | "DELETE" | "EXTRACT" | "LIST" | "CLEAR" | "SAVE", _, None) => {
             return Err(Error::refused(format!("{command} needs an open archive")).hint("start with CREATE or OPEN"));
@@ -86,7 +90,7 @@ fn execute(command: &str, files: &[PathBuf], current: &mut Option<Library>, sett
             library.read_files(std::slice::from_ref(path))?.into_iter().for_each(|slot| library.slots.insert(0, slot))
         }
         ("ADDLIB", [path, members @ ..], Some(library)) => {
-            let other = Library::open(path, Access::Read, settings)?;
+            let other = Library::open(&CONTEXT, path, Access::Read, settings)?;
             for mut slot in chosen(&other, members)? {
                 slot.member.name = fatbundle_format::archive::base_name(&slot.member.name).into();
                 library.slots.insert(0, slot);

@@ -5,14 +5,19 @@ use std::path::{Path, PathBuf};
 
 use fatbundle_bundler::library;
 use fatbundle_format::archive::{Member, Style};
-use fatbundle_format::container::{self, Attributes, Container, Format, offload};
+use fatbundle_format::container::attributes::OffloadEntry;
+use fatbundle_format::container::{Attributes, Container, Format, offload};
+use fatbundle_format::target::Model;
 use fatbundle_format::{Error, ErrorKind, Image, Kind, Name, Result, limits};
-use fatbundle_unbundler::output::{self, Outputs};
-use fatbundle_unbundler::{Inventory, input, rewrite, safe_part};
+use fatbundle_unbundler::io::file_names::safe_part;
+use fatbundle_unbundler::io::input;
+use fatbundle_unbundler::io::output::{self, Outputs};
+use fatbundle_unbundler::{Inventory, rewrite};
 
 use super::dialect::Dialect;
 use super::llvm_options::{Options, Syntax, path};
 use crate::console::{self, Status};
+use crate::process::CONTEXT;
 
 const SYNTAX: Syntax = Syntax {
     original: "clang-offload-packager and llvm-offload-binary",
@@ -55,16 +60,17 @@ impl Description {
 
     fn kind(&self) -> Result<Option<u16>> {
         let number = |kind: &Name| {
-            offload::offload_kind(&kind.text())
+            Model::of_prefix(&kind.text())
+                .and_then(offload::offload_kind)
                 .ok_or_else(|| Error::refused(format!("`{kind}` is no kind")).hint("use openmp, cuda, hip or sycl"))
         };
         self.get("kind").map(number).transpose()
     }
 
-    fn matches(&self, entry: &offload::Entry) -> bool {
+    fn matches(&self, entry: &OffloadEntry) -> bool {
         self.0.iter().all(|(key, value)| match &*key.text() {
             "file" | "" => true,
-            "kind" => *value == entry.model(),
+            "kind" => *value == entry.model().name(),
             key => entry.get(key).cloned().unwrap_or_default() == *value,
         })
     }
@@ -101,7 +107,7 @@ fn package(descriptions: &[Description], output: &Path) -> Result<()> {
         let mut strings = offload::in_llvm_order(description.0.clone());
         strings.retain(|(key, _)| *key != "file" && *key != "kind");
         for file in files.split(|&byte| byte == b',').map(|file| path(&file.into())) {
-            let data = input::open(&file)?;
+            let data = input::open(&CONTEXT, &file)?;
             let by_extension = offload::IMAGE_EXTENSIONS[..6]
                 .iter()
                 .position(|known| file.extension().is_some_and(|extension| extension == *known));
@@ -109,19 +115,20 @@ fn package(descriptions: &[Description], output: &Path) -> Result<()> {
             let is_bitcode = fatbundle_format::image::bitcode::is_bitcode(&data.head(4)?);
             let image_kind =
                 if is_bitcode { offload::image_kind(Kind::LlvmBitcode) } else { by_extension.unwrap_or(0) as u16 };
-            let entry = offload::Entry { image_kind, offload_kind, flags: 0, strings: strings.clone() };
+            let entry = OffloadEntry { image_kind, offload_kind, flags: 0, strings: strings.clone() };
             images.push(Image::new(entry.target(), data).with(Attributes::Offload(entry)));
         }
     }
-    output::write(output, rewrite::stand_alone(&[Container::new(Format::OffloadBinary, images)])?)
+    output::write(&CONTEXT, output, rewrite::stand_alone(&CONTEXT, &[Container::new(Format::OFFLOAD_BINARY, images)])?)
 }
 
 /// An image that is an offload binary itself gives way to the images in it.
-fn flatten(image: &Image, depth: u32, found: &mut Vec<(offload::Entry, Image)>) -> Result<()> {
+fn flatten(image: &Image, depth: u32, found: &mut Vec<(OffloadEntry, Image)>) -> Result<()> {
     limits::check("the nesting of offload binaries", depth.into(), limits::NESTING.into())?;
     match &image.attributes {
         Attributes::Offload(_) if image.kind()? == Kind::OffloadBinary => {
-            container::decode_all(&image.data)?
+            image
+                .nested()?
                 .iter()
                 .flat_map(|inner| &inner.images)
                 .try_for_each(|inner| flatten(inner, depth + 1, found))?;
@@ -133,12 +140,13 @@ fn flatten(image: &Image, depth: u32, found: &mut Vec<(offload::Entry, Image)>) 
 }
 
 fn unpackage(input: &Path, mut descriptions: Vec<Description>, options: &Options) -> Result<()> {
-    let (inventory, mut images, mut outputs) = (Inventory::open_whole(input)?, Vec::new(), Outputs::default());
+    let (inventory, mut images, mut outputs) =
+        (Inventory::open_declared(&CONTEXT, input)?, Vec::new(), Outputs::new(&CONTEXT));
     inventory.entries().try_for_each(|entry| flatten(entry.image, 0, &mut images))?;
     descriptions.extend(descriptions.is_empty().then(|| Description(Vec::new())));
     for description in &descriptions {
         description.kind()?;
-        let name = |(index, (entry, image)): (usize, &(offload::Entry, Image))| {
+        let name = |(index, (entry, image)): (usize, &(OffloadEntry, Image))| {
             let part = |key| {
                 entry.get(key).map_or(String::new(), |value| {
                     value
@@ -157,7 +165,7 @@ fn unpackage(input: &Path, mut descriptions: Vec<Description>, options: &Options
                 part("arch")
             );
             Member::new(
-                if fatbundle_unbundler::system::WINDOWS { name.replace(':', "_") } else { name }.into(),
+                if fatbundle_unbundler::io::system::WINDOWS { name.replace(':', "_") } else { name }.into(),
                 image.data.clone(),
             )
         };
@@ -174,7 +182,7 @@ fn unpackage(input: &Path, mut descriptions: Vec<Description>, options: &Options
         match (description.get("file").map(path), options.has("archive")) {
             (None, true) => return Err(Error::refused("--archive needs a file= in each --image")),
             (Some(file), true) => {
-                outputs.stage(&file, library::encode(&members, Style::default(), &mut Vec::new())?)?
+                outputs.stage(&file, library::encode(&CONTEXT, &members, Style::default(), &mut Vec::new())?)?
             }
             (Some(file), false) => {
                 console::warn((members.len() > 1).then(|| {

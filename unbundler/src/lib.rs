@@ -15,51 +15,30 @@
 //!
 //! What the documentation hides serves the other fatbundle crates, and may change in any release.
 
-mod extract;
-mod file_names;
-mod inventory;
-mod selection;
-mod side_files;
-
 #[doc(hidden)]
-pub mod diff;
+pub mod extract;
 #[doc(hidden)]
-pub mod disassemble;
+pub mod finding;
 #[doc(hidden)]
-pub mod examine;
+pub mod io;
 #[doc(hidden)]
-pub mod input;
+pub mod link;
 #[doc(hidden)]
-pub mod manifest;
-#[doc(hidden)]
-pub mod output;
-#[doc(hidden)]
-pub mod parallel;
-#[doc(hidden)]
-pub mod progress;
-#[doc(hidden)]
-pub mod response;
+pub mod report;
 #[doc(hidden)]
 pub mod rewrite;
 #[doc(hidden)]
-pub mod size;
+pub mod runtime;
 #[doc(hidden)]
-pub mod system;
+pub mod survey;
 #[doc(hidden)]
-pub mod text;
+pub mod tree;
 #[doc(hidden)]
 pub mod verify;
 
 pub use extract::{Extracted, Extraction};
 pub use fatbundle_format::{Error, ErrorKind, Image, Kind, Name, Result};
-#[doc(hidden)]
-pub use file_names::{FileNames, safe_part};
-pub use inventory::{Entry, Inventory};
-#[doc(hidden)]
-pub use inventory::{Unit, read_archive};
-pub use selection::Selection;
-#[doc(hidden)]
-pub use selection::target_matches;
-#[doc(hidden)]
-pub use side_files::SIDECAR_ENDINGS;
-pub use verify::{Checks, Finding, Severity, verify_link};
+pub use finding::{Finding, Severity};
+pub use io::context::Context;
+pub use tree::{Entry, Inventory, Selection};
+pub use verify::{Checks, verify_link};

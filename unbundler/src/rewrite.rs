@@ -1,4 +1,4 @@
-//! Writes an object or container again with other device code. Every command that changes one goes through here.
+//! Writes an object or container again with other device code.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -8,50 +8,48 @@ use fatbundle_format::host::edit::{Edit, Moves, NewSection, NewSymbol, Replaceme
 use fatbundle_format::plan::Plan;
 use fatbundle_format::{Error, Image, Name, Region, Result};
 
-use crate::Unit;
-use crate::output::Content;
-
-/// Intel's driver picks device code from an archive by the symbols in `.tgtsym`.
-pub fn needs_symbol_rows(image: &Image) -> bool {
-    let target = image.parsed_target();
-    target.model == "sycl" || target.arch.starts_with("spir64")
-}
+use crate::Context;
+use crate::io::output::Content;
+use crate::runtime::sycl::symbol_table;
+use crate::tree::Node;
 
 /// `unit` with the containers `after` in place of its own. Those that keep their stored bytes are not touched.
-pub fn rewrite(unit: &Unit, after: &[Container]) -> Result<Content> {
+pub fn rewrite(context: &Context, unit: &Node, after: &[Container]) -> Result<Content> {
     match unit.object()? {
-        Some(object) => Ok(edit(&object, &unit.containers, after, needs_symbol_rows)?.apply(&object)?.into()),
-        None => stand_alone(after),
+        Some(object) => {
+            Ok(edit(context, &object, &unit.containers, after, symbol_table::needs_rows)?.apply(&object)?.into())
+        }
+        None => stand_alone(context, after),
     }
 }
 
-pub fn stand_alone(containers: &[Container]) -> Result<Content> {
+pub fn stand_alone(context: &Context, containers: &[Container]) -> Result<Content> {
     match containers {
         [one] => content(one),
-        several => Ok(lay_out(&several.iter().collect::<Vec<_>>(), 1)?.0.into()),
+        several => Ok(lay_out(context, &several.iter().collect::<Vec<_>>(), 1)?.0.into()),
     }
 }
 
 fn content(container: &Container) -> Result<Content> {
     Ok(match (&container.stored, container.options.compression) {
         (Some(stored), _) => stored.clone().into(),
-        (None, Some(compression)) => Content::Compressed(container.encode()?, compression),
-        (None, None) => container.encode()?.into(),
+        (None, Some(compression)) => Content::Compressed((container.format.encode)(container)?, compression),
+        (None, None) => (container.format.encode)(container)?.into(),
     })
 }
 
 /// The containers end to end, and where each place that the host may refer to has gone.
-fn lay_out(containers: &[&Container], section_alignment: u64) -> Result<(Region, Moves)> {
+fn lay_out(context: &Context, containers: &[&Container], section_alignment: u64) -> Result<(Region, Moves)> {
     let (mut plan, mut moves) = (Plan::default(), Moves::default());
     for container in containers {
-        plan.align(match container.format {
-            Format::OffloadBinary | Format::CudaFatbin => 8,
-            Format::Bundle => {
+        plan.align(match container.format.signature {
+            _ if container.format == Format::BUNDLE => {
                 container.options.alignment.unwrap_or(1).max(section_alignment).min(container::bundle::PAGE)
             }
+            Some(_) if container.format != Format::TEXT_BUNDLE => 8,
             _ => 1,
         });
-        let (start, bytes) = (plan.offset(), content(container)?.into_region()?);
+        let (start, bytes) = (plan.offset(), content(container)?.into_region(context)?);
         plan.copy(&bytes);
         let mut ranges: Vec<_> = container.origin.iter().map(|(_, old)| (old.clone(), start..plan.offset())).collect();
         if container.images.iter().any(|image| image.origin.is_some()) {
@@ -71,6 +69,7 @@ fn lay_out(containers: &[&Container], section_alignment: u64) -> Result<(Region,
 
 /// The changes that turn an object with the containers `before` into one with `after`.
 pub fn edit(
+    context: &Context,
     object: &Object,
     before: &[Container],
     after: &[Container],
@@ -79,11 +78,13 @@ pub fn edit(
     require_relocatable(object)?;
     let has_device_sections = after
         .iter()
-        .any(|container| container.format == Format::BundleSection && container.device_images().next().is_some());
+        .any(|container| container.format == Format::BUNDLE_SECTION && container.device_images().next().is_some());
+    let before = before.iter().filter(|container| !container.hidden);
+    let after = after.iter().filter(|container| !container.hidden);
     let after: Vec<&Container> =
-        after.iter().filter(|container| container.format != Format::BundleSection || has_device_sections).collect();
+        after.filter(|container| container.format != Format::BUNDLE_SECTION || has_device_sections).collect();
     let mut existing: BTreeMap<usize, (usize, Vec<&Container>)> = BTreeMap::new();
-    for (section, _) in before.iter().filter_map(|container| container.origin.as_ref()) {
+    for (section, _) in before.filter_map(|container| container.origin.as_ref()) {
         existing.entry(*section).or_default().0 += 1;
     }
     let mut added: Vec<(&Name, Vec<&Container>)> = Vec::new();
@@ -107,14 +108,14 @@ pub fn edit(
         if group.len() == count
             && group.iter().all(|container| {
                 container.origin.is_some()
-                    && (container.stored.is_some() || container.format == Format::SyclRegistration)
+                    && (container.stored.is_some() || container.format == Format::SYCL_REGISTRATION)
             })
         {
             continue;
         }
         changed.insert(&section.name);
         if !group.is_empty() {
-            let (data, moves) = lay_out(&group, section.alignment)?;
+            let (data, moves) = lay_out(context, &group, section.alignment)?;
             edit.replace.insert(index, Replacement { data, moves: section.loaded.then_some(moves) });
         } else if section.loaded {
             // The host code refers to it, so it stays, and `pack --manifest` can fill it again.
@@ -125,8 +126,8 @@ pub fn edit(
     }
     for (name, group) in added {
         let role = match group[0].format {
-            Format::OffloadBinary => Role::Offloading,
-            Format::MicImage => Role::Constant,
+            format if format == Format::OFFLOAD_BINARY => Role::Offloading,
+            format if format == Format::MIC_IMAGE => Role::Constant,
             _ => Role::Excluded,
         };
         if role == Role::Constant {
@@ -141,7 +142,7 @@ pub fn edit(
             });
         }
         changed.insert(name);
-        edit.add.push(NewSection { name: name.clone(), role, data: lay_out(&group, 1)?.0 });
+        edit.add.push(NewSection { name: name.clone(), role, data: lay_out(context, &group, 1)?.0 });
     }
 
     let is_stale = |target: &[u8]| changed.contains(&bundle_sections::section_name(&target.into()));
@@ -151,13 +152,13 @@ pub fn edit(
     let mut rows: Vec<_> = old_rows.iter().filter(|(target, _)| !is_stale(target)).cloned().collect();
     for image in after
         .iter()
-        .filter(|container| container.format == Format::BundleSection)
+        .filter(|container| container.format == Format::BUNDLE_SECTION)
         .flat_map(|container| container.device_images())
     {
-        if is_stale(&image.target)
-            && (lists_symbols(image) || old_rows.iter().any(|(target, _)| *target == image.target))
+        if is_stale(image.target())
+            && (lists_symbols(image) || old_rows.iter().any(|(target, _)| target == image.target()))
         {
-            rows.extend(bundle_sections::symbols_of(image)?);
+            rows.extend(symbol_table::rows_of(image)?);
         }
     }
     if rows != old_rows {

@@ -9,7 +9,8 @@ use xtask::{run, toolchains};
 
 const DEBIAN: &str = "clang-22 clang-tools-22 lld-22 llvm-22 libomp-22-dev liboffload-22-dev clang-tools-19 llvm-19 \
     intel-opencl-icd spirv-tools librocrand1 wine wine64 gcc-mingw-w64-x86-64-win32 g++ make cmake meson ninja-build \
-    patchelf zstd time shellcheck cppcheck cmake-format git";
+    patchelf zstd time shellcheck cppcheck cmake-format git mold gcc-12-offload-nvptx unzip zip rpm p7zip-full \
+    libarchive-tools qemu-user gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross chromium chromium-driver jq";
 
 const CONDA: &[(&str, &str)] = &[
     ("dpcpp-2025", "dpcpp_impl_linux-64=2025.3.2"),
@@ -20,6 +21,8 @@ const CONDA: &[(&str, &str)] = &[
         "cuda-version=13.2 cuda-nvcc-tools cuda-cuobjdump cuda-nvcc-dev_linux-64 cuda-cudart-dev_linux-64 \
          cuda-cudart-static_linux-64 cuda-nvvm-impl",
     ),
+    ("cuda-tools", "cuda-version=13.2 cuda-nvprune cuda-nvdisasm"),
+    ("comgr", "rocm-comgr=6.3.3"),
     ("rust-src", "--no-deps rust-src=1.95.0"),
 ];
 
@@ -27,6 +30,7 @@ const LINUX: &str = "manylinux_2_28_x86_64";
 const WHEELS: &[(&str, &str, &str)] = &[
     ("dpnp-linux", LINUX, "dpnp==0.20.0"),
     ("dpnp-windows", "win_amd64", "dpnp==0.20.0"),
+    ("intel-openmp", LINUX, "intel-openmp==2025.3.2"),
     ("mkl-dft", LINUX, "onemkl-sycl-dft==2026.2.0"),
     ("curand", "manylinux_2_27_x86_64", "nvidia-curand-cu12==10.3.10.19"),
     ("sycl-windows", "win_amd64", "intel-sycl-rt==2025.3.2 intel-cmplr-lib-rt==2025.3.2 intel-cmplr-lib-ur==2025.3.2"),
@@ -61,7 +65,7 @@ fn debian_packages() -> Result<()> {
 }
 
 /// The stamp is written last, so a broken or outdated installation starts over.
-fn once(name: &str, packages: &str, install: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+pub fn once(name: &str, packages: &str, install: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     let folder = toolchains().join(name);
     let stamp = folder.join(".installed");
     if fs::read_to_string(&stamp).is_ok_and(|installed| installed == packages) {

@@ -1,6 +1,7 @@
 //! `cargo xtask`: the project's development tasks.
 
 mod bench;
+mod corpus;
 mod fuzz;
 mod icc_layout;
 mod install;
@@ -26,6 +27,7 @@ fn main() -> Result<()> {
             run(cargo().args(["test", "--locked", "--test", "scripts", "--", "--ignored"]).args(filter))
         }
         ["bench", cases @ ..] => install::all().and_then(|()| bench::run(cases)),
+        ["corpus", names @ ..] => install::all().and_then(|()| corpus::run(names)),
         ["fuzz"] => fuzz::run(300),
         ["fuzz", seconds] => fuzz::run(seconds.parse()?),
         ["testdata"] => testdata(),

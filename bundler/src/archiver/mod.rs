@@ -1,6 +1,5 @@
 //! A static library being changed, with GNU `ar`'s rules for what goes where.
 
-mod companion;
 mod reading;
 
 use std::collections::{HashMap, VecDeque};
@@ -10,12 +9,15 @@ use std::time::UNIX_EPOCH;
 
 use fatbundle_format::archive::{self, Flavor, Member, Stamp, Style};
 use fatbundle_format::{Error, ErrorKind, Name, Result};
-use fatbundle_unbundler::input::{self, folder_of};
-use fatbundle_unbundler::{output, read_archive, system};
+use fatbundle_unbundler::Context;
+use fatbundle_unbundler::io::paths::{self, folder_of};
+use fatbundle_unbundler::io::text::quote;
+use fatbundle_unbundler::io::{input, output, system};
+use fatbundle_unbundler::runtime::mic::companion_of;
+use fatbundle_unbundler::tree::read_archive;
 
-pub(crate) use self::companion::read_companion;
 pub use self::reading::extract;
-use crate::{Warnings, library};
+use crate::{Warnings, companion, library};
 
 #[derive(Clone, Copy, Default)]
 pub struct Settings {
@@ -57,6 +59,7 @@ pub enum Access {
 }
 
 pub struct Library {
+    pub context: Context,
     pub path: PathBuf,
     pub slots: Vec<Slot>,
     pub existed: bool,
@@ -69,9 +72,9 @@ pub struct Library {
 }
 
 impl Library {
-    pub fn open(path: &Path, access: Access, settings: Settings) -> Result<Self> {
+    pub fn open(context: &Context, path: &Path, access: Access, settings: Settings) -> Result<Self> {
         let folder =
-            output::destination(path).map_err(|error| error.in_file(path))?.map(|path| folder_of(&path).to_owned());
+            paths::destination(path).map_err(|error| error.in_file(path))?.map(|path| folder_of(&path).to_owned());
         // Some file systems have no locks. Readers need none, as a library is replaced in one step.
         let lock = folder
             .filter(|_| !matches!(access, Access::Read | Access::Scratch))
@@ -83,6 +86,7 @@ impl Library {
             indexed: !settings.without_index,
         };
         let mut library = Self {
+            context: context.clone(),
             path: path.into(),
             slots: Vec::new(),
             existed: false,
@@ -100,7 +104,7 @@ impl Library {
         if access == Access::Overwrite || (access == Access::Create && !library.existed) {
             return Ok(library);
         }
-        let data = input::open(path)?;
+        let data = input::open(context, path)?;
         if data.is_empty() && access == Access::Create {
             return Ok(library);
         }
@@ -109,8 +113,8 @@ impl Library {
                 .hint("the library's name comes before its members")
                 .in_file(path));
         }
-        let found = read_archive(path, &data).or_else(|fault| {
-            if fault.kind() == ErrorKind::Io { without_missing_files(path, &data) } else { Err(fault) }
+        let found = read_archive(context, path, &data).or_else(|fault| {
+            if fault.kind() == ErrorKind::Io { without_missing_files(context, path, &data) } else { Err(fault) }
         })?;
         if settings.thin && !found.style.thin && !found.members.is_empty() && access != Access::Read {
             return Err(Error::refused("an ordinary archive cannot become a thin one")
@@ -122,16 +126,26 @@ impl Library {
             thin: found.style.thin || settings.thin,
             ..style
         };
-        library.original = found.members.clone();
-        library.slots = found
-            .members
-            .into_iter()
-            .map(|member| Slot { modified: member.stamp.date, member, halves: Vec::new() })
-            .collect();
-        if settings.offload {
-            library.pair_with_companion()?;
+        let halves = match settings.offload {
+            true => companion::halves_of_members(context, path, &found.members, &mut library.warnings)?,
+            false => vec![Vec::new(); found.members.len()],
+        };
+        let slot =
+            |(member, halves): (&Member, _)| Slot { modified: member.stamp.date, member: member.clone(), halves };
+        library.slots = found.members.iter().zip(halves).map(slot).collect();
+        Ok(Self { original: found.members, ..library })
+    }
+
+    fn complete_interrupted_update(&mut self, access: Access) -> Result<()> {
+        if access != Access::Read && output::finish_pair(&companion_of(&self.path), &self.path)? {
+            let warning =
+                "an earlier update of this library and its companion was killed half-way, and is now complete";
+            self.warnings.push(warning.into());
+        } else if access == Access::Read && paths::pending_path(&self.path).exists() {
+            let command = format!("fatbundle ar -qoffload-build s {}", quote(&self.path));
+            self.warnings.push(format!("an update of this library was killed half-way; complete it with `{command}`"));
         }
-        Ok(library)
+        Ok(())
     }
 
     pub fn is_thin(&self) -> bool {
@@ -142,7 +156,7 @@ impl Library {
     pub fn member_name(&self, path: &Path) -> Name {
         match path.file_name() {
             _ if self.style.thin && path.is_relative() => {
-                Name::of_path(relative_to(&input::real_folder_of(&self.path), path))
+                Name::of_path(relative_to(&paths::real_folder_of(&self.path), path))
             }
             Some(name) if !self.style.thin && !self.settings.full_paths => Name::of_path(name),
             _ => Name::of_path(path),
@@ -151,12 +165,13 @@ impl Library {
 
     /// Opens the files as members. A thin archive takes another archive's members in its place.
     pub fn read_files(&mut self, paths: &[PathBuf]) -> Result<Vec<Slot>> {
-        let paths = self.without_device_halves(paths)?;
-        let mut slots = Vec::new();
+        let (context, offload, mut slots) = (&self.context.clone(), self.settings.offload, Vec::new());
+        let paths =
+            if offload { companion::without_halves(context, paths, &mut self.warnings)? } else { paths.to_vec() };
         for path in &paths {
-            let (data, metadata) = input::open_with_metadata(path)?;
+            let (data, metadata) = input::open_with_metadata(context, path)?;
             if self.style.thin && archive::is_archive(&data.head(8)?) {
-                let inner = read_archive(path, &data)?;
+                let inner = read_archive(context, path, &data)?;
                 if !inner.style.thin {
                     return Err(Error::unsupported("a thin archive cannot refer into an ordinary one")
                         .hint("add its objects instead")
@@ -165,7 +180,7 @@ impl Library {
                 let files: Vec<PathBuf> = inner
                     .members
                     .iter()
-                    .map(|member| input::real_folder_of(path).join(system::path_from_bytes(&member.name)))
+                    .map(|member| paths::real_folder_of(path).join(system::path_from_bytes(&member.name)))
                     .collect();
                 slots.extend(self.read_files(&files)?);
                 continue;
@@ -179,10 +194,14 @@ impl Library {
             let stamp =
                 if self.settings.real_stamps { Stamp { date: modified, user, group, mode } } else { Stamp::default() };
             let member = Member { name: self.member_name(path), data, stamp };
-            let halves = if self.settings.offload { self.halves_of_file(path, &member)? } else { Vec::new() };
+            let halves = if offload {
+                companion::halves_of_file(context, path, &member, &mut self.warnings)?
+            } else {
+                Vec::new()
+            };
             slots.push(Slot { member, halves, modified });
         }
-        self.warn_of_halves_left_behind(&paths);
+        companion::warn_of_halves(context, if offload { &[] } else { &paths }, &mut self.warnings);
         Ok(slots)
     }
 
@@ -260,34 +279,54 @@ impl Library {
     /// Writes the library, and with offload its companion: both, or neither.
     pub fn save(&mut self) -> Result<()> {
         let members: Vec<Member> = self.slots.iter().map(|slot| slot.member.clone()).collect();
-        let file_of = |member: &Member| input::real_folder_of(&self.path).join(system::path_from_bytes(&member.name));
+        let file_of = |member: &Member| paths::real_folder_of(&self.path).join(system::path_from_bytes(&member.name));
         if let Some(member) = members.iter().find(|member| self.style.thin && !file_of(member).is_file()) {
             return Err(Error::refused("this member's file is missing")
                 .hint("delete the member, or build it again")
                 .in_file(&self.path)
                 .in_member(Some(&member.name)));
         }
-        let archive =
-            library::encode(&members, self.style, &mut self.warnings).map_err(|error| error.in_file(&self.path))?;
+        let archive = library::encode(&self.context, &members, self.style, &mut self.warnings)
+            .map_err(|error| error.in_file(&self.path))?;
         if self.settings.offload {
             return self.save_with_companion(archive);
         }
         let is_kept = |(now, before): (&Member, &Member)| {
             now.data.same_source(&before.data) && now.data.start() == before.data.start()
         };
-        if members.len() != self.original.len() || !members.iter().zip(&self.original).all(is_kept) {
-            self.warn_of_stale_companion();
+        let is_changed = members.len() != self.original.len() || !members.iter().zip(&self.original).all(is_kept);
+        let path = companion_of(&self.path);
+        if is_changed && companion::read(&self.context, &path).is_ok_and(|halves| !halves.is_empty()) {
+            let name = Name::of_path(path);
+            self.warnings
+                .push(format!("the companion {name} is not updated, and may now be stale: add -qoffload-build"));
         }
-        output::write(&self.path, archive)
+        output::write(&self.context, &self.path, archive)
+    }
+
+    fn save_with_companion(&mut self, archive: fatbundle_format::Region) -> Result<()> {
+        let (context, path) = (&self.context, companion_of(&self.path));
+        companion::read(context, &path)?;
+        let halves: Vec<Member> = self.slots.iter().flat_map(|slot| slot.halves.clone()).collect();
+        if halves.is_empty() {
+            self.warnings.push(format!(
+                "no member has a device half, so {} is empty; if the library should offload, its sources were \
+                 compiled without offload, or the MIC.o files are not beside their objects",
+                Name::of_path(&path)
+            ));
+        }
+        let style = Style { indexed: self.style.indexed, ..Style::default() };
+        let companion = library::encode(context, &halves, style, &mut self.warnings)?;
+        output::write_pair(context, (&path, companion.into()), (&self.path, archive.into()))
     }
 }
 
 /// A thin archive can still be listed, and a member deleted, once that member's file is gone.
-fn without_missing_files(path: &Path, data: &fatbundle_format::Region) -> Result<archive::Archive> {
+fn without_missing_files(context: &Context, path: &Path, data: &fatbundle_format::Region) -> Result<archive::Archive> {
     let mut found = archive::decode(data)?;
     for member in found.members.iter_mut().filter(|_| found.style.thin) {
-        let file = input::real_folder_of(path).join(system::path_from_bytes(&member.name));
-        member.data = if file.is_file() { input::open(&file)? } else { continue };
+        let file = paths::real_folder_of(path).join(system::path_from_bytes(&member.name));
+        member.data = if file.is_file() { input::open(context, &file)? } else { continue };
     }
     Ok(found)
 }

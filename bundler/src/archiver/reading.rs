@@ -6,8 +6,9 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use fatbundle_format::archive::Member;
 use fatbundle_format::{Error, Name, Result};
-use fatbundle_unbundler::output::{Attributes, Outputs};
-use fatbundle_unbundler::{FileNames, input, system};
+use fatbundle_unbundler::io::file_names::FileNames;
+use fatbundle_unbundler::io::output::{Attributes, Outputs};
+use fatbundle_unbundler::io::{paths, system};
 
 use super::{Library, Slot};
 use crate::Warnings;
@@ -37,7 +38,7 @@ pub fn extract(library: &Library, members: &[&Member], folder: &Path, keep_dates
         return Err(Error::refused("a thin archive's members are files already").in_file(&library.path));
     }
     let (mut outputs, mut names, mut seen, mut warnings) =
-        (Outputs::default(), FileNames::default(), HashSet::new(), Warnings::new());
+        (Outputs::new(&library.context), FileNames::default(), HashSet::new(), Warnings::new());
     let is_plain = |name: &Name| {
         let is_one_part = !name.iter().any(|byte| b"/\\".contains(byte) || byte.is_ascii_control())
             && ![&b""[..], b".", b".."].contains(&name.as_bytes());
@@ -54,7 +55,7 @@ pub fn extract(library: &Library, members: &[&Member], folder: &Path, keep_dates
             ));
         }
         let path = folder.join(system::path_from_bytes(&file));
-        if input::same_file(&path, &library.path) {
+        if paths::same_file(&path, &library.path) {
             return Err(Error::refused("this member would replace the library")
                 .hint("extract into another folder")
                 .in_file(&path));

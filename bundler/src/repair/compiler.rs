@@ -5,73 +5,66 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use fatbundle_format::{Error, Name, Region, Result};
-use fatbundle_unbundler::progress::{self, CleanupGuard};
-use fatbundle_unbundler::{input, output, system};
+use fatbundle_unbundler::Context;
+use fatbundle_unbundler::io::{input, output, system};
+use fatbundle_unbundler::runtime::Runtime;
+use fatbundle_unbundler::survey::Part;
 
 pub(super) struct Compiler {
     program: PathBuf,
     flags: Vec<String>,
 }
 
-fn on_path<'a>(names: impl IntoIterator<Item = &'a str>) -> Option<Compiler> {
+fn on_path(names: &[String]) -> Option<PathBuf> {
     let folders: Vec<PathBuf> =
         std::env::split_paths(&std::env::var_os("PATH")?).filter(|folder| folder.is_absolute()).collect();
-    let mut candidates = names.into_iter().flat_map(|name| {
-        folders.iter().map(move |folder| folder.join(format!("{name}{}", std::env::consts::EXE_SUFFIX)))
-    });
-    candidates.find(|path| path.is_file()).map(|program| Compiler { program, flags: Vec::new() })
+    let files = names.iter().map(|name| format!("{name}{}", std::env::consts::EXE_SUFFIX));
+    files.flat_map(|file| folders.iter().map(move |folder| folder.join(&file))).find(|path| path.is_file())
 }
 
-pub(super) fn find_sycl() -> Option<Compiler> {
-    on_path(["icpx", "dpcpp", "icx"])
-}
-
-/// A newer or older clang may not read the bitcode, so the version that built the object comes first.
-pub(super) fn find_clang(version: Option<&str>) -> Option<Compiler> {
-    let versioned = version.map(|version| format!("clang-{version}"));
-    on_path(versioned.as_deref().into_iter().chain(["clang", "amdclang", "icx"]))
+fn words(command: &str) -> Result<Vec<String>> {
+    let escaped = if system::WINDOWS { command.replace('\\', "\\\\") } else { command.into() };
+    let words =
+        if std::path::Path::new(command).is_file() { Some(vec![command.into()]) } else { shlex::split(&escaped) };
+    words
+        .filter(|words| !words.is_empty())
+        .ok_or_else(|| Error::refused("the --compiler command is empty, or has an open quote"))
 }
 
 impl Compiler {
-    pub fn choose(command: Option<&str>, find: impl FnOnce() -> Option<Self>) -> Result<Self> {
-        let Some(command) = command else {
-            let missing = Error::refused("its device code needs a device link, and no compiler for that is on PATH");
-            return find().ok_or(
-                missing.hint("name one with --compiler, or take finished device code from a good binary with --from"),
-            );
-        };
-        if std::path::Path::new(command).is_file() {
-            return Ok(Self { program: command.into(), flags: Vec::new() });
-        }
-        let escaped = if system::WINDOWS { command.replace('\\', "\\\\") } else { command.into() };
-        match shlex::split(&escaped).as_deref() {
-            Some([program, flags @ ..]) => Ok(Self { program: program.into(), flags: flags.to_vec() }),
-            _ => Err(Error::refused("the --compiler command is empty, or has an open quote")),
-        }
-    }
-
-    pub fn has_flag(&self, prefix: &str) -> bool {
-        self.flags.iter().any(|flag| flag.starts_with(prefix))
+    /// The user's `command`, or else one from `PATH`, with the flags for the device link of `members`.
+    pub fn choose(command: Option<&str>, runtime: &dyn Runtime, members: &[&Part]) -> Result<Self> {
+        let mut flags = command.map(words).transpose()?.unwrap_or_default();
+        let named = command.map(|_| PathBuf::from(flags.remove(0)));
+        let recipe = runtime
+            .recipe(members, &flags)
+            .unwrap_or(Err(Error::unsupported("its device link cannot be done here")))?;
+        let program = named.or_else(|| on_path(&recipe.compilers)).ok_or_else(|| {
+            Error::refused("its device code needs a device link, and no compiler for that is on PATH")
+                .hint("name one with --compiler, or take finished device code from a good binary with --from")
+        })?;
+        Ok(Self { program, flags: [flags, recipe.flags].concat() })
     }
 
     /// For messages.
-    pub fn describe(&self, flags: &[String]) -> String {
-        let words = self.flags.iter().chain(flags).map(|flag| Name::from(flag.as_str()));
+    pub fn describe(&self) -> String {
+        let words = self.flags.iter().map(|flag| Name::from(flag.as_str()));
         words.fold(Name::of_path(&self.program).to_string(), |line, word| format!("{line} {word}"))
     }
 
     /// Makes one object of `objects`. They get names of our own, as a member's name could pass for an option.
-    pub fn link(&self, flags: &[String], objects: &[&Region], extension: &str) -> Result<Region> {
-        let _guard = CleanupGuard::default();
+    pub fn link(&self, context: &Context, objects: &[&Part]) -> Result<Region> {
+        let _guard = context.guard();
+        let extension = if objects[0].node.object()?.is_some_and(|object| !object.is_elf()) { "obj" } else { "o" };
         let folder = tempfile::Builder::new()
             .prefix("fatbundle-")
             .tempdir()
             .map_err(|error| Error::io("create a temporary folder", &error))?;
         let result = folder.path().join(format!("linked.{extension}"));
-        let mut arguments: Vec<OsString> = self.flags.iter().chain(flags).map(OsString::from).collect();
+        let mut arguments: Vec<OsString> = self.flags.iter().map(OsString::from).collect();
         for (number, object) in objects.iter().enumerate() {
             let path = folder.path().join(format!("member{number}.{extension}"));
-            output::write(&path, Region::clone(object))?;
+            output::write(context, &path, object.node.data.clone())?;
             arguments.push(path.into());
         }
         let program = Name::of_path(&self.program);
@@ -82,7 +75,7 @@ impl Compiler {
             .stdin(Stdio::null())
             .stdout(std::io::stderr())
             .status();
-        progress::advance(0)?;
+        context.check()?;
         let status = status
             .map_err(|error| Error::io(&format!("start {program}"), &error).hint("check the --compiler command"))?;
         if !status.success() || !result.is_file() {
@@ -96,11 +89,11 @@ impl Compiler {
             );
         }
         // The folder is about to go, and a library may need more objects than a process may keep open.
-        let object = input::open(&result)?;
+        let object = input::open(context, &result)?;
         if object.len() < 4 << 20 {
             object.to_vec().map(Region::from)
         } else {
-            input::saved(&self.program, object.reader())
+            input::saved(context, &self.program, object.reader())
         }
     }
 }

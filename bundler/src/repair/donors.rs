@@ -1,13 +1,15 @@
 //! What `--from` offers.
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use fatbundle_format::{Error, Image, Name, Result};
-use fatbundle_unbundler::manifest::{self, Manifest};
-use fatbundle_unbundler::text::{count, demangle};
-use fatbundle_unbundler::verify::{Part, Survey};
-use fatbundle_unbundler::{Checks, Inventory, Severity, Unit, input};
+use fatbundle_unbundler::extract::manifest::{self, Manifest};
+use fatbundle_unbundler::finding::codes;
+use fatbundle_unbundler::io::text::{count, demangle};
+use fatbundle_unbundler::runtime::mic::companion_of;
+use fatbundle_unbundler::survey::{Part, Survey};
+use fatbundle_unbundler::{Checks, Context, Finding, tree};
 
 #[derive(Default)]
 pub(super) struct Donors {
@@ -16,34 +18,24 @@ pub(super) struct Donors {
     pub registered: Vec<(PathBuf, Image)>,
 }
 
-fn is_manifest(path: &Path) -> Result<bool> {
-    let head = input::open(path)?.head(64)?;
-    Ok(head.iter().find(|byte| !byte.is_ascii_whitespace() && !b"\0\xef\xbb\xbf\xfe\xff".contains(byte)) == Some(&b'{'))
-}
-
 impl Donors {
-    pub fn open(paths: &[PathBuf]) -> Result<Self> {
+    pub fn open(context: &Context, paths: &[PathBuf]) -> Result<Self> {
         let paths: Vec<PathBuf> = paths
             .iter()
             .map(|path| Some(path.join(manifest::FILE_NAME)).filter(|file| file.is_file()).unwrap_or(path.clone()))
             .collect();
         let mut donors = Self::default();
-        for found in input::walk(&paths) {
+        for found in tree::walk(&paths) {
             found.error.map_or(Ok(()), Err)?;
-            if found.named && is_manifest(&found.path)? {
-                let images = Manifest::read(&found.path)?.load_images()?;
-                donors.registered.extend(
-                    images
-                        .into_iter()
-                        .filter(|image| image.record().is_some())
-                        .map(|image| (found.path.clone(), image)),
-                );
-                continue;
-            }
-            match Inventory::open(&found.path).map(Survey::of).and_then(sound) {
-                Ok(survey) => {
-                    let sidecars = survey.sidecars()?.into_iter().map(sound).collect::<Result<Vec<_>>>()?;
-                    donors.files.extend([survey].into_iter().chain(sidecars));
+            match Survey::open(context, &found.path).and_then(sound) {
+                Ok(survey) if found.named && survey.inventory.is_no_binary() => {
+                    let images = Manifest::read(context, &found.path)?.load_images()?.into_iter();
+                    let registered = images.filter(|image| image.record().is_some());
+                    donors.registered.extend(registered.map(|image| (found.path.clone(), image)));
+                }
+                Ok(mut survey) => {
+                    let side_libraries = std::mem::take(&mut survey.side_libraries);
+                    donors.files.extend([survey].into_iter().chain(side_libraries));
                 }
                 Err(fault) if found.named => return Err(fault),
                 Err(_) => {}
@@ -57,11 +49,8 @@ impl Donors {
     }
 
     /// The objects and archive members among the donors.
-    pub fn objects(&self) -> impl Iterator<Item = (&Part, &Unit)> {
-        self.files
-            .iter()
-            .flat_map(|survey| survey.parts.iter().zip(&survey.inventory.units))
-            .filter(|(part, _)| !part.is_linked)
+    pub fn objects(&self) -> impl Iterator<Item = &Part> {
+        self.files.iter().flat_map(|survey| &survey.parts).filter(|part| !part.node.is_linked())
     }
 
     /// The registered images that hold any of `kernels`, from the first donor that has each, and the images that those import from.
@@ -116,8 +105,21 @@ impl Donors {
 
 /// Damaged device code must not be spread.
 fn sound(survey: Survey) -> Result<Survey> {
-    let findings = Checks::default().verifier()?.check(&survey, &[])?;
-    let is_damage = |code| ["damaged", "kernel-not-in-image", "image-target-mismatch"].contains(&code);
-    let damage = findings.iter().find(|finding| finding.severity == Severity::Error && is_damage(finding.code));
-    damage.map_or(Ok(survey), |finding| Err(super::refusal(finding, "this donor is unsound")))
+    let findings = Checks::default().verifier()?.check(&survey)?;
+    let damage = [codes::DAMAGED, codes::KERNEL_NOT_IN_IMAGE, codes::IMAGE_TARGET_MISMATCH];
+    let is_damage =
+        |finding: &&Finding| finding.is_any(&damage) && finding.input.as_deref() != Some(&companion_of(survey.path()));
+    let damage = findings.iter().find(is_damage);
+    damage.map_or(Ok(survey), |finding| Err(refusal(finding, "this donor is unsound")))
+}
+
+pub(super) fn refusal(finding: &Finding, lead: &str) -> Error {
+    let symbols = if finding.symbols.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", Name::list(finding.symbols.iter().map(demangle)))
+    };
+    let error = Error::refused(format!("{lead}: {}{symbols}", finding.message)).in_member(finding.member.as_ref());
+    let error = finding.input.iter().fold(error, |error, input| error.in_file(input));
+    finding.fix.iter().fold(error, |error, fix| error.hint(fix))
 }

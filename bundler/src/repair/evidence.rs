@@ -1,21 +1,22 @@
 //! Whether a donor was built from the same sources. Equal kernel names do not prove it.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 
 use fatbundle_format::host::Object;
-use fatbundle_format::{Error, Image, Name, Result};
-use fatbundle_unbundler::text::{count, demangle};
-use fatbundle_unbundler::verify::constant_data;
-use fatbundle_unbundler::{Unit, examine};
+use fatbundle_format::{Error, Image, Location, Name, Result};
+use fatbundle_unbundler::io::text::{count, demangle};
+use fatbundle_unbundler::runtime::sycl::constant_data;
+use fatbundle_unbundler::tree::{Node, examine};
 
-use super::Job;
+use super::job::Job;
 
 const CAVEAT: &str = "equal kernel names do not prove equal source";
 
 /// DPC++ names each file-local specialization constant and device global `uid<mark of the compile>____<symbol>`.
 const LOCAL_NAME: &[u8] = b"____Z";
 
-fn local_names(unit: &Unit, object: &Object) -> Result<BTreeSet<Name>> {
+fn local_names(unit: &Node, object: &Object) -> Result<BTreeSet<Name>> {
     let mut names = BTreeSet::new();
     for data in constant_data(object, &unit.containers) {
         data.search(LOCAL_NAME, |offset| {
@@ -41,11 +42,10 @@ fn function_sizes(object: &Object) -> Result<HashMap<Name, u64>> {
 }
 
 /// Refuses where the files show that the images would not work, and says what else they show.
-pub(super) fn weigh_images(job: &mut Job, hosts: &[&Unit], chosen: &[usize]) -> Result<()> {
-    let images: Vec<&Image> = chosen.iter().map(|&position| &job.donors.registered[position].1).collect();
-    let properties = images
+pub(super) fn weigh_images(job: &Job, hosts: &[&Node], chosen: &[(PathBuf, Image)]) -> Result<()> {
+    let properties = chosen
         .iter()
-        .filter_map(|image| image.record())
+        .filter_map(|(_, image)| image.record())
         .flat_map(|record| &record.property_sets)
         .flat_map(|set| &set.properties);
     let on_device: BTreeSet<&Name> =
@@ -74,9 +74,9 @@ pub(super) fn weigh_images(job: &mut Job, hosts: &[&Unit], chosen: &[usize]) -> 
     }
 
     let (mut same, mut different) = (0, BTreeSet::new());
-    let is_used = |path: &std::path::Path| chosen.iter().any(|&position| job.donors.registered[position].0 == path);
+    let is_used = |path: &std::path::Path| chosen.iter().any(|(donor, _)| donor == path);
     for unit in
-        job.donors.files.iter().filter(|survey| is_used(survey.path())).flat_map(|survey| &survey.inventory.units)
+        job.donors.files.iter().filter(|survey| is_used(survey.path())).flat_map(|survey| survey.inventory.units())
     {
         for (name, size) in unit.object()?.map(|object| function_sizes(&object)).transpose()?.unwrap_or_default() {
             match sizes.get(&name) {
@@ -86,7 +86,7 @@ pub(super) fn weigh_images(job: &mut Job, hosts: &[&Unit], chosen: &[usize]) -> 
             }
         }
     }
-    job.report.warnings.push(match (on_device.iter().any(|name| on_host.contains(*name)), same, different.len()) {
+    job.warn(match (on_device.iter().any(|name| on_host.contains(*name)), same, different.len()) {
         (_, _, 1..) => format!(
             "{CAVEAT}, and the donor was built otherwise: these host functions differ in size: {}",
             Name::list(different.iter().map(demangle))
@@ -104,7 +104,7 @@ pub(super) fn weigh_images(job: &mut Job, hosts: &[&Unit], chosen: &[usize]) -> 
 }
 
 /// A digest of an object's machine code and constants, which removing device sections does not change.
-pub(super) fn host_code_digest(unit: &Unit) -> Result<String> {
+pub(super) fn host_code_digest(unit: &Node) -> Result<String> {
     let Some(object) = unit.object()? else { return Ok(String::new()) };
     let code = (1..object.sections.len())
         .filter(|&index| object.sections[index].executable)
@@ -114,13 +114,13 @@ pub(super) fn host_code_digest(unit: &Unit) -> Result<String> {
     ))
 }
 
-pub(super) fn on_restored_member(member: &str, is_identical: bool) -> String {
+pub(super) fn on_restored_member(member: &Location, is_identical: bool) -> String {
     match is_identical {
         true => format!("{member}: {CAVEAT}, but the donor's host code is identical"),
         false => format!("{member}: {CAVEAT}, and the donor's host code differs, so its kernels may too"),
     }
 }
 
-pub(super) fn on_own_registration(member: &str) -> String {
+pub(super) fn on_own_registration(member: &Location) -> String {
     format!("{member}: {CAVEAT}; if it is older than the other members, delete it and repair again")
 }

@@ -1,84 +1,36 @@
 //! Finishes OpenMP members with the compiler's relocatable link, which embeds and registers their device code.
 
-use std::collections::BTreeSet;
+use fatbundle_format::container::{Container, Format};
+use fatbundle_format::target::Model;
+use fatbundle_format::{Error, Location, Region, Result, requests};
+use fatbundle_unbundler::runtime::sycl::symbol_table;
+use fatbundle_unbundler::survey::{Code, Part, Reach, Survey};
+use fatbundle_unbundler::tree::Node;
+use fatbundle_unbundler::{Context, rewrite};
 
-use fatbundle_format::container::{Container, Format, entries};
-use fatbundle_format::host::Object;
-use fatbundle_format::{Error, Name, Region, Result};
-use fatbundle_unbundler::verify::{Code, Part, Reach};
-use fatbundle_unbundler::{Unit, parallel, rewrite};
+use super::device_link;
+use super::job::Job;
+use super::workpiece::apply;
+use crate::edit::{Change, Changes};
 
-use super::Job;
-use super::compiler::{self, Compiler};
-use super::device_link::{groups, unlinked};
-use super::workpiece::{Changes, Workpiece, names};
-
-fn clang_version(object: &Object) -> Option<String> {
-    let comment = Name::from(object.section_data(object.find_section(".comment")?).head(4096).ok()?);
-    Some(comment.text().split_once("clang version ")?.1.chars().take_while(char::is_ascii_digit).collect())
-}
-
-fn flags(compiler: &Compiler, code: &[&Code]) -> Vec<String> {
-    let mut targets = BTreeSet::new();
-    if !compiler.has_flag("-fopenmp-targets") && !compiler.has_flag("--offload-arch") {
-        let (by_triple, by_processor): (Vec<&Code>, Vec<&Code>) =
-            code.iter().partition(|code| code.target.processor.is_empty());
-        let triples: BTreeSet<String> = by_triple.iter().map(|code| code.target.triple()).collect();
-        targets
-            .extend((!triples.is_empty()).then(|| format!("-fopenmp-targets={}", Vec::from_iter(triples).join(","))));
-        targets.extend(by_processor.iter().map(|code| format!("--offload-arch={}", code.target.device())));
-    }
-    ["-fopenmp", "-fPIC", "-r"].into_iter().map(String::from).chain(targets).collect()
-}
-
-pub(super) fn finish(job: &mut Job, piece: &mut Workpiece) -> Result<()> {
-    let survey = &piece.survey;
-    let reach = Reach::new(&survey.parts);
-    let members: Vec<(&Part, &Unit)> = survey.parts.iter().zip(&survey.inventory.units).collect();
-    let is_stranded = |part: &Part, lost: BTreeSet<&Name>| {
-        unlinked(part, "openmp").flat_map(Code::kernels).any(|name| lost.contains(name))
+pub(super) fn finish(job: &Job, piece: &mut Survey) -> Result<()> {
+    let (reach, mut changes) = (Reach::new(&piece.parts), Changes::default());
+    let is_stranded = |part: &&Part| {
+        let lost = reach.lost_in_plain_link(part);
+        part.unlinked(Model::OpenMp).flat_map(Code::kernels).any(|name| lost.contains(name))
     };
-    let mut groups = groups(&members, "openmp");
-    groups.retain(|group| {
-        group.iter().any(|&member| is_stranded(members[member].0, reach.lost_in_plain_link(members[member].0)))
-    });
-    let Some(first) = groups.first() else { return Ok(()) };
-    let object = piece.object(first[0])?;
-    if !object.is_elf() {
-        return Err(Error::unsupported("OpenMP members can be finished only in ELF, as COFF has no relocatable link")
-            .hint("link the program with clang"));
+    let mut groups = device_link::groups(&piece.parts, Model::OpenMp);
+    groups.retain(|group| group.iter().any(is_stranded));
+    for (group, linked) in groups.iter().zip(device_link::link(job, Model::OpenMp, &groups, complete)?) {
+        changes.at(group[0].location(), Change::Replace(linked));
+        group[1..].iter().for_each(|part| changes.at(part.location(), Change::Drop));
     }
-    let compiler =
-        Compiler::choose(job.options.compiler.as_deref(), || compiler::find_clang(clang_version(&object).as_deref()))?;
-    let mut links = Vec::new();
-    for group in &groups {
-        let flags = flags(
-            &compiler,
-            &group.iter().flat_map(|&member| unlinked(members[member].0, "openmp")).collect::<Vec<_>>(),
-        );
-        job.step(format!(
-            "link {} into one member with its device code, with `{}`",
-            names(group.iter().map(|&member| members[member].0)),
-            compiler.describe(&flags)
-        ));
-        links.push((group, flags));
-    }
-    let results = parallel::map(if job.options.dry_run { &[] } else { &links[..] }, |(group, flags)| {
-        let units: Vec<&Unit> = group.iter().map(|&member| members[member].1).collect();
-        let linked = compiler.link(flags, &units.iter().map(|unit| &unit.data).collect::<Vec<_>>(), "o");
-        linked.and_then(|linked| complete(linked, &units)).map_err(|error| error.in_member(units[0].name()))
-    });
-    let mut changes = Changes::default();
-    for (group, result) in groups.iter().zip(results) {
-        changes.members.extend(group.iter().map(|&member| (member, None)));
-        changes.members.insert(group[0], Some(result?));
-    }
-    piece.apply(changes, &mut job.report.warnings)
+    apply(job, piece, changes)
 }
 
 /// The unlinked code goes back in, for applications that call it on the device, and the entries must survive `--gc-sections`.
-fn complete(linked: Region, members: &[&Unit]) -> Result<Region> {
-    let unit = Unit::scan(linked, None);
+fn complete(context: &Context, members: &[&Part], linked: Region) -> Result<Region> {
+    let unit = Node::scan(Location::default(), linked);
     let object = unit.object()?.filter(|_| unit.containers.iter().any(|container| container.loaded));
     let object = object.ok_or_else(|| {
         Error::refused("the compiler's relocatable link embedded no device code")
@@ -86,18 +38,18 @@ fn complete(linked: Region, members: &[&Unit]) -> Result<Region> {
     })?;
     let original = members
         .iter()
-        .flat_map(|member| &member.containers)
-        .filter(|container| container.format == Format::OffloadBinary && !container.loaded);
+        .flat_map(|member| &member.node.containers)
+        .filter(|container| container.format == Format::OFFLOAD_BINARY && !container.loaded);
     let kept = unit
         .containers
         .iter()
-        .filter(|container| container.loaded || container.format != Format::OffloadBinary)
+        .filter(|container| container.loaded || container.format != Format::OFFLOAD_BINARY)
         .cloned();
     let containers: Vec<Container> =
         kept.chain(original.map(|container| Container { origin: None, ..container.clone() })).collect();
-    let mut edit = rewrite::edit(&object, &unit.containers, &containers, rewrite::needs_symbol_rows)?;
+    let mut edit = rewrite::edit(context, &object, &unit.containers, &containers, symbol_table::needs_rows)?;
     edit.retain.extend(
-        object.sections_where(|name| entries::TABLE_PREFIXES.iter().any(|prefix| name.starts_with(prefix.as_bytes()))),
+        object.sections_where(|name| requests::ENTRY_TABLES.iter().any(|prefix| name.starts_with(prefix.as_bytes()))),
     );
     // By its type, clang would take the finished image for an input of the application's device link.
     edit.make_plain.extend(

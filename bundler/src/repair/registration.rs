@@ -10,27 +10,25 @@ use fatbundle_format::container::sycl_object::ANCHOR_PREFIX;
 use fatbundle_format::host::Object;
 use fatbundle_format::host::edit::{Edit, NewSymbol};
 use fatbundle_format::host::startup::Platform;
+use fatbundle_format::target::Model;
 use fatbundle_format::{Error, Image, Name, Region, Result};
-use fatbundle_unbundler::text::count;
-use fatbundle_unbundler::verify::{Part, Reach, is_anchor, source_symbol, stale_registrations};
-use fatbundle_unbundler::{Unit, examine};
+use fatbundle_unbundler::io::text::count;
+use fatbundle_unbundler::runtime::sycl::anchors::{is_anchor, source_symbol, stale_registrations};
+use fatbundle_unbundler::survey::{Code, Part, Reach, Survey};
+use fatbundle_unbundler::tree::{Node, examine};
 
-use super::workpiece::{Changes, Workpiece, components, names};
-use super::{Job, device_link, evidence};
+use super::job::Job;
+use super::workpiece::{apply, components, names, object};
+use super::{device_link, evidence};
+use crate::edit::{Change, Changes};
 use crate::wrap;
 
 /// For each member, the SYCL kernels that a plain link would lose.
 fn stranded(parts: &[Part]) -> BTreeMap<usize, BTreeSet<&Name>> {
     let reach = Reach::new(parts);
-    let of_sycl = |part: &'_ Part| {
-        !part.host.kernels.is_empty() || part.code.iter().any(|code| code.is_sycl() && code.needs_device_link())
-    };
-    let lost = parts.iter().enumerate().filter(|(_, part)| of_sycl(part)).map(|(position, part)| {
-        let is_sycl = |name: &&Name| {
-            part.host.kernels.contains(*name)
-                || part.code.iter().any(|code| code.is_sycl() && code.kernels().any(|kernel| kernel == *name))
-        };
-        (position, reach.lost_in_plain_link(part).into_iter().filter(is_sycl).collect::<BTreeSet<_>>())
+    let lost = parts.iter().enumerate().map(|(position, part)| {
+        let own = part.host.launched(Model::Sycl).chain(part.unlinked(Model::Sycl).flat_map(Code::kernels));
+        (position, &reach.lost_in_plain_link(part) & &own.collect())
     });
     lost.filter(|(_, kernels)| !kernels.is_empty()).collect()
 }
@@ -44,27 +42,25 @@ fn anchor(registration: &Region, users: &[&Part]) -> Result<Name> {
 }
 
 /// The members that it served are then without finished code, which a later step supplies.
-pub(super) fn drop_stale(job: &mut Job, piece: &mut Workpiece) -> Result<()> {
+pub(super) fn drop_stale(job: &Job, piece: &mut Survey) -> Result<()> {
     let mut changes = Changes::default();
-    for position in stale_registrations(&piece.survey.parts) {
-        job.step(format!("remove {}, which was made before a member changed", piece.survey.parts[position].label()));
-        changes.members.insert(position, None);
+    for position in stale_registrations(&piece.parts) {
+        job.step(format!("remove {}, which was made before a member changed", piece.parts[position].location()));
+        changes.at(piece.parts[position].location(), Change::Drop);
     }
-    piece.apply(changes, &mut job.report.warnings)
+    apply(job, piece, changes)
 }
 
 /// Makes every registration object in the library reachable from the members whose kernels it holds.
-pub(super) fn connect_own(job: &mut Job, piece: &mut Workpiece) -> Result<()> {
+pub(super) fn connect_own(job: &Job, piece: &mut Survey) -> Result<()> {
     connect(job, piece, true)
 }
 
-fn connect(job: &mut Job, piece: &mut Workpiece, announce: bool) -> Result<()> {
-    let parts = &piece.survey.parts;
+fn connect(job: &Job, piece: &mut Survey, announce: bool) -> Result<()> {
+    let parts = &piece.parts;
     let mut stranded = stranded(parts);
     let mut symbols: BTreeMap<usize, Vec<NewSymbol>> = BTreeMap::new();
-    for (position, part) in
-        parts.iter().enumerate().filter(|(_, part)| part.code_of(Format::SyclRegistration).next().is_some())
-    {
+    for (position, part) in parts.iter().enumerate().filter(|(_, part)| part.has(Format::SYCL_REGISTRATION)) {
         let registered: BTreeSet<&Name> = part.registered().collect();
         let users: Vec<usize> =
             stranded.iter().filter(|(_, kernels)| !kernels.is_disjoint(&registered)).map(|(user, _)| *user).collect();
@@ -72,7 +68,7 @@ fn connect(job: &mut Job, piece: &mut Workpiece, announce: bool) -> Result<()> {
             continue;
         }
         stranded.values_mut().for_each(|kernels| kernels.retain(|name| !registered.contains(name)));
-        let unit = &piece.survey.inventory.units[position];
+        let unit = &part.node;
         let name = match part.host.exports.iter().find(|name| is_anchor(name)) {
             Some(name) => name.clone(),
             None => {
@@ -80,7 +76,7 @@ fn connect(job: &mut Job, piece: &mut Workpiece, announce: bool) -> Result<()> {
                 let section = unit
                     .containers
                     .iter()
-                    .find(|found| found.format == Format::SyclRegistration)
+                    .find(|found| found.format == Format::SYCL_REGISTRATION)
                     .and_then(|found| Some(found.origin.as_ref()?.0));
                 symbols.entry(position).or_default().push(NewSymbol { name: name.clone(), section, size: 0 });
                 name
@@ -90,36 +86,39 @@ fn connect(job: &mut Job, piece: &mut Workpiece, announce: bool) -> Result<()> {
             symbols.entry(user).or_default().push(NewSymbol { name: name.clone(), section: None, size: 0 })
         });
         if announce {
-            job.step(format!("make {} reachable from {}", part.label(), names(users.iter().map(|&user| &parts[user]))));
-            job.report.warnings.push(evidence::on_own_registration(&part.label()));
+            job.step(format!(
+                "make {} reachable from {}",
+                part.location(),
+                names(users.iter().map(|&user| &parts[user]))
+            ));
+            job.warn(evidence::on_own_registration(part.location()));
         }
     }
     let mut changes = Changes::default();
     for (position, symbols) in symbols {
-        changes.members.insert(position, Some(Edit { symbols, ..Edit::default() }.apply(&piece.object(position)?)?));
+        changes.at(parts[position].location(), Change::EditHost(Edit { symbols, ..Edit::default() }));
     }
-    piece.apply(changes, &mut job.report.warnings)
+    apply(job, piece, changes)
 }
 
 /// Finished images, and the members that they serve.
-struct Addition {
-    members: Vec<usize>,
+struct Addition<'a> {
+    served: Vec<&'a Part>,
     images: Vec<Image>,
     /// Whether the images were linked from the members' own device code.
     from_members: bool,
 }
 
 /// Each object is named after its first member, and unlike any other.
-fn add_members(job: &mut Job, piece: &mut Workpiece, additions: Vec<Addition>) -> Result<()> {
-    let parts = &piece.survey.parts;
-    let mut taken: BTreeSet<Name> = parts.iter().filter_map(|part| part.member.clone()).collect();
+fn new_members(piece: &Survey, additions: Vec<Addition>) -> Result<Changes> {
+    let parts = &piece.parts;
+    let mut taken: BTreeSet<Name> = parts.iter().filter_map(|part| part.node.name().cloned()).collect();
     let mut defined: BTreeSet<&Name> =
         parts.iter().flat_map(|part| &part.host.exports).filter(|name| is_anchor(name)).collect();
     let mut changes = Changes::default();
-    for Addition { members, images, from_members } in additions {
-        let served: Vec<&Part> = members.iter().map(|&member| &parts[member]).collect();
+    for Addition { served, images, from_members } in additions {
         let own = anchor(&fatbundle_format::plan::join(images.iter().map(|image| &image.data)), &served)?;
-        let sources = served.iter().filter(|_| from_members).flat_map(|part| device_link::unlinked(part, "sycl"));
+        let sources = served.iter().filter(|_| from_members).flat_map(|part| part.unlinked(Model::Sycl));
         let mut symbols = sources.map(|code| source_symbol(&own, &code.image)).collect::<Result<BTreeSet<_>>>()?;
         // Members still refer to the anchor of a registration object that was removed.
         symbols.extend(
@@ -130,16 +129,16 @@ fn add_members(job: &mut Job, piece: &mut Workpiece, additions: Vec<Addition>) -
                 .cloned(),
         );
         symbols.insert(own);
-        let data = wrap::object(&images, platform(&piece.object(members[0])?)?, None, &Vec::from_iter(symbols))?;
+        let data = wrap::object(&images, platform(&object(served[0])?)?, None, &Vec::from_iter(symbols))?;
 
-        let first = Name::from(base_name(served[0].member.as_deref().unwrap_or_default())).text().into_owned();
+        let first = Name::from(base_name(&served[0].node.as_member().name)).text().into_owned();
         let (stem, extension) = first.rsplit_once('.').unwrap_or((&first, "o"));
         let suffixes = std::iter::once(String::new()).chain((2..).map(|number: u32| number.to_string()));
         let mut names = suffixes.map(|suffix| Name::from(format!("{stem}.kernels{suffix}.{extension}")));
-        changes.added.extend(names.find(|name| taken.insert(name.clone())).map(|name| Member::new(name, data)));
+        let name = names.find(|name| taken.insert(name.clone())).unwrap_or_default();
+        changes.at(&piece.inventory.root.location, Change::AddMember(Member::new(name, data)));
     }
-    piece.apply(changes, &mut job.report.warnings)?;
-    connect(job, piece, false)
+    Ok(changes)
 }
 
 fn platform(object: &Object) -> Result<Platform> {
@@ -149,8 +148,8 @@ fn platform(object: &Object) -> Result<Platform> {
         .ok_or_else(|| Error::unsupported("registration objects can be written only for x86-64"))
 }
 
-pub(super) fn add_from_donors(job: &mut Job, piece: &mut Workpiece) -> Result<()> {
-    let parts = &piece.survey.parts;
+pub(super) fn add_from_donors(job: &Job, piece: &mut Survey) -> Result<()> {
+    let parts = &piece.parts;
     let stranded = stranded(parts);
     let needed: BTreeSet<&Name> = stranded.values().flatten().copied().collect();
     if needed.is_empty() || job.donors.registered.is_empty() {
@@ -203,28 +202,38 @@ pub(super) fn add_from_donors(job: &mut Job, piece: &mut Workpiece) -> Result<()
             Name::list(sources),
             names(users.iter().map(|&user| &parts[user]))
         ));
-        objects.push(Addition { members: users.to_vec(), images, from_members: false });
+        objects.push(Addition {
+            served: users.iter().map(|&user| &parts[user]).collect(),
+            images,
+            from_members: false,
+        });
     }
     if !objects.is_empty() {
-        let hosts: Vec<&Unit> = stranded.keys().map(|&user| &piece.survey.inventory.units[user]).collect();
-        evidence::weigh_images(job, &hosts, &chosen)?;
+        let hosts: Vec<&Node> = stranded.keys().map(|&user| &*parts[user].node).collect();
+        evidence::weigh_images(
+            job,
+            &hosts,
+            &Vec::from_iter(chosen.iter().map(|&at| job.donors.registered[at].clone())),
+        )?;
     }
     steps.into_iter().for_each(|step| job.step(step));
-    add_members(job, piece, objects)
+    let changes = new_members(piece, objects)?;
+    apply(job, piece, changes)?;
+    connect(job, piece, false)
 }
 
-pub(super) fn add_by_device_link(job: &mut Job, piece: &mut Workpiece) -> Result<()> {
-    let survey = &piece.survey;
-    let stranded = stranded(&survey.parts);
-    let members: Vec<(&Part, &Unit)> = survey.parts.iter().zip(&survey.inventory.units).collect();
-    let needed: BTreeSet<&Name> = stranded.values().flatten().copied().collect();
-    let mut groups = device_link::groups(&members, "sycl");
+pub(super) fn add_by_device_link(job: &Job, piece: &mut Survey) -> Result<()> {
+    let needed: BTreeSet<&Name> = stranded(&piece.parts).into_values().flatten().collect();
+    let reach = Reach::new(&piece.parts);
+    let is_stranded = |part: &&Part| !reach.lost_in_plain_link(part).is_disjoint(&needed);
+    let mut groups = device_link::groups(&piece.parts, Model::Sycl);
     groups.retain(|group| {
-        group.iter().any(|member| stranded.contains_key(member))
-            && group.iter().flat_map(|&member| survey.parts[member].offered()).any(|name| needed.contains(name))
+        group.iter().any(is_stranded) && group.iter().flat_map(|part| part.offered()).any(|name| needed.contains(name))
     });
-    let objects = device_link::sycl(job.options, &members, &groups, &mut |step| job.step(step))?;
+    let linked = device_link::link(job, Model::Sycl, &groups, device_link::sycl_images)?;
     let additions =
-        groups.into_iter().zip(objects).map(|(members, images)| Addition { members, images, from_members: true });
-    add_members(job, piece, additions.collect())
+        groups.into_iter().zip(linked).map(|(served, images)| Addition { served, images, from_members: true });
+    let changes = new_members(piece, additions.collect())?;
+    apply(job, piece, changes)?;
+    connect(job, piece, false)
 }

@@ -2,57 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use fatbundle_format::archive::Member;
 use fatbundle_format::host::Object;
-use fatbundle_format::{Error, Name, Region, Result};
+use fatbundle_format::{Error, Name, Result};
 use fatbundle_unbundler::Inventory;
-use fatbundle_unbundler::verify::{Part, Survey};
+use fatbundle_unbundler::survey::{Part, Survey};
 
-use crate::{Warnings, library};
+use super::job::Job;
+use crate::edit::Changes;
 
-pub(super) struct Workpiece {
-    pub survey: Survey,
+pub(super) fn apply(job: &Job, piece: &mut Survey, changes: Changes) -> Result<()> {
+    if !changes.is_empty() {
+        let data = changes.apply(&piece.inventory, &mut job.report.borrow_mut().warnings)?.into_region(job.context)?;
+        *piece = Survey::of(Inventory::of(job.context, piece.path(), data)?);
+    }
+    Ok(())
 }
 
-#[derive(Default)]
-pub(super) struct Changes {
-    /// By position; `None` removes the member.
-    pub members: BTreeMap<usize, Option<Region>>,
-    pub added: Vec<Member>,
-}
-
-impl Workpiece {
-    pub fn new(original: &Survey) -> Result<Self> {
-        Ok(Self { survey: Survey::of(Inventory::of(original.path(), original.inventory.data.clone())?) })
-    }
-
-    pub fn data(&self) -> Region {
-        self.survey.inventory.data.clone()
-    }
-
-    pub fn object(&self, position: usize) -> Result<Object> {
-        let unit = &self.survey.inventory.units[position];
-        unit.object()?.ok_or_else(|| Error::refused("this is no ELF or COFF object").in_member(unit.name()))
-    }
-
-    pub fn apply(&mut self, mut changes: Changes, warnings: &mut Warnings) -> Result<()> {
-        if changes.members.is_empty() && changes.added.is_empty() {
-            return Ok(());
-        }
-        let inventory = &self.survey.inventory;
-        let data = match inventory.archive {
-            None => changes.members.remove(&0).flatten().unwrap_or(self.data()),
-            Some(style) => {
-                let kept = inventory.units.iter().enumerate().filter_map(|(position, unit)| {
-                    let data = changes.members.remove(&position).unwrap_or(Some(unit.data.clone()))?;
-                    Some(Member { data, ..unit.member.clone()? })
-                });
-                library::encode_changed(kept.chain(changes.added).collect(), style, warnings)?
-            }
-        };
-        self.survey = Survey::of(Inventory::of(&inventory.path, data)?);
-        Ok(())
-    }
+pub(super) fn object(part: &Part) -> Result<Object> {
+    part.node.object()?.ok_or_else(|| Error::refused("this is no ELF or COFF object").within(part.location()))
 }
 
 /// Splits `0..count` into the sets that `links` join, each in order.
@@ -76,5 +43,5 @@ pub(super) fn components(count: usize, links: impl IntoIterator<Item = (usize, u
 
 /// Members by their names, for messages.
 pub(super) fn names<'a>(parts: impl Iterator<Item = &'a Part>) -> String {
-    Name::list(parts.map(|part| part.member.clone().unwrap_or(Name::of_path(&part.path))))
+    Name::list(parts.map(|part| part.node.name().cloned().unwrap_or(Name::of_path(part.location().path()))))
 }

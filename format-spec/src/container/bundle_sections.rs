@@ -8,6 +8,17 @@ pub const SYMBOL_TABLE: &str = ".tgtsym";
 /// Objects from 2020 state each image's size in a section of its own.
 pub const SIZE_PREFIX: &[u8] = b"__CLANG_OFFLOAD_BUNDLE_SIZE__";
 
+impl Format {
+    /// A section named after its one image.
+    pub const BUNDLE_SECTION: Self = Self {
+        name: Self::BUNDLE.name,
+        find: Some(find),
+        one_target_each: true,
+        feeds_device_link: true,
+        ..Self::named("bundle-section")
+    };
+}
+
 pub fn section_name(target: &Name) -> Name {
     [bundle::MAGIC, target].concat().into()
 }
@@ -18,10 +29,10 @@ pub fn host_marker(target: Name) -> Container {
 }
 
 pub fn container(image: Image) -> Container {
-    Container { section: Some(section_name(&image.target)), ..Container::new(Format::BundleSection, vec![image]) }
+    Container { section: Some(section_name(&image.target.id)), ..Container::new(Format::BUNDLE_SECTION, vec![image]) }
 }
 
-pub(super) fn find(object: &Object, contents: &mut Contents) -> Result<()> {
+fn find(object: &Object, contents: &mut Contents) -> Result<()> {
     let has_registered_images = !contents.containers.is_empty();
     let sections = object.sections_where(|name| name.starts_with(bundle::MAGIC));
     let sections: Vec<usize> =
@@ -36,7 +47,7 @@ pub(super) fn find(object: &Object, contents: &mut Contents) -> Result<()> {
     }
     for index in sections {
         let (section, data) = (&object.sections[index], object.section_data(index));
-        let whole = Image::new(section.name[bundle::MAGIC.len()..].into(), data.clone());
+        let whole = Image::new(&section.name[bundle::MAGIC.len()..], data.clone());
         let mut images = vec![whole.clone()];
         if merged > 1 && !whole.is_host() {
             contents.attempt(|_| {
@@ -46,11 +57,11 @@ pub(super) fn find(object: &Object, contents: &mut Contents) -> Result<()> {
                 );
                 let parts = image::split(&data)?
                     .ok_or_else(|| data.unsupported(0, cause).hint("use the objects from before `ld -r`"))?;
-                images = parts.into_iter().map(|part| Image::new(whole.target.clone(), part)).collect();
+                images = parts.into_iter().map(|part| Image::new(whole.target.id.clone(), part)).collect();
                 Ok(())
             });
         }
-        let format = if object.is_linked() && section.loaded { Format::ImageTable } else { Format::BundleSection };
+        let format = if object.is_linked() && section.loaded { Format::IMAGE_TABLE } else { Format::BUNDLE_SECTION };
         contents.containers.push(Container::new(format, images).stored_in(data).placed(object, index));
     }
     Ok(())
@@ -71,19 +82,7 @@ fn split_row(row: &[u8]) -> Option<(Name, Name)> {
     Some((row[..dot].into(), row[dot + 1..].into()))
 }
 
-/// The rows that Intel's bundler would write for an image.
-pub fn symbols_of(image: &Image) -> Result<Vec<(Name, Name)>> {
-    let details = image.inspect()?;
-    let mut seen = std::collections::HashSet::new();
-    let names = details.exports.iter().chain(details.kernel_names()).filter(|name| seen.insert(*name));
-    Ok(names.map(|name| (image.target.clone(), name.clone())).collect())
-}
-
 pub fn encode_symbols(rows: &[(Name, Name)]) -> Region {
-    rows.iter()
-        .flat_map(|(target, symbol)| [target.as_bytes(), b".", symbol, b"\0"])
-        .flatten()
-        .copied()
-        .collect::<Vec<u8>>()
-        .into()
+    let parts = rows.iter().flat_map(|(target, symbol)| [target.as_bytes(), b".", symbol, b"\0"]);
+    parts.flatten().copied().collect::<Vec<u8>>().into()
 }

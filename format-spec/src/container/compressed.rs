@@ -3,12 +3,15 @@
 use std::io::{Seek, SeekFrom, Write};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use zerocopy::FromBytes;
+use zerocopy::little_endian::{U16, U32, U64};
 use zstd::stream::raw::CParameter;
 
-use super::{Container, bundle, text};
+use super::types::default_level;
+use super::{Compression, Container, Format, Signature, bundle, text};
 use crate::digest::Md5;
-use crate::fields::{Fields, Put};
+use crate::fields::Put;
+use crate::image::Kind;
 use crate::stream::{self, Check, Method};
 use crate::{Error, Region, Result};
 
@@ -20,56 +23,52 @@ const WINDOW_LOG: u32 = 27;
 const THREADED_BYTES: u64 = 2 << 20;
 const JOB_BYTES: u32 = 4 << 20;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Compression {
-    pub version: u16,
-    #[serde(default = "default_level")]
-    pub level: i32,
+impl Format {
+    /// Decodes to the bundle inside, with its compression among the options.
+    pub(super) const COMPRESSED_BUNDLE: Self = Self {
+        signature: Some(Signature { matches: |head| head.starts_with(MAGIC), decode, kind: Kind::ClangBundle }),
+        sections: &[],
+        ..Self::BUNDLE
+    };
 }
 
-fn default_level() -> i32 {
-    3
+/// The sizes follow, in a width that depends on the version, and then the hash.
+#[derive(FromBytes)]
+#[repr(C)]
+struct Header {
+    _magic: [u8; 4],
+    version: U16,
+    method: U16,
 }
 
-impl Compression {
-    /// Version 2 is the one that every bundler with compression reads; only 3 holds more than 4 GiB.
-    pub fn new(version: Option<u16>, raw_size: u64) -> Self {
-        Self { version: version.unwrap_or(if raw_size < 0xff00_0000 { 2 } else { 3 }), level: default_level() }
-    }
-}
-
-pub fn is_compressed(head: &[u8]) -> bool {
-    head.starts_with(MAGIC)
-}
-
-pub(super) fn decode(data: &Region) -> Result<Container> {
-    let start: [u8; 8] = data.array(0, "the compressed bundle's header")?;
-    let version = start.u16_at(4);
+fn decode(data: &Region) -> Result<Container> {
+    const WHAT: &str = "the compressed bundle's header";
+    let header: Header = data.record(0, WHAT)?;
+    let (version, sizes) = (header.version.get(), size_of::<Header>() as u64);
     let header_size = match version {
         1 => 20,
         2 => 24,
         3 => 32,
         _ => return Err(data.unsupported(4, format!("compressed bundles of version {version} are not known"))),
     };
-    let method = match start.u16_at(6) {
+    let method = match header.method.get() {
         0 => Method::Zlib,
         1 => Method::Zstd,
         other => return Err(data.damaged(6, format!("{other} is no compression method"))),
     };
-    let header = data.read(0, header_size, "the compressed bundle's header")?;
-    let (total, raw_size) = match version {
-        1 => (
-            header_size + stream::stored_len(&data.skip(header_size), method, header.u32_at(8).into())?,
-            header.u32_at(8).into(),
-        ),
-        2 => (header.u32_at(8).into(), header.u32_at(12).into()),
-        _ => (header.u64_at(8), header.u64_at(16)),
+    let hash = data.record(header_size - 8, WHAT)?;
+    let [total, raw_size] = match version {
+        1 => {
+            let raw_size = data.record::<U32>(sizes, WHAT)?.into();
+            [header_size + stream::stored_len(&data.skip(header_size), method, raw_size)?, raw_size]
+        }
+        2 => data.record::<[U32; 2]>(sizes, WHAT)?.map(u64::from),
+        _ => data.record::<[U64; 2]>(sizes, WHAT)?.map(u64::from),
     };
     if total <= header_size {
         return Err(data.damaged(8, "the compressed bundle claims to be no longer than its header"));
     }
     let stored = data.slice(0, total, "the compressed bundle")?;
-    let hash = header.u64_at(header_size as usize - 8).to_le_bytes();
     let raw = stream::decompressed(stored.skip(header_size), method, raw_size, Check::Md5(hash))?;
     let head = raw.head(64)?;
     let inner = match &head {
@@ -107,6 +106,7 @@ pub fn encode(
     raw: &Region,
     compression: Compression,
     output: &mut (impl Write + Seek),
+    threads: usize,
     advance: &dyn Fn(u64) -> Result<()>,
 ) -> Result<()> {
     let failed = |error| Error::io("write", &error);
@@ -123,8 +123,7 @@ pub fn encode(
         ]);
     }
     if raw.len() >= THREADED_BYTES {
-        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-        parameters.extend([CParameter::NbWorkers(cores), CParameter::JobSize(JOB_BYTES)]);
+        parameters.extend([CParameter::NbWorkers(threads as u32), CParameter::JobSize(JOB_BYTES)]);
     }
     parameters.into_iter().try_for_each(|parameter| encoder.set_parameter(parameter)).map_err(failed)?;
     encoder.set_pledged_src_size(Some(raw.len())).map_err(failed)?;

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Attributes, Container, Contents, Format, Image, bundle, refuse_overlaps};
+use super::attributes::{KernelEntry, Property, PropertySet, Record};
+use super::types::refuse_overlaps;
+use super::{Attributes, Container, Contents, Format, Image, bundle};
 use crate::fields::Fields;
 use crate::host::Object;
 use crate::host::memory::Memory;
-use crate::{Name, Region, Result, limits, stream};
+use crate::target::{Model, Target};
+use crate::{Error, Name, Region, Result, limits, stream};
 
 pub const IMAGE_TABLE: &str = ".tgtimg";
 pub const REGISTER: &str = "__sycl_register_lib";
@@ -17,60 +18,20 @@ pub(super) const KIND: u8 = 4;
 pub const COMPRESSED: u8 = 4;
 pub(super) const INTEGER: u32 = 1;
 
-/// All that the runtime is told about an image.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Record {
-    pub version: u16,
-    pub format: u8,
-    pub compile_options: Name,
-    pub link_options: Name,
-    #[serde(with = "hex")]
-    pub manifest: Vec<u8>,
-    /// Whether entries have LLVM's 56-byte form.
-    pub wide_entries: bool,
-    pub entries: Vec<Entry>,
-    pub property_sets: Vec<PropertySet>,
+impl Format {
+    pub const SYCL_REGISTRATION: Self =
+        Self { find: Some(find), encode: fixed, may_be_empty: true, ..Self::named("sycl-registration") };
+    /// Images that only a row of `.tgtimg`, or a loaded section's name, describes.
+    pub const IMAGE_TABLE: Self = Self { encode: fixed, ..Self::named("image-table") };
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Entry {
-    pub name: Name,
-    pub size: u64,
-    pub flags: u32,
+pub fn registered_images_are_fixed() -> Error {
+    let cause = "these images are registered by tables and code in the same object, so they cannot be changed in place";
+    Error::refused(cause).hint("extract them, and make a new registration object with `fatbundle wrap --manifest`")
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PropertySet {
-    pub name: Name,
-    pub properties: Vec<Property>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Property {
-    pub name: Name,
-    #[serde(rename = "type")]
-    pub kind: u32,
-    /// The value where there are no bytes.
-    pub integer: u64,
-    #[serde(with = "hex")]
-    pub bytes: Vec<u8>,
-}
-
-impl Record {
-    pub fn names(&self) -> impl Iterator<Item = &Name> {
-        self.entries.iter().map(|entry| &entry.name)
-    }
-
-    pub fn property_names(&self, set: &str) -> impl Iterator<Item = &Name> {
-        self.property_sets
-            .iter()
-            .filter(move |found| found.name == set)
-            .flat_map(|set| &set.properties)
-            .map(|property| &property.name)
-    }
+fn fixed(_: &Container) -> Result<Region> {
+    Err(registered_images_are_fixed())
 }
 
 pub fn record_size(version: u16) -> u64 {
@@ -90,7 +51,8 @@ fn may_register(object: &Object) -> Result<bool> {
     {
         return Ok(true);
     }
-    let is_sycl = |library: &Name| library.starts_with(b"libsycl") || library.starts_with(b"sycl");
+    let is_sycl =
+        |library: &Name| library.strip_prefix(b"lib").unwrap_or(library).starts_with(Model::Sycl.name().as_bytes());
     Ok(object.is_linked() && object.libraries().is_ok_and(|libraries| libraries.iter().any(is_sycl)))
 }
 
@@ -113,7 +75,7 @@ pub fn listed_images(object: &Object) -> Result<Vec<Region>> {
         .collect()
 }
 
-pub(super) fn find(object: &Object, contents: &mut Contents) -> Result<()> {
+fn find(object: &Object, contents: &mut Contents) -> Result<()> {
     if !may_register(object)? {
         return Ok(());
     }
@@ -143,23 +105,20 @@ pub(super) fn find(object: &Object, contents: &mut Contents) -> Result<()> {
         let section = memory.section_at(address).map_or(0, |(section, _)| section);
         let name = &object.sections[section].name;
         let target = Name::from(name.strip_prefix(bundle::MAGIC).unwrap_or(b"unknown"));
-        if target.starts_with(b"sycl-") {
+        if Target::new(target.clone()).model == Model::Sycl {
             contents
                 .problems
                 .push(data.damaged(0, "no registration record of a known version describes this SYCL image"));
         }
         containers.push(
-            Container::new(Format::ImageTable, vec![Image::new(target, data.clone())])
+            Container::new(Format::IMAGE_TABLE, vec![Image::new(target, data.clone())])
                 .stored_in(data)
                 .placed(object, section),
         );
     }
     // One image that is registered twice is no overlap.
     let mut seen = HashSet::new();
-    let stored = containers
-        .iter()
-        .flat_map(|container| &container.images)
-        .map(|image| image.stored.as_ref().unwrap_or(&image.data));
+    let stored = containers.iter().flat_map(|container| &container.images).map(Image::as_stored);
     let total = stored.clone().fold(0_u64, |total, region| total.saturating_add(region.len()));
     memory.spend(total)?;
     refuse_overlaps(stored.filter(|region| seen.insert((region.start(), region.len()))))?;
@@ -208,7 +167,7 @@ fn read_descriptor(
     }
     let origin = section.map(|(section, offset)| (section, offset..offset));
     let section = section.map(|(section, _)| object.sections[section].name.clone());
-    Ok(Container { section, origin, loaded: true, ..Container::new(Format::SyclRegistration, images) })
+    Ok(Container { section, origin, loaded: true, ..Container::new(Format::SYCL_REGISTRATION, images) })
 }
 
 /// Also gives the image's address.
@@ -238,7 +197,7 @@ fn read_record(memory: &Memory, address: u64) -> Result<(Image, u64)> {
     };
     let stored =
         if begin == end { Region::default() } else { memory.region(begin, end.wrapping_sub(begin), "the image")? };
-    let target = Name::from([b"sycl-", memory.string(target, "the target's name")?.as_bytes()].concat());
+    let target = Target::of(Model::Sycl, &memory.string(target, "the target's name")?).id;
     let image = match format {
         COMPRESSED => Image { stored: Some(stored.clone()), ..Image::new(target, stream::zstd_frame(stored)?) },
         _ => Image::new(target, stored),
@@ -255,14 +214,14 @@ fn has_wide_entries(memory: &Memory, begin: u64, end: u64) -> Result<bool> {
     Ok(version & 0xff00_ffff == 1 && name != 0 && memory.section_at(name).is_some())
 }
 
-fn read_entries(memory: &Memory, begin: u64, end: u64, wide: bool) -> Result<Vec<Entry>> {
+fn read_entries(memory: &Memory, begin: u64, end: u64, wide: bool) -> Result<Vec<KernelEntry>> {
     let read = |row| {
         let (name, size, flags) = if wide {
             memory.words(row, "an entry").map(|[_, head, _, name, size]| (name, size, head >> 32))?
         } else {
             memory.words(row, "an entry").map(|[_, name, size, flags]| (name, size, flags))?
         };
-        Ok(Entry { name: memory.string(name, "an entry's name")?, size, flags: flags as u32 })
+        Ok(KernelEntry { name: memory.string(name, "an entry's name")?, size, flags: flags as u32 })
     };
     memory.rows(begin, end, if wide { 56 } else { 32 }, "the table of entries")?.map(read).collect()
 }

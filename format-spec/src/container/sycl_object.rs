@@ -1,11 +1,13 @@
 //! Writes the tables through which a program registers its images with the DPC++ runtime.
 
-use super::sycl::{COMPRESSED, IMAGE_TABLE, KIND, PropertySet, REGISTER, Record, UNREGISTER};
+use super::attributes::{PropertySet, Record};
+use super::sycl::{COMPRESSED, IMAGE_TABLE, KIND, REGISTER, UNREGISTER};
 use super::{Container, Format, Image, bundle_sections, compressed};
 use crate::fields::Put;
 use crate::host::Object;
 use crate::host::startup::{Address, Startup, Table};
 use crate::plan::Plan;
+use crate::target::Model;
 use crate::{Error, Name, Result};
 
 /// Starts the names of the symbols that tie a registration object to the members of its archive.
@@ -101,7 +103,8 @@ pub fn registration(images: &[Image], version: u16, in_library: bool) -> Result<
     let (mut writer, mut image_table) = (Writer(Table::new(".data.rel.ro")), Table::new(IMAGE_TABLE));
     let (mut payloads, mut records) = (Vec::<(Name, Plan)>::new(), Vec::new());
     for image in images {
-        let (Some(record), Some(target)) = (image.record(), image.target.strip_prefix(b"sycl-")) else {
+        let target = image.target.id.splitn(2, |&byte| byte == b'-').nth(1);
+        let (Some(record), Some(target), Model::Sycl) = (image.record(), target, image.target.model) else {
             return Err(Error::refused(format!("the image for {} has no SYCL registration record", image.target)));
         };
         let stored = match (&image.stored, record.format) {
@@ -109,8 +112,11 @@ pub fn registration(images: &[Image], version: u16, in_library: bool) -> Result<
             (None, COMPRESSED) => compressed::zstd_frame(&image.data)?,
             _ => image.data.clone(),
         };
-        let name =
-            if in_library { [b".sycl.", target].concat().into() } else { bundle_sections::section_name(&image.target) };
+        let name = if in_library {
+            [b".sycl.", target].concat().into()
+        } else {
+            bundle_sections::section_name(&image.target.id)
+        };
         let section = payloads.iter().position(|(found, _)| *found == name).unwrap_or(payloads.len());
         payloads.extend((section == payloads.len()).then(|| (name, Plan::default())));
         let payload = &mut payloads[section].1;
@@ -148,7 +154,7 @@ pub fn anchors_if_pure<'a>(
     let globals = object.symbols()?.into_iter().filter(|symbol| symbol.global);
     let (defined, needed): (Vec<_>, Vec<_>) = globals.partition(|symbol| symbol.defined);
     let pure = object.is_x86_64()
-        && containers.all(|container| container.format == Format::SyclRegistration)
+        && containers.all(|container| container.format == Format::SYCL_REGISTRATION)
         && defined.iter().all(|symbol| symbol.name.starts_with(ANCHOR_PREFIX.as_bytes()))
         && needed.iter().all(|symbol| {
             [REGISTER, UNREGISTER, "atexit", "_GLOBAL_OFFSET_TABLE_"].iter().any(|name| symbol.name == *name)

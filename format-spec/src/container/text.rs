@@ -1,10 +1,20 @@
 //! Clang's text bundle: source files between comment lines.
 
-use super::{Container, Format, Image};
+use super::{Container, Format, Image, Signature};
+use crate::image::Kind;
 use crate::plan::Plan;
 use crate::{Error, Name, Region, Result, limits};
 
 const COMMENTS: [&str; 3] = ["//", "#", ";"];
+
+impl Format {
+    pub const TEXT_BUNDLE: Self = Self {
+        name: Self::BUNDLE.name,
+        signature: Some(Signature { matches: is_text_bundle, decode, kind: Kind::Opaque }),
+        encode,
+        ..Self::named("text-bundle")
+    };
+}
 
 fn marker(comment: &str, side: &str) -> Vec<u8> {
     format!("\n{comment} __CLANG_OFFLOAD_BUNDLE____{side}__ ").into_bytes()
@@ -57,23 +67,23 @@ pub fn decode_with(data: &Region, comment: &str) -> Result<Container> {
         }
         images.push(Image::new(target, data.slice(text, end - text, "the text")?));
     }
-    let mut container = Container::new(Format::TextBundle, images).stored_in(data.clone());
+    let mut container = Container::new(Format::TEXT_BUNDLE, images).stored_in(data.clone());
     container.options.comment = Some(comment.into());
     Ok(container)
 }
 
-pub(super) fn encode(images: &[Image], comment: &str) -> Result<Region> {
-    let mut plan = Plan::default();
-    for image in images {
+fn encode(container: &Container) -> Result<Region> {
+    let (mut plan, comment) = (Plan::default(), container.options.comment.as_deref().unwrap_or("//"));
+    for image in &container.images {
         if !offsets(&image.data, &marker(comment, "END"))?.is_empty() {
             return Err(Error::refused(format!(
                 "the text for {} holds an end marker, so it could not be taken out again",
                 image.target
             )));
         }
-        plan.bytes(&[&marker(comment, "START"), image.target.as_bytes(), b"\n"].concat());
+        plan.bytes(&[&marker(comment, "START"), image.target.id.as_bytes(), b"\n"].concat());
         plan.copy(&image.data);
-        plan.bytes(&[&marker(comment, "END"), image.target.as_bytes(), b"\n"].concat());
+        plan.bytes(&[&marker(comment, "END"), image.target.id.as_bytes(), b"\n"].concat());
     }
     Ok(plan.finish())
 }

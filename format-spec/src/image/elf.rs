@@ -4,8 +4,7 @@ use std::collections::HashSet;
 
 use object::elf;
 
-use super::{Details, Kernel, Kind, intel_gpu};
-use crate::container::mic;
+use super::{Details, Kernel, Kind, intel_gpu, k1om};
 use crate::host::elf::{EM_K1OM, identify};
 use crate::host::{Object, Symbol};
 use crate::{Region, Result};
@@ -74,7 +73,7 @@ pub(super) fn inspect(kind: Kind, object: &Object) -> Result<Details> {
         }
         Kind::Cubin => details.kernels = functions(&symbols, |symbol| symbol.other & STO_CUDA_ENTRY != 0),
         Kind::K1om => {
-            let tables = mic::tables(object)?;
+            let tables = k1om::tables(object)?;
             let sizes: std::collections::HashMap<_, _> =
                 symbols.iter().map(|symbol| (&symbol.name, symbol.size)).collect();
             details.kernels = tables

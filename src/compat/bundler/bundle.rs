@@ -1,14 +1,17 @@
 //! Bundling.
 
-use fatbundle_format::container::compressed::Compression;
-use fatbundle_format::container::{Container, Format, bundle_sections};
+use fatbundle_format::container::{Compression, Container, Format, bundle_sections};
 use fatbundle_format::host::Object;
 use fatbundle_format::{Error, Image, Region, Result};
-use fatbundle_unbundler::output::{self, Content};
-use fatbundle_unbundler::{Unit, input, rewrite};
+use fatbundle_unbundler::io::input;
+use fatbundle_unbundler::io::output::{self, Content};
+use fatbundle_unbundler::rewrite;
+use fatbundle_unbundler::tree::Node;
 
-use super::{Dialect, FileType, Request};
+use super::request::{FileType, Request};
+use crate::compat::dialect::Dialect;
 use crate::console;
+use crate::process::CONTEXT;
 
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|_| std::env::var("OFFLOAD_BUNDLER_IGNORE_ENV_VAR").as_deref() != Ok("1"))
@@ -43,14 +46,14 @@ pub(super) fn run(request: &Request) -> Result<()> {
         .targets
         .iter()
         .zip(&request.inputs)
-        .map(|(id, path)| Ok(Image::new(dialect.stored_id(id), input::open(path)?)));
+        .map(|(id, path)| Ok(Image::new(dialect.stored_id(id), input::open(&CONTEXT, path)?)));
     let images = images.collect::<Result<Vec<Image>>>()?;
     let size: u64 = images.iter().map(|image| image.data.len()).sum();
     let compression = compression(request, dialect, size)?;
     let host = images
         .iter()
         .find(|image| image.is_host() && request.file_type == FileType::Object)
-        .map(|host| Unit::scan(host.data.clone(), None));
+        .map(|host| Node::scan(Default::default(), host.data.clone()));
     let content = match host
         .as_ref()
         .map(|host| Ok::<_, Error>(host_object(host)?.map(|object| (host, object))))
@@ -68,13 +71,13 @@ pub(super) fn run(request: &Request) -> Result<()> {
             into_object(request, dialect, host, &object, images)?.into()
         }
         None => {
-            let mut container = Container::new(Format::Bundle, images);
+            let mut container = Container::new(Format::BUNDLE, images);
             (container.options.compression, container.options.alignment) =
                 (compression, request.options.number::<u32>("bundle-align")?.map(u64::from));
             if let FileType::Text(comment) = request.file_type {
-                (container.format, container.options.comment) = (Format::TextBundle, Some(comment.into()));
+                (container.format, container.options.comment) = (Format::TEXT_BUNDLE, Some(comment.into()));
             }
-            rewrite::stand_alone(&[container])?
+            rewrite::stand_alone(&CONTEXT, &[container])?
         }
     };
     if let Content::Compressed(raw, Compression { version, level }) = &content
@@ -88,12 +91,12 @@ pub(super) fn run(request: &Request) -> Result<()> {
             raw.len()
         ));
     }
-    output::write(&request.outputs[0], content)
+    output::write(&CONTEXT, &request.outputs[0], content)
 }
 
 /// `None` where the host is no object, as for HIP's `/dev/null`, and a binary bundle is meant.
-fn host_object(host: &Unit) -> Result<Option<Object>> {
-    host.problems.first().map_or(Ok(()), |problem| Err(problem.clone()))?;
+fn host_object(host: &Node) -> Result<Option<Object>> {
+    host.require_whole()?;
     if fatbundle_format::archive::is_mach_o(&host.data.head(4)?) {
         return Err(host.data.unsupported(0, "device code cannot be added to a Mach-O object"));
     }
@@ -108,23 +111,22 @@ fn host_object(host: &Unit) -> Result<Option<Object>> {
 fn into_object(
     request: &Request,
     dialect: Dialect,
-    host: &Unit,
+    host: &Node,
     object: &Object,
     images: Vec<Image>,
 ) -> Result<Region> {
-    let targets: Vec<_> = images.iter().map(Image::parsed_target).collect();
-    let is_replaced =
-        |old: &Image| old.is_host() || targets.iter().any(|target| target.same_slot(&old.parsed_target()));
+    let slots: Vec<_> = images.iter().map(|image| image.target.slot()).collect();
+    let is_replaced = |old: &Image| old.is_host() || slots.contains(&old.target.slot());
     let mut containers = host.containers.clone();
     containers
-        .retain(|container| container.format != Format::BundleSection || !container.images.iter().any(is_replaced));
+        .retain(|container| container.format != Format::BUNDLE_SECTION || !container.images.iter().any(is_replaced));
     containers.extend(images.into_iter().map(|image| {
-        if image.is_host() { bundle_sections::host_marker(image.target) } else { bundle_sections::container(image) }
+        if image.is_host() { bundle_sections::host_marker(image.target.id) } else { bundle_sections::container(image) }
     }));
     let lists_symbols: fn(&Image) -> bool =
         match request.options.setting("add-target-symbols-to-bundled-object").unwrap_or(dialect == Dialect::Intel) {
             true => |image| image.inspect().is_ok(),
             false => |_| false,
         };
-    rewrite::edit(object, &host.containers, &containers, lists_symbols)?.apply(object)
+    rewrite::edit(&CONTEXT, object, &host.containers, &containers, lists_symbols)?.apply(object)
 }

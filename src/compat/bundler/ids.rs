@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use fatbundle_format::target::Target;
+use fatbundle_format::target::{Model, Parts, Target};
 use fatbundle_format::{Error, Name, Result};
 
-const MODELS: [&str; 6] = ["host", "openmp", "hip", "hipv4", "sycl", "fpga"];
+const MODELS: [Model; 5] = [Model::Host, Model::OpenMp, Model::Hip, Model::Sycl, Model::Fpga];
 const ARCHITECTURES: &str = "aarch64 amd64 amdgcn amdgpu arc arm avr bpf csky dxil fpga hexagon i386 i486 i586 i686 \
                              k1om lanai loongarch m68k mips msp430 native_cpu nvptx powerpc ppc r600 riscv s390x \
                              sparc spir systemz thumb ve wasm x86_64 xcore xtensa";
@@ -13,9 +13,12 @@ const ARCHITECTURES: &str = "aarch64 amd64 amdgcn amdgpu arc arm avr bpf csky dx
 pub fn check(ids: &[Name]) -> Result<()> {
     let mut seen = HashSet::new();
     for id in ids {
-        let target = Target::of(id);
+        let target = Parts::of_name(id);
         let is_known = ARCHITECTURES.split(' ').any(|known| target.arch.starts_with(known));
-        if !MODELS.contains(&target.model.as_str()) || !is_known || id.to_string().as_bytes() != id.as_bytes() {
+        if !Model::of_prefix(target.prefix).is_some_and(|model| MODELS.contains(&model))
+            || !is_known
+            || id.to_string().as_bytes() != id.as_bytes()
+        {
             return Err(Error::refused(format!("`{id}` is no valid target"))
                 .hint("give the model and the triple, as in hip-amdgcn-amd-amdhsa--gfx90a"));
         }
@@ -30,11 +33,11 @@ pub fn check(ids: &[Name]) -> Result<()> {
 pub fn refuse_conflicts<'a>(ids: impl IntoIterator<Item = &'a Name>) -> Result<()> {
     let mut first: HashMap<_, (&Name, Vec<String>)> = HashMap::new();
     for id in ids {
-        let target = Target::of(id);
+        let target = Parts::of_name(id);
         let stated: Vec<String> =
             target.features.iter().map(|feature| feature.trim_end_matches(['+', '-']).into()).collect();
         let (other, theirs) =
-            first.entry((target.model.clone(), target.triple(), target.processor)).or_insert((id, stated.clone()));
+            first.entry((target.prefix, target.triple(), target.processor)).or_insert((id, stated.clone()));
         if *theirs != stated {
             return Err(Error::refused(format!("the targets {other} and {id} conflict"))
                 .hint("state the same features in both"));
@@ -44,20 +47,21 @@ pub fn refuse_conflicts<'a>(ids: impl IntoIterator<Item = &'a Name>) -> Result<(
 }
 
 pub fn is_same(a: &Name, b: &Name) -> bool {
-    Target::of(a) == Target::of(b)
+    Parts::of_name(a) == Parts::of_name(b)
 }
 
 /// Code that does not state a feature runs with it on or off.
 pub fn suits(code: &Target, wanted: &Target, hip_is_openmp: bool) -> bool {
-    let is_either = |target: &Target| ["hip", "openmp"].contains(&target.family());
-    let same_model = code.family() == wanted.family() || (hip_is_openmp && is_either(code) && is_either(wanted));
+    let is_either = |target: &Target| [Model::Hip, Model::OpenMp].contains(&target.model);
+    let same_model = code.model == wanted.model || (hip_is_openmp && is_either(code) && is_either(wanted));
     // `pc` and `unknown` are one vendor to everything but a comparison of text.
-    let vendor =
-        |target: &Target| if target.is_host() && target.vendor == "pc" { String::new() } else { target.vendor.clone() };
+    let is_host = code.model == Model::Host;
+    let (code, wanted) = (code.parts(), wanted.parts());
+    let vendor = |parts: &Parts| if is_host && parts.vendor == "pc" { String::new() } else { parts.vendor.into() };
     let same_triple = code.arch == wanted.arch
         && code.os == wanted.os
         && code.environment == wanted.environment
-        && vendor(code) == vendor(wanted);
+        && vendor(&code) == vendor(&wanted);
     same_model
         && same_triple
         && code.processor == wanted.processor

@@ -2,15 +2,16 @@
 
 mod bundle;
 mod ids;
+mod request;
 mod unbundle;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
-use fatbundle_format::{Error, Name, Result};
+use fatbundle_format::Result;
+use fatbundle_format::target::{Model, Target};
 
-use super::dialect::Dialect;
-use super::llvm_options::{Options, Syntax, path};
+use self::request::{Request, require};
+use super::llvm_options::Syntax;
 use crate::console::{self, Status};
 
 const SYNTAX: Syntax = Syntax {
@@ -67,75 +68,6 @@ Example:
 ",
 };
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum FileType {
-    /// With what starts a comment.
-    Text(&'static str),
-    Binary,
-    Object,
-    Archive,
-    ArchiveToObject,
-    ArchiveToList,
-}
-
-struct Request {
-    options: Options,
-    file_type: FileType,
-    targets: Vec<Name>,
-    inputs: Vec<PathBuf>,
-    outputs: Vec<PathBuf>,
-}
-
-fn require(condition: bool, rule: &str) -> Result<()> {
-    if condition { Ok(()) } else { Err(Error::refused(rule).hint("see --help")) }
-}
-
-fn files(options: &Options, single: &'static str, plural: &'static str) -> Result<Vec<PathBuf>> {
-    require(
-        options.last(single).is_none() || options.last(plural).is_none(),
-        &format!("-{single} and -{plural} cannot be used together"),
-    )?;
-    let files = options.all(single).chain(&options.list(plural)).map(path).collect::<Vec<_>>();
-    Ok(files.iter().map(|file| fatbundle_unbundler::response::existing_path(file.as_os_str())).collect())
-}
-
-impl Request {
-    fn new(options: Options) -> Result<Self> {
-        require(options.positional.is_empty(), "files are given with -input and -output")?;
-        let file_type =
-            match &*options.last("type").ok_or_else(|| Error::refused("-type is missing").hint("see --help"))?.text() {
-                "i" | "ii" | "cui" | "hipi" => FileType::Text("//"),
-                "d" | "s" => FileType::Text("#"),
-                "ll" => FileType::Text(";"),
-                "bc" | "gch" | "ast" => FileType::Binary,
-                "o" => FileType::Object,
-                "a" => FileType::Archive,
-                "ao" => FileType::ArchiveToObject,
-                "aoo" => FileType::ArchiveToList,
-                other => {
-                    return Err(Error::refused(format!("`{}` is no file type", Name::from(other))).hint("see --help"));
-                }
-            };
-        let (inputs, outputs) = (files(&options, "input", "inputs")?, files(&options, "output", "outputs")?);
-        Ok(Self { targets: options.list("targets"), options, file_type, inputs, outputs })
-    }
-
-    fn dialect(&self) -> Result<Dialect> {
-        let has_own_option = ["base-temp-dir", "add-target-symbols-to-bundled-object"]
-            .into_iter()
-            .any(|option| self.options.last(option).is_some());
-        let has_own_target = self
-            .targets
-            .iter()
-            .any(|id| id.starts_with(b"sycl-") || id.starts_with(b"fpga-") || id.starts_with(b"openmp-spir64"));
-        Dialect::choose(has_own_option || has_own_target)
-    }
-
-    fn takes_archive(&self) -> bool {
-        matches!(self.file_type, FileType::Archive | FileType::ArchiveToObject | FileType::ArchiveToList)
-    }
-}
-
 pub fn run(arguments: &[OsString]) -> Result<Status> {
     let Some(options) = SYNTAX.parse(arguments)? else { return Ok(Status::Done) };
     let request = Request::new(options)?;
@@ -175,7 +107,7 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
         "bundling takes one -input for each target, and one -output",
     )?;
     require(
-        hosts == 1 || (hosts == 0 && targets.iter().all(|id| id.starts_with(b"hip"))),
+        hosts == 1 || (hosts == 0 && targets.iter().all(|id| Target::new(id.clone()).model == Model::Hip)),
         "exactly one target must be the host",
     )?;
     bundle::run(&request).map(|()| Status::Done)

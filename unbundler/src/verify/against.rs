@@ -3,11 +3,15 @@
 use std::collections::{BTreeSet, HashSet};
 
 use fatbundle_format::container::Format;
+use fatbundle_format::target::Model;
 use fatbundle_format::{Name, Result};
 
-use super::expectations::constant_data;
-use super::{Code, Finding, Part, Severity, Survey, mic, repair_command};
-use crate::text::{count, quote};
+use crate::Finding;
+use crate::finding::codes;
+use crate::io::text::{count, quote};
+use crate::runtime::sycl::constant_data;
+use crate::runtime::{RUNTIMES, Scope, mic, repair_command};
+use crate::survey::{Code, Part, Survey};
 
 /// What a linked file shows of the objects that went into it.
 struct Traces<'a> {
@@ -23,7 +27,7 @@ struct Traces<'a> {
 impl Traces<'_> {
     /// `None` where the file does not tell.
     fn contains(&self, member: &Part) -> Option<bool> {
-        let own_names: Vec<&Name> = member.wanted().chain(&member.host.mic.entries).collect();
+        let own_names: Vec<&Name> = member.wanted().chain(member.host.launched(Model::Mic)).collect();
         let is_wanted = |name: &&Name| {
             self.wanted.contains(name)
                 || (!self.entry_stems.is_empty() && self.entry_stems.contains(mic::without_build_suffix(name)))
@@ -35,30 +39,30 @@ impl Traces<'_> {
             let owned_elsewhere = own_names.iter().all(|name| self.of_linked_members.contains(name));
             Some(own_names.iter().all(is_wanted) && !owned_elsewhere)
         } else {
-            (self.has_all_symbols || (member.code.iter().all(Code::is_sycl))).then_some(false)
+            (self.has_all_symbols || (member.code.iter().all(|code| code.is(Model::Sycl)))).then_some(false)
         }
     }
 }
 
-pub(super) fn check(survey: &Survey, linked: &Part, suppliers: &[&Survey], inputs: &[Survey]) -> Result<Vec<Finding>> {
-    let Some(object) = survey.inventory.units[0].object()?.filter(|_| !inputs.is_empty()) else {
+pub(super) fn check(scope: &Scope, linked: &Part, inputs: &[Survey]) -> Result<Vec<Finding>> {
+    let Some(object) = linked.node.object()?.filter(|_| !inputs.is_empty()) else {
         return Ok(Vec::new());
     };
     let definitions: HashSet<Name> = object.definitions()?.into_iter().collect();
     let shows = |part: &&Part| part.host.strong_exports.iter().any(|name| definitions.contains(name));
     let traces = Traces {
-        entry_stems: linked.host.mic.entries.iter().map(mic::without_build_suffix).collect(),
+        entry_stems: linked.host.launched(Model::Mic).map(mic::without_build_suffix).collect(),
         of_linked_members: inputs.iter().flat_map(|input| &input.parts).filter(shows).flat_map(Part::wanted).collect(),
         definitions,
         has_all_symbols: object.has_symbol_table(),
-        wanted: linked.wanted().chain(&linked.host.mic.entries).collect(),
+        wanted: linked.wanted().chain(linked.host.launched(Model::Mic)).collect(),
     };
-    let code: Vec<&Code> = suppliers.iter().flat_map(|survey| survey.code()).filter(|code| code.ready).collect();
+    let code: Vec<&Code> = scope.code().filter(|code| code.ready).collect();
     let arrived: HashSet<&Name> = code
         .iter()
-        .flat_map(|code| code.offered().into_iter().chain(code.exports().filter(|_| !code.is_sycl())))
+        .flat_map(|code| code.offered().into_iter().chain(code.exports().filter(|_| !code.is(Model::Sycl))))
         .collect();
-    let literals: Vec<_> = constant_data(&object, &survey.inventory.units[0].containers).collect();
+    let literals: Vec<_> = constant_data(&object, &linked.node.containers).collect();
     let is_literal = |name: &Name| {
         let mut found = false;
         let mut note = |_| {
@@ -74,8 +78,8 @@ pub(super) fn check(survey: &Survey, linked: &Part, suppliers: &[&Survey], input
         .filter(|input| input.linked().is_none())
         .flat_map(|input| input.parts.iter().map(move |part| (input, part)))
     {
-        let mut pulled = if input.inventory.archive.is_some() { traces.contains(member) } else { Some(true) };
-        let kernel_code = member.code.iter().filter(|code| !matches!(code.target.arch.as_str(), "mic" | "gfx"));
+        let mut pulled = if input.is_archive() { traces.contains(member) } else { Some(true) };
+        let kernel_code = member.code.iter().filter(|code| !code.is(Model::Mic) && !code.is(Model::Gfx));
         let mut lost: BTreeSet<&Name> =
             kernel_code.flat_map(Code::offered).filter(|name| !arrived.contains(name)).collect();
         // HIP and CUDA register each kernel by a literal name.
@@ -84,59 +88,40 @@ pub(super) fn check(survey: &Survey, linked: &Part, suppliers: &[&Survey], input
         }
         // A registration object has no host code to leave traces, and a member may be linked only in part.
         if pulled != Some(true) {
-            lost.retain(|name| traces.wanted.contains(name) && !member.host.kernels.contains(*name));
-        }
-        if !lost.is_empty() {
-            let is_sycl = member.code.iter().any(Code::is_sycl);
-            let message = format!("{} did not arrive: {}", count(lost.len(), "kernel"), why_lost(member, &code));
-            let fix = match is_sycl {
-                true => repair_command(survey.path(), &format!(" --from {}", quote(input.path()))),
-                false if member.code.iter().any(|code| code.target.model == "openmp") => {
-                    repair_command(input.path(), "") + ", and link again"
-                }
-                false => "link with the compiler driver that built it, and with its offload options".into(),
-            };
-            let finding_code = if member.host.entries.is_empty() { "kernel-missing" } else { "entry-missing" };
-            findings.push(Finding::error(finding_code, message).at(member).symbols(lost).fix(fix));
-        }
-        if member.code_of(Format::GfxObject).next().is_some()
-            && linked.code_of(Format::GfxBinary).next().is_none()
-            && pulled != Some(false)
-        {
-            let finding = Finding::error(
-                "gfx-missing",
-                "it carries GFX code in .gfxobj, but the linked file has no `.gfx bin`: Microsoft's linker drops it",
-            );
-            let finding = finding.at(member).symbols(member.offered()).fix("link with xilink");
-            findings.push(match pulled {
-                Some(_) => finding,
-                None => Finding {
-                    severity: Severity::Undecided,
-                    message: finding.message + "; whether this member was linked does not show",
-                    ..finding
-                },
+            lost.retain(|name| {
+                traces.wanted.contains(name) && member.host.launched(Model::Sycl).all(|own| own != *name)
             });
         }
-        if pulled == Some(true) {
-            findings.extend(mic::check_arrival(linked, member));
+        if !lost.is_empty() {
+            let has = |model| member.code.iter().any(|code| code.is(model));
+            let message = format!("{} did not arrive: {}", count(lost.len(), "kernel"), why_lost(member, &code));
+            let fix = match (has(Model::Sycl), has(Model::OpenMp)) {
+                (true, _) => repair_command(scope.survey.path(), &format!(" --from {}", quote(input.path()))),
+                (_, true) => repair_command(input.path(), "") + ", and link again",
+                _ => "link with the compiler driver that built it, and with its offload options".into(),
+            };
+            let rule = if member.host.entries.is_empty() { codes::KERNEL_MISSING } else { codes::ENTRY_MISSING };
+            findings.push(rule.says(message).at(member.location()).symbols(lost).fix(fix));
         }
+        let own = RUNTIMES.iter().filter_map(|runtime| runtime.check_arrival(linked, member, pulled));
+        findings.extend(own.map(|finding| finding.at(member.location())));
     }
     Ok(findings)
 }
 
 fn why_lost(member: &Part, arrived: &[&Code]) -> &'static str {
-    let same_model = |code: &&Code| member.code.iter().any(|own| own.target.family() == code.target.family());
+    let same_model = |code: &&Code| member.code.iter().any(|own| own.is(code.target().model));
     match member.code.iter().any(Code::needs_device_link) {
         false if member.host.exports.is_empty() => {
             "nothing refers to this registration object, so the linker skipped it"
         }
         false => "its device code was dropped in or after the link",
         true if !arrived.iter().any(same_model) => "the link did no device link, so the device code was dropped",
-        true if member.code.iter().any(|code| code.format == Format::OffloadBinary) => {
+        true if member.has(Format::OFFLOAD_BINARY) => {
             "the driver did not pick it up; it is new-driver code, which needs that driver, and in an archive a fat \
              object beside it"
         }
-        true if member.host.symbol_rows.is_empty() && member.member.is_some() => {
+        true if member.host.symbol_rows.is_empty() && member.node.name().is_some() => {
             "the member has no .tgtsym, so the driver passed it over"
         }
         true => "the driver did not see this input; on Windows it must come before /link",
@@ -152,16 +137,14 @@ pub(super) fn check_library(survey: &Survey, inputs: &[Survey]) -> Vec<Finding> 
         let lost: BTreeSet<&Name> = part
             .code
             .iter()
-            .filter(|code| code.target.arch != "mic")
+            .filter(|code| !code.is(Model::Mic))
             .flat_map(Code::offered)
             .filter(|name| !present.contains(name))
             .collect();
-        let finding = Finding::error(
-            "kernel-missing",
-            format!("its host code is there, but {} did not arrive", count(lost.len(), "kernel")),
-        );
-        let fix = repair_command(survey.path(), &format!(" --from {}", quote(&*part.path)));
-        (!lost.is_empty()).then(|| finding.at(part).symbols(lost).fix(fix))
+        let finding = codes::KERNEL_MISSING
+            .says(format!("its host code is there, but {} did not arrive", count(lost.len(), "kernel")));
+        let fix = repair_command(survey.path(), &format!(" --from {}", quote(part.location().path())));
+        (!lost.is_empty()).then(|| finding.at(part.location()).symbols(lost).fix(fix))
     };
     inputs.iter().flat_map(|input| &input.parts).filter(went_in).filter_map(lost_from).collect()
 }

@@ -1,31 +1,24 @@
 //! Compares what host code will ask for with the device code that is there.
 
 mod against;
-mod expectations;
-mod finding;
 mod integrity;
 mod library;
 mod link;
-mod mic;
 mod program;
-mod runtime_symbols;
-mod staleness;
-mod survey;
 mod targets;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::Mutex;
 
-use fatbundle_format::{ErrorKind, Result};
+use fatbundle_format::Result;
 
-pub use self::expectations::{constant_data, is_sycl_kernel, sycl_runtime_version};
-pub use self::finding::{Finding, Severity};
 pub use self::integrity::target_mismatch;
-pub use self::library::Reach;
-pub use self::staleness::{is_anchor, source_symbol, stale_registrations};
-pub use self::survey::{Code, Part, Survey};
-use crate::manifest::Manifest;
+use crate::extract::manifest::Manifest;
+use crate::finding::codes;
+use crate::runtime::{RUNTIMES, Scope};
+use crate::survey::Survey;
+use crate::{Context, Finding, Inventory};
 
 /// What to check besides the file itself.
 #[derive(Default)]
@@ -41,6 +34,8 @@ pub struct Checks {
     pub manifest: Option<PathBuf>,
     /// Whether to list MIC device symbols that nothing known defines.
     pub strict: bool,
+    /// What the checks run in.
+    pub context: Context,
 }
 
 /// [`Checks`] with their inputs read once, for many files.
@@ -50,28 +45,37 @@ pub struct Verifier<'a> {
     with: Vec<Survey>,
     manifest: Option<Manifest>,
     /// Damage in those inputs, which is reported once.
-    input_findings: OnceLock<Vec<Finding>>,
+    input_findings: Mutex<Vec<Finding>>,
 }
 
 impl Checks {
     /// The findings for one file, the gravest first. Damage is a finding; a file that cannot be read is an error.
     pub fn verify(&self, path: impl AsRef<Path>) -> Result<Vec<Finding>> {
-        self.verifier()?.verify(path.as_ref(), true)
+        self.verifier()?.verify(Inventory::open_in(&self.context, path), true)
     }
 
     #[doc(hidden)]
     pub fn verifier(&self) -> Result<Verifier<'_>> {
-        let open = |paths: &[PathBuf]| paths.iter().map(|path| Survey::open(path)).collect::<Result<Vec<_>>>();
-        let mut with = open(&self.with)?;
-        with.extend(with.iter().map(Survey::sidecars).collect::<Result<Vec<_>>>()?.into_iter().flatten());
-        let manifest = self.manifest.as_deref().map(Manifest::read).transpose()?;
-        Ok(Verifier { checks: self, against: open(&self.against)?, with, manifest, input_findings: OnceLock::new() })
+        let open =
+            |paths: &[PathBuf]| paths.iter().map(|path| Survey::open(&self.context, path)).collect::<Result<Vec<_>>>();
+        let (against, with, mut findings) = (open(&self.against)?, open(&self.with)?, Vec::new());
+        for survey in against.iter().chain(&with).flat_map(Survey::with_side_libraries) {
+            findings.extend(survey.parts.iter().map(integrity::faults).collect::<Result<Vec<_>>>()?.concat());
+            findings.extend(integrity::no_binary(survey));
+        }
+        let manifest = self.manifest.as_deref().map(|path| Manifest::read(&self.context, path)).transpose()?;
+        Ok(Verifier { checks: self, against, with, manifest, input_findings: findings.into() })
+    }
+
+    /// As [`verify_link`], in this context.
+    pub fn verify_link(&self, command: &[OsString]) -> Result<Vec<Finding>> {
+        link::check(&self.context, command).map(sorted)
     }
 }
 
 /// Which inputs of a link command will lose their device code. The command is read, and not run.
 pub fn verify_link(command: &[OsString]) -> Result<Vec<Finding>> {
-    link::check(command).map(sorted)
+    Checks::default().verify_link(command)
 }
 
 fn sorted(mut findings: Vec<Finding>) -> Vec<Finding> {
@@ -81,63 +85,40 @@ fn sorted(mut findings: Vec<Finding>) -> Vec<Finding> {
 
 impl Verifier<'_> {
     /// A file that was found in a folder, and not `named`, is passed over where it is no binary.
-    pub fn verify(&self, path: &Path, named: bool) -> Result<Vec<Finding>> {
-        match Survey::open(path) {
-            Ok(survey) if !named && survey.inventory.unknown_format().is_some() => Ok(Vec::new()),
-            Ok(survey) => self.check(&survey, &survey.sidecars()?),
-            Err(fault) if matches!(fault.kind(), ErrorKind::Damaged | ErrorKind::Unsupported) => {
-                Ok(vec![Finding::of_fault(&fault)?])
-            }
-            Err(failure) => Err(failure),
+    pub fn verify(&self, inventory: Result<Inventory>, named: bool) -> Result<Vec<Finding>> {
+        match inventory.and_then(Survey::with_side_files) {
+            Ok(survey) if !named && survey.inventory.is_no_binary() => Ok(Vec::new()),
+            Ok(survey) => self.check(&survey),
+            Err(fault) => Ok(vec![codes::of_fault(&fault)?]),
         }
     }
 
-    /// `sidecars` are the libraries that `repair` wrote for the file.
-    pub fn check(&self, survey: &Survey, sidecars: &[Survey]) -> Result<Vec<Finding>> {
-        let own: Vec<&Survey> = [survey].into_iter().chain(sidecars).collect();
-        let mut findings = Vec::new();
-        for survey in &own {
-            findings.extend(integrity::check(survey)?);
-        }
-        findings.extend(no_binary(survey));
-        if self.input_findings.get().is_none() {
-            let faults =
-                self.against.iter().chain(&self.with).flat_map(|survey| &survey.parts).flat_map(integrity::faults);
-            let mut faults = faults.collect::<Result<Vec<_>>>()?;
-            faults.extend(self.against.iter().chain(&self.with).filter_map(no_binary));
-            findings.extend(self.input_findings.set(faults.clone()).map_or(Vec::new(), |()| faults));
-        }
+    pub fn check(&self, survey: &Survey) -> Result<Vec<Finding>> {
+        let mut findings = survey.with_side_libraries().map(integrity::check).collect::<Result<Vec<_>>>()?.concat();
+        findings.extend(integrity::no_binary(survey));
+        findings.extend(self.input_findings.lock().map(|mut once| std::mem::take(&mut *once)).unwrap_or_default());
         if let Some(manifest) = &self.manifest {
-            findings.extend(integrity::compare_digests(&own, manifest)?);
+            findings.extend(integrity::compare_digests(survey, manifest)?);
         }
-        let suppliers: Vec<&Survey> = own.iter().copied().chain(&self.with).collect();
+        let scope = Scope { survey, with: &self.with, strict: self.checks.strict, explained: &[] };
+        let explained = match survey.linked() {
+            Some(part) => against::check(&scope, part, &self.against)?,
+            None => against::check_library(survey, &self.against),
+        };
+        findings.extend(explained.clone());
+        let scope = Scope { explained: &explained, ..scope };
+        findings.extend(survey.parts.iter().filter_map(program::emptied_modules));
+        for runtime in RUNTIMES {
+            findings.extend(runtime.check_file(&scope)?);
+        }
         match survey.linked() {
-            Some(part) => {
-                let by_member = against::check(survey, part, &suppliers, &self.against)?;
-                findings.extend(program::check(survey, part, &suppliers, &by_member));
-                findings.extend(by_member);
-            }
-            None => {
-                findings.extend(library::check(survey, &suppliers));
-                findings.extend(against::check_library(survey, &self.against));
-            }
+            Some(part) => findings.extend(program::entries(&scope, part)),
+            None => findings.extend(library::check(&scope)),
         }
-        findings.extend(mic::check(survey, &self.with, self.checks.strict)?);
-        findings.extend(self.checks.required_targets.iter().flat_map(|pattern| targets::check(&own, pattern)));
+        findings.extend(self.checks.required_targets.iter().flat_map(|pattern| targets::check(survey, pattern)));
         for finding in &mut findings {
             finding.input.get_or_insert_with(|| survey.path().into());
         }
         Ok(sorted(findings))
     }
-}
-
-/// The command that mends `file`, with the further arguments in `rest`.
-fn repair_command(file: &Path, rest: &str) -> String {
-    let file = crate::text::quote(file);
-    format!("fatbundle repair {file}{rest} -o {file}")
-}
-
-/// A script or an empty file has no kernels to lose, but it is seldom what the user meant to check.
-fn no_binary(survey: &Survey) -> Option<Finding> {
-    Finding::of_fault(&survey.inventory.unknown_format()?).ok()
 }

@@ -1,0 +1,112 @@
+//! All container formats, and the search for them in a file.
+
+use serde::{Deserialize, Deserializer};
+
+use super::{Container, Contents, Format, Image, Signature, whole};
+use crate::host::Object;
+use crate::image::{self, Kind};
+use crate::target::{Arch, Model};
+use crate::{Name, Region, Result, limits};
+
+/// Hosts are searched in this order.
+pub(super) const FORMATS: &[Format] = &[
+    Format::SYCL_REGISTRATION,
+    Format::IMAGE_TABLE,
+    Format::BUNDLE_SECTION,
+    Format::BUNDLE,
+    Format::COMPRESSED_BUNDLE,
+    Format::TEXT_BUNDLE,
+    Format::OFFLOAD_BINARY,
+    Format::CUDA_FATBIN,
+    Format::GFX_OBJECT,
+    Format::GFX_BINARY,
+    Format::UNDECODED,
+    Format::MIC_OBJECT,
+    Format::MIC_IMAGE,
+    Format::MIC_COMPANION,
+    Format::BARE,
+];
+
+impl<'de> Deserialize<'de> for Format {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let id = String::deserialize(deserializer)?;
+        let found = FORMATS.iter().find(|format| format.id == id).copied();
+        found.ok_or_else(|| serde::de::Error::custom(format!("`{id}` is no container format")))
+    }
+}
+
+/// That of the container that starts with `head`.
+pub fn signature(head: &[u8]) -> Option<Signature> {
+    FORMATS.iter().filter_map(|format| format.signature).find(|signature| (signature.matches)(head))
+}
+
+/// Reads headers and tables, and no image. `head` is the start of `data`.
+pub fn scan(data: &Region, head: &[u8]) -> Contents {
+    let mut contents = Contents::default();
+    contents.attempt(|contents| {
+        if signature(head).is_some() {
+            return decode_each(data, |container| contents.containers.push(container));
+        }
+        let object = if image::device_kind(head).is_some() { None } else { Object::parse_with_head(data, head)? };
+        match &object {
+            Some(object) => FORMATS.iter().for_each(|format| find(format, object, contents)),
+            None => contents.containers.extend(bare_image(data)?),
+        }
+        let place = |container: &Container| container.origin.as_ref().map(|(section, range)| (*section, range.start));
+        contents.containers.sort_by_key(place);
+        contents.object = object;
+        Ok(())
+    });
+    contents
+}
+
+fn find(format: &Format, object: &Object, contents: &mut Contents) {
+    let is_own = |stored: &Name| format.sections.iter().any(|name| object.name_is(stored, name));
+    for index in object.sections_where(is_own) {
+        let data = object.section_data(index);
+        contents.attempt(|contents| decode_each(&data, |found| contents.containers.push(found.placed(object, index))));
+    }
+    format.find.into_iter().for_each(|find| contents.attempt(|contents| find(object, contents)));
+}
+
+fn bare_image(data: &Region) -> Result<Option<Container>> {
+    let kind = image::kind(data, &data.head(512)?);
+    let target: String = match kind {
+        Kind::K1om => Object::parse(data).map(|_| Model::Mic.name().into())?,
+        Kind::Visa => Model::Gfx.name().into(),
+        Kind::Spirv => "spir64".into(),
+        Kind::Zebin | Kind::IntelGpuLegacy | Kind::IntelGpuArchive => "spir64_gen".into(),
+        Kind::CpuAot => "spir64_x86_64".into(),
+        Kind::Cubin | Kind::Ptx => "nvptx64".into(),
+        Kind::AmdCodeObject => image::parse(kind, data)?.devices.pop().unwrap_or("amdgcn".into()),
+        Kind::LlvmBitcode => match image::parse(kind, data).ok().and_then(|details| details.arch) {
+            Some(arch) if Arch::of(&arch).is_spir() || matches!(Arch::of(&arch), Arch::Amdgcn | Arch::Nvptx) => arch,
+            _ => return whole::in_host_bitcode(data),
+        },
+        _ => return Ok(None),
+    };
+    Ok(Some(Container::new(Format::BARE, vec![Image::new(target, data.clone())]).stored_in(data.clone())))
+}
+
+/// Decodes containers that follow one another, with or without zeros between them.
+fn decode_each(data: &Region, mut found: impl FnMut(Container)) -> Result<()> {
+    let (mut offset, mut entries) = (data.skip_zeros(0)?, 0);
+    while offset < data.len() {
+        let rest = data.skip(offset);
+        let Some(Signature { decode, .. }) = signature(&rest.head(64)?) else {
+            return Err(rest.damaged(0, "a container should start here, but the bytes match no known format"));
+        };
+        let container = decode(&rest)?;
+        entries += container.images.len().max(1) as u64;
+        limits::check("the number of images", entries, limits::ENTRIES).map_err(|error| rest.locate(0, error))?;
+        offset = data.skip_zeros(offset + container.stored.as_ref().map_or(rest.len(), Region::len))?;
+        found(container);
+    }
+    Ok(())
+}
+
+pub fn decode_all(data: &Region) -> Result<Vec<Container>> {
+    let mut containers = Vec::new();
+    decode_each(data, |container| containers.push(container))?;
+    Ok(containers)
+}

@@ -1,0 +1,126 @@
+//! What reading an image yields.
+
+use serde::{Serialize, Serializer};
+
+use crate::Name;
+
+/// The form of a device image, told by its content.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kind {
+    /// A SPIR-V module.
+    Spirv,
+    /// LLVM bitcode, which still needs a device link.
+    LlvmBitcode,
+    /// Intel GPU code in the zebin form.
+    Zebin,
+    /// Intel GPU code in the form before zebin.
+    IntelGpuLegacy,
+    /// An archive with code for several Intel GPUs.
+    IntelGpuArchive,
+    /// Code for Intel's CPU device or FPGA emulator.
+    CpuAot,
+    /// An AMD GPU code object.
+    AmdCodeObject,
+    /// NVIDIA machine code.
+    Cubin,
+    /// NVIDIA's assembly text.
+    Ptx,
+    /// NVIDIA's intermediate code for link-time optimisation, which is not decoded.
+    CudaLto,
+    /// A CUDA fatbin inside another container.
+    CudaFatbin,
+    /// A clang bundle inside another container.
+    ClangBundle,
+    /// An offload binary inside another container.
+    OffloadBinary,
+    /// An object, shared object or program for the Xeon Phi coprocessor.
+    K1om,
+    /// A container of Intel's virtual GPU instruction set.
+    Visa,
+    /// Any other ELF file.
+    Elf,
+    /// Bytes that are not decoded.
+    #[default]
+    Opaque,
+}
+
+impl Kind {
+    fn name_and_extension(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Spirv => ("spirv", "spv"),
+            Self::LlvmBitcode => ("llvm-bitcode", "bc"),
+            Self::Zebin => ("zebin", "zebin"),
+            Self::IntelGpuLegacy => ("intel-gpu-legacy", "gen"),
+            Self::IntelGpuArchive => ("intel-gpu-archive", "ar"),
+            Self::CpuAot => ("cpu-aot", "aot"),
+            Self::AmdCodeObject => ("amd-code-object", "hsaco"),
+            Self::Cubin => ("cubin", "cubin"),
+            Self::Ptx => ("ptx", "ptx"),
+            Self::CudaLto => ("cuda-lto", "ltoir"),
+            Self::CudaFatbin => ("cuda-fatbin", "fatbin"),
+            Self::ClangBundle => ("clang-bundle", "bundle"),
+            Self::OffloadBinary => ("offload-binary", "offload"),
+            Self::K1om => ("k1om", "k1om"),
+            Self::Visa => ("visa", "isa"),
+            Self::Elf => ("elf", "elf"),
+            Self::Opaque => ("opaque", "bin"),
+        }
+    }
+
+    /// The name used in listings, such as `spirv`.
+    pub fn name(self) -> &'static str {
+        self.name_and_extension().0
+    }
+
+    #[doc(hidden)]
+    pub fn extension(self) -> &'static str {
+        self.name_and_extension().1
+    }
+
+    #[doc(hidden)]
+    pub fn is_intel_aot(self) -> bool {
+        matches!(self, Self::Zebin | Self::IntelGpuLegacy | Self::IntelGpuArchive | Self::CpuAot)
+    }
+}
+
+impl Serialize for Kind {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    pub name: Name,
+    /// The bytes of its code, as far as the format tells.
+    pub size: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Details {
+    pub kind: Kind,
+    pub kernels: Vec<Kernel>,
+    /// Global symbols that the image defines, and those that it needs.
+    pub exports: Vec<Name>,
+    pub imports: Vec<Name>,
+    /// The architecture as a triple spells it, where the image states one.
+    pub arch: Option<String>,
+    /// The processors that the image, or the images nested in it, were compiled for.
+    pub devices: Vec<String>,
+    /// For MIC: the offloaded variables, and the device libraries that the image needs.
+    pub variables: Vec<Name>,
+    pub libraries: Vec<Name>,
+}
+
+impl Details {
+    pub fn kernel_names(&self) -> impl Iterator<Item = &Name> {
+        self.kernels.iter().map(|kernel| &kernel.name)
+    }
+
+    pub(crate) fn absorb(&mut self, nested: Details) {
+        self.kernels.extend(nested.kernels);
+        self.exports.extend(nested.exports);
+        self.devices.extend(nested.devices);
+    }
+}

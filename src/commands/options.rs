@@ -1,0 +1,59 @@
+//! Options that several commands take.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use fatbundle_format::Name;
+use fatbundle_unbundler::Selection;
+use fatbundle_unbundler::io::system;
+
+pub fn name() -> impl TypedValueParser<Value = Name> {
+    OsStringValueParser::new().map(Name::of_path)
+}
+
+pub fn target_and_file() -> impl TypedValueParser<Value = (Name, PathBuf)> {
+    OsStringValueParser::new().try_map(|argument| {
+        let bytes = argument.as_encoded_bytes();
+        let equals = bytes.iter().position(|&byte| byte == b'=').filter(|&at| at > 0 && at + 1 < bytes.len());
+        equals.map(|at| (bytes[..at].into(), system::path_from_bytes(&bytes[at + 1..]))).ok_or("expected TARGET=FILE")
+    })
+}
+
+#[derive(Args)]
+pub struct Filter {
+    /// Only this target: a glob on the whole id or the architecture, such as spir64 or 'sm_*'
+    #[arg(long, value_name = "PAT")]
+    target: Vec<String>,
+    /// Only images with this kernel: a glob on the stored or demangled name
+    #[arg(long, value_name = "PAT")]
+    kernel: Vec<String>,
+    #[command(flatten)]
+    place: Place,
+}
+
+#[derive(Args)]
+pub struct Place {
+    /// Only this archive member; NAME#2 is the second of that name
+    #[arg(long, value_name = "NAME", value_parser = name())]
+    member: Option<Name>,
+    /// Only the image with this index, as `list` shows it
+    #[arg(long, value_name = "N")]
+    index: Option<usize>,
+}
+
+impl Place {
+    pub fn selection(&self) -> Selection {
+        let mut selection = Selection::default();
+        (selection.member, selection.index) = (self.member.clone(), self.index);
+        selection
+    }
+}
+
+impl Filter {
+    pub fn selection(&self) -> Selection {
+        let mut selection = self.place.selection();
+        (selection.targets, selection.kernels) = (self.target.clone(), self.kernel.clone());
+        selection
+    }
+}

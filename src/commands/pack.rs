@@ -1,0 +1,66 @@
+//! `fatbundle pack`.
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args, ValueEnum};
+use fatbundle_bundler::{PackFormat, Warnings, restore};
+use fatbundle_format::{Name, Result};
+
+use super::options::{name, target_and_file};
+use crate::process::CONTEXT;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Clang,
+    OffloadBinary,
+    Mic,
+    Gfx,
+}
+
+/// Add device images to an object, or write a stand-alone container
+#[derive(Args)]
+#[command(after_help = "Examples:\n  fatbundle pack host.o --image sycl-spir64-unknown-unknown=kernel.spv -o \
+                            fat.o\n  fatbundle pack --manifest parts/manifest.json -o libscale.a")]
+#[command(group = ArgGroup::new("source").required(true).args(["image", "manifest"]))]
+pub struct Pack {
+    /// The object or archive to add to; without one, a stand-alone container is written
+    host: Option<PathBuf>,
+    /// An image and its target; one for the same target is replaced
+    #[arg(long, value_name = "TARGET=FILE", value_parser = target_and_file())]
+    image: Vec<(Name, PathBuf)>,
+    /// Rebuild what `extract --host` took apart
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["host", "format", "member", "compress", "compress_version"])]
+    manifest: Option<PathBuf>,
+    /// The file to write
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    /// The container [default: mic for the target mic, gfx for gfx, else clang]
+    #[arg(long)]
+    format: Option<Format>,
+    /// The object in an archive; NAME#2 is the second of that name
+    #[arg(long, value_name = "NAME", value_parser = name())]
+    member: Option<Name>,
+    /// Compress the bundle with zstd, on all cores
+    #[arg(long)]
+    compress: bool,
+    /// The version of the compressed bundle; LLVM 19 reads 1 and 2 [default: 2, or 3 beyond 4 GiB]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=3))]
+    compress_version: Option<u16>,
+}
+
+pub fn run(arguments: Pack) -> Result<Warnings> {
+    if let Some(manifest) = &arguments.manifest {
+        return restore::write(&CONTEXT, manifest, &arguments.output);
+    }
+    let mut pack = fatbundle_bundler::Pack::default();
+    (pack.host, pack.member, pack.context) = (arguments.host, arguments.member, CONTEXT.clone());
+    arguments.image.into_iter().for_each(|(target, file)| _ = pack.add_image(target, file));
+    (pack.compress, pack.compress_version) = (arguments.compress, arguments.compress_version);
+    pack.format = arguments.format.map(|format| match format {
+        Format::Clang => PackFormat::Clang,
+        Format::OffloadBinary => PackFormat::OffloadBinary,
+        Format::Mic => PackFormat::Mic,
+        Format::Gfx => PackFormat::Gfx,
+    });
+    Ok(pack.write(&arguments.output)?.warnings)
+}

@@ -1,0 +1,51 @@
+//! `fatbundle repair`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use fatbundle_bundler::Warnings;
+use fatbundle_format::{Name, Result};
+
+use crate::console;
+use crate::process::CONTEXT;
+
+/// Put lost device code back, or make a library fit for any linker
+#[derive(Args)]
+#[command(after_help = "Examples:\n  fatbundle repair libscale.a --compiler icpx -o libscale.a\n  fatbundle \
+                            repair app --from good-app -o app")]
+pub struct Repair {
+    /// A static library, object, program or shared library
+    file: PathBuf,
+    /// A good binary, a manifest, the original objects or library, or a folder of them
+    #[arg(long, value_name = "DONOR")]
+    from: Vec<PathBuf>,
+    /// The compiler for the device link, with its own flags [default: found on PATH]
+    #[arg(long, value_name = "COMMAND")]
+    compiler: Option<String>,
+    /// Say what would be done, and stop
+    #[arg(long)]
+    dry_run: bool,
+    /// The file to write; it may be FILE
+    #[arg(short, long, value_name = "OUT", required_unless_present = "dry_run")]
+    output: Option<PathBuf>,
+}
+
+pub fn run(arguments: Repair) -> Result<Warnings> {
+    let mut repair = fatbundle_bundler::Repair::default();
+    (repair.from, repair.compiler, repair.dry_run) = (arguments.from, arguments.compiler, arguments.dry_run);
+    repair.context = CONTEXT.clone();
+    let output = arguments.output.as_ref().unwrap_or(&arguments.file);
+    // A reader that has gone away is no reason to stop half-way.
+    let say =
+        |line: String| if output == Path::new("-") { console::note(line) } else { _ = console::print(&(line + "\n")) };
+    let announce = |step: &str| say(format!("{} {step}", if arguments.dry_run { "would" } else { "will" }));
+    let report =
+        repair.write_announcing(&arguments.file, output, &announce).map_err(|error| error.in_file(&arguments.file))?;
+    console::warn(&report.warnings);
+    match (report.steps.is_empty(), arguments.dry_run) {
+        (true, _) => say(format!("{}: nothing to repair", Name::of_path(&arguments.file))),
+        (false, false) => say(format!("{}: repaired and verified", Name::of_path(output))),
+        (false, true) => {}
+    }
+    Ok(Vec::new())
+}

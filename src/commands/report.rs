@@ -1,0 +1,87 @@
+//! What the commands that report on several files share.
+
+use std::path::{Path, PathBuf};
+
+use fatbundle_format::{Error, Name, Result};
+use fatbundle_unbundler::Inventory;
+use fatbundle_unbundler::tree::{self, Found};
+use serde::Serialize;
+
+use crate::process::CONTEXT;
+
+/// Works on the files in parallel, and hands over the results in order, a few at a time.
+pub fn for_each_file<T: Send>(
+    paths: &[PathBuf],
+    work: impl Fn(&Found) -> Result<T> + Sync,
+    mut show: impl FnMut(&Found, Result<T>) -> Result<()>,
+) -> Result<()> {
+    let files = tree::walk(paths);
+    if files.is_empty() {
+        return Err(Error::new(fatbundle_format::ErrorKind::NoMatch, "the folder holds no regular file"));
+    }
+    for batch in files.chunks(256) {
+        let results = CONTEXT.map(batch, |found| {
+            found.error.clone().map_or_else(|| work(found), Err).map_err(|error| error.in_file(&found.path))
+        });
+        batch.iter().zip(results).try_for_each(|(found, result)| show(found, result))?;
+    }
+    Ok(())
+}
+
+/// The frame of every JSON report on several files.
+#[derive(Serialize)]
+pub struct Report<T> {
+    schema: u32,
+    files: Vec<FileReport<T>>,
+}
+
+#[derive(Serialize)]
+struct FileReport<T> {
+    path: String,
+    error: Option<String>,
+    #[serde(flatten)]
+    contents: T,
+}
+
+impl<T: Serialize> Report<T> {
+    pub fn new() -> Self {
+        Self { schema: 1, files: Vec::new() }
+    }
+
+    pub fn add(&mut self, path: &Path, error: Option<&Error>, contents: T) {
+        self.files.push(FileReport {
+            path: json_name(&Name::of_path(path)),
+            error: error.map(Error::to_string),
+            contents,
+        });
+    }
+}
+
+/// A name in JSON: its text, or where it is not UTF-8, its escaped form.
+pub fn json_name(name: &Name) -> String {
+    str::from_utf8(name).map_or_else(|_| name.to_string(), str::to_owned)
+}
+
+/// A part of a file that was passed by.
+#[derive(Serialize)]
+pub struct UnreadRow {
+    location: String,
+    size: Option<u64>,
+    reason: String,
+}
+
+impl UnreadRow {
+    pub fn all(inventory: &Inventory) -> Vec<Self> {
+        let row = |unread: &tree::Unread| Self {
+            location: unread.reason.location().to_string(),
+            size: unread.size,
+            reason: unread.reason.description(),
+        };
+        inventory.unread().map(row).collect()
+    }
+
+    pub fn lines(rows: &[Self]) -> String {
+        let size = |row: &Self| row.size.map_or(String::new(), |size| format!(" ({})", crate::console::bytes(size)));
+        rows.iter().map(|row| format!("  not read: {}{}: {}\n", row.location, size(row), row.reason)).collect()
+    }
+}

@@ -1,0 +1,265 @@
+//! Writes a file's images, and on request its hosts, to a folder with a manifest.
+
+pub mod disassemble;
+pub mod manifest;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use fatbundle_format::container::{Container, Format, sycl, sycl_object};
+use fatbundle_format::host::edit::require_relocatable;
+use fatbundle_format::host::startup::Platform;
+use fatbundle_format::image::Details;
+use fatbundle_format::{Error, Image, Kind, Name, Region, Result, stream};
+
+use self::disassemble::disassemble;
+use self::manifest::{ContainerRow, Description, Host, HostEntry, ImageRow, Manifest, UnitRow};
+use crate::io::file_names::{FileNames, safe_part};
+use crate::io::output::{Attributes, Outputs};
+use crate::io::{input, paths, text};
+use crate::tree::{Node, examine};
+use crate::{Context, Entry, Inventory, Selection, rewrite};
+
+/// What to take out of a file.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Extraction {
+    /// The images to write.
+    pub selection: Selection,
+    /// Whether to write the host objects too, without their device code.
+    pub host: bool,
+    /// Whether to write SPIR-V text beside each module.
+    pub disassemble: bool,
+}
+
+/// What an extraction wrote.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Extracted {
+    /// The images' files, in the order of their indexes.
+    pub images: Vec<PathBuf>,
+}
+
+impl Extraction {
+    /// Writes the images and `manifest.json` to `folder`, all or nothing.
+    pub fn run(&self, inventory: &Inventory, folder: impl AsRef<Path>) -> Result<Extracted> {
+        let folder = folder.as_ref();
+        inventory.problems().next().map_or_else(|| inventory.require_known(), Err)?;
+        if folder == Path::new("-") {
+            return Err(Error::refused("the images cannot go to standard output").hint("name a folder"));
+        }
+        let entries = self.selection.apply(inventory)?;
+        if entries.is_empty() && !self.host {
+            return Err(self.selection.nothing_matches(inventory));
+        }
+        let created: Vec<&Path> =
+            folder.ancestors().take_while(|folder| !folder.as_os_str().is_empty() && !folder.exists()).collect();
+        fs::create_dir_all(folder).map_err(|error| Error::io("create the folder", &error).in_file(folder))?;
+        let written = self.write(inventory, &entries, folder).map_err(|error| error.in_file(inventory.path()));
+        if written.is_err() {
+            created.into_iter().for_each(|folder| _ = fs::remove_dir(folder));
+        }
+        written.map(|images| Extracted { images })
+    }
+
+    fn write(&self, inventory: &Inventory, entries: &[Entry], folder: &Path) -> Result<Vec<PathBuf>> {
+        let source = inventory.path().file_name().map(Name::of_path).unwrap_or_default();
+        let context = &inventory.context;
+        let units = if inventory.archive().is_some() {
+            &inventory.root.members[..]
+        } else {
+            std::slice::from_ref(&inventory.root)
+        };
+        let mut hosts =
+            Hosts { context, outputs: Outputs::new(context), names: FileNames::default(), folder, wanted: self.host };
+        let mut manifest = Manifest {
+            schema: manifest::SCHEMA,
+            source: source.text().into(),
+            archive: inventory.archive(),
+            partial: entries.len() < inventory.entries().count()
+                || (self.selection.member.is_some() && units.len() > 1),
+            ..Manifest::default()
+        };
+        let mut unit_rows = Vec::new();
+        for unit in units {
+            unit_rows.push(manifest.units.len());
+            if self.selection.member.as_ref().is_none_or(|member| unit.location.is_in_member(member)) {
+                manifest.units.push(
+                    hosts
+                        .unit_row(unit, unit.name().unwrap_or(&source))
+                        .map_err(|error| error.in_member(unit.name()))?,
+                );
+            }
+        }
+        manifest.platform = entries
+            .first()
+            .map(|entry| entry.unit.object())
+            .transpose()?
+            .flatten()
+            .filter(|object| object.is_x86_64())
+            .map(|object| Platform::of(&object));
+
+        let digits = inventory.entries().count().saturating_sub(1).to_string().len();
+        let images: Vec<&Image> = entries.iter().map(|entry| entry.image).collect();
+        let write_group = |group: &Vec<usize>| {
+            let mut outputs = Outputs::new(context);
+            let write = |&position: &usize| {
+                let entry = &entries[position];
+                self.write_image(context, entry, entry.member().unwrap_or(&source), digits, folder, &mut outputs)
+            };
+            let rows = group.iter().map(write).collect::<Result<Vec<_>>>();
+            let first = &entries[group[0]];
+            let checked =
+                rows.and_then(|rows| stream::verify(&first.image.data).and(outputs.settle()).map(|()| (rows, outputs)));
+            checked.map_err(|error| error.in_member(first.member()))
+        };
+        let mut outputs = hosts.outputs;
+        for group in context.map(&examine::groups(&images), write_group) {
+            let (rows, staged) = group?;
+            manifest.images.extend(rows);
+            outputs.absorb(staged)?;
+        }
+        manifest.images.sort_by_key(|row| row.description.index);
+        manifest.images.iter_mut().for_each(|row| row.place.0 = unit_rows[row.place.0]);
+        outputs.stage_named(&folder.join(manifest::FILE_NAME), manifest.encode()?, Attributes::default())?;
+        if paths::same_file(folder, paths::folder_of(inventory.path()))
+            && outputs.destinations().any(|path| path.file_name() == inventory.path().file_name())
+        {
+            return Err(Error::refused("an extracted file would replace the input").hint("choose another folder"));
+        }
+        outputs.commit()?;
+        Ok(manifest.images.iter().map(|row| folder.join(&row.file)).collect())
+    }
+
+    fn write_image(
+        &self,
+        context: &Context,
+        entry: &Entry,
+        owner: &Name,
+        digits: usize,
+        folder: &Path,
+        outputs: &mut Outputs,
+    ) -> Result<ImageRow> {
+        let mut image = examine::at_hand(entry.image)?;
+        let file = outputs.stage_unnamed(folder, image.data.clone())?;
+        if image.is_compressed() {
+            image.data = input::open(context, file.path())?;
+        }
+        let (image, data) = (&image, image.data.clone());
+        // An image that does not parse is still worth having, as it may be the one under investigation.
+        let details = image
+            .inspect()
+            .unwrap_or_else(|_| Details { kind: image.kind().unwrap_or_default(), ..Details::default() });
+        let name =
+            format!("{:0digits$}-{}.{}", entry.index, describe(image, owner, &details), details.kind.extension());
+        outputs.name(file, folder.join(&name));
+        if self.disassemble && details.kind == Kind::Spirv {
+            outputs.stage_named(&folder.join(format!("{name}asm")), disassemble(&data)?, Attributes::default())?;
+        }
+        let description = Description {
+            index: entry.index,
+            member: entry.member().cloned(),
+            container: entry.container().into(),
+            kind: details.kind.name().into(),
+            size: data.len(),
+            kernels: details.kernel_names().cloned().collect(),
+        };
+        let range = image.origin.clone().filter(|_| entry.container.loaded);
+        let (target, sha256) = (image.target().clone(), Some(examine::sha256(&data)?));
+        Ok(ImageRow {
+            file: name,
+            target,
+            sha256,
+            description,
+            place: (entry.unit.location.members.first().map_or(0, |step| step.position), entry.place.1, entry.place.2),
+            embedded: entry.is_embedded(),
+            range,
+            attributes: image.attributes.clone(),
+        })
+    }
+}
+
+/// The member or file, the target, and the kernel where there is just one.
+fn describe(image: &Image, owner: &Name, details: &Details) -> String {
+    let owner = owner.text();
+    let stem = owner
+        .rsplit(['/', '\\'])
+        .next()
+        .and_then(|name| name.split('.').find(|part| !part.is_empty()))
+        .unwrap_or_default();
+    let kernel = if let [only] = &details.kernels[..] { text::demangle(&only.name) } else { String::new() };
+    let kernel = kernel.split(['<', '(']).next().and_then(|name| name.rsplit("::").next()).unwrap_or_default();
+    let parts = [safe_part(stem, 40), safe_part(&image.target.short(), 40), safe_part(kernel, 60)];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
+}
+
+struct Hosts<'a> {
+    context: &'a Context,
+    outputs: Outputs,
+    names: FileNames,
+    folder: &'a Path,
+    wanted: bool,
+}
+
+impl Hosts<'_> {
+    fn write(&mut self, name: &Name, data: impl FnOnce(&Context) -> Result<Region>) -> Result<Host> {
+        if !self.wanted {
+            return Ok(Host::NotExtracted);
+        }
+        let (file, data) = (format!("host-{}", self.names.unique(name)), data(self.context)?);
+        self.outputs.stage_named(&self.folder.join(&file), data.clone(), Attributes::default())?;
+        Ok(Host::File { file, sha256: Some(examine::sha256(&data)?) })
+    }
+
+    fn unit_row(&mut self, unit: &Node, name: &Name) -> Result<UnitRow> {
+        let own = || {
+            unit.containers.iter().filter(|container| container.format != Format::MIC_COMPANION && !container.hidden)
+        };
+        let has = |formats: &[Format]| own().any(|container| formats.contains(&container.format));
+        let host = match unit.object()?.filter(|_| self.wanted && own().next().is_some()) {
+            _ if self.wanted && has(&[Format::UNDECODED]) => {
+                return Err(
+                    Error::refused("its device code is in a form that cannot be taken out").hint("leave out --host")
+                );
+            }
+            Some(object) if has(&[Format::SYCL_REGISTRATION, Format::IMAGE_TABLE]) => {
+                require_relocatable(&object).map_err(|error| error.hint("leave out --host"))?;
+                let anchors = sycl_object::anchors_if_pure(&object, own())?;
+                let anchors = anchors.ok_or_else(|| sycl::registered_images_are_fixed().hint("leave out --host"))?;
+                Host::Registration { platform: Platform::of(&object), anchors }
+            }
+            Some(_) => self.write(name, |context| {
+                rewrite::rewrite(context, unit, &[])
+                    .map_err(|error| error.hint("leave out --host"))?
+                    .into_region(context)
+            })?,
+            None if !unit.is_host() && own().next().is_some() => Host::None,
+            None => self.write(name, |_| Ok(unit.data.clone()))?,
+        };
+        let containers = unit
+            .containers
+            .iter()
+            .filter(|container| !container.hidden)
+            .map(|container| self.container_row(container, name))
+            .collect::<Result<_>>()?;
+        Ok(UnitRow { member: unit.name().cloned(), host, containers })
+    }
+
+    fn container_row(&mut self, container: &Container, name: &Name) -> Result<ContainerRow> {
+        let mut host_entries = Vec::new();
+        for (position, image) in container.images.iter().enumerate().filter(|(_, image)| image.is_host()) {
+            let is_marker =
+                image.data.is_empty() || (container.format == Format::BUNDLE_SECTION && image.data.len() == 1);
+            let host = if is_marker { Host::None } else { self.write(name, |_| Ok(image.data.clone()))? };
+            host_entries.push(HostEntry { position, target: image.target().clone(), host });
+        }
+        let range = container.origin.clone().filter(|_| container.loaded).map(|(_, range)| range);
+        Ok(ContainerRow {
+            format: container.format,
+            section: container.section.clone(),
+            range,
+            options: container.options.clone(),
+            host_entries,
+        })
+    }
+}

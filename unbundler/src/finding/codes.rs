@@ -1,0 +1,71 @@
+//! Every code, with its usual severity. A test holds `docs/findings.md` to this table.
+
+use fatbundle_format::{Error, ErrorKind, Result};
+
+use super::{Finding, Rule, Severity};
+
+macro_rules! rules {
+    ($($name:ident = $code:literal, $severity:ident;)*) => {
+        $(pub const $name: Rule = Rule { code: $code, severity: Severity::$severity };)*
+        pub const ALL: &[Rule] = &[$($name),*];
+    };
+}
+
+rules! {
+    DAMAGED = "damaged", Error;
+    IMAGE_TARGET_MISMATCH = "image-target-mismatch", Error;
+    KERNEL_NOT_IN_IMAGE = "kernel-not-in-image", Error;
+    DEVICE_CODE_REMOVED = "device-code-removed", Error;
+    TARGET_MISSING = "target-missing", Error;
+    TARGET_INCOMPLETE = "target-incomplete", Error;
+    MANIFEST_MISMATCH = "manifest-mismatch", Error;
+    MANIFEST_INCOMPLETE = "manifest-incomplete", Warning;
+    UNDECODED = "undecoded", Undecided;
+    UNREADABLE = "unreadable", Undecided;
+    DEVICE_CODE_EXTERNAL = "device-code-external", Note;
+
+    KERNEL_MISSING = "kernel-missing", Error;
+    ENTRY_MISSING = "entry-missing", Error;
+    KERNEL_LIBRARY_MISSING = "kernel-library-missing", Error;
+    KERNEL_UNDECIDED = "kernel-undecided", Undecided;
+    GFX_MISSING = "gfx-missing", Error;
+    MIC_IMAGE_MISSING = "mic-image-missing", Error;
+    MIC_ENTRY_MISSING = "mic-entry-missing", Error;
+    MIC_BUILD_MISMATCH = "mic-build-mismatch", Error;
+    MIC_IMAGE = "mic-image", Note;
+
+    NEEDS_DEVICE_LINK = "needs-device-link", Note;
+    READY = "ready", Note;
+    TGTSYM_MISSING = "tgtsym-missing", Error;
+    REGISTRATION_UNREACHABLE = "registration-unreachable", Warning;
+    REGISTRATION_STALE = "registration-stale", Error;
+    MIC_COMPANION_MISSING = "mic-companion-missing", Error;
+    MIC_COMPANION_EMPTY = "mic-companion-empty", Error;
+    MIC_COMPANION_STALE = "mic-companion-stale", Error;
+    MIC_UPDATE_INTERRUPTED = "mic-update-interrupted", Error;
+    MIC_SYMBOL_HOST_ONLY = "mic-symbol-host-only", Error;
+    MIC_SYMBOL_UNDEFINED = "mic-symbol-undefined", Warning;
+    MIC_HALF_UNKNOWN = "mic-half-unknown", Undecided;
+
+    LINK_PLAIN_LINKER = "link-plain-linker", Error;
+    LINK_MISSING_FLAG = "link-missing-flag", Error;
+    LINK_AFTER_LINK = "link-after-link", Error;
+    LINK_WRONG_DRIVER = "link-wrong-driver", Error;
+    LINK_ARCHIVE_SKIPPED = "link-archive-skipped", Error;
+    LINK_MISSING_RUNTIME = "link-missing-runtime", Error;
+    LINK_TARGET_MISMATCH = "link-target-mismatch", Warning;
+    LINK_DRIVER_UNKNOWN = "link-driver-unknown", Undecided;
+    LINK_LIBRARY_NOT_FOUND = "link-library-not-found", Undecided;
+}
+
+pub const MIC_COMPANION_FAULTS: &[Rule] = &[MIC_COMPANION_MISSING, MIC_COMPANION_EMPTY, MIC_COMPANION_STALE];
+
+/// Damage is a finding, and so is a form that cannot be read. A failure to read is not.
+pub fn of_fault(fault: &Error) -> Result<Finding> {
+    let finding = match fault.kind() {
+        ErrorKind::Damaged => DAMAGED.says(fault.description()).fix("rebuild the file or get an intact copy"),
+        ErrorKind::Unsupported => UNREADABLE.says(fault.description()),
+        _ => return Err(fault.clone()),
+    };
+    Ok(finding.at(fault.location()))
+}

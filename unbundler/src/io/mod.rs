@@ -1,0 +1,11 @@
+//! Files in and out, and the context that all work runs in.
+
+pub mod context;
+mod executor;
+pub mod file_names;
+pub mod input;
+pub mod output;
+pub mod paths;
+pub mod response;
+pub mod system;
+pub mod text;

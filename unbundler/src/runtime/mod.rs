@@ -1,0 +1,37 @@
+//! One module for each programming model's runtime, with all of its rules. A new one is a line in `RUNTIMES`.
+
+pub mod cuda;
+mod gfx;
+pub mod hip;
+pub mod mic;
+pub mod openmp;
+mod recipe;
+mod rules;
+pub mod sycl;
+
+use fatbundle_format::target::Model;
+
+pub use self::recipe::Recipe;
+pub use self::rules::{Runtime, Scope, repair_command};
+use crate::Inventory;
+
+pub const RUNTIMES: &[&dyn Runtime] = &[&sycl::Sycl, &openmp::OpenMp, &cuda::Cuda, &hip::Hip, &mic::Mic, &gfx::Gfx];
+
+/// For an image whose id names no model, only the common rules hold.
+struct Unnamed;
+
+impl Runtime for Unnamed {
+    fn model(&self) -> Model {
+        Model::None
+    }
+}
+
+pub fn of(model: Model) -> &'static dyn Runtime {
+    RUNTIMES.iter().copied().find(|runtime| runtime.model() == model).unwrap_or(&Unnamed)
+}
+
+/// Adds the device code that lies beside the file, as containers without a section.
+pub fn with_side_files(mut inventory: Inventory) -> Inventory {
+    RUNTIMES.iter().for_each(|runtime| runtime.attach_side_files(&mut inventory));
+    inventory
+}

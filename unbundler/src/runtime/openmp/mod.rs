@@ -1,0 +1,40 @@
+//! LLVM's OpenMP offload runtime.
+
+pub mod finish;
+
+use fatbundle_format::Result;
+use fatbundle_format::target::Model;
+
+use super::{Recipe, Runtime};
+use crate::Finding;
+use crate::link::{Link, Linked};
+use crate::survey::{Code, Part};
+
+pub struct OpenMp;
+
+fn names_targets(link: &Link) -> bool {
+    link.is_compiler() && link.has(&["-fopenmp-targets=*", "-offload-arch=*", "-Qopenmp-targets*"], &[])
+}
+
+impl Runtime for OpenMp {
+    fn model(&self) -> Model {
+        Model::OpenMp
+    }
+
+    fn driver(&self, _: &Code) -> &'static str {
+        "clang -fopenmp -fopenmp-targets=..."
+    }
+
+    fn does_device_link(&self, link: &Link, _: &Code) -> bool {
+        names_targets(link) || (link.is_compiler() && link.has(&["-offload-link"], &[]))
+    }
+
+    fn check_link_input(&self, item: &Linked, all: &[Linked]) -> Vec<Finding> {
+        let lack = item.lacks_runtime(all, "__tgt_target_kernel", "omptarget").filter(|_| !names_targets(item.link));
+        Vec::from_iter(lack.map(|finding| finding.fix("add -lomptarget -lomp")))
+    }
+
+    fn recipe(&self, members: &[&Part], given: &[String]) -> Option<Result<Recipe>> {
+        Some(finish::recipe(members, given))
+    }
+}

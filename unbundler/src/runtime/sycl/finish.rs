@@ -1,0 +1,33 @@
+//! The device link of SYCL objects.
+
+use std::collections::BTreeSet;
+
+use fatbundle_format::Result;
+use fatbundle_format::target::Model;
+
+use super::driver::is_new;
+use crate::io::system;
+use crate::runtime::Recipe;
+use crate::survey::Part;
+
+pub(super) fn recipe(members: &[&Part], given: &[String]) -> Result<Recipe> {
+    let is_given = |prefix: &str| given.iter().any(|flag| flag.starts_with(prefix));
+    let code = || members.iter().flat_map(|part| part.unlinked(Model::Sycl));
+    let is_elf = members[0].node.object()?.is_some_and(|object| object.is_elf());
+    // Up to 2022, `-fsycl-link` leaves out kernel names, properties and AOT code. A relocatable link has them all.
+    let relocatable = is_elf && members.iter().any(|part| part.host.imports_any("_ZN2cl4sycl"));
+    let targets = Vec::from_iter(code().map(|code| code.target().parts().triple()).collect::<BTreeSet<_>>()).join(",");
+    let is_cross = !is_elf && !system::WINDOWS && !is_given("--target") && !is_given("-target");
+    let flags = [
+        ("-fsycl", true),
+        ("-fsycl-link", !relocatable),
+        ("-r", relocatable),
+        ("-nostdlib", relocatable),
+        ("-fPIC", is_elf),
+        ("--target=x86_64-pc-windows-msvc", is_cross),
+        ("--offload-new-driver", code().any(is_new) && !is_given("--offload-new-driver")),
+        (&format!("-fsycl-targets={targets}"), targets != "spir64-unknown-unknown" && !is_given("-fsycl-targets")),
+    ];
+    let flags = flags.into_iter().filter(|(_, wanted)| *wanted).map(|(flag, _)| flag.into()).collect();
+    Ok(Recipe { compilers: ["icpx", "dpcpp", "icx"].map(String::from).to_vec(), flags })
+}

@@ -1,0 +1,67 @@
+//! Reads what is inside many images, in parallel, decompressing each stream once.
+
+use fatbundle_format::image::Details;
+use fatbundle_format::{Image, Region, Result, stream};
+use sha2::Digest;
+
+use crate::{Context, Entry};
+
+/// Runs of images that come out of one compressed stream, as positions in the order of the stream.
+pub fn groups(images: &[&Image]) -> Vec<Vec<usize>> {
+    let positions: Vec<usize> = (0..images.len()).collect();
+    let share_stream =
+        |&a: &usize, &b: &usize| images[a].is_compressed() && images[a].data.same_source(&images[b].data);
+    let in_stream_order = |group: &[usize]| {
+        let mut group = group.to_vec();
+        group.sort_by_key(|&position| images[position].data.start());
+        group
+    };
+    positions.chunk_by(share_stream).map(in_stream_order).collect()
+}
+
+/// The result of `work` for each entry, or the error of a compressed stream whose hash is wrong.
+pub fn each<T: Send>(
+    context: &Context,
+    entries: &[Entry],
+    work: impl Fn(&Entry) -> Result<T> + Sync,
+) -> Vec<Result<T>> {
+    context.expect(entries.iter().map(|entry| entry.image.data.len()).sum());
+    let run = |group: &Vec<usize>| {
+        let one = |entry: &Entry| context.advance(entry.image.data.len()).and_then(|()| work(entry));
+        let results: Vec<_> = group.iter().map(|&position| (position, one(&entries[position]))).collect();
+        let first = &entries[group[0]];
+        let verdict = stream::verify(&first.image.data);
+        let checked = |(position, result)| {
+            (position, verdict.clone().and(result).map_err(|error| error.within(&first.unit.location)))
+        };
+        results.into_iter().map(checked).collect::<Vec<_>>()
+    };
+    let images: Vec<&Image> = entries.iter().map(|entry| entry.image).collect();
+    let mut results: Vec<(usize, Result<T>)> = context.map(&groups(&images), run).into_iter().flatten().collect();
+    results.sort_by_key(|(position, _)| *position);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// The image with its bytes in memory, where reading them twice would cost more than holding them.
+pub fn at_hand(image: &Image) -> Result<Image> {
+    let limit = if image.is_compressed() { 32 << 20 } else { 256 << 10 };
+    let mut image = image.clone();
+    image.data = if image.data.len() <= limit { image.data.loaded()? } else { image.data };
+    Ok(image)
+}
+
+pub fn sha256(data: &Region) -> Result<String> {
+    let mut hasher = sha2::Sha256::new();
+    data.for_each_chunk(|chunk| {
+        hasher.update(chunk);
+        Ok(())
+    })?;
+    Ok(hex::encode(hasher.finalize()))
+}
+
+/// Both from one reading. An image that cannot be parsed still has a digest.
+pub fn digest_and_details(image: &Image) -> Result<(String, Result<Details>)> {
+    let image = at_hand(image)?;
+    let details = image.inspect();
+    Ok((sha256(&image.data)?, details))
+}
