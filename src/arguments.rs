@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use fatbundle_format::{Error, Result};
 
-use crate::commands::{diff, extract, install, list, pack, repair, replace, size, thin, verify, wrap};
+use crate::commands::{diff, extract, install, kernels, list, pack, repair, replace, size, thin, verify, wrap};
 use crate::compat;
 use crate::console::{self, Status};
 
@@ -42,6 +42,7 @@ pub enum Command {
     Verify(verify::Verify),
     Wrap(wrap::Wrap),
     Repair(repair::Repair),
+    Kernels(kernels::Kernels),
     Size(size::Size),
     Diff(diff::Diff),
     Thin(thin::Thin),
@@ -81,6 +82,7 @@ impl Command {
         console::warn(match self {
             Self::List(arguments) => return list::run(&arguments),
             Self::Verify(arguments) => return verify::run(arguments),
+            Self::Kernels(arguments) => return kernels::run(&arguments),
             Self::Size(arguments) => return size::run(&arguments),
             Self::Diff(arguments) => return diff::run(&arguments),
             Self::Links { folder } => return install::links(&folder),

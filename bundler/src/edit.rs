@@ -6,7 +6,7 @@ use fatbundle_format::archive::Member;
 use fatbundle_format::container::{Attributes, Compression, Container, Format};
 use fatbundle_format::container::{bundle_sections, offload, sycl, sycl_object};
 use fatbundle_format::host::Object;
-use fatbundle_format::host::edit::{Edit, require_relocatable};
+use fatbundle_format::host::edit::Edit;
 use fatbundle_format::host::startup::Platform;
 use fatbundle_format::{Error, Image, Kind, Location, Name, Region, Result, inspect};
 use fatbundle_unbundler::io::output::Content;
@@ -15,7 +15,7 @@ use fatbundle_unbundler::runtime::sycl::symbol_table;
 use fatbundle_unbundler::tree::{Form, Node};
 use fatbundle_unbundler::{Context, Inventory, rewrite};
 
-use crate::{Warnings, library, wrap};
+use crate::{Warnings, library, linked, wrap};
 
 pub enum Change {
     /// Of an image or a member.
@@ -103,7 +103,6 @@ impl Editor<'_> {
             return Ok(unit.data.clone().into());
         }
         let object = unit.object()?;
-        object.as_ref().map_or(Ok(()), require_relocatable)?;
         let is_registered = |&position: &usize| unit.containers[position].format == Format::SYCL_REGISTRATION;
         let registration_changes = changes.below.keys().any(is_registered);
         let mut containers = self.containers(&unit.containers, &mut changes)?;
@@ -116,6 +115,9 @@ impl Editor<'_> {
             }
         }
         match &object {
+            Some(object) if object.is_linked() => {
+                Ok(linked::rewrite(self.context, unit, object, &containers, self.warnings)?.into())
+            }
             Some(object) if registration_changes => registration(object, &containers),
             Some(object) => rewrite::rewrite(self.context, unit, &with_host_marker(containers, object)),
             None => rewrite::stand_alone(self.context, &containers),
@@ -217,10 +219,5 @@ pub(crate) fn open(context: &Context, path: &std::path::Path) -> Result<Inventor
         let cause = format!("its only device code is the MIC code in {}", Name::of_path(companion));
         return Err(Error::refused(cause).hint("delete or replace that file").in_file(path));
     }
-    inventory
-        .root
-        .object()?
-        .map_or(Ok(()), |object| require_relocatable(&object))
-        .map_err(|error| error.in_file(path))?;
     Ok(inventory)
 }

@@ -19,6 +19,7 @@
 
 mod companion;
 mod edit;
+mod linked;
 mod pack;
 mod repair;
 

@@ -35,6 +35,8 @@ pub mod image;
 #[doc(hidden)]
 pub mod inspect;
 #[doc(hidden)]
+pub mod kernels;
+#[doc(hidden)]
 pub mod limits;
 #[doc(hidden)]
 pub mod plan;

@@ -3,6 +3,7 @@
 pub mod diff;
 pub mod extract;
 pub mod install;
+pub mod kernels;
 pub mod list;
 mod options;
 pub mod pack;

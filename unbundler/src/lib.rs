@@ -21,8 +21,11 @@ pub mod extract;
 pub mod finding;
 #[doc(hidden)]
 pub mod io;
+pub mod kernels;
 #[doc(hidden)]
 pub mod link;
+#[doc(hidden)]
+pub mod package;
 #[doc(hidden)]
 pub mod report;
 #[doc(hidden)]

@@ -1,0 +1,1 @@
+//! What each kernel of an image costs.

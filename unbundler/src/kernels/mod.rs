@@ -1,0 +1,1 @@
+//! A row for each kernel and target.

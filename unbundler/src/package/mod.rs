@@ -1,0 +1,1 @@
+//! Packages: files that hold whole files.
