@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fatbundle_format::archive::Member;
 use fatbundle_format::container::{Attributes, Compression, Container, Format};
-use fatbundle_format::container::{bundle_sections, offload, sycl, sycl_object};
+use fatbundle_format::container::{bundle_sections, cuda, offload, sycl, sycl_object};
 use fatbundle_format::host::Object;
 use fatbundle_format::host::edit::Edit;
 use fatbundle_format::host::startup::Platform;
@@ -153,6 +153,9 @@ impl Editor<'_> {
         }
         for change in changes.here {
             match change {
+                Change::AddImage(image) if container.format == Format::CUDA_FATBIN && image.stored.is_none() => {
+                    container.images.push(cuda::beside(&image, &container.images)?)
+                }
                 Change::AddImage(image) => container.images.push(image),
                 Change::Compress(compression) => container.options.compression = Some(compression),
                 _ => return Err(Error::refused("this change does not apply to a container")),
@@ -174,10 +177,7 @@ impl Editor<'_> {
         let (old_kind, kind) = (image.kind()?, inspect::kind(&data)?);
         match &mut image.attributes {
             Attributes::Offload(entry) if kind != old_kind => entry.image_kind = offload::image_kind(kind),
-            Attributes::Cuda { .. } => {
-                let cause = "an image in a CUDA fatbin cannot be replaced";
-                return Err(Error::refused(cause).hint("build the fatbin again with nvcc"));
-            }
+            Attributes::Cuda { .. } => return cuda::replaced(&image, data),
             _ if old_kind == Kind::K1om && kind != Kind::K1om => {
                 return Err(Error::refused("a MIC image must be a K1OM file"));
             }

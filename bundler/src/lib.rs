@@ -21,6 +21,7 @@ mod companion;
 mod edit;
 mod linked;
 mod pack;
+mod program;
 mod repair;
 
 #[doc(hidden)]

@@ -2,10 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use fatbundle_format::container::{Attributes, Compression, Container, Format, bundle_sections, mic, offload, whole};
+use fatbundle_format::container::{
+    Attributes, Compression, Container, Format, bundle_sections, cuda, mic, offload, whole,
+};
 use fatbundle_format::host::Object;
 use fatbundle_format::host::edit::require_relocatable;
 use fatbundle_format::host::startup::Platform;
+use fatbundle_format::stream::Method;
 use fatbundle_format::target::{Model, Target};
 use fatbundle_format::{Error, Image, Kind, Name, Result};
 use fatbundle_unbundler::io::output::{self, Content};
@@ -30,6 +33,8 @@ pub enum PackFormat {
     Mic,
     /// `.gfxobj`.
     Gfx,
+    /// NVIDIA's fatbin, for targets such as `sm_90` and `compute_90`.
+    CudaFatbin,
 }
 
 /// What to pack.
@@ -41,7 +46,7 @@ pub struct Pack {
     /// The member of an archive; `NAME#2` is the second of that name.
     pub member: Option<Name>,
     images: Vec<(Name, PathBuf)>,
-    /// By default the targets `mic` and `gfx` get their own formats, and all others clang's.
+    /// By default the targets `mic`, `gfx` and `sm_90` or the like get their own formats, and all others clang's.
     pub format: Option<PackFormat>,
     /// Whether to compress the bundle.
     pub compress: bool,
@@ -109,14 +114,20 @@ impl Pack {
         let target = Target::new(id.clone());
         let own = [(Model::Mic, PackFormat::Mic), (Model::Gfx, PackFormat::Gfx)];
         let own = own.into_iter().find(|(model, _)| target.model == *model).map(|(_, format)| format);
+        let own =
+            own.or((target.model == Model::Cuda && target.parts().arch.is_empty()).then_some(PackFormat::CudaFatbin));
         let format = self.format.or(own).unwrap_or(PackFormat::Clang);
         let parts = target.parts();
         match format {
-            PackFormat::Mic | PackFormat::Gfx if own == Some(format) => Ok((format, id.clone())),
+            PackFormat::Mic | PackFormat::Gfx | PackFormat::CudaFatbin if own == Some(format) => {
+                Ok((format, id.clone()))
+            }
             PackFormat::Mic | PackFormat::Gfx => {
                 Err(Error::refused(format!("this format has no place for the target {id}"))
                     .hint("name the target mic or gfx"))
             }
+            PackFormat::CudaFatbin => Err(Error::refused(format!("a CUDA fatbin has no place for the target {id}"))
+                .hint("name a cubin's target as sm_90, and PTX's as compute_90")),
             _ if id.to_string().as_bytes() != id.as_bytes() => {
                 Err(Error::refused(format!("the target {id} has unprintable characters")))
             }
@@ -140,6 +151,17 @@ impl Pack {
             }
             all if all.iter().all(|(format, _)| *format == PackFormat::Clang) => Format::BUNDLE,
             all if all.iter().all(|(format, _)| *format == PackFormat::OffloadBinary) => Format::OFFLOAD_BINARY,
+            all if all.iter().all(|(format, _)| *format == PackFormat::CudaFatbin) => {
+                let method = self.compress.then_some(Method::Zstd);
+                let entry = |(_, image): &(_, Image)| {
+                    cuda::stored_with(&cuda::entry(&image.target, image.data.clone())?, method, 3)
+                };
+                let fatbin = Container::new(Format::CUDA_FATBIN, all.iter().map(entry).collect::<Result<_>>()?);
+                return rewrite::stand_alone(&self.context, &[fatbin]);
+            }
+            all if all.iter().all(|(format, _)| ![PackFormat::Mic, PackFormat::Gfx].contains(format)) => {
+                return Err(Error::refused("these targets belong in different containers").hint("pack each sort apart"));
+            }
             _ => {
                 return Err(Error::refused("MIC and GFX objects have no stand-alone container")
                     .hint("give the host object too"));
@@ -160,6 +182,7 @@ impl Pack {
                 "compiler drivers take an object's bundle sections as they are"
             }
             format if format == Format::OFFLOAD_BINARY => "LLVM's linker wrapper does not decompress offload binaries",
+            format if format == Format::CUDA_FATBIN => "an entry is compressed as its neighbours in the fatbin are",
             _ => "Intel's MIC and GFX tools know no compression",
         };
         Err(Error::refused(format!("a compressed image would not be accepted here: {consumer}"))
@@ -213,6 +236,7 @@ impl Pack {
         let target = &image.target;
         let suits = |container: &Container| match format {
             PackFormat::Mic => container.format == Format::MIC_IMAGE && is_program(image),
+            PackFormat::CudaFatbin => container.format == Format::CUDA_FATBIN && !container.hidden,
             _ if container.format == Format::OFFLOAD_BINARY => {
                 let has_slot = container.images.iter().any(|old| old.target.slot() == target.slot());
                 has_slot && self.format.is_none_or(|format| format == PackFormat::OffloadBinary)
@@ -229,7 +253,7 @@ impl Pack {
                 && self.format != Some(PackFormat::Clang)
         };
         match (0..containers.len()).filter(|&position| suits(&containers[position])).collect::<Vec<_>>()[..] {
-            [] => Ok(containers.iter().rposition(is_package)),
+            [] => Ok(containers.iter().rposition(is_package).filter(|_| format != PackFormat::CudaFatbin)),
             [one] => Ok(Some(one)),
             _ => Err(Error::refused(format!("several containers here could take {}", image.target))
                 .hint("choose the image with `fatbundle replace --index`")),
@@ -253,6 +277,12 @@ fn new_container(format: PackFormat, image: Image, host: Option<&Object>) -> Res
     let (format, section, attributes) = match format {
         _ if image.is_host() => {
             return Err(Error::refused("the object itself is the host's code").hint("give only device images"));
+        }
+        PackFormat::CudaFatbin => {
+            let cause = "the object has no CUDA fatbin, and no code that would register one";
+            return Err(
+                Error::refused(cause).hint("add to an object that nvcc compiled, or write a stand-alone fatbin")
+            );
         }
         PackFormat::Clang => return Ok(bundle_sections::container(image)),
         PackFormat::OffloadBinary => (Format::OFFLOAD_BINARY, offload::SECTION, Attributes::None),

@@ -1,6 +1,6 @@
 //! Rebuilds an object, archive or container from what `extract` wrote.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use fatbundle_format::archive::{Member, Style, base_name};
@@ -65,11 +65,29 @@ fn rebuild(manifest: &Manifest, images: Vec<Image>, warnings: &mut Warnings) -> 
     if manifest.units.is_empty() && manifest.archive.is_none() {
         return rewrite::stand_alone(&manifest.context, &[Container::new(Format::BUNDLE, images)]);
     }
-    let mut placed = Placed::new();
+    let (mut placed, mut taken) = (Placed::new(), HashSet::new());
     for (row, image) in manifest.images.iter().zip(images) {
         let (unit, container, position) = row.place;
+        // A row without a "place" claims the first. Among several members or modules, that would be a guess.
+        let homes =
+            || manifest.units.iter().flat_map(|unit| &unit.containers).filter(|row| !row.format.one_target_each);
+        if !taken.insert(row.place) && row.place == (0, 0, 0) && (manifest.units.len() > 1 || homes().count() > 1) {
+            return Err(Error::refused(format!("nothing says where the image for {} belongs", row.target))
+                .hint("give it the \"place\" of a neighbour, with another last number"));
+        }
         if manifest.units.get(unit).is_none_or(|unit| container >= unit.containers.len()) {
             return Err(Error::refused(format!("the image for {} has a \"place\" that does not exist", row.target)));
+        }
+        let home = &manifest.units[unit].containers[container];
+        let neighbours = placed.get(&(unit, container)).map_or(&[][..], Vec::as_slice);
+        let names_targets = home.format.signature.is_some()
+            || [Format::BUNDLE_SECTION, Format::SYCL_REGISTRATION].contains(&home.format);
+        if !names_targets && neighbours.first().is_some_and(|(_, first)| first.target() != image.target()) {
+            let cause = format!(
+                "the image for {} is put into a {} container, which has no place for it",
+                row.target, home.format.name
+            );
+            return Err(Error::refused(cause).hint("add it afterwards with `fatbundle pack --image`"));
         }
         placed.entry((unit, container)).or_default().push((position, image));
     }
@@ -120,6 +138,7 @@ fn unit(manifest: &Manifest, position: usize, row: &UnitRow, placed: &mut Placed
             host.as_ref(),
         )?);
     }
+    containers = containers.into_iter().flat_map(one_section_each).collect();
     containers.retain(|container| !container.images.is_empty() || (container.format == Format::CUDA_FATBIN));
     match (host, &row.host) {
         (_, Host::Registration { platform, anchors }) => {
@@ -158,9 +177,16 @@ fn container(
     let mut container = Container::new(row.format, images.into_iter().map(|(_, image)| image).collect());
     // No section has the number 0, so the section is found by its name.
     (container.section, container.origin) = (row.section.clone(), row.range.clone().map(|range| (0, range)));
-    if let Some(image) = container.images.first().filter(|_| row.format == Format::BUNDLE_SECTION) {
-        container.section = Some(bundle_sections::section_name(image.target()));
-    }
     container.options = row.options.clone();
     Ok(container)
+}
+
+/// A bundle section is named after its target, so each target that an edited manifest puts there gets its own.
+fn one_section_each(container: Container) -> Vec<Container> {
+    if container.format != Format::BUNDLE_SECTION {
+        return vec![container];
+    }
+    let section = |image: &Image| Some(bundle_sections::section_name(image.target()));
+    let runs = container.images.chunk_by(|a, b| a.target() == b.target());
+    runs.map(|run| Container { section: section(&run[0]), images: run.to_vec(), ..container.clone() }).collect()
 }

@@ -15,6 +15,7 @@ pub enum Format {
     OffloadBinary,
     Mic,
     Gfx,
+    CudaFatbin,
 }
 
 /// Add device images to an object, or write a stand-alone container
@@ -34,13 +35,13 @@ pub struct Pack {
     /// The file to write
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// The container [default: mic for the target mic, gfx for gfx, else clang]
+    /// The container [default: mic for the target mic, gfx for gfx, cuda-fatbin for sm_90 and the like, else clang]
     #[arg(long)]
     format: Option<Format>,
     /// The object in an archive; NAME#2 is the second of that name
     #[arg(long, value_name = "NAME", value_parser = name())]
     member: Option<Name>,
-    /// Compress the bundle with zstd, on all cores
+    /// Compress the bundle or fatbin with zstd
     #[arg(long)]
     compress: bool,
     /// The version of the compressed bundle; LLVM 19 reads 1 and 2 [default: 2, or 3 beyond 4 GiB]
@@ -61,6 +62,7 @@ pub fn run(arguments: Pack) -> Result<Warnings> {
         Format::OffloadBinary => PackFormat::OffloadBinary,
         Format::Mic => PackFormat::Mic,
         Format::Gfx => PackFormat::Gfx,
+        Format::CudaFatbin => PackFormat::CudaFatbin,
     });
     Ok(pack.write(&arguments.output)?.warnings)
 }

@@ -1,10 +1,11 @@
 //! `fatbundle repair`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use fatbundle_bundler::Warnings;
 use fatbundle_format::{Name, Result};
+use fatbundle_unbundler::io::paths;
 
 use crate::console;
 use crate::process::CONTEXT;
@@ -36,8 +37,11 @@ pub fn run(arguments: Repair) -> Result<Warnings> {
     repair.context = CONTEXT.clone();
     let output = arguments.output.as_ref().unwrap_or(&arguments.file);
     // A reader that has gone away is no reason to stop half-way.
-    let say =
-        |line: String| if output == Path::new("-") { console::note(line) } else { _ = console::print(&(line + "\n")) };
+    let is_stream =
+        paths::destination(output).is_ok_and(|file| file.is_none()) || paths::same_file(output, "/dev/stdout".as_ref());
+    let say = |line: String| {
+        if is_stream && !arguments.dry_run { console::note(line) } else { _ = console::print(&(line + "\n")) }
+    };
     let announce = |step: &str| say(format!("{} {step}", if arguments.dry_run { "would" } else { "will" }));
     let report =
         repair.write_announcing(&arguments.file, output, &announce).map_err(|error| error.in_file(&arguments.file))?;

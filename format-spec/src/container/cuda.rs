@@ -1,24 +1,35 @@
 //! NVIDIA's fatbin.
 
+use std::io::Write;
+
 use zerocopy::little_endian::{U16, U32, U64};
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use super::{Attributes, Container, Format, Hidden, Image, Signature};
 use crate::host::Object;
 use crate::image::Kind;
 use crate::plan::{self, Plan};
 use crate::stream::{self, Check, Method};
+use crate::target::{Gpu, Nvidia, Target};
 use crate::{Error, Region, Result, limits};
 
 pub const MAGIC: [u8; 4] = *b"\x50\xed\x55\xba";
 pub const RELOCATABLE_SECTION: &str = "__nv_relfatbin";
 
+const WIDE_ADDRESSES: u64 = 0x1;
+const LINUX: u64 = 0x10;
+const HOSTS: u64 = 0x70;
 const ZLIB: u64 = 0x1000;
 const LZ4: u64 = 0x2000;
 const ZSTD: u64 = 0x8000;
 const OBFUSCATED: u64 = 0x1_0000;
 const ONE_ARCHITECTURE: u64 = 0x10_0000;
 const ONE_FAMILY: u64 = 0x20_0000;
+/// From `sm_100` on, a cubin also holds a form that the driver can adapt to the GPU.
+const ADAPTABLE: u64 = 0x100_0000;
+const METHODS: [(u64, Method); 3] = [(ZSTD, Method::Zstd), (LZ4, Method::Lz4), (ZLIB, Method::Zlib)];
+const FIXED: u64 = size_of::<EntryHeader>() as u64;
+const USUAL_LEVEL: i32 = 3;
 
 impl Format {
     pub const CUDA_FATBIN: Self = Self {
@@ -90,9 +101,8 @@ impl EntryHeader {
     }
 
     /// Obfuscated entries are left as they are stored.
-    fn method(&self) -> Option<Method> {
-        let methods = [(ZSTD, Method::Zstd), (LZ4, Method::Lz4), (ZLIB, Method::Zlib)];
-        methods.into_iter().find(|(flag, _)| self.has(*flag) && !self.has(OBFUSCATED)).map(|(_, method)| method)
+    pub fn method(&self) -> Option<Method> {
+        METHODS.into_iter().find(|(flag, _)| self.has(*flag) && !self.has(OBFUSCATED)).map(|(_, method)| method)
     }
 
     /// PTX comes without its terminator and padding, as `cuobjdump` gives it.
@@ -114,7 +124,6 @@ impl EntryHeader {
 }
 
 fn decode(data: &Region) -> Result<Container> {
-    const FIXED: u64 = size_of::<EntryHeader>() as u64;
     let Header { version, header_size, size, .. } = data.record(0, "the fatbin's header")?;
     if version != 1 || header_size < 16 {
         return Err(data.unsupported(4, format!("fatbins of version {version} and with this header are not known")));
@@ -144,26 +153,157 @@ fn decode_hidden(object: &Object, section: usize, offset: u64) -> Option<Contain
     (!container.images.is_empty()).then(|| container.placed(object, section))
 }
 
-/// An image whose stored form is at hand is copied as it is; any other is written uncompressed.
+/// An image whose stored form is at hand is copied as it is; any other is compressed as its header says.
 fn encode(container: &Container) -> Result<Region> {
     let mut entries = Plan::default();
     for image in &container.images {
-        let (Some(mut entry), Attributes::Cuda { header }) = (EntryHeader::of(image), &image.attributes) else {
-            let cause = format!("{} cannot be added to a CUDA fatbin", image.target);
-            return Err(Error::refused(cause).hint("build the fatbin with nvcc"));
+        let image = match EntryHeader::of(image) {
+            Some(_) if image.stored.is_some() => image.clone(),
+            Some(entry) => stored_with(image, entry.method(), USUAL_LEVEL)?,
+            None => beside(image, &container.images)?,
         };
-        if image.stored.is_none() {
-            entry.padded_size.set((image.data.len() + u64::from(entry.kind() == Kind::Ptx)).next_multiple_of(8));
-            if entry.method().is_some() {
-                (entry.compressed_size, entry.raw_size) = (0.into(), 0.into());
-                entry.flags &= !(ZLIB | LZ4 | ZSTD);
-            }
-        }
-        entries.bytes(&[entry.as_bytes(), &header[size_of_val(&entry)..]].concat());
+        let (entry, header) = header_of(&image)?;
+        entries.bytes(header);
         let end = entries.offset() + entry.padded_size.get();
         entries.copy(image.as_stored());
         entries.pad_to(end);
     }
     let header = Header { magic: MAGIC, version: 1.into(), header_size: 16.into(), size: entries.offset().into() };
     Ok(plan::join([&header.as_bytes().to_vec().into(), &entries.finish()]))
+}
+
+fn header_of(image: &Image) -> Result<(EntryHeader, &[u8])> {
+    match (EntryHeader::of(image), &image.attributes) {
+        (Some(entry), Attributes::Cuda { header }) => Ok((entry, header)),
+        _ => Err(Error::refused(format!("{} is no entry of a CUDA fatbin", image.target))),
+    }
+}
+
+/// The entry as `method` stores it; `level` is zstd's. An obfuscated entry cannot be compressed, and stays as it is.
+pub fn stored_with(image: &Image, method: Option<Method>, level: i32) -> Result<Image> {
+    let (mut entry, header) = header_of(image)?;
+    let mut stored = image.data.clone();
+    if !entry.has(OBFUSCATED) {
+        stored = plan::join([&stored, &vec![0; usize::from(entry.kind() == Kind::Ptx)].into()]);
+        (entry.compressed_size, entry.raw_size) = (0.into(), 0.into());
+        entry.flags &= !(ZLIB | LZ4 | ZSTD);
+        if let Some((flag, method)) = METHODS.into_iter().find(|(_, known)| Some(*known) == method) {
+            entry.raw_size.set(stored.len());
+            stored =
+                compress(&stored.read_all()?, method, level).map_err(|error| Error::io("compress", &error))?.into();
+            let size = u32::try_from(stored.len()).map_err(|_| Error::unsupported("a fatbin entry passes 4 GiB"))?;
+            (entry.compressed_size, entry.flags) = (size.into(), entry.flags | flag);
+        }
+    }
+    entry.padded_size.set(stored.len().next_multiple_of(8));
+    let padding = vec![0; (entry.padded_size.get() - stored.len()) as usize];
+    let header = [entry.as_bytes(), &header[FIXED as usize..]].concat();
+    Ok(Image {
+        stored: Some(plan::join([&stored, &padding.into()])),
+        ..image.clone().with(Attributes::Cuda { header })
+    })
+}
+
+fn compress(raw: &[u8], method: Method, level: i32) -> std::io::Result<Vec<u8>> {
+    match method {
+        Method::Zstd => zstd::bulk::compress(raw, level),
+        Method::Lz4 => Ok(lz4_flex::block::compress(raw)),
+        Method::Zlib => {
+            let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::default());
+            encoder.write_all(raw).and_then(|()| encoder.finish())
+        }
+    }
+}
+
+/// An entry for a cubin (`sm_90`) or PTX (`compute_90`), without compression.
+pub fn entry(target: &Target, data: Region) -> Result<Image> {
+    described(target, data, None)
+}
+
+/// `image` as an entry of the fatbin that holds `neighbours`: for their host, and compressed as its like are there.
+pub fn beside(image: &Image, neighbours: &[Image]) -> Result<Image> {
+    let new = if EntryHeader::of(image).is_some() { image.clone() } else { entry(&image.target, image.data.clone())? };
+    let (mut entry, header) = header_of(&new)?;
+    let others = || neighbours.iter().filter_map(EntryHeader::of);
+    let Some(model) = others().find(|other| other.kind == entry.kind).or(others().next()) else {
+        return stored_with(&new, entry.method(), USUAL_LEVEL);
+    };
+    entry.flags.set(entry.flags.get() & !HOSTS | model.flags.get() & HOSTS);
+    let header = [entry.as_bytes(), &header[FIXED as usize..]].concat();
+    stored_with(&new.with(Attributes::Cuda { header }), model.method(), USUAL_LEVEL)
+}
+
+/// `old` with other bytes. Its name, its options for the JIT and its compression stay.
+pub fn replaced(old: &Image, data: Region) -> Result<Image> {
+    let (entry, header) = header_of(old)?;
+    let new = match entry.kind() {
+        Kind::Ptx | Kind::Cubin => described(&old.target, data, Some((entry, header)))?,
+        _ => {
+            let cause = format!("the image for {} is in a form that only NVIDIA's tools write", old.target);
+            return Err(Error::refused(cause).hint("build the fatbin again with nvcc"));
+        }
+    };
+    stored_with(&new, entry.method(), USUAL_LEVEL)
+}
+
+/// The bytes of `header` that a pair of offset and size names.
+fn field(header: &[u8], [offset, size]: [U32; 2]) -> &[u8] {
+    header.get(offset.get() as usize..).and_then(|rest| rest.get(..size.get() as usize)).unwrap_or_default()
+}
+
+fn described(target: &Target, data: Region, old: Option<(EntryHeader, &[u8])>) -> Result<Image> {
+    let (kind, mut entry) = (crate::image::kind(&data, &data.head(512)?), EntryHeader::new_zeroed());
+    let wanted = if target.parts().processor.starts_with("compute_") { Kind::Ptx } else { Kind::Cubin };
+    let (Some(Gpu::Nvidia(Nvidia { version, suffix })), true) = (&target.gpu, kind == wanted) else {
+        let cause = format!("a CUDA fatbin cannot hold {} as {target}", kind.name());
+        return Err(Error::refused(cause).hint("it takes a cubin as sm_90 or the like, and PTX as compute_90"));
+    };
+    let kept = old.map_or(WIDE_ADDRESSES | LINUX, |(old, _)| old.flags.get() & !(OBFUSCATED | ADAPTABLE));
+    let tie = [('a', ONE_ARCHITECTURE), ('f', ONE_FAMILY)].into_iter().find(|(letter, _)| Some(*letter) == *suffix);
+    entry.flags.set(kept | tie.map_or(0, |(_, flag)| flag));
+    (entry.version, entry.architecture) = (0x101.into(), (*version).into());
+    let (mut options, [major, minor]) = (None, if kind == Kind::Ptx { ptx_version(&data)? } else { [1, 8] });
+    (entry.kind, entry.major, entry.minor) = (if kind == Kind::Ptx { 1 } else { 2 }.into(), major.into(), minor.into());
+    if kind == Kind::Ptx {
+        let place = |(old, header): (EntryHeader, &[u8])| {
+            let (place, _) = <[U32; 2]>::read_from_prefix(header.get(old.options.get() as usize..)?).ok()?;
+            (old.options != 0).then(|| field(header, place).to_vec())
+        };
+        options = Some(old.and_then(place).unwrap_or_default());
+    } else if let Some(cubin) = Object::parse(&data)? {
+        let [abi] = data.array(object::elf::ELFMAG.len() as u64 + 4, "the cubin's ABI version")?;
+        entry.minor.set(abi.into());
+        if cubin.sections_where(|name| name.starts_with(b".nv.merc.")).next().is_some() {
+            entry.flags |= ADAPTABLE;
+            options = cubin.find_section(".nv.compat").map(|index| cubin.section_data(index).read_all()).transpose()?;
+        }
+    }
+    let mut tail = Vec::new();
+    let append = |tail: &mut Vec<u8>, text: &[u8]| {
+        let place = [FIXED as usize + tail.len(), text.len()].map(|number| U32::new(number as u32));
+        tail.extend(text);
+        tail.resize((tail.len() + 1).next_multiple_of(8), 0);
+        place
+    };
+    if let Some(name) = old.map(|(old, header)| field(header, old.name)).filter(|name| !name.is_empty()) {
+        entry.name = append(&mut tail, name);
+    }
+    if let Some(options) = options {
+        entry.options.set((FIXED as usize + tail.len()) as u32);
+        tail.extend([entry.options + 8, U32::new(options.len() as u32)].as_bytes());
+        // In a cubin's entry, an empty string that the size leaves out comes first.
+        append(&mut tail, &[&[0][..usize::from(kind == Kind::Cubin)], &options].concat());
+    }
+    entry.header_size.set((FIXED as usize + tail.len()) as u32);
+    let image = Image::new(entry.target(), data).with(Attributes::Cuda { header: [entry.as_bytes(), &tail].concat() });
+    stored_with(&image, None, 0)
+}
+
+/// By this the driver knows whether it can compile the text.
+fn ptx_version(data: &Region) -> Result<[u16; 2]> {
+    let head = data.head(512)?;
+    let text = String::from_utf8_lossy(&head);
+    let number = text.lines().find_map(|line| line.trim().strip_prefix(".version")?.split_whitespace().next());
+    let parse = |(major, minor): (&str, &str)| Some([major.parse().ok()?, minor.parse().ok()?]);
+    number.and_then(|number| parse(number.split_once('.')?)).ok_or_else(|| data.damaged(0, "the PTX states no version"))
 }
