@@ -86,6 +86,15 @@ impl EntryHeader {
         }
     }
 
+    /// For PTX, that of its instruction set; for a cubin, 1 and that of its ABI.
+    pub fn version(&self) -> (u16, u16) {
+        (self.major.get(), self.minor.get())
+    }
+
+    pub fn is_zstd(&self) -> bool {
+        self.has(ZSTD)
+    }
+
     fn has(&self, flag: u64) -> bool {
         self.flags.get() & flag != 0
     }
@@ -202,6 +211,12 @@ pub fn stored_with(image: &Image, method: Option<Method>, level: i32) -> Result<
         stored: Some(plan::join([&stored, &padding.into()])),
         ..image.clone().with(Attributes::Cuda { header })
     })
+}
+
+/// The entry stored with zstd, unless that is no smaller than it is now.
+pub fn recompressed(image: &Image, level: i32) -> Result<Image> {
+    let new = stored_with(image, Some(Method::Zstd), level)?;
+    Ok(if new.as_stored().len() < image.as_stored().len() { new } else { image.clone() })
 }
 
 fn compress(raw: &[u8], method: Method, level: i32) -> std::io::Result<Vec<u8>> {
