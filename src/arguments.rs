@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use fatbundle_format::{Error, Result};
 
-use crate::commands::{diff, extract, install, kernels, list, pack, repair, replace, size, thin, verify, wrap};
+use crate::commands::{diff, extract, gpus, install, kernels, list, pack, repair, replace, size, thin, verify, wrap};
 use crate::compat;
 use crate::console::{self, Status};
 
@@ -40,6 +40,7 @@ pub enum Command {
     #[command(override_help = compat::LIB_HELP, after_long_help = compat::LIB_HELP)]
     Lib(Passed),
     Verify(verify::Verify),
+    Gpus(gpus::Gpus),
     Wrap(wrap::Wrap),
     Repair(repair::Repair),
     Kernels(kernels::Kernels),
@@ -83,6 +84,7 @@ impl Command {
             Self::List(arguments) => return list::run(&arguments),
             Self::Verify(arguments) => return verify::run(arguments),
             Self::Kernels(arguments) => return kernels::run(&arguments),
+            Self::Gpus(arguments) => return gpus::run(&arguments),
             Self::Size(arguments) => return size::run(&arguments),
             Self::Diff(arguments) => return diff::run(&arguments),
             Self::Links { folder } => return install::links(&folder),

@@ -58,6 +58,8 @@ pub struct Wrapper {
     pub model: Model,
     pub address: u64,
     pub points_at: Pointee,
+    /// Whether CUDA's device link wrote it.
+    pub is_device_link: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +91,7 @@ pub fn wrappers(object: &Object) -> Result<Vec<Wrapper>> {
             b"FbC\xb1" => (Model::Cuda, pointee(object, &memory, pointer)?),
             _ => continue,
         };
-        found.push(Wrapper { model, address, points_at });
+        found.push(Wrapper { model, address, points_at, is_device_link: model == Model::Cuda && magic >> 32 == 2 });
     }
     Ok(found)
 }

@@ -2,6 +2,7 @@
 
 pub mod diff;
 pub mod extract;
+pub mod gpus;
 pub mod install;
 pub mod kernels;
 pub mod list;

@@ -20,6 +20,8 @@ pub mod extract;
 #[doc(hidden)]
 pub mod finding;
 #[doc(hidden)]
+pub mod gpus;
+#[doc(hidden)]
 pub mod io;
 pub mod kernels;
 #[doc(hidden)]
@@ -42,6 +44,7 @@ pub mod verify;
 pub use extract::{Extracted, Extraction};
 pub use fatbundle_format::{Error, ErrorKind, Image, Kind, Name, Result};
 pub use finding::{Finding, Severity};
+pub use gpus::{Answer, GpuSupport, ModuleCounts};
 pub use io::context::Context;
 pub use tree::{Entry, Inventory, Selection};
 pub use verify::{Checks, verify_link};

@@ -3,6 +3,7 @@
 use serde::{Serialize, Serializer};
 
 use crate::Name;
+use crate::target::Gpu;
 
 /// The form of a device image, told by its content.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -108,8 +109,11 @@ pub struct Details {
     pub arch: Option<String>,
     /// The processors that the image, or the images nested in it, were compiled for.
     pub devices: Vec<String>,
-    /// For MIC: the offloaded variables, and the device libraries that the image needs.
+    /// The one that its own header names.
+    pub gpu: Option<Gpu>,
+    /// Those that the host can ask for.
     pub variables: Vec<Name>,
+    /// For MIC: the device libraries that the image needs.
     pub libraries: Vec<Name>,
 }
 
@@ -120,6 +124,7 @@ impl Details {
 
     pub(crate) fn absorb(&mut self, nested: Details) {
         self.kernels.extend(nested.kernels);
+        self.variables.extend(nested.variables);
         self.exports.extend(nested.exports);
         self.devices.extend(nested.devices);
     }

@@ -4,25 +4,16 @@ use std::collections::HashSet;
 
 use object::elf;
 
-use super::{Details, Kernel, Kind, intel_gpu, k1om};
+use super::{Details, Kernel, Kind, intel_gpu, k1om, processor};
 use crate::host::elf::{EM_K1OM, identify};
 use crate::host::{Object, Symbol};
-use crate::{Region, Result};
+use crate::target::Gpu;
+use crate::{Name, Region, Result};
 
 const ET_OPENCL: elf::FileType = elf::FileType(0xff04);
 const ET_ZEBIN: elf::FileType = elf::FileType(0xff12);
 const EM_INTELGT: elf::Machine = elf::Machine(205);
 const STO_CUDA_ENTRY: u8 = 0x10;
-
-/// The processor numbers in the flags of an AMD code object.
-#[rustfmt::skip]
-const AMD_PROCESSORS: &[(u32, &str)] = &[
-    (0x2a, "gfx803"), (0x2c, "gfx900"), (0x2d, "gfx902"), (0x2e, "gfx904"), (0x2f, "gfx906"), (0x30, "gfx908"),
-    (0x31, "gfx909"), (0x32, "gfx90c"), (0x33, "gfx1010"), (0x34, "gfx1011"), (0x35, "gfx1012"), (0x36, "gfx1030"),
-    (0x37, "gfx1031"), (0x38, "gfx1032"), (0x39, "gfx1033"), (0x3d, "gfx1035"), (0x3e, "gfx1034"), (0x3f, "gfx90a"),
-    (0x41, "gfx1100"), (0x44, "gfx1103"), (0x45, "gfx1036"), (0x46, "gfx1101"), (0x47, "gfx1102"), (0x48, "gfx1200"),
-    (0x4c, "gfx942"), (0x4e, "gfx1201"), (0x4f, "gfx950"),
-];
 
 /// The kind of an ELF file that no host could run.
 pub fn device_kind(head: &[u8]) -> Option<Kind> {
@@ -51,6 +42,14 @@ fn functions(symbols: &[Symbol], wanted: impl Fn(&Symbol) -> bool) -> Vec<Kernel
     found.map(|symbol| Kernel { name: symbol.name.clone(), size: symbol.size }).collect()
 }
 
+/// Without those that the compiler adds to every module.
+fn variables(symbols: &[Symbol], wanted: impl Fn(&Symbol) -> bool) -> Vec<Name> {
+    let is_own =
+        |name: &Name| [&b"$"[..], b".", b"__hip_cuid", b"__oclc_"].iter().all(|start| !name.starts_with(start));
+    let found = symbols.iter().filter(|symbol| !symbol.function && symbol.defined && symbol.size > 0 && wanted(symbol));
+    found.map(|symbol| &symbol.name).filter(|name| is_own(name)).cloned().collect()
+}
+
 pub(super) fn inspect(kind: Kind, object: &Object) -> Result<Details> {
     let mut details = Details::default();
     let symbols = if kind.is_intel_aot() { Vec::new() } else { object.symbols()? };
@@ -66,12 +65,14 @@ pub(super) fn inspect(kind: Kind, object: &Object) -> Result<Details> {
             let described: HashSet<&[u8]> =
                 symbols.iter().filter_map(|symbol| symbol.name.strip_suffix(b".kd")).collect();
             details.kernels = functions(&symbols, |symbol| described.contains(symbol.name.as_bytes()));
-            let number = object.elf().map(|header| header.flags & 0xff);
-            details.devices.extend(
-                AMD_PROCESSORS.iter().find(|(known, _)| Some(*known) == number).map(|(_, name)| name.to_string()),
-            );
+            details.variables = variables(&symbols, |symbol| symbol.global && !symbol.name.ends_with(b".kd"));
         }
-        Kind::Cubin => details.kernels = functions(&symbols, |symbol| symbol.other & STO_CUDA_ENTRY != 0),
+        Kind::Cubin => {
+            details.kernels = functions(&symbols, |symbol| symbol.other & STO_CUDA_ENTRY != 0);
+            let is_data = |name: &Name| name.starts_with(b".nv.global") || name.starts_with(b".nv.constant3");
+            details.variables =
+                variables(&symbols, |symbol| symbol.section.is_some_and(|index| is_data(&object.sections[index].name)));
+        }
         Kind::K1om => {
             let tables = k1om::tables(object)?;
             let sizes: std::collections::HashMap<_, _> =
@@ -88,6 +89,10 @@ pub(super) fn inspect(kind: Kind, object: &Object) -> Result<Details> {
             details.kernels =
                 functions(&symbols, |symbol| symbol.global && symbol.name.starts_with(b"__omp_offloading_"))
         }
+    }
+    details.gpu = processor::of_elf(object)?;
+    if let Some(Gpu::Amd(gpu)) = &details.gpu {
+        details.devices.push(gpu.processor.clone());
     }
     details.arch =
         object.elf().map(|header| header.arch().to_owned()).filter(|arch| arch != "unknown" && !kind.is_intel_aot());

@@ -5,6 +5,7 @@ mod details;
 mod elf;
 mod intel_gpu;
 pub mod k1om;
+pub mod processor;
 mod ptx;
 pub mod spirv;
 mod visa;
@@ -31,7 +32,11 @@ pub(crate) fn parse(kind: Kind, data: &Region) -> Result<Details> {
     match kind {
         Kind::Spirv => spirv::inspect(data),
         Kind::LlvmBitcode => bitcode::inspect(data),
-        Kind::Ptx => ptx::inspect(data),
+        Kind::Ptx => Ok(Details {
+            gpu: processor::of_ptx(data)?.0,
+            variables: processor::ptx_variables(data)?,
+            ..ptx::inspect(data)?
+        }),
         Kind::Visa => visa::inspect(data),
         _ => elf::inspect(kind, &elf::parse(data)?),
     }

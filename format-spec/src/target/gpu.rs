@@ -2,10 +2,13 @@
 
 use std::fmt;
 
+use super::intel;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Gpu {
     Nvidia(Nvidia),
     Amd(Amd),
+    Intel(&'static intel::Device),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,7 +37,12 @@ impl Gpu {
         }
         let state = |name| features.iter().find_map(|feature| feature.strip_prefix(name)).map(|sign| sign == "+");
         let amd = Amd { processor: processor.into(), sramecc: state("sramecc"), xnack: state("xnack") };
-        processor.starts_with("gfx").then_some(Self::Amd(amd))
+        processor.starts_with("gfx").then_some(Self::Amd(amd)).or_else(|| intel::device(processor).map(Self::Intel))
+    }
+
+    /// The GPU that code for `sm_90a` is for.
+    pub fn without_suffix(&self) -> Self {
+        if let Self::Nvidia(code) = self { Self::Nvidia(Nvidia { suffix: None, ..*code }) } else { self.clone() }
     }
 }
 
@@ -42,6 +50,7 @@ impl fmt::Display for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Nvidia(Nvidia { version, suffix }) => write!(f, "sm_{version}{}", String::from_iter(suffix)),
+            Self::Intel(device) => f.write_str(device.names[0]),
             Self::Amd(Amd { processor, sramecc, xnack }) => {
                 let feature = |name, on: bool| format!(":{name}{}", if on { '+' } else { '-' });
                 let features = [sramecc.map(|on| feature("sramecc", on)), xnack.map(|on| feature("xnack", on))];

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Gpu, Model};
+use super::{Gpu, Model, intel};
 use crate::Name;
 
 /// A target id, and what it means.
@@ -34,7 +34,7 @@ impl Arch {
     /// By a triple's first field.
     pub fn of(field: &str) -> Self {
         match field {
-            "spir64_gen" => Self::IntelGpu,
+            _ if field == "spir64_gen" || field.starts_with("intel_gpu_") => Self::IntelGpu,
             "spir64_x86_64" => Self::IntelCpu,
             "spir64_fpga" => Self::IntelFpga,
             _ if field.starts_with("spir") => Self::Spirv,
@@ -57,7 +57,13 @@ impl Target {
     pub fn new(id: impl Into<Name>) -> Self {
         let id = id.into();
         let parts = Parts::of_name(&id);
-        let (gpu, arch) = (Gpu::of_id(parts.processor, &parts.features), Arch::of(parts.arch));
+        let processor = parts.arch.strip_prefix("intel_gpu_").unwrap_or(parts.processor);
+        let gpu = (!processor.is_empty()).then(|| Gpu::of_id(processor, &parts.features)).flatten();
+        let arch = if parts.arch.is_empty() && matches!(gpu, Some(Gpu::Intel(_))) {
+            Arch::IntelGpu
+        } else {
+            Arch::of(parts.arch)
+        };
         let is_in_fatbin = parts.arch.is_empty() && matches!(gpu, Some(Gpu::Nvidia(_)));
         let whole = [Model::Mic, Model::Gfx].into_iter().find(|model| id == model.name());
         let model = Model::of_prefix(parts.prefix).or(whole).unwrap_or(Model::None);
@@ -91,6 +97,10 @@ impl Target {
         let parts = self.parts();
         let (triple, device) = (parts.triple(), parts.device());
         let mut names = vec![self.id.text().into(), parts.arch.into(), parts.processor.into(), device.clone()];
+        if let Some(Gpu::Intel(device)) = self.gpu {
+            names.extend(device.names.iter().flat_map(|name| [name.to_string(), format!("intel_gpu_{name}")]));
+            names.push("spir64_gen".into());
+        }
         if !parts.prefix.is_empty() {
             let empty_environment = if parts.environment.is_empty() { "-" } else { "" };
             for model in [parts.prefix, self.model.name()] {
@@ -142,9 +152,10 @@ impl<'a> Parts<'a> {
         let (prefix, mut rest) =
             Some(split(whole)).filter(|(first, _)| Model::of_prefix(first).is_some()).unwrap_or(("", whole));
         let mut triple = [""; 4];
-        for field in &mut triple {
+        for (place, field) in triple.iter_mut().enumerate() {
             match split(rest) {
                 (next, _) if is_processor(next) => break,
+                (next, _) if place == 3 && !next.is_empty() && intel::device(next).is_some() => break,
                 ("unknown" | "sycldevice", tail) => rest = tail,
                 (next, tail) => (*field, rest) = (next, tail),
             }
@@ -192,6 +203,19 @@ mod tests {
             ],
         ] {
             assert!(ids.iter().all(|id| Parts::of(id) == Parts::of(ids[0])), "{ids:?}");
+        }
+    }
+
+    #[test]
+    fn an_intel_gpu_is_found_wherever_the_id_names_it() {
+        for id in [
+            "sycl-spir64_gen-unknown-unknown-pvc",
+            "sycl-spir64_gen-unknown-unknown--pvc",
+            "sycl-intel_gpu_pvc",
+            "intel_gpu_12_60_7",
+        ] {
+            let target = super::Target::new(id);
+            assert_eq!((target.arch, target.gpu.unwrap().to_string()), (super::Arch::IntelGpu, "pvc".into()), "{id}");
         }
     }
 

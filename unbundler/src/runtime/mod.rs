@@ -1,5 +1,6 @@
 //! One module for each programming model's runtime, with all of its rules. A new one is a line in `RUNTIMES`.
 
+pub mod choice;
 pub mod cuda;
 mod gfx;
 pub mod hip;

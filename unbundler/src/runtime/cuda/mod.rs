@@ -1,11 +1,15 @@
 //! NVIDIA's CUDA runtime.
 
+pub mod finish;
+pub mod gpus;
+
+use fatbundle_format::Result;
 use fatbundle_format::container::{Container, Format, cuda};
 use fatbundle_format::target::Model;
 
-use super::Runtime;
+use super::{Recipe, Runtime};
 use crate::link::{Driver, Link};
-use crate::survey::Code;
+use crate::survey::{Code, Part};
 
 pub struct Cuda;
 
@@ -17,6 +21,10 @@ impl Runtime for Cuda {
     /// Relocatable code is loaded too, but only for a later device link to find.
     fn is_ready(&self, container: &Container) -> bool {
         container.loaded && container.section.as_ref().is_none_or(|name| *name != cuda::RELOCATABLE_SECTION)
+    }
+
+    fn recipe(&self, members: &[&Part], given: &[String]) -> Option<Result<Recipe>> {
+        finish::recipe(members, given)
     }
 
     fn driver(&self, code: &Code) -> &'static str {

@@ -1,10 +1,13 @@
 //! AMD's HIP runtime.
 
+pub mod finish;
+pub mod gpus;
+
 use fatbundle_format::Result;
 use fatbundle_format::requests::Pointee;
 use fatbundle_format::target::Model;
 
-use super::{Runtime, Scope};
+use super::{Recipe, Runtime, Scope};
 use crate::Finding;
 use crate::finding::codes;
 use crate::link::Link;
@@ -19,6 +22,10 @@ impl Runtime for Hip {
 
     fn check_file(&self, scope: &Scope) -> Result<Vec<Finding>> {
         Ok(scope.survey.parts.iter().filter_map(|part| Some(absent_code(part)?.at(part.location()))).collect())
+    }
+
+    fn recipe(&self, members: &[&Part], given: &[String]) -> Option<Result<Recipe>> {
+        finish::recipe(members, given)
     }
 
     fn driver(&self, _: &Code) -> &'static str {

@@ -4,6 +4,7 @@ pub mod anchors;
 mod checks;
 mod driver;
 pub mod finish;
+pub mod gpus;
 mod literals;
 mod side_libraries;
 pub mod symbol_table;
