@@ -148,7 +148,7 @@ pub(super) fn sections(data: &Region, header: &Header) -> Result<Vec<Section>> {
             name: names.as_ref().map(|names| names.get(raw.sh_name.into())).transpose()?.unwrap_or_default(),
             address: raw.sh_addr,
             offset: raw.sh_offset,
-            size: if raw.sh_type == elf::SHT_NOBITS { 0 } else { raw.sh_size },
+            size: if has_no_bytes(header, raw) { 0 } else { raw.sh_size },
             alignment: raw.sh_addralign,
             loaded: raw.sh_flags.contains(elf::SHF_ALLOC),
             writable: raw.sh_flags.contains(elf::SHF_WRITE),
@@ -157,6 +157,12 @@ pub(super) fn sections(data: &Region, header: &Header) -> Result<Vec<Section>> {
         })
     };
     std::iter::once(Ok(Section::default())).chain(header.sections[1..].iter().map(section)).collect()
+}
+
+/// A cubin has types of its own for global, local, shared and reserved shared memory.
+pub(super) fn has_no_bytes(header: &Header, section: &SectionHeader) -> bool {
+    const DEVICE_MEMORY: [u32; 4] = [0x7000_0007, 0x7000_0009, 0x7000_000a, 0x7000_0015];
+    section.sh_type == elf::SHT_NOBITS || (header.machine == elf::EM_CUDA && DEVICE_MEMORY.contains(&section.sh_type.0))
 }
 
 fn loaded_segments(header: &Header) -> Vec<Section> {
