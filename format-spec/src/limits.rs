@@ -14,6 +14,17 @@ pub const NAME_BYTES: u64 = 1 << 20;
 pub const STREAM_BYTES: u64 = 64 << 30;
 /// One table or image that must be in memory to be parsed.
 pub const LOADED_BYTES: u64 = 1 << 30;
+/// The files of one package.
+pub const PACKAGE_ENTRIES: u64 = 1 << 20;
+/// The names and link targets of one package, together.
+pub const PACKAGE_NAME_BYTES: u64 = 128 << 20;
+/// The files of a package and of all packages in it.
+pub const NESTED_ENTRIES: u64 = 4 << 20;
+
+/// What a package of `size` bytes, with all packages in it, may unpack to.
+pub fn unpacked_bytes(size: u64) -> u64 {
+    size.saturating_mul(100).saturating_add(4 << 30).min(512 << 30)
+}
 
 pub fn check(what: &str, amount: u64, limit: u64) -> Result<()> {
     if amount > limit {

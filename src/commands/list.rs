@@ -191,7 +191,7 @@ pub fn run(arguments: &List) -> Result<Status> {
             listing.errors.iter().for_each(|error| status = status.max(console::report(error)));
             let error = listing.errors.first().cloned();
             if arguments.json && (is_shown || found.named || error.is_some()) {
-                report.add(&found.path, error.as_ref(), listing);
+                report.add_found(found, error.as_ref(), listing);
             }
             Ok(())
         },

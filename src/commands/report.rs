@@ -9,23 +9,16 @@ use serde::Serialize;
 
 use crate::process::CONTEXT;
 
+#[allow(dead_code)] // Until every report has its `--format`.
+pub mod markup;
+
 /// Works on the files in parallel, and hands over the results in order, a few at a time.
 pub fn for_each_file<T: Send>(
     paths: &[PathBuf],
     work: impl Fn(&Found) -> Result<T> + Sync,
-    mut show: impl FnMut(&Found, Result<T>) -> Result<()>,
+    show: impl FnMut(&Found, Result<T>) -> Result<()>,
 ) -> Result<()> {
-    let files = tree::walk(paths);
-    if files.is_empty() {
-        return Err(Error::new(fatbundle_format::ErrorKind::NoMatch, "the folder holds no regular file"));
-    }
-    for batch in files.chunks(256) {
-        let results = CONTEXT.map(batch, |found| {
-            found.error.clone().map_or_else(|| work(found), Err).map_err(|error| error.in_file(&found.path))
-        });
-        batch.iter().zip(results).try_for_each(|(found, result)| show(found, result))?;
-    }
-    Ok(())
+    tree::each_file(&CONTEXT, tree::files(&CONTEXT, paths), work, show)
 }
 
 /// The frame of every JSON report on several files.
@@ -38,6 +31,10 @@ pub struct Report<T> {
 #[derive(Serialize)]
 struct FileReport<T> {
     path: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    package: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    same_as: Option<String>,
     error: Option<String>,
     #[serde(flatten)]
     contents: T,
@@ -51,6 +48,20 @@ impl<T: Serialize> Report<T> {
     pub fn add(&mut self, path: &Path, error: Option<&Error>, contents: T) {
         self.files.push(FileReport {
             path: json_name(&Name::of_path(path)),
+            package: None,
+            same_as: None,
+            error: error.map(Error::to_string),
+            contents,
+        });
+    }
+
+    /// As `add`, and says which package the file is in, and which file it is a copy of.
+    pub fn add_found(&mut self, found: &Found, error: Option<&Error>, contents: T) {
+        let name = |path: &Path| json_name(&Name::of_path(path));
+        self.files.push(FileReport {
+            path: name(&found.path),
+            package: found.package().map(|package| name(&package.path)),
+            same_as: found.same_as.as_deref().map(name),
             error: error.map(Error::to_string),
             contents,
         });

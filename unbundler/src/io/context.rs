@@ -1,13 +1,15 @@
 //! What the parts of one job share: threads, progress, the wish to stop, and the budget of open files.
 
-use std::collections::VecDeque;
+use std::any::Any;
+use std::collections::{HashMap, VecDeque};
 use std::fmt;
 use std::fs::File;
 use std::num::NonZeroUsize;
 use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use fatbundle_format::{Error, ErrorKind, Result};
 use rayon::prelude::*;
@@ -27,6 +29,8 @@ struct Shared {
     guards: Mutex<usize>,
     on_guard: OnceLock<Box<dyn Fn(bool) + Send + Sync>>,
     files: OpenFiles,
+    /// The packages that are open, so that a path into one does not unpack it again.
+    packages: Mutex<HashMap<PathBuf, Weak<dyn Any + Send + Sync>>>,
 }
 
 /// An archive may have more members than a process may open.
@@ -101,6 +105,18 @@ impl Context {
         }
     }
 
+    /// As `map` for long jobs: they start in order, and no more are under way than there are threads.
+    pub fn map_in_turn<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync + Send) -> Vec<R> {
+        let next = AtomicUsize::new(0);
+        let take =
+            || Some(next.fetch_add(1, Relaxed)).and_then(|position| Some((position, work(items.get(position)?))));
+        let workers = vec![(); self.threads().min(items.len())];
+        let mut results =
+            Vec::from_iter(self.map(&workers, |()| Vec::from_iter(std::iter::from_fn(take))).into_iter().flatten());
+        results.sort_by_key(|(position, _)| *position);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
     /// `listener` hears whether there is something to clean up, in which case a signal must cancel and not kill.
     pub fn on_guard(&self, listener: impl Fn(bool) + Send + Sync + 'static) {
         self.0.on_guard.get_or_init(|| Box::new(listener));
@@ -115,6 +131,18 @@ impl Context {
         let mut guards = self.0.guards.lock().unwrap_or_else(PoisonError::into_inner);
         *guards = guards.saturating_add_signed(change);
         self.0.on_guard.get().inspect(|listener| listener(*guards > 0));
+    }
+
+    pub(crate) fn remember<T: Any + Send + Sync>(&self, path: &Path, package: &Arc<T>) {
+        let mut packages = self.0.packages.lock().unwrap_or_else(PoisonError::into_inner);
+        if packages.len() == packages.capacity() {
+            packages.retain(|_, package| package.strong_count() > 0);
+        }
+        packages.insert(path.into(), Arc::<T>::downgrade(package));
+    }
+
+    pub(crate) fn recall<T: Any + Send + Sync>(&self, path: &Path) -> Option<Arc<T>> {
+        self.0.packages.lock().unwrap_or_else(PoisonError::into_inner).get(path)?.upgrade()?.downcast().ok()
     }
 
     pub(super) fn files(&self) -> &OpenFiles {

@@ -7,7 +7,7 @@ use fatbundle_format::container::{Compression, compressed};
 use fatbundle_format::{Error, Region, Result, plan, stream};
 
 use super::input::InputFile;
-use super::system;
+use super::system::{self, WriterAt};
 use crate::Context;
 
 const BUFFER: usize = 256 << 10;
@@ -18,21 +18,6 @@ const KERNEL_COPY_STEP: u64 = 16 << 20;
 
 /// How much of a file one thread takes at a time.
 const SHARE: u64 = 2 << 20;
-
-struct WriterAt<'a> {
-    file: &'a File,
-    offset: u64,
-}
-
-impl Write for WriterAt<'_> {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        system::write_at(self.file, bytes, self.offset).inspect(|written| self.offset += *written as u64)
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
-}
 
 pub(super) struct Executor {
     context: Context,

@@ -8,8 +8,10 @@ use std::sync::{Arc, PoisonError};
 
 use fatbundle_format::{Error, ErrorKind, Region, Result, Source};
 
+use super::paths;
 use super::system::{self, Identity};
 use crate::Context;
+use crate::package::Package;
 
 /// Further files are opened again when needed.
 const KEPT_OPEN: usize = 24;
@@ -66,17 +68,12 @@ impl InputFile {
 }
 
 impl Source for InputFile {
-    fn read_at(&self, mut offset: u64, mut buffer: &mut [u8]) -> Result<()> {
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         self.with_file(|file| {
-            while !buffer.is_empty() {
-                match system::read_at(file, buffer, offset) {
-                    Ok(0) => return Err(changed().at(offset)),
-                    Ok(len) => (offset, buffer) = (offset + len as u64, &mut std::mem::take(&mut buffer)[len..]),
-                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                    Err(error) => return Err(Error::io("read", &error).at(offset)),
-                }
-            }
-            Ok(())
+            system::read_exact_at(file, buffer, offset).map_err(|error| match error.kind() {
+                io::ErrorKind::UnexpectedEof => changed().at(offset),
+                _ => Error::io("read", &error).at(offset),
+            })
         })
     }
 
@@ -103,13 +100,39 @@ fn region(context: &Context, path: &Path, file: File, metadata: &Metadata, keep:
     Region::new(metadata.len(), input)
 }
 
-/// `-` is standard input. That, and any other pipe, is first saved to a nameless file.
+/// `x.whl!lib/a.so` is a file in a package. `-` is standard input, which like any pipe is first saved.
 pub fn open(context: &Context, path: &Path) -> Result<Region> {
     if path == Path::new("-") {
-        saved(context, path, io::stdin().lock())
-    } else {
-        Ok(open_with_metadata(context, path)?.0)
+        return saved(context, path, io::stdin().lock());
     }
+    open_with_metadata(context, path).map(|(data, _)| data).or_else(|error| match locate(context, path)? {
+        Some((package, name)) => package.file(&name),
+        None => Err(error),
+    })
+}
+
+/// The innermost package that `path` leads into, and the rest of the path. A real file of that name comes first.
+pub fn locate(context: &Context, path: &Path) -> Result<Option<(Arc<Package>, PathBuf)>> {
+    let is_piped = |outer: &Path| context.recall::<Package>(outer).is_some();
+    let split = paths::splits(path).find(|(outer, _)| outer.is_file() || is_piped(outer));
+    let Some((outer, name)) = split.filter(|_| path.symlink_metadata().is_err()) else { return Ok(None) };
+    let package = match Package::recall(context, &outer) {
+        Some(package) => Some(package),
+        None => Package::open(context, &outer, open_with_metadata(context, &outer)?.0)?,
+    };
+    package.ok_or_else(|| Error::refused("this is no package").in_file(&outer))?.innermost(name).map(Some)
+}
+
+/// Whether `path` leads to a regular file, on disk or in a package.
+pub fn is_file(context: &Context, path: &Path) -> bool {
+    path.is_file() || locate(context, path).ok().flatten().is_some_and(|(package, name)| package.find(&name).is_some())
+}
+
+/// `name` as seen from the folder of the file that `path` leads to, on disk or in a package.
+pub fn beside(context: &Context, path: &Path, name: &Path) -> PathBuf {
+    let Ok(Some((package, inner))) = locate(context, path) else { return paths::real_folder_of(path).join(name) };
+    let real = package.find(&inner).map_or(&*inner, |(real, _)| real);
+    package.path_of(&real.parent().unwrap_or(real).join(name))
 }
 
 pub fn open_with_metadata(context: &Context, path: &Path) -> Result<(Region, Metadata)> {

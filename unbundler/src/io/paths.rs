@@ -12,6 +12,13 @@ pub fn same_file(a: &Path, b: &Path) -> bool {
     identity(a).is_some_and(|first| Some(first) == identity(b))
 }
 
+/// Each way to read `path` as `PACKAGE!NAME`, the shortest package first.
+pub fn splits(path: &Path) -> impl Iterator<Item = (PathBuf, PathBuf)> {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    memchr::memchr_iter(b'!', bytes)
+        .map(|at| (system::path_from_bytes(&bytes[..at]), system::path_from_bytes(&bytes[at + 1..])))
+}
+
 /// The folder that `path` lies in, which is `.` for a bare name.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
@@ -41,6 +48,9 @@ pub(super) fn resolve(path: &Path) -> Result<Option<(PathBuf, Option<fs::Metadat
             }
             Ok(kind) if kind.is_dir() => return Err(Error::refused("the output is a folder").hint("name a file")),
             Ok(kind) if !kind.is_file() => return Ok(None),
+            Err(_) if splits(&path).any(|(package, _)| package.is_file()) => {
+                return Err(Error::refused("a file inside a package cannot be written").hint("name another output"));
+            }
             _ => return Ok(Some((path, metadata.ok()))),
         }
     }

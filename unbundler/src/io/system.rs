@@ -173,3 +173,34 @@ pub fn parent_program() -> Option<PathBuf> {
     #[cfg(not(unix))]
     None
 }
+
+pub fn read_exact_at(file: &File, mut buffer: &mut [u8], mut offset: u64) -> io::Result<()> {
+    while !buffer.is_empty() {
+        match read_at(file, buffer, offset) {
+            Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
+            Ok(len) => (offset, buffer) = (offset + len as u64, &mut buffer[len..]),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+pub fn write_all_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    io::Write::write_all(&mut WriterAt { file, offset }, bytes)
+}
+
+pub struct WriterAt<'a> {
+    pub file: &'a File,
+    pub offset: u64,
+}
+
+impl io::Write for WriterAt<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        write_at(self.file, bytes, self.offset).inspect(|written| self.offset += *written as u64)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

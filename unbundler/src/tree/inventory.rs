@@ -8,8 +8,8 @@ use fatbundle_format::container::Container;
 use fatbundle_format::{Error, ErrorKind, Image, Location, Name, Region, Result};
 
 use super::{Form, Node, Unread, hidden};
-use crate::Context;
 use crate::io::input;
+use crate::{Context, package};
 
 /// The device images in one file. Building it reads headers, tables and the host's own data, and no image.
 pub struct Inventory {
@@ -70,13 +70,20 @@ impl<'a> Entry<'a> {
 
 impl Inventory {
     /// Fails where the file cannot be read or an archive is broken. Other damage is left to [`Self::problems`].
+    ///
+    /// A package has no one inventory, and fails too. A file in it is named `x.whl!lib/a.so`.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_in(&Context::default(), path)
     }
 
     /// As [`Self::open`]. All later work on the inventory runs in `context` too.
     pub fn open_in(context: &Context, path: impl AsRef<Path>) -> Result<Self> {
-        Self::of(context, path.as_ref(), input::open(context, path.as_ref())?)
+        let (path, data) = (path.as_ref(), input::open(context, path.as_ref())?);
+        if package::is_package(&data).map_err(|error| error.in_file(path))? {
+            let hint = format!("name a file in it, as in {}!lib/a.so", Name::of_path(path));
+            return Err(Error::unsupported("this is a package of files").hint(hint).in_file(path));
+        }
+        Self::of(context, path, data)
     }
 
     /// The device images, in the order of the file. Those outside the usual places come last.
@@ -106,6 +113,11 @@ impl Inventory {
         let mut root = Node::read(context, Location::of(path), data)?;
         hidden::search(context, &mut root);
         Ok(Self { context: context.clone(), root: root.into() })
+    }
+
+    /// Of a file that is known to be no binary, and is not read.
+    pub(super) fn without_code(context: &Context, path: &Path, data: Region) -> Self {
+        Self { context: context.clone(), root: Node::empty(Location::of(path), data).into() }
     }
 
     /// As `open_whole`, without the search of the host's own data: all that a vendor's tool would see.

@@ -1,7 +1,8 @@
-//! What a file holds, as a tree: archive, member, host, container, image. It is read as far as it is asked for.
+//! What a file holds, as a tree: package, archive, member, host, container, image. It is read as far as it is asked for.
 
+mod copies;
 pub mod examine;
-mod foreign;
+mod found;
 mod hidden;
 mod inventory;
 mod module;
@@ -9,8 +10,9 @@ mod node;
 mod selection;
 mod walk;
 
+pub use self::found::Found;
 pub use self::inventory::{Entry, Inventory};
 pub use self::module::Module;
 pub use self::node::{Form, Node, Unread, read_archive};
 pub use self::selection::{Leaf, Selection, target_matches};
-pub use self::walk::{Found, walk};
+pub use self::walk::{Walk, each_file, files, walk};

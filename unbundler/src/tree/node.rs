@@ -10,9 +10,9 @@ use fatbundle_format::host::Object;
 use fatbundle_format::image::bitcode;
 use fatbundle_format::{Error, ErrorKind, Image, Location, MemberStep, Name, Region, Result, limits};
 
-use super::foreign;
 use crate::Context;
-use crate::io::{input, paths, system};
+use crate::io::{input, system};
+use crate::package::sniff;
 
 #[derive(Clone)]
 pub struct Node {
@@ -56,11 +56,10 @@ impl From<Error> for Unread {
 /// An archive with every member's bytes at hand, also where it is thin.
 pub fn read_archive(context: &Context, path: &Path, data: &Region) -> Result<Archive> {
     let mut archive = archive::decode(data).map_err(|error| error.in_file(path))?;
-    let folder = archive.style.thin.then(|| paths::real_folder_of(path));
-    for (member, folder) in archive.members.iter_mut().zip(folder.iter().cycle()) {
-        let file = folder.join(system::path_from_bytes(&member.name));
+    for member in archive.members.iter_mut().filter(|_| archive.style.thin) {
+        let file = input::beside(context, path, &system::path_from_bytes(&member.name));
         // A name in a stranger's archive could be a pipe or a device, which would never end.
-        if !file.is_file() {
+        if !input::is_file(context, &file) {
             let missing = Error::new(ErrorKind::Io, "the file of this thin archive's member is missing");
             return Err(missing.in_file(path).in_member(Some(&member.name)));
         }
@@ -79,7 +78,7 @@ impl Node {
         Ok(Self::empty(location, data).with_members(context, archive))
     }
 
-    fn empty(location: Location, data: Region) -> Self {
+    pub(super) fn empty(location: Location, data: Region) -> Self {
         let (members, containers, unread) = Default::default();
         Self { location, data, stamp: Stamp::default(), form: Form::Other, members, containers, unread }
     }
@@ -124,7 +123,7 @@ impl Node {
         };
         if node.form == Form::Other && node.containers.is_empty() && node.unread.is_empty() {
             let is_archive = head.starts_with(archive::MAGIC).then_some("an archive");
-            node.unread.extend(is_archive.or(foreign::describe(&head, node.name().is_some())).map(|what| Unread {
+            node.unread.extend(is_archive.or(sniff::foreign(&head, node.name().is_some())).map(|what| Unread {
                 reason: Error::unsupported(format!("this is {what}, which is not read")),
                 size: Some(node.data.len()),
                 is_intact: true,

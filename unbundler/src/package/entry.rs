@@ -1,0 +1,105 @@
+//! One file of a package, and how its bytes are had.
+
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+use fatbundle_format::{Error, Region, Result};
+
+use super::codec::{Codec, cut_short, damaged, failure};
+use super::spool::Spool;
+use crate::Context;
+
+/// What a file's first bytes say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// It cannot hold device code, and is read no further.
+    Plain,
+    Binary,
+    /// A package, or something compressed.
+    Packed,
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    pub size: u64,
+    /// Its bytes in the package, unless it shares a compressed stream with others.
+    pub packed: Option<u64>,
+    pub class: Class,
+    pub(super) content: Content,
+}
+
+#[derive(Clone)]
+pub(super) enum Content {
+    Ready(Region),
+    /// A stream of its own, with the CRC-32 of what it unpacks to.
+    Checked(Region, Codec, u32),
+    /// Passed by in a stream of many files, at this offset.
+    Passed(Region, Codec, u64),
+    Link(PathBuf),
+    Fault(Error),
+}
+
+impl Entry {
+    pub(super) fn link(target: PathBuf) -> Self {
+        Self { size: 0, packed: None, class: Class::Plain, content: Content::Link(target) }
+    }
+
+    /// It counts as a binary, as it may be one.
+    pub(super) fn fault(size: u64, fault: Error) -> Self {
+        Self { size, packed: None, class: Class::Binary, content: Content::Fault(fault) }
+    }
+
+    pub fn is_link(&self) -> bool {
+        matches!(self.content, Content::Link(_))
+    }
+
+    /// The stream and the checksum, where it has its own.
+    pub fn stored(&self) -> Option<(&Region, u32)> {
+        if let Content::Checked(stored, _, crc) = &self.content { Some((stored, *crc)) } else { None }
+    }
+
+    /// The bytes, in a form that can be read in any order.
+    pub(super) fn unpack(&self, context: &Context) -> Result<Region> {
+        match &self.content {
+            Content::Ready(data) => Ok(data.clone()),
+            Content::Checked(stored, Codec::Stored, _) => self.check(context).map(|()| stored.clone()),
+            Content::Checked(..) => self.read_checked(context, |input| Spool::new(context).add(input, self.size)),
+            Content::Passed(stored, codec, offset) => {
+                let mut input = codec.stream(context, stored)?;
+                pass(&mut input, *offset)?;
+                Spool::new(context).add(&mut input, self.size)
+            }
+            Content::Link(_) => Err(Error::refused("this is a link")),
+            Content::Fault(fault) => Err(fault.clone()),
+        }
+    }
+
+    /// For a reader that can tell which part of it is damaged, and calls [`Self::check`] afterwards.
+    pub(super) fn unpack_unchecked(&self, context: &Context) -> Result<Region> {
+        if let Content::Checked(stored, Codec::Stored, _) = &self.content {
+            Ok(stored.clone())
+        } else {
+            self.unpack(context)
+        }
+    }
+
+    pub(super) fn check(&self, context: &Context) -> Result<()> {
+        self.read_checked(context, |input| pass(input, self.size))
+    }
+
+    fn read_checked<T>(&self, context: &Context, read: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
+        let Content::Checked(stored, codec, crc) = &self.content else { return Err(damaged("it has no checksum")) };
+        let mut input = flate2::CrcReader::new(codec.stream(context, stored)?);
+        let result = read(&mut input)?;
+        if input.read(&mut [0]).map_err(failure)? != 0 {
+            return Err(damaged("it is longer than the package says"));
+        }
+        if input.crc().sum() == *crc { Ok(result) } else { Err(damaged("its bytes do not match their checksum")) }
+    }
+}
+
+/// Reads exactly `len` bytes, and drops them.
+pub(super) fn pass(input: &mut dyn Read, len: u64) -> Result<()> {
+    let mut input = io::BufReader::with_capacity(len.min(128 << 10) as usize, input.take(len));
+    if io::copy(&mut input, &mut io::sink()).map_err(failure)? == len { Ok(()) } else { Err(cut_short()) }
+}
