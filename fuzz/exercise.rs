@@ -5,9 +5,9 @@ use std::path::Path;
 use fatbundle_format::container::{Container, bundle_sections};
 use fatbundle_format::host::edit::{Edit, NewSymbol};
 use fatbundle_format::host::{elf_needed, pe_import};
-use fatbundle_format::{Image, Kind, Region, Result, archive};
-use fatbundle_unbundler::extract::disassemble;
+use fatbundle_format::{Image, Kind, Region, Result, archive, kernels};
 use fatbundle_unbundler::io::text;
+use fatbundle_unbundler::kernels::spirv_text::Listing;
 use fatbundle_unbundler::report::size;
 use fatbundle_unbundler::survey::Survey;
 use fatbundle_unbundler::tree::Node;
@@ -17,10 +17,14 @@ use fatbundle_unbundler::{Checks, Context, Inventory, rewrite};
 pub fn file(bytes: &[u8]) {
     let context = &Context::with_threads(std::num::NonZeroUsize::MIN);
     let Ok(inventory) = Inventory::of(context, Path::new("input"), bytes.to_vec().into()) else { return };
-    let _ = size::measure(&inventory);
+    let _ = size::measure(&inventory, size::Detail { by: Some(size::By::Template), tiles: true, gpus: &[] });
+    for image in inventory.entries().take(8).map(|entry| entry.image()) {
+        let _ = kernels::read(image, kernels::Wanted { digests: true, sections: false });
+    }
     for entry in inventory.entries().take(8).filter(|entry| entry.image().kind().is_ok_and(|kind| kind == Kind::Spirv))
     {
-        let _ = disassemble::disassemble(entry.image().data());
+        let (listing, names) = (Listing::of(entry.image().data()), entry.image().kernels().unwrap_or_default());
+        let _ = listing.map(|listing| names.first().map(|name| listing.digest(name)));
     }
     inventory.units().iter().take(8).for_each(|unit| edit(context, unit));
     let survey = Survey::of(inventory);

@@ -25,7 +25,7 @@ pub struct Filter {
     /// Only this target: a glob on the whole id or the architecture, such as spir64 or 'sm_*'
     #[arg(long, value_name = "PAT")]
     target: Vec<String>,
-    /// Only images with this kernel: a glob on the stored or demangled name
+    /// Only this kernel: its name as any tool prints it, a part of the name, or a glob
     #[arg(long, value_name = "PAT")]
     kernel: Vec<String>,
     #[command(flatten)]

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::process::CONTEXT;
 
+pub mod document;
 #[allow(dead_code)] // Until every report has its `--format`.
 pub mod markup;
 
@@ -82,17 +83,28 @@ pub struct UnreadRow {
 }
 
 impl UnreadRow {
+    pub fn of(reason: &Error) -> Self {
+        Self { location: reason.location().to_string(), size: None, reason: reason.description() }
+    }
+
     pub fn all(inventory: &Inventory) -> Vec<Self> {
-        let row = |unread: &tree::Unread| Self {
-            location: unread.reason.location().to_string(),
-            size: unread.size,
-            reason: unread.reason.description(),
-        };
-        inventory.unread().map(row).collect()
+        inventory.unread().map(Self::from).collect()
     }
 
     pub fn lines(rows: &[Self]) -> String {
-        let size = |row: &Self| row.size.map_or(String::new(), |size| format!(" ({})", crate::console::bytes(size)));
-        rows.iter().map(|row| format!("  not read: {}{}: {}\n", row.location, size(row), row.reason)).collect()
+        rows.iter().map(|row| format!("  not read: {row}\n")).collect()
+    }
+}
+
+impl From<&tree::Unread> for UnreadRow {
+    fn from(unread: &tree::Unread) -> Self {
+        Self { size: unread.size, ..Self::of(&unread.reason) }
+    }
+}
+
+impl std::fmt::Display for UnreadRow {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let size = self.size.map_or(String::new(), |size| format!(" ({})", crate::console::bytes(size)));
+        write!(f, "{}{size}: {}", self.location, self.reason)
     }
 }

@@ -6,7 +6,10 @@ use zerocopy::little_endian::U32;
 use super::Kernel;
 use crate::fields::until_nul;
 use crate::host::Object;
-use crate::{Name, Result};
+use crate::{Name, Region, Result};
+
+/// Holds the functions that are called through pointers, and is no kernel.
+pub(crate) const SYMBOL_TABLE_PROGRAM: &str = "Intel_Symbol_Table_Void_Program";
 
 /// `ocloc` names each member after a pointer size and a device, and pads between them.
 pub(super) fn is_device_archive(head: &[u8]) -> bool {
@@ -14,11 +17,15 @@ pub(super) fn is_device_archive(head: &[u8]) -> bool {
 }
 
 pub(super) fn zebin_kernels(object: &Object) -> Vec<Kernel> {
-    let kernel = |section: &crate::host::Section| {
-        let name = section.name.strip_prefix(b".text.").filter(|name| *name != b"Intel_Symbol_Table_Void_Program")?;
-        Some(Kernel { name: name.into(), size: section.size })
-    };
-    object.sections.iter().filter_map(kernel).collect()
+    zebin_code(object).map(|(index, name)| Kernel { name, size: object.sections[index].size }).collect()
+}
+
+/// The section and the name of each kernel.
+pub(crate) fn zebin_code(object: &Object) -> impl Iterator<Item = (usize, Name)> {
+    object.sections.iter().enumerate().filter_map(|(index, section)| {
+        let name = section.name.strip_prefix(b".text.").filter(|name| *name != SYMBOL_TABLE_PROGRAM.as_bytes())?;
+        Some((index, name.into()))
+    })
 }
 
 #[derive(FromBytes)]
@@ -41,6 +48,11 @@ struct KernelHeader {
 }
 
 pub(super) fn legacy_kernels(object: &Object) -> Result<Vec<Kernel>> {
+    Ok(legacy_records(object)?.into_iter().map(|(name, record)| Kernel { name, size: record.len() }).collect())
+}
+
+/// Each kernel's name, code, state and patch list.
+pub(crate) fn legacy_records(object: &Object) -> Result<Vec<(Name, Region)>> {
     let Some(section) = object.find_section("Intel(R) OpenCL Device Binary") else { return Ok(Vec::new()) };
     let data = object.section_data(section);
     let header: ProgramHeader = data.record(0, "the device binary's header")?;
@@ -52,8 +64,9 @@ pub(super) fn legacy_kernels(object: &Object) -> Result<Vec<Kernel>> {
         let header: KernelHeader = data.record(offset, "a kernel's header")?;
         offset += size_of_val(&header) as u64;
         let size = header.patch_list_and_heap_sizes.into_iter().chain([header.name_size]).map(u64::from).sum();
-        let name = Name::from(until_nul(&data.slice(offset, size, "a kernel")?.head(header.name_size.into())?));
-        kernels.extend((name != "Intel_Symbol_Table_Void_Program").then_some(Kernel { name, size }));
+        let record = data.slice(offset, size, "a kernel")?;
+        let name = Name::from(until_nul(&record.head(header.name_size.into())?));
+        kernels.extend((name != SYMBOL_TABLE_PROGRAM).then_some((name, record)));
         offset += size;
     }
     Ok(kernels)

@@ -3,10 +3,10 @@
 pub mod bitcode;
 mod details;
 mod elf;
-mod intel_gpu;
+pub(crate) mod intel_gpu;
 pub mod k1om;
 pub mod processor;
-mod ptx;
+pub mod ptx;
 pub mod spirv;
 mod visa;
 

@@ -24,13 +24,30 @@ fn block_end(text: &[u8], start: usize) -> Option<usize> {
     }
 }
 
+/// The text of one kernel.
+pub struct Entry<'a> {
+    pub name: Name,
+    /// From `.entry` to the body: the parameters and the directives.
+    pub header: &'a [u8],
+    pub text: &'a [u8],
+    /// With what precedes it on its first line, such as `.visible`.
+    pub lines: &'a [u8],
+}
+
 pub(super) fn inspect(data: &Region) -> Result<Details> {
-    const ENTRY: &[u8] = b".entry";
     let text = data.read_all()?;
-    let (mut details, mut done) = (Details { arch: Some("nvptx64".into()), ..Details::default() }, 0);
+    let kernels =
+        entries(data, &text)?.into_iter().map(|entry| Kernel { name: entry.name, size: entry.text.len() as u64 });
+    Ok(Details { arch: Some("nvptx64".into()), kernels: kernels.collect(), ..Details::default() })
+}
+
+/// `text` is the bytes of `data`.
+pub fn entries<'a>(data: &Region, text: &'a [u8]) -> Result<Vec<Entry<'a>>> {
+    const ENTRY: &[u8] = b".entry";
+    let (mut entries, mut done) = (Vec::new(), 0);
     let finder = memchr::memmem::Finder::new(ENTRY);
     while let Some(start) = finder.find(&text[done..]).map(|found| done + found) {
-        let line = &text[memchr::memrchr(b'\n', &text[done..start]).map_or(done, |at| done + at)..start];
+        let line = &text[memchr::memrchr(b'\n', &text[done..start]).map_or(done, |at| done + at + 1)..start];
         done = start + ENTRY.len();
         if memchr::memmem::find(line, b"//").is_some() || !text.get(done).is_some_and(u8::is_ascii_whitespace) {
             continue;
@@ -42,9 +59,10 @@ pub(super) fn inspect(data: &Region) -> Result<Details> {
         done += memchr::memchr2(b'{', b';', &text[done..]).ok_or_else(cut_short)?;
         // A declaration has no body.
         if text[done] == b'{' {
-            done = block_end(&text, done).ok_or_else(cut_short)?;
-            details.kernels.push(Kernel { name, size: (done - start) as u64 });
+            let header = &text[start..done];
+            done = block_end(text, done).ok_or_else(cut_short)?;
+            entries.push(Entry { name, header, text: &text[start..done], lines: &text[start - line.len()..done] });
         }
     }
-    Ok(details)
+    Ok(entries)
 }

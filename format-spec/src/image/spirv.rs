@@ -2,6 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use zerocopy::little_endian::U32;
+use zerocopy::{FromBytes, IntoBytes};
+
 use super::{Details, Kernel};
 use crate::fields::{Fields, until_nul};
 use crate::limits::Budget;
@@ -10,14 +13,15 @@ use crate::{Name, Region, Result};
 const MAGIC: u32 = 0x0723_0203;
 pub const HEADER_SIZE: usize = 20;
 
-const MEMORY_MODEL: u16 = 14;
+pub(crate) const MEMORY_MODEL: u16 = 14;
 const ENTRY_POINT: u16 = 15;
-const FUNCTION: u16 = 54;
+pub(crate) const FUNCTION: u16 = 54;
 const FUNCTION_END: u16 = 56;
 const FUNCTION_CALL: u16 = 57;
-const DECORATE: u16 = 71;
+pub(crate) const DECORATE: u16 = 71;
 const LINKAGE_ATTRIBUTES: u32 = 41;
 const IMPORT: u32 = 1;
+pub(crate) const PHYSICAL_32: u32 = 1;
 
 pub fn is_spirv(head: &[u8]) -> bool {
     head.starts_with(&MAGIC.to_le_bytes()) || head.starts_with(&MAGIC.to_be_bytes())
@@ -67,65 +71,101 @@ pub(super) fn extent(data: &Region) -> Result<u64> {
     Ok(offset)
 }
 
-#[derive(Default)]
-struct Function {
-    size: u64,
+/// The opcode and the operands of an instruction that `walk` gave.
+pub fn decode(instruction: &[u8]) -> (u16, &[U32]) {
+    match <[U32]>::ref_from_bytes(instruction) {
+        Ok([first, operands @ ..]) => (first.get() as u16, operands),
+        _ => (0, &[]),
+    }
+}
+
+pub(crate) struct Function {
+    pub size: u64,
     calls: Vec<u32>,
 }
 
-pub(super) fn inspect(data: &Region) -> Result<Details> {
-    let bytes = load(data)?;
-    let mut details = Details::default();
-    let (mut entry_points, mut functions) = (Vec::new(), HashMap::new());
-    let (mut open, mut calls, mut unbalanced) = (None, Vec::new(), None);
-    walk(data, &bytes, |offset, instruction| match (instruction.u16_at(0), instruction.len()) {
-        (MEMORY_MODEL, 12..) => details.arch = Some(if instruction.u32_at(4) == 1 { "spir" } else { "spir64" }.into()),
-        (ENTRY_POINT, 16..) => {
-            entry_points.push((offset, instruction.u32_at(8), Name::from(until_nul(&instruction[12..]))))
-        }
-        (DECORATE, len @ 20..) if instruction.u32_at(8) == LINKAGE_ATTRIBUTES => {
-            let names = if instruction.u32_at(len - 4) == IMPORT { &mut details.imports } else { &mut details.exports };
-            names.push(until_nul(&instruction[12..]).into());
-        }
-        (FUNCTION, 20..) => unbalanced = unbalanced.or(open.replace((offset, instruction.u32_at(8))).map(|_| offset)),
-        (FUNCTION_CALL, 16..) => calls.push(instruction.u32_at(12)),
-        (FUNCTION_END, len) => match open.take() {
-            Some((start, id)) => {
-                _ = functions
-                    .insert(id, Function { size: (offset + len - start) as u64, calls: std::mem::take(&mut calls) })
-            }
-            None => unbalanced = unbalanced.or(Some(offset)),
-        },
-        _ => {}
-    })?;
-    if let Some(offset) = unbalanced.or(open.map(|(start, _)| start)) {
-        return Err(data.damaged(offset as u64, "a SPIR-V function lacks its start or its end"));
-    }
-    if details.arch.is_none() {
-        return Err(data.damaged(0, "the SPIR-V module has no memory model"));
-    }
-    if functions.values().flat_map(|function| &function.calls).any(|callee| !functions.contains_key(callee)) {
-        return Err(data.damaged(data.len(), "the SPIR-V module calls a function that it does not declare"));
-    }
-    let budget = Budget::for_size(data.len());
-    for (offset, id, name) in entry_points {
-        if !functions.contains_key(&id) {
-            return Err(data.damaged(offset as u64, format!("the SPIR-V module lacks the code of its kernel {name}")));
-        }
-        details.exports.push(name.clone());
-        details.kernels.push(Kernel { name, size: reachable_size(&functions, id, &budget) });
-    }
-    Ok(details)
+/// The functions of a module, and which of them are kernels.
+#[derive(Default)]
+pub(crate) struct Module {
+    pub entry_points: Vec<(u32, Name)>,
+    pub functions: HashMap<u32, Function>,
+    details: Details,
 }
 
-/// A kernel's own function is often a stub, so its callees count too, while the budget lasts.
-fn reachable_size(functions: &HashMap<u32, Function>, kernel: u32, budget: &Budget) -> u64 {
-    let (mut seen, mut pending, mut size) = (HashSet::from([kernel]), vec![kernel], 0);
-    while let Some(function) = pending.pop().and_then(|id| functions.get(&id)) {
-        size += function.size;
-        if budget.spend(function.calls.len() as u64 * 16).is_ok() {
-            pending.extend(function.calls.iter().filter(|&&callee| seen.insert(callee)));
+impl Module {
+    pub fn parse(data: &Region, bytes: &[u8]) -> Result<Self> {
+        let Self { mut entry_points, mut functions, mut details } = Self::default();
+        let (mut open, mut calls, mut unbalanced, mut entry_offsets) = (None, Vec::new(), None, Vec::new());
+        walk(data, bytes, |offset, instruction| match decode(instruction) {
+            (MEMORY_MODEL, [addressing, _, ..]) => {
+                details.arch = Some(if *addressing == PHYSICAL_32 { "spir" } else { "spir64" }.into());
+            }
+            (ENTRY_POINT, [_model, function, name @ ..]) if !name.is_empty() => {
+                entry_offsets.push(offset as u64);
+                entry_points.push((function.get(), Name::from(until_nul(name.as_bytes()))));
+            }
+            (DECORATE, [_target, decoration, name @ .., linkage])
+                if *decoration == LINKAGE_ATTRIBUTES && !name.is_empty() =>
+            {
+                let names = if *linkage == IMPORT { &mut details.imports } else { &mut details.exports };
+                names.push(until_nul(name.as_bytes()).into());
+            }
+            (FUNCTION, [_result_type, id, _control, _type, ..]) => {
+                unbalanced = unbalanced.or(open.replace((offset, id.get())).map(|_| offset));
+            }
+            (FUNCTION_CALL, [_result_type, _result, callee, ..]) => calls.push(callee.get()),
+            (FUNCTION_END, _) => match open.take() {
+                Some((start, id)) => {
+                    let size = (offset + instruction.len() - start) as u64;
+                    functions.insert(id, Function { size, calls: std::mem::take(&mut calls) });
+                }
+                None => unbalanced = unbalanced.or(Some(offset)),
+            },
+            _ => {}
+        })?;
+        if let Some(offset) = unbalanced.or(open.map(|(start, _)| start)) {
+            return Err(data.damaged(offset as u64, "a SPIR-V function lacks its start or its end"));
         }
+        if details.arch.is_none() {
+            return Err(data.damaged(0, "the SPIR-V module has no memory model"));
+        }
+        if functions.values().flat_map(|function| &function.calls).any(|callee| !functions.contains_key(callee)) {
+            return Err(data.damaged(data.len(), "the SPIR-V module calls a function that it does not declare"));
+        }
+        let lost = entry_points.iter().zip(entry_offsets).find(|((id, _), _)| !functions.contains_key(id));
+        if let Some(((_, name), offset)) = lost {
+            return Err(data.damaged(offset, format!("the SPIR-V module lacks the code of its kernel {name}")));
+        }
+        Ok(Self { entry_points, functions, details })
     }
-    size
+
+    /// A kernel's own function is often a stub, so its callees belong to it too, while the budget lasts.
+    pub fn reachable(&self, kernel: u32, budget: &Budget) -> HashSet<u32> {
+        let (mut seen, mut pending) = (HashSet::from([kernel]), vec![kernel]);
+        while let Some(function) = pending.pop().map(|id| &self.functions[&id]) {
+            if budget.spend(function.calls.len() as u64 * 16).is_ok() {
+                pending.extend(function.calls.iter().filter(|&&callee| seen.insert(callee)));
+            }
+        }
+        seen
+    }
+
+    pub fn size_of<'a>(&self, functions: impl IntoIterator<Item = &'a u32>) -> u64 {
+        functions.into_iter().map(|id| self.functions[id].size).sum()
+    }
+}
+
+/// The id of each kernel's function, and the kernel's name.
+pub fn entry_points(data: &Region) -> Result<Vec<(u32, Name)>> {
+    Ok(Module::parse(data, &load(data)?)?.entry_points)
+}
+
+pub(super) fn inspect(data: &Region) -> Result<Details> {
+    let (module, budget) = (Module::parse(data, &load(data)?)?, Budget::for_size(data.len()));
+    let kernel =
+        |(id, name): &(u32, Name)| Kernel { name: name.clone(), size: module.size_of(&module.reachable(*id, &budget)) };
+    let kernels: Vec<Kernel> = module.entry_points.iter().map(kernel).collect();
+    let mut details = module.details;
+    details.exports.extend(kernels.iter().map(|kernel| kernel.name.clone()));
+    Ok(Details { kernels, ..details })
 }

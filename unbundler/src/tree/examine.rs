@@ -1,8 +1,10 @@
 //! Reads what is inside many images, in parallel, decompressing each stream once.
 
-use fatbundle_format::image::Details;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
 use fatbundle_format::{Image, Region, Result, stream};
 use sha2::Digest;
+use xxhash_rust::xxh3::Xxh3;
 
 use crate::{Context, Entry};
 
@@ -25,19 +27,30 @@ pub fn each<T: Send>(
     entries: &[Entry],
     work: impl Fn(&Entry) -> Result<T> + Sync,
 ) -> Vec<Result<T>> {
+    let results = some(context, entries, |entry| work(entry).map(Some));
+    results.into_iter().filter_map(Result::transpose).collect()
+}
+
+/// As `each`. Where `work` passes by all images of a stream, the rest of that stream is not decompressed.
+pub fn some<T: Send>(
+    context: &Context,
+    entries: &[Entry],
+    work: impl Fn(&Entry) -> Result<Option<T>> + Sync,
+) -> Vec<Result<Option<T>>> {
     context.expect(entries.iter().map(|entry| entry.image.data.len()).sum());
     let run = |group: &Vec<usize>| {
         let one = |entry: &Entry| context.advance(entry.image.data.len()).and_then(|()| work(entry));
         let results: Vec<_> = group.iter().map(|&position| (position, one(&entries[position]))).collect();
-        let first = &entries[group[0]];
-        let verdict = stream::verify(&first.image.data);
+        let (first, is_passed_by) = (&entries[group[0]], results.iter().all(|(_, result)| matches!(result, Ok(None))));
+        let verdict = if is_passed_by { Ok(()) } else { stream::verify(&first.image.data) };
+        stream::release(&first.image.data);
         let checked = |(position, result)| {
             (position, verdict.clone().and(result).map_err(|error| error.within(&first.unit.location)))
         };
         results.into_iter().map(checked).collect::<Vec<_>>()
     };
     let images: Vec<&Image> = entries.iter().map(|entry| entry.image).collect();
-    let mut results: Vec<(usize, Result<T>)> = context.map(&groups(&images), run).into_iter().flatten().collect();
+    let mut results: Vec<_> = context.map(&groups(&images), run).into_iter().flatten().collect();
     results.sort_by_key(|(position, _)| *position);
     results.into_iter().map(|(_, result)| result).collect()
 }
@@ -59,9 +72,17 @@ pub fn sha256(data: &Region) -> Result<String> {
     Ok(hex::encode(hasher.finalize()))
 }
 
-/// Both from one reading. An image that cannot be parsed still has a digest.
-pub fn digest_and_details(image: &Image) -> Result<(String, Result<Details>)> {
-    let image = at_hand(image)?;
-    let details = image.inspect();
-    Ok((sha256(&image.data)?, details))
+/// Tells contents apart within one run, many times faster than `sha256`.
+pub fn fingerprint(data: &Region) -> Result<u128> {
+    let mut hasher = Xxh3::new();
+    data.for_each_chunk(|chunk| {
+        hasher.update(chunk);
+        Ok(())
+    })?;
+    Ok(hasher.digest128())
+}
+
+/// Stands for a value that is too large to keep.
+pub fn hash(value: &impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }

@@ -8,6 +8,7 @@ use wildmatch::WildMatch;
 
 use super::examine;
 use crate::io::text;
+use crate::kernels::pattern::Finder;
 use crate::{Entry, Inventory};
 
 /// Which images of a file are meant. The default is all of them.
@@ -16,7 +17,8 @@ use crate::{Entry, Inventory};
 pub struct Selection {
     /// Globs, of which one must match a whole target id or its architecture, such as `sm_*`.
     pub targets: Vec<String>,
-    /// Globs, of which one must match a kernel's stored or demangled name.
+    /// Globs, of which one must match a kernel's stored or demangled name. One that matches no whole name counts as
+    /// a part of a name, or as a name that another tool has printed.
     pub kernels: Vec<String>,
     /// An archive member; `NAME#2` is the second of that name.
     pub member: Option<Name>,
@@ -75,24 +77,33 @@ pub fn target_matches(pattern: &str, image: &Image) -> bool {
 impl Selection {
     /// The images that match. A selection that matches none is an error of the kind [`ErrorKind::NoMatch`].
     pub fn apply<'a>(&self, inventory: &'a Inventory) -> Result<Vec<Entry<'a>>> {
-        let wanted = |entry: &Entry| {
-            self.index.is_none_or(|index| index == entry.index)
-                && self.member.as_ref().is_none_or(|member| entry.unit.location.is_in_member(member))
-                && (self.targets.is_empty() || self.targets.iter().any(|pattern| target_matches(pattern, entry.image)))
-        };
-        let mut entries: Vec<Entry> = inventory.entries().filter(wanted).collect();
+        let mut entries = self.by_place_and_target(inventory);
         if !self.kernels.is_empty() {
-            let globs: Vec<WildMatch> = self.kernels.iter().map(|pattern| WildMatch::new(pattern)).collect();
-            let matching = examine::each(&inventory.context, &entries, |entry| {
-                Ok(entry.image.kernels()?.iter().any(|name| kernel_matches(&globs, name)))
-            });
-            let mut matching = matching.into_iter().collect::<Result<Vec<bool>>>()?.into_iter();
-            entries.retain(|_| matching.next() == Some(true));
+            let finder = Finder::new(&self.kernels);
+            let candidates = |entry: &Entry| {
+                let names = finder.may_be_in(entry.image)?.then(|| entry.image.kernels()).transpose()?;
+                let spelled = |names: Vec<Name>| names.into_iter().map(|name| finder.spell(&name));
+                Ok(names.map(|names| Vec::from_iter(spelled(names).filter(|spelling| spelling.is_candidate()))))
+            };
+            let found =
+                examine::some(&inventory.context, &entries, candidates).into_iter().collect::<Result<Vec<_>>>()?;
+            let is_best = finder.best_among(&mut found.iter().flatten().flatten().map(|spelling| &**spelling));
+            let mut chosen = found.iter().map(|spellings| spellings.iter().flatten().any(|spelling| is_best(spelling)));
+            entries.retain(|_| chosen.next() == Some(true));
         }
         if entries.is_empty() && !self.is_everything() {
             return Err(self.nothing_matches(inventory));
         }
         Ok(entries)
+    }
+
+    pub(crate) fn by_place_and_target<'a>(&self, inventory: &'a Inventory) -> Vec<Entry<'a>> {
+        let wanted = |entry: &Entry| {
+            self.index.is_none_or(|index| index == entry.index)
+                && self.member.as_ref().is_none_or(|member| entry.unit.location.is_in_member(member))
+                && (self.targets.is_empty() || self.targets.iter().any(|pattern| target_matches(pattern, entry.image)))
+        };
+        inventory.entries().filter(wanted).collect()
     }
 
     #[doc(hidden)]
@@ -120,14 +131,5 @@ impl Selection {
         } else {
             error.hint("`fatbundle list --kernels` shows members and kernels")
         }
-    }
-}
-
-/// A function also goes by its name without the parameters.
-fn kernel_matches(globs: &[WildMatch], name: &Name) -> bool {
-    let matches = |name: &str| globs.iter().any(|glob| glob.matches(name));
-    matches(&name.text()) || {
-        let readable = text::demangle(name);
-        matches(&readable) || readable.split_once('(').is_some_and(|(function, _)| matches(function))
     }
 }

@@ -1,0 +1,78 @@
+//! A kernel's figures, in the form that all vendors share.
+
+use serde::Serialize;
+
+use super::sections::Section;
+use crate::Name;
+
+/// What a kernel costs. A figure that its image does not hold is `None`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[non_exhaustive]
+pub struct Figures {
+    /// The bytes of its code. In SPIR-V, the functions that it calls count too.
+    pub size: Option<u64>,
+    /// The registers of each thread. For AMD, the vector registers.
+    pub registers: Option<u64>,
+    /// AMD's scalar registers.
+    pub scalar_registers: Option<u64>,
+    /// The bytes of shared memory (also called local memory, LDS or SLM) that each block is given at compile time.
+    pub shared: Option<u64>,
+    /// The bytes of stack, or private memory, of each thread.
+    pub stack: Option<u64>,
+    /// What did not fit into registers: instructions for NVIDIA, registers for AMD, and bytes for Intel.
+    pub spills: Option<u64>,
+    /// The most threads in a block.
+    pub max_threads: Option<u64>,
+}
+
+/// Where one argument lies among a kernel's arguments, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[non_exhaustive]
+pub struct Argument {
+    /// `None` where the layout is left to the driver, as in SPIR-V.
+    pub offset: Option<u64>,
+    /// `None` for a type without a size, such as an image.
+    pub size: Option<u64>,
+}
+
+impl Argument {
+    pub(super) fn at(offset: u64, size: u64) -> Self {
+        Self { offset: Some(offset), size: Some(size) }
+    }
+}
+
+pub struct Kernel {
+    pub name: Name,
+    pub figures: Figures,
+    pub arguments: Option<Vec<Argument>>,
+    /// The bytes of the image that serve this kernel alone.
+    pub own_bytes: u64,
+    /// Of its code, without what depends on its place in the image. `None` where that cannot be told apart.
+    pub digest: Option<u128>,
+}
+
+impl Kernel {
+    pub(super) fn new(name: Name, size: Option<u64>) -> Self {
+        let figures = Figures { size, ..Figures::default() };
+        Self { name, figures, arguments: None, own_bytes: size.unwrap_or(0), digest: None }
+    }
+}
+
+/// What to work out besides the figures.
+#[derive(Clone, Copy, Default)]
+pub struct Wanted {
+    pub digests: bool,
+    pub sections: bool,
+}
+
+#[derive(Default)]
+pub struct Reading {
+    pub kernels: Vec<Kernel>,
+    /// They never overlap, and may leave bytes out.
+    pub sections: Vec<Section>,
+}
+
+/// The threads of a block with these dimensions.
+pub(super) fn threads(dimensions: impl IntoIterator<Item = u64>) -> Option<u64> {
+    dimensions.into_iter().reduce(u64::saturating_mul).filter(|&threads| threads > 0)
+}

@@ -1,0 +1,81 @@
+//! Compares each kernel's own code and figures.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use fatbundle_format::kernels::{Figures, Wanted};
+use fatbundle_format::{Kind, Name, Result};
+
+use super::change::{Change, KernelChange, OwnChange};
+use crate::io::text;
+use crate::kernels::parts;
+use crate::kernels::spirv_text::Listing;
+use crate::tree::examine;
+use crate::{Context, Entry};
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Version {
+    figures: Figures,
+    digest: u128,
+    arguments: u64,
+    is_certain: bool,
+}
+
+/// By device and name. Several images may each hold a kernel of that name.
+type Kernels = BTreeMap<(String, Name), (Name, BTreeSet<Version>)>;
+
+fn read(entry: &Entry) -> Result<Vec<(String, Name, Version)>> {
+    let (image, mut found) = (examine::at_hand(entry.image)?, Vec::new());
+    for part in parts::read(&Entry { image: &image, ..*entry }, &[], Wanted { digests: true, sections: false })? {
+        let listing = (part.kind == Kind::Spirv).then(|| Listing::of(&part.image.data)).transpose()?;
+        let lacks_digests = part.reading.kernels.iter().any(|kernel| kernel.digest.is_none());
+        let whole = if lacks_digests { examine::fingerprint(&part.image.data)? } else { 0 };
+        for kernel in part.reading.kernels {
+            let own = listing.as_ref().map(|listing| listing.digest(&kernel.name)).transpose()?.or(kernel.digest);
+            let (figures, arguments) = (kernel.figures, examine::hash(&kernel.arguments));
+            let version = Version { figures, digest: own.unwrap_or(whole), arguments, is_certain: own.is_some() };
+            found.push((part.device.clone(), kernel.name, version));
+        }
+    }
+    Ok(found)
+}
+
+fn kernels(context: &Context, entries: &[Entry]) -> Result<Kernels> {
+    let mut kernels = Kernels::new();
+    for found in examine::each(context, entries, read) {
+        for (device, name, version) in found? {
+            // The stored name of an unnamed namespace differs from build to build.
+            let key = if name.contains("_GLOBAL__N_") { text::demangle(&name).into() } else { name.clone() };
+            kernels.entry((device, key)).or_insert_with(|| (name, BTreeSet::new())).1.insert(version);
+        }
+    }
+    Ok(kernels)
+}
+
+/// `old` and `new` are the images of one target that differ. `is_in_both` tells the kernels of the other images.
+/// The largest changes come first.
+pub fn compare(
+    context: &Context,
+    [old, new]: [&[Entry]; 2],
+    is_in_both: impl Fn(&Name) -> bool,
+) -> Result<Vec<KernelChange>> {
+    let (old, new, mut changes) = (kernels(context, old)?, kernels(context, new)?, Vec::new());
+    for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+        let sides = [old.get(key), new.get(key)];
+        let [before, after] = sides.map(|side| side.map(|(_, versions)| versions));
+        let (Some(change), Some((name, _))) = (Change::between(before, after), sides[1].or(sides[0])) else { continue };
+        // One more or one less copy of a kernel is no new or lost kernel.
+        if change != Change::Changed && is_in_both(name) {
+            continue;
+        }
+        let differing = [(before, after), (after, before)].map(|(own, other)| {
+            own?.iter().rfind(|version| other.is_none_or(|other| !other.contains(version))).or(own?.last())
+        });
+        let figures = differing.map(|version| version.map(|version| version.figures));
+        let is_certain = change != Change::Changed || differing.iter().flatten().all(|version| version.is_certain);
+        let own = Some(OwnChange { device: key.0.clone(), figures, is_certain });
+        changes.push(KernelChange { name: name.clone(), change, own });
+    }
+    changes.sort_by_key(|change| Reverse(change.weight()));
+    Ok(changes)
+}
