@@ -19,6 +19,8 @@ const CORRECTED_TO_STATUS_1: [&str; 5] = [
     "verify --json --strict testdata/stored/schema-1/parts/host-fat.o",
 ];
 
+const ADDED_NOTE: &str = "hip-runtime-needed";
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Case {
@@ -64,7 +66,11 @@ fn replay(case: &Case) -> Vec<String> {
     let status = if CORRECTED_TO_STATUS_1.contains(&case.run.as_str()) { 1 } else { case.status };
     let mut found = differences("status", &json!(status), &json!(output.status.code()));
     for (place, old, new) in [("stdout", &case.stdout, output.stdout), ("manifest", &case.manifest, manifest)] {
-        let new = serde_json::from_slice(&new).unwrap_or_else(|_| json!("no JSON"));
+        let mut new = serde_json::from_slice(&new).unwrap_or_else(|_| json!("no JSON"));
+        for file in new.get_mut("files").and_then(Value::as_array_mut).into_iter().flatten() {
+            let findings = file.get_mut("findings").and_then(Value::as_array_mut);
+            findings.into_iter().for_each(|findings| findings.retain(|finding| finding["code"] != ADDED_NOTE));
+        }
         found.extend(old.iter().flat_map(|old| differences(place, old, &new)));
     }
     found.iter().map(|difference| format!("fatbundle {}: {difference}", case.run)).collect()

@@ -7,22 +7,27 @@ use crate::target::Model;
 use crate::{Name, Result};
 
 pub const ENTRY_TABLES: [&str; 2] = ["llvm_offload_entries", "omp_offloading_entries"];
+/// Up to LLVM 19, HIP and CUDA had their own.
+const GPU_TABLES: [&str; 2] = ["hip_offloading_entries", "cuda_offloading_entries"];
 const OPENMP_KERNEL: &[u8] = b"__omp_offloading_";
 
 /// The kernels in the tables of offload entries.
 pub fn entries(object: &Object) -> Result<Vec<Name>> {
-    let is_table = |name: &Name, prefix: &str| name.starts_with(prefix.as_bytes()) || object.name_is(name, prefix);
+    let is_any = |name: &Name, known: [&str; 2]| {
+        known.iter().any(|prefix| name.starts_with(prefix.as_bytes()) || object.name_is(name, prefix))
+    };
     let tables: Vec<usize> =
-        object.sections_where(|name| ENTRY_TABLES.iter().any(|prefix| is_table(name, prefix))).collect();
+        object.sections_where(|name| is_any(name, ENTRY_TABLES) || is_any(name, GPU_TABLES)).collect();
     if tables.is_empty() {
         return Ok(Vec::new());
     }
     let (memory, mut names) = (Memory::new(object)?, Vec::new());
     for table in tables {
         // Linkers pad between rows, and LLVM 20 put the new rows under the old name, so each row shows its own form.
+        let is_for_gpu = is_any(&object.sections[table].name, GPU_TABLES);
         let mut words = memory.section_rows(table, 8);
         while let Some(row) = words.next() {
-            if let Some((length, kernel)) = new_entry(&memory, row)?.or_else(|| old_entry(&memory, row)) {
+            if let Some((length, kernel)) = new_entry(&memory, row)?.or_else(|| old_entry(&memory, row, is_for_gpu)) {
                 names.extend(kernel);
                 words.nth(length - 2);
             }
@@ -46,9 +51,10 @@ fn new_entry(memory: &Memory, row: u64) -> Result<Option<Row>> {
     Ok(Some((7, (size == 0 && (is_gpu_kernel || name.starts_with(OPENMP_KERNEL))).then_some(name))))
 }
 
-fn old_entry(memory: &Memory, row: u64) -> Option<Row> {
+fn old_entry(memory: &Memory, row: u64, is_for_gpu: bool) -> Option<Row> {
     let [address, name, size, flags] = memory.words(row, "an offload entry").ok()?;
-    let name = || memory.string(name, "an offload entry's name").ok().filter(|name| name.starts_with(OPENMP_KERNEL));
+    let is_kernel = |name: &Name| name.starts_with(OPENMP_KERNEL) || (is_for_gpu && flags & 7 == 0 && !name.is_empty());
+    let name = || memory.string(name, "an offload entry's name").ok().filter(is_kernel);
     (address != 0 && size == 0 && flags >> 32 == 0).then(|| (4, name()))
 }
 

@@ -1,21 +1,27 @@
 //! The containers that hold device images. A new format is a module here, and a line in `registry`.
 
+mod adaptive_cpp;
 pub mod attributes;
 pub mod bundle;
 pub mod bundle_sections;
 pub mod compressed;
 pub mod cuda;
+mod early;
+mod gcc;
 pub mod hidden;
+mod lto;
 pub mod mic;
 pub mod offload;
 mod offload_order;
 mod registry;
 pub mod sycl;
 pub mod sycl_object;
+mod syclbin;
 pub mod text;
 mod types;
 pub mod whole;
 
 pub use self::attributes::Attributes;
+pub use self::gcc::{GCC_KERNEL_TABLE, GCC_TARGET};
 pub use self::registry::{decode_all, scan, signature};
 pub use self::types::{Compression, Container, Contents, Format, Hidden, Image, Options, Signature};

@@ -18,6 +18,7 @@ use crate::{Error, Name, Region, Result};
 
 const MAGIC: [u8; 4] = *b"\x10\xff\x10\xad";
 pub const SECTION: &str = ".llvm.offloading";
+pub(super) const SYCL_SECTION: &str = ".sycl_fatbin";
 const HEADER_SIZE: u64 = size_of::<Header>() as u64;
 const ENTRY_SIZE: u64 = size_of::<Row>() as u64;
 const METADATA_ONLY: u32 = 1;
@@ -48,7 +49,7 @@ struct Row {
 impl Format {
     pub const OFFLOAD_BINARY: Self = Self {
         signature: Some(Signature { matches: |head| head.starts_with(&MAGIC), decode, kind: Kind::OffloadBinary }),
-        sections: &[SECTION, ".llvm.offloading.relocatable"],
+        sections: &[SECTION, ".llvm.offloading.relocatable", SYCL_SECTION],
         encode,
         one_target_each: true,
         feeds_device_link: true,

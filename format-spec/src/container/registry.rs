@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Deserializer};
 
-use super::{Container, Contents, Format, Image, Signature, whole};
+use super::{Container, Contents, Format, Image, Signature, lto, offload, whole};
 use crate::host::Object;
 use crate::image::{self, Kind};
 use crate::target::{Arch, Model};
-use crate::{Name, Region, Result, limits};
+use crate::{ErrorKind, Name, Region, Result, limits};
 
 /// Hosts are searched in this order.
 pub(super) const FORMATS: &[Format] = &[
@@ -21,9 +21,14 @@ pub(super) const FORMATS: &[Format] = &[
     Format::GFX_OBJECT,
     Format::GFX_BINARY,
     Format::UNDECODED,
+    Format::GCC_PTX,
+    Format::ADAPTIVE_CPP,
+    Format::SYCLBIN,
+    Format::EARLY,
     Format::MIC_OBJECT,
     Format::MIC_IMAGE,
     Format::MIC_COMPANION,
+    Format::IN_GCC_LTO,
     Format::BARE,
 ];
 
@@ -63,10 +68,34 @@ pub fn scan(data: &Region, head: &[u8]) -> Contents {
 fn find(format: &Format, object: &Object, contents: &mut Contents) {
     let is_own = |stored: &Name| format.sections.iter().any(|name| object.name_is(stored, name));
     for index in object.sections_where(is_own) {
-        let data = object.section_data(index);
-        contents.attempt(|contents| decode_each(&data, |found| contents.containers.push(found.placed(object, index))));
+        for data in around_registered_images(object.section_data(index), &contents.containers) {
+            contents.attempt(|contents| {
+                if object.sections[index].name == offload::SYCL_SECTION && signature(&data.head(64)?).is_none() {
+                    contents
+                        .containers
+                        .push(whole::whole(Format::UNDECODED, Model::Sycl.name(), data).placed(object, index));
+                    return Ok(());
+                }
+                decode_each(&data, |found| contents.containers.push(found.placed(object, index)))
+            });
+        }
     }
     format.find.into_iter().for_each(|find| contents.attempt(|contents| find(object, contents)));
+}
+
+/// Upstream's SYCL puts bare images into a section that otherwise holds containers.
+fn around_registered_images(section: Region, found: &[Container]) -> Vec<Region> {
+    let registered = found.iter().take_while(|container| container.format == Format::SYCL_REGISTRATION);
+    let images = registered.flat_map(|container| &container.images).map(Image::as_stored);
+    let is_inside =
+        |image: &&Region| image.same_source(&section) && (section.start()..section.end()).contains(&image.start());
+    let mut taken: Vec<_> = images.filter(is_inside).map(|image| (image.start(), image.end())).collect();
+    taken.sort_unstable();
+    let (starts, ends) = (taken.iter().map(|image| image.1), taken.iter().map(|image| image.0));
+    let gaps = [section.start()].into_iter().chain(starts).zip(ends.chain([section.end()]));
+    gaps.filter(|(start, end)| start < end)
+        .map(|(start, end)| section.skip(start - section.start()).take(end - start))
+        .collect()
 }
 
 fn bare_image(data: &Region) -> Result<Option<Container>> {
@@ -79,9 +108,12 @@ fn bare_image(data: &Region) -> Result<Option<Container>> {
         Kind::CpuAot => "spir64_x86_64".into(),
         Kind::Cubin | Kind::Ptx => "nvptx64".into(),
         Kind::AmdCodeObject => image::parse(kind, data)?.devices.pop().unwrap_or("amdgcn".into()),
-        Kind::LlvmBitcode => match image::parse(kind, data).ok().and_then(|details| details.arch) {
-            Some(arch) if Arch::of(&arch).is_spir() || matches!(Arch::of(&arch), Arch::Amdgcn | Arch::Nvptx) => arch,
-            _ => return whole::in_host_bitcode(data),
+        Kind::LlvmBitcode => match image::parse(kind, data).map(|details| details.arch) {
+            Err(fault) if fault.kind() == ErrorKind::Damaged => return Err(fault),
+            Ok(Some(arch)) if Arch::of(&arch).is_spir() || matches!(Arch::of(&arch), Arch::Amdgcn | Arch::Nvptx) => {
+                arch
+            }
+            _ => return lto::in_bitcode(data),
         },
         _ => return Ok(None),
     };

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::attributes::{KernelEntry, Property, PropertySet, Record};
 use super::types::refuse_overlaps;
-use super::{Attributes, Container, Contents, Format, Image, bundle};
+use super::{Attributes, Container, Contents, Format, Image, bundle, offload};
 use crate::fields::Fields;
 use crate::host::Object;
 use crate::host::memory::Memory;
@@ -15,6 +15,8 @@ pub const IMAGE_TABLE: &str = ".tgtimg";
 pub const REGISTER: &str = "__sycl_register_lib";
 pub const UNREGISTER: &str = "__sycl_unregister_lib";
 pub(super) const KIND: u8 = 4;
+/// The same in upstream's clang.
+const UPSTREAM_KIND: u8 = 8;
 pub const COMPRESSED: u8 = 4;
 pub(super) const INTEGER: u32 = 1;
 
@@ -48,6 +50,12 @@ fn may_register(object: &Object) -> Result<bool> {
     };
     if object.find_section(IMAGE_TABLE).is_some()
         || object.sections.iter().any(|section| (object.is_elf() || object.is_linked()) && holds_images(section))
+    {
+        return Ok(true);
+    }
+    let is_shared = |index: usize| object.sections[index].loaded;
+    if [offload::SECTION, offload::SYCL_SECTION].iter().any(|name| object.sections_named(name).any(is_shared))
+        && object.symbols()?.iter().any(|symbol| symbol.name == REGISTER)
     {
         return Ok(true);
     }
@@ -138,7 +146,7 @@ fn descriptors(object: &Object, memory: &Memory, section: usize) -> Result<Vec<u
                     .words(address, "a descriptor")
                     .and_then(|[_, images, _, _]| memory.words(images, "a record"));
                 let is_record = |[word, target]: [u64; 2]| {
-                    matches!(word.to_le_bytes(), [1..=3, 0, KIND, 0..=7, 0, 0, 0, 0]) && target != 0
+                    matches!(word.to_le_bytes(), [1..=3, 0, KIND | UPSTREAM_KIND, 0..=7, 0, 0, 0, 0]) && target != 0
                 };
                 found.extend(first_record.is_ok_and(is_record).then_some(address));
             }
@@ -173,7 +181,7 @@ fn read_descriptor(
 /// Also gives the image's address.
 fn read_record(memory: &Memory, address: u64) -> Result<(Image, u64)> {
     let [head, target, compile_options, link_options] = memory.words(address, "an image record")?;
-    let [version @ 1..=3, 0, KIND, format, ..] = head.to_le_bytes() else {
+    let [version @ 1..=3, 0, KIND | UPSTREAM_KIND, format, ..] = head.to_le_bytes() else {
         return Err(memory.damaged(address, "an image record has an unknown version or kind"));
     };
     let version = u16::from(version);

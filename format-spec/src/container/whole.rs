@@ -1,13 +1,11 @@
-//! Device code that is kept whole, as its own layout is not decoded: Intel's GFX, and GCC's.
+//! Device code that is kept whole, as its own layout is not decoded, such as Intel's GFX.
 
 use super::{Container, Contents, Format, Image};
 use crate::host::Object;
 use crate::target::Model;
-use crate::{Region, Result, plan};
+use crate::{Region, Result};
 
 pub const GFX_OBJECT: &str = ".gfxobj";
-const GCC_PREFIX: &[u8] = b".gnu.offload_lto_";
-const GCC_TARGET: &str = "gcc-offload";
 
 impl Format {
     pub const GFX_OBJECT: Self = Self::of(Model::Gfx, "gfx-object");
@@ -15,32 +13,29 @@ impl Format {
     pub const UNDECODED: Self = Self { find: Some(find), ..Self::named("undecoded") };
 }
 
-fn whole(format: Format, target: &str, data: Region) -> Container {
+pub(super) fn whole(format: Format, target: &str, data: Region) -> Container {
     Container::new(format, vec![Image::new(target, data.clone())]).stored_in(data)
 }
 
+/// From `offset` of a section up to the next zero byte.
+pub(super) fn text_at(object: &Object, section: usize, offset: u64) -> Option<Region> {
+    let (rest, mut len) = (object.section_data(section).skip(offset), 0);
+    loop {
+        let chunk = rest.skip(len).head(len.clamp(256, 1 << 20)).ok().filter(|chunk| !chunk.is_empty())?;
+        match memchr::memchr(0, &chunk) {
+            Some(end) => return Some(rest.take(len + end as u64)),
+            None => len += chunk.len() as u64,
+        }
+    }
+}
+
 fn find(object: &Object, contents: &mut Contents) -> Result<()> {
-    for (name, target, format) in [
-        (GFX_OBJECT, Model::Gfx.name(), Format::GFX_OBJECT),
-        (".gfx bin", Model::Gfx.name(), Format::GFX_BINARY),
-        (".gnu.offload_images", GCC_TARGET, Format::UNDECODED),
-    ] {
+    for (name, target, format) in
+        [(GFX_OBJECT, Model::Gfx.name(), Format::GFX_OBJECT), (".gfx bin", Model::Gfx.name(), Format::GFX_BINARY)]
+    {
         for index in object.sections_named(name).filter(|&index| object.sections[index].size > 0) {
             contents.containers.push(whole(format, target, object.section_data(index)).placed(object, index));
         }
     }
-    let gcc: Vec<Region> =
-        object.sections_where(|name| name.starts_with(GCC_PREFIX)).map(|index| object.section_data(index)).collect();
-    contents.containers.extend((!gcc.is_empty()).then(|| whole(Format::UNDECODED, GCC_TARGET, plan::join(&gcc))));
     Ok(())
-}
-
-/// Under `-flto` the device code is a constant inside the host's bitcode, packed in bits.
-pub(super) fn in_host_bitcode(data: &Region) -> Result<Option<Container>> {
-    let mut embedded = false;
-    data.search(b"llvm.embedded.object", |_| {
-        embedded = true;
-        Ok(())
-    })?;
-    Ok(embedded.then(|| whole(Format::UNDECODED, "embedded-in-lto", data.clone())))
 }

@@ -262,7 +262,8 @@ pub(super) fn inspect(data: &Region) -> Result<Details> {
         let name = name_in(data, &strings, &budget, global.name.0, global.name.1)?;
         let name = name.strip_prefix(b"\x01").map_or_else(|| name.clone(), Name::from);
         let size = global.has_body.then(|| body_sizes.next()).flatten();
-        if global.kernel && global.defined {
+        // AdaptiveCpp's bitcode is for no one device, so only their names mark its kernels.
+        if (global.kernel && global.defined) || (global.has_body && name.contains("_sscp_kernel")) {
             details.kernels.push(Kernel { name: name.clone(), size: size.unwrap_or(0) });
         }
         if !name.is_empty() && !name.starts_with(b"llvm.") && !INVISIBLE_LINKAGES.contains(&global.linkage) {

@@ -44,6 +44,8 @@ pub enum Kind {
     /// Bytes that are not decoded.
     #[default]
     Opaque,
+    /// DPC++'s file of kernels for a program to load, inside another container.
+    SyclBin,
 }
 
 impl Kind {
@@ -65,6 +67,7 @@ impl Kind {
             Self::K1om => ("k1om", "k1om"),
             Self::Visa => ("visa", "isa"),
             Self::Elf => ("elf", "elf"),
+            Self::SyclBin => ("syclbin", "syclbin"),
             Self::Opaque => ("opaque", "bin"),
         }
     }
@@ -111,6 +114,8 @@ pub struct Details {
     pub devices: Vec<String>,
     /// The one that its own header names.
     pub gpu: Option<Gpu>,
+    /// In its ELF header. For AMD, that of the code object less two.
+    pub abi_version: u8,
     /// Those that the host can ask for.
     pub variables: Vec<Name>,
     /// For MIC: the device libraries that the image needs.

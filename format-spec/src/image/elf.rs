@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use object::elf;
 
-use super::{Details, Kernel, Kind, intel_gpu, k1om, processor};
+use super::{Details, Kernel, Kind, intel_gpu, k1om, processor, spirv};
 use crate::host::elf::{EM_K1OM, identify};
+use crate::host::elf_tables::raw_symbols;
 use crate::host::{Object, Symbol};
 use crate::target::Gpu;
 use crate::{Name, Region, Result};
@@ -13,6 +14,7 @@ use crate::{Name, Region, Result};
 const ET_OPENCL: elf::FileType = elf::FileType(0xff04);
 const ET_ZEBIN: elf::FileType = elf::FileType(0xff12);
 const EM_INTELGT: elf::Machine = elf::Machine(205);
+const STT_AMDGPU_HSA_KERNEL: u8 = 10;
 const STO_CUDA_ENTRY: u8 = 0x10;
 
 /// The kind of an ELF file that no host could run.
@@ -29,8 +31,23 @@ pub fn device_kind(head: &[u8]) -> Option<Kind> {
 }
 
 pub(super) fn kind(data: &Region, head: &[u8]) -> Kind {
-    device_kind(head)
-        .unwrap_or_else(|| if Object::parse_with_head(data, head).is_ok() { Kind::Elf } else { Kind::Opaque })
+    let object = || Object::parse_with_head(data, head);
+    let is_shared = matches!(identify(head), Some((_, elf::ET_DYN, _)));
+    match device_kind(head) {
+        Some(Kind::Zebin)
+            if is_shared && object().ok().flatten().is_some_and(|object| wrapped(&object).next().is_some()) =>
+        {
+            Kind::Elf
+        }
+        Some(kind) => kind,
+        None if object().is_ok() => Kind::Elf,
+        None => Kind::Opaque,
+    }
+}
+
+/// OpenMP's runtime takes only ELF files, so its SPIR-V modules are sections of one.
+fn wrapped(object: &Object) -> impl Iterator<Item = Region> {
+    object.sections_where(|name| name.starts_with(b"__openmp_offload_spirv_")).map(|index| object.section_data(index))
 }
 
 pub(super) fn parse(data: &Region) -> Result<Object> {
@@ -50,6 +67,17 @@ fn variables(symbols: &[Symbol], wanted: impl Fn(&Symbol) -> bool) -> Vec<Name> 
     found.map(|symbol| &symbol.name).filter(|name| is_own(name)).cloned().collect()
 }
 
+/// Up to version 2, a code object marks its kernels by a type of symbol.
+fn early_amd_kernels(object: &Object, symbols: &[Symbol]) -> Result<Vec<Kernel>> {
+    let is_early = object.data.array(8, "the ELF header")? == [0];
+    let table = object.elf().filter(|_| is_early).and_then(|header| {
+        Some((header, header.section_of_type(elf::SHT_SYMTAB).or(header.section_of_type(elf::SHT_DYNSYM))?))
+    });
+    let raw = table.map(|(header, table)| raw_symbols(object, header, table)).transpose()?.unwrap_or_default();
+    let kernels = raw.iter().zip(symbols).filter(|(raw, _)| raw.st_info.st_type().0 == STT_AMDGPU_HSA_KERNEL);
+    Ok(kernels.map(|(_, symbol)| Kernel { name: symbol.name.clone(), size: symbol.size }).collect())
+}
+
 pub(super) fn inspect(kind: Kind, object: &Object) -> Result<Details> {
     let mut details = Details::default();
     let symbols = if kind.is_intel_aot() { Vec::new() } else { object.symbols()? };
@@ -65,6 +93,7 @@ pub(super) fn inspect(kind: Kind, object: &Object) -> Result<Details> {
             let described: HashSet<&[u8]> =
                 symbols.iter().filter_map(|symbol| symbol.name.strip_suffix(b".kd")).collect();
             details.kernels = functions(&symbols, |symbol| described.contains(symbol.name.as_bytes()));
+            details.kernels.extend(early_amd_kernels(object, &symbols)?);
             details.variables = variables(&symbols, |symbol| symbol.global && !symbol.name.ends_with(b".kd"));
         }
         Kind::Cubin => {
@@ -90,6 +119,16 @@ pub(super) fn inspect(kind: Kind, object: &Object) -> Result<Details> {
                 functions(&symbols, |symbol| symbol.global && symbol.name.starts_with(b"__omp_offloading_"))
         }
     }
+    for module in wrapped(object) {
+        let head = module.head(64)?;
+        match device_kind(&head).filter(|kind| kind.is_intel_aot()) {
+            Some(Kind::Zebin) => details.kernels.extend(intel_gpu::zebin_kernels(&parse(&module)?)),
+            Some(Kind::IntelGpuLegacy) => details.kernels.extend(intel_gpu::legacy_kernels(&parse(&module)?)?),
+            None if spirv::is_spirv(&head) => details.kernels.extend(spirv::inspect(&module)?.kernels),
+            _ => return Err(module.unsupported(0, "this OpenMP image wraps code in a form that is not read")),
+        }
+    }
+    [details.abi_version] = object.data.array(8, "the ELF header")?;
     details.gpu = processor::of_elf(object)?;
     if let Some(Gpu::Amd(gpu)) = &details.gpu {
         details.devices.push(gpu.processor.clone());

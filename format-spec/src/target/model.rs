@@ -34,6 +34,9 @@ impl Model {
     /// By the first field of a target id. For MIC and GFX the name is the whole id.
     pub fn of_prefix(prefix: &str) -> Option<Self> {
         let prefixed = [Self::None, Self::Host, Self::Sycl, Self::OpenMp, Self::Cuda, Self::Hip, Self::Fpga];
-        prefixed.into_iter().find(|model| model.name() == prefix).or((prefix == "hipv4").then_some(Self::Hip))
+        prefixed
+            .into_iter()
+            .find(|model| model.name() == prefix)
+            .or(["hipv4", "hcc"].contains(&prefix).then_some(Self::Hip))
     }
 }

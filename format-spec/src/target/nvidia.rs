@@ -73,6 +73,8 @@ const RELEASES: &[((u16, u16), u16, (u16, u16))] = &[
 impl Release {
     /// The first whose driver decompresses zstd, by nvcc's manual on `--compress-mode`.
     pub const WITH_ZSTD: Self = Self(12, 4);
+    /// The first that writes, and reads, cubins of this form for GPUs before Blackwell.
+    pub const WITH_CUBIN_ABI_8: Self = Self(13, 0);
 
     /// The first that reads PTX of this ISA version. Beyond the table, the two have counted in step.
     pub fn for_ptx(isa: (u16, u16)) -> Self {

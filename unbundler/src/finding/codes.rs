@@ -23,11 +23,23 @@ rules! {
     UNDECODED = "undecoded", Undecided;
     UNREADABLE = "unreadable", Undecided;
     DEVICE_CODE_EXTERNAL = "device-code-external", Note;
+    HIP_BUNDLE_UNUSABLE = "hip-bundle-unusable", Warning;
+    HIP_RUNTIME_NEEDED = "hip-runtime-needed", Note;
+    DEVICE_LINK_STALE = "device-link-stale", Error;
+
+    GPU_UNSUPPORTED = "gpu-unsupported", Error;
+    GPU_PARTIAL = "gpu-partial", Warning;
+    GPU_UNKNOWN = "gpu-unknown", Undecided;
+    GPU_NEEDS_JIT = "gpu-needs-jit", Note;
+    GPU_NOT_PROMISED = "gpu-not-promised", Note;
+    CUDA_DRIVER_TOO_OLD = "cuda-driver-too-old", Error;
 
     KERNEL_MISSING = "kernel-missing", Error;
     ENTRY_MISSING = "entry-missing", Error;
     KERNEL_LIBRARY_MISSING = "kernel-library-missing", Error;
     KERNEL_UNDECIDED = "kernel-undecided", Undecided;
+    DEVICE_LINK_MISSING = "device-link-missing", Error;
+    GCC_OFFLOAD_MISSING = "gcc-offload-missing", Error;
     GFX_MISSING = "gfx-missing", Error;
     MIC_IMAGE_MISSING = "mic-image-missing", Error;
     MIC_ENTRY_MISSING = "mic-entry-missing", Error;
@@ -36,6 +48,8 @@ rules! {
 
     NEEDS_DEVICE_LINK = "needs-device-link", Note;
     READY = "ready", Note;
+    OBJECTS_MERGED = "objects-merged", Error;
+    LTO_HIDES_CODE = "lto-hides-code", Error;
     TGTSYM_MISSING = "tgtsym-missing", Error;
     REGISTRATION_UNREACHABLE = "registration-unreachable", Warning;
     REGISTRATION_STALE = "registration-stale", Error;
@@ -53,7 +67,8 @@ rules! {
     LINK_WRONG_DRIVER = "link-wrong-driver", Error;
     LINK_ARCHIVE_SKIPPED = "link-archive-skipped", Error;
     LINK_MISSING_RUNTIME = "link-missing-runtime", Error;
-    LINK_TARGET_MISMATCH = "link-target-mismatch", Warning;
+    LINK_TARGET_MISMATCH = "link-target-mismatch", Error;
+    LINK_TOO_LARGE = "link-too-large", Warning;
     LINK_DRIVER_UNKNOWN = "link-driver-unknown", Undecided;
     LINK_LIBRARY_NOT_FOUND = "link-library-not-found", Undecided;
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use fatbundle_format::container::{Container, Format, cuda};
 use fatbundle_format::requests;
-use fatbundle_format::target::Model;
+use fatbundle_format::target::{Arch, Model};
 use fatbundle_format::{Image, Kind, Name, Result, inspect};
 
 use crate::runtime::choice::Candidate;
@@ -82,6 +82,10 @@ fn role(unit: &Node, container: &Container, model: Model) -> Role {
 }
 
 fn candidates(entry: &Entry) -> Result<Vec<Candidate>> {
+    if entry.image.target.arch == Arch::Other && entry.image.kind()? == Kind::SyclBin {
+        let images = entry.image.nested()?.into_iter().flat_map(|container| container.images);
+        return images.map(|image| Candidate::new(entry.location(), image)).collect();
+    }
     entry.leaves()?.into_iter().map(|leaf| Candidate::new(leaf.location, leaf.image)).collect()
 }
 
@@ -139,13 +143,18 @@ fn of_unit(unit: &Node, entries: &[&Entry], first: usize) -> Result<Vec<Offer>> 
     Ok(offers.into_iter().chain(by_kernel(&registered)?).collect())
 }
 
+/// Whether no rule here says which GPUs it runs on.
+pub(super) fn is_undecided(entry: &Entry) -> bool {
+    [Format::UNDECODED, Format::ADAPTIVE_CPP].contains(&entry.container.format)
+}
+
 pub(super) fn read(inventory: &Inventory) -> Result<Vec<Offer>> {
     let root = &inventory.root;
     if inventory.archive().is_some() && inspect::kind(&root.data)? == Kind::IntelGpuArchive {
         let candidate = Candidate::new(root.location.clone(), Image::new("spir64_gen", root.data.clone()))?;
         return Ok(vec![Offer::new(Model::None, Role::Registered, vec![candidate])]);
     }
-    let entries: Vec<Entry> = inventory.entries().filter(|entry| entry.container.format != Format::UNDECODED).collect();
+    let entries: Vec<Entry> = inventory.entries().filter(|entry| !is_undecided(entry)).collect();
     let (units, mut offers) = (inventory.units(), Vec::new());
     let mut by_unit = vec![Vec::new(); units.len()];
     entries.iter().for_each(|entry| by_unit[entry.place.0].push(entry));

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use fatbundle_format::container::Format;
 use fatbundle_format::target::nvidia::{self, Release};
 use fatbundle_format::target::{Gpu, Model};
 use fatbundle_format::{Kind, Location, Name, Result};
@@ -77,7 +76,7 @@ fn choose(offer: &Offer, gpu: &Gpu) -> Choice {
 
 impl Support {
     pub fn of(inventory: &Inventory) -> Result<Self> {
-        let undecoded = inventory.entries().filter(|entry| entry.container.format == Format::UNDECODED).count();
+        let undecoded = inventory.entries().filter(|entry| modules::is_undecided(entry)).count();
         let unread = inventory.unread().count() + undecoded;
         Ok(Self { context: inventory.context.clone(), offers: modules::read(inventory)?, unread })
     }
@@ -91,6 +90,12 @@ impl Support {
         let mut gpus = names::usual(|gpu| named.contains(gpu));
         gpus.retain(|gpu| candidates().any(|candidate| candidate.is_for_vendor_of(gpu)));
         gpus
+    }
+
+    /// What it has code for, among the GPUs of that vendor.
+    pub fn targets_for(&self, gpu: &Gpu) -> BTreeSet<String> {
+        let candidates = self.offers.iter().filter(|offer| offer.counts).flat_map(|offer| &offer.candidates);
+        candidates.filter(|candidate| candidate.is_for_vendor_of(gpu)).map(Candidate::label).collect()
     }
 
     /// The programming models that have any code for the vendor of `gpu`. All of their modules must run.
@@ -172,10 +177,9 @@ impl Support {
             offer.candidates.iter().any(|candidate| gpus.iter().any(|gpu| candidate.is_for_vendor_of(gpu)))
         };
         for offer in &self.offers {
-            let portable = offer
-                .candidates
-                .iter()
-                .filter(|candidate| !is_ours(&offer) || (keep_portable && candidate.is_portable()));
+            let is_foreign = !is_ours(&offer);
+            let portable =
+                offer.candidates.iter().filter(|candidate| is_foreign || (keep_portable && candidate.is_portable()));
             kept.extend(portable.map(|candidate| &candidate.location));
             if offer.role != Role::Hidden
                 && !offer.candidates.iter().any(|candidate| kept.contains(&candidate.location))

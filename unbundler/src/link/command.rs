@@ -27,9 +27,9 @@ pub struct Link {
 
 const LAUNCHERS: [&str; 6] = ["ccache", "sccache", "distcc", "env", "time", "wine"];
 const SOURCE_EXTENSIONS: &str = "c cc cpp cxx c++ cu hip f f90 f95 for s";
-const TAKE_A_VALUE: &str = "-o -x -T -z -m -h -I -D -U -B -MF -MT -MQ -include -isystem -isysroot --sysroot -target \
+const TAKE_A_VALUE: &str = "-o -x -z -m -h -I -D -U -B -MF -MT -MQ -include -isystem -isysroot --sysroot -target \
                             -Xclang -Xs -mllvm -Xassembler -Xpreprocessor -Xcompiler -Xoffload-linker -ccbin -gencode \
-                            -soname -rpath -rpath-link -dynamic-linker -plugin -Map --version-script --script -flavor \
+                            -soname -rpath -rpath-link -dynamic-linker -plugin -Map --version-script -flavor \
                             --out-implib --dependency-file -R -y --exclude-libs --wrap --defsym --hash-style --param \
                             -iquote --soname --rpath --output";
 /// `-Wl,a,b` and `-Xlinker a` become the linker's own arguments.
@@ -105,7 +105,7 @@ impl Link {
         };
         tool = options.iter().filter(|_| tool.starts_with("mpi")).find_map(wrapped).unwrap_or(tool);
         let (program, roots) = (Name::of_path(program), std::mem::take(&mut search.roots));
-        Ok(Self { program, driver: driver(&tool), tool, options, inputs: search.resolve(), has_sources, roots })
+        Ok(Self { program, driver: driver(&tool), tool, options, inputs: search.resolve(context), has_sources, roots })
     }
 
     /// Whether it is one of the drivers that come from LLVM.

@@ -55,7 +55,7 @@ pub fn pulled_in<'a>(link: &'a Link, surveys: &'a [(&'a Input, Survey)]) -> Vec<
         || (link.roots.is_empty() && linked.iter().all(|item| item.part.node.is_linked()))
         || !linked.iter().all(is_plain_object)
     {
-        members.retain(|member| !member.part.host.exports.is_empty());
+        members.retain(|member| !member.part.host.exports.is_empty() || !member.part.node.is_host());
         linked.append(&mut members);
         return linked;
     }
@@ -73,7 +73,8 @@ pub fn pulled_in<'a>(link: &'a Link, surveys: &'a [(&'a Input, Survey)]) -> Vec<
             pending.extend(&members[index].part.host.imports);
         }
     }
-    linked
-        .extend(members.into_iter().enumerate().filter(|(index, _)| pulled.contains(index)).map(|(_, member)| member));
+    // The symbols of a member that is no object are not known, so it may be needed.
+    let counts = |(index, member): &(usize, Linked)| pulled.contains(index) || !member.part.node.is_host();
+    linked.extend(members.into_iter().enumerate().filter(counts).map(|(_, member)| member));
     linked
 }

@@ -2,6 +2,7 @@
 
 mod command;
 mod inputs;
+mod script;
 mod search;
 mod tool;
 

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use fatbundle_format::Name;
 
+use super::script;
+use crate::Context;
 use crate::io::response::existing_path;
 
 pub(super) const FILE_EXTENSIONS: [&str; 6] = ["o", "obj", "a", "lib", "so", "lo"];
@@ -18,6 +20,10 @@ pub struct Input {
     pub hidden: bool,
     /// Given through `-Wl,` or `-Xlinker`, where the driver looks only for archives.
     pub for_linker: bool,
+    /// Given as `-lNAME`.
+    pub by_name: bool,
+    pub is_script: bool,
+    pub in_script: bool,
 }
 
 #[derive(Default)]
@@ -28,6 +34,7 @@ pub(super) struct Search {
     whole_archives: Vec<String>,
     whole_archive: bool,
     only_static: bool,
+    in_script: bool,
     saved_states: Vec<(bool, bool)>,
     pub hidden: bool,
     pub for_linker: HashSet<OsString>,
@@ -37,8 +44,10 @@ pub(super) struct Search {
 impl Search {
     fn add(&mut self, path: Result<PathBuf, Name>, candidates: Vec<String>) {
         let for_linker = path.as_ref().is_ok_and(|path| self.for_linker.contains(path.as_os_str()));
-        self.inputs
-            .push((Input { path, whole_archive: self.whole_archive, hidden: self.hidden, for_linker }, candidates));
+        let by_name = path.as_ref().is_err_and(|name| name.starts_with(b"-l"));
+        let Self { whole_archive, hidden, in_script, .. } = *self;
+        let input = Input { path, whole_archive, hidden, for_linker, by_name, is_script: false, in_script };
+        self.inputs.push((input, candidates));
     }
 
     fn library(&mut self, name: &str) {
@@ -90,6 +99,8 @@ impl Search {
                 name.into_iter().for_each(|name| self.file(name.as_ref()));
             }
             ("ltcg" | "largeaddressaware" | "lib" | "ld" | "ldd" | "lineinfo", _) => {}
+            _ if word == "script" => self.file(or_next(value).as_ref()),
+            _ if option == "-T" => self.file(next().as_ref()),
             _ if word == "library-path" => self.folders.push(or_next(value).into()),
             _ if word == "library" => self.library(&or_next(value)),
             _ if option.starts_with("-L") => self.folders.push(or_next(&option[2..]).into()),
@@ -99,9 +110,41 @@ impl Search {
         true
     }
 
-    pub fn resolve(mut self) -> Vec<Input> {
+    pub fn resolve(mut self, context: &Context) -> Vec<Input> {
         let from_environment = ["LIBRARY_PATH", "LIB"].into_iter().filter_map(std::env::var_os);
         self.folders.extend(from_environment.flat_map(|list| std::env::split_paths(&list).collect::<Vec<_>>()));
+        let (mut resolved, mut scripts) = (Vec::new(), HashSet::new());
+        while !self.inputs.is_empty() {
+            for mut input in self.resolve_pending() {
+                let Ok(path) = input.path.clone() else {
+                    resolved.push(input);
+                    continue;
+                };
+                let named = script::inputs(context, &path);
+                input.is_script = named.is_some();
+                // Those of the system name nothing with kernels.
+                let is_own = !path.starts_with("/usr/lib") && !path.starts_with("/lib");
+                (self.in_script, self.whole_archive) = (true, input.whole_archive);
+                for name in named.filter(|_| is_own && scripts.insert(path.clone())).unwrap_or_default() {
+                    self.named_by_script(&path, &name);
+                }
+                resolved.push(input);
+            }
+        }
+        resolved
+    }
+
+    fn named_by_script(&mut self, script: &Path, name: &str) {
+        let places = [script.with_file_name("").join(name), name.into()];
+        match (name.strip_prefix("-l"), places.into_iter().find(|path| path.is_file())) {
+            (Some(library), _) => self.library(library),
+            (None, Some(path)) => self.add(Ok(path), Vec::new()),
+            (None, None) => self.add(Err(name.into()), vec![name.into()]),
+        }
+    }
+
+    fn resolve_pending(&mut self) -> Vec<Input> {
+        let pending = std::mem::take(&mut self.inputs);
         let resolve = |(mut input, candidates): (Input, Vec<String>)| {
             let found = self
                 .folders
@@ -113,7 +156,7 @@ impl Search {
                 self.whole_archives.iter().any(|name| input.path.as_ref().is_ok_and(|path| path.ends_with(name)));
             input
         };
-        self.inputs.into_iter().map(resolve).collect()
+        pending.into_iter().map(resolve).collect()
     }
 }
 

@@ -4,7 +4,7 @@ use fatbundle_format::container::cuda::EntryHeader;
 use fatbundle_format::image::processor;
 use fatbundle_format::target::nvidia::Release;
 use fatbundle_format::target::{Arch, Gpu};
-use fatbundle_format::{Image, Kind, Location, Result};
+use fatbundle_format::{Image, Kind, Location, Name, Result};
 
 #[derive(Clone)]
 pub struct Candidate {
@@ -34,13 +34,31 @@ impl Choice {
     }
 }
 
+fn least_driver(entry: &EntryHeader, gpu: Option<&Gpu>) -> Release {
+    let is_before_blackwell = matches!(gpu, Some(Gpu::Nvidia(code)) if code.version < 100);
+    let form = match entry.kind() {
+        Kind::Ptx => Release::for_ptx(entry.version()),
+        Kind::Cubin if entry.version() >= (1, 8) && is_before_blackwell => Release::WITH_CUBIN_ABI_8,
+        _ => Release::default(),
+    };
+    if entry.is_zstd() { form.max(Release::WITH_ZSTD) } else { form }
+}
+
 impl Candidate {
+    pub fn label(&self) -> String {
+        match &self.gpu {
+            Some(Gpu::Nvidia(_)) if self.image.target.gpu.is_some() => self.image.target.short(),
+            Some(gpu) => gpu.to_string(),
+            None => Name::from(self.image.target.short()).to_string(),
+        }
+    }
+
     pub fn new(location: Location, image: Image) -> Result<Self> {
         let (arch, gpu) = (image.target.arch, image.target.gpu.clone());
         let mut candidate = Self { location, arch, gpu, kind: None, release: Release::default(), image };
         let image = &candidate.image;
         if let Some(entry) = EntryHeader::of(image) {
-            candidate.kind = Some(entry.kind());
+            (candidate.kind, candidate.release) = (Some(entry.kind()), least_driver(&entry, candidate.gpu.as_ref()));
         } else if arch == Arch::Nvptx || arch == Arch::Other || (arch == Arch::Amdgcn && candidate.gpu.is_none()) {
             let kind = image.kind()?;
             let (own, isa) = match kind {

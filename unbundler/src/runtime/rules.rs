@@ -40,6 +40,16 @@ pub trait Runtime: Sync {
         Ok(Vec::new())
     }
 
+    /// Whether one of `all` holds the result of the device link of `part`, where kernel names cannot tell.
+    fn is_device_linked(&self, _part: &Part, _all: &[&Part]) -> bool {
+        false
+    }
+
+    /// For the objects of a link command together.
+    fn check_link(&self, _: &[Linked]) -> Result<Vec<Finding>> {
+        Ok(Vec::new())
+    }
+
     /// For a linked file, and a member that is known, thought or not known to have gone into it.
     fn check_arrival(&self, _linked: &Part, _member: &Part, _went_in: Option<bool>) -> Option<Finding> {
         None
@@ -73,7 +83,7 @@ pub trait Runtime: Sync {
 /// A file under check, with what may supply it.
 pub struct Scope<'a> {
     pub survey: &'a Survey,
-    pub with: &'a [Survey],
+    pub with: &'a [&'a Survey],
     pub strict: bool,
     /// The findings that already name the input at fault.
     pub explained: &'a [Finding],
@@ -81,7 +91,11 @@ pub struct Scope<'a> {
 
 impl Scope<'_> {
     pub fn code(&self) -> impl Iterator<Item = &Code> {
-        [self.survey].into_iter().chain(self.with).flat_map(Survey::with_side_libraries).flat_map(Survey::code)
+        [self.survey]
+            .into_iter()
+            .chain(self.with.iter().copied())
+            .flat_map(Survey::with_side_libraries)
+            .flat_map(Survey::code)
     }
 }
 

@@ -4,9 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use fatbundle_format::container::bundle_sections;
-use fatbundle_format::{Name, Result, requests};
+use fatbundle_format::container::cuda::EntryHeader;
+use fatbundle_format::host::Object;
+use fatbundle_format::image::Details;
+use fatbundle_format::{Kind, Name, Result, requests};
 
 use super::{Code, Host, Part, Survey};
+use crate::io::input;
 use crate::runtime::{self, RUNTIMES, mic, sycl};
 use crate::tree::{Module, Node, examine};
 use crate::{Context, Entry, Inventory};
@@ -22,10 +26,14 @@ impl Survey {
         let open = |path: &Path| Inventory::open_in(context, path).map(Self::of);
         let mut survey = Self::of(inventory);
         let side_libraries =
-            survey.linked().map_or(Vec::new(), |part| sycl::side_libraries(path, &part.host.libraries));
-        survey.side_libraries =
-            side_libraries.iter().filter(|path| path.is_file()).map(|path| open(path)).collect::<Result<_>>()?;
-        let companion = Some(mic::companion_of(path)).filter(|path| survey.linked().is_none() && path.is_file());
+            survey.linked().map_or(Vec::new(), |part| sycl::side_libraries_in(context, path, &part.host.libraries));
+        survey.side_libraries = side_libraries
+            .iter()
+            .filter(|path| input::is_file(context, path))
+            .map(|path| open(path))
+            .collect::<Result<_>>()?;
+        let companion =
+            Some(mic::companion_of(path)).filter(|path| survey.linked().is_none() && input::is_file(context, path));
         survey.companion = companion.map(|path| open(&path).map(Box::new));
         Ok(survey)
     }
@@ -33,7 +41,11 @@ impl Survey {
     pub fn of(inventory: Inventory) -> Self {
         let mut parts = inventory.context.map(&inventory.units(), |node| part(node));
         let entries: Vec<Entry> = inventory.entries().collect();
-        let details = examine::each(&inventory.context, &entries, |entry| entry.image.inspect());
+        let details = examine::each(&inventory.context, &entries, |entry| {
+            // What an entry of an unknown kind looks like does not say what the driver makes of it.
+            let is_unknown = EntryHeader::of(entry.image).is_some_and(|header| header.kind() == Kind::Opaque);
+            entry.image.inspect().map(|details| if is_unknown { Details::default() } else { details })
+        });
         for (entry, details) in entries.iter().zip(details) {
             let (part, image) = (&mut parts[entry.place.0], entry.image);
             part.code.push(Code {
@@ -55,8 +67,14 @@ fn part(node: &Arc<Node>) -> Part {
     Part { node: node.clone(), modules: Module::all(&node.containers, &host.wrappers), host, code: Vec::new(), faults }
 }
 
+/// It keeps the tables of a linked file, and none of the code that would ask for anything.
+fn is_debug_file(object: &Object) -> bool {
+    let mut code = object.sections.iter().filter(|section| section.executable).peekable();
+    object.is_linked() && code.peek().is_some() && code.all(|section| section.size == 0)
+}
+
 fn host(node: &Node) -> Result<Host> {
-    let Some(object) = node.object()? else { return Ok(Host::default()) };
+    let Some(object) = node.object()?.filter(|object| !is_debug_file(object)) else { return Ok(Host::default()) };
     let is_intermediate = |name: &Name| name.contains("_ILDATA") || name.starts_with(b".il_");
     let mut host = Host {
         symbol_rows: bundle_sections::device_symbols(&object)?,

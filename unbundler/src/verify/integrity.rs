@@ -4,12 +4,13 @@ use std::collections::HashSet;
 
 use fatbundle_format::container::Format;
 use fatbundle_format::image::Details;
-use fatbundle_format::target::{Arch, Model, Target};
+use fatbundle_format::target::{Arch, Gpu, Model, Target};
 use fatbundle_format::{Kind, Name, Result};
 
 use crate::extract::manifest::Manifest;
 use crate::finding::codes;
 use crate::io::text::count;
+use crate::runtime::{cuda, hip};
 use crate::survey::{Code, Part, Survey};
 use crate::tree::examine;
 use crate::{Entry, Finding, Severity, runtime};
@@ -67,11 +68,35 @@ pub fn target_mismatch(target: &Target, details: &Details) -> Option<String> {
         Kind::Elf if wanted.is_spir() && target.model == Model::OpenMp => true,
         _ => details.arch.as_deref().map(Arch::of).is_none_or(|arch| arch == wanted || (arch.is_spir() && takes_spirv)),
     };
+    if fits {
+        return processor_mismatch(target, details);
+    }
     let made_for = details.devices.first().or(details.arch.as_ref());
     let made_for = made_for.map_or(String::new(), |name| format!(" for {}", Name::from(name.as_str())));
-    (!fits).then(|| {
-        format!("the image stored as {target} is {}{made_for}, which that target cannot run", details.kind.name())
-    })
+    Some(format!("the image stored as {target} is {}{made_for}, which that target cannot run", details.kind.name()))
+}
+
+/// By the processor and the features in the image's own header.
+fn processor_mismatch(target: &Target, details: &Details) -> Option<String> {
+    let own = details.gpu.as_ref()?;
+    let suits = match (own, target.gpu.as_ref()?) {
+        (Gpu::Nvidia(own), Gpu::Nvidia(named)) => cuda::gpus::suits(*own, named, details.kind == Kind::Ptx),
+        // Code objects before version 4 state every feature, and their ids none.
+        (Gpu::Amd(_), Gpu::Amd(_)) if details.abi_version < 2 => true,
+        (Gpu::Amd(_), Gpu::Amd(_)) if !hip::gpus::is_findable(target) => {
+            let spelling = format!("{}-amdgcn-amd-amdhsa--{}", target.parts().prefix, target.short());
+            return Some(format!(
+                "AMD's runtime does not find an image stored as {target}, only as {}",
+                Name::from(spelling)
+            ));
+        }
+        (Gpu::Amd(own), Gpu::Amd(named)) => {
+            let agree = |own: Option<bool>, named| own.is_none() || own == named;
+            agree(own.xnack, named.xnack) && agree(own.sramecc, named.sramecc)
+        }
+        (own, named) => own == named,
+    };
+    (!suits).then(|| format!("the image stored as {target} was compiled for {own}, which that target cannot run"))
 }
 
 pub(super) fn compare_digests(survey: &Survey, manifest: &Manifest) -> Result<Vec<Finding>> {

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use fatbundle_format::Name;
-use fatbundle_format::container::Format;
+use fatbundle_format::container::{Container, Format};
+use fatbundle_format::{Kind, Name};
 
 use crate::Finding;
 use crate::finding::codes;
@@ -15,10 +15,17 @@ pub(super) fn check(scope: &Scope) -> Vec<Finding> {
     let (survey, reach) = (scope.survey, Reach::new(&scope.survey.parts));
     let anywhere: HashSet<&Name> =
         scope.code().flat_map(|code| code.offered().into_iter().chain(code.kernels())).collect();
+    let all = Vec::from_iter(&survey.parts);
     let check = |part: &Part| {
+        let is_linked = |code: &Code| runtime::of(code.target().model).is_device_linked(part, &all);
+        if part.code.first().is_some_and(is_linked) {
+            return None;
+        }
         let removed: Vec<&Name> = part.wanted().filter(|name| !anywhere.contains(name)).collect();
         if removed.is_empty() || !part.faults.is_empty() || part.code.iter().any(Code::is_opaque) {
-            return readiness(survey, part, &reach.lost_in_plain_link(part)).map(|note| note.at(part.location()));
+            let lost = reach.lost_in_plain_link(part);
+            let finding = beyond_any_link(survey, part).filter(|_| !lost.is_empty() || !part.node.is_host());
+            return finding.or_else(|| readiness(survey, part, &lost)).map(|finding| finding.at(part.location()));
         }
         let number = count(removed.len(), "kernel");
         let message =
@@ -26,7 +33,30 @@ pub(super) fn check(scope: &Scope) -> Vec<Finding> {
         let fix = repair_command(survey.path(), " --from ORIGINAL_OBJECTS_OR_GOOD_BINARY");
         Some(codes::DEVICE_CODE_REMOVED.says(message).at(part.location()).symbols(removed).fix(fix))
     };
-    survey.parts.iter().filter(|part| part.node.is_host() && !part.node.is_linked()).filter_map(check).collect()
+    let is_object = |part: &&Part| (part.node.is_host() && !part.node.is_linked()) || is_lto_bundle(part);
+    survey.parts.iter().filter(is_object).filter_map(check).collect()
+}
+
+/// Under `-flto`, a driver's object is a plain bundle around the host's bitcode.
+fn is_lto_bundle(part: &Part) -> bool {
+    let mut hosts = part.node.containers.iter().flat_map(|container| &container.images).filter(|image| image.is_host());
+    !part.node.is_host() && hosts.any(|image| image.kind().is_ok_and(|kind| kind == Kind::LlvmBitcode))
+}
+
+/// Code that not even the vendor's driver delivers.
+pub(super) fn beyond_any_link(survey: &Survey, part: &Part) -> Option<Finding> {
+    let is_merged =
+        |container: &Container| container.format == Format::BUNDLE_SECTION && container.device_images().count() > 1;
+    let finding = if survey.is_archive() && is_lto_bundle(part) {
+        let message = "it was compiled with -flto into a bundle that is no object, so no link takes it from an archive";
+        codes::LTO_HIDES_CODE.says(message).fix("compile the sources that have kernels with -fno-lto")
+    } else if part.node.containers.iter().any(is_merged) {
+        let message = "`ld -r` joined the device code of several objects, which the driver cannot take apart";
+        codes::OBJECTS_MERGED.says(message).fix("put the objects into an archive, or merge them with the driver's -r")
+    } else {
+        return None;
+    };
+    Some(finding.symbols(part.offered().collect::<BTreeSet<_>>()))
 }
 
 fn readiness(survey: &Survey, part: &Part, lost: &BTreeSet<&Name>) -> Option<Finding> {

@@ -7,7 +7,7 @@ use fatbundle_format::container::Format;
 use fatbundle_format::target::Model;
 use fatbundle_format::{Error, Name, Result};
 
-use super::integrity;
+use super::{integrity, library};
 use crate::finding::codes;
 use crate::link::{Driver, Input, Link, Linked, pulled_in};
 use crate::runtime::{self, RUNTIMES, repair_command};
@@ -30,11 +30,18 @@ pub(super) fn check(context: &Context, command: &[OsString]) -> Result<Vec<Findi
     for item in linked.iter().filter(|item| !keeps_sections && !item.part.node.is_linked()) {
         if seen.insert(item.part.location()) {
             findings.extend(integrity::faults(item.part)?);
-            let common = [device_link(item, &linked, &registered), absent_code(item, &offered)].into_iter().flatten();
+            let is_lost = item.part.offered().any(|name| !registered.contains(name)) || !item.part.node.is_host();
+            let hopeless = library::beyond_any_link(item.survey, item.part).filter(|_| is_lost);
+            let lost = hopeless.or_else(|| device_link(item, &linked, &registered));
+            let common = [lost, absent_code(item, &offered)].into_iter().flatten();
             let own = RUNTIMES.iter().flat_map(|runtime| runtime.check_link_input(item, &linked));
             findings.extend(common.chain(own).map(|finding| finding.at(item.part.location())));
         }
     }
+    for runtime in RUNTIMES.iter().filter(|_| !keeps_sections) {
+        findings.extend(runtime.check_link(&linked)?);
+    }
+    findings.extend(too_large(&link, &linked));
     let is_unsure =
         |finding: &&mut Finding| link.driver == Driver::Unknown && finding.is_any(&[codes::LINK_PLAIN_LINKER]);
     for finding in findings.iter_mut().filter(is_unsure) {
@@ -48,13 +55,8 @@ fn open_inputs<'a>(context: &Context, link: &'a Link, findings: &mut Vec<Finding
     let (mut surveys, mut unfound) = (Vec::new(), BTreeSet::new());
     for input in &link.inputs {
         match input.path.as_ref().map(|path| (path, Survey::open(context, path))) {
-            Ok((path, Ok(survey))) => {
-                // A linker script can name further libraries. Those of the system name none with kernels.
-                let is_own = !path.starts_with("/usr/lib") && !path.starts_with("/lib");
-                let start = Name::from(survey.inventory.root.data.head(4096)?);
-                let names_only_shared =
-                    start.contains(".so") && [".a", ".o", "-l"].iter().all(|part| !start.contains(part));
-                findings.extend(integrity::no_binary(&survey).filter(|_| is_own && !names_only_shared));
+            Ok((_, Ok(survey))) => {
+                findings.extend(integrity::no_binary(&survey).filter(|_| !input.is_script));
                 surveys.push((input, survey));
             }
             Ok((_, Err(fault))) => findings.push(codes::of_fault(&fault)?),
@@ -97,9 +99,7 @@ fn device_link(item: &Linked, linked: &[Linked], registered: &HashSet<&Name>) ->
             && other.part.unlinked(runtime.model()).any(|found| found.target().parts() == code.target().parts())
     };
     let finding = if !runtime.does_device_link(link, code) {
-        let is_from_dlink =
-            |other: &Linked| other.part.host.exports.iter().any(|name| name.starts_with(b"__cudaRegisterLinkedBinary"));
-        if code.format == Format::CUDA_FATBIN && linked.iter().any(is_from_dlink) {
+        if runtime.is_device_linked(part, &Vec::from_iter(linked.iter().map(|other| other.part))) {
             return None;
         }
         let is_windows = file.extension().is_some_and(|extension| extension == "lib" || extension == "obj");
@@ -113,6 +113,9 @@ fn device_link(item: &Linked, linked: &[Linked], registered: &HashSet<&Name>) ->
     } else if input.hidden {
         let message = "it stands behind /link, where the driver does not look for device code";
         codes::LINK_AFTER_LINK.says(message).fix("move it before /link")
+    } else if input.in_script {
+        let message = "only a linker script names it, and the driver does not read that for device code";
+        codes::LINK_AFTER_LINK.says(message).fix(format!("name it directly{or_repair}"))
     } else if input.for_linker && part.node.name().is_none() && !is_new {
         let message = "it is passed with -Wl or -Xlinker, where the driver does not look for objects";
         codes::LINK_AFTER_LINK.says(message).fix("name it directly")
@@ -129,6 +132,20 @@ fn device_link(item: &Linked, linked: &[Linked], registered: &HashSet<&Name>) ->
     };
     let kernels = part.code.iter().filter(is_lost).flat_map(Code::kernels);
     Some(finding.symbols(kernels.filter(|name| !registered.contains(name)).collect::<BTreeSet<_>>()))
+}
+
+/// On x86-64, code reaches its data by 32-bit distances, and the device code lies between the two.
+fn too_large(link: &Link, linked: &[Linked]) -> Option<Finding> {
+    let code = linked.iter().filter(|item| !item.part.node.is_linked()).flat_map(|item| &item.part.code);
+    let bytes: u64 = code.map(|code| code.image.as_stored().len()).sum();
+    (bytes > i32::MAX as u64 && !link.has(&["-flink-huge-device-code", "-fsycl-link-huge-device-code"], &[])).then(
+        || {
+            let message = format!("the inputs hold {bytes} bytes of device code; past 2 GiB, relocations overflow");
+            codes::LINK_TOO_LARGE
+                .says(message)
+                .fix("thin the inputs, split the library, or add -flink-huge-device-code")
+        },
+    )
 }
 
 /// Kernels for which no linked file has any device code.

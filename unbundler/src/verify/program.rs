@@ -43,7 +43,8 @@ pub(super) fn entries(scope: &Scope, part: &Part) -> Option<Finding> {
 }
 
 pub(super) fn emptied_modules(part: &Part) -> Option<Finding> {
-    let is_emptied = |container: &&Container| container.loaded && container.device_images().next().is_none();
+    let is_emptied =
+        |container: &&Container| container.loaded && !container.hidden && container.device_images().next().is_none();
     let dangling = part.host.wrappers.iter().filter(|wrapper| wrapper.points_at == Pointee::Nothing);
     let number = dangling.count() + part.node.containers.iter().filter(is_emptied).count();
     (number > 0 && part.faults.is_empty()).then(|| {

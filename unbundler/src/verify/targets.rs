@@ -50,7 +50,7 @@ pub(super) fn check(survey: &Survey, pattern: &str) -> Vec<Finding> {
     parts.iter().filter_map(|part| Some(coverage.gap_in(part)?.at(part.location()))).collect()
 }
 
-fn absent(parts: &[&Part], pattern: &Name) -> Finding {
+pub(super) fn absent(parts: &[&Part], pattern: &Name) -> Finding {
     let present: BTreeSet<&Name> = parts.iter().flat_map(|part| usable(part)).map(|code| code.image.target()).collect();
     let (cause, fix) = if parts.iter().any(|part| part.host.has_intermediate_code) {
         let cause = "it holds only intermediate code (_ILDATA), from which no device code was made yet";

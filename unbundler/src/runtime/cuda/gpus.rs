@@ -18,7 +18,7 @@ fn code_of(candidate: &Candidate) -> Option<Nvidia> {
     if let Some(Gpu::Nvidia(code)) = candidate.gpu { Some(code) } else { None }
 }
 
-fn suits(code: Nvidia, gpu: &Nvidia, is_compiled_later: bool) -> bool {
+pub fn suits(code: Nvidia, gpu: &Nvidia, is_compiled_later: bool) -> bool {
     // 10.1 became 11.0, and is no part of the family of 10.0.
     let family = |version: u32| if version == 101 { 11 } else { version / 10 };
     match code.suffix {

@@ -1,5 +1,6 @@
 //! NVIDIA's CUDA runtime.
 
+mod device_link;
 pub mod finish;
 pub mod gpus;
 
@@ -7,8 +8,9 @@ use fatbundle_format::Result;
 use fatbundle_format::container::{Container, Format, cuda};
 use fatbundle_format::target::Model;
 
-use super::{Recipe, Runtime};
-use crate::link::{Driver, Link};
+use super::{Recipe, Runtime, Scope, registrations};
+use crate::Finding;
+use crate::link::{Driver, Link, Linked};
 use crate::survey::{Code, Part};
 
 pub struct Cuda;
@@ -21,6 +23,22 @@ impl Runtime for Cuda {
     /// Relocatable code is loaded too, but only for a later device link to find.
     fn is_ready(&self, container: &Container) -> bool {
         container.loaded && container.section.as_ref().is_none_or(|name| *name != cuda::RELOCATABLE_SECTION)
+    }
+
+    fn check_file(&self, scope: &Scope) -> Result<Vec<Finding>> {
+        let parts = Vec::from_iter(&scope.survey.parts);
+        let mut findings = Vec::from_iter(scope.survey.linked().and_then(device_link::missing));
+        findings.extend(device_link::stale(&parts)?);
+        findings.extend(registrations::check_all(scope.survey, Model::Cuda)?);
+        Ok(findings)
+    }
+
+    fn is_device_linked(&self, part: &Part, all: &[&Part]) -> bool {
+        device_link::is_done(part, all)
+    }
+
+    fn check_link(&self, linked: &[Linked]) -> Result<Vec<Finding>> {
+        device_link::stale(&Vec::from_iter(linked.iter().map(|item| item.part).filter(|part| !part.node.is_linked())))
     }
 
     fn recipe(&self, members: &[&Part], given: &[String]) -> Option<Result<Recipe>> {

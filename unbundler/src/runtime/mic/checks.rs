@@ -35,7 +35,7 @@ pub fn without_build_suffix(entry: &Name) -> &[u8] {
     &entry[..suffix.unwrap_or(entry.len())]
 }
 
-pub(super) fn file(survey: &Survey, with: &[Survey], strict: bool) -> Result<Vec<Finding>> {
+pub(super) fn file(survey: &Survey, with: &[&Survey], strict: bool) -> Result<Vec<Finding>> {
     if let Some(part) = survey.linked() {
         return check_program(part, with, strict);
     }
@@ -171,10 +171,10 @@ pub(super) fn companion_of_member(survey: &Survey, host: &Part) -> Option<Findin
         .filter(|finding| finding.is_any(codes::MIC_COMPANION_FAULTS))
 }
 
-fn check_program(part: &Part, with: &[Survey], strict: bool) -> Result<Vec<Finding>> {
+fn check_program(part: &Part, with: &[&Survey], strict: bool) -> Result<Vec<Finding>> {
     let images: Vec<&Code> = part.code_of(Format::MIC_IMAGE).collect();
     let entries: HashSet<&Name> =
-        images.iter().copied().chain(with.iter().flat_map(Survey::code)).flat_map(Code::kernels).collect();
+        images.iter().copied().chain(with.iter().copied().flat_map(Survey::code)).flat_map(Code::kernels).collect();
     let unmatched: Vec<&Name> = part.host.launched(Model::Mic).filter(|entry| !entries.contains(entry)).collect();
     if images.is_empty() {
         let leftover =
@@ -215,15 +215,15 @@ fn check_program(part: &Part, with: &[Survey], strict: bool) -> Result<Vec<Findi
 fn undefined_symbols(
     device: &[(&Part, &Code)],
     on_host: &HashSet<&Name>,
-    with: &[Survey],
+    with: &[&Survey],
     strict: bool,
 ) -> Result<Vec<Finding>> {
     if device.is_empty() {
         return Ok(Vec::new());
     }
-    let companions = with.iter().map(Survey::companion).collect::<Result<Vec<_>>>()?;
+    let companions = with.iter().copied().map(Survey::companion).collect::<Result<Vec<_>>>()?;
     let supplied =
-        with.iter().chain(companions.into_iter().flatten()).flat_map(|survey| &survey.parts).flat_map(halves);
+        with.iter().copied().chain(companions.into_iter().flatten()).flat_map(|survey| &survey.parts).flat_map(halves);
     let defined: HashSet<&Name> =
         device.iter().map(|(_, code)| *code).chain(supplied).flat_map(Code::exports).collect();
     let mut findings = Vec::new();

@@ -35,7 +35,8 @@ impl Runtime for Mic {
 
     /// Gives the halves in `xMIC.o` or `libxMIC.a` to the host objects that have none of their own.
     fn attach_side_files(&self, inventory: &mut Inventory) {
-        let path = Some(companion_of(inventory.path())).filter(|path| path.is_file() && !inventory.root.is_linked());
+        let path = Some(companion_of(inventory.path()))
+            .filter(|path| crate::io::input::is_file(&inventory.context, path) && !inventory.root.is_linked());
         let Some(Ok(companion)) = path.map(|path| Inventory::open_in(&inventory.context, path)) else { return };
         let is_half = |entry: &crate::Entry| {
             entry.unit.name().is_some() == inventory.archive().is_some()

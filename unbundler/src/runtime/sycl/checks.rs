@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use fatbundle_format::container::Format;
+use fatbundle_format::host::Object;
 use fatbundle_format::target::{Arch, Model};
 use fatbundle_format::{Kind, Name};
 
-use super::{anchors, is_kernel, side_libraries::side_libraries, symbol_table};
+use super::{anchors, is_kernel, side_libraries::side_libraries_in, symbol_table};
 use crate::finding::codes;
 use crate::io::text::count;
 use crate::runtime::{Scope, repair_command};
@@ -30,9 +31,20 @@ pub(super) fn image(code: &Code) -> Option<Finding> {
 
 pub(super) fn program(scope: &Scope, part: &Part) -> Vec<Finding> {
     let (survey, mut findings) = (scope.survey, Vec::new());
-    let at_hand = || survey.side_libraries.iter().chain(scope.with).map(|library| library.path().file_name());
-    for path in side_libraries(survey.path(), &part.host.libraries) {
-        if at_hand().all(|name| name != path.file_name()) {
+    let at_hand =
+        || survey.side_libraries.iter().chain(scope.with.iter().copied()).map(|library| library.path().file_name());
+    let is_program = |object: Object| object.find_section(".interp").is_some();
+    let is_linked_library = survey.path().is_symlink() && !part.node.object().ok().flatten().is_some_and(is_program);
+    for path in side_libraries_in(&survey.inventory.context, survey.path(), &part.host.libraries) {
+        let beside_link = survey.path().with_file_name(path.file_name().unwrap_or_default());
+        // A library's `$ORIGIN` is the folder of the name that it is loaded by; a program's is its real one.
+        if is_linked_library && path.is_file() && !beside_link.is_file() {
+            let message =
+                format!("loaded through this link, it looks for {}, which is not there", Name::of_path(&beside_link));
+            findings.push(
+                codes::KERNEL_LIBRARY_MISSING.says(message).fix("link that library there too, or repair with --embed"),
+            );
+        } else if at_hand().all(|name| name != path.file_name()) {
             let name = Name::of_path(path);
             let message = format!("{name} holds this file's kernels and must lie beside it, but is not there");
             findings.push(codes::KERNEL_LIBRARY_MISSING.says(message).fix("copy that library along with the file"));

@@ -10,10 +10,13 @@ use crate::survey::Host;
 use crate::tree::Node;
 
 const TYPE_NAME: &[u8] = b"_ZTS";
+/// The type `void`, which names the virtual functions that are in no set of their own.
+const DEFAULT_FUNCTION_SET: &str = "_ZTSv";
 const FREE_FUNCTION: &[u8] = b"__sycl_kernel_";
 
 pub fn is_kernel(name: &Name) -> bool {
-    name.starts_with(TYPE_NAME) || memchr::memmem::find(name, FREE_FUNCTION).is_some()
+    (name.starts_with(TYPE_NAME) && *name != DEFAULT_FUNCTION_SET)
+        || memchr::memmem::find(name, FREE_FUNCTION).is_some()
 }
 
 /// The major version of a SYCL runtime's file name, such as `libsycl.so.8` or `sycl8d.dll`; 0 where it has none.
@@ -36,6 +39,11 @@ pub(super) fn launches(object: &Object, node: &Node, host: &Host) -> Result<BTre
     let uses_runtime = host.libraries.iter().any(|library| runtime_version(library).is_some())
         || host.imports.iter().any(is_sycl_symbol);
     let mut kernels = if uses_runtime { kernel_literals(object, &node.containers)? } else { BTreeSet::new() };
+    let sets = node.images().filter_map(Image::record).flat_map(|record| &record.property_sets);
+    for property in sets.filter(|set| set.name == "SYCL/virtual functions").flat_map(|set| &set.properties) {
+        let names = property.bytes.get(8..).unwrap_or_default().split(|byte| b",\0".contains(byte));
+        names.for_each(|name| _ = kernels.remove(&Name::from(name)));
+    }
     let listed = host.symbol_rows.iter().filter(|(target, name)| target.starts_with(b"sycl-") && is_kernel(name));
     kernels.extend(listed.map(|(_, name)| name.clone()));
     Ok(kernels)

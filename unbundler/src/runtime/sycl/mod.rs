@@ -16,7 +16,7 @@ use fatbundle_format::target::Model;
 use fatbundle_format::{Name, Result};
 
 pub use self::literals::{constant_data, is_kernel, runtime_version};
-pub use self::side_libraries::{SIDE_LIBRARY_ENDINGS, side_libraries};
+pub use self::side_libraries::{SIDE_LIBRARY_ENDINGS, side_libraries, side_libraries_in};
 use super::{Recipe, Runtime, Scope};
 use crate::link::{Link, Linked};
 use crate::survey::{Code, Host, Part};

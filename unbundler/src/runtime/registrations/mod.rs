@@ -1,0 +1,74 @@
+//! The kernels that CUDA or HIP host code registers for each module, against those in the module's images.
+//!
+//! No table lists them. The start-up code hands a module's wrapper to the runtime, and then makes one call for each
+//! kernel, with its name as both the third and the fourth argument and -1 as the fifth. Those calls are read.
+
+mod aarch64;
+mod trace;
+mod x86_64;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use fatbundle_format::target::Model;
+use fatbundle_format::{Kind, Name, Result};
+
+use crate::Finding;
+use crate::finding::codes;
+use crate::io::text::count;
+use crate::survey::{Code, Part, Survey};
+
+pub(super) fn check_all(survey: &Survey, model: Model) -> Result<Vec<Finding>> {
+    let findings = survey.inventory.context.map(&survey.parts, |part| check(part, model));
+    Ok(findings.into_iter().collect::<Result<Vec<_>>>()?.concat())
+}
+
+fn check(part: &Part, model: Model) -> Result<Vec<Finding>> {
+    let is_comparable =
+        |code: &&Code| code.ready && code.is(model) && !code.is_opaque() && code.kind() != Some(Kind::CudaLto);
+    let mut modules: BTreeMap<usize, Vec<&Code>> = BTreeMap::new();
+    for code in part.code.iter().filter(is_comparable).filter(|code| !part.modules[code.module].wrappers.is_empty()) {
+        modules.entry(code.module).or_default().push(code);
+    }
+    let Some(object) = (!modules.is_empty()).then(|| part.node.object()).transpose()?.flatten() else {
+        return Ok(Vec::new());
+    };
+    let machine = match object.elf() {
+        _ if object.is_x86_64() => x86_64::machine(object.is_elf()),
+        Some(header) if header.machine == object::elf::EM_AARCH64 => aarch64::MACHINE,
+        _ => {
+            let message = "which kernels the host code registers is read only for x86-64 and for AArch64 in ELF";
+            return Ok(vec![codes::KERNEL_UNDECIDED.says(message).at(part.location())]);
+        }
+    };
+    let mut registered = trace::by_wrapper(&object, &part.host.wrappers, machine)?;
+    // The new driver registers from a table, for its one module.
+    let listed = part.host.entries.iter().filter(|name| !name.starts_with(b"__omp_"));
+    let is_alone = part.modules.iter().filter(|module| !module.wrappers.is_empty()).count() == 1;
+    let mut gaps: BTreeMap<Vec<&Name>, BTreeSet<Name>> = BTreeMap::new();
+    for (module, images) in modules {
+        let mut held: BTreeMap<&Name, HashSet<&Name>> = BTreeMap::new();
+        images.iter().for_each(|code| held.entry(code.image.target()).or_default().extend(code.kernels()));
+        let wrappers = part.modules[module].wrappers.iter().filter(|wrapper| !wrapper.is_device_link);
+        let called = wrappers.flat_map(|wrapper| registered.remove(&wrapper.address).unwrap_or_default());
+        let in_any = |name: &&Name| is_alone && held.values().any(|kernels| kernels.contains(name));
+        for name in called.chain(listed.clone().take_while(|_| is_alone).filter(in_any).cloned()) {
+            let lacking = held.iter().filter(|(_, kernels)| !kernels.contains(&name)).map(|(target, _)| *target);
+            let lacking = Vec::from_iter(lacking);
+            if !lacking.is_empty() {
+                gaps.entry(lacking).or_default().insert(name);
+            }
+        }
+    }
+    let finding = |(targets, kernels): (Vec<&Name>, BTreeSet<Name>)| {
+        let message = format!(
+            "the host code registers {} that the images for {} do not hold; a launch gives \"invalid device function\" \
+             or \"named symbol not found\"",
+            count(kernels.len(), "kernel"),
+            Name::list(targets)
+        );
+        let fix =
+            "build host and device code from the same source, and let no kernel's name depend on the architecture";
+        codes::KERNEL_NOT_IN_IMAGE.says(message).at(part.location()).symbols(&kernels).fix(fix)
+    };
+    Ok(gaps.into_iter().map(finding).collect())
+}

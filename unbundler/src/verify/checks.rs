@@ -1,0 +1,63 @@
+//! What a caller asks to be checked.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use fatbundle_format::Result;
+
+use super::{Verifier, link, sorted};
+use crate::{Context, Finding};
+
+/// What to check besides the file itself.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Checks {
+    /// Objects and libraries that went into the link.
+    pub against: Vec<PathBuf>,
+    /// Libraries that may supply what the file lacks.
+    pub with: Vec<PathBuf>,
+    /// Globs for targets that must cover every kernel.
+    pub required_targets: Vec<String>,
+    /// A manifest whose digests the images must have.
+    pub manifest: Option<PathBuf>,
+    /// Whether to list MIC device symbols that nothing known defines.
+    pub strict: bool,
+    /// GPUs that the code must run on. Each item may be a list, such as `sm_80,h100;gfx90a`.
+    pub runs_on: Vec<String>,
+    /// The oldest CUDA driver that it must run with, such as `12.4` or `550.54`.
+    pub cuda_driver: Option<String>,
+    /// Globs for kernels that need not run on every GPU.
+    pub ignored_kernels: Vec<String>,
+    /// Globs for files of a folder or package that are passed over.
+    pub excluded: Vec<String>,
+    /// Whether a library that still needs a device link is an error.
+    pub finished: bool,
+    /// What the checks run in.
+    pub context: Context,
+}
+
+impl Checks {
+    /// The findings for a file, folder or package, the gravest first.
+    /// Damage is a finding; a file that cannot be read is an error.
+    pub fn verify(&self, path: impl AsRef<Path>) -> Result<Vec<Finding>> {
+        let mut all = Vec::new();
+        let overall =
+            self.verifier()?.walk(&[path.as_ref().into()], |_, findings| findings.map(|found| all.extend(found)))?;
+        Ok(sorted([overall, all].concat()))
+    }
+
+    #[doc(hidden)]
+    pub fn verifier(&self) -> Result<Verifier<'_>> {
+        Verifier::new(self)
+    }
+
+    /// As [`verify_link`], in this context.
+    pub fn verify_link(&self, command: &[OsString]) -> Result<Vec<Finding>> {
+        link::check(&self.context, command).map(sorted)
+    }
+}
+
+/// Which inputs of a link command will lose their device code. The command is read, and not run.
+pub fn verify_link(command: &[OsString]) -> Result<Vec<Finding>> {
+    Checks::default().verify_link(command)
+}
