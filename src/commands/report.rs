@@ -10,7 +10,6 @@ use serde::Serialize;
 use crate::process::CONTEXT;
 
 pub mod document;
-#[allow(dead_code)] // Until every report has its `--format`.
 pub mod markup;
 
 /// Works on the files in parallel, and hands over the results in order, a few at a time.
@@ -41,7 +40,7 @@ struct FileReport<T> {
     contents: T,
 }
 
-impl<T: Serialize> Report<T> {
+impl<T> Report<T> {
     pub fn new() -> Self {
         Self { schema: 1, files: Vec::new() }
     }
@@ -54,6 +53,13 @@ impl<T: Serialize> Report<T> {
             error: error.map(Error::to_string),
             contents,
         });
+    }
+
+    pub fn map<U>(self, convert: impl Fn(T) -> U) -> Report<U> {
+        let file = |FileReport { path, package, same_as, error, contents }| {
+            FileReport { path, package, same_as, error, contents: convert(contents) }
+        };
+        Report { schema: self.schema, files: self.files.into_iter().map(file).collect() }
     }
 
     /// As `add`, and says which package the file is in, and which file it is a copy of.
@@ -75,7 +81,7 @@ pub fn json_name(name: &Name) -> String {
 }
 
 /// A part of a file that was passed by.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct UnreadRow {
     location: String,
     size: Option<u64>,

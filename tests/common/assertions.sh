@@ -56,6 +56,9 @@ passes() {
 # targets FILE...: the target of each image, on one line.
 targets() { fatbundle list --json "$@" | sed -n 's/^ *"target": "\(.*\)",$/\1/p' | xargs; }
 
+# answers FILE GPUS: the answer for each GPU of the list, on one line.
+answers() { fatbundle gpus --json "$1" --gpu "$2" | sed -n 's/^      "answer": "\(.*\)",$/\1/p' | xargs; }
+
 # digests FILE...: the sorted digests of the images. file_digests gives the same for whole files.
 digests() {
     fatbundle list --json --hash "$@" | sed -n 's/^ *"sha256": "\([0-9a-f]*\)".*/\1/p' | sort | grep . ||

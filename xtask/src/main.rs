@@ -16,6 +16,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   test-toolchains [NAME]   install them, and run the tests that need them
   testdata                 rebuild testdata/ with them
   bench [CASE]...          measure beside the peers; without a CASE, also rewrite the figures in docs/
+  corpus [NAME]...         download shipped packages, and check them; `small` names those of CI
   fuzz [SECONDS]           fuzz every parser, SECONDS for each target";
 
 fn main() -> Result<()> {

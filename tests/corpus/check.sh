@@ -1,0 +1,42 @@
+# Checks one package of the corpus, in its folder: `cargo xtask corpus` runs this.
+package=$(find . -maxdepth 1 -type f ! -name '.*')
+fail() {
+    echo "FAILED: $package: $*" >&2
+    exit 1
+}
+
+# Nothing in a shipped package is a fault, and nothing is left unread.
+said=$(fatbundle verify --strict "$package") || fail "$said"
+
+# For each file: its path, its images in their usual sections, and all its images.
+images() {
+    fatbundle list --json "$1" | jq -r '.files[] | select(.images != [] and .same_as == null) | [
+        (.path | sub("^(unpacked/|.*!)"; "")),
+        (.images | map(select(.container == "cuda-fatbin" and (.section // "" | test("nv_fatb|nv_relf")))) | length),
+        (.images | length)] | @tsv' | sort
+}
+listed=$(images "$package")
+[ -n "$listed" ] || fail "no device code was found"
+[ "$listed" = "$(images unpacked)" ] || fail "the unpacked folder gives other images"
+
+total=0 vendors=0
+while read -r path in_sections all; do
+    file=unpacked/$path
+    if [ "$in_sections" -gt 0 ]; then
+        number=$(cuobjdump -all -lelf -lptx "$file" 2> /dev/null | grep -c '^ELF file\|^PTX file')
+    elif [[ $path == *.pyd ]]; then
+        folder=$(mktemp -d)
+        "$INTEL/clang-offload-extract" -q --stem="$folder/image" "$file"
+        number=$(find "$folder" -type f | wc -l)
+        rm -r "$folder"
+    elif [[ $path == *libroc* ]]; then
+        number=$(grep -aoE 'hipv?4?-amdgcn-amd-amdhsa--gfx' "$file" | wc -l)
+    else
+        number=0
+    fi
+    [ "$all" -ge "$number" ] || fail "$path has $all images, where the vendor's tool finds $number"
+    [ "$number" = 0 ] || [ "$all" = "$number" ] || [ "$in_sections" = "$number" ] ||
+        fail "$path has $in_sections images in its sections and $all in all, where the vendor's tool finds $number"
+    total=$((total + all)) vendors=$((vendors + number))
+done <<< "$listed"
+echo "ok: ${package#./}: $total images, $vendors by the vendor's tool"
