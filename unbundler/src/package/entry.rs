@@ -26,7 +26,12 @@ pub struct Entry {
     pub packed: Option<u64>,
     pub class: Class,
     pub(super) content: Content,
+    /// Equal for hard links. A file without one cannot be replaced.
+    pub(super) place: Option<Place>,
 }
+
+/// Where a stream starts in the package, and where in it a file does.
+pub(super) type Place = (u64, u64);
 
 #[derive(Clone)]
 pub(super) enum Content {
@@ -40,13 +45,17 @@ pub(super) enum Content {
 }
 
 impl Entry {
+    pub(super) fn new(size: u64, class: Class, content: Content) -> Self {
+        Self { size, packed: None, class, content, place: None }
+    }
+
     pub(super) fn link(target: PathBuf) -> Self {
-        Self { size: 0, packed: None, class: Class::Plain, content: Content::Link(target) }
+        Self::new(0, Class::Plain, Content::Link(target))
     }
 
     /// It counts as a binary, as it may be one.
     pub(super) fn fault(size: u64, fault: Error) -> Self {
-        Self { size, packed: None, class: Class::Binary, content: Content::Fault(fault) }
+        Self::new(size, Class::Binary, Content::Fault(fault))
     }
 
     pub fn is_link(&self) -> bool {
@@ -96,6 +105,15 @@ impl Entry {
         }
         if input.crc().sum() == *crc { Ok(result) } else { Err(damaged("its bytes do not match their checksum")) }
     }
+}
+
+pub fn checksum(data: &Region) -> Result<u32> {
+    let mut hasher = crc32fast::Hasher::new();
+    data.for_each_chunk(|chunk| {
+        hasher.update(chunk);
+        Ok(())
+    })?;
+    Ok(hasher.finalize())
 }
 
 /// Reads exactly `len` bytes, and drops them.

@@ -26,7 +26,13 @@ fn list(job: &Job, data: &Region, listing: &mut Listing) -> Result<()> {
     let own = Name::of_path(job.path.file_name().unwrap_or_default());
     let own = normal(own.rsplit(|&byte| byte == b'!').next().unwrap_or_default());
     let name = own.file_stem().map_or(Path::new("-"), Path::new).into();
-    let entry = Entry { size: bytes.len(), packed: Some(data.len()), class, content: Content::Ready(bytes) };
+    let entry = Entry {
+        size: bytes.len(),
+        packed: Some(data.len()),
+        class,
+        content: Content::Ready(bytes),
+        place: Some((0, 0)),
+    };
     listing.entries.insert(name, entry);
     Ok(())
 }

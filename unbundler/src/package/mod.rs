@@ -14,8 +14,9 @@ mod run;
 pub(crate) mod sniff;
 mod spool;
 mod tar;
+pub mod write;
 mod zip;
 
-pub use self::entry::{Class, Entry};
+pub use self::entry::{Class, Entry, checksum};
 pub use self::open::Package;
 pub use self::registry::{classify, is_package};

@@ -53,7 +53,8 @@ impl<'a> Run<'a> {
             entry::pass(input, size - head.len() as u64)?;
             Content::Passed(self.stored.clone(), self.codec, offset)
         };
-        Ok(Entry { size, packed: (self.codec == Codec::Stored).then_some(size), class, content })
+        let packed = (self.codec == Codec::Stored).then_some(size);
+        Ok(Entry { size, packed, class, content, place: Some((self.stored.start(), offset)) })
     }
 
     /// A file whose bytes do not lie in the stream as they are.
@@ -63,7 +64,7 @@ impl<'a> Run<'a> {
         }
         let data = self.spool.add(input, size)?;
         let class = (self.job.classify)(&data.head(sniff::HEAD)?, size);
-        Ok(Entry { size, packed: None, class, content: Content::Ready(data) })
+        Ok(Entry::new(size, class, Content::Ready(data)))
     }
 
     pub fn pass(&mut self, input: &mut dyn Read, size: u64) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Where unpacked bytes wait: a little in memory, and the rest in a file that has no name, and so cannot be left behind.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::sync::Arc;
 
 use fatbundle_format::{Error, Region, Result, Source};
@@ -68,17 +68,43 @@ impl Spool {
     }
 
     pub fn add_all(&mut self, input: &mut dyn Read) -> Result<Region> {
-        let file = self.file.take().map_or_else(|| tempfile::tempfile().map(Arc::new).map_err(no_room), Ok)?;
-        let (file, start, mut buffer) = (self.file.insert(file).clone(), self.end, vec![0; BUFFER]);
-        while let len @ 1.. = fill(input, &mut buffer)? {
-            // Zeros take no space.
-            if buffer[..len].iter().any(|&byte| byte != 0) {
-                system::write_all_at(&file, &buffer[..len], self.end).map_err(no_room)?;
+        let mut buffer = vec![0; BUFFER];
+        self.write_with(|output| {
+            while let len @ 1.. = fill(input, &mut buffer)? {
+                output.write_all(&buffer[..len]).map_err(failure)?;
             }
-            self.end += len as u64;
-            self.context.check()?;
-        }
+            Ok(())
+        })
+    }
+
+    /// All that `produce` writes.
+    pub fn write_with(&mut self, produce: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Region> {
+        let file = self.file.take().map_or_else(|| tempfile::tempfile().map(Arc::new).map_err(no_room), Ok)?;
+        let (file, start) = (self.file.insert(file).clone(), self.end);
+        produce(&mut Appender { context: &self.context, file: &file, end: &mut self.end })?;
         file.set_len(self.end).map_err(no_room)?;
         Ok(Region::new(self.end - start, Part { context: self.context.clone(), file, start }))
+    }
+}
+
+struct Appender<'a> {
+    context: &'a Context,
+    file: &'a File,
+    end: &'a mut u64,
+}
+
+impl Write for Appender<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.context.check().map_err(io::Error::other)?;
+        // Zeros take no space.
+        if bytes.iter().any(|&byte| byte != 0) {
+            system::write_all_at(self.file, bytes, *self.end).map_err(|error| io::Error::other(no_room(error)))?;
+        }
+        *self.end += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

@@ -31,20 +31,20 @@ fn matches(head: &[u8], _: bool) -> bool {
 }
 
 /// A stream that tells how far it has been read, and gives only so much for an entry's headers.
-pub struct Tracked<'a, R> {
-    pub input: R,
-    pub state: &'a Tracking,
+struct Tracked<'a, R> {
+    input: R,
+    state: &'a Tracking,
 }
 
 #[derive(Default)]
-pub struct Tracking {
+struct Tracking {
     position: Cell<u64>,
     limit: Cell<Option<u64>>,
 }
 
 impl Tracking {
     /// The next entry, once the one before has been read to its end.
-    pub fn next<T>(&self, entries: &mut impl Iterator<Item = io::Result<T>>) -> Result<Option<T>> {
+    fn next<T>(&self, entries: &mut impl Iterator<Item = io::Result<T>>) -> Result<Option<T>> {
         self.limit.set(Some(HEADER_BYTES));
         let entry = entries.next().transpose().map_err(failure);
         self.limit.set(None);
@@ -93,7 +93,7 @@ fn read<R: Read>(run: &mut Run, mut entries: ::tar::Entries<R>, state: &Tracking
             Ok(Some(entry)) => entry,
             other => return run.end(other.map(drop)),
         };
-        let sparse = Sparse::of(&mut entry)?;
+        let Extended { sparse, has_extended_size } = Extended::of(&mut entry)?;
         let name = normal(&sparse.as_ref().and_then(|sparse| sparse.name.clone()).unwrap_or(entry.path_bytes().into()));
         let target = entry.link_name_bytes().unwrap_or_default().into_owned();
         let (size, offset) = (entry.size(), entry.raw_file_position());
@@ -110,7 +110,10 @@ fn read<R: Read>(run: &mut Run, mut entries: ::tar::Entries<R>, state: &Tracking
             (EntryType::Regular | EntryType::Continuous, Some(sparse)) => {
                 run.keep(&mut entry, size).and_then(|kept| sparse.expand(run.job, &kept))
             }
-            (EntryType::Regular | EntryType::Continuous, None) if !is_folder => run.file(&mut entry, offset, size),
+            (EntryType::Regular | EntryType::Continuous, None) if !is_folder => {
+                let file = run.file(&mut entry, offset, size);
+                file.map(|file| Entry { place: file.place.filter(|_| !has_extended_size), ..file })
+            }
             (kind, _) => {
                 run.listing.folders.extend((kind.is_dir() || is_folder).then_some(name));
                 run.pass(&mut entry, size)?;
@@ -124,31 +127,41 @@ fn read<R: Read>(run: &mut Run, mut entries: ::tar::Entries<R>, state: &Tracking
 }
 
 /// A file with holes, as `bsdtar` and `tar --format=posix --sparse` write it.
-pub struct Sparse {
-    pub name: Option<Vec<u8>>,
+struct Sparse {
+    name: Option<Vec<u8>>,
     /// Only the form that has its map before the data states this.
     size: Option<u64>,
 }
 
-impl Sparse {
-    pub fn of<R: Read>(entry: &mut ::tar::Entry<R>) -> Result<Option<Self>> {
-        let mut sparse = None;
+/// What an entry's extended header says, besides its names.
+#[derive(Default)]
+struct Extended {
+    sparse: Option<Sparse>,
+    has_extended_size: bool,
+}
+
+impl Extended {
+    fn of<R: Read>(entry: &mut ::tar::Entry<R>) -> Result<Self> {
+        let mut extended = Self::default();
         let is_file = entry.header().entry_type().is_file();
         let fields = if is_file { entry.pax_extensions().map_err(failure)? } else { None };
         for field in fields.into_iter().flatten().flatten() {
+            extended.has_extended_size |= field.key_bytes() == b"size";
             let Some(key) = field.key_bytes().strip_prefix(b"GNU.sparse.") else { continue };
-            let sparse = sparse.get_or_insert(Self { name: None, size: None });
+            let sparse = extended.sparse.get_or_insert(Sparse { name: None, size: None });
             match key {
                 b"name" => sparse.name = Some(field.value_bytes().into()),
                 b"realsize" => sparse.size = field.value().ok().and_then(|size| size.parse().ok()),
                 _ => {}
             }
         }
-        Ok(sparse)
+        Ok(extended)
     }
+}
 
+impl Sparse {
     /// The map is lines of numbers: how many ranges, and the offset and length of each.
-    pub fn expand(&self, job: &Job, kept: &Entry) -> Result<Entry> {
+    fn expand(&self, job: &Job, kept: &Entry) -> Result<Entry> {
         let size =
             self.size.ok_or_else(|| Error::unsupported("it is a sparse file in an old form, which is not read"))?;
         job.spent.unpack(size)?;
@@ -174,6 +187,6 @@ impl Sparse {
         plan.pad_to(size);
         let data = plan.finish();
         let class = (job.classify)(&data.head(sniff::HEAD)?, size);
-        Ok(Entry { size, packed: None, class, content: Content::Ready(data) })
+        Ok(Entry::new(size, class, Content::Ready(data)))
     }
 }

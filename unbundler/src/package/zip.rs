@@ -63,7 +63,6 @@ pub struct Record {
     pub size: u64,
     pub packed: u64,
     pub header_offset: u64,
-    #[allow(dead_code)]
     pub directory_offset: u64,
 }
 
@@ -211,7 +210,13 @@ impl Record {
             other => return Err(Error::unsupported(format!("it is compressed by method {other}, which is not read"))),
         };
         let content = Content::Checked(stored, codec, self.crc);
-        Ok(Entry { size: self.size, packed: Some(self.packed), class: Class::Plain, content })
+        Ok(Entry {
+            size: self.size,
+            packed: Some(self.packed),
+            class: Class::Plain,
+            content,
+            place: Some((0, self.header_offset)),
+        })
     }
 }
 

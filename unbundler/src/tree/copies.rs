@@ -6,7 +6,7 @@ use fatbundle_format::{Region, Result};
 
 use super::Found;
 use crate::Context;
-use crate::package::Class;
+use crate::package::{Class, checksum};
 
 /// Sets `same_as`.
 pub(super) fn mark(context: &Context, files: &mut [Found]) {
@@ -20,7 +20,7 @@ pub(super) fn mark(context: &Context, files: &mut [Found]) {
         let sums = context.map(group, |&position| match stored(&files[position]) {
             Some((_, sum)) => Ok(sum),
             None if group.len() == 2 => Ok(0),
-            None => checksum(context, &files[position]),
+            None => checksum(&files[position].data(context)?),
         });
         let mut firsts = HashMap::new();
         let pairs =
@@ -37,15 +37,6 @@ pub(super) fn mark(context: &Context, files: &mut [Found]) {
 fn stored(found: &Found) -> Option<(&Region, u32)> {
     let (package, name) = found.package.as_ref()?;
     package.find(name)?.1.stored()
-}
-
-fn checksum(context: &Context, found: &Found) -> Result<u32> {
-    let mut hasher = crc32fast::Hasher::new();
-    found.data(context)?.for_each_chunk(|chunk| {
-        hasher.update(chunk);
-        Ok(())
-    })?;
-    Ok(hasher.finalize())
 }
 
 fn are_same(context: &Context, a: &Found, b: &Found) -> Result<bool> {
