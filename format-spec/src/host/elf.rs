@@ -51,6 +51,10 @@ impl Header {
         self.sections.iter().position(|section| section.sh_type == kind)
     }
 
+    pub fn loads(&self) -> impl Iterator<Item = &ProgramHeader> {
+        self.segments.iter().filter(|segment| segment.p_type == elf::PT_LOAD)
+    }
+
     pub fn tables_end(&self) -> u64 {
         let table_end = |start: u64, count: usize, size: u64| if count == 0 { 0 } else { start + count as u64 * size };
         let sections = table_end(self.section_table, self.sections.len(), self.encoder.section_header_size());
@@ -59,13 +63,14 @@ impl Header {
         contents.chain([sections, segments]).fold(self.encoder.file_header_size(), u64::max)
     }
 
-    /// The file header of `data` for tables of another size. The segment table stays where it is.
+    /// The file header of `data` for tables of another size and place.
     pub(super) fn updated(&self, data: &Region, layout: &FileHeaderLayout) -> Result<Vec<u8>> {
         let endian = self.encoder.endian();
         macro_rules! update {
             ($class:ident) => {{
                 let mut file: $class<Endianness> = record(data, 0, "the ELF header")?;
                 let count = u16::try_from(layout.section_num).ok().filter(|&count| count < elf::SHN_LORESERVE);
+                file.e_phoff.set(endian, layout.e_phoff as _);
                 file.e_phnum.set(endian, layout.segment_num as u16);
                 file.e_shoff.set(endian, layout.e_shoff as _);
                 file.e_shnum.set(endian, count.unwrap_or(0));
@@ -160,13 +165,13 @@ pub(super) fn sections(data: &Region, header: &Header) -> Result<Vec<Section>> {
 }
 
 /// A cubin has types of its own for global, local, shared and reserved shared memory.
-pub(super) fn has_no_bytes(header: &Header, section: &SectionHeader) -> bool {
+fn has_no_bytes(header: &Header, section: &SectionHeader) -> bool {
     const DEVICE_MEMORY: [u32; 4] = [0x7000_0007, 0x7000_0009, 0x7000_000a, 0x7000_0015];
     section.sh_type == elf::SHT_NOBITS || (header.machine == elf::EM_CUDA && DEVICE_MEMORY.contains(&section.sh_type.0))
 }
 
 fn loaded_segments(header: &Header) -> Vec<Section> {
-    let loaded = header.segments.iter().filter(|segment| segment.p_type == elf::PT_LOAD).map(|segment| Section {
+    let loaded = header.loads().map(|segment| Section {
         address: segment.p_vaddr,
         offset: segment.p_offset,
         size: segment.p_filesz,

@@ -1,4 +1,4 @@
-//! Appends a loaded segment to a linked 64-bit ELF file.
+//! Appends a loaded segment to a linked 64-bit ELF file, and splits others around holes.
 //!
 //! New segment headers take the place of the loader's tables that follow the segment table, so those move to the new
 //! segment. The segment table stays where kernels and `strip` expect it.
@@ -9,8 +9,10 @@ use object::elf::*;
 use object::write::elf::{FileHeaderLayout, ProgramHeader, SectionHeader};
 
 use super::elf::{Header, dynamic_table, segment};
+use super::elf_holes;
 use super::elf_tables::Dynamic;
 use super::file::Object;
+use super::splice::{Hole, Patches};
 use crate::fields::Put;
 use crate::plan::{self, Plan};
 use crate::{Error, Region, Result};
@@ -21,9 +23,13 @@ const SPARE_HEADERS: u64 = 4;
 /// No table that moves needs a stricter alignment.
 const TABLE_ALIGNMENT: u64 = 64;
 
-const ADDRESS_TAGS: [DynamicTag; 9] =
-    [DT_STRTAB, DT_HASH, DT_GNU_HASH, DT_SYMTAB, DT_VERSYM, DT_VERNEED, DT_VERDEF, DT_RELA, DT_JMPREL];
-const MOVABLE: [SectionType; 6] = [SHT_NOTE, SHT_HASH, SHT_GNU_HASH, SHT_DYNSYM, SHT_STRTAB, SHT_RELA];
+/// The section that fills the room which the loader's tables have left.
+const VACATED: &str = ".vacated";
+
+const ADDRESS_TAGS: [DynamicTag; 11] =
+    [DT_STRTAB, DT_HASH, DT_GNU_HASH, DT_SYMTAB, DT_VERSYM, DT_VERNEED, DT_VERDEF, DT_RELA, DT_REL, DT_RELR, DT_JMPREL];
+const MOVABLE: [SectionType; 8] =
+    [SHT_NOTE, SHT_HASH, SHT_GNU_HASH, SHT_DYNSYM, SHT_STRTAB, SHT_RELA, SHT_REL, SHT_RELR];
 const VERSIONS: [SectionType; 3] = [SHT_GNU_VERSYM, SHT_GNU_VERNEED, SHT_GNU_VERDEF];
 
 pub(super) fn unusual(why: &str) -> Error {
@@ -45,6 +51,8 @@ pub struct Extension<'a> {
     /// The header and contents of the new segment.
     pub load: ProgramHeader,
     added: Plan,
+    names: Vec<u8>,
+    holes: Vec<Hole>,
     /// The offsets that the loader's tables have left, and their old address.
     vacated: Range<u64>,
     vacated_address: u64,
@@ -59,20 +67,25 @@ impl<'a> Extension<'a> {
         let dynamic_section = header.section_of_type(SHT_DYNAMIC).ok_or_else(is_static)?;
         let vacated = block_in_the_way(object, header, new_headers + SPARE_HEADERS)
             .or_else(|_| block_in_the_way(object, header, new_headers))?;
+        let data = object.data.take(end_of_contents(object, header)?);
         let mut extension = Self {
             vacated_address: address_of_block(header, &vacated)?,
-            load: next_segment(object, header)?,
-            data: object.data.clone(),
+            load: next_segment(header, data.len())?,
             sections: header.sections.clone(),
             segments: header.segments.clone(),
             dynamic: Dynamic::read(object, header)?.0,
             added: Plan::default(),
+            names: object.section_data(header.section_names).read_all()?,
+            holes: Vec::new(),
+            data,
             object,
             header,
             dynamic_section,
             vacated,
         };
-        extension.move_loader_tables()?;
+        if parts(object, header).any(|(offset, _)| extension.vacated.contains(&offset)) {
+            extension.move_loader_tables()?;
+        }
         Ok(extension)
     }
 
@@ -105,22 +118,42 @@ impl<'a> Extension<'a> {
 
     /// Gives a section new contents in the new segment.
     pub fn append(&mut self, section: usize, contents: &Region, alignment: u64) -> &SectionHeader {
-        self.added.align(alignment);
+        self.added.pad_to(self.end().1.next_multiple_of(alignment.max(1)) - self.load.p_vaddr);
         let (end, section) = (self.end(), &mut self.sections[section]);
         ((section.sh_offset, section.sh_addr), section.sh_size) = (end, contents.len());
         self.added.copy(contents);
         section
     }
 
+    /// An empty section, for `append`.
+    pub fn new_section(&mut self, name: &[u8], sh_flags: SectionFlags) -> usize {
+        let (sh_name, sh_type) = (self.names.c_string(name) as u32, SHT_PROGBITS);
+        self.sections.push(SectionHeader { sh_name, sh_type, sh_flags, sh_addralign: 1, ..SectionHeader::default() });
+        self.sections.len() - 1
+    }
+
+    /// Each of the holes takes one of the new segment headers.
+    pub(super) fn without(self, holes: Vec<Hole>) -> Self {
+        Self { holes, ..self }
+    }
+
     /// `room` asks for that many writable bytes behind the dynamic table.
     pub fn finish(mut self, room: Option<u64>) -> Result<Region> {
         self.store_dynamic(room)?;
+        self.insert_load();
+        let is_named = self.holes.iter().any(|hole| hole.is_readable);
+        let zeros_name = if is_named { self.names.c_string(elf_holes::ZEROS) as u32 } else { 0 };
+        let granule = elf_holes::granule(self.header);
+        let cuts = elf_holes::split(&mut self.segments, &mut self.sections, &self.holes, granule, zeros_name);
+        self.segments.iter_mut().for_each(|segment| segment.p_offset = cuts.shift(segment.p_offset));
+        self.sections.iter_mut().for_each(|section| section.sh_offset = cuts.shift(section.sh_offset));
+        self.load.p_offset = cuts.shift(self.load.p_offset);
         let segment_table = self.segment_table()?;
-        let names = self.name_vacated_rest(self.header.segment_table + segment_table.len() as u64)?;
+        self.name_vacated_rest(self.header.segment_table + segment_table.len() as u64);
         // `patchelf` needs some section to lie behind those that it changes.
         let (end, section) = (self.end().0, &mut self.sections[self.header.section_names]);
-        (section.sh_offset, section.sh_size) = (end, names.len() as u64);
-        self.added.bytes(&names);
+        (section.sh_offset, section.sh_size) = (end, self.names.len() as u64);
+        self.added.bytes(&self.names);
         self.added.align(8);
         let layout = FileHeaderLayout {
             e_phoff: self.header.segment_table,
@@ -132,9 +165,11 @@ impl<'a> Extension<'a> {
         let mut section_table = Vec::new();
         self.sections.iter().for_each(|section| self.header.encoder.section_header(&mut section_table, section));
 
-        let data = plan::patch(&self.data, 0, &self.header.updated(&self.data, &layout)?);
+        let mut patches = Patches::default();
+        patches.put(0, self.header.updated(&self.data, &layout)?);
+        patches.put(layout.e_phoff, segment_table);
         let mut plan = Plan::default();
-        plan.copy(&plan::patch(&data, layout.e_phoff, &segment_table));
+        plan.copy(&cuts.apply(&patches.apply(&self.data)));
         plan.pad_to(self.load.p_offset);
         plan.copy(&self.added.finish());
         plan.bytes(&section_table);
@@ -158,10 +193,15 @@ impl<'a> Extension<'a> {
         Ok(())
     }
 
-    fn segment_table(&mut self) -> Result<Vec<u8>> {
+    fn insert_load(&mut self) {
         (self.load.p_filesz, self.load.p_memsz) = (self.added.offset(), self.added.offset());
         let last_load = self.segments.iter().rposition(|segment| segment.p_type == PT_LOAD);
-        self.segments.insert(last_load.map_or(0, |last| last + 1), self.load.clone());
+        if self.load.p_filesz > 0 {
+            self.segments.insert(last_load.map_or(0, |last| last + 1), self.load.clone());
+        }
+    }
+
+    fn segment_table(&mut self) -> Result<Vec<u8>> {
         let (size, mut table) = (self.segments.len() as u64 * SEGMENT_SIZE, Vec::new());
         if self.header.segment_table + size > self.vacated.end {
             return Err(unusual("it has no room for another segment"));
@@ -177,38 +217,49 @@ impl<'a> Extension<'a> {
     }
 
     /// In a program at a fixed address, `patchelf` would move the dynamic table into the read-only gap from
-    /// `sh_offset` on, so a section fills it. Gives the table of section names.
-    fn name_vacated_rest(&mut self, sh_offset: u64) -> Result<Vec<u8>> {
-        let mut names = self.object.section_data(self.header.section_names).read_all()?;
-        if self.header.file_type == ET_EXEC && sh_offset < self.vacated.end {
-            self.sections.push(SectionHeader {
-                sh_name: names.c_string(b".vacated") as u32,
-                sh_type: SHT_PROGBITS,
-                sh_flags: SHF_ALLOC,
-                sh_addr: self.vacated_address.wrapping_add(sh_offset.wrapping_sub(self.vacated.start)),
-                sh_offset,
-                sh_size: self.vacated.end - sh_offset,
-                sh_addralign: 1,
-                ..SectionHeader::default()
-            });
+    /// `sh_offset` on, so a section fills it.
+    fn name_vacated_rest(&mut self, sh_offset: u64) {
+        let old = self.object.find_section(VACATED).filter(|_| self.header.file_type == ET_EXEC);
+        let old_end = old.map_or(0, |old| self.object.sections[old].offset + self.object.sections[old].size);
+        let sh_size = self.vacated.end.max(old_end) - sh_offset;
+        if self.header.file_type == ET_EXEC && (sh_size > 0 || old.is_some()) {
+            let index = old.unwrap_or_else(|| self.new_section(VACATED.as_bytes(), SHF_ALLOC));
+            let sh_addr = self.vacated_address.wrapping_add(sh_offset.wrapping_sub(self.vacated.start));
+            self.sections[index] = SectionHeader { sh_addr, sh_offset, sh_size, ..self.sections[index] };
         }
-        Ok(names)
     }
+}
+
+/// The offset and size of all that must not be torn apart.
+fn parts<'a>(object: &'a Object, header: &'a Header) -> impl Iterator<Item = (u64, u64)> + 'a {
+    let segments = header.segments.iter().filter(|segment| [PT_NOTE, PT_INTERP].contains(&segment.p_type));
+    let sections = object.sections.iter().filter(|section| section.name != VACATED);
+    let sections = sections.map(|section| (section.offset, section.size));
+    segments.map(|segment| (segment.p_offset, segment.p_filesz)).chain(sections).filter(|(_, size)| *size > 0)
+}
+
+/// The section table and its names are written anew, so they need not stay where nothing else follows them.
+fn end_of_contents(object: &Object, header: &Header) -> Result<u64> {
+    if object.data.skip_zeros(object.extent())? < object.data.len() {
+        return Ok(object.data.len());
+    }
+    let sections = object.sections.iter().enumerate().filter(|(index, _)| *index != header.section_names);
+    let ends = sections.filter(|(_, section)| section.size > 0).map(|(_, section)| section.offset + section.size);
+    let segments = header.segments.iter().map(|segment| segment.p_offset.saturating_add(segment.p_filesz));
+    Ok(ends.chain(segments).max().unwrap_or(0))
 }
 
 /// The whole sections and segments that lie where `count` more segment headers must go.
 fn block_in_the_way(object: &Object, header: &Header, count: u64) -> Result<Range<u64>> {
     let start = header.segment_table + header.segments.len() as u64 * SEGMENT_SIZE;
-    let segments = header.segments.iter().filter(|segment| [PT_NOTE, PT_INTERP].contains(&segment.p_type));
-    let mut parts: Vec<_> = segments.map(|segment| (segment.p_offset, segment.p_filesz)).collect();
-    parts.extend(object.sections.iter().map(|section| (section.offset, section.size)));
-    parts.retain(|&(offset, size)| size > 0 && offset >= start);
+    let mut parts: Vec<_> = parts(object, header).filter(|(offset, _)| *offset >= start).collect();
     parts.sort_unstable();
     let end = parts.iter().fold(start + count * SEGMENT_SIZE, |end, &(offset, size)| {
         if offset < end { end.max(offset.saturating_add(size)) } else { end }
     });
     for (section, raw) in object.sections.iter().zip(&header.sections) {
-        let can_move = MOVABLE.contains(&raw.sh_type) || VERSIONS.contains(&raw.sh_type) || section.name == ".interp";
+        let is_table = MOVABLE.contains(&raw.sh_type) || VERSIONS.contains(&raw.sh_type);
+        let can_move = is_table || section.name == ".interp" || section.name == VACATED;
         if section.size > 0 && (start..end).contains(&section.offset) && !can_move {
             return Err(unusual(&format!("section {} follows its segment table", section.name)));
         }
@@ -216,26 +267,22 @@ fn block_in_the_way(object: &Object, header: &Header, count: u64) -> Result<Rang
     Ok(start..end)
 }
 
-fn loads(header: &Header) -> impl Iterator<Item = &ProgramHeader> {
-    header.segments.iter().filter(|segment| segment.p_type == PT_LOAD)
-}
-
 fn address_of_block(header: &Header, block: &Range<u64>) -> Result<u64> {
-    let holder = loads(header)
+    let holder = header
+        .loads()
         .find(|load| load.p_offset <= header.segment_table && block.end <= load.p_offset.saturating_add(load.p_filesz))
         .ok_or_else(|| unusual("its segment table is not loaded with room to grow"))?;
     Ok(holder.p_vaddr.wrapping_add(block.start - holder.p_offset))
 }
 
-/// An empty segment behind all that the file holds and loads.
-fn next_segment(object: &Object, header: &Header) -> Result<ProgramHeader> {
-    let memory_end = loads(header).map(|load| load.p_vaddr.saturating_add(load.p_memsz)).max().unwrap_or(0);
-    if memory_end > 1 << 46 || header.segments.len().max(header.sections.len()) >= 0xfe00 {
+/// An empty segment behind all that the file loads, and behind its first `len` bytes.
+fn next_segment(header: &Header, len: u64) -> Result<ProgramHeader> {
+    let memory_end = header.loads().map(|load| load.p_vaddr.saturating_add(load.p_memsz)).max().unwrap_or(0);
+    if memory_end > 1 << 46 || header.segments.len().max(header.sections.len()) >= 0xf000 {
         return Err(unusual("it has no room for another segment"));
     }
-    // Other machines have kernels with pages of up to 64 KiB.
-    let page = if object.is_x86_64() { 4 << 10 } else { 64 << 10 };
-    let (sh_offset, sh_addr) = (object.data.len().next_multiple_of(page), memory_end.next_multiple_of(page));
+    let (page, sh_offset) = (elf_holes::granule(header), len.next_multiple_of(TABLE_ALIGNMENT));
+    let sh_addr = memory_end.next_multiple_of(page) + sh_offset % page;
     let place = SectionHeader { sh_offset, sh_addr, sh_addralign: page, ..SectionHeader::default() };
     Ok(segment(PT_LOAD, PF_R, &place))
 }

@@ -25,6 +25,11 @@ impl Object {
         Self::parse_with_head(data, &data.head(64)?)
     }
 
+    /// For bytes that an edit of a host gave.
+    pub fn parse_host(data: &Region) -> Result<Object> {
+        Self::parse(data)?.ok_or_else(|| data.damaged(0, "this is no ELF or PE file"))
+    }
+
     /// `head` is the first 64 bytes, or all of a shorter file.
     pub fn parse_with_head(data: &Region, head: &[u8]) -> Result<Option<Object>> {
         let (sections, layout) = if head.starts_with(&elf_spec::ELFMAG) {
@@ -113,11 +118,27 @@ impl Object {
         }
     }
 
+    /// In a linked file, the section that stores the byte at `address`.
+    pub fn section_at(&self, address: u64) -> Option<usize> {
+        self.sections.iter().position(|section| section.loaded && address.wrapping_sub(section.address) < section.size)
+    }
+
     /// In a linked file, the bytes from `address` to the end of its section.
     pub fn at_address(&self, address: u64) -> Option<Region> {
-        let holds = |section: &Section| section.loaded && address.wrapping_sub(section.address) < section.size;
-        let index = self.sections.iter().position(holds)?;
+        let index = self.section_at(address)?;
         Some(self.section_data(index).skip(address.wrapping_sub(self.sections[index].address)))
+    }
+
+    /// Where a linked file stores the byte at `address`, also between its sections.
+    pub fn offset_of(&self, address: u64) -> Result<u64> {
+        let loads = self.elf().into_iter().flat_map(elf::Header::loads);
+        let loads = loads.map(|load| (load.p_vaddr, load.p_offset, load.p_filesz));
+        let sections = self.sections.iter().filter(|section| section.loaded);
+        let mut places = loads.chain(sections.map(|section| (section.address, section.offset, section.size)));
+        let place = places.find(|(start, _, size)| address.wrapping_sub(*start) < *size);
+        let offset = place.and_then(|(start, offset, _)| offset.checked_add(address.wrapping_sub(start)));
+        let outside = || self.data.damaged(0, format!("the address {address:#x} is not in the file"));
+        offset.filter(|offset| *offset < self.data.len()).ok_or_else(outside)
     }
 
     /// Where an ELF file ends, going by its own tables.

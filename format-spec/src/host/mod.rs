@@ -4,13 +4,18 @@ pub mod coff;
 mod coff_tables;
 pub mod edit;
 pub mod elf;
+pub mod elf_debug;
 pub mod elf_extension;
+mod elf_holes;
 pub mod elf_needed;
 pub mod elf_tables;
 mod file;
+pub mod linked;
 pub mod memory;
 mod parts;
 pub mod pe_import;
+mod pe_layout;
+pub mod splice;
 pub mod startup;
 
 use object::elf::{SHT_DYNSYM, SHT_SYMTAB};
