@@ -1,6 +1,7 @@
 //! The one editor. Commands say what to change and where; this works out the new file.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use fatbundle_format::archive::Member;
 use fatbundle_format::container::{Attributes, Compression, Container, Format};
@@ -9,7 +10,8 @@ use fatbundle_format::host::Object;
 use fatbundle_format::host::edit::Edit;
 use fatbundle_format::host::startup::Platform;
 use fatbundle_format::{Error, Image, Kind, Location, Name, Region, Result, inspect};
-use fatbundle_unbundler::io::output::Content;
+use fatbundle_unbundler::io::output::{self, Content, Outputs};
+use fatbundle_unbundler::io::{paths, system};
 use fatbundle_unbundler::runtime::mic::companion_of;
 use fatbundle_unbundler::runtime::sycl::symbol_table;
 use fatbundle_unbundler::tree::{Form, Node};
@@ -22,6 +24,8 @@ pub enum Change {
     Drop,
     /// The bytes of an image or a member. What its container says about an image stays, except its kind.
     Replace(Region),
+    /// The image in another stored form.
+    Store(Image),
     /// To a container.
     AddImage(Image),
     Compress(Compression),
@@ -103,6 +107,9 @@ impl Editor<'_> {
             return Ok(unit.data.clone().into());
         }
         let object = unit.object()?;
+        if let Some(object) = object.as_ref().filter(|object| object.is_linked() && changes.here.is_empty()) {
+            return self.linked(unit, object, changes).map(Content::from);
+        }
         let is_registered = |&position: &usize| unit.containers[position].format == Format::SYCL_REGISTRATION;
         let registration_changes = changes.below.keys().any(is_registered);
         let mut containers = self.containers(&unit.containers, &mut changes)?;
@@ -115,18 +122,31 @@ impl Editor<'_> {
             }
         }
         match &object {
-            Some(object) if object.is_linked() => {
-                Ok(linked::rewrite(self.context, unit, object, &containers, self.warnings)?.into())
-            }
             Some(object) if registration_changes => registration(object, &containers),
             Some(object) => rewrite::rewrite(self.context, unit, &with_host_marker(containers, object)),
             None => rewrite::stand_alone(self.context, &containers),
         }
     }
 
+    fn linked(&mut self, unit: &Node, object: &Object, changes: Changes) -> Result<Region> {
+        let mut edits = BTreeMap::new();
+        for (position, changes) in changes.below {
+            let mut container = linked::changeable(&unit.containers[position])?.clone();
+            let stays = |image: &usize| !changes.below.get(image).is_some_and(Changes::drops);
+            let sources = (0..container.images.len()).filter(stays).collect();
+            self.container(&mut container, changes)?;
+            edits.insert(position, linked::Edited { container, sources });
+        }
+        linked::rewrite(self.context, unit, object, &edits, self.warnings)
+    }
+
     fn containers(&mut self, old: &[Container], changes: &mut Changes) -> Result<Vec<Container>> {
         let mut containers = old.to_vec();
         for (position, changes) in std::mem::take(&mut changes.below) {
+            if containers[position].hidden {
+                let cause = "this device code lies among an object's own data, where it cannot be changed";
+                return Err(Error::refused(cause).hint("change the linked file"));
+            }
             self.container(&mut containers[position], changes)?;
         }
         containers.retain(|container| !container.images.is_empty() || container.format.may_be_empty);
@@ -136,9 +156,6 @@ impl Editor<'_> {
     fn container(&mut self, container: &mut Container, mut changes: Changes) -> Result<()> {
         if [Format::UNDECODED, Format::BARE].contains(&container.format) {
             return Err(Error::refused("this device code is not in a container in which it could be changed"));
-        }
-        if container.hidden {
-            return Err(Error::refused("this device code lies among the host's own data, where it cannot be changed"));
         }
         for (position, image) in std::mem::take(&mut container.images).into_iter().enumerate() {
             match changes.take(position) {
@@ -167,6 +184,7 @@ impl Editor<'_> {
 
     fn image(&mut self, mut image: Image, mut changes: Changes) -> Result<Image> {
         let data = match changes.here.pop() {
+            Some(Change::Store(image)) => return Ok(image),
             Some(Change::Replace(data)) => data,
             _ if changes.below.is_empty() => return Ok(image),
             _ => {
@@ -212,7 +230,7 @@ fn with_host_marker(mut containers: Vec<Container>, object: &Object) -> Vec<Cont
 }
 
 /// Opens a file whose own device code is to be changed.
-pub(crate) fn open(context: &Context, path: &std::path::Path) -> Result<Inventory> {
+pub(crate) fn open(context: &Context, path: &Path) -> Result<Inventory> {
     let (inventory, companion) = (Inventory::open_whole(context, path)?, companion_of(path));
     inventory.require_known()?;
     if inventory.entries().next().is_none() && companion.is_file() {
@@ -220,4 +238,17 @@ pub(crate) fn open(context: &Context, path: &std::path::Path) -> Result<Inventor
         return Err(Error::refused(cause).hint("delete or replace that file").in_file(path));
     }
     Ok(inventory)
+}
+
+/// Writes what became of the file at `path`, whose bytes were `old`. A program stays one that can be run.
+pub(crate) fn write(context: &Context, (path, old): (&Path, &Region), output: &Path, new: Content) -> Result<()> {
+    let is_untouched = matches!(&new, Content::Plain(new) if new.same_source(old) && new.len() == old.len());
+    if is_untouched && paths::same_file(path, output) {
+        return Ok(());
+    }
+    let mode = path.metadata().ok().filter(|input| input.is_file()).map(|input| system::ownership(&input)[2] & 0o777);
+    let mode = mode.filter(|mode| mode & 0o111 != 0 && !paths::same_file(path, output));
+    let mut outputs = Outputs::new(context);
+    outputs.stage_with(output, new, output::Attributes { mode, modified: None })?;
+    outputs.commit()
 }

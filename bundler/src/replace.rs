@@ -5,15 +5,15 @@ use std::path::Path;
 
 use fatbundle_format::{Error, Image, Name, Result};
 use fatbundle_unbundler::io::text::{count, demangle};
-use fatbundle_unbundler::io::{input, output, paths};
+use fatbundle_unbundler::io::{input, paths};
 use fatbundle_unbundler::verify::target_mismatch;
 use fatbundle_unbundler::{Context, Entry, Selection};
 
-use crate::Warnings;
 use crate::edit::{self, Change, Changes};
+use crate::{Warnings, linked};
 
 /// `selection` must leave one image, which `file` takes the place of.
-pub fn write(context: &Context, path: &Path, selection: &Selection, file: &Path, output: &Path) -> Result<Warnings> {
+pub fn write(context: &Context, path: &Path, selection: &Selection, file: &Path, force: bool, output: &Path) -> Result<Warnings> {
     let (inventory, mut warnings) = (edit::open(context, path)?, Warnings::new());
     if paths::same_file(file, output) {
         return Err(Error::refused("the output would replace the new image")
@@ -36,7 +36,9 @@ pub fn write(context: &Context, path: &Path, selection: &Selection, file: &Path,
         (Image::new(entry.image.target().clone(), input::open(context, file)?), Changes::default());
     warnings.extend(kernels_lost(entry.image, &new).into_iter().chain(target_mismatch(&new.target, &new.inspect()?)));
     changes.at(&entry.location(), Change::Replace(new.data));
-    output::write(context, output, changes.apply_to_host(&inventory, &mut warnings)?).map(|()| warnings)
+    linked::check_signature(entry.unit, force, &mut warnings)?;
+    let content = changes.apply_to_host(&inventory, &mut warnings)?;
+    edit::write(context, (path, &inventory.root.data), output, content).map(|()| warnings)
 }
 
 /// A warning where `new` lacks kernels of the image whose place it takes.

@@ -13,20 +13,23 @@ use crate::process::CONTEXT;
 #[derive(Args)]
 #[command(after_help = "Example:\n  fatbundle replace scale.o --image spir64=edited.spv -o scale.o")]
 pub struct Replace {
-    /// An object, static library or container
+    /// An object, library, program or container
     file: PathBuf,
     /// The target whose image is swapped, and the new image
     #[arg(long, value_name = "TARGET=FILE", value_parser = target_and_file())]
     image: (Name, PathBuf),
     #[command(flatten)]
     place: Place,
+    /// Remove a signature that the change voids
+    #[arg(long)]
+    force: bool,
     /// The file to write; it may be FILE
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
 }
 
-pub fn run(Replace { file, image: (target, image), place, output }: Replace) -> Result<Warnings> {
+pub fn run(Replace { file, image: (target, image), place, force, output }: Replace) -> Result<Warnings> {
     let mut selection = place.selection();
     selection.targets.push(target.text().into());
-    replace::write(&CONTEXT, &file, &selection, &image, &output)
+    replace::write(&CONTEXT, &file, &selection, &image, force, &output)
 }
