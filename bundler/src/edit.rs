@@ -231,7 +231,12 @@ fn with_host_marker(mut containers: Vec<Container>, object: &Object) -> Vec<Cont
 
 /// Opens a file whose own device code is to be changed.
 pub(crate) fn open(context: &Context, path: &Path) -> Result<Inventory> {
-    let (inventory, companion) = (Inventory::open_whole(context, path)?, companion_of(path));
+    editable(Inventory::open_in(context, path)?)
+}
+
+pub(crate) fn editable(inventory: Inventory) -> Result<Inventory> {
+    let (path, companion) = (inventory.path(), companion_of(inventory.path()));
+    inventory.problems().next().map_or(Ok(()), Err)?;
     inventory.require_known()?;
     if inventory.entries().next().is_none() && companion.is_file() {
         let cause = format!("its only device code is the MIC code in {}", Name::of_path(companion));

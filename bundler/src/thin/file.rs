@@ -1,17 +1,18 @@
 //! Thins one object, library or program.
 
 use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use fatbundle_format::container::Format;
-use fatbundle_format::{Error, ErrorKind, Location, Name, Region, Result};
+use fatbundle_format::{Error, Name, Region, Result};
 use fatbundle_unbundler::gpus::{Answer, Support};
 use fatbundle_unbundler::io::output::Content;
 use fatbundle_unbundler::io::text::count;
 use fatbundle_unbundler::tree::Leaf;
 use fatbundle_unbundler::{Context, Entry, Inventory, Selection};
 
-use super::for_gpus::{self, Answers};
+use super::for_gpus::{self, Answers, ForGpus};
 use super::options::{Outcome, Saving, Thin};
 use super::{patterns, shrink};
 use crate::edit::{Change, Changes};
@@ -38,6 +39,7 @@ impl<'a> Job<'a> {
         let unserved = self.unserved().map(|gpus| format!("nothing was dropped for {gpus}: no code is for that vendor"));
         let mut outcome = self.outcome.into_inner().unwrap_or_else(PoisonError::into_inner);
         outcome.files.sort_by(|a, b| a.name.cmp(&b.name));
+        outcome.warnings.sort();
         outcome.warnings.extend(unserved);
         outcome
     }
@@ -56,7 +58,13 @@ impl<'a> Job<'a> {
             return Err(Selection::default().nothing_matches(inventory).context(Name::from(pattern.as_str())));
         }
         let mut warnings = Warnings::new();
-        let content = match self.thin(inventory, &mut warnings)? {
+        let plan = self.for_gpus(inventory)?;
+        if let Some(reason) = self.wrong_gpu(&plan) {
+            return Err(Error::refused(reason).hint("check the GPU's name, or give --force").in_file(inventory.path()));
+        }
+        let left_out = self.options.gpus.iter().zip(&plan.answers).filter(|(_, answer)| **answer == Some(Answer::No));
+        warnings.extend(left_out.map(|(gpu, _)| format!("none of its device code runs on {gpu}")));
+        let content = match self.thin(inventory, plan, &mut warnings)? {
             Some(content) => content,
             None => Changes::default().apply_to_host(inventory, &mut warnings)?,
         };
@@ -68,12 +76,13 @@ impl<'a> Job<'a> {
     pub fn found_file(&self, inventory: &Inventory) -> Result<Option<Region>> {
         inventory.problems().next().map_or(Ok(()), Err)?;
         let (name, mut warnings) = (Name::of_path(inventory.path()).to_string(), Warnings::new());
-        let content = match self.thin(inventory, &mut warnings) {
-            Err(error) if error.kind() == ErrorKind::NoMatch => {
-                warnings.push(format!("{}; it stays as it is", error.description()));
+        let plan = self.for_gpus(inventory)?;
+        let content = match self.wrong_gpu(&plan) {
+            Some(reason) => {
+                warnings.push(format!("{reason}; it stays as it is, unless --force is given"));
                 None
             }
-            content => content?,
+            None => self.thin(inventory, plan, &mut warnings)?,
         };
         let unread = inventory.unread().take(1).filter(|_| content.is_none());
         warnings.extend(unread.map(|unread| format!("{}, and stays as it is", unread.reason.description())));
@@ -86,13 +95,14 @@ impl<'a> Job<'a> {
         Ok(data)
     }
 
-    fn thin(&self, inventory: &Inventory, warnings: &mut Warnings) -> Result<Option<Content>> {
+    fn thin(&self, inventory: &Inventory, plan: ForGpus, warnings: &mut Warnings) -> Result<Option<Content>> {
         let (options, in_file) = (self.options, |error: Error| error.in_file(inventory.path()));
-        let (answers, unneeded) = self.for_gpus(inventory).map_err(in_file)?;
+        let ForGpus { answers, unneeded } = plan;
         let (mut changes, mut dropped, mut staying) = (Changes::default(), HashSet::new(), Vec::new());
-        let (mut by_pattern, mut stuck) = (HashSet::new(), 0);
+        let (mut by_pattern, mut stuck, mut remaining) = (HashSet::new(), 0, 0);
         for entry in inventory.entries() {
             let leaves = entry.leaves()?;
+            remaining += leaves.len();
             let is_named = |leaf: &Leaf| patterns::any_matches(&options.drop, leaf);
             let is_unlisted = |leaf: &Leaf| match options.gpus.is_empty() {
                 true => !options.keep.is_empty() && !patterns::any_matches(&options.keep, leaf),
@@ -122,7 +132,7 @@ impl<'a> Job<'a> {
             self.refuse_unless_forced(loss, "keep a target that has them", warnings).map_err(in_file)?;
         }
         let needs = match options.strip_debug || options.recompress.is_some() {
-            true => shrink::shrink(options, inventory, &staying, &dropped, &mut changes)?,
+            true => shrink::shrink(options, inventory, &staying, &dropped, &mut changes, warnings)?,
             false => BTreeSet::new(),
         };
         if changes.is_empty() {
@@ -132,28 +142,26 @@ impl<'a> Job<'a> {
         let mut content = changes.apply_to_host(inventory, warnings)?;
         if inventory.root.is_linked() || !answers.is_empty() {
             let data = content.into_region(self.context)?;
-            self.check(inventory, &data, dropped.len(), &answers, warnings).map_err(in_file)?;
+            self.check(inventory.path(), &data, remaining - dropped.len(), &answers, warnings).map_err(in_file)?;
             content = data.into();
         }
         self.outcome().needs.extend(needs);
         Ok(Some(content))
     }
 
-    fn for_gpus(&self, inventory: &Inventory) -> Result<(Answers, HashSet<Location>)> {
-        let options = self.options;
-        if options.gpus.is_empty() || inventory.entries().next().is_none() {
-            return Ok(Default::default());
-        }
-        let support = Support::of(inventory)?;
-        let answers = for_gpus::answers(&support, &options.gpus);
-        let served = answers.iter().enumerate().filter_map(|(position, answer)| answer.map(|_| position));
+    fn for_gpus(&self, inventory: &Inventory) -> Result<ForGpus> {
+        let plan = ForGpus::of(self.options, inventory).map_err(|error| error.in_file(inventory.path()))?;
+        let served = plan.answers.iter().enumerate().filter_map(|(position, answer)| answer.map(|_| position));
         self.served.lock().unwrap_or_else(PoisonError::into_inner).extend(served);
-        // The wrong GPU would cost all of the code.
-        if answers.iter().flatten().max_by_key(|answer| **answer != Answer::No) == Some(&Answer::No) && !options.force {
-            let cause = format!("none of its device code runs on {}", Name::list(&options.gpus));
-            return Err(Error::new(ErrorKind::NoMatch, cause).hint("check the GPU's name, or give --force"));
-        }
-        Ok((answers, for_gpus::unneeded(options, inventory, &support)?))
+        Ok(plan)
+    }
+
+    /// A mistaken GPU would cost all of the code.
+    fn wrong_gpu(&self, plan: &ForGpus) -> Option<String> {
+        let mut answers = plan.answers.iter().flatten().peekable();
+        let is_lost = answers.peek().is_some() && answers.all(|answer| *answer == Answer::No);
+        (is_lost && !self.options.force)
+            .then(|| format!("none of its device code runs on {}", Name::list(&self.options.gpus)))
     }
 
     fn refuse_unless_forced(&self, loss: String, hint: &str, warnings: &mut Warnings) -> Result<()> {
@@ -165,10 +173,10 @@ impl<'a> Job<'a> {
     }
 
     /// Reads the result as any other file.
-    fn check(&self, old: &Inventory, data: &Region, dropped: usize, before: &Answers, warnings: &mut Warnings) -> Result<()> {
-        let new = Inventory::of(self.context, old.path(), data.clone())?;
-        let leaves = |inventory: &Inventory| inventory.entries().map(|entry| Ok(entry.leaves()?.len())).sum::<Result<usize>>();
-        let (meant, found) = (leaves(old)? - dropped, leaves(&new)?);
+    fn check(&self, path: &Path, data: &Region, meant: usize, before: &Answers, warnings: &mut Warnings) -> Result<()> {
+        let new = Inventory::of(self.context, path, data.clone())?;
+        let leaves = new.entries().map(|entry| Ok(entry.leaves()?.len()));
+        let found = leaves.sum::<Result<usize>>()?;
         let fault = new.problems().next().map(|fault| fault.description());
         if let Some(fault) = fault.or((meant != found).then(|| format!("it has {found} images instead of {meant}"))) {
             return Err(Error::unsupported(format!("the result would be broken, so nothing was written: {fault}")));

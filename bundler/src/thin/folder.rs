@@ -47,8 +47,7 @@ fn list(folder: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
 
 pub(super) fn thin(job: &Job, folder: &Path, output: Option<&Path>) -> Result<()> {
     let (leftovers, entries): (Vec<_>, Vec<_>) = list(folder)?.into_iter().partition(|(path, _)| is_temporary(path));
-    let files = entries.iter().filter(|(_, metadata)| metadata.is_file());
-    package::require_matches(job, folder, files.map(|(path, _)| path.clone()))?;
+    package::require_matches(job, folder)?;
     let is_in_place = output.is_some_and(|output| paths::same_file(folder, output));
     if let Some(output) = output {
         let leftovers = if is_in_place { leftovers } else { prepare(folder, output)? };

@@ -21,7 +21,23 @@ pub(super) fn answers(support: &Support, gpus: &[Gpu]) -> Answers {
     gpus.iter().map(|gpu| Some(support.verdict(gpu)?.answer())).collect()
 }
 
-pub(super) fn unneeded(options: &Thin, inventory: &Inventory, support: &Support) -> Result<HashSet<Location>> {
+#[derive(Default)]
+pub(super) struct ForGpus {
+    pub answers: Answers,
+    pub unneeded: HashSet<Location>,
+}
+
+impl ForGpus {
+    pub fn of(options: &Thin, inventory: &Inventory) -> Result<Self> {
+        if options.gpus.is_empty() || inventory.entries().next().is_none() {
+            return Ok(Self::default());
+        }
+        let support = Support::of(inventory)?;
+        Ok(Self { answers: answers(&support, &options.gpus), unneeded: unneeded(options, inventory, &support)? })
+    }
+}
+
+fn unneeded(options: &Thin, inventory: &Inventory, support: &Support) -> Result<HashSet<Location>> {
     let mut unneeded: HashSet<_> = support.unneeded(&options.gpus, options.keep_portable).into_iter().collect();
     let is_input = |image: &Image| options.gpus.iter().any(|gpu| is_linker_input(image, gpu));
     for unit in inventory.units().into_iter().filter(|unit| unit.images().any(is_input)) {

@@ -11,7 +11,9 @@ mod shrink;
 use std::path::Path;
 
 use fatbundle_format::{Name, Result};
-use fatbundle_unbundler::Context;
+use fatbundle_unbundler::io::input;
+use fatbundle_unbundler::package::{Package, write};
+use fatbundle_unbundler::{Context, Inventory};
 
 use self::file::Job;
 pub use self::options::{Outcome, Saving, Thin};
@@ -26,8 +28,15 @@ impl Thin {
             folder::thin(&job, path, output)?;
             return Ok(job.finish());
         }
-        let inventory = edit::open(context, path)?;
-        let (old, new) = (&inventory.root.data, job.named_file(&inventory)?.into_region(context)?);
+        let old = &input::open(context, path)?;
+        let new = match Package::open(context, path, old.clone())? {
+            Some(package) => {
+                write::check(&package, true)?;
+                package::require_matches(&job, path)?;
+                package::thin(&job, &package)?.unwrap_or(old.clone())
+            }
+            None => job.named_file(&edit::editable(Inventory::of(context, path, old.clone())?)?)?.into_region(context)?,
+        };
         let mut outcome = job.finish();
         (outcome.total.before, outcome.total.after) = (old.len(), new.len());
         output.map_or(Ok(()), |output| edit::write(context, (path, old), output, new.into())).map(|()| outcome)

@@ -1,6 +1,7 @@
 //! `--strip-debug` and `--recompress`: the same images in fewer bytes.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use fatbundle_format::container::cuda::{self, EntryHeader};
 use fatbundle_format::container::{Attributes, Compression, Container, Format, sycl};
@@ -8,16 +9,19 @@ use fatbundle_format::host::elf_debug;
 use fatbundle_format::stream::{self, Method};
 use fatbundle_format::target::Model;
 use fatbundle_format::target::nvidia::Release;
-use fatbundle_format::{Error, Image, Kind, Location, Result};
+use fatbundle_format::{Error, Image, Kind, Location, Name, Result};
 use fatbundle_unbundler::runtime::sycl::runtime_version;
 use fatbundle_unbundler::tree::{Leaf, Node, examine};
 use fatbundle_unbundler::{Entry, Inventory};
 
 use super::options::Thin;
+use crate::Warnings;
 use crate::edit::{Change, Changes};
 
 /// The major version of the first `libsycl` that can have compressed images.
 const SYCL_WITH_ZSTD: u32 = 8;
+/// The same for `libamdhip64`.
+const HIP_WITH_ZSTD: u32 = 6;
 /// For an entry that was in zstd before it lost its debug sections.
 const STRIPPED_LEVEL: i32 = 12;
 
@@ -28,11 +32,21 @@ pub(super) fn shrink(
     entries: &[Entry],
     dropped: &HashSet<Location>,
     changes: &mut Changes,
+    warnings: &mut Warnings,
 ) -> Result<BTreeSet<String>> {
     let mut needs = BTreeSet::new();
-    let sycl_compresses = inventory.units().iter().map(|unit| takes_compressed_sycl(unit)).collect::<Result<Vec<_>>>()?;
+    let too_old = |unit: &&Arc<Node>| if options.recompress.is_some() { runtimes_without_zstd(unit) } else { Ok(Vec::new()) };
+    let too_old = inventory.units().iter().map(too_old).collect::<Result<Vec<_>>>()?;
+    let sentence = |(_, library): &(Model, Name)| format!("it uses {library}, which loads no compressed images");
+    warnings.extend(too_old.iter().flatten().map(sentence));
+    let level_for = |entry: &Entry| {
+        let is_barred = too_old[entry.place.0].iter().any(|(model, _)| *model == entry.image.target.model);
+        // An object does not tell which SYCL runtime will be given it.
+        let is_unknown = entry.image.record().is_some() && !entry.unit.is_linked();
+        options.recompress.filter(|_| options.force || !is_barred).filter(|_| !is_unknown)
+    };
     let work = |entry: &Entry| {
-        let level = options.recompress.filter(|_| entry.image.record().is_none() || sycl_compresses[entry.place.0]);
+        let level = level_for(entry);
         let leaves = entry.leaves()?.into_iter().filter(|leaf| !dropped.contains(&leaf.location));
         let changed = |leaf: Leaf| {
             let new = smaller(&leaf.image, options.strip_debug, level).transpose()?;
@@ -46,16 +60,16 @@ pub(super) fn shrink(
             changes.at(&location, Change::Store(image));
         }
     }
-    for (level, run) in options.recompress.into_iter().cycle().zip(entries.chunk_by(is_same_container)) {
-        let (container, location) = (run[0].container, run[0].unit.location.at(&[run[0].place.1]));
+    for first in entries.chunk_by(is_same_container).map(|run| &run[0]) {
+        let (container, location) = (first.container, first.unit.location.at(&[first.place.1]));
         let is_plain = container.format == Format::BUNDLE && container.options.compression.is_none();
-        if is_plain && container.device_images().all(|image| image.target.model == Model::Hip)
-        {
-            needs.insert("ROCm 6.2 or later, for the compressed HIP bundles".into());
+        let is_hip = container.device_images().all(|image| image.target.model == Model::Hip);
+        if let Some(level) = level_for(first).filter(|_| is_plain && is_hip) {
+            needs.insert("ROCm 6.3 or later, for the compressed HIP bundles".into());
             changes.at(&location, Change::Compress(compression(container, level)));
         }
     }
-    Ok(needs)
+Ok(needs)
 }
 
 fn is_same_container(a: &Entry, b: &Entry) -> bool {
@@ -66,13 +80,17 @@ fn compression(container: &Container, level: i32) -> Compression {
     Compression { level, ..Compression::new(None, container.stored.as_ref().map_or(0, |stored| stored.len())) }
 }
 
-/// Only a linked file tells which runtime it uses.
-fn takes_compressed_sycl(unit: &Node) -> Result<bool> {
-    let registers = unit.containers.iter().any(|container| container.format == Format::SYCL_REGISTRATION);
-    let Some(object) = (registers && unit.is_linked()).then(|| unit.object()).transpose()?.flatten() else {
-        return Ok(false);
+/// The runtimes that a linked file needs, has images for, and which are known to be too old.
+fn runtimes_without_zstd(unit: &Node) -> Result<Vec<(Model, Name)>> {
+    let Some(object) = unit.is_linked().then(|| unit.object()).transpose()?.flatten() else { return Ok(Vec::new()) };
+    let hip_version = |library: &Name| library.text().strip_prefix("libamdhip64.so.")?.parse::<u32>().ok();
+    let too_old = |library: Name| match (runtime_version(&library), hip_version(&library)) {
+        (Some(1..SYCL_WITH_ZSTD), _) => Some((Model::Sycl, library)),
+        (_, Some(..HIP_WITH_ZSTD)) => Some((Model::Hip, library)),
+        _ => None,
     };
-    Ok(object.libraries()?.iter().filter_map(runtime_version).any(|version| version >= SYCL_WITH_ZSTD))
+    let has_images = |(model, _): &(Model, Name)| unit.images().any(|image| image.target.model == *model);
+    Ok(object.libraries()?.into_iter().filter_map(too_old).filter(has_images).collect())
 }
 
 fn requirement(old: &Image, new: &Image) -> Option<String> {
