@@ -49,6 +49,10 @@ pub struct Report {
     pub steps: Vec<String>,
     /// What the user should know besides.
     pub warnings: Vec<String>,
+    /// The faults that stand although a MIC companion was rebuilt. No other repair leaves any.
+    pub remaining: Vec<String>,
+    /// Whether a repair that was given only donors has left the device link to the vendor's compiler.
+    pub needs_device_link: bool,
 }
 
 #[doc(hidden)]

@@ -47,8 +47,11 @@ fn platform(triple: &str) -> Result<Platform> {
     match () {
         () if has(&["x86_64", "amd64"]) && has(&["windows", "mingw", "win32"]) => Ok(Platform::Windows),
         () if has(&["x86_64", "amd64"]) && has(&["linux", "freebsd", "elf"]) => Ok(Platform::Linux),
+        () if has(&["aarch64", "arm64"]) && has(&["linux", "freebsd", "elf"]) && !has(&["aarch64_be"]) => {
+            Ok(Platform::LinuxAarch64)
+        }
         () => Err(Error::refused(format!("no registration object can be written for {}", Name::from(triple)))
-            .hint("use x86_64-unknown-linux-gnu or x86_64-pc-windows-msvc")),
+            .hint("use x86_64-unknown-linux-gnu, aarch64-unknown-linux-gnu or x86_64-pc-windows-msvc")),
     }
 }
 

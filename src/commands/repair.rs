@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use fatbundle_bundler::Warnings;
 use fatbundle_format::{Name, Result};
 use fatbundle_unbundler::io::paths;
 
-use crate::console;
+use crate::console::{self, Status};
 use crate::process::CONTEXT;
 
 /// Put lost device code back, or make a library fit for any linker
@@ -20,9 +19,12 @@ pub struct Repair {
     /// A good binary, a manifest, the original objects or library, or a folder of them
     #[arg(long, value_name = "DONOR")]
     from: Vec<PathBuf>,
-    /// The compiler for the device link, with its own flags [default: found on PATH]
+    /// The compiler for the device link, with its own flags [default: CUDACXX, HIPCXX or FATBUNDLE_CXX, else found on PATH]
     #[arg(long, value_name = "COMMAND")]
     compiler: Option<String>,
+    /// A library or object that defines device functions which FILE calls
+    #[arg(long, value_name = "LIBRARY")]
+    with: Vec<PathBuf>,
     /// Say what would be done, and stop
     #[arg(long)]
     dry_run: bool,
@@ -31,10 +33,10 @@ pub struct Repair {
     output: Option<PathBuf>,
 }
 
-pub fn run(arguments: Repair) -> Result<Warnings> {
+pub fn run(arguments: Repair) -> Result<Status> {
     let mut repair = fatbundle_bundler::Repair::default();
     (repair.from, repair.compiler, repair.dry_run) = (arguments.from, arguments.compiler, arguments.dry_run);
-    repair.context = CONTEXT.clone();
+    (repair.with, repair.context) = (arguments.with, CONTEXT.clone());
     let output = arguments.output.as_ref().unwrap_or(&arguments.file);
     // A reader that has gone away is no reason to stop half-way.
     let is_stream =
@@ -46,10 +48,23 @@ pub fn run(arguments: Repair) -> Result<Warnings> {
     let report =
         repair.write_announcing(&arguments.file, output, &announce).map_err(|error| error.in_file(&arguments.file))?;
     console::warn(&report.warnings);
+    if !report.remaining.is_empty() {
+        console::warn(&report.remaining);
+        say(format!(
+            "{}: its companion {} rebuilt, but other faults remain",
+            Name::of_path(output),
+            if arguments.dry_run { "would be" } else { "is" }
+        ));
+        return Ok(Status::Found);
+    }
     match (report.steps.is_empty(), arguments.dry_run) {
+        (is_unchanged, false) if report.needs_device_link => {
+            let done = if is_unchanged { "nothing to put back" } else { "restored and verified" };
+            say(format!("{}: {done}, but not finished for a plain linker", Name::of_path(output)));
+        }
         (true, _) => say(format!("{}: nothing to repair", Name::of_path(&arguments.file))),
         (false, false) => say(format!("{}: repaired and verified", Name::of_path(output))),
         (false, true) => {}
     }
-    Ok(Vec::new())
+    Ok(Status::Done)
 }

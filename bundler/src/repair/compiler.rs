@@ -1,46 +1,84 @@
-//! The user's compiler, for a device link.
+//! The user's compiler, with the flags for one device link.
 
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use fatbundle_format::target::Model;
 use fatbundle_format::{Error, Region, Result};
 use fatbundle_unbundler::Context;
-use fatbundle_unbundler::runtime::Runtime;
+use fatbundle_unbundler::runtime::cuda::finish::COMPILER as NVCC;
+use fatbundle_unbundler::runtime::{self, Recipe};
 use fatbundle_unbundler::survey::Part;
 
-use crate::program::Program;
+use super::job::Job;
+use crate::program::{Program, Ran};
 
-pub(super) struct Compiler(Program);
-
-impl Compiler {
-    /// The user's `command`, or else one from `PATH`, with the flags for the device link of `members`.
-    pub fn choose(command: Option<&str>, runtime: &dyn Runtime, members: &[&Part]) -> Result<Self> {
-        let named = command.map(|command| Program::parse(command, "--compiler")).transpose()?;
-        let recipe = runtime
-            .recipe(members, named.as_ref().map_or(&[], |named| &named.flags))
-            .unwrap_or(Err(Error::unsupported("its device link cannot be done here")))?;
-        let mut program = named.or(Program::find(&[], &recipe.compilers)?).ok_or_else(|| {
-            Error::refused("its device code needs a device link, and no compiler for that is on PATH")
-                .hint("name one with --compiler, or take finished device code from a good binary with --from")
-        })?;
-        program.flags.extend(recipe.flags);
-        Ok(Self(program))
-    }
-
-    /// For messages.
-    pub fn describe(&self) -> String {
-        self.0.to_string()
-    }
-
-    /// Makes one object of `objects`.
-    pub fn link(&self, context: &Context, objects: &[&Part]) -> Result<Region> {
-        let extension = if objects[0].node.object()?.is_some_and(|object| !object.is_elf()) { "obj" } else { "o" };
-        let named = |(number, part): (usize, &&Part)| (format!("member{number}.{extension}"), part.node.data.clone());
-        let ran = self.0.run(
-            context,
-            &Vec::from_iter(objects.iter().enumerate().map(named)),
-            &format!("linked.{extension}"),
-        )?;
-        if !ran.messages.is_empty() {
-            eprintln!("{}", ran.messages);
+/// The program that `--compiler` names, or else the one that a build would use.
+pub(super) fn find(job: &Job, recipe: &Recipe) -> Result<Program> {
+    let named = job.options.compiler.as_deref().map(|command| Program::parse(command, "--compiler")).transpose()?;
+    // A library may hold several models, and nvcc links no other's code, nor these compilers nvcc's.
+    let suits = |program: &Program| {
+        let name = program.path.file_name().map(Path::new).and_then(Path::to_str).unwrap_or_default();
+        match recipe.compilers == [NVCC] {
+            true => !["clang", "amdclang", "icpx", "icx", "dpcpp", "hipcc"].iter().any(|other| name.starts_with(other)),
+            false => !name.starts_with(NVCC),
         }
-        Ok(ran.output)
+    };
+    if let Some(program) = named.filter(suits) {
+        return Ok(program);
     }
+    let mut found = job.found.borrow_mut();
+    if !found.contains_key(&recipe.compilers) {
+        let program = Program::find(recipe.variables, &recipe.compilers)?.ok_or_else(|| {
+            let (names, variables) = (recipe.compilers.join(", "), recipe.variables.join(" or "));
+            Error::refused(format!(
+                "its device code needs a device link, and no compiler for that ({names}) is on PATH"
+            ))
+            .hint(format!(
+                "name one with --compiler or {variables}, or take finished SYCL code from a good binary with --from"
+            ))
+        })?;
+        found.insert(recipe.compilers.clone(), program);
+    }
+    Ok(found[&recipe.compilers].clone())
+}
+
+pub(super) fn recipe(model: Model, members: &[&Part], given: &[String]) -> Result<Recipe> {
+    let recipe = runtime::of(model).recipe(members, given);
+    recipe.unwrap_or(Err(Error::unsupported("its device link cannot be done here")))
+}
+
+/// The command for the device link of `members`, and what it leaves out.
+pub(super) fn choose(job: &Job, model: Model, members: &[&Part]) -> Result<(Program, Vec<String>)> {
+    // The user's flags decide what the recipe adds, and the recipe where the user's flags are.
+    let given = job.options.compiler.as_deref().and_then(|command| Program::parse(command, "").ok());
+    let given = given.map_or(Vec::new(), |program| program.flags);
+    let mut recipe = recipe(model, members, &given)?;
+    let mut program = find(job, &recipe)?;
+    if program.flags != given {
+        recipe = self::recipe(model, members, &program.flags)?;
+    }
+    program.flags.extend(recipe.flags);
+    Ok((program, recipe.warnings))
+}
+
+/// Runs long jobs side by side. After one has failed, no further one starts.
+pub(super) fn each<T: Sync, R: Send>(
+    context: &Context,
+    jobs: &[T],
+    work: impl Fn(&T) -> Result<R> + Sync + Send,
+) -> Result<Vec<R>> {
+    let has_failed = AtomicBool::new(false);
+    let results = context.map_in_turn(jobs, |job| {
+        (!has_failed.load(Relaxed)).then(|| work(job).inspect_err(|_| has_failed.store(true, Relaxed)))
+    });
+    results.into_iter().flatten().collect()
+}
+
+/// Makes one object of `objects`.
+pub(super) fn run(context: &Context, program: &Program, objects: Vec<Region>) -> Result<Ran> {
+    let extension = if objects.first().map_or(Ok(true), |first| first.starts_with(b"\x7fELF"))? { "o" } else { "obj" };
+    let inputs = (0..).zip(objects).map(|(number, data): (u32, _)| (format!("member{number}.{extension}"), data));
+    program.run(context, &Vec::from_iter(inputs), &format!("linked.{extension}"))
 }

@@ -2,56 +2,204 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use fatbundle_format::container::{Container, Format, bundle_sections};
+use fatbundle_format::host::startup::Platform;
 use fatbundle_format::target::Model;
-use fatbundle_format::{Error, Image, Name, Region, Result};
+use fatbundle_format::{Error, ErrorKind, Image, Location, Name, Region, Result};
 use fatbundle_unbundler::io::text::demangle;
 use fatbundle_unbundler::survey::{Code, Part, Survey};
-use fatbundle_unbundler::{Context, Inventory, runtime};
+use fatbundle_unbundler::tree::Node;
+use fatbundle_unbundler::{Context, Inventory, rewrite};
 
-use super::compiler::Compiler;
+use super::compiler;
 use super::job::Job;
 use super::workpiece::{components, names};
+use crate::program::Program;
 
-/// The members with unlinked code for `model`, joined where one calls another on the device.
-pub(super) fn groups<'a>(members: impl IntoIterator<Item = &'a Part>, model: Model) -> Vec<Vec<&'a Part>> {
-    let members: Vec<&Part> = members.into_iter().filter(|part| part.unlinked(model).next().is_some()).collect();
-    let mut definers: HashMap<&Name, usize> = HashMap::new();
-    for (position, part) in members.iter().enumerate().rev() {
-        definers.extend(part.unlinked(model).flat_map(Code::exports).map(|name| (name, position)));
-    }
-    let definers = &definers;
-    let calls = members.iter().enumerate().flat_map(|(caller, part)| {
-        part.unlinked(model).flat_map(Code::imports).filter_map(move |name| Some((caller, *definers.get(name)?)))
-    });
-    components(members.len(), calls).into_iter().map(|set| set.into_iter().map(|at| members[at]).collect()).collect()
+/// The inputs of one device link.
+pub(super) struct Group<'a> {
+    pub members: Vec<&'a Part>,
+    /// The objects from `--with` that define what the members call.
+    pub helpers: Vec<&'a Part>,
 }
 
-/// What `take` makes of the linked object of each group; nothing in a dry run.
-pub(super) fn link<T: Send>(
-    job: &Job,
-    model: Model,
-    groups: &[Vec<&Part>],
-    take: fn(&Context, &[&Part], Region) -> Result<T>,
-) -> Result<Vec<T>> {
-    let (context, mut links) = (job.context, Vec::new());
-    for group in groups {
-        let compiler = Compiler::choose(job.options.compiler.as_deref(), runtime::of(model), group)?;
-        let (members, command) = (names(group.iter().copied()), compiler.describe());
-        job.step(format!("link the device code of {members} with `{command}`, and register it"));
-        links.extend((!job.options.dry_run).then_some((group, compiler)));
+impl<'a> Group<'a> {
+    pub fn all(&self) -> Vec<&'a Part> {
+        [&self.members[..], &self.helpers].concat()
     }
-    let run = |(group, compiler): &(&Vec<&Part>, Compiler)| {
-        let linked = compiler.link(context, group).and_then(|linked| take(context, group, linked));
-        linked.map_err(|error| error.within(group[0].location()))
+}
+
+/// How a model's link is fed, and what is taken from its output.
+pub(super) struct Route<T> {
+    pub model: Model,
+    pub inputs: fn(&Context, &Group) -> Result<Vec<Region>>,
+    pub take: fn(&Context, &Group, &Program, Region) -> Result<T>,
+}
+
+fn definers<'a>(parts: &[&'a Part], model: Model) -> HashMap<&'a Name, usize> {
+    let exports =
+        |(at, part): (usize, &&'a Part)| part.unlinked(model).flat_map(Code::exports).map(move |name| (name, at));
+    parts.iter().enumerate().rev().flat_map(exports).collect()
+}
+
+fn with_code<'a>(parts: impl IntoIterator<Item = &'a Part>, model: Model) -> Vec<&'a Part> {
+    parts.into_iter().filter(|part| part.node.is_host() && part.unlinked(model).next().is_some()).collect()
+}
+
+/// The members with unlinked code for `model`, joined where one calls another on the device.
+pub(super) fn groups<'a>(job: &'a Job, members: impl IntoIterator<Item = &'a Part>, model: Model) -> Vec<Group<'a>> {
+    let mut parts = with_code(members, model);
+    let own = parts.len();
+    parts.extend(helpers(job, &parts, model));
+    let definers = &definers(&parts, model);
+    let uses = parts.iter().enumerate().flat_map(|(user, part)| {
+        // An inline variable must exist once. The host has a symbol for it, which SYCL's runtime needs no help with.
+        let on_host: HashSet<&Name> = part.host.exports.iter().filter(|_| model != Model::Sycl).collect();
+        let shared = part.unlinked(model).flat_map(Code::exports).filter(move |name| on_host.contains(name));
+        part.unlinked(model)
+            .flat_map(Code::imports)
+            .chain(shared)
+            .filter_map(move |name| Some((user, *definers.get(name)?)))
+    });
+    let group = |set: Vec<usize>| {
+        let (members, helpers) = set.split_at(set.partition_point(|&at| at < own));
+        let of = |positions: &[usize]| positions.iter().map(|&at| parts[at]).collect();
+        Group { members: of(members), helpers: of(helpers) }
     };
-    context.map(&links, run).into_iter().collect()
+    components(parts.len(), uses).into_iter().map(group).collect()
+}
+
+/// What a linker would take from `--with` for the calls of `members`.
+pub(super) fn helpers<'a>(job: &'a Job, members: &[&'a Part], model: Model) -> Vec<&'a Part> {
+    let offered = with_code(job.with.iter().flat_map(|survey| &survey.parts), model);
+    if offered.is_empty() {
+        return offered;
+    }
+    let (own, theirs) = (definers(members, model), definers(&offered, model));
+    let (mut taken, mut pending) = (BTreeSet::new(), members.to_vec());
+    while let Some(part) = pending.pop() {
+        let called = part.unlinked(model).flat_map(Code::imports).filter(|name| !own.contains_key(name));
+        pending
+            .extend(called.filter_map(|name| theirs.get(name)).filter(|&&at| taken.insert(at)).map(|&at| offered[at]));
+    }
+    taken.into_iter().map(|at| offered[at]).collect()
+}
+
+/// What the route makes of the linked object of each group; nothing in a dry run.
+pub(super) fn link<T: Send>(job: &Job, groups: &[Group], route: Route<T>) -> Result<Vec<T>> {
+    let (context, mut links) = (job.context, Vec::new());
+    let size = |group: &Group| group.members.iter().map(|part| part.node.data.len()).sum();
+    for group in groups {
+        let (program, warnings) = compiler::choose(job, route.model, &group.all())?;
+        let members = names(group.all().into_iter());
+        job.step(format!("link the device code of {members} with `{program}`, and register it"));
+        warnings.into_iter().for_each(|warning| job.warn(warning));
+        if !job.options.dry_run {
+            context.expect(size(group));
+            links.push((group, program));
+        }
+    }
+    let run = |group: &Group, program: &Program| {
+        let ran = compiler::run(context, program, (route.inputs)(context, group)?)
+            .map_err(|error| explained(error, group, route.model))?;
+        context.advance(size(group))?;
+        Ok(((route.take)(context, group, program, ran.output)?, ran.messages))
+    };
+    let results = compiler::each(context, &links, |(group, program)| {
+        run(group, program).map_err(|error: Error| error.within(group.members[0].location()))
+    })?;
+    let mut taken = Vec::new();
+    for ((_, program), (made, messages)) in links.iter().zip(results) {
+if !messages.is_empty() {
+            job.warn(format!("{} said:\n{messages}", Name::of_path(&program.path)));
+        }
+        taken.push(made);
+    }
+    Ok(taken)
+}
+
+fn undefined(names: impl IntoIterator<Item = String>) -> Error {
+    Error::refused(format!("its device code calls functions that no member defines: {}", Name::list(names)))
+        .hint("name the library or objects that define them with --with")
+}
+
+/// Says which calls a failed link could not resolve, if that is what the compiler complains of.
+fn explained(error: Error, group: &Group, model: Model) -> Error {
+    if error.kind() != ErrorKind::Refused {
+        return error;
+    }
+    let (parts, mut said) = (group.all(), error.description());
+    let defined = definers(&parts, model);
+    let called = parts.iter().flat_map(|part| part.unlinked(model)).flat_map(Code::imports);
+    let is_blamed = |name: &String| said.lines().any(|line| line.contains("ndefined") && line.contains(name.as_str()));
+    let mut missing: BTreeSet<String> =
+        called.filter(|name| !defined.contains_key(name)).map(demangle).filter(is_blamed).collect();
+    let quoted = said.split("Undefined reference to '").skip(1).filter_map(|rest| rest.split('\'').next());
+    missing.extend(quoted.map(|name| demangle(&name.into())));
+    for (number, part) in
+        parts.iter().enumerate().filter(|(_, part)| model != Model::Sycl && part.node.name().is_some())
+    {
+        said = said.replace(&format!("member{number}.o"), &names([*part].into_iter()));
+    }
+    match missing.is_empty() {
+        true => Error::refused(said).hint("give the flags that it needs in --compiler"),
+        false => undefined(missing).context(format_args!("{said}\n  so")),
+    }
+}
+
+/// Objects that hold the unlinked code of `part` and no host code: one for each object that `ld -r` merged into it.
+pub(super) fn stand_ins(context: &Context, part: &Part, platform: Platform) -> Result<Vec<Region>> {
+    let (host, mut objects) = (Node::scan(Location::default(), platform.empty_object()?), Vec::<Vec<Container>>::new());
+    let triple = host.object()?.map(|object| object.triple()).unwrap_or_default();
+    for container in
+        part.node.containers.iter().filter(|container| !container.loaded && container.format.feeds_device_link)
+    {
+        let is_section = container.format == Format::BUNDLE_SECTION;
+        let pieces = match is_section {
+            true => container.device_images().cloned().map(bundle_sections::container).collect(),
+            false => vec![Container { origin: None, ..container.clone() }],
+        };
+        for (position, piece) in pieces.into_iter().enumerate() {
+            if position == objects.len() {
+                objects.push(Vec::from_iter(
+                    is_section.then(|| bundle_sections::host_marker(format!("host-{triple}").into())),
+                ));
+            }
+            objects[position].push(piece);
+        }
+    }
+    objects.iter().map(|containers| rewrite::rewrite(context, &host, containers)?.into_region(context)).collect()
+}
+
+pub(super) fn survey_of_output(context: &Context, linked: Region) -> Result<Survey> {
+    let survey = Survey::of(Inventory::of(context, "the compiler's output".as_ref(), linked)?);
+    let fault = survey.parts.iter().flat_map(|part| &part.faults).next().cloned();
+    fault.map_or(Ok(survey), Err)
+}
+
+pub(super) const SYCL: Route<Vec<Image>> = Route { model: Model::Sycl, inputs: sycl_inputs, take: sycl_images };
+
+/// Only the images are taken from the link, so the host's machine does not matter to it.
+fn sycl_inputs(context: &Context, group: &Group) -> Result<Vec<Region>> {
+    let inputs = |part: &Part| {
+        let object = super::workpiece::object(part)?;
+        let is_merged = part
+            .node
+            .containers
+            .iter()
+            .any(|container| container.format == Format::BUNDLE_SECTION && container.images.len() > 1);
+        match is_merged || !object.is_x86_64() {
+            true => stand_ins(context, part, if object.is_elf() { Platform::Linux } else { Platform::Windows }),
+            false => Ok(vec![part.node.data.clone()]),
+        }
+    };
+    Ok(group.all().into_iter().map(inputs).collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// A device link succeeds even where it drops kernels or leaves calls unresolved.
-pub(super) fn sycl_images(context: &Context, members: &[&Part], linked: Region) -> Result<Vec<Image>> {
-    let before: Vec<&Code> = members.iter().flat_map(|part| part.unlinked(Model::Sycl)).collect();
-    let after = Survey::of(Inventory::of(context, "the compiler's output".as_ref(), linked)?);
-    after.parts.iter().flat_map(|part| &part.faults).next().map_or(Ok(()), |fault| Err(fault.clone()))?;
+fn sycl_images(context: &Context, group: &Group, _: &Program, linked: Region) -> Result<Vec<Image>> {
+    let before: Vec<&Code> = group.all().into_iter().flat_map(|part| part.unlinked(Model::Sycl)).collect();
+    let after = survey_of_output(context, linked)?;
     let finished = || after.code().filter(|code| code.image.record().is_some());
     let registered = after.registered();
     let dropped: BTreeSet<&Name> =
@@ -73,12 +221,7 @@ pub(super) fn sycl_images(context: &Context, members: &[&Part], linked: Region) 
     let unresolved: BTreeSet<&Name> =
         finished().flat_map(Code::imports).filter(|name| called.contains(name) && !supplied.contains(name)).collect();
     if !unresolved.is_empty() {
-        let cause = format!(
-            "its kernels call device functions that no member defines: {}",
-            Name::list(unresolved.into_iter().map(demangle))
-        );
-        return Err(Error::refused(cause)
-            .hint("add the objects that define them to the library, or link the program with the vendor's driver"));
+        return Err(undefined(unresolved.into_iter().map(demangle)));
     }
     Ok(finished().map(|code| code.image.clone()).collect())
 }

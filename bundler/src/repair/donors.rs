@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
+use fatbundle_format::container::attributes::Record;
 use fatbundle_format::{Error, Image, Name, Result};
 use fatbundle_unbundler::extract::manifest::{self, Manifest};
 use fatbundle_unbundler::finding::codes;
@@ -11,11 +12,15 @@ use fatbundle_unbundler::runtime::mic::companion_of;
 use fatbundle_unbundler::survey::{Part, Survey};
 use fatbundle_unbundler::{Checks, Context, Finding, tree};
 
+use super::offer::Offer;
+
 #[derive(Default)]
 pub(super) struct Donors {
     pub files: Vec<Survey>,
     /// The images that come with a registration record, and where from.
     pub registered: Vec<(PathBuf, Image)>,
+    pub modules: Vec<Offer>,
+    pub has_manifest: bool,
 }
 
 impl Donors {
@@ -25,12 +30,14 @@ impl Donors {
             .map(|path| Some(path.join(manifest::FILE_NAME)).filter(|file| file.is_file()).unwrap_or(path.clone()))
             .collect();
         let mut donors = Self::default();
-        for found in tree::walk(&paths) {
-            found.error.map_or(Ok(()), Err)?;
-            match Survey::open(context, &found.path).and_then(sound) {
+        for found in tree::files(context, &paths) {
+            match found.open(context).and_then(Survey::with_side_files).and_then(sound) {
                 Ok(survey) if found.named && survey.inventory.is_no_binary() => {
-                    let images = Manifest::read(context, &found.path)?.load_images()?.into_iter();
-                    let registered = images.filter(|image| image.record().is_some());
+                    let manifest = Manifest::read(context, &found.path)?;
+                    let images = manifest.load_images()?;
+donors.has_manifest = true;
+                    donors.modules.extend(Offer::of_manifest(&manifest, &images)?);
+                    let registered = images.into_iter().filter(|image| image.record().is_some());
                     donors.registered.extend(registered.map(|image| (found.path.clone(), image)));
                 }
                 Ok(mut survey) => {
@@ -42,6 +49,7 @@ impl Donors {
             }
         }
         for survey in &donors.files {
+            donors.modules.extend(survey.parts.iter().flat_map(Offer::of_part));
             let images = survey.code().filter(|code| code.image.record().is_some());
             donors.registered.extend(images.map(|code| (survey.path().to_owned(), code.image.clone())));
         }
@@ -68,23 +76,28 @@ impl Donors {
             while let Some(position) = pending.pop() {
                 if chosen.insert(position) {
                     supplied.extend(record(position).flat_map(|record| record.names()));
-                    pending.extend(self.imported_by(position, donor).into_iter().map(|index| donor[index]));
+                    let near = Vec::from_iter(self.imported_by(position, donor).into_iter().map(|index| donor[index]));
+                    pending.extend(if near.is_empty() { self.imported_by(position, &positions) } else { near });
                 }
             }
         }
         chosen.into_iter().collect()
     }
 
-    /// Which of the images `among` export what the image at `position` imports, as indexes into `among`.
+    /// Which of the images `among` export what the image at `position` imports, or hold virtual functions that it
+    /// may call, as indexes into `among`.
     pub fn imported_by(&self, position: usize, among: &[usize]) -> Vec<usize> {
-        let names = |position: usize, set| {
-            self.registered[position].1.record().into_iter().flat_map(move |record| record.property_names(set))
+        let links = |position: usize, symbols, sets| {
+            let record = self.registered[position].1.record();
+            let names = record.into_iter().flat_map(move |record| record.property_names(symbols));
+            names.map(|name| (false, name.as_bytes())).chain(virtual_sets(record, sets).map(|set| (true, set)))
         };
-        let imports: HashSet<&Name> = names(position, "SYCL/imported symbols").collect();
-        let candidates = 0..if imports.is_empty() { 0 } else { among.len() };
-        candidates
-            .filter(|&index| names(among[index], "SYCL/exported symbols").any(|name| imports.contains(name)))
-            .collect()
+        let needs: HashSet<_> = links(position, "SYCL/imported symbols", "uses-virtual-functions-set").collect();
+        let candidates = 0..if needs.is_empty() { 0 } else { among.len() };
+        let supplies = |&index: &usize| {
+            links(among[index], "SYCL/exported symbols", "virtual-functions-set").any(|link| needs.contains(&link))
+        };
+        candidates.filter(supplies).collect()
     }
 
     pub fn lacks(&self, kernels: &BTreeSet<&Name>) -> Error {
@@ -103,9 +116,25 @@ impl Donors {
     }
 }
 
+/// The value is its length in bits, in eight bytes, and then names between commas.
+fn virtual_sets<'a>(record: Option<&'a Record>, property: &'a str) -> impl Iterator<Item = &'a [u8]> {
+    let sets =
+        record.into_iter().flat_map(|record| &record.property_sets).filter(|set| set.name == "SYCL/virtual functions");
+    let values = sets.flat_map(|set| &set.properties).filter(move |found| found.name == property);
+    values
+        .flat_map(|value| value.bytes.get(8..).unwrap_or_default().split(|byte| b",\0".contains(byte)))
+        .filter(|name| !name.is_empty())
+}
+
+pub(super) fn findings(context: &Context, survey: &Survey) -> Result<Vec<Finding>> {
+    let mut checks = Checks::default();
+    checks.context = context.clone();
+    checks.verifier()?.check(survey)
+}
+
 /// Damaged device code must not be spread.
 fn sound(survey: Survey) -> Result<Survey> {
-    let findings = Checks::default().verifier()?.check(&survey)?;
+    let findings = findings(&survey.inventory.context, &survey)?;
     let damage = [codes::DAMAGED, codes::KERNEL_NOT_IN_IMAGE, codes::IMAGE_TARGET_MISMATCH];
     let is_damage =
         |finding: &&Finding| finding.is_any(&damage) && finding.input.as_deref() != Some(&companion_of(survey.path()));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
-use fatbundle_format::host::Object;
+use fatbundle_format::host::{Object, Symbol};
 use fatbundle_format::{Error, Image, Location, Name, Result};
 use fatbundle_unbundler::io::text::{count, demangle};
 use fatbundle_unbundler::runtime::sycl::constant_data;
@@ -34,10 +34,15 @@ fn local_names(unit: &Node, object: &Object) -> Result<BTreeSet<Name>> {
 }
 
 fn function_sizes(object: &Object) -> Result<HashMap<Name, u64>> {
+    // Of an inline function each link keeps any copy, and start-up code and helpers come with the driver that links.
+    let is_reserved = |name: &Name| name.starts_with(b"_") && !name.starts_with(b"_Z");
+    let is_users = |symbol: &Symbol| {
+        !symbol.weak && !is_reserved(&symbol.name) && symbol.name != "main" && symbol.name != "atexit"
+    };
     let functions = object
         .symbols()?
         .into_iter()
-        .filter(|symbol| symbol.function && symbol.is_exported() && symbol.size > 0 && symbol.name != "main");
+        .filter(|symbol| symbol.function && symbol.is_exported() && symbol.size > 0 && is_users(symbol));
     Ok(functions.map(|symbol| (symbol.name, symbol.size)).collect())
 }
 

@@ -1,13 +1,16 @@
 //! What the routes of one repair share.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use fatbundle_format::Region;
 use fatbundle_unbundler::Context;
+use fatbundle_unbundler::survey::{Part, Survey};
 
 use super::donors::Donors;
 use crate::Report;
+use crate::program::Program;
 
 /// How to repair a library, object or linked file.
 #[derive(Clone, Debug, Default)]
@@ -15,8 +18,10 @@ use crate::Report;
 pub struct Repair {
     /// Where the device code may come from: good binaries, manifests, original objects, folders of those.
     pub from: Vec<PathBuf>,
-    /// The compiler for a device link, with its own flags, quoted as in a shell. By default it is looked for on `PATH`.
+    /// The compiler for a device link, with its own flags, quoted as in a shell. By default it is looked for as a build would.
     pub compiler: Option<String>,
+    /// Libraries and objects that define the device functions and variables which the file uses.
+    pub with: Vec<PathBuf>,
     /// Whether to stop once the steps are known. No compiler is run, and nothing is written.
     pub dry_run: bool,
     /// What the repair runs in.
@@ -27,6 +32,11 @@ pub(super) struct Job<'a> {
     pub options: &'a Repair,
     pub context: &'a Context,
     pub donors: Donors,
+    pub with: Vec<Survey>,
+    /// The compilers that have been looked for, by their names.
+    pub found: RefCell<HashMap<Vec<String>, Program>>,
+    /// Whether the user asked for lost code to be put back as it was, and for no device link.
+    pub only_restores: Cell<bool>,
     pub report: RefCell<Report>,
     pub announce: &'a dyn Fn(&str),
 }
@@ -37,8 +47,20 @@ impl Job<'_> {
         self.report.borrow_mut().steps.push(step);
     }
 
+    pub fn has_donors_alone(&self) -> bool {
+        !self.options.from.is_empty() && self.options.compiler.is_none()
+    }
+
     pub fn warn(&self, warning: String) {
         self.report.borrow_mut().warnings.push(warning);
+    }
+
+    pub fn warn_of_borrowed(&self, part: &Part) {
+        self.warn(format!(
+            "{} is now part of this library, as its variables must exist once; link this library before that one, \
+             and finish no other with it",
+            part.location()
+        ));
     }
 }
 

@@ -10,14 +10,14 @@ use fatbundle_format::target::Model;
 use fatbundle_format::{Error, Image, Name, Region, Result};
 use fatbundle_unbundler::io::file_names::safe_part;
 use fatbundle_unbundler::io::paths::{self, folder_of};
-use fatbundle_unbundler::io::system;
 use fatbundle_unbundler::io::text::{count, demangle};
+use fatbundle_unbundler::io::{input, system};
 use fatbundle_unbundler::runtime::sycl::{SIDE_LIBRARY_ENDINGS, runtime_version, side_libraries};
 use fatbundle_unbundler::survey::{Code, Part, Survey};
 use fatbundle_unbundler::tree::{Node, examine};
 
 use super::job::{Job, Outcome};
-use super::{device_link, evidence};
+use super::{device_link, evidence, images};
 use crate::wrap;
 
 /// The first runtime whose records have no manifest.
@@ -26,7 +26,29 @@ const RUNTIME_WITH_VERSION_3: u32 = 9;
 const RUNTIME_ACROSS_FILES: u32 = 7;
 const USUAL_DLL: &str = "sycl8.dll";
 
-pub(super) fn repair(job: &Job, survey: &Survey, part: &Part, output: &Path) -> Result<Outcome> {
+pub(super) fn repair(job: &Job, mut survey: Survey, output: &Path) -> Result<Outcome> {
+    let side_libraries = std::mem::take(&mut survey.side_libraries);
+    images::restore(job, &mut survey)?;
+    survey.side_libraries = side_libraries;
+    let outcome = add_kernels(job, &survey, &survey.parts[0], output)?;
+    let is_own = |path: &Path| survey.side_libraries.iter().any(|library| paths::same_file(library.path(), path));
+    match outcome.side_libraries.iter().find(|(path, data)| !is_own(path) && holds_other_bytes(job, path, data)) {
+        Some((path, _)) => {
+            Err(Error::refused("the output needs a library of this name beside it, and this one is another file's")
+                .hint("write the output to another folder")
+                .in_file(path))
+        }
+        None => Ok(outcome),
+    }
+}
+
+fn holds_other_bytes(job: &Job, path: &Path, data: &Region) -> bool {
+    let digest = |data: &Region| examine::sha256(data).ok();
+    path.symlink_metadata().is_ok()
+        && !(path.is_file() && input::open(job.context, path).is_ok_and(|found| digest(&found) == digest(data)))
+}
+
+fn add_kernels(job: &Job, survey: &Survey, part: &Part, output: &Path) -> Result<Outcome> {
     let has_gfx = |donor: &Part| donor.has(Format::GFX_OBJECT) || donor.has(Format::GFX_BINARY);
     if !part.has(Format::GFX_BINARY) && job.donors.files.iter().flat_map(|donor| &donor.parts).any(has_gfx) {
         return Err(Error::refused("GFX code cannot be added to a linked file, as only Intel's linker knows its form")
@@ -70,7 +92,7 @@ pub(super) fn repair(job: &Job, survey: &Survey, part: &Part, output: &Path) -> 
     let needed: Vec<PathBuf> =
         side_libraries(survey.path(), &part.host.libraries).iter().map(|path| beside(path)).collect();
     let absent = needed.iter().find(|path| outcome.side_libraries.iter().all(|(found, _)| found != *path)).cloned();
-    let path = absent.unwrap_or_else(|| folder.join(side_library_name(&Name::of_path(name), platform)));
+    let mut path = absent.unwrap_or_else(|| folder.join(side_library_name(&Name::of_path(name), platform)));
     if let Some(position) = outcome.side_libraries.iter().position(|(found, _)| *found == path) {
         outcome.side_libraries.remove(position);
         images.splice(0..0, existing[position].code().map(|code| code.image.clone()));
@@ -93,6 +115,15 @@ pub(super) fn repair(job: &Job, survey: &Survey, part: &Part, output: &Path) -> 
             Error::refused(cause).hint("repair the original file, or repair its static libraries and link again")
         );
     }
+    let library = |path: &Path| {
+        let startup = Startup { loan, ..sycl_object::registration(&images, version, false)? };
+        startup.shared_library(platform, &Name::of_path(path.file_name().unwrap_or_default()), runtime.as_slice())
+    };
+    // A program that was renamed still needs the library of its old name.
+    if !job.options.dry_run && !needed.contains(&path) && holds_other_bytes(job, &path, &library(&path)?) {
+        let unique = format!("{}.{:.12}", Name::of_path(name).text(), examine::sha256(&library(&path)?)?);
+        path = folder.join(side_library_name(&unique.into(), platform));
+    }
     let own_name = Name::of_path(path.file_name().unwrap_or_default());
     job.step(format!(
         "write the device code for {} to {}, which must stay beside the output",
@@ -102,7 +133,7 @@ pub(super) fn repair(job: &Job, survey: &Survey, part: &Part, output: &Path) -> 
     if !needed.contains(&path) {
         job.step(format!("make the output load {own_name} when it starts"));
         outcome.file = match platform {
-            Platform::Linux => {
+            Platform::Linux | Platform::LinuxAarch64 => {
                 elf_needed::add_needed(&object, &[b"$ORIGIN/", own_name.as_bytes()].concat().into(), loan)?
             }
             Platform::Windows => pe_import::add_import(&object, &own_name, DLL_EXPORT)?,
@@ -124,9 +155,7 @@ pub(super) fn repair(job: &Job, survey: &Survey, part: &Part, output: &Path) -> 
         }
     }
     if !job.options.dry_run {
-        let startup = Startup { loan, ..sycl_object::registration(&images, version, false)? };
-        let library = startup.shared_library(platform, &own_name, runtime.as_slice())?;
-        outcome.side_libraries.push((path, library));
+        outcome.side_libraries.push((path.clone(), library(&path)?));
     }
     Ok(outcome)
 }
@@ -174,15 +203,15 @@ fn gather(job: &Job, unit: &Node, missing: &BTreeSet<&Name>) -> Result<Vec<Image
     let supplied: HashSet<&Name> =
         chosen.iter().filter_map(|(_, image)| image.record()).flat_map(|record| record.names()).collect();
     let mut unclaimed: BTreeSet<&Name> = missing.iter().copied().filter(|name| !supplied.contains(*name)).collect();
-    let mut groups = device_link::groups(job.donors.objects(), Model::Sycl);
+    let mut groups = device_link::groups(job, job.donors.objects(), Model::Sycl);
     groups.retain(|group| {
-        let kernels = group.iter().flat_map(|part| part.unlinked(Model::Sycl)).flat_map(Code::kernels);
+        let kernels = group.members.iter().flat_map(|part| part.unlinked(Model::Sycl)).flat_map(Code::kernels);
         kernels.filter(|name| unclaimed.remove(name)).count() > 0
     });
     if !unclaimed.is_empty() {
         return Err(job.donors.lacks(&unclaimed));
     }
-    let linked = device_link::link(job, Model::Sycl, &groups, device_link::sycl_images)?;
+    let linked = device_link::link(job, &groups, device_link::SYCL)?;
     let sources: BTreeSet<Name> = chosen.iter().map(|(donor, _)| Name::of_path(donor)).collect();
     if !chosen.is_empty() {
         job.step(format!("take {} from {}", count(chosen.len(), "image"), Name::list(sources)));

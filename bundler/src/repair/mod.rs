@@ -1,46 +1,54 @@
 //! Chooses how to put lost device code back, does it, and verifies the result before it is written.
 
+mod check;
 mod compiler;
+mod cuda;
 mod device_link;
 mod donors;
 mod evidence;
+mod images;
 mod job;
 mod linked;
+mod lone;
+mod lto;
+mod merge;
 mod mic;
-mod openmp;
+mod offer;
 mod registration;
 mod sections;
 mod workpiece;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use fatbundle_format::target::Model;
-use fatbundle_format::{Error, Region, Result, archive};
+use fatbundle_format::{Error, ErrorKind, Region, Result, archive};
 use fatbundle_unbundler::finding::{Rule, codes};
 use fatbundle_unbundler::io::output::{Attributes, Outputs};
 use fatbundle_unbundler::io::{paths, system};
-use fatbundle_unbundler::runtime::{self, mic::companion_of};
-use fatbundle_unbundler::survey::{Part, Reach, Survey};
-use fatbundle_unbundler::{Checks, Finding, Inventory, Severity};
+use fatbundle_unbundler::runtime::mic::companion_of;
+use fatbundle_unbundler::survey::Survey;
+use fatbundle_unbundler::{Finding, Severity};
 
-use self::compiler::Compiler;
-use self::donors::{Donors, refusal};
+use self::check::{checked, companion_alone};
+use self::donors::{Donors, findings, refusal};
 pub use self::job::Repair;
 use self::job::{Job, Outcome};
 use crate::edit::Changes;
 use crate::{Report, companion};
 
-/// The findings that some route can mend, or that must not keep a companion from being rebuilt.
+/// The findings that some route can mend.
 const MENDABLE: &[Rule] = &[
     codes::REGISTRATION_STALE,
     codes::KERNEL_MISSING,
     codes::KERNEL_LIBRARY_MISSING,
     codes::DEVICE_CODE_REMOVED,
     codes::TGTSYM_MISSING,
+    codes::DEVICE_LINK_STALE,
+    codes::OBJECTS_MERGED,
+    codes::LTO_HIDES_CODE,
     codes::MIC_COMPANION_MISSING,
     codes::MIC_COMPANION_EMPTY,
     codes::MIC_COMPANION_STALE,
-    codes::MIC_SYMBOL_HOST_ONLY,
 ];
 
 impl Repair {
@@ -54,33 +62,60 @@ impl Repair {
     pub fn write_announcing(&self, input: &Path, output: &Path, announce: &dyn Fn(&str)) -> Result<Report> {
         let (context, survey) = (&self.context, Survey::open(&self.context, input)?);
         survey.inventory.require_known()?;
-        let findings = Checks::default().verifier()?.check(&survey)?;
+        let findings = findings(context, &survey)?;
         let in_companion =
             |finding: &Finding| finding.is_any(&[codes::DAMAGED]) && finding.input == Some(companion_of(input));
-        let is_final = |finding: &&Finding| {
-            finding.severity == Severity::Error && !finding.is_any(MENDABLE) && !in_companion(finding)
-        };
-        findings.iter().find(is_final).map_or(Ok(()), |finding| Err(refusal(finding, "this cannot be mended here")))?;
-        if let Some(donor) = self.from.iter().find(|donor| paths::same_file(donor, output)) {
+        if let Some(donor) = self.from.iter().chain(&self.with).find(|donor| paths::same_file(donor, output)) {
             return Err(Error::refused("the output would replace this donor")
                 .hint("choose another output")
                 .in_file(donor));
         }
+        let open = |path: &PathBuf| {
+            Survey::open(context, path).and_then(|survey| survey.inventory.require_known().map(|()| survey))
+        };
         let job = Job {
             options: self,
             context,
             donors: Donors::open(context, &self.from)?,
+            with: self.with.iter().map(open).collect::<Result<_>>()?,
+            found: Default::default(),
+            only_restores: Default::default(),
             report: Default::default(),
             announce,
         };
+        let is_final = |finding: &&Finding| {
+            finding.severity == Severity::Error && !finding.is_any(MENDABLE) && !in_companion(finding)
+        };
+        let mendable = findings
+            .iter()
+            .find(is_final)
+            .map_or(Ok(()), |finding| Err(refusal(finding, "this cannot be mended here")));
         let is_plain = survey
             .parts
             .iter()
             .all(|part| part.code.is_empty() && part.wanted().next().is_none() && part.faults.is_empty());
         let original = survey.inventory.root.data.clone();
-        let outcome = match survey.linked() {
-            Some(part) => linked::repair(&job, &survey, part, output)?,
-            None => repair_library(&job, survey, &findings, output)?,
+        let outcome = if survey.linked().is_some() {
+            mendable
+                .and_then(|()| linked::repair(&job, survey, output))
+                .and_then(|outcome| checked(&job, outcome, None, output))?
+        } else {
+            let companion = mic::rebuild_companion(&job, &survey, &findings)?;
+            let (is_rebuilt, is_archive) = (!job.report.borrow().steps.is_empty(), survey.is_archive());
+            if companion.is_some() && !self.dry_run && !paths::same_file(&companion_of(output), &companion_of(input)) {
+                companion::require_place(context, output, is_archive)?;
+            }
+            let outcome = |file| Outcome { file, companion: companion.clone(), side_libraries: Vec::new() };
+            let fallback = is_rebuilt.then(|| movable(&job, &survey, output)).transpose()?;
+            let mended = mendable
+                .and_then(|()| repair_library(&job, survey, &findings))
+                .and_then(|piece| checked(&job, outcome(movable(&job, &piece, output)?), Some(piece), output));
+            match (mended, fallback) {
+                (Err(fault), Some(file)) if fault.kind() == ErrorKind::Refused => {
+                    companion_alone(&job, outcome(file), fault, output)?
+                }
+                (mended, _) => mended?,
+            }
         };
         let is_unchanged = job.report.borrow().steps.is_empty();
         if is_plain && is_unchanged && outcome.companion.is_none() {
@@ -88,45 +123,11 @@ impl Repair {
                 "if it should have some, none was compiled: add -fsycl or the offload options, and leave out /Qipo";
             job.warn(format!("it has no device code and asks for none; {advice}"));
         }
-        if !self.dry_run {
-            check_result(&job, &outcome, input, output)?;
-            if !(is_unchanged && paths::same_file(input, output)) {
-                write(&job, outcome, &original, input, output)?;
-            }
+        if !(self.dry_run || is_unchanged && paths::same_file(input, output)) {
+            write(&job, outcome, &original, input, output)?;
         }
         Ok(job.report.into_inner())
     }
-}
-
-fn check_result(job: &Job, outcome: &Outcome, input: &Path, output: &Path) -> Result<()> {
-    let read_back = |path: &Path, data: &Region| Inventory::of(job.context, path, data.clone()).map(Survey::of);
-    let mut result = read_back(output, &outcome.file)?;
-    result.companion = outcome.companion.as_ref().map(|data| read_back(&companion_of(output), data).map(Box::new));
-    result.side_libraries =
-        outcome.side_libraries.iter().map(|(path, data)| read_back(path, data)).collect::<Result<_>>()?;
-    if outcome.companion.is_some() && !paths::same_file(&companion_of(output), &companion_of(input)) {
-        companion::require_place(job.context, output, result.is_archive())?;
-    }
-    for finding in Checks::default().verifier()?.check(&result)? {
-        match finding.severity {
-            Severity::Error => return Err(refusal(&finding, "a fault would remain, so nothing was written")),
-            Severity::Undecided => job.warn(refusal(&finding, "not checked").to_string()),
-            _ => {}
-        }
-    }
-    let reach = Reach::new(&result.parts);
-    let can_be_finished = |part: &&Part| part.code.iter().any(|code| code.is(Model::Sycl) || code.is(Model::OpenMp));
-    if result.linked().is_none()
-        && result.parts.iter().filter(can_be_finished).any(|part| !reach.lost_in_plain_link(part).is_empty())
-    {
-        let how = if result.is_archive() {
-            "repair it with --compiler"
-        } else {
-            "put it into a static library and repair that"
-        };
-        job.warn(format!("the output still needs the vendor's device link; to make it suit any linker, {how}"));
-    }
-    Ok(())
 }
 
 fn write(job: &Job, outcome: Outcome, original: &Region, input: &Path, output: &Path) -> Result<()> {
@@ -143,33 +144,56 @@ fn write(job: &Job, outcome: Outcome, original: &Region, input: &Path, output: &
     outputs.commit()
 }
 
-fn repair_library(job: &Job, mut piece: Survey, findings: &[Finding], output: &Path) -> Result<Outcome> {
-    let (companion, is_archive) = (mic::rebuild_companion(job, &piece, findings)?, piece.is_archive());
+fn repair_library(job: &Job, mut piece: Survey, findings: &[Finding]) -> Result<Survey> {
+    let has = |rule| findings.iter().any(|finding| finding.is_any(&[rule]));
     sections::restore(job, &mut piece)?;
-    if is_archive {
-        registration::drop_stale(job, &mut piece)?;
-        registration::connect_own(job, &mut piece)?;
-        registration::add_from_donors(job, &mut piece)?;
-    }
-    sections::refuse_kernels_without_code(job, &piece)?;
-    sections::list_symbols(job, &mut piece)?;
-    // With --from alone, the user has asked for that device code and for no compiler.
-    let only_symbols_were_wrong = findings.iter().any(|finding| finding.is_any(&[codes::TGTSYM_MISSING]));
-    let has_compiler = || Compiler::choose(None, runtime::of(Model::Sycl), &Vec::from_iter(&piece.parts)).is_ok();
-    if job.options.compiler.is_some()
-        || (is_archive && job.options.from.is_empty() && (!only_symbols_were_wrong || has_compiler()))
-    {
-        if is_archive {
-            registration::add_by_device_link(job, &mut piece)?;
+    images::restore(job, &mut piece)?;
+    let is_link_outdated = has(codes::DEVICE_LINK_STALE);
+    let lacks_compiler = |piece: &Survey| compiler::choose(job, Model::Sycl, &Vec::from_iter(&piece.parts)).is_err();
+    // Unlinked donors and no --compiler ask for the library as it was built, and so does a lost `.tgtsym` without one.
+    let restores = job.donors.objects().any(|part| part.code.iter().any(|code| code.needs_device_link()))
+        || (job.donors.has_manifest && job.donors.modules.iter().flat_map(|offer| &offer.keys).any(|(ready, _)| !ready))
+        || (has(codes::TGTSYM_MISSING) && lacks_compiler(&piece));
+    job.only_restores.set(restores && job.options.compiler.is_none() && !is_link_outdated);
+    let steps = job.report.borrow().steps.len();
+    match finish(job, &mut piece, is_link_outdated) {
+        // An object that is given donors alone has never had to come out finished.
+        Err(fault) if fault.kind() == ErrorKind::Refused && job.has_donors_alone() && !piece.is_archive() => {
+            job.report.borrow_mut().steps.truncate(steps);
+            job.warn(format!("it is not finished: {}", fault.description()));
+            job.only_restores.set(true);
         }
-        openmp::finish(job, &mut piece)?;
+        result => result?,
     }
-    let mut file = piece.inventory.root.data.clone();
+    Ok(piece)
+}
+
+fn finish(job: &Job, piece: &mut Survey, is_link_outdated: bool) -> Result<()> {
+    lone::as_library(job, piece, |piece| {
+        if !job.only_restores.get() {
+            lto::compile_hosts(job, piece)?;
+        }
+        registration::drop_stale(job, piece)?;
+        registration::connect_own(job, piece)?;
+        registration::add_from_donors(job, piece)?;
+        sections::refuse_kernels_without_code(job, piece)?;
+        sections::list_symbols(job, piece)?;
+        merge::seal_finished(job, piece)?;
+        if !job.only_restores.get() {
+            registration::add_by_device_link(job, piece)?;
+            merge::finish(job, piece)?;
+            cuda::finish(job, piece, is_link_outdated)?;
+        }
+        Ok(())
+    })
+}
+
+/// The bytes of `piece`. A thin archive that leaves its folder takes its members along.
+fn movable(job: &Job, piece: &Survey, output: &Path) -> Result<Region> {
+    let file = piece.inventory.root.data.clone();
     let stays_in_its_folder = paths::same_file(&paths::real_folder_of(piece.path()), &paths::real_folder_of(output));
-    if file.starts_with(archive::THIN_MAGIC)? && !stays_in_its_folder {
-        file = Changes::default()
-            .apply(&piece.inventory, &mut job.report.borrow_mut().warnings)?
-            .into_region(job.context)?;
+    if !file.starts_with(archive::THIN_MAGIC)? || stays_in_its_folder {
+        return Ok(file);
     }
-    Ok(Outcome { file, companion, side_libraries: Vec::new() })
+    Changes::default().apply(&piece.inventory, &mut job.report.borrow_mut().warnings)?.into_region(job.context)
 }

@@ -4,9 +4,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use fatbundle_format::archive::{Member, base_name};
 use fatbundle_format::container::Format;
-use fatbundle_format::container::sycl_object::ANCHOR_PREFIX;
+use fatbundle_format::container::sycl_object::{self, ANCHOR_PREFIX};
 use fatbundle_format::host::Object;
 use fatbundle_format::host::edit::{Edit, NewSymbol};
 use fatbundle_format::host::startup::Platform;
@@ -17,8 +16,9 @@ use fatbundle_unbundler::runtime::sycl::anchors::{is_anchor, source_symbol, stal
 use fatbundle_unbundler::survey::{Code, Part, Reach, Survey};
 use fatbundle_unbundler::tree::{Node, examine};
 
+use super::device_link::Group;
 use super::job::Job;
-use super::workpiece::{apply, components, names, object};
+use super::workpiece::{apply, components, names, new_member, object};
 use super::{device_link, evidence};
 use crate::edit::{Change, Changes};
 use crate::wrap;
@@ -41,63 +41,86 @@ fn anchor(registration: &Region, users: &[&Part]) -> Result<Name> {
     Ok(format!("{ANCHOR_PREFIX}{}", &digest[..16]).into())
 }
 
+/// Whether it is a registration object and nothing else, so that it can be dropped or written anew.
+fn is_pure(part: &Part) -> bool {
+    let anchors = || sycl_object::anchors_if_pure(&object(part)?, part.node.containers.iter());
+    part.has(Format::SYCL_REGISTRATION) && anchors().is_ok_and(|anchors| anchors.is_some())
+}
+
 /// The members that it served are then without finished code, which a later step supplies.
 pub(super) fn drop_stale(job: &Job, piece: &mut Survey) -> Result<()> {
-    let mut changes = Changes::default();
-    for position in stale_registrations(&piece.parts) {
-        job.step(format!("remove {}, which was made before a member changed", piece.parts[position].location()));
-        changes.at(piece.parts[position].location(), Change::Drop);
+    let (parts, mut changes) = (&piece.parts, Changes::default());
+    let mut stale = BTreeSet::from_iter(stale_registrations(parts));
+    // The vendor's own object has no record of its sources, but shows its age when it lacks some of a member's kernels.
+    let vendors =
+        Vec::from_iter((0..parts.len()).filter(|&at| parts[at].host.exports.is_empty() && is_pure(&parts[at])));
+    if !vendors.is_empty() {
+        let holders: HashMap<&Name, usize> =
+            vendors.iter().flat_map(|&at| parts[at].registered().map(move |name| (name, at))).collect();
+        let registered = piece.registered();
+        let outgrown = stranded(parts).into_values().filter(|kernels| !kernels.is_subset(&registered));
+        stale.extend(outgrown.flatten().filter_map(|name| holders.get(name)));
+    }
+    for part in stale.into_iter().map(|at| &parts[at]).filter(|part| is_pure(part)) {
+        job.step(format!("remove {}, which was made before a member changed", part.location()));
+        changes.at(part.location(), Change::Drop);
     }
     apply(job, piece, changes)
 }
 
-/// Makes every registration object in the library reachable from the members whose kernels it holds.
-pub(super) fn connect_own(job: &Job, piece: &mut Survey) -> Result<()> {
-    connect(job, piece, true)
+/// The anchors that each member is to define or refer to.
+#[derive(Default)]
+struct Ties<'a>(BTreeMap<Vec<usize>, (&'a Part, Vec<NewSymbol>)>);
+
+impl<'a> Ties<'a> {
+    fn add(&mut self, part: &'a Part, name: &Name, section: Option<usize>) {
+        let (_, symbols) = self
+            .0
+            .entry(part.location().members.iter().map(|step| step.position).collect())
+            .or_insert((part, Vec::new()));
+        symbols.push(NewSymbol { name: name.clone(), section, size: 0 });
+    }
+
+    fn into_changes(self, changes: &mut Changes) {
+        for (part, symbols) in self.0.into_values() {
+            changes.at(part.location(), Change::EditHost(Edit { symbols, ..Edit::default() }));
+        }
+    }
 }
 
-fn connect(job: &Job, piece: &mut Survey, announce: bool) -> Result<()> {
-    let parts = &piece.parts;
-    let mut stranded = stranded(parts);
-    let mut symbols: BTreeMap<usize, Vec<NewSymbol>> = BTreeMap::new();
-    for (position, part) in parts.iter().enumerate().filter(|(_, part)| part.has(Format::SYCL_REGISTRATION)) {
-        let registered: BTreeSet<&Name> = part.registered().collect();
-        let users: Vec<usize> =
-            stranded.iter().filter(|(_, kernels)| !kernels.is_disjoint(&registered)).map(|(user, _)| *user).collect();
+/// Makes every registration object in the library reachable from the members whose kernels it holds.
+pub(super) fn connect_own(job: &Job, piece: &mut Survey) -> Result<()> {
+    let (parts, mut ties, mut changes) = (&piece.parts, Ties::default(), Changes::default());
+    let mut waiting: HashMap<&Name, Vec<usize>> = HashMap::new();
+    if parts.iter().any(|part| part.has(Format::SYCL_REGISTRATION)) {
+        stranded(parts).into_iter().for_each(|(user, kernels)| {
+            kernels.into_iter().for_each(|name| waiting.entry(name).or_default().push(user))
+        });
+    }
+    for part in parts.iter().filter(|part| part.has(Format::SYCL_REGISTRATION)) {
+        let users: BTreeSet<usize> = part.registered().filter_map(|name| waiting.remove(name)).flatten().collect();
+        let users = Vec::from_iter(users.into_iter().map(|user| &parts[user]));
         if users.is_empty() {
             continue;
         }
-        stranded.values_mut().for_each(|kernels| kernels.retain(|name| !registered.contains(name)));
-        let unit = &part.node;
-        let name = match part.host.exports.iter().find(|name| is_anchor(name)) {
-            Some(name) => name.clone(),
-            None => {
-                let name = anchor(&unit.data, &users.iter().map(|&user| &parts[user]).collect::<Vec<_>>())?;
-                let section = unit
-                    .containers
-                    .iter()
-                    .find(|found| found.format == Format::SYCL_REGISTRATION)
-                    .and_then(|found| Some(found.origin.as_ref()?.0));
-                symbols.entry(position).or_default().push(NewSymbol { name: name.clone(), section, size: 0 });
-                name
-            }
-        };
-        users.iter().for_each(|&user| {
-            symbols.entry(user).or_default().push(NewSymbol { name: name.clone(), section: None, size: 0 })
-        });
-        if announce {
-            job.step(format!(
-                "make {} reachable from {}",
-                part.location(),
-                names(users.iter().map(|&user| &parts[user]))
-            ));
+        let existing = part.host.exports.iter().find(|name| is_anchor(name));
+        let name = existing.cloned().map_or_else(|| anchor(&part.node.data, &users), Ok)?;
+        if existing.is_none() && is_pure(part) {
+            // The vendor's is often not position-independent, and its driver would take it for unlinked code.
+            let images = Vec::from_iter(part.node.images().cloned());
+            let data = wrap::object(&images, platform(&object(part)?)?, None, std::slice::from_ref(&name))?;
+            changes.at(part.location(), Change::Replace(data));
+        } else if existing.is_none() {
+            let tables = part.node.containers.iter().find(|found| found.format == Format::SYCL_REGISTRATION);
+            ties.add(part, &name, tables.and_then(|found| Some(found.origin.as_ref()?.0)));
+        }
+        users.iter().for_each(|user| ties.add(user, &name, None));
+        job.step(format!("make {} reachable from {}", part.location(), names(users.into_iter())));
+        if existing.is_none() {
             job.warn(evidence::on_own_registration(part.location()));
         }
     }
-    let mut changes = Changes::default();
-    for (position, symbols) in symbols {
-        changes.at(parts[position].location(), Change::EditHost(Edit { symbols, ..Edit::default() }));
-    }
+    ties.into_changes(&mut changes);
     apply(job, piece, changes)
 }
 
@@ -109,55 +132,52 @@ struct Addition<'a> {
     from_members: bool,
 }
 
-/// Each object is named after its first member, and unlike any other.
-fn new_members(piece: &Survey, additions: Vec<Addition>) -> Result<Changes> {
-    let parts = &piece.parts;
-    let mut taken: BTreeSet<Name> = parts.iter().filter_map(|part| part.node.name().cloned()).collect();
+/// Adds an object for each, and makes the members with kernels refer to it.
+fn new_members<'a>(job: &Job, piece: &'a Survey, additions: Vec<Addition<'a>>) -> Result<Changes> {
+    let (parts, mut ties, mut changes) = (&piece.parts, Ties::default(), Changes::default());
+    let mut taken = parts.iter().filter_map(|part| part.node.name().cloned()).collect();
     let mut defined: BTreeSet<&Name> =
         parts.iter().flat_map(|part| &part.host.exports).filter(|name| is_anchor(name)).collect();
-    let mut changes = Changes::default();
-    for Addition { served, images, from_members } in additions {
-        let own = anchor(&fatbundle_format::plan::join(images.iter().map(|image| &image.data)), &served)?;
-        let sources = served.iter().filter(|_| from_members).flat_map(|part| part.unlinked(Model::Sycl));
+    // Members still refer to the anchor of a registration object that was removed.
+    let inherit = |addition: Addition<'a>| {
+        let imports = addition.served.iter().flat_map(|part| &part.host.imports);
+        (imports.filter(|name| is_anchor(name) && defined.insert(name)).cloned().collect::<BTreeSet<Name>>(), addition)
+    };
+    let additions = Vec::from_iter(additions.into_iter().map(inherit));
+    let objects = job.context.map(&additions, |(inherited, Addition { served, images, from_members })| {
+        let own = anchor(&fatbundle_format::plan::join(images.iter().map(|image| &image.data)), served)?;
+        let sources = served.iter().filter(|_| *from_members).flat_map(|part| part.unlinked(Model::Sycl));
         let mut symbols = sources.map(|code| source_symbol(&own, &code.image)).collect::<Result<BTreeSet<_>>>()?;
-        // Members still refer to the anchor of a registration object that was removed.
-        symbols.extend(
-            served
-                .iter()
-                .flat_map(|part| &part.host.imports)
-                .filter(|name| is_anchor(name) && defined.insert(name))
-                .cloned(),
-        );
-        symbols.insert(own);
-        let data = wrap::object(&images, platform(&object(served[0])?)?, None, &Vec::from_iter(symbols))?;
-
-        let first = Name::from(base_name(&served[0].node.as_member().name)).text().into_owned();
-        let (stem, extension) = first.rsplit_once('.').unwrap_or((&first, "o"));
-        let suffixes = std::iter::once(String::new()).chain((2..).map(|number: u32| number.to_string()));
-        let mut names = suffixes.map(|suffix| Name::from(format!("{stem}.kernels{suffix}.{extension}")));
-        let name = names.find(|name| taken.insert(name.clone())).unwrap_or_default();
-        changes.at(&piece.inventory.root.location, Change::AddMember(Member::new(name, data)));
+        symbols.extend(inherited.iter().cloned().chain([own.clone()]));
+        Ok((wrap::object(images, platform(&object(served[0])?)?, None, &Vec::from_iter(symbols))?, own))
+    });
+    for ((inherited, Addition { served, .. }), object) in additions.iter().zip(objects) {
+        let (data, own): (Region, Name) = object.map_err(|error: Error| error.within(served[0].location()))?;
+        changes.at(&piece.inventory.root.location, new_member(served[0], &mut taken, data));
+        let is_tied = |part: &Part| part.host.imports.iter().any(|name| *name == own || inherited.contains(name));
+        let has_kernels = |part: &Part| part.wanted().chain(part.offered()).next().is_some();
+        served.iter().filter(|part| has_kernels(part) && !is_tied(part)).for_each(|part| ties.add(part, &own, None));
     }
+    ties.into_changes(&mut changes);
     Ok(changes)
 }
 
 fn platform(object: &Object) -> Result<Platform> {
-    object
-        .is_x86_64()
-        .then(|| Platform::of(object))
-        .ok_or_else(|| Error::unsupported("registration objects can be written only for x86-64"))
+    Platform::exactly(object).ok_or_else(|| {
+        Error::unsupported("registration objects can be written only for x86-64, and for AArch64 in ELF")
+    })
 }
 
 pub(super) fn add_from_donors(job: &Job, piece: &mut Survey) -> Result<()> {
+    if job.options.from.is_empty() {
+        return Ok(());
+    }
     let parts = &piece.parts;
     let stranded = stranded(parts);
     let needed: BTreeSet<&Name> = stranded.values().flatten().copied().collect();
     if needed.is_empty() || job.donors.registered.is_empty() {
         // A linked donor that registers nothing was still meant to supply the kernels.
-        let meant_to = !needed.is_empty()
-            && job.options.compiler.is_none()
-            && !job.options.from.is_empty()
-            && job.donors.objects().next().is_none();
+        let meant_to = !needed.is_empty() && job.options.compiler.is_none() && job.donors.objects().next().is_none();
         return if meant_to { Err(job.donors.lacks(&needed)) } else { Ok(()) };
     }
     let chosen = job.donors.images_for(&needed);
@@ -217,23 +237,25 @@ pub(super) fn add_from_donors(job: &Job, piece: &mut Survey) -> Result<()> {
         )?;
     }
     steps.into_iter().for_each(|step| job.step(step));
-    let changes = new_members(piece, objects)?;
-    apply(job, piece, changes)?;
-    connect(job, piece, false)
+    let changes = new_members(job, piece, objects)?;
+    apply(job, piece, changes)
 }
 
 pub(super) fn add_by_device_link(job: &Job, piece: &mut Survey) -> Result<()> {
     let needed: BTreeSet<&Name> = stranded(&piece.parts).into_values().flatten().collect();
     let reach = Reach::new(&piece.parts);
     let is_stranded = |part: &&Part| !reach.lost_in_plain_link(part).is_disjoint(&needed);
-    let mut groups = device_link::groups(&piece.parts, Model::Sycl);
-    groups.retain(|group| {
-        group.iter().any(is_stranded) && group.iter().flat_map(|part| part.offered()).any(|name| needed.contains(name))
+    let mut groups = device_link::groups(job, &piece.parts, Model::Sycl);
+    groups.retain(|Group { members, .. }| {
+        members.iter().any(is_stranded)
+            && members.iter().flat_map(|part| part.offered()).any(|name| needed.contains(name))
     });
-    let linked = device_link::link(job, Model::Sycl, &groups, device_link::sycl_images)?;
-    let additions =
-        groups.into_iter().zip(linked).map(|(served, images)| Addition { served, images, from_members: true });
-    let changes = new_members(piece, additions.collect())?;
-    apply(job, piece, changes)?;
-    connect(job, piece, false)
+    let linked = device_link::link(job, &groups, device_link::SYCL)?;
+    let additions = groups.into_iter().zip(linked).map(|(group, images)| Addition {
+        served: group.members,
+        images,
+        from_members: true,
+    });
+    let changes = new_members(job, piece, additions.collect())?;
+    apply(job, piece, changes)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use fatbundle_format::container::{Container, Format};
 use fatbundle_format::host::edit::Edit;
-use fatbundle_format::{Error, Name, Result};
+use fatbundle_format::{Error, Kind, Name, Result};
 use fatbundle_unbundler::rewrite;
 use fatbundle_unbundler::runtime::mic;
 use fatbundle_unbundler::runtime::sycl::symbol_table::{self, unlisted_kernels};
@@ -84,14 +84,11 @@ pub(super) fn refuse_kernels_without_code(job: &Job, piece: &Survey) -> Result<(
     let parts = &piece.parts;
     let offered: HashSet<&Name> =
         piece.code().flat_map(|code| code.offered().into_iter().chain(code.kernels())).collect();
-    let decided = parts.iter().filter(|part| !part.code.iter().any(Code::is_opaque));
+    let decided = parts
+        .iter()
+        .filter(|part| !part.code.iter().any(|code| code.is_opaque() || code.kind() == Some(Kind::CudaLto)));
     let absent: BTreeSet<&Name> = decided.flat_map(Part::wanted).filter(|name| !offered.contains(name)).collect();
-    match job.donors.images_for(&absent).is_empty() {
-        _ if absent.is_empty() => Ok(()),
-        false if !piece.is_archive() => Err(Error::refused("a single object has no place for a registration object")
-            .hint("repair a static library that holds it, or link it with the output of `fatbundle wrap`")),
-        _ => Err(job.donors.lacks(&absent)),
-    }
+    if absent.is_empty() { Ok(()) } else { Err(job.donors.lacks(&absent)) }
 }
 
 pub(super) fn list_symbols(job: &Job, piece: &mut Survey) -> Result<()> {

@@ -1,21 +1,35 @@
 //! The library under repair. After each change it is read again, so that every step sees what the last one made.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
+use fatbundle_format::archive::{Member, base_name};
 use fatbundle_format::host::Object;
-use fatbundle_format::{Error, Name, Result};
+use fatbundle_format::{Error, Name, Region, Result};
 use fatbundle_unbundler::Inventory;
 use fatbundle_unbundler::survey::{Part, Survey};
 
 use super::job::Job;
-use crate::edit::Changes;
+use crate::edit::{Change, Changes};
 
 pub(super) fn apply(job: &Job, piece: &mut Survey, changes: Changes) -> Result<()> {
     if !changes.is_empty() {
         let data = changes.apply(&piece.inventory, &mut job.report.borrow_mut().warnings)?.into_region(job.context)?;
-        *piece = Survey::of(Inventory::of(job.context, piece.path(), data)?);
+        *piece = reread(job, piece, data)?;
     }
     Ok(())
+}
+
+pub(super) fn reread(job: &Job, piece: &Survey, data: Region) -> Result<Survey> {
+    Inventory::of(job.context, piece.path(), data).map(Survey::of)
+}
+
+/// An object of finished code is named after the first member that it serves, and unlike any other.
+pub(super) fn new_member(first: &Part, taken: &mut HashSet<Name>, data: Region) -> Change {
+    let first = Name::from(base_name(first.node.name().map_or(&[], Name::as_bytes))).text().into_owned();
+    let (stem, extension) = first.rsplit_once('.').unwrap_or((&first, "o"));
+    let suffixes = std::iter::once(String::new()).chain((2..).map(|number: u32| number.to_string()));
+    let mut names = suffixes.map(|suffix| Name::from(format!("{stem}.kernels{suffix}.{extension}")));
+    Change::AddMember(Member::new(names.find(|name| taken.insert(name.clone())).unwrap_or_default(), data))
 }
 
 pub(super) fn object(part: &Part) -> Result<Object> {

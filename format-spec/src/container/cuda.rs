@@ -266,6 +266,16 @@ fn field(header: &[u8], [offset, size]: [U32; 2]) -> &[u8] {
     header.get(offset.get() as usize..).and_then(|rest| rest.get(..size.get() as usize)).unwrap_or_default()
 }
 
+fn options_in(entry: EntryHeader, header: &[u8]) -> Vec<u8> {
+    let rest = header.get(entry.options.get() as usize..).filter(|_| entry.options != 0).unwrap_or_default();
+    <[U32; 2]>::read_from_prefix(rest).map_or(Vec::new(), |(place, _)| field(header, place).to_vec())
+}
+
+/// The options with which the driver is to compile a PTX entry.
+pub fn jit_options(image: &Image) -> Vec<u8> {
+    header_of(image).map_or(Vec::new(), |(entry, header)| options_in(entry, header))
+}
+
 fn described(target: &Target, data: Region, old: Option<(EntryHeader, &[u8])>) -> Result<Image> {
     let (kind, mut entry) = (crate::image::kind(&data, &data.head(512)?), EntryHeader::new_zeroed());
     let wanted = if target.parts().processor.starts_with("compute_") { Kind::Ptx } else { Kind::Cubin };
@@ -280,11 +290,7 @@ fn described(target: &Target, data: Region, old: Option<(EntryHeader, &[u8])>) -
     let (mut options, [major, minor]) = (None, if kind == Kind::Ptx { ptx_version(&data)? } else { [1, 8] });
     (entry.kind, entry.major, entry.minor) = (if kind == Kind::Ptx { 1 } else { 2 }.into(), major.into(), minor.into());
     if kind == Kind::Ptx {
-        let place = |(old, header): (EntryHeader, &[u8])| {
-            let (place, _) = <[U32; 2]>::read_from_prefix(header.get(old.options.get() as usize..)?).ok()?;
-            (old.options != 0).then(|| field(header, place).to_vec())
-        };
-        options = Some(old.and_then(place).unwrap_or_default());
+        options = Some(old.map_or(Vec::new(), |(old, header)| options_in(old, header)));
     } else if let Some(cubin) = Object::parse(&data)? {
         let [abi] = data.array(object::elf::ELFMAG.len() as u64 + 4, "the cubin's ABI version")?;
         entry.minor.set(abi.into());

@@ -5,7 +5,7 @@ use super::sycl::{COMPRESSED, IMAGE_TABLE, KIND, REGISTER, UNREGISTER};
 use super::{Container, Format, Image, bundle_sections, compressed};
 use crate::fields::Put;
 use crate::host::Object;
-use crate::host::startup::{Address, Startup, Table};
+use crate::host::startup::{Address, Platform, Startup, Table};
 use crate::plan::Plan;
 use crate::target::Model;
 use crate::{Error, Name, Result};
@@ -146,14 +146,14 @@ pub fn registration(images: &[Image], version: u16, in_library: bool) -> Result<
     })
 }
 
-/// For an x86-64 object that does nothing but register images, and so can be written anew: its anchors.
+/// For an object that does nothing but register images, and so can be written anew: its anchors.
 pub fn anchors_if_pure<'a>(
     object: &Object,
     mut containers: impl Iterator<Item = &'a Container>,
 ) -> Result<Option<Vec<Name>>> {
     let globals = object.symbols()?.into_iter().filter(|symbol| symbol.global);
     let (defined, needed): (Vec<_>, Vec<_>) = globals.partition(|symbol| symbol.defined);
-    let pure = object.is_x86_64()
+    let pure = Platform::exactly(object).is_some()
         && containers.all(|container| container.format == Format::SYCL_REGISTRATION)
         && defined.iter().all(|symbol| symbol.name.starts_with(ANCHOR_PREFIX.as_bytes()))
         && needed.iter().all(|symbol| {

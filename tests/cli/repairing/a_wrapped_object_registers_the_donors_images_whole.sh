@@ -23,5 +23,5 @@ fatbundle diff good three.o
 status 2 fatbundle wrap --from scale.o -o never
 says "device link"
 status 2 fatbundle wrap --image spir64=$T/images/zebin -o never
-status 2 fatbundle wrap --from good --host aarch64-linux-gnu -o never
+status 2 fatbundle wrap --from good --host riscv64-linux-gnu -o never
 absent never

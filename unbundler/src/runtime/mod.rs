@@ -13,7 +13,7 @@ pub mod sycl;
 
 use fatbundle_format::target::Model;
 
-pub use self::recipe::Recipe;
+pub use self::recipe::{Recipe, foreign_triple};
 pub use self::rules::{Runtime, Scope, repair_command};
 use crate::Inventory;
 

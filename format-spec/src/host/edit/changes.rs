@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::host::Object;
-use crate::{Error, Name, Region};
+use crate::{Error, Name, Region, Result};
 
 #[derive(Default)]
 pub struct Edit {
@@ -15,7 +15,14 @@ pub struct Edit {
     pub retain: Vec<usize>,
     /// ELF sections that lose their special type.
     pub make_plain: Vec<usize>,
+    /// ELF sections, and their new names.
+    pub rename_sections: BTreeMap<usize, Name>,
+    /// Global symbols, defined or not, from their old names to new ones.
+    pub rename_symbols: BTreeMap<Name, Name>,
 }
+
+/// Holds a relocation for each undefined symbol that an edit adds, as `strip` removes those that nothing uses.
+pub(super) const ANCHOR_SECTION: &[u8] = b".fbpull";
 
 pub struct Replacement {
     pub data: Region,
@@ -54,6 +61,8 @@ pub enum Role {
     Offloading,
     /// Loaded, read-only and kept even when nothing refers to it.
     Constant,
+    /// Loaded and writable.
+    Variable,
 }
 
 /// A global symbol. A defined one is hidden and lies at the start of its section.
@@ -65,6 +74,26 @@ pub struct NewSymbol {
 }
 
 impl Edit {
+    pub fn is_empty(&self) -> bool {
+        let sections = self.remove.len() + self.replace.len() + self.add.len() + self.rename_sections.len();
+        sections + self.retain.len() + self.make_plain.len() + self.symbols.len() + self.rename_symbols.len() == 0
+    }
+
+    /// The new names of the object's symbols, by their indexes.
+    pub(super) fn renamed(&self, object: &Object) -> Result<BTreeMap<usize, Name>> {
+        let symbols = if self.rename_symbols.is_empty() { Vec::new() } else { object.symbols()? };
+        let globals = symbols.iter().enumerate().filter(|(_, symbol)| symbol.global);
+        Ok(globals
+            .filter_map(|(index, symbol)| Some((index, self.rename_symbols.get(&symbol.name)?.clone())))
+            .collect())
+    }
+
+    /// The indexes that the added undefined symbols get, behind `count` old ones.
+    pub(super) fn references(&self, count: usize) -> Vec<u32> {
+        let added = (count as u32..).zip(&self.symbols);
+        added.filter(|(_, symbol)| symbol.section.is_none()).map(|(index, _)| index).collect()
+    }
+
     /// The new index of each section, the added ones included; 0 for a removed one.
     pub(super) fn renumbering(&self, count: usize) -> Vec<usize> {
         let mut numbers = vec![0; count + self.add.len()];

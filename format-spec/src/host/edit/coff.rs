@@ -1,15 +1,17 @@
 //! Applies an [`Edit`] to a COFF object, which becomes a bigobj when its sections outgrow 16 bits.
 
+use std::collections::BTreeMap;
+
 use object::pe::{self, ImageSectionHeader, ImageSymbol, ImageSymbolEx};
 use object::read::coff::Symbol;
 use object::{LittleEndian as LE, bytes_of, bytes_of_slice};
 
-use super::changes::{Edit, Role, still_referenced, too_large};
+use super::changes::{ANCHOR_SECTION, Edit, Role, still_referenced, too_large};
 use crate::fields::{Put, padded, records, records_mut};
 use crate::host::Object;
 use crate::host::coff::{self, Header, SECTION_HEADER_SIZE};
 use crate::plan::Plan;
-use crate::{Region, Result};
+use crate::{Name, Region, Result};
 
 const LINE_NUMBER_SIZE: u64 = 6;
 
@@ -50,16 +52,44 @@ pub(super) fn apply(object: &Object, header: &Header, edit: Edit) -> Result<Regi
             Role::Annotation => 0x0010_0040,
             Role::Offloading => 0x0240_0800,
             Role::Constant => 0x4050_0040,
+            Role::Variable => 0xc050_0040,
         };
         let mut header = ImageSectionHeader { name: section_name(&new.name, &mut strings), ..Default::default() };
         header.size_of_raw_data.set(LE, new.data.len() as u32);
         header.characteristics.set(LE, pe::SectionFlags(characteristics));
         sections.push(SectionParts { header, data: new.data.clone(), ..Default::default() });
     }
+    let record_size = if header.big { pe::IMAGE_SIZEOF_SYMBOL_EX } else { pe::IMAGE_SIZEOF_SYMBOL };
+    sections.extend(references(&edit.references(header.symbols.len() as usize / record_size), header.machine));
     let big = header.big || sections.len() > pe::IMAGE_SYM_SECTION_MAX.into();
     let symbol_table = if header.big { symbol_table::<ImageSymbolEx> } else { symbol_table::<ImageSymbol> };
-    let symbols = symbol_table(header, &edit, big, &mut strings)?;
+    let symbols = symbol_table(header, &edit, &edit.renamed(object)?, big, &mut strings)?;
     lay_out(header, big, sections, &symbols, &strings)
+}
+
+/// A section of constants that holds the relative address of each of `symbols`.
+fn references(symbols: &[u32], machine: pe::Machine) -> Option<SectionParts> {
+    let typ = match machine {
+        _ if symbols.is_empty() => return None,
+        pe::IMAGE_FILE_MACHINE_AMD64 => pe::IMAGE_REL_AMD64_ADDR32NB,
+        pe::IMAGE_FILE_MACHINE_ARM64 => pe::IMAGE_REL_ARM64_ADDR32NB,
+        _ => return None,
+    };
+    let count = u16::try_from(symbols.len()).ok()?;
+    let relocation = |(row, &symbol): (u32, &u32)| pe::ImageRelocation {
+        virtual_address: (4 * row).into(),
+        symbol_table_index: symbol.into(),
+        typ: typ.into(),
+    };
+    let relocations = bytes_of_slice(&Vec::from_iter((0..).zip(symbols).map(relocation))).to_vec().into();
+    let header = ImageSectionHeader {
+        name: coff::short_name(ANCHOR_SECTION),
+        size_of_raw_data: (4 * u32::from(count)).into(),
+        number_of_relocations: count.into(),
+        characteristics: pe::SectionFlags(0x4030_0040).into(),
+        ..Default::default()
+    };
+    Some(SectionParts { header, data: vec![0; 4 * symbols.len()].into(), relocations, ..Default::default() })
 }
 
 fn refuse_dangling_references(object: &Object, edit: &Edit, kept: &[SectionParts]) -> Result<()> {
@@ -91,6 +121,11 @@ fn section_name(name: &[u8], strings: &mut Vec<u8>) -> [u8; 8] {
     if offset <= 9_999_999 { coff::short_name(format!("/{offset}").as_bytes()) } else { std::array::from_fn(digit) }
 }
 
+/// Four zeros, and then the offset in the string table.
+fn long_name(name: &[u8], strings: &mut Vec<u8>) -> [u8; 8] {
+    (strings.c_string(name) << 32).to_le_bytes()
+}
+
 fn put_symbol(table: &mut Vec<u8>, big: bool, symbol: &impl Symbol, section: i32) {
     let (name, value, typ) = (*symbol.raw_name(), symbol.value().into(), symbol.typ().into());
     let (storage_class, number_of_aux_symbols) = (symbol.storage_class(), symbol.number_of_aux_symbols());
@@ -103,7 +138,13 @@ fn put_symbol(table: &mut Vec<u8>, big: bool, symbol: &impl Symbol, section: i32
     }
 }
 
-fn symbol_table<S: Symbol>(header: &Header, edit: &Edit, big: bool, strings: &mut Vec<u8>) -> Result<Vec<u8>> {
+fn symbol_table<S: Symbol>(
+    header: &Header,
+    edit: &Edit,
+    renamed: &BTreeMap<usize, Name>,
+    big: bool,
+    strings: &mut Vec<u8>,
+) -> Result<Vec<u8>> {
     let numbers = edit.renumbering(header.sections.len() + 1);
     let new_size = if big { pe::IMAGE_SIZEOF_SYMBOL_EX } else { pe::IMAGE_SIZEOF_SYMBOL };
     let blank: ImageSymbolEx = padded(&[]);
@@ -125,6 +166,9 @@ fn symbol_table<S: Symbol>(header: &Header, edit: &Edit, big: bool, strings: &mu
         }
         put_symbol(&mut table, big, symbol, if number > 0 { renumber(number as usize)? as i32 } else { number });
         let start = table.len();
+        if let Some(name) = renamed.get(&(offset / size_of::<S>())) {
+            table[start - new_size..][..8].copy_from_slice(&long_name(name, strings));
+        }
         // A file name runs through its records without a gap; all other records are padded one by one.
         for run in auxiliary.chunks(if symbol.has_aux_file_name() { count } else { 1 }) {
             let end = table.len() + run.len() * new_size;
@@ -143,8 +187,7 @@ fn symbol_table<S: Symbol>(header: &Header, edit: &Edit, big: bool, strings: &mu
         }
     }
     for new in &edit.symbols {
-        // Four zeros, and then the offset in the string table.
-        let name = (strings.c_string(&new.name) << 32).to_le_bytes();
+        let name = long_name(&new.name, strings);
         let symbol = ImageSymbolEx { name, storage_class: pe::IMAGE_SYM_CLASS_EXTERNAL, ..blank };
         put_symbol(&mut table, big, &symbol, new.section.map_or(0, |section| numbers[section] as i32));
     }

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use object::write::elf::{FileHeaderLayout, SectionHeader, Sym};
+use object::write::elf::{FileHeaderLayout, Rel, SectionHeader, Sym};
 use object::{Endianness, U32, bytes_of_slice, elf};
 
-use super::changes::{Edit, Moves, Role, still_referenced, too_large};
+use super::changes::{ANCHOR_SECTION, Edit, Moves, Role, still_referenced, too_large};
 use crate::fields::{Put, records, records_mut};
 use crate::host::Object;
 use crate::host::elf::{Header, global_symbol};
@@ -82,10 +82,14 @@ impl Editor<'_> {
                 Role::Annotation => (elf::SHT_PROGBITS, elf::SectionFlags(0), 1),
                 Role::Offloading => (SHT_LLVM_OFFLOADING, elf::SHF_EXCLUDE, 8),
                 Role::Constant => (elf::SHT_PROGBITS, elf::SHF_ALLOC, 16),
+                Role::Variable => (elf::SHT_PROGBITS, elf::SHF_ALLOC | elf::SHF_WRITE, 16),
             };
             let section = SectionHeader { sh_type, sh_flags, sh_addralign, ..SectionHeader::default() };
             let index = self.push_section(&new.name, section, new.data)?;
             self.edit.retain.extend((new.role == Role::Constant).then_some(index));
+        }
+        for (index, name) in std::mem::take(&mut self.edit.rename_sections) {
+            self.sections[index].sh_name = self.string_table(self.header.section_names)?.c_string(&name) as u32;
         }
         self.edit.make_plain.iter().for_each(|&index| self.sections[index].sh_type = elf::SHT_PROGBITS);
         for &index in &self.edit.retain {
@@ -103,7 +107,8 @@ impl Editor<'_> {
     }
 
     fn update_symbols(&mut self) -> Result<()> {
-        if self.edit.remove.is_empty() && self.edit.replace.is_empty() && self.edit.symbols.is_empty() {
+        let renamed = self.edit.renamed(self.object)?;
+        if self.edit.remove.len() + self.edit.replace.len() + self.edit.symbols.len() + renamed.len() == 0 {
             return Ok(());
         }
         let Some(table) = self.header.section_of_type(elf::SHT_SYMTAB) else {
@@ -116,6 +121,10 @@ impl Editor<'_> {
         symbols.iter_mut().try_for_each(|symbol| self.update_symbol(symbol))?;
         let sharing_names = symbols.iter().filter(|_| names == self.header.section_names);
         self.erase_removed_names(sharing_names.map(|symbol| symbol.st_name).collect())?;
+        for (index, name) in renamed {
+            symbols[index].st_name = self.string_table(names)?.c_string(&name) as u32;
+        }
+        self.refer_to(table, self.edit.references(symbols.len()))?;
         for new in std::mem::take(&mut self.edit.symbols) {
             let name = self.string_table(names)?.c_string(&new.name) as u32;
             let visibility = if new.section.is_some() { elf::STV_HIDDEN } else { elf::STV_DEFAULT };
@@ -124,6 +133,35 @@ impl Editor<'_> {
             symbols.push(Sym { section, st_other, st_size: new.size, ..global_symbol(name, kind) });
         }
         self.store_symbols(table, symbols)
+    }
+
+    /// Relocations that do nothing, which is type 0 on every machine.
+    fn refer_to(&mut self, table: usize, symbols: Vec<u32>) -> Result<()> {
+        if symbols.is_empty() {
+            return Ok(());
+        }
+        let (encoder, mut bytes) = (self.header.encoder, Vec::new());
+        let has_addend = self.header.section_of_type(elf::SHT_REL).is_none();
+        for &r_sym in &symbols {
+            encoder.relocation(
+                &mut bytes,
+                has_addend,
+                &Rel { r_offset: 0, r_sym, r_type: elf::R_X86_64_NONE, r_addend: 0 },
+            );
+        }
+        let blank = SectionHeader { sh_addralign: encoder.address_size(), ..SectionHeader::default() };
+        let place =
+            SectionHeader { sh_type: elf::SHT_PROGBITS, sh_flags: elf::SHF_ALLOC | elf::SHF_GNU_RETAIN, ..blank };
+        let place = self.push_section(ANCHOR_SECTION, place, vec![0; 8].into())?;
+        let (sh_type, prefix) = if has_addend { (elf::SHT_RELA, &b".rela"[..]) } else { (elf::SHT_REL, &b".rel"[..]) };
+        let (sh_link, sh_info, sh_entsize) = (table as u32, place as u32, (bytes.len() / symbols.len()) as u64);
+        let relocations =
+            SectionHeader { sh_type, sh_flags: elf::SHF_INFO_LINK, sh_link, sh_info, sh_entsize, ..blank };
+        self.push_section(&[prefix, ANCHOR_SECTION].concat(), relocations, bytes.into())?;
+        self.edit.retain.push(place);
+        let last = self.numbers.iter().max().copied().unwrap_or(0);
+        self.numbers.extend([last + 1, last + 2]);
+        Ok(())
     }
 
     fn update_symbol(&self, symbol: &mut Sym) -> Result<()> {

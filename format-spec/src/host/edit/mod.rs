@@ -9,11 +9,20 @@ pub use self::changes::{Edit, Moves, NewSection, NewSymbol, Replacement, Role};
 use super::{Layout, Object};
 use crate::{Error, Region, Result};
 
+impl super::elf::Header {
+    /// Whether `--gc-sections` must keep the section.
+    pub fn is_retained(&self, section: usize) -> bool {
+        self.sections[section].sh_flags.contains(object::elf::SHF_GNU_RETAIN)
+    }
+
+    pub fn is_plain(&self, section: usize) -> bool {
+        self.sections[section].sh_type == object::elf::SHT_PROGBITS
+    }
+}
+
 impl Edit {
     pub fn apply(self, object: &Object) -> Result<Region> {
-        let sections =
-            self.remove.len() + self.replace.len() + self.add.len() + self.retain.len() + self.make_plain.len();
-        if sections == 0 && self.symbols.is_empty() {
+        if self.is_empty() {
             return Ok(object.data.clone());
         }
         require_relocatable(object)?;

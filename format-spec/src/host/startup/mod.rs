@@ -1,20 +1,21 @@
 //! Tables that are handed to one function when a program starts and to another when it ends, written for x86-64
-//! as an object or as a whole shared library. No compiler or linker is needed.
+//! as an object or as a whole shared library, and for AArch64 as an object. No compiler or linker is needed.
 
 mod elf_library;
 mod object_file;
 mod pe_library;
-mod tables;
+pub(super) mod tables;
 
 pub use self::pe_library::EXPORT as DLL_EXPORT;
 pub use self::tables::{Address, Loan, Platform, Startup, Table};
-use crate::{Name, Region, Result};
+use crate::{Error, Name, Region, Result};
 
 impl Startup {
     /// `runtime` is the shared library that has the two functions.
     pub fn shared_library(&self, platform: Platform, own_name: &Name, runtime: &[Name]) -> Result<Region> {
         match platform {
             Platform::Linux => elf_library::encode(self, runtime),
+            Platform::LinuxAarch64 => Err(Error::unsupported("a shared library can be written only for x86-64")),
             Platform::Windows => pe_library::encode(self, own_name, &runtime.first().cloned().unwrap_or_default()),
         }
     }

@@ -16,14 +16,27 @@ const JUMP: u8 = 0xe9;
 
 impl Platform {
     fn new_object(self) -> write::Object<'static> {
-        let format = if self == Self::Linux { BinaryFormat::Elf } else { BinaryFormat::Coff };
-        write::Object::new(format, Architecture::X86_64, Endianness::Little)
+        let format = if self == Self::Windows { BinaryFormat::Coff } else { BinaryFormat::Elf };
+        let machine = if self == Self::LinuxAarch64 { Architecture::Aarch64 } else { Architecture::X86_64 };
+        write::Object::new(format, machine, Endianness::Little)
+    }
+
+    /// Code that loads the argument, and leaves the return to the function that it jumps to.
+    fn stub(self) -> Vec<u8> {
+        match self {
+            // bti c; adrp x0, argument; add x0, x0, :lo12:argument; b function
+            Self::LinuxAarch64 => {
+                [0xd503_245f_u32, 0x9000_0000, 0x9100_0000, 0x1400_0000].map(u32::to_le_bytes).concat()
+            }
+            Self::Linux => [END_BRANCH, LEA_RDI, &[0; 4], &[JUMP], &[0; 4]].concat(),
+            Self::Windows => [END_BRANCH, LEA_RCX, &[0; 4], &[JUMP], &[0; 4]].concat(),
+        }
     }
 
     /// An object with nothing in it, to add sections to.
     pub fn empty_object(self) -> Result<Region> {
         let mut file = self.new_object();
-        if self == Self::Linux {
+        if self != Self::Windows {
             file.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
         }
         Ok(file.write().map_err(cannot_lay_out)?.into())
@@ -48,15 +61,14 @@ impl Startup {
     }
 
     fn skeleton(&self, platform: Platform) -> write::Result<Vec<u8>> {
-        let is_elf = platform == Platform::Linux;
+        let is_elf = platform != Platform::Windows;
         let mut file = platform.new_object();
         let mut add = |name: &[u8], kind, bytes: &[u8], alignment| {
             let section = file.add_section(Vec::new(), name.to_vec(), kind);
             file.append_section_data(section, bytes, alignment);
             section
         };
-        // Loads the argument, and leaves the return to the function that it jumps to.
-        let stub = [END_BRANCH, if is_elf { LEA_RDI } else { LEA_RCX }, &[0; 4], &[JUMP], &[0; 4]].concat();
+        let stub = platform.stub();
         let text = add(b".text", SectionKind::Text, &stub.repeat(2), 16);
         let add_table = |table: &Table| add(table.name.as_bytes(), SectionKind::ReadOnlyDataWithRel, &table.bytes, 16);
         let mut sections: Vec<_> = self.tables.iter().map(add_table).collect();
@@ -94,9 +106,22 @@ impl Startup {
                 section: SymbolSection::Undefined,
                 flags: SymbolFlags::None,
             });
-            let (argument, addend) = (symbols[self.argument.0], self.argument.1 as i64 - 4);
-            file.add_relocation(text, relocation(start + 7, argument, addend, RelocationKind::Relative, 32))?;
-            file.add_relocation(text, relocation(start + 12, function, -4, RelocationKind::PltRelative, 32))?;
+            let (argument, addend) = (symbols[self.argument.0], self.argument.1 as i64);
+            if platform == Platform::LinuxAarch64 {
+                for (at, symbol, addend, r_type) in [
+                    (4, argument, addend, elf::R_AARCH64_ADR_PREL_PG_HI21),
+                    (8, argument, addend, elf::R_AARCH64_ADD_ABS_LO12_NC),
+                    (12, function, 0, elf::R_AARCH64_JUMP26),
+                ] {
+                    file.add_relocation(
+                        text,
+                        Relocation { offset: start + at, symbol, addend, flags: RelocationFlags::Elf { r_type } },
+                    )?;
+                }
+            } else {
+                file.add_relocation(text, relocation(start + 7, argument, addend - 4, RelocationKind::Relative, 32))?;
+                file.add_relocation(text, relocation(start + 12, function, -4, RelocationKind::PltRelative, 32))?;
+            }
             file.add_relocation(hook, relocation(0, text_symbol, start as i64, RelocationKind::Absolute, 64))?;
         }
         file.write()

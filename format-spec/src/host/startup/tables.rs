@@ -11,11 +11,26 @@ use crate::{Name, Region};
 pub enum Platform {
     Linux,
     Windows,
+    LinuxAarch64,
 }
 
 impl Platform {
     pub fn of(object: &Object) -> Self {
-        if object.is_elf() { Self::Linux } else { Self::Windows }
+        match object.elf() {
+            Some(header) if header.machine == object::elf::EM_AARCH64 => Self::LinuxAarch64,
+            Some(_) => Self::Linux,
+            None => Self::Windows,
+        }
+    }
+
+    /// `None` for a machine that no start-up code is written for.
+    pub fn exactly(object: &Object) -> Option<Self> {
+        let is_usual = |header: &crate::host::elf::Header| {
+            header.encoder.is_64() && header.encoder.endian() == object::Endianness::Little
+        };
+        Some(Self::of(object)).filter(|&platform| {
+            object.is_x86_64() || (platform == Self::LinuxAarch64 && object.elf().is_some_and(is_usual))
+        })
     }
 }
 
@@ -62,7 +77,7 @@ pub struct Startup {
 
 impl Startup {
     /// The tables' bytes, with each pointer set for sections at these addresses.
-    pub(super) fn relocated(&self, addresses: &[u64]) -> Vec<Vec<u8>> {
+    pub(in crate::host) fn relocated(&self, addresses: &[u64]) -> Vec<Vec<u8>> {
         let relocate = |table: &Table| {
             let mut bytes = table.bytes.clone();
             for &(at, (section, offset)) in &table.pointers {
@@ -75,11 +90,11 @@ impl Startup {
 }
 
 /// Appends an instruction that ends in the distance to `target`. The code starts at `base`.
-pub(super) fn put_relative(code: &mut Vec<u8>, base: u64, opcode: &[u8], target: u64) {
+pub(in crate::host) fn put_relative(code: &mut Vec<u8>, base: u64, opcode: &[u8], target: u64) {
     let next = base + (code.len() + opcode.len() + 4) as u64;
     code.raw(opcode).u32(target.wrapping_sub(next) as u32);
 }
 
-pub(super) const END_BRANCH: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
-pub(super) const LEA_RDI: &[u8] = &[0x48, 0x8d, 0x3d];
-pub(super) const LEA_RCX: &[u8] = &[0x48, 0x8d, 0x0d];
+pub(in crate::host) const END_BRANCH: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
+pub(in crate::host) const LEA_RDI: &[u8] = &[0x48, 0x8d, 0x3d];
+pub(in crate::host) const LEA_RCX: &[u8] = &[0x48, 0x8d, 0x0d];

@@ -1,10 +1,85 @@
-//! The device link of relocatable CUDA objects.
+//! The device link of relocatable CUDA code.
 
-use fatbundle_format::Result;
+pub mod links;
 
-use crate::runtime::Recipe;
-use crate::survey::Part;
+use std::collections::BTreeSet;
 
-pub(super) fn recipe(_: &[&Part], _: &[String]) -> Option<Result<Recipe>> {
-    None
+use fatbundle_format::container::Format;
+use fatbundle_format::container::cuda::EntryHeader;
+use fatbundle_format::target::{Gpu, Model, Nvidia};
+use fatbundle_format::{Kind, Result};
+
+use crate::runtime::recipe::{clang_link, elf_object, is_given};
+use crate::runtime::{Recipe, foreign_triple};
+use crate::survey::{Code, Part};
+
+pub const COMPILER: &str = "nvcc";
+
+pub(super) fn recipe(members: &[&Part], given: &[String]) -> Option<Result<Recipe>> {
+    let by_clang =
+        members.iter().flat_map(|part| part.unlinked(Model::Cuda)).any(|code| code.format != Format::CUDA_FATBIN);
+    Some(if by_clang { by_clangs_new_driver(members, given) } else { by_nvcc(members, given) })
+}
+
+fn by_clangs_new_driver(members: &[&Part], given: &[String]) -> Result<Recipe> {
+    let mut recipe = clang_link(&elf_object(members[0])?, given, &["clang"])?;
+    recipe.flags.insert(0, "--offload-link".into());
+    Ok(recipe)
+}
+
+fn kind(code: &Code) -> Kind {
+    EntryHeader::of(&code.image).map_or(Kind::Opaque, |entry| entry.kind())
+}
+
+/// Whether a device link for `gpu` can use `code`. It compiles PTX and LTO IR, and adapts a cubin within a generation.
+pub fn supplies(code: &Code, gpu: &Gpu) -> bool {
+    let (Some(Gpu::Nvidia(own)), Gpu::Nvidia(Nvidia { version, suffix })) = (&code.target().gpu, gpu) else {
+        return false;
+    };
+    match (own.suffix, kind(code)) {
+        (Some('a'), _) => own.version == *version && *suffix == own.suffix,
+        (Some(_), _) => own.version / 10 == version / 10 && own.version <= *version && suffix.is_some(),
+        (None, Kind::Cubin) => own.version / 10 == version / 10 && own.version <= *version,
+        (None, _) => own.version <= *version,
+    }
+}
+
+/// The relocatable modules of `members`.
+pub fn modules<'a>(members: &[&'a Part]) -> Vec<(&'a Part, Vec<&'a Code>)> {
+    let of = |&part: &&'a Part| {
+        let code = Vec::from_iter(part.unlinked(Model::Cuda));
+        Vec::from_iter(code.chunk_by(|a, b| a.module == b.module).map(|module| (part, module.to_vec())))
+    };
+    members.iter().flat_map(of).collect()
+}
+
+fn by_nvcc(members: &[&Part], given: &[String]) -> Result<Recipe> {
+    let modules = modules(members);
+    let mut recipe = Recipe { variables: &["CUDACXX"], compilers: vec![COMPILER.into()], ..Recipe::default() };
+    recipe.flags.push("-dlink".into());
+    let has = |code: &[&Code], wanted| code.iter().any(|code| kind(code) == wanted);
+    if modules.iter().any(|(_, code)| has(code, Kind::CudaLto) && !has(code, Kind::Cubin))
+        && !is_given(given, &["-dlto"])
+    {
+        recipe.flags.push("-dlto".into());
+    }
+    if !is_given(given, &["-arch", "--gpu-architecture", "-gencode", "--generate-code"]) {
+        // PTX beside machine code is there for later GPUs, and the driver links it when it meets one.
+        let built = modules.iter().flat_map(|(_, code)| {
+            let is_all_text = code.iter().all(|code| kind(code) == Kind::Ptx);
+            code.iter().filter(move |code| is_all_text || kind(code) != Kind::Ptx)
+        });
+        let candidates: BTreeSet<Gpu> = built.filter_map(|code| code.target().gpu.clone()).collect();
+        for gpu in recipe.shared(candidates, &modules, supplies)? {
+            recipe.flags.push(format!("-gencode=arch={},code={gpu}", gpu.to_string().replace("sm_", "compute_")));
+        }
+    }
+    if let Some(object) = members[0].node.object()?.filter(|object| object.is_elf()) {
+        recipe.flags.push("-Xcompiler=-fPIC".into());
+        let named = std::env::var("CUDAHOSTCXX").ok().filter(|name| !name.is_empty());
+        let host = named.or(foreign_triple(&object).map(|triple| format!("{triple}-g++")));
+        let host = host.filter(|_| !is_given(given, &["-ccbin", "--compiler-bindir"]));
+        recipe.flags.extend(host.map(|host| format!("-ccbin={host}")));
+    }
+    Ok(recipe)
 }

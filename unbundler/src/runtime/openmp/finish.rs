@@ -2,33 +2,32 @@
 
 use std::collections::BTreeSet;
 
+use fatbundle_format::Result;
+use fatbundle_format::container::Format;
 use fatbundle_format::target::Model;
-use fatbundle_format::{Error, Name, Result};
 
 use crate::runtime::Recipe;
+use crate::runtime::recipe::{clang_link, elf_object, is_given};
 use crate::survey::Part;
 
 /// The compiler's relocatable link embeds the device code, and registers it.
 pub(super) fn recipe(members: &[&Part], given: &[String]) -> Result<Recipe> {
-    let Some(object) = members[0].node.object()?.filter(|object| object.is_elf()) else {
-        let cause = "OpenMP members can be finished only in ELF, as COFF has no relocatable link";
-        return Err(Error::unsupported(cause).hint("link the program with clang"));
-    };
-    // A newer or older clang may not read the bitcode, so the version that built the object comes first.
-    let comment = Name::from(object.section_data(object.find_section(".comment").unwrap_or(0)).head(4096)?);
-    let version = |(_, rest): (_, &str)| String::from_iter(rest.chars().take_while(char::is_ascii_digit));
-    let versioned = comment.text().split_once("clang version ").map(version).map(|number| format!("clang-{number}"));
-    let compilers = versioned.into_iter().chain(["clang", "amdclang", "icx"].map(String::from)).collect();
-
-    let mut flags = ["-fopenmp", "-fPIC", "-r"].map(String::from).to_vec();
-    if !given.iter().any(|flag| flag.starts_with("-fopenmp-targets") || flag.starts_with("--offload-arch")) {
-        let targets = members.iter().flat_map(|part| part.unlinked(Model::OpenMp)).map(|code| code.target().parts());
-        let (general, specific): (Vec<_>, Vec<_>) = targets.partition(|parts| parts.processor.is_empty());
-        let triples = Vec::from_iter(general.iter().map(|parts| parts.triple()).collect::<BTreeSet<_>>());
-        let devices: BTreeSet<_> = specific.iter().map(|parts| format!("--offload-arch={}", parts.device())).collect();
-        flags.extend(
-            devices.into_iter().chain((!triples.is_empty()).then(|| format!("-fopenmp-targets={}", triples.join(",")))),
-        );
+    let code = || members.iter().flat_map(|part| part.unlinked(Model::OpenMp));
+    let mut recipe = clang_link(&elf_object(members[0])?, given, &["clang", "amdclang", "icx"])?;
+    let is_intels = code().any(|code| code.format == Format::BUNDLE_SECTION && code.target().arch.is_spir());
+    if is_intels {
+        recipe.compilers = ["icx", "icpx", "ifx"].map(String::from).to_vec();
+        recipe.flags.push("-nostdlib".into());
     }
-    Ok(Recipe { compilers, flags })
+    recipe.flags.insert(0, if is_intels { "-fiopenmp" } else { "-fopenmp" }.into());
+    if !is_given(given, &["-fopenmp-targets", "--offload-arch"]) {
+        let (general, specific): (Vec<_>, Vec<_>) =
+            code().map(|code| code.target().parts()).partition(|parts| parts.processor.is_empty());
+        let names = general.iter().map(|parts| if is_intels { parts.arch.into() } else { parts.triple() });
+        let triples = Vec::from_iter(names.collect::<BTreeSet<_>>());
+        let devices: BTreeSet<_> = specific.iter().map(|parts| format!("--offload-arch={}", parts.device())).collect();
+        recipe.flags.extend(devices);
+        recipe.flags.extend((!triples.is_empty()).then(|| format!("-fopenmp-targets={}", triples.join(","))));
+    }
+    Ok(recipe)
 }

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use fatbundle_format::Result;
-use fatbundle_format::target::Model;
+use fatbundle_format::target::{Gpu, Model};
 
 use super::driver::is_new;
 use crate::io::system;
 use crate::runtime::Recipe;
-use crate::survey::Part;
+use crate::runtime::recipe::OWN_VARIABLE;
+use crate::survey::{Code, Part};
 
 pub(super) fn recipe(members: &[&Part], given: &[String]) -> Result<Recipe> {
     let is_given = |prefix: &str| given.iter().any(|flag| flag.starts_with(prefix));
@@ -16,8 +17,13 @@ pub(super) fn recipe(members: &[&Part], given: &[String]) -> Result<Recipe> {
     let is_elf = members[0].node.object()?.is_some_and(|object| object.is_elf());
     // Up to 2022, `-fsycl-link` leaves out kernel names, properties and AOT code. A relocatable link has them all.
     let relocatable = is_elf && members.iter().any(|part| part.host.imports_any("_ZN2cl4sycl"));
-    let targets = Vec::from_iter(code().map(|code| code.target().parts().triple()).collect::<BTreeSet<_>>()).join(",");
-    let is_cross = !is_elf && !system::WINDOWS && !is_given("--target") && !is_given("-target");
+    let name = |code: &Code| match &code.target().gpu {
+        Some(gpu @ Gpu::Intel(_)) => format!("intel_gpu_{gpu}"),
+        _ => code.target().parts().triple(),
+    };
+    let targets = Vec::from_iter(code().map(name).collect::<BTreeSet<_>>()).join(",");
+    let is_cross =
+        !is_elf && members[0].node.is_host() && !system::WINDOWS && !is_given("--target") && !is_given("-target");
     let flags = [
         ("-fsycl", true),
         ("-fsycl-link", !relocatable),
@@ -29,5 +35,6 @@ pub(super) fn recipe(members: &[&Part], given: &[String]) -> Result<Recipe> {
         (&format!("-fsycl-targets={targets}"), targets != "spir64-unknown-unknown" && !is_given("-fsycl-targets")),
     ];
     let flags = flags.into_iter().filter(|(_, wanted)| *wanted).map(|(flag, _)| flag.into()).collect();
-    Ok(Recipe { compilers: ["icpx", "dpcpp", "icx"].map(String::from).to_vec(), flags })
+    let compilers = ["icpx", "dpcpp", "icx"].map(String::from).to_vec();
+    Ok(Recipe { variables: OWN_VARIABLE, compilers, flags, warnings: Vec::new() })
 }
