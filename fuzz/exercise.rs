@@ -1,22 +1,31 @@
 //! Does all that the commands do with an input, in memory. The fuzzer and the tests on damaged files share it.
 
-use std::path::Path;
+use std::num::NonZeroUsize;
+use std::path::{Component, Path};
+use std::sync::Arc;
 
 use fatbundle_format::container::{Container, bundle_sections};
 use fatbundle_format::host::edit::{Edit, NewSymbol};
+use fatbundle_format::host::startup::Platform;
 use fatbundle_format::host::{elf_needed, pe_import};
 use fatbundle_format::{Image, Kind, Region, Result, archive, kernels};
 use fatbundle_unbundler::io::text;
 use fatbundle_unbundler::kernels::spirv_text::Listing;
+use fatbundle_unbundler::package::{Class, Package};
 use fatbundle_unbundler::report::size;
 use fatbundle_unbundler::survey::Survey;
 use fatbundle_unbundler::tree::Node;
 use fatbundle_unbundler::{Checks, Context, Inventory, rewrite};
+use goblin::Object;
+
+/// What unpacks to more is passed over, as it would only slow the search.
+const LARGEST: u64 = 1 << 22;
 
 /// Errors are fine. Panics, hangs and runaway allocations are not.
 pub fn file(bytes: &[u8]) {
-    let context = &Context::with_threads(std::num::NonZeroUsize::MIN);
+    let context = &Context::with_threads(NonZeroUsize::MIN);
     let Ok(inventory) = Inventory::of(context, Path::new("input"), bytes.to_vec().into()) else { return };
+    let _ = inventory.runs_on("sm_80,sm_120,gfx90a,pvc");
     let _ = size::measure(&inventory, size::Detail { by: Some(size::By::Template), tiles: true, gpus: &[] });
     for image in inventory.entries().take(8).map(|entry| entry.image()) {
         let _ = kernels::read(image, kernels::Wanted { digests: true, sections: false });
@@ -34,15 +43,42 @@ pub fn file(bytes: &[u8]) {
     findings.iter().flat_map(|finding| &finding.symbols).take(8).for_each(|name| drop(text::demangle(name)));
 }
 
-fn drain(written: Result<Region>) {
-    let _ = written.and_then(|data| data.take(1 << 22).read_all());
+/// Lists a package and those in it, and reads the start of each file.
+pub fn package(bytes: &[u8]) {
+    let context = &Context::with_threads(NonZeroUsize::MIN);
+    if let Ok(Some(package)) = Package::open(context, Path::new("input"), bytes.to_vec().into()) {
+        read_package(&package, &mut 16);
+    }
+}
+
+fn read_package(package: &Arc<Package>, files_left: &mut usize) {
+    for (name, entry) in package.below(Path::new("")).filter(|(_, entry)| entry.size < LARGEST) {
+        assert!(name.components().all(|part| matches!(part, Component::Normal(_))), "{name:?} leads out");
+        let Some(left) = files_left.checked_sub(1) else { return };
+        *files_left = left;
+        let _ = package.file(name).and_then(|data| data.head(64));
+        if let Some(Ok(Some(inner))) = (entry.class == Class::Packed).then(|| package.open_inner(name)) {
+            read_package(&inner, files_left);
+        }
+    }
+}
+
+/// A second reader takes what an editor wrote, if it took the original.
+fn reread(original: &[u8], written: Result<Region>) {
+    let Ok(written) = written.and_then(|data| data.take(LARGEST).read_all()) else { return };
+    let is_host = |bytes| matches!(Object::parse(bytes), Ok(Object::Elf(_) | Object::PE(_) | Object::COFF(_)));
+    if written.len() < LARGEST as usize && is_host(original) {
+        assert!(is_host(&written), "goblin refuses an edited file: {:?}", Object::parse(&written).err());
+    }
 }
 
 fn edit(context: &Context, unit: &Node) {
     let _ = archive::indexed_symbols(&unit.data);
     let images: Vec<Image> =
         unit.images().filter(|image| image.record().is_some() && image.data().len() < 1 << 20).cloned().collect();
-    drain(fatbundle_bundler::wrap::object(&images, fatbundle_format::host::startup::Platform::Linux, None, &[]));
+    let wrapped = fatbundle_bundler::wrap::object(&images, Platform::Linux, None, &[]);
+    let _ = wrapped.and_then(|data| data.take(LARGEST).read_all());
+    let original = &unit.data.read_all().unwrap_or_default();
     let thinned = |container: &Container| Container {
         stored: None,
         images: container.images.iter().skip(1).cloned().collect(),
@@ -52,15 +88,15 @@ fn edit(context: &Context, unit: &Node) {
     let mut changed: Vec<Container> = unit.containers.iter().filter(is_small).take(8).map(thinned).collect();
     changed.push(bundle_sections::container(Image::new("sycl-spir64", vec![1].into())));
     for containers in [&changed[..], &[]] {
-        drain(rewrite::rewrite(context, unit, containers).and_then(|content| content.into_region(context)));
+        reread(original, rewrite::rewrite(context, unit, containers).and_then(|content| content.into_region(context)));
     }
     if let Ok(Some(object)) = unit.object() {
         let _ = object.definitions();
-        drain(
+        reread(original, 
             Edit { symbols: vec![NewSymbol { name: "new".into(), section: None, size: 0 }], ..Edit::default() }
                 .apply(&object),
         );
-        drain(elf_needed::add_needed(&object, &"new.so".into(), None));
-        drain(pe_import::add_import(&object, &"new.dll".into(), "new"));
+        reread(original, elf_needed::add_needed(&object, &"new.so".into(), None));
+        reread(original, pe_import::add_import(&object, &"new.dll".into(), "new"));
     }
 }

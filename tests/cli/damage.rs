@@ -29,6 +29,7 @@ fn no_damage_makes_anything_panic() {
     let damage = |path: &PathBuf| {
         let (bytes, mut random) = (fs::read(path).unwrap(), fastrand::Rng::with_seed(7));
         exercise::file(&bytes);
+        exercise::package(&bytes);
         for _ in 0..20 {
             exercise::file(&bytes[..random.usize(..bytes.len())]);
         }

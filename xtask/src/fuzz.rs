@@ -1,9 +1,9 @@
-//! Runs each target in `fuzz/` under libFuzzer, with `testdata/` for seeds.
+//! Runs each target in `fuzz/` under libFuzzer, with `testdata/` and what `fuzz/seeds.sh` makes for seeds.
 
 use std::fs;
 
 use anyhow::Result;
-use xtask::{cargo, repository, toolchains};
+use xtask::{cargo, repository, toolchain_shell, toolchains};
 
 const CARGO_FUZZ: &str = "cargo-fuzz@0.13.2";
 
@@ -11,14 +11,18 @@ const CARGO_FUZZ: &str = "cargo-fuzz@0.13.2";
 const TARGETS: &[(&str, &[&str])] = &[
     ("files", &["sycl", "openmp", "hip", "cuda", "mic", "host", "fuzzed"]),
     ("images", &["images", "containers", "cuda", "fuzzed"]),
+    ("packages", &["fuzzed"]),
     ("texts", &[]),
 ];
 
 pub fn run(seconds: u32) -> Result<()> {
     let (root, tools) = (repository(), toolchains().join("cargo-fuzz"));
     xtask::run(cargo().args(["install", "--quiet", "--debug", CARGO_FUZZ, "--root"]).arg(&tools))?;
+    let corpora = root.join("fuzz/corpus");
+    fs::create_dir_all(&corpora)?;
+    xtask::run(&mut toolchain_shell(&corpora, "bash \"$SRC/../../fuzz/seeds.sh\""))?;
     for (target, seeds) in TARGETS {
-        let corpus = root.join("fuzz/corpus").join(target);
+        let corpus = corpora.join(target);
         fs::create_dir_all(&corpus)?;
         let mut fuzz = std::process::Command::new(tools.join("bin/cargo-fuzz"));
         // Without a sanitizer this runs on stable Rust, and there is no unsafe code for one to watch.

@@ -10,7 +10,8 @@ use xtask::{run, toolchains};
 const DEBIAN: &str = "clang-22 clang-tools-22 lld-22 llvm-22 libomp-22-dev liboffload-22-dev clang-tools-19 llvm-19 \
     intel-opencl-icd spirv-tools librocrand1 wine wine64 gcc-mingw-w64-x86-64-win32 g++ make cmake meson ninja-build \
     patchelf zstd time shellcheck cppcheck cmake-format git mold gcc-12-offload-nvptx unzip zip rpm p7zip-full \
-    libarchive-tools qemu-user gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross chromium chromium-driver jq";
+    libarchive-tools qemu-user gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross chromium chromium-driver jq \
+    yq";
 
 const CONDA: &[(&str, &str)] = &[
     ("dpcpp-2025", "dpcpp_impl_linux-64=2025.3.2"),
@@ -22,8 +23,8 @@ const CONDA: &[(&str, &str)] = &[
          cuda-cudart-static_linux-64 cuda-nvvm-impl",
     ),
     ("cuda-tools", "cuda-version=13.2 cuda-nvprune cuda-nvdisasm"),
+    ("glibc-2.17", "sysroot_linux-64=2.17"),
     ("comgr", "rocm-comgr=6.3.3"),
-    ("rust-src", "--no-deps rust-src=1.95.0"),
 ];
 
 const LINUX: &str = "manylinux_2_28_x86_64";
@@ -36,24 +37,37 @@ const WHEELS: &[(&str, &str, &str)] = &[
     ("sycl-windows", "win_amd64", "intel-sycl-rt==2025.3.2 intel-cmplr-lib-rt==2025.3.2 intel-cmplr-lib-ur==2025.3.2"),
 ];
 
+const WHEEL_TOOLS: &str = "maturin==1.17.0 cibuildwheel==4.4.0 auditwheel==6.8.2";
+
 pub fn all() -> Result<()> {
-    debian_packages()?;
-    for (name, packages) in CONDA {
-        once(name, packages, |folder| {
-            let mut micromamba = Command::new("micromamba");
-            micromamba.args(["create", "-q", "-y", "-c", "conda-forge", "-p"]).arg(folder);
-            run(micromamba.args(packages.split_whitespace()))
-        })?;
-    }
+    debian_packages(DEBIAN)?;
+    CONDA.iter().try_for_each(|(name, packages)| conda(name, packages))?;
     for (name, platform, packages) in WHEELS {
         once(name, packages, |folder| unpack_wheels(folder, platform, packages))?;
     }
-    Ok(())
+    for_release()
 }
 
-fn debian_packages() -> Result<()> {
+pub fn for_release() -> Result<()> {
+    debian_packages("gcc-mingw-w64-x86-64-win32 zip")?;
+    conda("rust-src", "--no-deps rust-src=1.95.0")?;
+    once("wheel-tools", WHEEL_TOOLS, |folder| {
+        run(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
+        run(Command::new(folder.join("bin/pip")).args(["install", "-q"]).args(WHEEL_TOOLS.split_whitespace()))
+    })
+}
+
+fn conda(name: &str, packages: &str) -> Result<()> {
+    once(name, packages, |folder| {
+        let mut micromamba = Command::new("micromamba");
+        micromamba.args(["create", "-q", "-y", "-c", "conda-forge", "-p"]).arg(folder);
+        run(micromamba.args(packages.split_whitespace()))
+    })
+}
+
+fn debian_packages(packages: &str) -> Result<()> {
     let query =
-        Command::new("dpkg-query").args(["-W", "-f=${db:Status-Status}\n"]).args(DEBIAN.split_whitespace()).output()?;
+        Command::new("dpkg-query").args(["-W", "-f=${db:Status-Status}\n"]).args(packages.split_whitespace()).output()?;
     if query.status.success() && String::from_utf8_lossy(&query.stdout).lines().all(|status| status == "installed") {
         return Ok(());
     }
@@ -61,7 +75,7 @@ fn debian_packages() -> Result<()> {
     run(Command::new("apt-get")
         .env("DEBIAN_FRONTEND", "noninteractive")
         .args(["install", "-y", "-qq", "--no-install-recommends"])
-        .args(DEBIAN.split_whitespace()))
+        .args(packages.split_whitespace()))
 }
 
 /// The stamp is written last, so a broken or outdated installation starts over.

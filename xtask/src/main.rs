@@ -5,6 +5,7 @@ mod corpus;
 mod fuzz;
 mod icc_layout;
 mod install;
+mod release;
 
 use std::fs;
 
@@ -17,6 +18,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   testdata                 rebuild testdata/ with them
   bench [CASE]...          measure beside the peers; without a CASE, also rewrite the figures in docs/
   corpus [NAME]...         download shipped packages, and check them; `small` names those of CI
+  release [FOLDER]         build the wheels and the archives for Linux and Windows into FOLDER, or dist/
   fuzz [SECONDS]           fuzz every parser, SECONDS for each target";
 
 fn main() -> Result<()> {
@@ -29,8 +31,10 @@ fn main() -> Result<()> {
         }
         ["bench", cases @ ..] => install::all().and_then(|()| bench::run(cases)),
         ["corpus", names @ ..] => install::all().and_then(|()| corpus::run(names)),
-        ["fuzz"] => fuzz::run(300),
-        ["fuzz", seconds] => fuzz::run(seconds.parse()?),
+        ["fuzz"] => install::all().and_then(|()| fuzz::run(300)),
+        ["fuzz", seconds] => install::all().and_then(|()| fuzz::run(seconds.parse()?)),
+        ["release"] => release::build(&repository().join("dist")),
+        ["release", folder] => release::build(folder.as_ref()),
         ["testdata"] => testdata(),
         ["icc-layout", host, device, output] => {
             Ok(fs::write(output, icc_layout::fat_object(&fs::read(host)?, &fs::read(device)?)?)?)

@@ -1,4 +1,4 @@
-# Installing from a path, from git and from the packaged crates each gives a working program.
+# Installing from a path, from git with Cargo or pip, and from the packaged crates each gives a working program.
 . "$TESTS/common/main_job.sh"
 mkdir source
 (cd $T/.. && git ls-files -co --exclude-standard | tar -cT -) | tar -xC source
@@ -10,6 +10,9 @@ cargo install -q --debug --locked --path source --root by-path
 does_the_main_job by-path/bin/fatbundle
 cargo install -q --debug --locked --git file://$PWD/source --root by-git fatbundle
 does_the_main_job by-git/bin/fatbundle
+python3 -m venv by-pip
+MATURIN_PEP517_ARGS='--profile dev' by-pip/bin/pip install -q --no-cache-dir git+file://$PWD/source
+does_the_main_job by-pip/bin/fatbundle
 
 rm -rf $CARGO_TARGET_DIR/package
 (cd source && cargo package -q --workspace --no-verify)

@@ -1,11 +1,9 @@
 # The Windows build packs, archives, verifies and repairs under Wine.
 . "$TESTS/common/main_job.sh"
-RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$TOOLCHAINS/rust-src/lib/rustlib/src/rust/library \
-    cargo build -q --locked -Zbuild-std --target x86_64-pc-windows-gnu --manifest-path $T/../Cargo.toml --target-dir \
-        $CACHE/windows \
-    --config 'profile.dev.package."*".opt-level=0'
-cp $CACHE/windows/x86_64-pc-windows-gnu/debug/fatbundle.exe $T/host/x86_64.obj $T/images/add.spv \
-    $T/sycl/{good,lost}.exe .
+. "$TESTS/common/release.sh"
+unzip -qj $RELEASE/*-windows.zip '*/fatbundle.exe'
+unzip -p $RELEASE/*-win_amd64.whl '*/scripts/fatbundle.exe' | cmp - fatbundle.exe
+cp $T/host/x86_64.obj $T/images/add.spv $T/sycl/{good,lost}.exe .
 mingw -shared $TESTS/toolchains/process_prng.c -ladvapi32 -o bcryptprimitives.dll
 with_windows_runtime
 does_the_main_job wine fatbundle.exe

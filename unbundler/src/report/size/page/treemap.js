@@ -162,7 +162,7 @@ function drawInside(parent, within, way) {
   const [depth, ink] = [way.length, dark.matches ? "#f2f4f8" : "#161b26"];
   for (const [part, box] of squarified(parent, within)) {
     const gap = depth === 0 && Math.min(box.width, box.height) > 12 ? 3 : 1;
-    const { x, y, width, height } = { ...box, width: Math.max(box.width - gap, 0.5), height: Math.max(box.height - gap, 0.5) };
+    const [x, y, width, height] = [box.x, box.y, Math.max(box.width - gap, 0.5), Math.max(box.height - gap, 0.5)];
     tiles.push({ box, way: [...way, part] });
     pen.fillStyle = colour(part, depth);
     pen.fillRect(x, y, width, height);
@@ -206,7 +206,9 @@ function listUpTo(end) {
   const { children } = shown();
   for (let at = list.children.length; at < Math.min(end, children.length); at++) {
     const [part, row] = [children[at], document.createElement("li")];
-    for (const text of [part.label, bytes(part.size)]) row.appendChild(document.createElement("span")).textContent = text;
+    for (const text of [part.label, bytes(part.size)]) {
+      row.appendChild(document.createElement("span")).textContent = text;
+    }
     [row.id, row.role, row.title, row.dataset.size] = [`row-${at}`, "option", part.name, String(part.size)];
     row.style.setProperty("--share", `${(100 * part.size) / (children[0].size || 1)}%`);
     row.style.setProperty("--colour", colour(part, dark.matches ? 3 : -1));
