@@ -1,10 +1,12 @@
 //! The tools that fatbundle stands in for. Each module reads one tool's arguments and calls the libraries.
 
 mod ar;
+mod ar_arguments;
 mod bundler;
 mod common;
 mod dialect;
 mod extract;
+mod lib_arguments;
 mod librarian;
 mod llvm_options;
 mod mri;
@@ -15,8 +17,8 @@ use std::path::Path;
 
 use fatbundle_format::Result;
 
-pub use self::ar::HELP as AR_HELP;
-pub use self::librarian::HELP as LIB_HELP;
+pub use self::ar_arguments::HELP as AR_HELP;
+pub use self::lib_arguments::HELP as LIB_HELP;
 use crate::console::{self, Status};
 
 struct Tool {

@@ -3,122 +3,188 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use fatbundle_bundler::archiver::{self, Access, Library, Settings};
+use fatbundle_bundler::archiver::{self, Access, Library, Position, Settings, Slot};
 use fatbundle_format::archive::Member;
 use fatbundle_format::{Error, Name, Result};
 use fatbundle_unbundler::io::response::existing_path;
-use fatbundle_unbundler::io::{system, text};
+use fatbundle_unbundler::io::{output, system, text};
 
-use super::common::listing;
+use super::common::{lines, listing, step};
 use crate::console::{self, Status};
 use crate::process::CONTEXT;
 
-/// A line's words. Commas and brackets only separate, and `*` or `;` starts a comment.
+/// A line's words. Commas only separate, a bracket is a word, and `*` or `;` starts a comment.
 fn words(line: &[u8]) -> Vec<OsString> {
     let mut words = Vec::new();
     for (number, part) in line.split(|&byte| byte == b'"').enumerate() {
-        let comment = part.iter().position(|byte| b"*;".contains(byte)).filter(|_| number % 2 == 0);
-        let separates = |byte: &u8| number % 2 == 0 && (byte.is_ascii_whitespace() || b",()".contains(byte));
-        words.extend(
-            part[..comment.unwrap_or(part.len())]
-                .split(separates)
-                .filter(|word| !word.is_empty())
-                .map(|word| system::os_string(word.into())),
-        );
-        if comment.is_some() {
+        if number % 2 == 1 {
+            words.push(part);
+            continue;
+        }
+        let code = part.split(|byte| b"*;".contains(byte)).next().unwrap_or_default();
+        let spaced = code.split(|byte| byte.is_ascii_whitespace() || *byte == b',');
+        words.extend(spaced.flat_map(|word| word.chunk_by(|a, b| !b"()".contains(a) && !b"()".contains(b))));
+        if code.len() < part.len() {
             break;
         }
     }
-    words
+    // For llvm-ar, all that follows the command is one name.
+    let rest = line.trim_ascii().splitn(2, u8::is_ascii_whitespace).nth(1).unwrap_or_default().trim_ascii();
+    let is_file = |name: &[u8]| system::path_from_bytes(name).is_file();
+    if words.len() > 2 && is_file(rest) && !words[1..].iter().all(|word| is_file(word)) {
+        words = vec![words[0], rest];
+    }
+    words.into_iter().filter(|word| !word.is_empty()).map(|word| system::os_string(word.into())).collect()
+}
+
+struct Session {
+    settings: Settings,
+    current: Option<Library>,
+    verbose: bool,
+    /// The script goes on when the reader of its listing leaves, and reports that at its end.
+    printed: Result<()>,
 }
 
 pub fn run(settings: Settings) -> Result<Status> {
-    let (script, mut current, mut command) = (text::read(&CONTEXT, Path::new("-"))?, None, Vec::new());
-    for (number, line) in script.split(|&byte| byte == b'\n').enumerate() {
+    let (script, mut command) = (text::read(&CONTEXT, Path::new("-"))?, Vec::new());
+    let mut session = Session { settings, current: None, verbose: false, printed: Ok(()) };
+    // An empty line more ends a command that the last one continues.
+    for (number, line) in script.split(|&byte| byte == b'\n').chain([&[][..]]).enumerate() {
         command.extend(words(line));
         if command.pop_if(|word| word == "+").is_some() || command.is_empty() {
             continue;
         }
         let name = command.remove(0).to_string_lossy().to_uppercase();
-        if name == "END" {
+        if name == "END" || name == "QUIT" {
             break;
         }
-        let files: Vec<PathBuf> = command.drain(..).map(|word| existing_path(&word)).collect();
-        execute(&name, &files, &mut current, settings)
+        session
+            .execute(&name, command.drain(..).map(PathBuf::from).collect())
             .map_err(|error| error.context(format_args!("line {} of the script", number + 1)))?;
     }
-    console::warn(
-        current.map(|library| {
-            format!("the script has no SAVE for {}, which stays as it was", Name::of_path(library.path))
-        }),
-    );
-    Ok(Status::Done)
+    session.close();
+    session.printed.map(|()| Status::Done)
 }
 
-fn execute(command: &str, files: &[PathBuf], current: &mut Option<Library>, settings: Settings) -> Result<()> {
-    let names = |library: &Library, files: &[PathBuf]| {
-        files.iter().map(|file| library.member_name(file)).collect::<Vec<Name>>()
-    };
-    let chosen = |library: &Library, files: &[PathBuf]| match library.select(&names(library, files), 1) {
-        (slots, missing) if missing.is_empty() => Ok(slots.into_iter().cloned().collect::<Vec<_>>()),
-        (_, missing) => Err(library.no_such_member(&missing[0])),
-    };
-    let list = |library: &Library, files| {
-        console::print_bytes(
-            &chosen(library, files)?.iter().flat_map(|slot| listing(library, &slot.member, true)).collect::<Vec<u8>>(),
-        )
-    };
-    match (command, files, current.as_mut()) {
-        ("CREATE" | "CREATETHIN" | "OPEN", [path], _) => {
-            // The lock of a library that was never saved must go first.
-            *current = None;
-            let access = if command == "OPEN" { Access::Change } else { Access::Overwrite };
-            *current =
-                Some(Library::open(&CONTEXT, path, access, Settings { thin: command == "CREATETHIN", ..settings })?);
-        }
-        ("DIRECTORY", [path, members @ ..], _) => {
-            list(&Library::open(&CONTEXT, path, Access::Read, settings)?, members)?
-        }
-        ("VERBOSE", [], _) => {}
-        ("ADDMOD" | "ADDLIB" | "REPLACE" | "DELETE" | "EXTRACT" | "LIST" | "CLEAR" | "SAVE", _, None) => {
-            return Err(Error::refused(format!("{command} needs an open archive")).hint("start with CREATE or OPEN"));
-        }
-        ("ADDMOD", _, Some(library)) => {
-            library.read_files(files)?.into_iter().for_each(|slot| library.slots.insert(0, slot))
-        }
-        ("ADDLIB", [path, ..], Some(library)) if library.is_thin() => {
-            library.read_files(std::slice::from_ref(path))?.into_iter().for_each(|slot| library.slots.insert(0, slot))
-        }
-        ("ADDLIB", [path, members @ ..], Some(library)) => {
-            let other = Library::open(&CONTEXT, path, Access::Read, settings)?;
-            for mut slot in chosen(&other, members)? {
-                slot.member.name = fatbundle_format::archive::base_name(&slot.member.name).into();
-                library.slots.insert(0, slot);
-            }
-        }
-        ("REPLACE", _, Some(library)) => {
-            _ = library.read_files(files).map(|slots| library.replace(slots, None, false))?
-        }
-        ("DELETE", _, Some(library)) => {
-            for name in names(library, files) {
-                library.find(&name, 1).ok_or_else(|| library.no_such_member(&name))?;
-                library.slots.retain(|slot| slot.member.name != name);
-            }
-        }
-        ("EXTRACT", [_, ..], Some(library)) => {
-            let slots = chosen(library, files)?;
-            let members: Vec<&Member> =
-                slots.iter().flat_map(|slot| [&slot.member].into_iter().chain(&slot.halves)).collect();
-            console::warn(archiver::extract(library, &members, Path::new("."), false)?);
-        }
-        ("LIST", [], Some(library)) => list(library, &[])?,
-        ("CLEAR", [], Some(library)) => library.slots.clear(),
-        ("SAVE", [], Some(library)) => {
-            library.save()?;
-            console::warn(&library.warnings);
-            *current = None;
-        }
-        _ => return Err(Error::refused(format!("{} is no command, or has the wrong arguments", Name::from(command)))),
+/// All members, or those with the names. GNU ar works through every list from its end.
+fn chosen(library: &Library, names: &[PathBuf]) -> Result<Vec<Slot>> {
+    if names.is_empty() {
+        return Ok(library.slots().cloned().collect());
     }
-    Ok(())
+    let mut slots = Vec::new();
+    for name in names.iter().rev() {
+        let before = slots.len();
+        slots.extend(library.namesakes(name).cloned());
+        if slots.len() == before {
+            return Err(library.no_such_member(name));
+        }
+    }
+    Ok(slots)
+}
+
+impl Session {
+    fn close(&mut self) {
+        let unsaved = self.current.take().filter(|library| library.is_changed() || !library.existed);
+        console::warn(unsaved.map(|library| {
+            format!("the script has no SAVE for {}, which stays as it was", Name::of_path(library.path))
+        }));
+    }
+
+    fn print(&mut self, text: &[u8]) {
+        self.printed = self.printed.clone().and_then(|()| console::print_bytes(text));
+    }
+
+    fn execute(&mut self, command: &str, mut words: Vec<PathBuf>) -> Result<()> {
+        // What follows the brackets of DIRECTORY, or stands in their place, is the file for the listing.
+        let has_report = command == "DIRECTORY" && words.len() > 1 && words.last() != Some(&")".into());
+        let report = words.pop_if(|_| has_report);
+        words.retain(|word| !["(", ")"].iter().any(|bracket| word.as_os_str() == *bracket));
+        let file = |word: &PathBuf| existing_path(word.as_os_str());
+        match (command, &words[..]) {
+            ("CREATE" | "CREATETHIN" | "OPEN", [path]) => {
+                // The lock of a library that was never saved must go first.
+                self.close();
+                let access = if command == "OPEN" { Access::Change } else { Access::Overwrite };
+                let settings = Settings { thin: command == "CREATETHIN", ..self.settings };
+                self.current = Some(Library::open(&CONTEXT, &file(path), access, settings)?);
+            }
+            ("DIRECTORY", [path, names @ ..]) => {
+                let library = Library::open(&CONTEXT, &file(path), Access::Read, self.settings)?;
+                let text =
+                    lines(chosen(&library, names)?.iter().map(|slot| listing(&library, &slot.member, self.verbose)));
+                match report {
+                    Some(report) => output::write(&CONTEXT, &report, text)?,
+                    None => self.print(&text),
+                }
+            }
+            ("VERBOSE", []) => self.verbose = !self.verbose,
+            ("ADDMOD" | "ADDLIB" | "REPLACE" | "DELETE" | "EXTRACT" | "LIST" | "CLEAR" | "SAVE", _) => {
+                let text = self.on_library(command, &words, &Vec::from_iter(words.iter().map(file)))?;
+                self.print(&text);
+            }
+            _ => return Err(no_command(command)),
+        }
+        Ok(())
+    }
+
+    /// Gives what is to be printed.
+    fn on_library(&mut self, command: &str, names: &[PathBuf], files: &[PathBuf]) -> Result<Vec<u8>> {
+        let not_open = || Error::refused(format!("{command} needs an open archive")).hint("start with CREATE or OPEN");
+        let library = self.current.as_mut().ok_or_else(not_open)?;
+        match (command, files) {
+            // Only llvm-ar makes thin archives by script, and it adds at the end.
+            ("ADDMOD", _) | ("ADDLIB", [_]) if library.style.thin => {
+                library.read_files(files)?.into_iter().for_each(|slot| library.insert(slot, &Position::End))
+            }
+            ("ADDMOD", _) => {
+                library.read_files(files)?.into_iter().rev().for_each(|slot| library.insert(slot, &Position::Start))
+            }
+            ("ADDLIB", [path, ..]) if !library.style.thin => {
+                let other = Library::open(&CONTEXT, path, Access::Read, self.settings)?;
+                let slots = chosen(&other, &names[1..])?;
+                other.require_files(&slots)?;
+                library.warnings.extend(other.warnings);
+                for mut slot in slots {
+                    let path = system::path_from_bytes(&slot.member.name);
+                    slot.member.name = path.file_name().map_or(slot.member.name, Name::of_path);
+                    library.insert(slot, &Position::Start);
+                }
+            }
+            ("REPLACE", _) => library.read_files(files)?.into_iter().rev().for_each(|slot| library.replace_all(slot)),
+            ("DELETE", _) => {
+                for name in names {
+                    if std::iter::from_fn(|| library.remove(name, 1)).count() == 0 {
+                        return Err(library.no_such_member(name));
+                    }
+                }
+            }
+            ("EXTRACT", [_, ..]) => {
+                let (slots, missing) = library.select(names, 1);
+                missing.first().map_or(Ok(()), |name| Err(library.no_such_member(name)))?;
+                let members = slots.iter().rev().flat_map(|slot| [&slot.member].into_iter().chain(&slot.halves));
+                let (members, mut warnings): (Vec<&Member>, _) = (members.collect(), Vec::new());
+                let files = archiver::extract(library, &members, Path::new(""), false, &mut warnings)?;
+                console::warn(warnings);
+                return Ok(lines(files.iter().filter(|_| self.verbose).map(|file| step('x', &Name::of_path(file)))));
+            }
+            ("LIST", []) => {
+                self.verbose = true;
+                let heading = format!("Current open archive is {}", Name::of_path(&library.path)).into_bytes();
+                let members = library.slots().map(|slot| listing(library, &slot.member, true));
+                return Ok(lines([heading].into_iter().chain(members)));
+            }
+            ("CLEAR", []) => library.clear(),
+            ("SAVE", []) => {
+                library.save()?;
+                console::warn(&library.warnings);
+                self.current = None;
+            }
+            _ => return Err(no_command(command)),
+        }
+        Ok(Vec::new())
+    }
+}
+
+fn no_command(command: &str) -> Error {
+    Error::refused(format!("{} is no command, or has the wrong arguments", Name::from(command)))
 }

@@ -1,7 +1,7 @@
 //! Takes members out of a library.
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use fatbundle_format::archive::Member;
@@ -10,37 +10,66 @@ use fatbundle_unbundler::io::file_names::FileNames;
 use fatbundle_unbundler::io::output::{Attributes, Outputs};
 use fatbundle_unbundler::io::{paths, system};
 
-use super::{Library, Slot};
+use super::library::{Library, Slot};
+use super::naming::last_part;
 use crate::Warnings;
 
 impl Library {
     /// All members, or for each name the next one that has it. Also gives the names that none has.
-    pub fn select(&self, names: &[Name], count: usize) -> (Vec<&Slot>, Vec<Name>) {
+    pub fn select<'a>(&self, names: &'a [PathBuf], count: usize) -> (Vec<&Slot>, Vec<&'a Path>) {
         if names.is_empty() {
-            return (self.slots.iter().collect(), Vec::new());
+            return (self.slots().collect(), Vec::new());
         }
-        let mut by_name: HashMap<&[u8], VecDeque<&Slot>> = HashMap::new();
-        self.slots.iter().for_each(|slot| by_name.entry(self.key(&slot.member.name)).or_default().push_back(slot));
-        let (mut found, mut missing) = (Vec::new(), Vec::new());
+        let mut by_last_part: HashMap<&[u8], &Name> = HashMap::new();
+        for name in self.slots().map(|slot| &slot.member.name).filter(|_| self.style.thin && !self.settings.full_paths)
+        {
+            by_last_part.entry(last_part(name)).or_insert(name);
+        }
+        let (mut unused, mut found, mut missing) = (HashMap::<Name, VecDeque<&Slot>>::new(), Vec::new(), Vec::new());
         for name in names {
-            match by_name.get_mut(self.key(name)).and_then(|slots| slots.remove(count.saturating_sub(1))) {
+            let by_last_part = || by_last_part.get(last_part(&Name::of_path(name))).map(|name| self.naming.key(name));
+            let slots = self
+                .key_for_reading(name)
+                .or_else(by_last_part)
+                .map(|key| unused.entry(key).or_insert_with_key(|key| self.filed_under(key).collect()));
+            match slots.and_then(|slots| slots.remove(count.saturating_sub(1))) {
                 Some(slot) => found.push(slot),
-                None => missing.push(name.clone()),
+                None => missing.push(name.as_path()),
             }
         }
         (found, missing)
     }
+
+    pub fn namesakes(&self, name: &Path) -> impl Iterator<Item = &Slot> + use<'_> {
+        self.key_for_reading(name).into_iter().flat_map(|key| self.filed_under(&key))
+    }
+
+    /// A thin archive's member goes by its stored name too, and not only by a way to its file.
+    fn key_for_reading(&self, name: &Path) -> Option<Name> {
+        let keys = [self.naming.key(&Name::of_path(name)), self.key_of(name)];
+        keys.into_iter().find(|key| self.roster.places(key).next().is_some())
+    }
+
+    fn filed_under(&self, key: &Name) -> impl Iterator<Item = &Slot> + use<'_> {
+        self.roster.places(key).map(|place| self.roster.get(place))
+    }
 }
 
-/// Writes the members into `folder`, and never outside it. As with `ar`, the last of one name wins.
-pub fn extract(library: &Library, members: &[&Member], folder: &Path, keep_dates: bool) -> Result<Warnings> {
-    if library.is_thin() {
+/// Writes the members into `folder`, and never outside it, and gives their files. The last of one name wins.
+pub fn extract(
+    library: &Library,
+    members: &[&Member],
+    folder: &Path,
+    keep_dates: bool,
+    warnings: &mut Warnings,
+) -> Result<Vec<PathBuf>> {
+    if library.style.thin {
         return Err(Error::refused("a thin archive's members are files already").in_file(&library.path));
     }
-    let (mut outputs, mut names, mut seen, mut warnings) =
-        (Outputs::new(&library.context), FileNames::default(), HashSet::new(), Warnings::new());
+    let (mut outputs, mut names, mut seen, mut files) =
+        (Outputs::new(&library.context), FileNames::default(), HashSet::new(), Vec::new());
     let is_plain = |name: &Name| {
-        let is_one_part = !name.iter().any(|byte| b"/\\".contains(byte) || byte.is_ascii_control())
+        let is_one_part = !name.iter().any(|byte| *byte == b'/' || byte.is_ascii_control())
             && ![&b""[..], b".", b".."].contains(&name.as_bytes());
         is_one_part && name.len() <= 255 && !system::WINDOWS
     };
@@ -63,6 +92,7 @@ pub fn extract(library: &Library, members: &[&Member], folder: &Path, keep_dates
         let modified = UNIX_EPOCH.checked_add(Duration::from_secs(member.stamp.date)).filter(|_| keep_dates);
         let mode = Some(member.stamp.mode & 0o777).filter(|&mode| mode != 0);
         outputs.stage_named(&path, member.data.clone(), Attributes { mode, modified })?;
+        files.push(path);
     }
-    outputs.commit().map(|()| warnings)
+    outputs.commit().map(|()| files)
 }

@@ -35,9 +35,20 @@ pub fn indexed_symbols(data: &Region) -> Result<Option<Vec<Name>>> {
 /// A member of an import library defines a pointer, and for code a thunk too.
 fn import_stub(data: &Region, header: &pe::ImportObjectHeader) -> Result<Vec<Name>> {
     let name = data.c_string(size_of_val(header) as u64, "an import's name")?;
-    let pointer = Name::from([b"__imp_", &name[..]].concat());
-    let is_data = header.import_type() == pe::IMPORT_OBJECT_DATA;
-    Ok(if is_data { vec![pointer] } else { vec![pointer, name.into()] })
+    let is_ec = header.machine.get(LE) == pe::IMAGE_FILE_MACHINE_ARM64EC;
+    // ARM64EC marks the names of its functions, and has a pointer and a thunk for callers of either kind.
+    let plain = match (&name[..], memchr::memmem::find(&name, b"$$h")) {
+        ([b'#', rest @ ..], _) if is_ec => rest.to_vec(),
+        ([b'?', ..], Some(mark)) if is_ec => [&name[..mark], &name[mark + 3..]].concat(),
+        _ => name.clone(),
+    };
+    let all = [[b"__imp_", &plain[..]].concat(), plain.clone(), [b"__imp_aux_", &plain[..]].concat(), name];
+    let count = match (header.import_type() == pe::IMPORT_OBJECT_DATA, is_ec) {
+        (true, _) => 1,
+        (false, false) => 2,
+        (false, true) => 4,
+    };
+    Ok(all.into_iter().take(count).map(Name::from).collect())
 }
 
 /// Each row is a name, a group's name, a kind, and 13 more bytes.

@@ -9,6 +9,7 @@ use crate::{Name, Region};
 pub const MAGIC: &[u8] = b"!<arch>\n";
 pub const THIN_MAGIC: &[u8] = b"!<thin>\n";
 pub(super) const HEADER_SIZE: u64 = 60;
+pub(super) const EC_INDEX: &[u8] = b"/<ECSYMBOLS>/";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -24,11 +25,14 @@ pub struct Style {
     pub flavor: Flavor,
     pub thin: bool,
     pub indexed: bool,
+    /// Whether a COFF library has a second index, for ARM64EC.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hybrid: bool,
 }
 
 impl Default for Style {
     fn default() -> Self {
-        Self { flavor: Flavor::Gnu, thin: false, indexed: true }
+        Self { flavor: Flavor::Gnu, thin: false, indexed: true, hybrid: false }
     }
 }
 
@@ -51,7 +55,7 @@ impl Default for Stamp {
 pub struct Member {
     /// In a thin archive, a path from the archive's folder.
     pub name: Name,
-    /// In a thin archive this is empty until the caller opens the member's file.
+    /// In a thin archive this cannot be read until the caller opens the member's file.
     pub data: Region,
     pub stamp: Stamp,
 }

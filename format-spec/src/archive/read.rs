@@ -3,9 +3,9 @@
 use object::read::ReadCache;
 use object::read::archive::{ArchiveFile, ArchiveKind};
 
-use super::member::{Flavor, HEADER_SIZE, MAGIC, Member, Stamp, Style, THIN_MAGIC};
+use super::member::{EC_INDEX, Flavor, HEADER_SIZE, MAGIC, Member, Stamp, Style, THIN_MAGIC};
 use crate::limits::{self, Budget};
-use crate::{Name, Region, Result};
+use crate::{Error, Name, Region, Result, Source};
 
 pub struct Archive {
     pub style: Style,
@@ -27,13 +27,19 @@ pub fn decode(data: &Region) -> Result<Archive> {
         let member = member.map_err(|_| bad_header(end))?;
         let name = Name::from(member.name());
         budget.spend(name.len() as u64)?;
-        let (start, size) = if member.is_thin() { (0, 0) } else { member.file_range() };
-        let contents = data.slice(start, size, "the member").map_err(|error| error.in_member(Some(&name)))?;
+        let (start, size) = member.file_range();
+        let contents = match member.is_thin() {
+            true => Region::new(member.size(), Elsewhere),
+            false => data.slice(start, size, "the member").map_err(|error| error.in_member(Some(&name)))?,
+        };
         (end, last_start) =
             if member.is_thin() { (end + HEADER_SIZE, 0) } else { ((start + size).next_multiple_of(2), start) };
         let [date, user, group, mode] =
             [member.date(), member.uid(), member.gid(), member.mode()].map(Option::unwrap_or_default);
-        members.push(Member { name, data: contents, stamp: Stamp { date, user, group, mode } });
+        // Microsoft's further tables, such as `/<XFGHASHMAP>/`, describe the members and are none themselves.
+        if !(name.starts_with(b"/<") && name.ends_with(b">/")) {
+            members.push(Member { name, data: contents, stamp: Stamp { date, user, group, mode } });
+        }
         limits::check("the number of members", members.len() as u64, limits::ENTRIES)?;
     }
     let index = file.symbols().map_err(|_| data.damaged(8, "the archive's index is cut short or invalid"))?;
@@ -49,5 +55,30 @@ pub fn decode(data: &Region) -> Result<Archive> {
         ArchiveKind::Unknown if data.skip(8).starts_with(b"#1/")? => Flavor::Bsd,
         _ => Flavor::Gnu,
     };
-    Ok(Archive { style: Style { flavor, thin: file.is_thin(), indexed }, members })
+    let hybrid = flavor == Flavor::Coff && has_ec_index(data)?;
+    Ok(Archive { style: Style { flavor, thin: file.is_thin(), indexed, hybrid }, members })
+}
+
+/// It follows the two other indexes, and the table of names if there is one.
+fn has_ec_index(data: &Region) -> Result<bool> {
+    let mut rest = data.skip(MAGIC.len() as u64);
+    for _ in 0..3 {
+        let head = rest.head(HEADER_SIZE)?;
+        let Ok((header, _)) = object::from_bytes::<object::archive::Header>(&head) else { break };
+        let size: u64 = String::from_utf8_lossy(&header.size).trim().parse().unwrap_or_default();
+        rest = rest.skip(HEADER_SIZE + size.next_multiple_of(2));
+        if rest.starts_with(EC_INDEX)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The contents of a thin archive's member, of which the archive knows only the size.
+struct Elsewhere;
+
+impl Source for Elsewhere {
+    fn read_at(&self, _: u64, _: &mut [u8]) -> Result<()> {
+        Err(Error::unsupported("a thin archive's member lies in a file of its own"))
+    }
 }

@@ -1,13 +1,17 @@
 //! Lays out an archive. Deterministic GNU output equals that of GNU `ar`, byte for byte.
 
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
 
-use super::member::{Flavor, HEADER_SIZE, MAGIC, Member, Stamp, Style, THIN_MAGIC};
+use super::machine::Machine;
+use super::member::{EC_INDEX, Flavor, HEADER_SIZE, MAGIC, Member, Stamp, Style, THIN_MAGIC};
 use crate::fields::Put;
 use crate::plan::Plan;
 use crate::{Error, Name, Region, Result};
 
 const LARGEST_MEMBER: u64 = 9_999_999_999;
+/// The sorted tables of a COFF library number its members in 16 bits. Linkers manage with the first table alone.
+const MOST_NUMBERED: usize = 0xfffe;
 const INDEX_STAMP: Stamp = Stamp { date: 0, user: 0, group: 0, mode: 0 };
 
 /// `symbols` has an item for each member, `None` where it is no object; it is empty for no index.
@@ -15,12 +19,12 @@ pub fn encode(members: &[Member], symbols: &[Option<Vec<Name>>], style: Style) -
     if style.thin && style.flavor != Flavor::Gnu {
         return Err(Error::refused("only GNU archives can be thin"));
     }
-    let (mut body, mut long_names, mut offsets) = (Plan::default(), Vec::new(), Vec::new());
+    let (mut body, mut long_names, mut offsets) = (Plan::default(), LongNames::default(), Vec::new());
     for member in members {
         offsets.push(body.offset());
         put_member(&mut body, &mut long_names, member, style).map_err(|error| error.in_member(Some(&member.name)))?;
     }
-    let mut name_table = Vec::new();
+    let (mut name_table, mut long_names) = (Vec::new(), long_names.table);
     if !long_names.is_empty() {
         long_names.resize(long_names.len().next_multiple_of(2), b'\n');
         name_table.raw(format!("{:48}{:<10}`\n", "//", long_names.len()).as_bytes()).raw(&long_names);
@@ -28,7 +32,15 @@ pub fn encode(members: &[Member], symbols: &[Option<Vec<Name>>], style: Style) -
 
     let rows =
         symbols.iter().enumerate().flat_map(|(member, names)| names.iter().flatten().map(move |name| (name, member)));
-    let mut index = Index { rows: rows.collect(), offsets, flavor: style.flavor, wide: false, start: 0 };
+    let mut rows: Vec<Row> = rows.collect();
+    if style.flavor == Flavor::Coff && style.indexed && members.len() <= MOST_NUMBERED {
+        let ec_rows;
+        [rows, ec_rows] = split_for_coff(rows, members, style)?;
+        if !ec_rows.is_empty() {
+            name_table.raw(&table_member(EC_INDEX, sorted_table(&ec_rows)));
+        }
+    }
+    let mut index = Index { rows, offsets, flavor: style.flavor, wide: false, start: 0 };
     let mut index_bytes = Vec::new();
     if symbols.iter().any(Option::is_some) || (style.flavor == Flavor::Coff && style.indexed) {
         let start = |index: &Index| (MAGIC.len() + index.encode().len() + name_table.len()) as u64;
@@ -49,6 +61,65 @@ pub fn encode(members: &[Member], symbols: &[Option<Vec<Name>>], style: Style) -
     Ok(plan.finish())
 }
 
+/// A symbol, and the number of the member that defines it.
+type Row<'a> = (&'a Name, usize);
+
+/// The rows of the ordinary index, and of ARM64EC's. In each, a name belongs to the first member that defines it.
+fn split_for_coff<'a>(rows: Vec<Row<'a>>, members: &[Member], style: Style) -> Result<[Vec<Row<'a>>; 2]> {
+    let mut hybrid = style.hybrid;
+    for member in members {
+        hybrid = hybrid || Machine::of_coff(&member.data.head(32)?) == Some(Machine::Arm64Ec);
+    }
+    let machine = |member: &Member| if hybrid { Machine::of(&member.data) } else { Ok(None) };
+    let machines = members.iter().map(machine).collect::<Result<Vec<_>>>()?;
+    let is_ec = |member: usize| machines[member].is_some_and(|machine| machine != Machine::Arm64);
+    // The imports of both kinds share the objects that describe their DLL.
+    let describes_dll = |name: &Name| {
+        name.starts_with(b"__IMPORT_DESCRIPTOR_")
+            || *name == "__NULL_IMPORT_DESCRIPTOR"
+            || (name.starts_with(b"\x7f") && name.ends_with(b"_NULL_THUNK_DATA"))
+    };
+    Ok([false, true].map(|for_ec| {
+        let mut seen = HashSet::new();
+        let belongs = |(name, member): &Row| is_ec(*member) == for_ec || (for_ec && hybrid && describes_dll(name));
+        rows.iter().copied().filter(belongs).filter(|(name, _)| seen.insert(*name)).collect()
+    }))
+}
+
+fn sorted_table(rows: &[Row]) -> Vec<u8> {
+    let (mut sorted, mut table) = (rows.to_vec(), Vec::new());
+    sorted.sort();
+    table.u32(sorted.len() as u32);
+    sorted.iter().for_each(|(_, member)| _ = table.u16(*member as u16 + 1));
+    sorted.iter().for_each(|(name, _)| _ = table.c_string(name));
+    table
+}
+
+fn table_member(name: &[u8], mut contents: Vec<u8>) -> Vec<u8> {
+    contents.align(2);
+    [header(name, INDEX_STAMP, contents.len() as u64), contents].concat()
+}
+
+#[derive(Default)]
+struct LongNames<'a> {
+    table: Vec<u8>,
+    /// Those that a further member may share: any in a COFF library, and in a thin archive the last.
+    offsets: HashMap<&'a [u8], usize>,
+}
+
+impl<'a> LongNames<'a> {
+    fn offset_of(&mut self, name: &'a [u8], style: Style) -> usize {
+        if style.flavor != Flavor::Coff && !(style.thin && self.offsets.contains_key(name)) {
+            self.offsets.clear();
+        }
+        *self.offsets.entry(name).or_insert_with(|| {
+            let offset = self.table.len();
+            self.table.raw(name).raw(if style.flavor == Flavor::Coff { b"\0" } else { b"/\n" });
+            offset
+        })
+    }
+}
+
 fn header(name: &[u8], stamp: Stamp, size: u64) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(HEADER_SIZE as usize);
     bytes.raw(name).resize(16, b' ');
@@ -58,7 +129,7 @@ fn header(name: &[u8], stamp: Stamp, size: u64) -> Vec<u8> {
     bytes
 }
 
-fn put_member(body: &mut Plan, long_names: &mut Vec<u8>, member: &Member, style: Style) -> Result<()> {
+fn put_member<'a>(body: &mut Plan, long_names: &mut LongNames<'a>, member: &'a Member, style: Style) -> Result<()> {
     let name = member.name.as_bytes();
     if name.is_empty() || name.contains(&0) || (name.contains(&b'\n') && style.flavor != Flavor::Bsd) {
         let cause = "an archive cannot hold an empty name, or one with a line break";
@@ -73,9 +144,7 @@ fn put_member(body: &mut Plan, long_names: &mut Vec<u8>, member: &Member, style:
     } else if name.len() < 16 && !style.thin && !name.contains(&b'/') {
         [name, b"/"].concat()
     } else {
-        let field = format!("/{}", long_names.len()).into_bytes();
-        long_names.raw(name).raw(if style.flavor == Flavor::Coff { b"\0" } else { b"/\n" });
-        field
+        format!("/{}", long_names.offset_of(name, style)).into_bytes()
     };
     let size = inline_name.len() as u64 + member.data.len();
     if size > LARGEST_MEMBER {
@@ -91,8 +160,7 @@ fn put_member(body: &mut Plan, long_names: &mut Vec<u8>, member: &Member, style:
 }
 
 struct Index<'a> {
-    /// A symbol, and the number of the member that defines it.
-    rows: Vec<(&'a Name, usize)>,
+    rows: Vec<Row<'a>>,
     /// Of each member, from `start`.
     offsets: Vec<u64>,
     start: u64,
@@ -102,17 +170,12 @@ struct Index<'a> {
 
 impl Index<'_> {
     fn encode(&self) -> Vec<u8> {
-        let member = |name: &[u8], mut contents: Vec<u8>| {
-            contents.align(2);
-            [header(name, INDEX_STAMP, contents.len() as u64), contents].concat()
-        };
         match self.flavor {
-            Flavor::Bsd => member(b"#1/12", self.bsd()),
-            // The second table numbers members in 16 bits; linkers manage with the first alone.
-            Flavor::Coff if self.offsets.len() < u16::MAX.into() => {
-                [member(b"/", self.gnu()), member(b"/", self.coff())].concat()
+            Flavor::Bsd => table_member(b"#1/12", self.bsd()),
+            Flavor::Coff if self.offsets.len() <= MOST_NUMBERED => {
+                [table_member(b"/", self.gnu()), table_member(b"/", self.coff())].concat()
             }
-            _ => member(if self.wide { b"/SYM64/" } else { b"/" }, self.gnu()),
+            _ => table_member(if self.wide { b"/SYM64/" } else { b"/" }, self.gnu()),
         }
     }
 
@@ -145,15 +208,10 @@ impl Index<'_> {
     }
 
     fn coff(&self) -> Vec<u8> {
-        let mut sorted = self.rows.clone();
-        sorted.sort();
-        sorted.dedup_by_key(|(name, _)| *name);
         let mut table = Vec::new();
         table.u32(self.offsets.len() as u32);
         self.offsets.iter().for_each(|offset| _ = table.u32((self.start + offset) as u32));
-        table.u32(sorted.len() as u32);
-        sorted.iter().for_each(|(_, member)| _ = table.u16(*member as u16 + 1));
-        sorted.iter().for_each(|(name, _)| _ = table.c_string(name));
+        table.raw(&sorted_table(&self.rows));
         table
     }
 }

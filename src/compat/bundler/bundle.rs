@@ -2,6 +2,7 @@
 
 use fatbundle_format::container::{Compression, Container, Format, bundle_sections};
 use fatbundle_format::host::Object;
+use fatbundle_format::host::edit::{NewSection, Role};
 use fatbundle_format::{Error, Image, Region, Result};
 use fatbundle_unbundler::io::input;
 use fatbundle_unbundler::io::output::{self, Content};
@@ -128,5 +129,12 @@ fn into_object(
             true => |image| image.inspect().is_ok(),
             false => |_| false,
         };
-    rewrite::edit(&CONTEXT, object, &host.containers, &containers, lists_symbols)?.apply(object)
+    let mut edit = rewrite::edit(&CONTEXT, object, &host.containers, &containers, lists_symbols)?;
+    // The editor leaves out a host's entry that has no device's beside it.
+    let sections = containers.iter().filter(|container| container.format == Format::BUNDLE_SECTION);
+    if let [marker] = sections.flat_map(|container| &container.images).collect::<Vec<_>>()[..] {
+        let name = bundle_sections::section_name(marker.target());
+        edit.add.push(NewSection { name, role: Role::Excluded, data: marker.data.clone() });
+    }
+    edit.apply(object)
 }
