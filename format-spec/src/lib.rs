@@ -21,6 +21,7 @@ mod error;
 pub mod location;
 mod name;
 mod region;
+mod shelf;
 
 #[doc(hidden)]
 pub mod archive;

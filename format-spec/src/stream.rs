@@ -1,15 +1,21 @@
 //! A compressed stream as a [`Region`] of its decompressed bytes.
 //!
-//! Reading forwards decompresses once, in constant memory; reading far backwards starts over.
+//! Reading forwards decompresses once, in constant memory; reading far backwards starts over, until that has
+//! cost so much that the stream is better kept in memory, in a form that can be read in any order.
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::digest::Md5;
+use crate::shelf::{self, Shelf};
 use crate::{Error, Region, Result, Source, limits};
 
-const CHUNK: u64 = 256 << 10;
+const CHUNK: u64 = 8 * shelf::PIECE as u64;
+/// How many times its size may be decompressed before a stream is kept in memory.
+const MOST_PASSES: u64 = 6;
+/// With a whole frame at hand and room for all of its output, zstd needs no window of its own.
+const READ_WHOLE: u64 = 2 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -74,7 +80,8 @@ pub fn verify(region: &Region) -> Result<()> {
 /// Frees the decoder, whose window can be large, until the next read.
 pub fn release(region: &Region) {
     if let Some(stream) = region.source::<Stream>() {
-        stream.state().pass = None;
+        let mut state = stream.state();
+        *state = State { verdict: state.verdict.take(), ..State::default() };
     }
 }
 
@@ -106,6 +113,9 @@ struct Stream {
 struct State {
     pass: Option<Pass>,
     verdict: Option<Result<()>>,
+    /// The bytes that passes have decompressed before they were given up.
+    wasted: u64,
+    shelf: Option<Result<Box<Shelf>>>,
 }
 
 /// One run through the stream. The last two chunks stay, so a header can be looked at and then read again.
@@ -125,7 +135,8 @@ impl Stream {
         let decoder = if self.method == Method::Lz4 {
             Box::new(io::Cursor::new(self.lz4_block()?))
         } else {
-            let input = BufReader::with_capacity(self.stored.len().min(128 << 10) as usize, self.stored.reader());
+            let capacity = if self.stored.len() <= READ_WHOLE { self.stored.len() } else { 128 << 10 };
+            let input = BufReader::with_capacity(capacity as usize, self.stored.reader());
             decoder(self.method, input).map_err(|error| failure(&self.stored, error))?
         };
         let hasher = (hashed && matches!(self.check, Check::Md5(_))).then(Md5::default);
@@ -160,6 +171,38 @@ impl Stream {
         Ok(())
     }
 
+    fn read(&self, pass: &mut Pass, mut offset: u64, mut buffer: &mut [u8]) -> Result<()> {
+        while !buffer.is_empty() {
+            // Nothing else needs these bytes, and they are more than would stay.
+            if pass.position == offset && buffer.len() as u64 > 2 * CHUNK && matches!(self.check, Check::Nothing) {
+                pass.recent.clear();
+                pass.position += buffer.len() as u64;
+                return pass.decoder.read_exact(buffer).map_err(|error| failure(&self.stored, error));
+            }
+            while pass.position <= offset {
+                self.advance(pass)?;
+            }
+            let (start, chunk) = &pass.recent[pass.recent.partition_point(|(start, _)| *start <= offset) - 1];
+            let available = &chunk[(offset - start) as usize..];
+            let (part, rest) = buffer.split_at_mut(available.len().min(buffer.len()));
+            part.copy_from_slice(&available[..part.len()]);
+            offset += part.len() as u64;
+            buffer = rest;
+        }
+        Ok(())
+    }
+
+    fn shelve(&self, verdict: &mut Option<Result<()>>) -> Result<Box<Shelf>> {
+        let (mut pass, mut shelf) = (self.start(verdict.is_none())?, Box::<Shelf>::default());
+        while pass.position < self.size {
+            self.advance(&mut pass)?;
+            let appended = pass.recent.back().map_or(Ok(()), |(_, chunk)| shelf.append(chunk));
+            appended.map_err(|error| self.stored.locate(0, error))?;
+        }
+        verdict.get_or_insert_with(|| self.finish(pass));
+        Ok(shelf)
+    }
+
     fn finish(&self, mut pass: Pass) -> Result<()> {
         while pass.position < self.size {
             self.advance(&mut pass)?;
@@ -186,26 +229,86 @@ impl Source for Stream {
         state.verdict.get_or_insert_with(|| self.finish(pass.map_or_else(|| self.start(true), Ok)?)).clone()
     }
 
-    fn read_at(&self, mut offset: u64, mut buffer: &mut [u8]) -> Result<()> {
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         let mut state = self.state();
-        let usable = |pass: &Pass| pass.recent.front().is_none_or(|(start, _)| *start <= offset);
-        let mut pass = state.pass.take().filter(usable).map_or_else(|| self.start(state.verdict.is_none()), Ok)?;
-        while !buffer.is_empty() {
-            while pass.position <= offset {
-                self.advance(&mut pass)?;
-            }
-            let (start, chunk) = &pass.recent[pass.recent.partition_point(|(start, _)| *start <= offset) - 1];
-            let available = &chunk[(offset - start) as usize..];
-            let (part, rest) = buffer.split_at_mut(available.len().min(buffer.len()));
-            part.copy_from_slice(&available[..part.len()]);
-            offset += part.len() as u64;
-            buffer = rest;
+        let is_past = |pass: &mut Pass| pass.recent.front().map_or(pass.position, |(start, _)| *start) > offset;
+        state.wasted += state.pass.take_if(is_past).map_or(0, |pass| pass.position);
+        if state.wasted > MOST_PASSES * self.size.max(CHUNK) {
+            let State { shelf, verdict, .. } = &mut *state;
+            let shelf = shelf.get_or_insert_with(|| self.shelve(verdict));
+            return shelf.as_mut().map_err(|error| error.clone())?.read_at(offset, buffer);
         }
-        state.pass = Some(pass);
-        Ok(())
+        let mut pass = state.pass.take().map_or_else(|| self.start(state.verdict.is_none()), Ok)?;
+        let result = self.read(&mut pass, offset, buffer);
+        match result {
+            Ok(()) => state.pass = Some(pass),
+            Err(_) => state.wasted += pass.position,
+        }
+        result
     }
 
     fn locate(&self, offset: u64, error: Error) -> Error {
         self.stored.locate(0, error.context(format_args!("{offset} bytes into the decompressed stream")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+    use super::*;
+
+    /// Counts the bytes that are read from it.
+    struct Counted(Vec<u8>, AtomicU64);
+
+    impl Source for Counted {
+        fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+            self.1.fetch_add(buffer.len() as u64, Relaxed);
+            buffer.copy_from_slice(&self.0[offset as usize..][..buffer.len()]);
+            Ok(())
+        }
+    }
+
+    fn sample() -> (Vec<u8>, Vec<u8>) {
+        let raw = (0..20_000_u32).map(|number| number.to_le_bytes().repeat(100)).collect::<Vec<_>>().concat();
+        (zstd::bulk::compress(&raw, 1).unwrap(), raw)
+    }
+
+    /// What reading 200 pieces from last to first gives, and how many times over that reads the stored bytes.
+    fn backwards(stored: Vec<u8>, size: u64, check: Check) -> (Vec<Result<Vec<u8>>>, u64, Region) {
+        let stored = Region::new(stored.len() as u64, Counted(stored, AtomicU64::new(0)));
+        let raw = decompressed(stored.clone(), Method::Zstd, size, check).unwrap();
+        let pieces = Vec::from_iter((0..200).rev().map(|piece| raw.read(piece * size / 200, size / 200, "a piece")));
+        (pieces, stored.source::<Counted>().unwrap().1.load(Relaxed) / stored.len(), raw)
+    }
+
+    #[test]
+    fn reading_backwards_takes_a_few_passes_and_still_checks_the_hash() {
+        let (stored, raw) = sample();
+        let hash = *fast_md5::digest(&raw).first_chunk().unwrap();
+        for (hash, is_right) in [(hash, true), ([0; 8], false)] {
+            let (pieces, passes, stream) = backwards(stored.clone(), raw.len() as u64, Check::Md5(hash));
+            assert!(pieces.into_iter().rev().map(Result::unwrap).eq(raw.chunks(raw.len() / 200)));
+            assert!(passes <= MOST_PASSES + 3, "{passes}");
+            assert_eq!(verify(&stream).is_ok(), is_right);
+        }
+    }
+
+    #[test]
+    fn a_stream_that_is_cut_short_is_not_tried_again_for_every_piece() {
+        let (stored, raw) = sample();
+        let (pieces, passes, _) = backwards(stored[..stored.len() / 2].to_vec(), raw.len() as u64, Check::Nothing);
+        assert!(pieces[..50].iter().all(Result::is_err));
+        assert!(passes <= 4 * MOST_PASSES, "{passes}");
+    }
+
+    #[test]
+    fn a_long_read_leaves_the_stream_ready_for_any_other() {
+        let (stored, raw) = sample();
+        let stream = zstd_frame(stored.into()).unwrap();
+        for (offset, len) in [(0, 1 << 20), (1 << 20, 9), ((1 << 20) - 9, 9), (5, 3 << 20), (0, raw.len())] {
+            assert!(stream.read(offset as u64, len as u64, "a part").unwrap() == raw[offset..][..len]);
+        }
+        verify(&stream).unwrap();
     }
 }

@@ -16,9 +16,9 @@ const USAGE: &str = "usage: cargo xtask TASK
   toolchains               install the real toolchains (Debian 12, as root, with micromamba and pip)
   test-toolchains [NAME]   install them, and run the tests that need them
   testdata                 rebuild testdata/ with them
-  bench [CASE]...          measure beside the peers; without a CASE, also rewrite the figures in docs/
   corpus [NAME]...         download shipped packages, and check them; `small` names those of CI
   release [FOLDER]         build the wheels and the archives for Linux and Windows into FOLDER, or dist/
+  bench [--once] [TEXT]... measure the rows whose labels hold a TEXT; with no argument, all, for docs/benchmark.md
   fuzz [SECONDS]           fuzz every parser, SECONDS for each target";
 
 fn main() -> Result<()> {

@@ -2,8 +2,10 @@
 
 use std::fmt::Write;
 
-const LEFT: f64 = 280.0;
-const DECADE: f64 = 130.0;
+use super::rows::times;
+
+const LEFT: f64 = 330.0;
+const DECADE: f64 = 100.0;
 const ROW: usize = 24;
 
 pub struct Bar {
@@ -13,7 +15,7 @@ pub struct Bar {
 }
 
 fn position(ratio: f64) -> f64 {
-    LEFT + DECADE * (ratio.max(0.4) / 0.4).log10()
+    LEFT + DECADE * (ratio.max(0.1) / 0.1).log10()
 }
 
 pub fn draw(bars: &[Bar]) -> Result<String, std::fmt::Error> {
@@ -40,7 +42,7 @@ pub fn draw(bars: &[Bar]) -> Result<String, std::fmt::Error> {
         writeln!(svg, r#"<text x="{}" y="{}" text-anchor="end">{label}</text>"#, LEFT - 8.0, y + 13)?;
         writeln!(svg, r#"<rect x="{LEFT}" y="{y}" width="{:.0}" height="17" fill="{colour}"/>"#, end - LEFT)?;
         writeln!(svg, r#"<path d="M{:.0} {y}v17" stroke="black" stroke-width="2"/>"#, position(*aim))?;
-        writeln!(svg, r#"<text x="{:.0}" y="{}">{ratio:.1}×</text>"#, end.max(position(*aim)) + 6.0, y + 13)?;
+        writeln!(svg, r#"<text x="{:.0}" y="{}">{}</text>"#, end.max(position(*aim)) + 6.0, y + 13, times(*ratio))?;
     }
     Ok(svg + "</svg>\n")
 }

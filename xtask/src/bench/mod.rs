@@ -1,144 +1,111 @@
 //! `cargo xtask bench`: fatbundle beside its peers. `docs/benchmark.md` has the method.
 
-mod cases;
+mod case;
 mod chart;
+mod entries;
 mod measure;
+mod rows;
+mod shipped;
+mod stand_ins;
 mod workloads;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use xtask::{cargo, repository, toolchain_shell};
+use xtask::{cargo, repository};
 
-use self::cases::{Case, Growth};
-use self::measure::{Contender, race};
+use self::workloads::{Folder, Workload};
 
 const FIGURES_START: &str = "<!-- `cargo xtask bench` writes what follows. -->\n";
-const MOST_GROWTH: f64 = 12.0;
-const MOST_EXTRA_SIZE: f64 = 3.0;
 
-fn program() -> PathBuf {
-    std::env::var_os("CARGO_TARGET_DIR").map_or(repository().join("target"), PathBuf::from).join("release/fatbundle")
+/// The workloads of the last row, which the next one is likely to need too.
+#[derive(Default)]
+struct Inputs(Vec<(Workload, Folder)>);
+
+impl Inputs {
+    fn prepare<const N: usize>(&mut self, wanted: [Workload; N], is_timed: bool) -> Result<[&Folder; N]> {
+        if !self.0.iter().map(|(workload, _)| workload).eq(&wanted) {
+            self.0.clear();
+            wanted.iter().try_for_each(|&workload| workload.write().map(|folder| self.0.push((workload, folder))))?;
+            // Writing the inputs back would otherwise fall into the first measurements.
+            self.0[0].1.run(if is_timed { "sync -f ." } else { "" })?;
+        }
+        Ok(std::array::from_fn(|position| &self.0[position].1))
+    }
 }
 
-fn verdict(reached: bool) -> &'static str {
-    if reached { "" } else { " **missed**" }
+#[derive(Default)]
+struct Figures {
+    text: String,
+    rows: usize,
+    failed: Vec<String>,
 }
 
-fn prepared(case: &Case) -> Result<tempfile::TempDir> {
-    let folder = tempfile::tempdir()?;
-    case.workload.write(folder.path())?;
-    // Writing the inputs back would otherwise fall into the first measurements.
-    xtask::run(std::process::Command::new("sync").arg("-f").arg(folder.path()))?;
-    Ok(folder)
+impl Figures {
+    fn say(&mut self, text: &str) {
+        print!("{text}");
+        self.text += text;
+    }
+
+    /// A row that fails does not cost the others their figures.
+    fn row(&mut self, label: &str, cells: Result<Vec<String>>) {
+        let cells = cells.unwrap_or_else(|error| {
+            eprintln!("{label}: {error:#}");
+            self.failed.push(label.into());
+            vec!["**failed**".into()]
+        });
+        self.rows += 1;
+        self.say(&format!("| {label} | {} |\n", cells.join(" | ")));
+    }
 }
 
-fn compare(group: &str, case: &Case, folder: &Path) -> Result<(String, chart::Bar)> {
-    let checked = [&case.ours]
-        .into_iter()
-        .chain(case.peers.iter().map(|(_, command)| command))
-        .map(|command| (command, case.check.as_str()));
-    let commands = checked.chain(case.floor.iter().map(|floor| (floor, "true")));
-    let results = race(
-        &commands.map(|(command, check)| Ok((Contender::new(folder, command)?, check))).collect::<Result<Vec<_>>>()?,
-    )?;
-    let (ours, floor) = (
-        results[0],
-        results.get(1 + case.peers.len()).map_or(String::new(), |floor| format!("{:.1}", floor.milliseconds)),
-    );
-    let ((peer, _), best) = case
-        .peers
-        .iter()
-        .zip(&results[1..])
-        .min_by(|a, b| a.1.milliseconds.total_cmp(&b.1.milliseconds))
-        .context("no peer")?;
-    let (ratio, label) = (best.milliseconds / ours.milliseconds, format!("{group}: {}", case.name));
-    let extra = (ours.output_bytes as f64 / best.output_bytes as f64 - 1.0) * 100.0;
-    let size = if case.ours.contains("-compress") {
-        format!(", size {extra:+.1}%{}", verdict(extra <= MOST_EXTRA_SIZE))
-    } else {
-        String::new()
-    };
-    let row = format!(
-        "| {label} | {:.1} | {:.0}{} | {peer} | {:.1} | {:.0} | {floor} | {ratio:.1}×{}{size} | {}× |\n",
-        ours.milliseconds,
-        ours.peak_mib,
-        verdict(ours.peak_mib <= case.most_mib as f64),
-        best.milliseconds,
-        best.peak_mib,
-        verdict(ratio >= case.aim),
-        case.aim,
-    );
-    Ok((row, chart::Bar { label, ratio, aim: case.aim }))
-}
-
-fn grow(group: &str, growth: &Growth, folders: [&Path; 2]) -> Result<String> {
-    let contenders = growth
-        .cases
-        .iter()
-        .zip(folders)
-        .map(|(case, folder)| Ok((Contender::new(folder, &case.ours)?, case.check.as_str())));
-    let results = race(&contenders.collect::<Result<Vec<_>>>()?)?;
-    let ratio = results[1].milliseconds / results[0].milliseconds;
-    let (in_time, in_memory) = (
-        growth.of_payload || ratio <= MOST_GROWTH,
-        !growth.of_payload || results[1].peak_mib <= growth.cases[1].most_mib as f64,
-    );
-    Ok(format!(
-        "| {group}: {} | {ratio:.1}×{} | {:.0} | {:.0}{} |\n",
-        growth.name,
-        verdict(in_time),
-        results[0].peak_mib,
-        results[1].peak_mib,
-        verdict(in_memory)
-    ))
+/// The rows whose labels hold one of the `wanted` texts, with those labels.
+fn chosen<T>(groups: Vec<(&str, Vec<T>)>, name: fn(&T) -> &str, wanted: &[&str]) -> Vec<(String, T)> {
+    let rows = groups.into_iter().flat_map(|(group, rows)| rows.into_iter().map(move |row| (format!("{group}: {}", name(&row)), row)));
+    rows.filter(|(label, _)| wanted.is_empty() || wanted.iter().any(|text| label.contains(text))).collect()
 }
 
 fn hardware() -> Result<String> {
-    let script = r#"echo "$(nproc) cores of $(sed -n '0,/^model name/s/^model name.*: //p' /proc/cpuinfo), $(df --output=fstype . | tail -n 1), Linux $(uname -r | cut -d. -f1,2)""#;
-    Ok(String::from_utf8(toolchain_shell(&std::env::temp_dir(), script).output()?.stdout)?.trim().into())
+    let script = r#"model=$(sed -n '0,/^model name/s/^model name.*: //p' /proc/cpuinfo)
+        echo "$(nproc) cores of $model, $(df --output=fstype . | tail -n 1), Linux $(uname -r | cut -d. -f1,2)""#;
+    Ok(String::from_utf8(Folder::new()?.shell(script).output()?.stdout)?.trim().into())
 }
 
-/// `wanted` names groups; without any, all are run and the documentation is rewritten.
-pub fn run(wanted: &[&str]) -> Result<()> {
-    let (groups, growths) = (cases::groups(), cases::growths());
-    let names: Vec<&str> = groups.iter().map(|(name, _)| *name).chain(growths.iter().map(|(name, _)| *name)).collect();
-    ensure!(wanted.iter().all(|name| names.contains(name)), "the cases are {}", names.join(", "));
-    xtask::run(cargo().args(["build", "--release", "--locked"]))?;
-    let is_wanted = |name: &&str| wanted.is_empty() || wanted.contains(name);
-    let (mut figures, mut bars) = (String::new(), Vec::new());
-    let mut say = |text: &str| {
-        print!("{text}");
-        figures += text;
-    };
-    say(&format!("\nMeasured on {}.\n\n", hardware()?));
-    say(
-        "| Case | ms | MiB | Fastest peer | ms | MiB | Floor, ms | Speed-up | Aim |\n|---|--:|--:|---|--:|--:|--:|--:|--:|\n",
-    );
-    for (group, cases) in groups.iter().filter(|(name, _)| is_wanted(name)) {
-        let folder = prepared(&cases[0])?;
-        for case in cases {
-            let (row, bar) = compare(group, case, folder.path())?;
-            say(&row);
-            bars.push(bar);
-        }
+/// Without arguments, all rows are measured and the documentation is rewritten.
+pub fn run(arguments: &[&str]) -> Result<()> {
+    let once = arguments.contains(&"--once");
+    let wanted = Vec::from_iter(arguments.iter().copied().filter(|&argument| argument != "--once"));
+    if std::env::var_os("FATBUNDLE").is_none() {
+        xtask::run(cargo().args(["build", "--release", "--locked"]))?;
     }
-    say("\n| Ten times the | Time | MiB before | MiB after |\n|---|--:|--:|--:|\n");
-    for (group, growths) in growths.iter().filter(|(name, _)| is_wanted(name)) {
-        let folders = [prepared(&growths[0].cases[0])?, prepared(&growths[0].cases[1])?];
-        for growth in growths {
-            say(&grow(group, growth, [folders[0].path(), folders[1].path()])?);
-        }
+    ensure!(workloads::program().is_file(), "{} is no program", workloads::program().display());
+    let (mut cases, mut growths) = (stand_ins::cases(), vec![("entries", entries::growths())]);
+    cases.push(("shipped", shipped::cases()));
+    growths.extend(stand_ins::growths());
+    growths.push(("wheel", shipped::growths()));
+
+    let (start, mut figures, mut inputs, mut bars) = (Instant::now(), Figures::default(), Inputs::default(), Vec::new());
+    figures.say(&format!("\nMeasured on {}.\n\n{}", hardware()?, rows::CASE_HEADING));
+    for (label, case) in chosen(cases, |case| case.name, &wanted) {
+        let measured = inputs.prepare([case.workload], !once).and_then(|[folder]| rows::compare(&case, folder, once));
+        bars.extend(measured.iter().map(|&(_, ratio)| chart::Bar { label: label.clone(), ratio, aim: case.aim }));
+        figures.row(&label, measured.map(|(cells, _)| cells));
     }
-    if wanted.is_empty() {
+    figures.say(&format!("\n{}", rows::GROWTH_HEADING));
+    for (label, growth) in chosen(growths, |growth| growth.name, &wanted) {
+        let folders = inputs.prepare([growth.runs[0].0, growth.runs[1].0], !once && growth.most_mib.is_none());
+        figures.row(&label, folders.and_then(|folders| rows::grow(&growth, folders, once)));
+    }
+    ensure!(figures.rows > 0, "no row's label holds {}; docs/benchmark.md lists them", wanted.join(" or "));
+    eprintln!("{} rows in {} s", figures.rows, start.elapsed().as_secs());
+    if arguments.is_empty() {
         let page = repository().join("docs/benchmark.md");
         let text = fs::read_to_string(&page)?;
-        fs::write(
-            &page,
-            [text.split_once(FIGURES_START).context("the page has no marker")?.0, FIGURES_START, &figures].concat(),
-        )?;
+        let (method, _) = text.split_once(FIGURES_START).context("the page has no marker")?;
+        fs::write(&page, [method, FIGURES_START, &figures.text].concat())?;
         fs::write(page.with_extension("svg"), chart::draw(&bars)?)?;
     }
+    ensure!(figures.failed.is_empty(), "these rows failed: {}", figures.failed.join("; "));
     Ok(())
 }

@@ -1,0 +1,50 @@
+//! The inputs of the benchmark.
+
+mod code;
+mod entries;
+mod shipped;
+mod shell;
+
+use anyhow::Result;
+
+pub use self::code::{MEMBER_TARGET, target};
+pub use self::shell::{Folder, program};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Workload {
+    /// An object and this many images of this size, apart and bundled.
+    Images(usize, usize),
+    /// This many fat objects, and their archive.
+    Library(usize),
+    /// An archive of this many objects from `nvcc -rdc`, and a compiler that repeats the real one's device link.
+    Relocatable(usize),
+    /// An archive of this many empty members, and lists of them.
+    EmptyMembers(usize),
+    /// A compressed bundle of this many empty images.
+    EmptyImages(usize),
+    /// A compressed bundle whose table lists this many images from last to first.
+    ReversedImages(usize),
+    /// The libraries that `cargo xtask toolchains` has installed.
+    Installed,
+    Cusolver,
+    /// A wheel with this many copies of the files of cuSOLVER's.
+    Wheel(usize),
+}
+
+impl Workload {
+    pub fn write(self) -> Result<Folder> {
+        let folder = Folder::new()?;
+        match self {
+            Self::Images(count, size) => code::images(&folder, count, size),
+            Self::Library(count) => code::library(&folder, count),
+            Self::Relocatable(count) => code::relocatable(&folder, count),
+            Self::EmptyMembers(count) => entries::empty_members(&folder, count),
+            Self::EmptyImages(count) => entries::empty_images(&folder, count),
+            Self::ReversedImages(count) => entries::reversed_images(&folder, count),
+            Self::Installed => Ok(()),
+            Self::Cusolver => shipped::cusolver(&folder),
+            Self::Wheel(copies) => shipped::wheel(&folder, copies),
+        }?;
+        Ok(folder)
+    }
+}
