@@ -92,7 +92,8 @@ fn edit(context: &Context, unit: &Node) {
     }
     if let Ok(Some(object)) = unit.object() {
         let _ = object.definitions();
-        reread(original, 
+        reread(
+            original,
             Edit { symbols: vec![NewSymbol { name: "new".into(), section: None, size: 0 }], ..Edit::default() }
                 .apply(&object),
         );

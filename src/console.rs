@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread::JoinHandle;
@@ -9,6 +10,8 @@ use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use fatbundle_format::{Error, ErrorKind, Name, Result};
+
+use fatbundle_unbundler::io::paths;
 
 use crate::process::CONTEXT;
 
@@ -38,8 +41,10 @@ fn around_bar<T>(write: impl FnOnce() -> T) -> T {
     }
 }
 
+/// A reader that has seen enough of a report, as `head` has, stops neither the work nor the verdict.
 fn written(result: io::Result<()>) -> Result<()> {
-    result.map_err(|error| Error::io("write to standard output", &error))
+    let fault = result.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
+    fault.map_or(Ok(()), |error| Err(Error::io("write to standard output", &error)))
 }
 
 /// Styles are dropped where the output is no terminal, or `NO_COLOR` is set.
@@ -78,14 +83,25 @@ pub fn note(message: impl Display) {
     say(Style::new(), "", message);
 }
 
+/// A line about work on `output`. Where that is standard output, the line must not get among its bytes.
+pub fn tell(output: Option<&Path>, line: String) -> Result<()> {
+    let is_stream = |path: &Path| {
+        paths::destination(path).is_ok_and(|file| file.is_none()) || paths::same_file(path, "/dev/stdout".as_ref())
+    };
+    if !output.is_some_and(is_stream) {
+        return print(&(line + "\n"));
+    }
+    note(line);
+    Ok(())
+}
+
 pub fn warn(warnings: impl IntoIterator<Item = impl Display>) {
     warnings.into_iter().for_each(|warning| say(YELLOW, "warning: ", warning));
 }
 
 pub fn report(error: &Error) -> Status {
-    match error.kind() {
-        ErrorKind::ClosedPipe => return Status::Done,
-        _ => say(RED, "error: ", error),
+    if error.kind() != ErrorKind::ClosedPipe || error.file() != Some("-".as_ref()) {
+        say(RED, "error: ", error);
     }
     if error.kind() == ErrorKind::NoMatch { Status::Found } else { Status::Failed }
 }

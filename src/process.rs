@@ -13,13 +13,13 @@ static CAUGHT: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 
 /// A signal that arrives while temporary files exist cancels the work, so that they are removed.
 pub fn handle_signals() {
+    // With a handler, a write past the file-size limit fails, where it would end the process.
+    #[cfg(unix)]
+    let _ = flag::register(consts::SIGXFSZ, Arc::<AtomicBool>::default());
     let (installed, nothing_to_clean) = (Once::new(), Arc::new(AtomicBool::new(true)));
     CONTEXT.on_guard(move |is_guarded| {
         nothing_to_clean.store(!is_guarded, SeqCst);
         installed.call_once(|| {
-            // With a handler, a write past the file-size limit fails, where it would end the process.
-            #[cfg(unix)]
-            let _ = flag::register(consts::SIGXFSZ, Arc::<AtomicBool>::default());
             for signal in stop_signals() {
                 let _ = flag::register_conditional_default(signal, nothing_to_clean.clone());
                 let _ = flag::register_usize(signal, CAUGHT.clone(), signal as usize);

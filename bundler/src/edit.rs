@@ -254,6 +254,6 @@ pub(crate) fn write(context: &Context, (path, old): (&Path, &Region), output: &P
     let mode = path.metadata().ok().filter(|input| input.is_file()).map(|input| system::ownership(&input)[2] & 0o777);
     let mode = mode.filter(|mode| mode & 0o111 != 0 && !paths::same_file(path, output));
     let mut outputs = Outputs::new(context);
-    outputs.stage_with(output, new, output::Attributes { mode, modified: None })?;
+    outputs.stage_with(output, new, output::Attributes { mode, ..Default::default() })?;
     outputs.commit()
 }

@@ -13,7 +13,14 @@ use crate::edit::{self, Change, Changes};
 use crate::{Warnings, linked};
 
 /// `selection` must leave one image, which `file` takes the place of.
-pub fn write(context: &Context, path: &Path, selection: &Selection, file: &Path, force: bool, output: &Path) -> Result<Warnings> {
+pub fn write(
+    context: &Context,
+    path: &Path,
+    selection: &Selection,
+    file: &Path,
+    force: bool,
+    output: &Path,
+) -> Result<Warnings> {
     let (inventory, mut warnings) = (edit::open(context, path)?, Warnings::new());
     if paths::same_file(file, output) {
         return Err(Error::refused("the output would replace the new image")

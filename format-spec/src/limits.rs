@@ -26,6 +26,11 @@ pub fn unpacked_bytes(size: u64) -> u64 {
     size.saturating_mul(100).saturating_add(4 << 30).min(512 << 30)
 }
 
+/// What the table of a compressed bundle of `size` bytes may take. It stays in memory, for every member of an archive.
+pub fn compressed_table_bytes(size: u64) -> u64 {
+    size.saturating_mul(64).saturating_add(16 << 10)
+}
+
 pub fn check(what: &str, amount: u64, limit: u64) -> Result<()> {
     if amount > limit {
         return Err(Error::unsupported(format!("{what} is {amount}, over the limit of {limit}")));

@@ -6,7 +6,7 @@ use clap::Args;
 use fatbundle_bundler::Warnings;
 use fatbundle_format::{Name, Result};
 use fatbundle_unbundler::io::text::count;
-use fatbundle_unbundler::{Extraction, Inventory, runtime};
+use fatbundle_unbundler::{Extracted, Extraction, Inventory, runtime};
 
 use super::options::Filter;
 use crate::console;
@@ -36,7 +36,14 @@ pub fn run(arguments: &Extract) -> Result<Warnings> {
     (extraction.selection, extraction.host, extraction.disassemble) =
         (arguments.filter.selection(), arguments.host, arguments.disassemble);
     let inventory = runtime::with_side_files(Inventory::open_in(&CONTEXT, &arguments.file)?);
-    let files = extraction.run(&inventory, &arguments.output)?.images;
+    let Extracted { images: files, damage, stale, .. } = extraction.run(&inventory, &arguments.output)?;
+    console::warn(damage);
+    if !stale.is_empty() {
+        let (number, names) = (count(stale.len(), "file"), Name::list(stale.iter().map(Name::of_path)));
+        console::warn([format!(
+            "the folder still holds {number} of an earlier extraction, not in the new manifest: {names}"
+        )]);
+    }
     console::warn(inventory.unread().map(|unread| &unread.reason));
     let hosts = if arguments.host { ", the host code" } else { "" };
     console::print(&format!(

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use clap::Args;
 use fatbundle_format::{Name, Result};
-use fatbundle_unbundler::io::paths;
 
 use crate::console::{self, Status};
 use crate::process::CONTEXT;
@@ -25,6 +24,15 @@ pub struct Repair {
     /// A library or object that defines device functions which FILE calls
     #[arg(long, value_name = "LIBRARY")]
     with: Vec<PathBuf>,
+    /// Put a linked file's SYCL kernels into the file itself, with no library beside it
+    #[arg(long)]
+    embed: bool,
+    /// Compile each CUDA module's own PTX for this GPU with ptxas, and add the cubin
+    #[arg(long, value_name = "GPU")]
+    add_target: Vec<String>,
+    /// Remove a signature that a change to the file's own device code voids
+    #[arg(long)]
+    force: bool,
     /// Say what would be done, and stop
     #[arg(long)]
     dry_run: bool,
@@ -37,14 +45,12 @@ pub fn run(arguments: Repair) -> Result<Status> {
     let mut repair = fatbundle_bundler::Repair::default();
     (repair.from, repair.compiler, repair.dry_run) = (arguments.from, arguments.compiler, arguments.dry_run);
     (repair.with, repair.context) = (arguments.with, CONTEXT.clone());
+    (repair.embed, repair.add_targets, repair.force) = (arguments.embed, arguments.add_target, arguments.force);
     let output = arguments.output.as_ref().unwrap_or(&arguments.file);
-    // A reader that has gone away is no reason to stop half-way.
-    let is_stream =
-        paths::destination(output).is_ok_and(|file| file.is_none()) || paths::same_file(output, "/dev/stdout".as_ref());
-    let say = |line: String| {
-        if is_stream && !arguments.dry_run { console::note(line) } else { _ = console::print(&(line + "\n")) }
-    };
-    let announce = |step: &str| say(format!("{} {step}", if arguments.dry_run { "would" } else { "will" }));
+
+    let beside = Some(output.as_path()).filter(|_| !arguments.dry_run);
+    let say = |line: String| console::tell(beside, line);
+    let announce = |step: &str| _ = say(format!("{} {step}", if arguments.dry_run { "would" } else { "will" }));
     let report =
         repair.write_announcing(&arguments.file, output, &announce).map_err(|error| error.in_file(&arguments.file))?;
     console::warn(&report.warnings);
@@ -54,16 +60,16 @@ pub fn run(arguments: Repair) -> Result<Status> {
             "{}: its companion {} rebuilt, but other faults remain",
             Name::of_path(output),
             if arguments.dry_run { "would be" } else { "is" }
-        ));
+        ))?;
         return Ok(Status::Found);
     }
     match (report.steps.is_empty(), arguments.dry_run) {
         (is_unchanged, false) if report.needs_device_link => {
             let done = if is_unchanged { "nothing to put back" } else { "restored and verified" };
-            say(format!("{}: {done}, but not finished for a plain linker", Name::of_path(output)));
+            say(format!("{}: {done}, but not finished for a plain linker", Name::of_path(output)))?;
         }
-        (true, _) => say(format!("{}: nothing to repair", Name::of_path(&arguments.file))),
-        (false, false) => say(format!("{}: repaired and verified", Name::of_path(output))),
+        (true, _) => say(format!("{}: nothing to repair", Name::of_path(&arguments.file)))?,
+        (false, false) => say(format!("{}: repaired and verified", Name::of_path(output)))?,
         (false, true) => {}
     }
     Ok(Status::Done)

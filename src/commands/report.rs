@@ -56,8 +56,12 @@ impl<T> Report<T> {
     }
 
     pub fn map<U>(self, convert: impl Fn(T) -> U) -> Report<U> {
-        let file = |FileReport { path, package, same_as, error, contents }| {
-            FileReport { path, package, same_as, error, contents: convert(contents) }
+        let file = |FileReport { path, package, same_as, error, contents }| FileReport {
+            path,
+            package,
+            same_as,
+            error,
+            contents: convert(contents),
         };
         Report { schema: self.schema, files: self.files.into_iter().map(file).collect() }
     }

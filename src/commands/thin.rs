@@ -1,6 +1,6 @@
 //! `fatbundle thin`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 use fatbundle_bundler::Warnings;
@@ -62,7 +62,7 @@ pub fn run(arguments: Thin) -> Result<Warnings> {
     let savings = outcome.files.iter().chain([&outcome.total]).filter(|_| !is_silent || !outcome.files.is_empty());
     let needs = outcome.needs.iter().map(|need| format!("the result needs {need}"));
     for line in savings.map(|saving| line(saving, dry_run)).chain(needs) {
-        if output == Some(Path::new("-")) { console::note(line) } else { _ = console::print(&(line + "\n")) }
+        console::tell(output, line)?;
     }
     let last = outcome.failures.pop();
     outcome.failures.iter().for_each(|failure| _ = console::report(failure));

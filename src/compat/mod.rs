@@ -20,6 +20,7 @@ use fatbundle_format::Result;
 pub use self::ar_arguments::HELP as AR_HELP;
 pub use self::lib_arguments::HELP as LIB_HELP;
 use crate::console::{self, Status};
+use crate::process::CONTEXT;
 
 struct Tool {
     name: &'static str,
@@ -63,6 +64,7 @@ pub fn run(arguments: &[OsString]) -> Option<u8> {
     };
     if tool.is_stand_in {
         console::PROGRAM.get_or_init(|| tool.name);
+        CONTEXT.never_sync();
     }
     let _bar = console::ProgressBar::start();
     let status = (tool.run)(&arguments[skipped..]).unwrap_or_else(|error| console::report(&error));

@@ -66,8 +66,10 @@ fn conda(name: &str, packages: &str) -> Result<()> {
 }
 
 fn debian_packages(packages: &str) -> Result<()> {
-    let query =
-        Command::new("dpkg-query").args(["-W", "-f=${db:Status-Status}\n"]).args(packages.split_whitespace()).output()?;
+    let query = Command::new("dpkg-query")
+        .args(["-W", "-f=${db:Status-Status}\n"])
+        .args(packages.split_whitespace())
+        .output()?;
     if query.status.success() && String::from_utf8_lossy(&query.stdout).lines().all(|status| status == "installed") {
         return Ok(());
     }

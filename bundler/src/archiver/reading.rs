@@ -91,7 +91,7 @@ pub fn extract(
         }
         let modified = UNIX_EPOCH.checked_add(Duration::from_secs(member.stamp.date)).filter(|_| keep_dates);
         let mode = Some(member.stamp.mode & 0o777).filter(|&mode| mode != 0);
-        outputs.stage_named(&path, member.data.clone(), Attributes { mode, modified })?;
+        outputs.stage_named(&path, member.data.clone(), Attributes { mode, modified, ..Attributes::default() })?;
         files.push(path);
     }
     outputs.commit().map(|()| files)

@@ -135,7 +135,8 @@ impl Layout {
             for &position in evicted {
                 let block = &mut blocks[position];
                 data.align(block.alignment);
-                (block.new, alignment) = (data.offset()..data.offset() + block.bytes.len(), block.alignment.max(alignment));
+                (block.new, alignment) =
+                    (data.offset()..data.offset() + block.bytes.len(), block.alignment.max(alignment));
                 data.copy(&block.bytes);
             }
             let (name, succeeds) = (object.sections[section].name.clone(), is_vacated.then_some(section));

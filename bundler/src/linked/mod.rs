@@ -20,8 +20,8 @@ use fatbundle_format::{Error, ErrorKind, Region, Result};
 use fatbundle_unbundler::tree::Node;
 use fatbundle_unbundler::{Context, rewrite};
 
-use self::block::{Block, Pin};
 pub(crate) use self::block::Edited;
+use self::block::{Block, Pin};
 use self::registration::Registration;
 use crate::Warnings;
 
@@ -35,7 +35,11 @@ pub(crate) fn changeable(container: &Container) -> Result<&Container> {
     if can_change(container) {
         return Ok(container);
     }
-    let place = if container.loaded { format!("the form {}", container.format.name) } else { "a section that is not loaded".into() };
+    let place = if container.loaded {
+        format!("the form {}", container.format.name)
+    } else {
+        "a section that is not loaded".into()
+    };
     let cause = format!("in a linked file, device code in {place} cannot be changed");
     Err(Error::refused(cause).hint("change the objects or static libraries, and link again"))
 }

@@ -34,7 +34,8 @@ pub(super) fn pin(context: &Context, object: &Object, pointers: &Pointers, block
             _ => blocks.iter_mut().for_each(|block| block.pin(Pin::Unknown)),
         }
     }
-    let known: HashSet<u64> = blocks.iter().flat_map(|block| block.wrappers.iter().chain(&block.registered)).copied().collect();
+    let known: HashSet<u64> =
+        blocks.iter().flat_map(|block| block.wrappers.iter().chain(&block.registered)).copied().collect();
     for (slot, &target) in &pointers.targets {
         // Where pointers are guessed, any number could lie within so much data.
         let block = holder(target).filter(|&position| !pointers.is_fixed || blocks[position].old.start == target);

@@ -142,7 +142,8 @@ impl<'a> Reader<'a, '_> {
             let rows = block.map_or(Vec::new(), |block| self.rows(self.blocks[block].old.start));
             images.push(Registered { block, format, rows });
         }
-        let record_size = sycl::record_size(old.images.first().and_then(Image::record).map_or(0, |first| first.version));
+        let record_size =
+            sycl::record_size(old.images.first().and_then(Image::record).map_or(0, |first| first.version));
         let found = self.descriptor(&images, record_size);
         let unknown = || Error::unsupported("the tables that register its SYCL images are not laid out as usual");
         let (descriptor, first_record) = found.ok_or_else(unknown)?;

@@ -61,7 +61,9 @@ pub(super) fn checked(job: &Job, outcome: Outcome, read: Option<Survey>, output:
         Some(_) if job.only_restores.get() => job.report.borrow_mut().needs_device_link = true,
         Some((part, cause)) => {
             let error = Error::refused(format!("{cause}, so nothing was written"));
-            return Err(error.hint("compile it without -flto, or link with the vendor's compiler").within(part.location()));
+            return Err(error
+                .hint("compile it without -flto, or link with the vendor's compiler")
+                .within(part.location()));
         }
         None => {}
     }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use fatbundle_format::target::Model;
 use fatbundle_format::{Error, Region, Result};
 use fatbundle_unbundler::Context;
-use fatbundle_unbundler::runtime::cuda::finish::COMPILER as NVCC;
+use fatbundle_unbundler::runtime::cuda::finish::{COMPILER as NVCC, VARIABLE as NVCC_VARIABLE};
 use fatbundle_unbundler::runtime::{self, Recipe};
 use fatbundle_unbundler::survey::Part;
 
@@ -42,6 +42,24 @@ pub(super) fn find(job: &Job, recipe: &Recipe) -> Result<Program> {
         found.insert(recipe.compilers.clone(), program);
     }
     Ok(found[&recipe.compilers].clone())
+}
+
+/// A program of the CUDA toolkit: the one that `--compiler` names, the one beside the build's nvcc, or any.
+pub(super) fn cuda_tool(job: &Job, name: &str) -> Result<Program> {
+    let named = job.options.compiler.as_deref().map(|command| Program::parse(command, "--compiler")).transpose()?;
+    let known = match named {
+        Some(program) if program.path.file_stem().is_some_and(|stem| stem == name) => return Ok(program),
+        Some(program) => Some(program),
+        None => Program::find(&[NVCC_VARIABLE], &[""; 0])?,
+    };
+    let beside = known.and_then(|program| {
+        let folder = which::which(program.path).ok()?.canonicalize().ok()?.parent()?.to_owned();
+        Some(Program { path: which::which(folder.join(name)).ok()?, flags: Vec::new() })
+    });
+    beside.or(Program::find(&[], &[name])?).ok_or_else(|| {
+        Error::refused(format!("NVIDIA's {name} is needed, and is not on PATH"))
+            .hint(format!("name it or its nvcc with --compiler or {NVCC_VARIABLE}"))
+    })
 }
 
 pub(super) fn recipe(model: Model, members: &[&Part], given: &[String]) -> Result<Recipe> {

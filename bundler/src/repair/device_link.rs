@@ -110,7 +110,7 @@ pub(super) fn link<T: Send>(job: &Job, groups: &[Group], route: Route<T>) -> Res
     })?;
     let mut taken = Vec::new();
     for ((_, program), (made, messages)) in links.iter().zip(results) {
-if !messages.is_empty() {
+        if !messages.is_empty() {
             job.warn(format!("{} said:\n{messages}", Name::of_path(&program.path)));
         }
         taken.push(made);

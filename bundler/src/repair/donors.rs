@@ -35,7 +35,7 @@ impl Donors {
                 Ok(survey) if found.named && survey.inventory.is_no_binary() => {
                     let manifest = Manifest::read(context, &found.path)?;
                     let images = manifest.load_images()?;
-donors.has_manifest = true;
+                    donors.has_manifest = true;
                     donors.modules.extend(Offer::of_manifest(&manifest, &images)?);
                     let registered = images.into_iter().filter(|image| image.record().is_some());
                     donors.registered.extend(registered.map(|image| (found.path.clone(), image)));

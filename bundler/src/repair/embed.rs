@@ -92,7 +92,6 @@ pub(super) fn add(job: &Job, piece: &mut Survey) -> Result<()> {
         images.extend(replace_partial(job, piece, lost.into_iter().map(|(_, image)| image).collect())?);
     }
     if !images.is_empty() || !unneeded.is_empty() {
-        job.check_signature(piece)?;
         if !job.options.dry_run {
             *piece = embedded(job, piece, &images, &unneeded)?;
         }

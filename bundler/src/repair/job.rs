@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use fatbundle_format::Region;
+use fatbundle_format::target::Nvidia;
 use fatbundle_unbundler::Context;
 use fatbundle_unbundler::survey::{Part, Survey};
 
@@ -22,6 +23,12 @@ pub struct Repair {
     pub compiler: Option<String>,
     /// Libraries and objects that define the device functions and variables which the file uses.
     pub with: Vec<PathBuf>,
+    /// Whether a linked file's SYCL kernels go into the file itself, and not into a library beside it.
+    pub embed: bool,
+    /// The NVIDIA GPUs, named as on the command line, for which each module's own PTX is compiled and added.
+    pub add_targets: Vec<String>,
+    /// Whether to remove a signature that a change to the file's own device code voids.
+    pub force: bool,
     /// Whether to stop once the steps are known. No compiler is run, and nothing is written.
     pub dry_run: bool,
     /// What the repair runs in.
@@ -33,6 +40,7 @@ pub(super) struct Job<'a> {
     pub context: &'a Context,
     pub donors: Donors,
     pub with: Vec<Survey>,
+    pub added_gpus: Vec<Nvidia>,
     /// The compilers that have been looked for, by their names.
     pub found: RefCell<HashMap<Vec<String>, Program>>,
     /// Whether the user asked for lost code to be put back as it was, and for no device link.

@@ -5,9 +5,9 @@ use fatbundle_format::{Error, Name, Result};
 use fatbundle_unbundler::runtime::foreign_triple;
 use fatbundle_unbundler::survey::Survey;
 
-use super::{compiler, lto};
 use super::job::Job;
 use super::workpiece::{object, reread};
+use super::{compiler, lto};
 use crate::library;
 use crate::program::Program;
 

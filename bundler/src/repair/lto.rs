@@ -33,7 +33,12 @@ pub(super) fn has_device_code(part: &Part) -> bool {
 pub(super) fn compile_hosts(job: &Job, piece: &mut Survey) -> Result<()> {
     let Some(first) = piece.parts.iter().find(|part| has_device_code(part)) else { return Ok(()) };
     let mut work = Vec::new();
-    for (part, bitcode) in piece.parts.iter().filter(|part| part.code.is_empty() || has_device_code(part)).filter_map(|part| Some((part, host_bitcode(part)?))) {
+    for (part, bitcode) in piece
+        .parts
+        .iter()
+        .filter(|part| part.code.is_empty() || has_device_code(part))
+        .filter_map(|part| Some((part, host_bitcode(part)?)))
+    {
         let is_intels = first.code.iter().any(|code| code.target().arch.is_spir());
         let names = if is_intels { &["icpx", "icx"][..] } else { &["clang", "amdclang", "icpx"] };
         let variables: &[&str] =
@@ -50,9 +55,11 @@ pub(super) fn compile_hosts(job: &Job, piece: &mut Survey) -> Result<()> {
     let (context, mut changes) = (job.context, Changes::default());
     let objects = compiler::each(context, &work, |(part, bitcode, program)| {
         let ran = program.run(context, &[("host.bc".into(), Region::clone(bitcode))], "host.o");
-let object = ran.map_err(|error| error.within(part.location()))?.output;
+        let object = ran.map_err(|error| error.within(part.location()))?.output;
         let host = Node::scan(Location::default(), object);
-        let Some(triple) = host.object()?.map(|object| object.triple()).filter(|_| !matches!(part.node.form, Form::Bitcode)) else {
+        let Some(triple) =
+            host.object()?.map(|object| object.triple()).filter(|_| !matches!(part.node.form, Form::Bitcode))
+        else {
             return Ok(host.data);
         };
         let marker = bundle_sections::host_marker(format!("host-{triple}").into());

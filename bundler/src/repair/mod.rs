@@ -5,9 +5,11 @@ mod compiler;
 mod cuda;
 mod device_link;
 mod donors;
+mod embed;
 mod evidence;
 mod images;
 mod job;
+mod kernels;
 mod linked;
 mod lone;
 mod lto;
@@ -16,6 +18,7 @@ mod mic;
 mod offer;
 mod registration;
 mod sections;
+mod targets;
 mod workpiece;
 
 use std::path::{Path, PathBuf};
@@ -24,7 +27,7 @@ use fatbundle_format::target::Model;
 use fatbundle_format::{Error, ErrorKind, Region, Result, archive};
 use fatbundle_unbundler::finding::{Rule, codes};
 use fatbundle_unbundler::io::output::{Attributes, Outputs};
-use fatbundle_unbundler::io::{paths, system};
+use fatbundle_unbundler::io::paths;
 use fatbundle_unbundler::runtime::mic::companion_of;
 use fatbundle_unbundler::survey::Survey;
 use fatbundle_unbundler::{Finding, Severity};
@@ -78,6 +81,7 @@ impl Repair {
             context,
             donors: Donors::open(context, &self.from)?,
             with: self.with.iter().map(open).collect::<Result<_>>()?,
+            added_gpus: targets::parse(&self.add_targets)?,
             found: Default::default(),
             only_restores: Default::default(),
             report: Default::default(),
@@ -99,6 +103,9 @@ impl Repair {
             mendable
                 .and_then(|()| linked::repair(&job, survey, output))
                 .and_then(|outcome| checked(&job, outcome, None, output))?
+        } else if self.embed {
+            let hint = "an object or static library always holds its kernels, so leave it out";
+            return Err(Error::refused("--embed is for programs and shared libraries").hint(hint));
         } else {
             let companion = mic::rebuild_companion(&job, &survey, &findings)?;
             let (is_rebuilt, is_archive) = (!job.report.borrow().steps.is_empty(), survey.is_archive());
@@ -131,15 +138,15 @@ impl Repair {
 }
 
 fn write(job: &Job, outcome: Outcome, original: &Region, input: &Path, output: &Path) -> Result<()> {
-    let (mode, mut outputs) =
-        (input.metadata().ok().map(|metadata| system::ownership(&metadata)[2]), Outputs::new(job.context));
+    let like_input = input.metadata().map_or(Attributes::default(), |metadata| Attributes::with_mode_of(&metadata));
+    let (beside, mut outputs) = (Attributes { mode_owner: None, ..like_input }, Outputs::new(job.context));
     for (path, data) in
         outcome.side_libraries.into_iter().chain(outcome.companion.map(|data| (companion_of(output), data)))
     {
-        outputs.stage_with(&path, data.into(), Attributes { mode: mode.map(|mode| mode & 0o777), modified: None })?;
+        outputs.stage_with(&path, data.into(), beside)?;
     }
     if !(paths::same_file(input, output) && outcome.file.same_source(original)) {
-        outputs.stage_with(output, outcome.file.into(), Attributes { mode, modified: None })?;
+        outputs.stage_with(output, outcome.file.into(), like_input)?;
     }
     outputs.commit()
 }
@@ -148,11 +155,12 @@ fn repair_library(job: &Job, mut piece: Survey, findings: &[Finding]) -> Result<
     let has = |rule| findings.iter().any(|finding| finding.is_any(&[rule]));
     sections::restore(job, &mut piece)?;
     images::restore(job, &mut piece)?;
-    let is_link_outdated = has(codes::DEVICE_LINK_STALE);
+    let is_link_outdated = targets::add(job, &mut piece)? || has(codes::DEVICE_LINK_STALE);
     let lacks_compiler = |piece: &Survey| compiler::choose(job, Model::Sycl, &Vec::from_iter(&piece.parts)).is_err();
     // Unlinked donors and no --compiler ask for the library as it was built, and so does a lost `.tgtsym` without one.
     let restores = job.donors.objects().any(|part| part.code.iter().any(|code| code.needs_device_link()))
-        || (job.donors.has_manifest && job.donors.modules.iter().flat_map(|offer| &offer.keys).any(|(ready, _)| !ready))
+        || (job.donors.has_manifest
+            && job.donors.modules.iter().flat_map(|offer| &offer.keys).any(|(ready, _)| !ready))
         || (has(codes::TGTSYM_MISSING) && lacks_compiler(&piece));
     job.only_restores.set(restores && job.options.compiler.is_none() && !is_link_outdated);
     let steps = job.report.borrow().steps.len();

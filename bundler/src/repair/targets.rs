@@ -12,9 +12,9 @@ use fatbundle_unbundler::runtime::cuda::gpus::choose;
 use fatbundle_unbundler::survey::{Part, Survey};
 use fatbundle_unbundler::{Context, gpus};
 
+use super::compiler;
 use super::job::Job;
 use super::workpiece::apply;
-use super::compiler;
 use crate::edit::{Change, Changes};
 use crate::program::Program;
 
@@ -43,7 +43,7 @@ pub(super) fn parse(names: &[String]) -> Result<Vec<Nvidia>> {
         other => Err(Error::refused(format!("only NVIDIA's PTX can be compiled here, so {other} cannot be added"))
             .hint("build for it again, or take its images from such a build with --from")),
     };
-    gpus::parse(names)?.into_iter().map(nvidia).collect()
+    names.first().map_or(Ok(Vec::new()), |_| gpus::parse(names))?.into_iter().map(nvidia).collect()
 }
 
 fn is_relocatable(container: &Container) -> bool {
@@ -102,7 +102,8 @@ fn judge(job: &Job, gpu: Nvidia, tally: &Tally, compiled: usize) -> Result<()> {
         (tally.undecided_links, "the file has several device links, and does not show what went into which"),
     ];
     let left = reasons.into_iter().filter(|(number, _)| *number > 0);
-    let left = Vec::from_iter(left.map(|(number, why)| format!("no {gpu} is added to {}: {why}", count(number, "module"))));
+    let left =
+        Vec::from_iter(left.map(|(number, why)| format!("no {gpu} is added to {}: {why}", count(number, "module"))));
     match (compiled + tally.native, left.is_empty()) {
         (0, true) => Err(Error::refused(format!("it has no CUDA fatbin to add {gpu} to"))),
         (0, false) => Err(Error::refused(left.join("; ")).hint("build it again for that GPU")),
@@ -152,7 +153,8 @@ impl Task<'_> {
     fn run(&self, context: &Context, assembler: &Program, linker: Option<&Program>) -> Result<Image> {
         // Code that uses what only one GPU or family has must be compiled as such.
         let suffix = |source: &&Image| if let Some(Gpu::Nvidia(code)) = source.target.gpu { code.suffix } else { None };
-        let target = Gpu::Nvidia(Nvidia { suffix: self.sources.iter().filter_map(suffix).min(), ..self.gpu }).to_string();
+        let target =
+            Gpu::Nvidia(Nvidia { suffix: self.sources.iter().filter_map(suffix).min(), ..self.gpu }).to_string();
         let run = |program: &Program, flags: Vec<String>, inputs: &[(String, Region)]| {
             let mut program = program.clone();
             program.flags.extend(flags.into_iter().chain([format!("-arch={target}")]));
@@ -164,14 +166,16 @@ impl Task<'_> {
             };
             let cubin = run(assembler, flags, &[("module.ptx".into(), source.data.clone())]);
             fatbundle_format::stream::release(&source.data);
-            cubin.map_err(|error| error.hint("use the ptxas of a CUDA that knows this GPU and is no older than the file"))
+            cubin.map_err(|error| {
+                error.hint("use the ptxas of a CUDA that knows this GPU and is no older than the file")
+            })
         };
         let mut cubins = self.sources.iter().map(|source| compile(source)).collect::<Result<Vec<_>>>()?;
         if let Some(linker) = linker.filter(|_| self.is_device_link) {
             let inputs = (0..).zip(cubins).map(|(number, cubin): (u32, _)| (format!("module{number}.cubin"), cubin));
             cubins = vec![run(linker, Vec::new(), &Vec::from_iter(inputs))?];
         }
-        let cubin = cuda::entry(&Target::new(target.as_str().into()), cubins.swap_remove(0))?;
+        let cubin = cuda::entry(&Target::new(target.as_str()), cubins.swap_remove(0))?;
         cuda::beside(&cubin, &self.home.images)
     }
 }

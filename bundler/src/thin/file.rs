@@ -36,7 +36,8 @@ impl<'a> Job<'a> {
     }
 
     pub fn finish(self) -> Outcome {
-        let unserved = self.unserved().map(|gpus| format!("nothing was dropped for {gpus}: no code is for that vendor"));
+        let unserved =
+            self.unserved().map(|gpus| format!("nothing was dropped for {gpus}: no code is for that vendor"));
         let mut outcome = self.outcome.into_inner().unwrap_or_else(PoisonError::into_inner);
         outcome.files.sort_by(|a, b| a.name.cmp(&b.name));
         outcome.warnings.sort();
@@ -186,7 +187,9 @@ impl<'a> Job<'a> {
         }
         let after = for_gpus::answers(&Support::of(&new)?, &self.options.gpus);
         let word = |answer: &Option<Answer>| answer.map_or("no code", Answer::name);
-        for (gpu, (before, after)) in self.options.gpus.iter().zip(before.iter().zip(&after)).filter(|(_, (a, b))| a != b) {
+        for (gpu, (before, after)) in
+            self.options.gpus.iter().zip(before.iter().zip(&after)).filter(|(_, (a, b))| a != b)
+        {
             let loss = format!("the answer for {gpu} would change from {} to {}", word(before), word(after));
             self.refuse_unless_forced(loss, "drop less", warnings)?;
         }

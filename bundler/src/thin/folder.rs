@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use fatbundle_format::{Error, ErrorKind, Name, Region, Result};
-use fatbundle_unbundler::io::output::Outputs;
+use fatbundle_unbundler::io::output::{Attributes, Outputs, TEMPORARY_PREFIX};
 use fatbundle_unbundler::io::system::{self, Identity};
 use fatbundle_unbundler::io::{input, paths};
 use walkdir::WalkDir;
@@ -14,8 +14,6 @@ use walkdir::WalkDir;
 use super::file::Job;
 use super::package;
 
-/// As `Outputs` names its files.
-const TEMPORARY_PREFIX: &str = ".fatbundle-";
 const TEMPORARY_LENGTH: usize = TEMPORARY_PREFIX.len() + 6;
 
 struct Walk<'a> {
@@ -85,16 +83,11 @@ fn prepare(folder: &Path, output: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
     Ok(existing.into_iter().filter(|(path, metadata)| metadata.is_file() && is_temporary(path)).collect())
 }
 
-/// The owner too, where the user may give files away. Set-ID bits are for that owner alone.
-fn copy_rights(from: &Metadata, to: &Path) -> io::Result<()> {
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
-        let is_same_owner = chown(to, Some(from.uid()), Some(from.gid())).is_ok();
-        fs::set_permissions(to, fs::Permissions::from_mode(from.mode() & if is_same_owner { 0o7777 } else { 0o1777 }))
-    }
-    #[cfg(not(unix))]
-    fs::set_permissions(to, from.permissions())
+/// The owner too, where the user may give files away.
+fn copy_rights(from: &Metadata, folder: &Path) -> io::Result<()> {
+    let [user, group, _] = system::ownership(from);
+    fs::File::open(folder).inspect(|folder| system::set_owner(folder, [user, group])).ok();
+    fs::set_permissions(folder, from.permissions())
 }
 
 /// Lets `make` create something under a temporary name, which then takes the place of `to`.
@@ -126,11 +119,8 @@ impl Walk<'_> {
         if let Some(to) = &to {
             let modified = metadata.modified().ok().filter(|_| new.is_none());
             let mut outputs = Outputs::new(self.job.context);
-            let file = outputs.stage_unnamed(paths::folder_of(to), new.map_or(old, Ok)?)?;
-            let set_time = |time| fs::File::options().write(true).open(file.path())?.set_modified(time);
-            modified.map_or(Ok(()), set_time).map_err(failed("set the time", to))?;
-            copy_rights(metadata, file.path()).map_err(failed("set the mode", to))?;
-            outputs.name(file, to.clone());
+            let attributes = Attributes { modified, ..Attributes::with_mode_and_owner_of(metadata) };
+            outputs.stage_over(to, new.map_or(old, Ok)?, attributes)?;
             outputs.commit()?;
         }
         self.done.insert(identity, to);

@@ -35,7 +35,9 @@ impl Thin {
                 package::require_matches(&job, path)?;
                 package::thin(&job, &package)?.unwrap_or(old.clone())
             }
-            None => job.named_file(&edit::editable(Inventory::of(context, path, old.clone())?)?)?.into_region(context)?,
+            None => {
+                job.named_file(&edit::editable(Inventory::of(context, path, old.clone())?)?)?.into_region(context)?
+            }
         };
         let mut outcome = job.finish();
         (outcome.total.before, outcome.total.after) = (old.len(), new.len());

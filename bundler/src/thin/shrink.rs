@@ -35,7 +35,8 @@ pub(super) fn shrink(
     warnings: &mut Warnings,
 ) -> Result<BTreeSet<String>> {
     let mut needs = BTreeSet::new();
-    let too_old = |unit: &&Arc<Node>| if options.recompress.is_some() { runtimes_without_zstd(unit) } else { Ok(Vec::new()) };
+    let too_old =
+        |unit: &&Arc<Node>| if options.recompress.is_some() { runtimes_without_zstd(unit) } else { Ok(Vec::new()) };
     let too_old = inventory.units().iter().map(too_old).collect::<Result<Vec<_>>>()?;
     let sentence = |(_, library): &(Model, Name)| format!("it uses {library}, which loads no compressed images");
     warnings.extend(too_old.iter().flatten().map(sentence));
@@ -69,7 +70,7 @@ pub(super) fn shrink(
             changes.at(&location, Change::Compress(compression(container, level)));
         }
     }
-Ok(needs)
+    Ok(needs)
 }
 
 fn is_same_container(a: &Entry, b: &Entry) -> bool {

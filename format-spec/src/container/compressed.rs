@@ -13,7 +13,7 @@ use crate::digest::Md5;
 use crate::fields::Put;
 use crate::image::Kind;
 use crate::stream::{self, Check, Method};
-use crate::{Error, Region, Result};
+use crate::{Error, Region, Result, limits};
 
 const MAGIC: &[u8] = b"CCOB";
 const CHUNK: u64 = 512 << 10;
@@ -78,6 +78,9 @@ fn decode(data: &Region) -> Result<Container> {
     };
     stream::release(&raw);
     let mut container = inner?.stored_in(stored);
+    let table = container.images.iter().map(|image| 24 + image.target().len() as u64).sum();
+    limits::check("the size of the bundle's table", table, limits::compressed_table_bytes(total))
+        .map_err(|error| data.locate(0, error))?;
     container.options.compression = Some(Compression::new(Some(version), raw_size));
     Ok(container)
 }

@@ -4,7 +4,7 @@ use object::pe::{self, ImageImportDescriptor as Import};
 use object::{bytes_of, bytes_of_slice};
 
 use super::coff::Header;
-use super::coff_tables::descriptors;
+use super::coff_tables::{at_relative, descriptors};
 use super::pe_layout::{CONSTANT, PeFile};
 use super::{Layout, Object};
 use crate::fields::{Put, padded};
@@ -41,13 +41,25 @@ pub fn is_signed(object: &Object) -> bool {
 /// A signature, which could no longer match, is removed.
 pub fn add_import(object: &Object, library: &Name, function: &str) -> Result<Region> {
     let mut file = PeFile::new(object)?;
-    import(object, &mut file, library, &[function])?;
+    import(object, &mut file, library, &[function], &[])?;
     file.finish()
 }
 
-/// Gives the relative address of the functions' slots.
-pub(super) fn import(object: &Object, file: &mut PeFile, library: &Name, functions: &[&str]) -> Result<u32> {
-    let others = descriptors(object, file.image, pe::IMAGE_DIRECTORY_ENTRY_IMPORT)?;
+/// Gives the relative address of the functions' slots. The DLLs `unneeded` are no longer loaded.
+pub(super) fn import(
+    object: &Object,
+    file: &mut PeFile,
+    library: &Name,
+    functions: &[&str],
+    unneeded: &[Name],
+) -> Result<u32> {
+    let mut others: Vec<Import> = descriptors(object, file.image, pe::IMAGE_DIRECTORY_ENTRY_IMPORT)?;
+    others.retain(|import| {
+        let name = at_relative(object, file.image, import.name.get(object::LittleEndian));
+        let is =
+            |own: &Name| name.as_ref().is_ok_and(|name| name.starts_with(&[own, &[0][..]].concat()).unwrap_or(false));
+        !unneeded.iter().any(is)
+    });
     let (table, slots) = import_table(file.next_address(), &others, library, functions);
     let address = file.add(b".imports", CONSTANT | pe::IMAGE_SCN_MEM_WRITE, table.into())?;
     file.directories[pe::IMAGE_DIRECTORY_ENTRY_IMPORT] =

@@ -32,9 +32,7 @@ fn cells(total: &Total) -> [String; 5] {
     let (known, verdict) = (gpus::describe(&total.gpu), &total.verdict);
     let products =
         known.as_ref().map_or(String::new(), |known| Vec::from_iter(known.products.split(", ").take(3)).join(", "));
-    let branch = |release: Release| {
-        release.branch().map_or(String::new(), |branch| format!(" (r{branch})"))
-    };
+    let branch = |release: Release| release.branch().map_or(String::new(), |branch| format!(" (r{branch})"));
     let driver = verdict.driver().map_or(String::new(), |release| format!("{release}{}", branch(release)));
     let answer = format!("{}{}", verdict.answer().name(), if verdict.rests_on_tegra { "*" } else { "" });
     [known.map_or("", |known| known.generation).into(), total.gpu.to_string(), answer, driver, products]
@@ -93,12 +91,15 @@ impl Summary {
         for alike in compiled.chunk_by(|a, b| a.verdict.jit_bytes == b.verdict.jit_bytes) {
             let verdict = &alike[0].verdict;
             let (modules, size) = (count(verdict.modules.jit, "module"), console::bytes(verdict.jit_bytes));
-            remarks.push((format!("{}: the driver compiles {modules}, {size}, at first use", names(alike)), Vec::new()));
+            remarks
+                .push((format!("{}: the driver compiles {modules}, {size}, at first use", names(alike)), Vec::new()));
         }
         let tegra = "* NVIDIA does not promise that Tegra and desktop GPUs run each other's machine code";
-        remarks.extend(self.totals.iter().any(|total| total.verdict.rests_on_tegra).then(|| (tegra.into(), Vec::new())));
+        remarks
+            .extend(self.totals.iter().any(|total| total.verdict.rests_on_tegra).then(|| (tegra.into(), Vec::new())));
         let unread = Vec::from_iter(self.unread.iter().take(MOST_UNREAD).map(UnreadRow::to_string));
-        remarks.extend((!unread.is_empty()).then(|| (format!("not read: {}", count(self.unread.len(), "part")), unread)));
+        remarks
+            .extend((!unread.is_empty()).then(|| (format!("not read: {}", count(self.unread.len(), "part")), unread)));
         remarks
     }
 

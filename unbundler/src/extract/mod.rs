@@ -1,18 +1,19 @@
 //! Writes a file's images, and on request its hosts, to a folder with a manifest.
 
 pub mod disassemble;
+mod folder;
 pub mod manifest;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use fatbundle_format::container::{Container, Format, sycl, sycl_object};
 use fatbundle_format::host::edit::require_relocatable;
 use fatbundle_format::host::startup::Platform;
 use fatbundle_format::image::Details;
-use fatbundle_format::{Error, Image, Kind, Name, Region, Result, stream};
+use fatbundle_format::{Error, ErrorKind, Image, Kind, Name, Region, Result, stream};
 
 use self::disassemble::disassemble;
+use self::folder::Folder;
 use self::manifest::{ContainerRow, Description, Host, HostEntry, ImageRow, Manifest, UnitRow};
 use crate::io::file_names::{FileNames, safe_part};
 use crate::io::output::{Attributes, Outputs};
@@ -38,6 +39,10 @@ pub struct Extraction {
 pub struct Extracted {
     /// The images' files, in the order of their indexes.
     pub images: Vec<PathBuf>,
+    /// What is wrong with images that were written all the same.
+    pub damage: Vec<Error>,
+    /// The files of an earlier extraction that are still in the folder.
+    pub stale: Vec<PathBuf>,
 }
 
 impl Extraction {
@@ -52,17 +57,14 @@ impl Extraction {
         if entries.is_empty() && !self.host {
             return Err(self.selection.nothing_matches(inventory));
         }
-        let created: Vec<&Path> =
-            folder.ancestors().take_while(|folder| !folder.as_os_str().is_empty() && !folder.exists()).collect();
-        fs::create_dir_all(folder).map_err(|error| Error::io("create the folder", &error).in_file(folder))?;
-        let written = self.write(inventory, &entries, folder).map_err(|error| error.in_file(inventory.path()));
-        if written.is_err() {
-            created.into_iter().for_each(|folder| _ = fs::remove_dir(folder));
-        }
-        written.map(|images| Extracted { images })
+        let folder = Folder::open(&inventory.context, folder)?;
+        let (manifest, damage) =
+            self.write(inventory, &entries, &folder).map_err(|error| error.in_file(inventory.path()))?;
+        let images = manifest.images.iter().map(|row| folder.name.join(&row.file)).collect();
+        Ok(Extracted { images, damage, stale: folder.finish(&manifest)? })
     }
 
-    fn write(&self, inventory: &Inventory, entries: &[Entry], folder: &Path) -> Result<Vec<PathBuf>> {
+    fn write(&self, inventory: &Inventory, entries: &[Entry], folder: &Folder) -> Result<(Manifest, Vec<Error>)> {
         let source = inventory.path().file_name().map(Name::of_path).unwrap_or_default();
         let context = &inventory.context;
         let units = if inventory.archive().is_some() {
@@ -70,8 +72,13 @@ impl Extraction {
         } else {
             std::slice::from_ref(&inventory.root)
         };
-        let mut hosts =
-            Hosts { context, outputs: Outputs::new(context), names: FileNames::default(), folder, wanted: self.host };
+        let mut hosts = Hosts {
+            context,
+            outputs: folder.outputs(),
+            names: FileNames::default(),
+            folder: folder.path(),
+            wanted: self.host,
+        };
         let mut manifest = Manifest {
             schema: manifest::SCHEMA,
             source: source.text().into(),
@@ -102,10 +109,10 @@ impl Extraction {
         let digits = inventory.entries().count().saturating_sub(1).to_string().len();
         let images: Vec<&Image> = entries.iter().map(|entry| entry.image).collect();
         let write_group = |group: &Vec<usize>| {
-            let mut outputs = Outputs::new(context);
+            let mut outputs = folder.outputs();
             let write = |&position: &usize| {
                 let entry = &entries[position];
-                self.write_image(context, entry, entry.member().unwrap_or(&source), digits, folder, &mut outputs)
+                self.write_image(context, entry, entry.member().unwrap_or(&source), digits, folder.path(), &mut outputs)
             };
             let rows = group.iter().map(write).collect::<Result<Vec<_>>>();
             let first = &entries[group[0]];
@@ -113,22 +120,24 @@ impl Extraction {
                 rows.and_then(|rows| stream::verify(&first.image.data).and(outputs.settle()).map(|()| (rows, outputs)));
             checked.map_err(|error| error.in_member(first.member()))
         };
-        let mut outputs = hosts.outputs;
+        let (mut outputs, mut damage) = (hosts.outputs, Vec::new());
         for group in context.map(&examine::groups(&images), write_group) {
             let (rows, staged) = group?;
-            manifest.images.extend(rows);
+            for (row, fault) in rows {
+                manifest.images.push(row);
+                damage.extend(fault);
+            }
             outputs.absorb(staged)?;
         }
         manifest.images.sort_by_key(|row| row.description.index);
         manifest.images.iter_mut().for_each(|row| row.place.0 = unit_rows[row.place.0]);
-        outputs.stage_named(&folder.join(manifest::FILE_NAME), manifest.encode()?, Attributes::default())?;
-        if paths::same_file(folder, paths::folder_of(inventory.path()))
+        outputs.stage_named(&folder.path().join(manifest::FILE_NAME), manifest.encode()?, Attributes::default())?;
+        if paths::same_file(folder.path(), paths::folder_of(inventory.path()))
             && outputs.destinations().any(|path| path.file_name() == inventory.path().file_name())
         {
             return Err(Error::refused("an extracted file would replace the input").hint("choose another folder"));
         }
-        outputs.commit()?;
-        Ok(manifest.images.iter().map(|row| folder.join(&row.file)).collect())
+        outputs.commit().map(|()| (manifest, damage))
     }
 
     fn write_image(
@@ -139,20 +148,25 @@ impl Extraction {
         digits: usize,
         folder: &Path,
         outputs: &mut Outputs,
-    ) -> Result<ImageRow> {
+    ) -> Result<(ImageRow, Option<Error>)> {
         let mut image = examine::at_hand(entry.image)?;
-        let file = outputs.stage_unnamed(folder, image.data.clone())?;
-        if image.is_compressed() {
+        // One that is too large for memory is decompressed once, into its file, and looked into there.
+        let staged = image.is_compressed().then(|| outputs.stage_unnamed(folder, image.data.clone())).transpose()?;
+        if let Some(file) = &staged {
             image.data = input::open(context, file.path())?;
         }
-        let (image, data) = (&image, image.data.clone());
+        let (image, data, inspected) = (&image, image.data.clone(), image.inspect());
         // An image that does not parse is still worth having, as it may be the one under investigation.
-        let details = image
-            .inspect()
-            .unwrap_or_else(|_| Details { kind: image.kind().unwrap_or_default(), ..Details::default() });
+        let fault = inspected.as_ref().err().filter(|fault| fault.kind() == ErrorKind::Damaged).cloned();
+        let details =
+            inspected.unwrap_or_else(|_| Details { kind: image.kind().unwrap_or_default(), ..Details::default() });
         let name =
             format!("{:0digits$}-{}.{}", entry.index, describe(image, owner, &details), details.kind.extension());
-        outputs.name(file, folder.join(&name));
+        let fault = fault.map(|fault| fault.context(format_args!("{name} is damaged")).within(&entry.unit.location));
+        match staged {
+            Some(file) => outputs.name(file, folder.join(&name)),
+            None => outputs.stage_named(&folder.join(&name), data.clone(), Attributes::default())?,
+        }
         if self.disassemble && details.kind == Kind::Spirv {
             outputs.stage_named(&folder.join(format!("{name}asm")), disassemble(&data)?, Attributes::default())?;
         }
@@ -166,7 +180,7 @@ impl Extraction {
         };
         let range = image.origin.clone().filter(|_| entry.container.loaded);
         let (target, sha256) = (image.target().clone(), Some(examine::sha256(&data)?));
-        Ok(ImageRow {
+        let row = ImageRow {
             file: name,
             target,
             sha256,
@@ -175,7 +189,8 @@ impl Extraction {
             embedded: entry.is_embedded(),
             range,
             attributes: image.attributes.clone(),
-        })
+        };
+        Ok((row, fault))
     }
 }
 

@@ -9,7 +9,9 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::time::Duration;
 
 use fatbundle_format::{Error, ErrorKind, Result};
 use rayon::prelude::*;
@@ -26,6 +28,7 @@ struct Shared {
     done: AtomicU64,
     expected: AtomicU64,
     cancelled: Arc<AtomicBool>,
+    never_syncs: AtomicBool,
     guards: Mutex<usize>,
     on_guard: OnceLock<Box<dyn Fn(bool) + Send + Sync>>,
     files: OpenFiles,
@@ -90,6 +93,33 @@ impl Context {
     /// For a signal handler to set.
     pub fn cancel_flag(&self) -> Arc<AtomicBool> {
         self.0.cancelled.clone()
+    }
+
+    /// Leaves it to the system when a replaced file reaches the disk.
+    pub fn never_sync(&self) {
+        self.0.never_syncs.store(true, Relaxed);
+    }
+
+    pub(super) fn syncs(&self) -> bool {
+        !self.0.never_syncs.load(Relaxed)
+    }
+
+    /// For work that another process can hold up for ever, as at a pipe. Cancelling leaves it behind.
+    pub fn wait_for<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+        // With nothing to clean up, a signal ends the process anyway.
+        if self.0.on_guard.get().is_some() && *self.0.guards.lock().unwrap_or_else(PoisonError::into_inner) == 0 {
+            return work();
+        }
+        let (done, result) = mpsc::channel();
+        let started = std::thread::Builder::new().spawn(move || _ = done.send(work()));
+        started.map_err(|error| Error::io("start a thread", &error))?;
+        loop {
+            match result.recv_timeout(Duration::from_millis(20)) {
+                Ok(result) => return result,
+                Err(RecvTimeoutError::Timeout) => self.check()?,
+                Err(RecvTimeoutError::Disconnected) => return Err(Error::new(ErrorKind::Io, "a thread has failed")),
+            }
+        }
     }
 
     pub fn threads(&self) -> usize {

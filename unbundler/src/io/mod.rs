@@ -1,5 +1,6 @@
 //! Files in and out, and the context that all work runs in.
 
+mod attributes;
 pub mod context;
 mod executor;
 pub mod file_names;

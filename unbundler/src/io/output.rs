@@ -3,19 +3,19 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use fatbundle_format::container::Compression;
-use fatbundle_format::{Error, Region, Result};
+use fatbundle_format::{Error, ErrorKind, Region, Result};
 use tempfile::TempPath;
 
+pub use super::attributes::Attributes;
 use super::context::CleanupGuard;
 use super::executor::{self, Executor};
 use super::paths::{destination, folder_of, pending_path, resolve};
 use super::{input, system};
 use crate::Context;
 
-const TEMPORARY_PREFIX: &str = ".fatbundle-";
+pub const TEMPORARY_PREFIX: &str = ".fatbundle-";
 const PREALLOCATED_BYTES: u64 = 1 << 20;
 
 #[derive(Clone)]
@@ -60,13 +60,6 @@ impl Content {
     }
 }
 
-/// What a new file gets besides its bytes. By default: the mode of the file that it replaces, and the present time.
-#[derive(Clone, Copy, Default)]
-pub struct Attributes {
-    pub mode: Option<u64>,
-    pub modified: Option<SystemTime>,
-}
-
 /// A whole file that does not have its name yet.
 pub struct Temporary(TempPath);
 
@@ -89,6 +82,9 @@ pub struct Outputs {
     streams: Vec<(PathBuf, Region)>,
     executor: Executor,
     guard: Option<CleanupGuard>,
+    /// Whether a power cut could cost a user's old file, unless the new ones are on the disk before they are renamed.
+    must_sync: bool,
+    is_direct: bool,
 }
 
 pub fn write(context: &Context, path: &Path, content: impl Into<Content>) -> Result<()> {
@@ -115,9 +111,11 @@ pub fn write_pair(context: &Context, first: (&Path, Content), second: (&Path, Co
     renamed.commit()
 }
 
-/// Both files are whole once the second is pending. Says whether there was an update to complete.
+/// Says whether there was an update to complete. One of files that were since deleted or rebuilt is dropped.
 pub fn finish_pair(first: &Path, second: &Path) -> Result<bool> {
-    let is_whole = pending_path(second).exists();
+    let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
+    // Both files are whole once the second is pending.
+    let is_whole = first.exists() && second.exists() && modified(second) <= modified(&pending_path(second));
     for path in [first, second].into_iter().filter(|path| pending_path(path).exists()) {
         let destination = destination(path)?.unwrap_or(path.into());
         let done =
@@ -130,7 +128,12 @@ pub fn finish_pair(first: &Path, second: &Path) -> Result<bool> {
 impl Outputs {
     pub fn new(context: &Context) -> Self {
         let (renames, streams, executor) = (Vec::new(), Vec::new(), Executor::new(context));
-        Self { context: context.clone(), renames, streams, executor, guard: None }
+        Self { context: context.clone(), renames, streams, executor, guard: None, must_sync: false, is_direct: false }
+    }
+
+    /// For a folder that has no name of its own yet, where [`Self::stage_named`] needs no temporary files.
+    pub fn in_hidden_folder(context: &Context) -> Self {
+        Self { is_direct: true, ..Self::new(context) }
     }
 
     /// For a path that the user gave: links are followed, and `-` is standard output.
@@ -157,14 +160,15 @@ impl Outputs {
         staged.into_iter().try_for_each(|outputs| self.absorb(outputs?))
     }
 
-    pub fn stage_with(&mut self, path: &Path, content: Content, mut attributes: Attributes) -> Result<()> {
+    pub fn stage_with(&mut self, path: &Path, content: Content, attributes: Attributes) -> Result<()> {
         let Some((destination, old)) = resolve(path).map_err(|error| error.in_file(path))? else {
             self.streams.push((path.into(), content.into_region(&self.context)?));
             return Ok(());
         };
-        attributes.mode = attributes.mode.or(old.as_ref().map(|old| system::ownership(old)[2]));
+        self.must_sync |= old.is_some() && self.context.syncs();
+        let attributes = old.as_ref().map_or(attributes, |old| attributes.replacing(old));
         let temporary = self
-            .fill(folder_of(&destination), content, attributes, old.is_none())
+            .fill(folder_of(&destination), content, attributes, old.is_none() || self.must_sync)
             .map_err(|error| error.in_file(path))?;
         self.renames.push((temporary.0, destination));
         Ok(())
@@ -172,10 +176,22 @@ impl Outputs {
 
     /// For a name that comes from an input: whatever has that name is replaced, and no link is followed.
     pub fn stage_named(&mut self, path: &Path, content: impl Into<Content>, attributes: Attributes) -> Result<()> {
+        if self.is_direct {
+            let file = File::create_new(path).map_err(|error| Error::io("create the file", &error));
+            return file
+                .and_then(|file| self.write(file, content.into(), attributes, true))
+                .map_err(|error| error.in_file(path));
+        }
         let temporary =
             self.fill(folder_of(path), content.into(), attributes, true).map_err(|error| error.in_file(path))?;
         self.name(temporary, path.into());
         Ok(())
+    }
+
+    /// As [`Self::stage_named`], for a user's own file that is at risk until the new one is on the disk.
+    pub fn stage_over(&mut self, path: &Path, content: impl Into<Content>, attributes: Attributes) -> Result<()> {
+        self.must_sync |= path.symlink_metadata().is_ok() && self.context.syncs();
+        self.stage_named(path, content, attributes)
     }
 
     /// For a file whose name depends on what is in it.
@@ -190,9 +206,13 @@ impl Outputs {
     fn fill(&mut self, folder: &Path, content: Content, attributes: Attributes, is_new: bool) -> Result<Temporary> {
         self.guard.get_or_insert_with(|| self.context.guard());
         let created = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).make_in(folder, |path| File::create_new(path));
-        let (mut file, path) = created.map_err(|error| Error::io("create the file", &error))?.into_parts();
+        let (file, path) = created.map_err(|error| Error::io("create the file", &error))?.into_parts();
+        self.write(file, content, attributes, is_new).map(|()| Temporary(path))
+    }
+
+    fn write(&mut self, mut file: File, content: Content, attributes: Attributes, is_new: bool) -> Result<()> {
         let failed = |error| Error::io("write", &error);
-        attributes.mode.map_or(Ok(()), |mode| system::set_mode(&file, mode & 0o777)).map_err(failed)?;
+        attributes.before_writing(&file).map_err(failed)?;
         match &content {
             Content::Compressed(raw, compression) => executor::compress(&self.context, raw, *compression, &mut file)?,
             Content::Plain(data) => {
@@ -203,20 +223,14 @@ impl Outputs {
                 self.executor.write_file(data, &file)?;
             }
         }
-        // A write clears the set-user-ID bit.
-        attributes
-            .mode
-            .filter(|mode| mode & 0o7000 != 0)
-            .map_or(Ok(()), |mode| system::set_mode(&file, mode))
-            .map_err(failed)?;
-        attributes.modified.map_or(Ok(()), |time| file.set_modified(time)).map_err(failed)?;
-        Ok(Temporary(path))
+        attributes.after_writing(&file).map_err(failed)
     }
 
     /// Takes over what another thread has staged.
     pub fn absorb(&mut self, mut other: Outputs) -> Result<()> {
         other.executor.check_stream()?;
         self.guard = self.guard.take().or(other.guard);
+        self.must_sync |= other.must_sync;
         self.renames.append(&mut other.renames);
         self.streams.append(&mut other.streams);
         Ok(())
@@ -234,16 +248,21 @@ impl Outputs {
     /// Renames the files in the order of staging. If one fails, the earlier ones are put back.
     pub fn commit(mut self) -> Result<()> {
         self.settle()?;
-        for (path, data) in &self.streams {
-            let written = match path.to_str() {
-                Some("-") => self.executor.write_stream(data, &mut io::stdout().lock()),
-                _ => File::create(path)
-                    .map_err(|error| Error::io("open", &error))
-                    .and_then(|mut file| self.executor.write_stream(data, &mut file)),
+        if self.must_sync {
+            let sync = |(file, path): &(TempPath, PathBuf)| {
+                system::sync(file).map_err(|error| Error::io("write", &error).in_file(path))
             };
-            written.map_err(|error| error.in_file(path))?;
+            self.context.map(&self.renames, sync).into_iter().collect::<Result<()>>()?;
         }
-        self.settle()?;
+        if !self.streams.is_empty() {
+            let (executor, streams) = (Executor::new(&self.context), std::mem::take(&mut self.streams));
+            self.context.wait_for(move || write_streams(executor, &streams)).map_err(|error| match error.kind() {
+                ErrorKind::ClosedPipe if !self.renames.is_empty() => {
+                    Error::new(ErrorKind::Io, format!("{error}, so no other output was written"))
+                }
+                _ => error,
+            })?;
+        }
         self.context.check()?;
         let (mut replaced, last) = (Vec::new(), self.renames.len().saturating_sub(1));
         for (position, (mut temporary, path)) in std::mem::take(&mut self.renames).into_iter().enumerate() {
@@ -263,6 +282,19 @@ impl Outputs {
         }
         Ok(())
     }
+}
+
+fn write_streams(mut executor: Executor, streams: &[(PathBuf, Region)]) -> Result<()> {
+    for (path, data) in streams {
+        let written = match path.to_str() {
+            Some("-") => executor.write_stream(data, &mut io::stdout().lock()),
+            _ => File::create(path)
+                .map_err(|error| Error::io("open", &error))
+                .and_then(|mut file| executor.write_stream(data, &mut file)),
+        };
+        written.map_err(|error| error.in_file(path))?;
+    }
+    executor.check_stream()
 }
 
 /// A second name for the file, from which it can be put back.

@@ -7,6 +7,11 @@ use std::path::{Path, PathBuf};
 
 pub use imp::*;
 
+/// Returns once the file's bytes are on the disk.
+pub fn sync(path: &Path) -> io::Result<()> {
+    File::options().read(true).write(WINDOWS).open(path)?.sync_all()
+}
+
 pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
     os_string(bytes.to_vec()).into()
 }
@@ -47,6 +52,12 @@ mod imp {
 
     pub fn set_mode(file: &File, mode: u64) -> io::Result<()> {
         file.set_permissions(Permissions::from_mode(mode as u32 & 0o7777))
+    }
+
+    /// As far as the user may give files away.
+    pub fn set_owner(file: &File, [user, group]: [u64; 2]) {
+        let set = |user| std::os::unix::fs::fchown(file, user, Some(group as u32));
+        let _ = set(Some(user as u32)).or_else(|_| set(None));
     }
 
     pub fn replace(from: &Path, to: &Path) -> io::Result<()> {
@@ -97,6 +108,8 @@ mod imp {
     pub fn set_mode(_: &File, _: u64) -> io::Result<()> {
         Ok(())
     }
+
+    pub fn set_owner(_: &File, _: [u64; 2]) {}
 
     /// Not every Windows replaces a file that is open, as an input is. Such a file can still be moved aside.
     pub fn replace(from: &Path, to: &Path) -> io::Result<()> {

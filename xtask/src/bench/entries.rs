@@ -26,7 +26,8 @@ pub fn growths() -> Vec<Growth> {
             (Workload::EmptyImages(count), Run::new("$FATBUNDLE size --json packed", check))
         }),
         growth("thin, images from last to first", 205, |count| {
-            let images = "images() { $FATBUNDLE list --json --hash $1 | jq -c '.files[0].images[] | [.target, .sha256]'; }";
+            let images =
+                "images() { $FATBUNDLE list --json --hash $1 | jq -c '.files[0].images[] | [.target, .sha256]'; }";
             let check = format!("{images}; images out/x > left; cmp left <(images packed | sed 1d); [ -s left ]");
             (Workload::ReversedImages(count), Run::new("$FATBUNDLE thin packed --drop gfx1000 -o out/x", check))
         }),

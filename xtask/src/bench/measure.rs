@@ -37,7 +37,14 @@ impl<'a> Contender<'a> {
         let output_bytes = sizes.sum::<Result<u64>>()?;
         folder.run(&run.check).with_context(|| format!("the output of {} is wrong", words[0]))?;
         let peak_mib = String::from_utf8(folder.read("peak")?)?.trim().parse::<f64>()? / 1024.0;
-        Ok(Self { folder, words, first, times: Vec::from_iter((first > LONG).then_some(first)), peak_mib, output_bytes })
+        Ok(Self {
+            folder,
+            words,
+            first,
+            times: Vec::from_iter((first > LONG).then_some(first)),
+            peak_mib,
+            output_bytes,
+        })
     }
 
     pub fn is_far_behind(&self, other: &Self) -> bool {

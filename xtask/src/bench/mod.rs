@@ -62,7 +62,9 @@ impl Figures {
 
 /// The rows whose labels hold one of the `wanted` texts, with those labels.
 fn chosen<T>(groups: Vec<(&str, Vec<T>)>, name: fn(&T) -> &str, wanted: &[&str]) -> Vec<(String, T)> {
-    let rows = groups.into_iter().flat_map(|(group, rows)| rows.into_iter().map(move |row| (format!("{group}: {}", name(&row)), row)));
+    let rows = groups
+        .into_iter()
+        .flat_map(|(group, rows)| rows.into_iter().map(move |row| (format!("{group}: {}", name(&row)), row)));
     rows.filter(|(label, _)| wanted.is_empty() || wanted.iter().any(|text| label.contains(text))).collect()
 }
 
@@ -85,7 +87,8 @@ pub fn run(arguments: &[&str]) -> Result<()> {
     growths.extend(stand_ins::growths());
     growths.push(("wheel", shipped::growths()));
 
-    let (start, mut figures, mut inputs, mut bars) = (Instant::now(), Figures::default(), Inputs::default(), Vec::new());
+    let (start, mut figures, mut inputs, mut bars) =
+        (Instant::now(), Figures::default(), Inputs::default(), Vec::new());
     figures.say(&format!("\nMeasured on {}.\n\n{}", hardware()?, rows::CASE_HEADING));
     for (label, case) in chosen(cases, |case| case.name, &wanted) {
         let measured = inputs.prepare([case.workload], !once).and_then(|[folder]| rows::compare(&case, folder, once));

@@ -6,8 +6,7 @@ use super::case::{Case, Growth, Run};
 use super::measure::{Contender, race};
 use super::workloads::Folder;
 
-pub const CASE_HEADING: &str =
-    "| Case | ms | MiB | Fastest peer | ms | MiB | Floor, ms | Speed-up | Aim |\n|---|--:|--:|---|--:|--:|--:|--:|--:|\n";
+pub const CASE_HEADING: &str = "| Case | ms | MiB | Fastest peer | ms | MiB | Floor, ms | Speed-up | Aim |\n|---|--:|--:|---|--:|--:|--:|--:|--:|\n";
 pub const GROWTH_HEADING: &str = "| Ten times the | Time | MiB before | MiB after |\n|---|--:|--:|--:|\n";
 const MOST_GROWTH: f64 = 12.0;
 const MOST_EXTRA_PERCENT: f64 = 3.0;
@@ -34,11 +33,13 @@ pub fn compare(case: &Case, folder: &Folder, once: bool) -> Result<(Vec<String>,
             peers.push((name, new));
         }
     }
-    let mut floor = case.floor.as_ref().map(|floor| Contender::checked(folder, &Run::new(floor, "true"))).transpose()?;
+    let mut floor =
+        case.floor.as_ref().map(|floor| Contender::checked(folder, &Run::new(floor, "true"))).transpose()?;
     if !once {
         race([&mut ours].into_iter().chain(peers.iter_mut().map(|(_, peer)| peer)).chain(&mut floor).collect())?;
     }
-    let (name, best) = peers.iter().min_by(|a, b| a.1.milliseconds().total_cmp(&b.1.milliseconds())).context("no peer")?;
+    let (name, best) =
+        peers.iter().min_by(|a, b| a.1.milliseconds().total_cmp(&b.1.milliseconds())).context("no peer")?;
     let ratio = best.milliseconds() / ours.milliseconds();
     let mut speed_up = times(ratio) + verdict(ratio >= case.aim);
     if case.ours.command.contains(" -compress ") {

@@ -23,13 +23,21 @@ fn cusolver() -> Vec<Case> {
     let decompress = Run::new("sh -c 'ls *.zst | xargs -P0 -n1 zstd -qt'", "true");
     let thin = Run::new(
         "$FATBUNDLE thin library.so --for sm_90 -o out/library.so",
-        format!("{CUOBJDUMP} -lelf out/library.so > left; [ $(wc -l < left) = $(grep -c sm_90 cubins) ]; ! grep -v sm_90 left"),
+        format!(
+            "{CUOBJDUMP} -lelf out/library.so > left; [ $(wc -l < left) = $(grep -c sm_90 cubins) ]; ! grep -v sm_90 left"
+        ),
     );
     let copy = Run::new("cp library.so out/", "cmp library.so out/library.so");
     vec![
         on_cusolver("cuSOLVER: gpus", gpus, ("cuobjdump -lelf", list), 50.0, 64),
         on_cusolver("cuSOLVER: kernels", kernels.clone(), ("cuobjdump -res-usage", usage), 3.0, 256),
-        on_cusolver("cuSOLVER: kernels, beside decompressing", kernels, ("zstd -t on all cores", decompress), 1.0 / 1.3, 256),
+        on_cusolver(
+            "cuSOLVER: kernels, beside decompressing",
+            kernels,
+            ("zstd -t on all cores", decompress),
+            1.0 / 1.3,
+            256,
+        ),
         on_cusolver("cuSOLVER: thin --for", thin, ("cp", copy), 0.5, 64),
     ]
 }
@@ -56,7 +64,13 @@ fn installed() -> Vec<Case> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from) as f64;
     vec![
         on_installed("cuRAND: extract", extract, ("cuobjdump -xelf", dump), 2.0, 256),
-        on_installed("cuRAND: thin --recompress", recompress(""), ("itself on one core", recompress("taskset -c 0 ")), 0.75 * cores, 256),
+        on_installed(
+            "cuRAND: thin --recompress",
+            recompress(""),
+            ("itself on one core", recompress("taskset -c 0 ")),
+            0.75 * cores,
+            256,
+        ),
         on_installed("dpnp for Windows: extract", windows("$FATBUNDLE "), ("Intel", windows("$INTEL/")), 1.5, 64),
         on_installed("dpnp's largest: verify", verify, ("sha256sum", digest), 0.5, 64),
     ]

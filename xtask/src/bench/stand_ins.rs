@@ -25,9 +25,8 @@ fn images(count: usize, size: usize) -> Vec<Case> {
         |name, arguments: &str, floor: &str, check: &str, aim| bundler(name, workload, arguments, floor, check, aim);
     let all = String::from_iter((0..count).map(|number| format!(" -targets={} -output=out/d{number}", target(number))));
     let (last, last_file) = (target(count - 1), format!("d{}", count - 1));
-    let holds_last = &format!(
-        "$FATBUNDLE extract out/fat --target {last} -o out/back > /dev/null; cmp out/back/[0-9]* {last_file}"
-    );
+    let holds_last =
+        &format!("$FATBUNDLE extract out/fat --target {last} -o out/back > /dev/null; cmp out/back/[0-9]* {last_file}");
     let lists_all = &format!("[ $(grep -c gfx stdout) = {count} ]");
     let all_equal = "cmp <(cd out; cksum d[0-9]*) <(cksum d[0-9]*)";
     let cat = "sh -c 'cat d[0-9]* > out/all'";
@@ -99,7 +98,11 @@ pub fn growths() -> Vec<(&'static str, Vec<Growth>)> {
             most_mib: base.most_mib.filter(|_| of_payload),
             runs: [base, tenfold].map(|case| (case.workload, case.ours)),
         };
-        base.into_iter().zip(tenfold).filter(|(case, _)| !(of_payload && case.name.contains("list"))).map(growth).collect()
+        base.into_iter()
+            .zip(tenfold)
+            .filter(|(case, _)| !(of_payload && case.name.contains("list")))
+            .map(growth)
+            .collect()
     };
     vec![
         ("members", pairs(library(2000), library(20_000), false)),

@@ -116,6 +116,8 @@ pub fn set_pointers(object: &Object, values: &Values, patches: &mut Patches) -> 
     }
     match &object.layout {
         Layout::Elf(header) => relocations::update_elf(object, header, values, patches),
-        Layout::Coff(header) => header.image.iter().try_for_each(|pe| relocations::update_pe(object, pe, values, patches)),
+        Layout::Coff(header) => {
+            header.image.iter().try_for_each(|pe| relocations::update_pe(object, pe, values, patches))
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use object::elf::{SHN_LORESERVE, SHT_DYNSYM, SHT_SYMTAB, STT_OBJECT, STT_NOTYPE, STT_TLS, Sym64, SymbolSection};
+use object::elf::{SHN_LORESERVE, SHT_DYNSYM, SHT_SYMTAB, STT_NOTYPE, STT_OBJECT, STT_TLS, Sym64, SymbolSection};
 use object::{LittleEndian as LE, U32, bytes_of, pe};
 
 use crate::Result;

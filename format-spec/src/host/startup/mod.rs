@@ -2,6 +2,7 @@
 //! as an object or as a whole shared library, and for AArch64 as an object. No compiler or linker is needed.
 
 mod elf_library;
+mod embedded;
 mod object_file;
 mod pe_library;
 pub(super) mod tables;

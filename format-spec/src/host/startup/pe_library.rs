@@ -18,7 +18,7 @@ const PAGE: u32 = 4096;
 const FILE_ALIGNMENT: u32 = 512;
 /// Code, imports, exports, relocations and payloads.
 const FIXED_SECTIONS: u16 = 5;
-const CALL_INDIRECT: &[u8] = &[0xff, 0x15];
+pub(super) const CALL_INDIRECT: &[u8] = &[0xff, 0x15];
 
 /// `DllMain`, and behind it the export, which only returns.
 fn code(address: u64, argument: u64, slots: u64) -> Vec<u8> {
@@ -101,7 +101,7 @@ fn reserve_tables(writer: &mut Writer, startup: &Startup) -> Result<Vec<SectionR
 }
 
 /// The payloads share one section, as their names are equal once cut to eight bytes. Also gives their offsets in it.
-fn join_payloads(startup: &Startup) -> (Region, Vec<u64>) {
+pub(super) fn join_payloads(startup: &Startup) -> (Region, Vec<u64>) {
     let (mut section, mut offsets) = (Plan::default(), Vec::new());
     for (_, payload) in &startup.payloads {
         section.align(16);

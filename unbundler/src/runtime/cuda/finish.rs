@@ -1,5 +1,6 @@
 //! The device link of relocatable CUDA code.
 
+pub mod assembly;
 pub mod links;
 
 use std::collections::BTreeSet;
@@ -14,6 +15,7 @@ use crate::runtime::{Recipe, foreign_triple};
 use crate::survey::{Code, Part};
 
 pub const COMPILER: &str = "nvcc";
+pub const VARIABLE: &str = "CUDACXX";
 
 pub(super) fn recipe(members: &[&Part], given: &[String]) -> Option<Result<Recipe>> {
     let by_clang =
@@ -55,7 +57,7 @@ pub fn modules<'a>(members: &[&'a Part]) -> Vec<(&'a Part, Vec<&'a Code>)> {
 
 fn by_nvcc(members: &[&Part], given: &[String]) -> Result<Recipe> {
     let modules = modules(members);
-    let mut recipe = Recipe { variables: &["CUDACXX"], compilers: vec![COMPILER.into()], ..Recipe::default() };
+    let mut recipe = Recipe { variables: &[VARIABLE], compilers: vec![COMPILER.into()], ..Recipe::default() };
     recipe.flags.push("-dlink".into());
     let has = |code: &[&Code], wanted| code.iter().any(|code| kind(code) == wanted);
     if modules.iter().any(|(_, code)| has(code, Kind::CudaLto) && !has(code, Kind::Cubin))

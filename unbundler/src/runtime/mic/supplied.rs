@@ -8,7 +8,7 @@ const PREFIXES: &str = "__ _IO_ _intel_ _Unwind_ _GLOBAL_ _Offload_ _mm_ _ITM_ _
                         cblas_ LAPACKE_ Dfti vsl vml MPI_ PMPI_ mpi_ COI myo scif_";
 
 const C_LIBRARY: &str = "abort abs access aligned_alloc atexit atof atoi atol atoll bcopy bsearch bzero calloc chdir clearerr clock close \
-     ctime difftime div dlclose dlerror dlopen dlsym drand48 dup dup2 environ exit _exit fclose fcntl fdopen feof \
+     ctime difftime div dlclose dlerror dlopen dlsym dprintf drand48 dup dup2 environ exit _exit fclose fcntl fdopen feof \
      ferror fflush fgetc fgets fileno fopen fopen64 fork fprintf fputc fputs fread free freopen fscanf fseek fstat \
      fsync ftell ftruncate fwrite getc getchar getcwd getenv gethostname getline getpagesize getpid getrlimit \
      getrusage gettimeofday gmtime ioctl isalnum isalpha isdigit islower isprint isspace isupper kill labs llabs \
@@ -35,11 +35,13 @@ pub(super) fn is_supplied(symbol: &Name) -> bool {
     let name = symbol.split('@').next().unwrap_or_default();
     // GNU Fortran's module symbols start with two underscores too.
     let has_prefix = PREFIXES.split(' ').any(|prefix| name.starts_with(prefix)) && !name.contains("_MOD_");
+    let is_mangled_runtime = name.starts_with("_Z") && name.contains("__offload_myo");
     let stems = [Some(name), name.strip_suffix(['f', 'l'])]
         .into_iter()
         .flatten()
         .flat_map(|stem| [Some(stem), stem.strip_prefix('c')]);
     has_prefix
+        || is_mangled_runtime
         || C_LIBRARY.split(' ').any(|known| known == name)
         || stems.flatten().any(|stem| MATHEMATICS.split(' ').any(|known| known == stem))
 }

@@ -36,7 +36,8 @@ fn slice(code: &[u8], start: usize, len: usize) -> Vec<u8> {
 pub fn images(folder: &Folder, count: usize, size: usize) -> Result<()> {
     let code = machine_code()?;
     (0..count).try_for_each(|number| folder.write(&format!("d{number}"), slice(&code, number * size, size)))?;
-    let arguments = String::from_iter((0..count).map(|number| format!("-targets={} -input=d{number}\n", target(number))));
+    let arguments =
+        String::from_iter((0..count).map(|number| format!("-targets={} -input=d{number}\n", target(number))));
     folder.write("images.rsp", format!("-targets={HOST} -input=host.o\n{arguments}"))?;
     // The real tool writes what is read, except where the workload is too large for it.
     let is_small = count * size <= 1 << 28 && count <= 8;
@@ -98,5 +99,6 @@ pub fn relocatable(folder: &Folder, count: usize) -> Result<()> {
         "{flags}; $CUDA/bin/nvcc -rdc=true -c -gencode arch=compute_90,code=sm_90 --no-compress mXXXXX.cu -o template"
     ))?;
     members(folder, count, &[160, 161])?;
-    folder.run(&format!("{flags}; chmod +x record nvcc; $FATBUNDLE repair lib.a --compiler ./record -o done.a > stdout"))
+    folder
+        .run(&format!("{flags}; chmod +x record nvcc; $FATBUNDLE repair lib.a --compiler ./record -o done.a > stdout"))
 }

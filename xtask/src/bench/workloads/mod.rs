@@ -2,8 +2,8 @@
 
 mod code;
 mod entries;
-mod shipped;
 mod shell;
+mod shipped;
 
 use anyhow::Result;
 

@@ -35,7 +35,8 @@ pub fn cusolver(folder: &Folder) -> Result<()> {
     frames.sort_by_key(|frame| frame.len());
     let cores = std::thread::available_parallelism()?.get();
     for core in 0..cores {
-        folder.write(&format!("{core}.zst"), Vec::from_iter(frames.iter().copied().skip(core).step_by(cores)).concat())?;
+        folder
+            .write(&format!("{core}.zst"), Vec::from_iter(frames.iter().copied().skip(core).step_by(cores)).concat())?;
     }
     folder.run(&format!(
         "cuobjdump -lelf library.so > cubins

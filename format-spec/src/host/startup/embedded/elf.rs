@@ -50,7 +50,8 @@ pub(super) fn embed(startup: &Startup, object: &Object, platform: Platform, unne
 
     let mut extension = Extension::new(&file, 1)?;
     extension.load.p_flags = PF_R | PF_X;
-    places.code = add_section(&mut extension, b".kernels.text", SHF_ALLOC | SHF_EXECINSTR, &vec![0; hooks::SIZE].into());
+    places.code =
+        add_section(&mut extension, b".kernels.text", SHF_ALLOC | SHF_EXECINSTR, &vec![0; hooks::SIZE].into());
     let file = Object::parse_host(&extension.finish(None)?)?;
     if platform == Platform::LinuxAarch64 && places.code + hooks::SIZE as u64 - places.slots > hooks::REACH {
         return Err(unusual("its segments are aligned too far apart"));
@@ -101,7 +102,8 @@ fn add_constants(
     for function in [startup.on_load, startup.on_unload] {
         header.encoder.symbol(&mut rows, &global_symbol(names.c_string(function.as_bytes()) as u32, STT_FUNC));
     }
-    let mut longer = vec![(strings, DT_STRTAB, names), (symbols, DT_SYMTAB, rows), (relocations, DT_RELA, vec![0; room])];
+    let mut longer =
+        vec![(strings, DT_STRTAB, names), (symbols, DT_SYMTAB, rows), (relocations, DT_RELA, vec![0; room])];
     // These have a row for each symbol. The new ones have no version, and are on no chain.
     for tag in [DT_VERSYM, DT_GNU_HASH, DT_HASH] {
         let Some(section) = table(tag) else { continue };
@@ -165,7 +167,10 @@ impl Pointers {
         pointers.words.push((Slot::Argument.address(places.slots), argument));
         pointers.relocate(Slot::Argument.address(places.slots), argument);
         for (table, base) in startup.tables.iter().zip(&places.sections) {
-            table.pointers.iter().for_each(|&(at, (to, offset))| pointers.relocate(base + at, places.sections[to] + offset));
+            table
+                .pointers
+                .iter()
+                .for_each(|&(at, (to, offset))| pointers.relocate(base + at, places.sections[to] + offset));
         }
         for (r_sym, slot) in (places.first_symbol..).zip([Slot::OnLoad, Slot::OnUnload]) {
             pointers.relocations.push(Rel { r_offset: slot.address(places.slots), r_sym, r_type: import, r_addend: 0 });

@@ -55,7 +55,8 @@ mod tests {
 
     #[test]
     fn only_options_that_shape_the_code_are_passed_on() {
-        let (passed, left_out) = sorted_out("x -O3 -maxrregcount=64 -v -o /tmp/a --fmad false --options-file f -g ../b\0");
+        let (passed, left_out) =
+            sorted_out("x -O3 -maxrregcount=64 -v -o /tmp/a --fmad false --options-file f -g ../b\0");
         assert_eq!(passed, ["-O3", "-maxrregcount=64", "--fmad", "false"]);
         assert_eq!(left_out, ["x", "-o /tmp/a", "--options-file f", "-g ../b"]);
     }
