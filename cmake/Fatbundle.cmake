@@ -1,35 +1,59 @@
 # Keeps device code from getting lost in a CMake build. See docs/build-systems.md.
 include_guard(GLOBAL)
+cmake_policy(VERSION 3.17...3.25)
 
 find_program(FATBUNDLE_EXECUTABLE fatbundle DOC "The fatbundle program" REQUIRED)
 
-# fatbundle_verify(<target> [STRICT] [AGAINST <target or file>...] [WITH <target or file>...]
-#                  [REQUIRE_TARGETS <pattern>...])
+# Appends the option to the list, once for each target or file that follows.
+function(_fatbundle_add_files variable option)
+  foreach(input IN LISTS ARGN)
+    if(TARGET "${input}")
+      set(input "$<TARGET_FILE:${input}>")
+    else()
+      get_filename_component(input "${input}" ABSOLUTE)
+    endif()
+    list(APPEND ${variable} "${option}=${input}")
+  endforeach()
+  set(${variable} "${${variable}}" PARENT_SCOPE)
+endfunction()
+
+# Joins the words that follow as a shell would read them.
+function(_fatbundle_quote variable)
+  set(command "")
+  foreach(word IN LISTS ARGN)
+    string(REPLACE "'" "'\"'\"'" word "${word}")
+    string(APPEND command "'${word}' ")
+  endforeach()
+  set(${variable} "${command}" PARENT_SCOPE)
+endfunction()
+
+# fatbundle_verify(<target> [STRICT] [FINISHED] [AGAINST <target or file>...] [WITH <target or file>...]
+#                  [REQUIRE_TARGETS <pattern>...] [RUNS_ON <gpu>...] [CUDA_DRIVER <version>]
+#                  [IGNORE_KERNELS <pattern>...])
 #
-# Checks the target after each link, and fails the build when kernels were lost.
+# Checks the target after each link, and fails the build when kernels were lost or a GPU gets none.
 function(fatbundle_verify target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "STRICT" "" "AGAINST;WITH;REQUIRE_TARGETS")
-  if(arg_UNPARSED_ARGUMENTS)
-    message(FATAL_ERROR "fatbundle_verify: unknown arguments ${arg_UNPARSED_ARGUMENTS}")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "STRICT;FINISHED" "CUDA_DRIVER"
+                        "AGAINST;WITH;REQUIRE_TARGETS;RUNS_ON;IGNORE_KERNELS")
+  # An empty variable must not turn a check off.
+  if(arg_UNPARSED_ARGUMENTS OR "RUNS_ON" IN_LIST arg_KEYWORDS_MISSING_VALUES)
+    message(FATAL_ERROR "fatbundle_verify: unknown or empty arguments "
+                        "${arg_UNPARSED_ARGUMENTS} ${arg_KEYWORDS_MISSING_VALUES}")
   endif()
   set(options "")
   if(arg_STRICT)
     list(APPEND options --strict)
   endif()
-  foreach(keyword AGAINST WITH)
-    string(TOLOWER "--${keyword}" option)
-    foreach(input IN LISTS arg_${keyword})
-      if(TARGET "${input}")
-        set(input "$<TARGET_FILE:${input}>")
-      else()
-        get_filename_component(input "${input}" ABSOLUTE)
-      endif()
-      list(APPEND options "${option}=${input}")
-    endforeach()
-  endforeach()
-  foreach(pattern IN LISTS arg_REQUIRE_TARGETS)
-    list(APPEND options "--require-target=${pattern}")
-  endforeach()
+  if(arg_FINISHED)
+    list(APPEND options --finished)
+  endif()
+  _fatbundle_add_files(options --against ${arg_AGAINST})
+  _fatbundle_add_files(options --with ${arg_WITH})
+  list(TRANSFORM arg_REQUIRE_TARGETS PREPEND --require-target=)
+  list(TRANSFORM arg_RUNS_ON PREPEND --runs-on=)
+  list(TRANSFORM arg_CUDA_DRIVER PREPEND --cuda-driver=)
+  list(TRANSFORM arg_IGNORE_KERNELS PREPEND --ignore-kernel=)
+  list(APPEND options ${arg_REQUIRE_TARGETS} ${arg_RUNS_ON} ${arg_CUDA_DRIVER} ${arg_IGNORE_KERNELS})
   add_custom_command(
     TARGET ${target} POST_BUILD
     COMMAND "${FATBUNDLE_EXECUTABLE}" verify "$<TARGET_FILE:${target}>" ${options}
@@ -37,29 +61,40 @@ function(fatbundle_verify target)
     VERBATIM)
 endfunction()
 
-# fatbundle_finish_library(<target> [COMPILER <program>] [OPTIONS <flag>...])
+# fatbundle_finish_library(<target> [COMPILER <program>] [OPTIONS <flag>...] [WITH <target or file>...])
 #
-# Makes a static library fit for any linker. The device link uses the C++ compiler, unless another is named.
+# Makes a static library fit for any linker. Each device link uses the build's compiler for that language, unless
+# another is named. WITH names the libraries whose device functions it calls.
 function(fatbundle_finish_library target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "COMPILER" "OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "COMPILER" "OPTIONS;WITH")
   get_target_property(type ${target} TYPE)
   if(arg_UNPARSED_ARGUMENTS OR NOT type STREQUAL "STATIC_LIBRARY")
-    message(FATAL_ERROR "fatbundle_finish_library takes a static library, COMPILER and OPTIONS")
+    message(FATAL_ERROR "fatbundle_finish_library takes a static library, COMPILER, OPTIONS and WITH")
   endif()
-  if(NOT arg_COMPILER AND CMAKE_CXX_COMPILER)
-    set(arg_COMPILER "${CMAKE_CXX_COMPILER}")
-  elseif(NOT arg_COMPILER)
-    set(arg_COMPILER "${CMAKE_C_COMPILER}")
+  set(options "")
+  set(environment "")
+  _fatbundle_add_files(options --with ${arg_WITH})
+  if(arg_COMPILER)
+    _fatbundle_quote(command "${arg_COMPILER}" ${arg_OPTIONS})
+    list(APPEND options "--compiler=${command}")
   endif()
-  set(command "")
-  foreach(word IN LISTS arg_COMPILER arg_OPTIONS)
-    string(REPLACE "'" "'\"'\"'" word "${word}")
-    string(APPEND command "'${word}' ")
+  set(variables FATBUNDLE_CXX FATBUNDLE_CXX HIPCXX HIPCXX CUDACXX)
+  set(languages C CXX CXX HIP CUDA)
+  foreach(pair IN ZIP_LISTS variables languages)
+    set(words "${CMAKE_${pair_1}_COMPILER}")
+    if(pair_1 STREQUAL "CUDA" AND CMAKE_CUDA_HOST_COMPILER AND CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA")
+      list(APPEND words "-ccbin=${CMAKE_CUDA_HOST_COMPILER}")
+    endif()
+    # Of two settings of one variable, the later counts.
+    if(CMAKE_${pair_1}_COMPILER)
+      _fatbundle_quote(command ${words} ${arg_OPTIONS})
+      list(APPEND environment "${pair_0}=${command}")
+    endif()
   endforeach()
   add_custom_command(
     TARGET ${target} POST_BUILD
-    COMMAND "${FATBUNDLE_EXECUTABLE}" repair "$<TARGET_FILE:${target}>" --compiler "${command}"
-            -o "$<TARGET_FILE:${target}>"
+    COMMAND "${CMAKE_COMMAND}" -E env ${environment} "${FATBUNDLE_EXECUTABLE}" repair "$<TARGET_FILE:${target}>"
+            ${options} -o "$<TARGET_FILE:${target}>"
     COMMENT "Linking the device code of ${target}"
     VERBATIM)
 endfunction()

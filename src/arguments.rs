@@ -92,7 +92,7 @@ impl Command {
             Self::Completions { shell } => return install::completions(Arguments::command(), shell),
             Self::Man { folder } => return install::man_pages(Arguments::command(), &folder),
             Self::Ar(_) | Self::Lib(_) => return Err(Error::refused("`ar` and `lib` must be the first argument")),
-            Self::Extract(arguments) => extract::run(&arguments)?,
+            Self::Extract(arguments) => return extract::run(&arguments),
             Self::Pack(arguments) => pack::run(arguments)?,
             Self::Wrap(arguments) => wrap::run(arguments)?,
             Self::Thin(arguments) => thin::run(arguments)?,

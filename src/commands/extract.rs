@@ -1,22 +1,26 @@
 //! `fatbundle extract`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::slice;
 
 use clap::Args;
-use fatbundle_bundler::Warnings;
-use fatbundle_format::{Name, Result};
+
+use fatbundle_format::{Error, ErrorKind, Name, Result};
+use fatbundle_unbundler::extract::places::Places;
 use fatbundle_unbundler::io::text::count;
+use fatbundle_unbundler::tree::{self, Found};
 use fatbundle_unbundler::{Extracted, Extraction, Inventory, runtime};
 
 use super::options::Filter;
-use crate::console;
+use crate::console::{self, Status};
 use crate::process::CONTEXT;
 
 /// Write a file's device images to a folder, with a manifest
 #[derive(Args)]
 #[command(after_help = "Example:\n  fatbundle extract app --target spir64 --disassemble -o kernels")]
 pub struct Extract {
-    /// An object, library, program or container
+    /// An object, library, program, container, package or folder
+    #[arg(value_name = "PATH")]
     file: PathBuf,
     /// The folder to write to
     #[arg(short, long, value_name = "DIR")]
@@ -31,29 +35,67 @@ pub struct Extract {
     disassemble: bool,
 }
 
-pub fn run(arguments: &Extract) -> Result<Warnings> {
+pub fn run(arguments: &Extract) -> Result<Status> {
     let mut extraction = Extraction::default();
     (extraction.selection, extraction.host, extraction.disassemble) =
         (arguments.filter.selection(), arguments.host, arguments.disassemble);
-    let inventory = runtime::with_side_files(Inventory::open_in(&CONTEXT, &arguments.file)?);
-    let Extracted { images: files, damage, stale, .. } = extraction.run(&inventory, &arguments.output)?;
-    console::warn(damage);
+    let (mut files, output) = (tree::files(&CONTEXT, slice::from_ref(&arguments.file)).peekable(), &arguments.output);
+    let is_alone = |found: &Found| {
+        found.named || found.package().is_some_and(|package| package.is_lone() && package.path == arguments.file)
+    };
+    let (images, summary, status) = match files.next_if(is_alone) {
+        Some(found) => {
+            let hosts = if arguments.host { ", the host code" } else { "" };
+            (one(&extraction, found.open(&CONTEXT)?, output)?, format!("{hosts} and manifest.json"), Status::Done)
+        }
+        None => each(&extraction, files, arguments)?,
+    };
+    console::print(&format!("wrote {}{summary} to {}\n", count(images.len(), "image"), Name::of_path(output)))?;
+    if arguments.disassemble && images.iter().all(|file| file.extension().is_none_or(|extension| extension != "spv")) {
+        console::warn(["no image is SPIR-V, so nothing was disassembled; `llvm-dis` reads bitcode"]);
+    }
+    Ok(status)
+}
+
+fn one(extraction: &Extraction, inventory: Inventory, folder: &Path) -> Result<Vec<PathBuf>> {
+    let inventory = runtime::with_side_files(inventory);
+    let Extracted { images, damage, stale, .. } = extraction.run(&inventory, folder)?;
+    console::warn(damage.iter().chain(inventory.unread().map(|unread| &unread.reason)));
     if !stale.is_empty() {
         let (number, names) = (count(stale.len(), "file"), Name::list(stale.iter().map(Name::of_path)));
-        console::warn([format!(
-            "the folder still holds {number} of an earlier extraction, not in the new manifest: {names}"
-        )]);
+        console::warn([format!("the folder still holds {number} of an earlier extraction: {names}")]);
     }
-    console::warn(inventory.unread().map(|unread| &unread.reason));
-    let hosts = if arguments.host { ", the host code" } else { "" };
-    console::print(&format!(
-        "wrote {}{hosts} and manifest.json to {}\n",
-        count(files.len(), "image"),
-        Name::of_path(&arguments.output)
-    ))?;
-    let has_no_text =
-        arguments.disassemble && files.iter().all(|file| file.extension().is_none_or(|extension| extension != "spv"));
-    Ok(Vec::from_iter(
-        has_no_text.then(|| "no image is SPIR-V, so nothing was disassembled; `llvm-dis` reads bitcode".into()),
-    ))
+    Ok(images)
+}
+
+/// A file that fails does not stop the others.
+fn each(
+    extraction: &Extraction,
+    files: impl Iterator<Item = Found>,
+    arguments: &Extract,
+) -> Result<(Vec<PathBuf>, String, Status)> {
+    let (mut places, mut images, mut sources, mut status) = (Places::default(), Vec::new(), 0, Status::Done);
+    for found in files.filter(|found| found.is_binary() && found.same_as.is_none()) {
+        let extracted = found.open(&CONTEXT).and_then(|inventory| {
+            if inventory.entries().next().is_none() && inventory.problems().next().is_none() {
+                console::warn(inventory.unread().map(|unread| &unread.reason));
+                return Ok(Vec::new());
+            }
+            one(extraction, inventory, &arguments.output.join(places.of(&arguments.file, &found.path)))
+        });
+        CONTEXT.check()?;
+        match extracted {
+            Ok(written) => {
+                sources += usize::from(!written.is_empty());
+                images.extend(written);
+            }
+            Err(error) if error.kind() == ErrorKind::NoMatch => {}
+            Err(error) => status = console::report(&error),
+        }
+    }
+    if images.is_empty() && status == Status::Done {
+        let cause = "none of its files has device code that matches";
+        return Err(Error::new(ErrorKind::NoMatch, cause).hint("`fatbundle list` shows all").in_file(&arguments.file));
+    }
+    Ok((images, format!(" of {}, each in a folder with its manifest.json,", count(sources, "file")), status))
 }

@@ -2,7 +2,8 @@
 # or both fail, print the same, and leave the same files. m runs its arguments as the lines of an MRI script.
 REAL=${REAL:-ar} OURS=${OURS:-fatbundle ar}
 m() { printf '%s\n' "$@" | tool -M; }
-tool() { $program "$@"; }
+# GNU ar loops for ever on some scripts.
+tool() { timeout 60 $program "$@"; }
 alike() {
     local program side
     for side in real ours; do

@@ -70,7 +70,7 @@ gencode() {
 
 # shellcheck disable=SC2046,SC2086 # Options are words.
 build() {
-    local first second options program="${1//[|=]/_}"
+    local first second options program="${1//[|=,]/_}"
     IFS='|' read -r first second options <<< "$1"
     nvcc $(gencode "$first") $options -c first.cu -o "$program.1.o"
     nvcc $(gencode "${second:-$first}") $options -c second.cu -o "$program.2.o"

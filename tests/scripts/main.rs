@@ -21,7 +21,9 @@ fn run(script: &Path, tier: &str, crafted: &Path) -> Result<(), Failed> {
     let (root, scratch) = (xtask::repository(), tempfile::tempdir()?);
     let ours = Path::new(env!("CARGO_BIN_EXE_fatbundle")).parent().unwrap().to_owned();
     let search = env::join_paths([ours].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())))?;
-    let output = Command::new("bash")
+    let output = Command::new("timeout")
+        // A script that hangs must fail with its name, and not hold up the others.
+        .args(["1800", "bash"])
         .arg(root.join("tests/common/run.sh"))
         .arg(script)
         .current_dir(&scratch)

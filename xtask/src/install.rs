@@ -11,7 +11,7 @@ const DEBIAN: &str = "clang-22 clang-tools-22 lld-22 llvm-22 libomp-22-dev libof
     intel-opencl-icd spirv-tools librocrand1 wine wine64 gcc-mingw-w64-x86-64-win32 g++ make cmake meson ninja-build \
     patchelf zstd time shellcheck cppcheck cmake-format git mold gcc-12-offload-nvptx unzip zip rpm p7zip-full \
     libarchive-tools qemu-user gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross chromium chromium-driver jq \
-    yq";
+    yq skopeo";
 
 const CONDA: &[(&str, &str)] = &[
     ("dpcpp-2025", "dpcpp_impl_linux-64=2025.3.2"),

@@ -6,7 +6,7 @@ use fatbundle_format::container::{Container, cuda};
 use fatbundle_format::target::Model;
 use fatbundle_format::{Error, Image, Name, Result};
 use fatbundle_unbundler::io::text::count;
-use fatbundle_unbundler::runtime;
+use fatbundle_unbundler::runtime::{self, registrations};
 use fatbundle_unbundler::survey::{Part, Survey};
 use fatbundle_unbundler::tree::{Module, examine};
 
@@ -54,6 +54,7 @@ pub(super) fn restore(job: &Job, piece: &mut Survey) -> Result<()> {
     }
     let mut is_matched = false;
     for part in piece.parts.iter().filter(|_| !job.donors.modules.is_empty()) {
+        let mut registered: Option<Vec<Vec<Name>>> = None;
         let (mut keys, mut added, mut sources) = (keys(part), Vec::new(), BTreeSet::new());
         for (position, module) in part.modules.iter().enumerate().filter(|(_, module)| is_ours(module.model)) {
             let containers = &part.node.containers[module.containers.clone()];
@@ -62,7 +63,15 @@ pub(super) fn restore(job: &Job, piece: &mut Survey) -> Result<()> {
             let mut matching: BTreeSet<usize> =
                 keys.iter().filter_map(|key| by_key.get(key)).flatten().copied().collect();
             if own.is_empty() {
-                matching = for_emptied(job, part, runtime::of(module.model).is_ready(first), module.model);
+                let ready = runtime::of(module.model).is_ready(first);
+                let kernels = match &registered {
+                    Some(kernels) => kernels,
+                    None => registered.insert(registrations::by_module(part)?.unwrap_or_default()),
+                };
+                matching = match kernels.get(position).filter(|kernels| !kernels.is_empty()) {
+                    Some(kernels) => with_kernels(job, ready, kernels),
+                    None => for_emptied(job, part, ready, module.model),
+                };
             }
             let offers = matching.into_iter().map(|at| &job.donors.modules[at]);
             let offers = offers.filter(|offer| offer.containers.iter().all(|theirs| theirs.format == first.format));
@@ -100,7 +109,16 @@ pub(super) fn restore(job: &Job, piece: &mut Survey) -> Result<()> {
     apply(job, piece, changes)
 }
 
-/// A module without images is known only by the kernels that its host registers.
+/// A module without images is known only by the kernels that its host registers. The closest fits win.
+fn with_kernels(job: &Job, ready: bool, kernels: &[Name]) -> BTreeSet<usize> {
+    let fits = |(is_ready, names): &&Key| *is_ready == ready && kernels.iter().all(|name| names.contains(name));
+    let size = |offer: &Offer| offer.keys.iter().filter(fits).map(|(_, names)| names.len()).min();
+    let sizes = Vec::from_iter(job.donors.modules.iter().map(size));
+    let least = sizes.iter().flatten().min().copied();
+    (0..sizes.len()).filter(|&at| least.is_some() && sizes[at] == least).collect()
+}
+
+/// Where the host's calls show none, the one emptied module of a file is known by the file's symbols.
 fn for_emptied(job: &Job, part: &Part, ready: bool, model: Model) -> BTreeSet<usize> {
     let is_empty = |module: &&Module| {
         part.node.containers[module.containers.clone()]

@@ -68,11 +68,12 @@ impl<'a> Extension<'a> {
         let vacated = block_in_the_way(object, header, new_headers + SPARE_HEADERS)
             .or_else(|_| block_in_the_way(object, header, new_headers))?;
         let data = object.data.take(end_of_contents(object, header)?);
+        let mut segments = header.segments.clone();
         let mut extension = Self {
-            vacated_address: address_of_block(header, &vacated)?,
+            vacated_address: load_block(header, &mut segments, &vacated)?,
             load: next_segment(header, data.len())?,
             sections: header.sections.clone(),
-            segments: header.segments.clone(),
+            segments,
             dynamic: Dynamic::read(object, header)?.0,
             added: Plan::default(),
             names: object.section_data(header.section_names).read_all()?,
@@ -267,11 +268,25 @@ fn block_in_the_way(object: &Object, header: &Header, count: u64) -> Result<Rang
     Ok(start..end)
 }
 
-fn address_of_block(header: &Header, block: &Range<u64>) -> Result<u64> {
-    let holder = header
-        .loads()
-        .find(|load| load.p_offset <= header.segment_table && block.end <= load.p_offset.saturating_add(load.p_filesz))
-        .ok_or_else(|| unusual("its segment table is not loaded with room to grow"))?;
+/// The address of `block`. The segment that has the segment table grows over it, into the padding behind it.
+fn load_block(header: &Header, segments: &mut [ProgramHeader], block: &Range<u64>) -> Result<u64> {
+    let no_room = || unusual("its segment table is not loaded with room to grow");
+    let holds = |load: &&mut ProgramHeader| {
+        load.p_type == PT_LOAD && header.segment_table.wrapping_sub(load.p_offset) < load.p_filesz
+    };
+    let holder = segments.iter_mut().find(holds).ok_or_else(no_room)?;
+    let size = block.end - holder.p_offset;
+    if size > holder.p_filesz {
+        let end = holder.p_vaddr.saturating_add(size);
+        let is_clear = |load: &ProgramHeader| {
+            let page = load.p_vaddr - load.p_vaddr % elf_holes::granule(header);
+            load.p_vaddr <= holder.p_vaddr || (page >= end && load.p_offset >= block.end)
+        };
+        if holder.p_filesz != holder.p_memsz || header.loads().count() < 2 || !header.loads().all(is_clear) {
+            return Err(no_room());
+        }
+        (holder.p_filesz, holder.p_memsz) = (size, size);
+    }
     Ok(holder.p_vaddr.wrapping_add(block.start - holder.p_offset))
 }
 

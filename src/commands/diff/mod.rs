@@ -40,12 +40,12 @@ pub fn run(arguments: &Diff) -> Result<Status> {
     let comparison = diff::compare(&CONTEXT, [&arguments.old, &arguments.new], arguments.kernels)?;
     let status = if comparison.files.is_empty() { Status::Done } else { Status::Found };
     let status = comparison.errors.iter().map(console::report).fold(status, Status::max);
-    let printed = match arguments.format {
+    match arguments.format {
         _ if arguments.json => console::print_json(&as_json(arguments, &comparison)),
         Some(Format::Github) => console::print(&describe::annotations(&comparison)),
         format => console::print(&describe::report(&comparison, arguments.kernels, format.is_some())),
-    };
-    Ok(printed.map_or_else(|error| status.max(console::report(&error)), |()| status))
+    }
+    .map(|()| status)
 }
 
 fn path(path: &Path) -> String {
@@ -88,8 +88,8 @@ fn gpu(gpu: &GpuChange) -> Value {
 fn as_json(arguments: &Diff, comparison: &Comparison) -> Value {
     json!({
         "schema": 1,
-        "old": arguments.old.to_string_lossy(),
-        "new": arguments.new.to_string_lossy(),
+        "old": path(&arguments.old),
+        "new": path(&arguments.new),
         "same": comparison.files.is_empty() && comparison.errors.is_empty(),
         "gpus": Value::from_iter(comparison.gpus.iter().map(gpu)),
         "targets": targets(&comparison.targets),

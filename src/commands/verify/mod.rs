@@ -148,12 +148,11 @@ pub fn run(arguments: Verify) -> Result<Status> {
         verdicts.add_overall(overall);
     }
     status = status.max(if verdicts.failed() { Status::Found } else { Status::Done });
-    let shown = match arguments.format {
+    match arguments.format {
         _ if arguments.json => console::print_json(&report),
         Some(Format::Github) => console::print(&markup::annotations(&verdicts)),
         Some(Format::Markdown) => console::print(&markup::summary(&verdicts)),
         None => console::print(&text::describe(&verdicts)),
-    };
-    // A closed pipe must not turn a failed check into a passed one.
-    Ok(shown.map_or_else(|error| status.max(console::report(&error)), |()| status))
+    }
+    .map(|()| status)
 }

@@ -3,7 +3,8 @@
 . "$TESTS/common/twins.sh"
 ar qc files/p.a files/{a.o,b.o,k1om.o,sub/a.o}
 works 'm "CREATE x.a" "ADDMOD a.o, b.o k1om.o" "ADDMOD notes.txt, +" sub/a.o SAVE END'
-works 'm "CREATE x.a" "ADDLIB p.a" "ADDLIB p.a (k1om.o, b.o)" SAVE END'
+works 'm "CREATE x.a" "ADDLIB p.a" SAVE END'
+works 'm "CREATE x.a" "ADDMOD a.o" "ADDLIB p.a (k1om.o, b.o)" SAVE END'
 works 'm "CREATE x.a" "ADDLIB p.a(b.o,k1om.o)" SAVE END'
 works 'm "OPEN p.a" "REPLACE notes.txt, fifteen_chars.o, b.o" "DELETE a.o" SAVE END'
 works 'm "DIRECTORY p.a" "DIRECTORY p.a (a.o, b.o)" VERBOSE "DIRECTORY p.a (b.o) one.txt" "DIRECTORY p.a all.txt"'

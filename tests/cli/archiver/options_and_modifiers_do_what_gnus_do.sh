@@ -12,7 +12,7 @@ works 'tool rcv x.a sub/a.o ./b.o && tool rv x.a sub/a.o && tool mv x.a sub/a.o 
 works 'tool rc x.a b.o && tool xv --output sub x.a && tool xv --output=sub/ x.a && tool xv --output=$PWD x.a'
 works 'tool -c r x.a a.o && tool c r y.a a.o && tool --thi rc z.a a.o && tool rcV never.a a.o > /dev/null'
 works 'tool rc x.a a.o b.o k1om.o && tool mab b.o x.a k1om.o && tool mba b.o x.a a.o'
-works 'tool qc x.a a.o b.o && tool qb a.o x.a sub/a.o k1om.o a.o && tool ma a.o x.a a.o a.o b.o'
+works 'tool qc x.a a.o b.o && tool qb a.o x.a k1om.o a.o && tool ma a.o x.a a.o a.o b.o'
 works 'tool rcS x.a a.o && tool r x.a && tool m x.a && tool d x.a none.o'
 works 'chmod 7654 b.o && tool rcUS x.a b.o && tool tv x.a'
 works 'cp b.o "sub\a.o" && tool rc x.a a.o "sub\a.o" && rm "sub\a.o" && tool xv x.a "sub\a.o" && rm "sub\a.o" &&

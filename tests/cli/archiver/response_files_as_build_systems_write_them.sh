@@ -14,6 +14,6 @@ for text in '"größe 1/a b.obj"\n"größe 1/plain.obj"' 'größe\\ 1/a\\ b.obj 
     done
 done
 fatbundle lib /out:ours.lib @list.rsp
-cmp <(ar p ours.lib 2> /dev/null | tail -c 100) <(tail -c 100 $T/sycl/fill.obj)
+cmp <(ar p ours.lib 2> /dev/null | tail -c 100) <(tail -c 100 $T/host/x86_64.obj)
 echo @loop.rsp > loop.rsp
 status 2 fatbundle ar rcs never.a @loop.rsp

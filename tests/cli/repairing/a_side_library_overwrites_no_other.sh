@@ -2,7 +2,7 @@
 . "$TESTS/common/mock_runtime.sh"
 link member.o
 mkdir out links
-prints "equal sizes" fatbundle repair $T/sycl/lost --from good -o lost
+prints "repaired and verified" fatbundle repair $T/sycl/lost --from good -o lost
 never_says "built otherwise"
 fatbundle repair app --from good -o out/app
 mv out/app out/first

@@ -6,7 +6,8 @@ mkdir members
 fatbundle extract ../../lib.a --host -o parts
 fatbundle ar x --output=members ../../lib.a
 names() { find "$1" -mindepth 1 -maxdepth 1 ! -name '.*'; }
-equal "$(names parts | wc -l) $(names members | wc -l) $(find ../.. -type f | wc -l)" "19 9 29"
+# On Linux, `..\..\up.o` is a plain name, which starts with a dot.
+equal "$(names parts | wc -l) $(names members | wc -l) $(find ../.. -type f | wc -l)" "19 8 29"
 equal "$(names parts | tr '[:upper:]' '[:lower:]' | sort | uniq -d)" ""
 fatbundle pack --manifest parts -o again.a
 fatbundle diff again.a ../../lib.a

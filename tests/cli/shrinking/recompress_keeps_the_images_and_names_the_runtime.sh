@@ -3,7 +3,7 @@
 build -shared
 for case in original='CUDA 12.4' $T/cuda/lz4.fatbin='CUDA 12.4' $T/hip/libkernels.so=ROCm $T/sycl/good=oneAPI; do
     prints "${case#*=}" fatbundle thin ${case%=*} --recompress -o out
-    smaller out ${case%=*}
+    prints compressed fatbundle list out
     equal "$(digests out)" "$(digests ${case%=*})"
     fatbundle thin out --recompress -o again
     cmp out again

@@ -16,4 +16,4 @@ passes --link -- g++ $T/mic/pmgrid.o -Wl,--push-state,--whole-archive plain.a -W
 status 2 fatbundle verify --link -- g++ é.o
 passes --link -- ld -r scale.o x86_64.o -o merged.o
 echo 'INPUT(fat.a)' > libscript.so
-prints undecided fatbundle verify --link -- g++ main.o -L. -lscript
+finds link-plain-linker --link -- g++ main.o -L. -lscript

@@ -2,12 +2,13 @@
 cp $SRC/{scale,main}.cpp .
 blocks docs/build-systems.md cmake > CMakeLists.txt
 build() {
-    cmake -G "$1" -B "$1" -DCMAKE_CXX_COMPILER=icpx -DCMAKE_MODULE_PATH=$T/../cmake \
-        -DCMAKE_EXE_LINKER_FLAGS="-L$DPCPP/lib -Wl,-rpath,$DPCPP/lib"
+    CXX=icpx cmake -G "$1" -B "$1" -DCMAKE_MODULE_PATH=$T/../cmake "${@:2}"
     cmake --build "$1"
 }
-build Ninja
-prints sum=14850 Ninja/app
+for type in Debug Release; do
+    build Ninja -DCMAKE_BUILD_TYPE=$type
+    prints sum=14850 Ninja/app
+done
 plain_link $T/sycl/main.o Ninja/libscale.a -o app
 prints sum=14850 ./app
 sed -i /fatbundle_finish_library/d CMakeLists.txt

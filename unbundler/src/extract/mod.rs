@@ -3,6 +3,7 @@
 pub mod disassemble;
 mod folder;
 pub mod manifest;
+pub mod places;
 
 use std::path::{Path, PathBuf};
 
@@ -50,7 +51,7 @@ impl Extraction {
     pub fn run(&self, inventory: &Inventory, folder: impl AsRef<Path>) -> Result<Extracted> {
         let folder = folder.as_ref();
         inventory.problems().next().map_or_else(|| inventory.require_known(), Err)?;
-        if folder == Path::new("-") {
+        if folder.starts_with("-") {
             return Err(Error::refused("the images cannot go to standard output").hint("name a folder"));
         }
         let entries = self.selection.apply(inventory)?;

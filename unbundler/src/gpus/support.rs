@@ -153,7 +153,8 @@ impl Support {
     }
 
     /// The images that none of `gpus` would load, among the modules of their vendors. Dropping them changes no answer:
-    /// a registered module that serves none of them keeps its smallest image, and so does one of the hidden ones.
+    /// a module that serves none of them is emptied where it then still counts, and else keeps its smallest image.
+    /// One such image stays where nothing else would show the gap.
     pub fn unneeded(&self, gpus: &[Gpu], keep_portable: bool) -> Vec<Location> {
         let mut kept: HashSet<&Location> = HashSet::new();
         for gpu in gpus {
@@ -165,7 +166,11 @@ impl Support {
             for (offer, gpu) in self.offers.iter().flat_map(|offer| states.iter().map(move |gpu| (offer, gpu))) {
                 kept.extend(self.needed(offer, gpu).into_iter().map(|candidate| &candidate.location));
             }
-            let unserved = self.verdict(gpu).map(|verdict| verdict.unserved).unwrap_or_default();
+            let verdict = self.verdict(gpu).unwrap_or_default();
+            // An emptied module among the host's data leaves no trace.
+            let leaves_trace = |&position: &usize| self.offers[position].role == Role::Registered;
+            let is_shown = verdict.answer() == Answer::Partial && verdict.unserved.iter().any(leaves_trace);
+            let unserved = if is_shown { Vec::new() } else { verdict.unserved };
             let witnesses = unserved
                 .iter()
                 .filter_map(|&position| Some((self.offers[position].role, self.offers[position].smallest()?)));
@@ -181,7 +186,10 @@ impl Support {
             let portable =
                 offer.candidates.iter().filter(|candidate| is_foreign || (keep_portable && candidate.is_portable()));
             kept.extend(portable.map(|candidate| &candidate.location));
+            let counts_when_empty =
+                offer.counts && offer.role == Role::Registered && [Model::Cuda, Model::Hip].contains(&offer.model);
             if offer.role != Role::Hidden
+                && !counts_when_empty
                 && !offer.candidates.iter().any(|candidate| kept.contains(&candidate.location))
             {
                 kept.extend(offer.smallest().map(|candidate| &candidate.location));

@@ -85,6 +85,11 @@ impl Package {
         self.listing.format
     }
 
+    /// Whether it is one compressed file.
+    pub fn is_lone(&self) -> bool {
+        self.listing.format == super::lone::NAME
+    }
+
     /// Damage that belongs to no one of its files.
     pub fn faults(&self) -> &[Error] {
         &self.listing.faults

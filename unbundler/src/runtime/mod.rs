@@ -7,7 +7,7 @@ pub mod hip;
 pub mod mic;
 pub mod openmp;
 mod recipe;
-mod registrations;
+pub mod registrations;
 mod rules;
 pub mod sycl;
 

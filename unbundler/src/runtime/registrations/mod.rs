@@ -16,10 +16,27 @@ use crate::Finding;
 use crate::finding::codes;
 use crate::io::text::count;
 use crate::survey::{Code, Part, Survey};
+use crate::tree::Module;
 
 pub(super) fn check_all(survey: &Survey, model: Model) -> Result<Vec<Finding>> {
     let findings = survey.inventory.context.map(&survey.parts, |part| check(part, model));
     Ok(findings.into_iter().collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// The kernels that the host registers for each of its modules. `None` where its instructions are not read.
+pub fn by_module(part: &Part) -> Result<Option<Vec<Vec<Name>>>> {
+    let Some(object) = part.node.object()? else { return Ok(None) };
+    let machine = match object.elf() {
+        _ if object.is_x86_64() => x86_64::machine(object.is_elf()),
+        Some(header) if header.machine == object::elf::EM_AARCH64 => aarch64::MACHINE,
+        _ => return Ok(None),
+    };
+    let mut registered = trace::by_wrapper(&object, &part.host.wrappers, machine)?;
+    let kernels = |module: &Module| {
+        let wrappers = module.wrappers.iter().filter(|wrapper| !wrapper.is_device_link);
+        wrappers.flat_map(|wrapper| registered.remove(&wrapper.address).unwrap_or_default()).collect()
+    };
+    Ok(Some(part.modules.iter().map(kernels).collect()))
 }
 
 fn check(part: &Part, model: Model) -> Result<Vec<Finding>> {
@@ -29,18 +46,13 @@ fn check(part: &Part, model: Model) -> Result<Vec<Finding>> {
     for code in part.code.iter().filter(is_comparable).filter(|code| !part.modules[code.module].wrappers.is_empty()) {
         modules.entry(code.module).or_default().push(code);
     }
-    let Some(object) = (!modules.is_empty()).then(|| part.node.object()).transpose()?.flatten() else {
+    if modules.is_empty() {
         return Ok(Vec::new());
+    }
+    let Some(mut registered) = by_module(part)? else {
+        let message = "which kernels the host code registers is read only for x86-64 and for AArch64 in ELF";
+        return Ok(vec![codes::KERNEL_UNDECIDED.says(message).at(part.location())]);
     };
-    let machine = match object.elf() {
-        _ if object.is_x86_64() => x86_64::machine(object.is_elf()),
-        Some(header) if header.machine == object::elf::EM_AARCH64 => aarch64::MACHINE,
-        _ => {
-            let message = "which kernels the host code registers is read only for x86-64 and for AArch64 in ELF";
-            return Ok(vec![codes::KERNEL_UNDECIDED.says(message).at(part.location())]);
-        }
-    };
-    let mut registered = trace::by_wrapper(&object, &part.host.wrappers, machine)?;
     // The new driver registers from a table, for its one module.
     let listed = part.host.entries.iter().filter(|name| !name.starts_with(b"__omp_"));
     let is_alone = part.modules.iter().filter(|module| !module.wrappers.is_empty()).count() == 1;
@@ -48,8 +60,7 @@ fn check(part: &Part, model: Model) -> Result<Vec<Finding>> {
     for (module, images) in modules {
         let mut held: BTreeMap<&Name, HashSet<&Name>> = BTreeMap::new();
         images.iter().for_each(|code| held.entry(code.image.target()).or_default().extend(code.kernels()));
-        let wrappers = part.modules[module].wrappers.iter().filter(|wrapper| !wrapper.is_device_link);
-        let called = wrappers.flat_map(|wrapper| registered.remove(&wrapper.address).unwrap_or_default());
+        let called = std::mem::take(&mut registered[module]).into_iter();
         let in_any = |name: &&Name| is_alone && held.values().any(|kernels| kernels.contains(name));
         for name in called.chain(listed.clone().take_while(|_| is_alone).filter(in_any).cloned()) {
             let lacking = held.iter().filter(|(_, kernels)| !kernels.contains(&name)).map(|(target, _)| *target);
