@@ -12,6 +12,7 @@ use anstyle::{AnsiColor, Style};
 use fatbundle_format::{Error, ErrorKind, Name, Result};
 
 use fatbundle_unbundler::io::paths;
+pub use fatbundle_unbundler::io::text::bytes;
 
 use crate::process::CONTEXT;
 
@@ -118,17 +119,6 @@ pub fn usage_error(error: &clap::Error) -> ! {
         std::process::exit(error.exit_code());
     }
     error.exit()
-}
-
-/// `1.5 MiB`.
-pub fn bytes(count: u64) -> String {
-    let unit = (count.max(1).ilog2() / 10).min(4);
-    match unit {
-        0 => format!("{count} B"),
-        _ => {
-            format!("{:.1} {}iB", count as f64 / (1_u64 << (10 * unit)) as f64, ["K", "M", "G", "T"][unit as usize - 1])
-        }
-    }
 }
 
 /// The first row is the heading. The columns in `right` are aligned right.

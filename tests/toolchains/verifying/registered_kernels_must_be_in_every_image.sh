@@ -25,9 +25,13 @@ runtime="-L$CUDA/targets/x86_64-linux/lib -lcudart_static -ldl -lrt -lpthread"
 stub=$SRC/hip_runtime_stub.c
 both sm_80 k.o 'nvcc $gap -Xcompiler -fPIC -c k.cu'
 g++ -shared -s k.o $runtime -o libk.so
-finds kernel-not-in-image libk.so
-passes libk.so --ignore-kernel not_everywhere
-both sm_80 app 'nvcc $gap -O2 -Xcompiler -fno-pie -c k.cu && gcc -no-pie -s main.c k.o $runtime -lstdc++ -o app'
+# A linked file may have kernels for newer GPUs alone, until an older one is asked for.
+passes libk.so --runs-on sm_90
+says "note[kernel-not-in-image]" not_everywhere
+finds kernel-not-in-image libk.so --runs-on sm_86,sm_90
+passes libk.so --runs-on sm_86 --ignore-kernel not_everywhere
+sed -i 's/!= 800/!= 900/' k.cu
+both sm_90 app 'nvcc $gap -O2 -Xcompiler -fno-pie -c k.cu && gcc -no-pie -s main.c k.o $runtime -lstdc++ -o app'
 both gfx90a k.o 'hip $gap -O0 -c k.cu'
 both gfx90a libk.so 'hip $gap -fPIC -c k.cu && gcc -shared -s -fPIC k.o $stub -o libk.so'
 both gfx90a libk.so 'hip $gap -fPIC --offload-new-driver -c k.cu && gcc -shared -fPIC k.o $stub -o libk.so'

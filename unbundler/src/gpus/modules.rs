@@ -116,7 +116,12 @@ fn by_kernel(entries: &[&Entry]) -> Result<Vec<Offer>> {
 fn of_unit(unit: &Node, entries: &[&Entry], first: usize) -> Result<Vec<Offer>> {
     let has_sources =
         |container: &Container| container.section.as_ref().is_some_and(|name| *name == cuda::RELOCATABLE_SECTION);
-    let object = if unit.is_linked() && unit.containers.iter().any(has_sources) { unit.object()? } else { None };
+    // Only the host tells whose module an empty one is.
+    let needs_host = |container: &Container| {
+        (unit.is_linked() && has_sources(container))
+            || (container.format.may_be_empty && container.device_images().next().is_none())
+    };
+    let object = if unit.containers.iter().any(needs_host) { unit.object()? } else { None };
     let wrappers = object.map(|object| requests::wrappers(&object)).transpose()?.unwrap_or_default();
     let modules = Module::all(&unit.containers, &wrappers);
     let offer = |module: &Module| {

@@ -58,6 +58,17 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// `1.5 MiB`.
+pub fn bytes(count: u64) -> String {
+    let unit = (count.max(1).ilog2() / 10).min(4);
+    match unit {
+        0 => format!("{count} B"),
+        _ => {
+            format!("{:.1} {}iB", count as f64 / (1_u64 << (10 * unit)) as f64, ["K", "M", "G", "T"][unit as usize - 1])
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

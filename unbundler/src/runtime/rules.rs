@@ -5,7 +5,7 @@ use std::path::Path;
 
 use fatbundle_format::container::Container;
 use fatbundle_format::host::Object;
-use fatbundle_format::target::Model;
+use fatbundle_format::target::{Gpu, Model};
 use fatbundle_format::{Name, Result};
 
 use super::Recipe;
@@ -85,6 +85,8 @@ pub struct Scope<'a> {
     pub survey: &'a Survey,
     pub with: &'a [&'a Survey],
     pub strict: bool,
+    /// The GPUs that it must run on.
+    pub gpus: &'a [Gpu],
     /// The findings that already name the input at fault.
     pub explained: &'a [Finding],
 }

@@ -177,14 +177,14 @@ impl<'a> Verifier<'a> {
             findings.extend(integrity::compare_digests(survey, manifest)?);
         }
         let with = &Vec::from_iter(self.with.iter().chain(suppliers));
-        let scope = Scope { survey, with, strict: self.checks.strict, explained: &[] };
+        let scope = Scope { survey, with, strict: self.checks.strict, gpus: &self.gate.gpus, explained: &[] };
         let explained = match survey.linked() {
             Some(part) => against::check(&scope, part, &self.against)?,
             None => against::check_library(survey, &self.against),
         };
         findings.extend(explained.clone());
         let scope = Scope { explained: &explained, ..scope };
-        findings.extend(survey.parts.iter().filter_map(program::emptied_modules));
+        findings.extend(program::emptied_modules(survey));
         for runtime in RUNTIMES {
             findings.extend(runtime.check_file(&scope).or_else(|fault| codes::of_fault(&fault).map(|one| vec![one]))?);
         }

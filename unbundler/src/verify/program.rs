@@ -10,7 +10,7 @@ use fatbundle_format::target::Model;
 use crate::finding::codes;
 use crate::io::text::count;
 use crate::runtime::Scope;
-use crate::survey::{Code, Part};
+use crate::survey::{Code, Part, Survey};
 use crate::{Finding, Severity};
 
 pub(super) fn entries(scope: &Scope, part: &Part) -> Option<Finding> {
@@ -42,17 +42,25 @@ pub(super) fn entries(scope: &Scope, part: &Part) -> Option<Finding> {
     Some(finding.symbols(missing))
 }
 
-pub(super) fn emptied_modules(part: &Part) -> Option<Finding> {
-    let is_emptied =
-        |container: &&Container| container.loaded && !container.hidden && container.device_images().next().is_none();
-    let dangling = part.host.wrappers.iter().filter(|wrapper| wrapper.points_at == Pointee::Nothing);
-    let number = dangling.count() + part.node.containers.iter().filter(is_emptied).count();
-    (number > 0 && part.faults.is_empty()).then(|| {
+pub(super) fn emptied_modules(survey: &Survey) -> Vec<Finding> {
+    let is_module = |container: &&Container| container.loaded && !container.hidden;
+    let is_emptied = |container: &&Container| container.device_images().next().is_none();
+    let mut modules = survey.parts.iter().flat_map(|part| &part.node.containers).filter(is_module);
+    // `thin --for` and `nvprune` leave nothing of a module that is only for other GPUs.
+    let may_be_pruned =
+        (survey.is_archive() || survey.linked().is_some()) && modules.any(|module| !is_emptied(&module));
+    let finding = |part: &Part| {
+        let dangling = part.host.wrappers.iter().filter(|wrapper| wrapper.points_at == Pointee::Nothing).count();
+        let number = dangling + part.node.containers.iter().filter(is_module).filter(is_emptied).count();
         let message =
             format!("the host code registers {} whose device code was removed", count(number, "HIP or CUDA module"));
-        codes::DEVICE_CODE_REMOVED
-            .says(message)
-            .at(part.location())
-            .fix("build it again, and leave its fatbin section in place")
-    })
+        let finding = codes::DEVICE_CODE_REMOVED.says(message).at(part.location());
+        (number > 0 && part.faults.is_empty()).then(|| match may_be_pruned && dangling == 0 {
+            true => finding.rated(Severity::Warning).fix(
+                "none, if it was thinned for GPUs that could not load them; else `fatbundle repair --from` the original",
+            ),
+            false => finding.fix("build it again, and leave its fatbin section in place"),
+        })
+    };
+    survey.parts.iter().filter_map(finding).collect()
 }

@@ -7,7 +7,7 @@ use wildmatch::WildMatch;
 
 use crate::finding::codes;
 use crate::gpus::{self, Support, Verdict};
-use crate::io::text::{count, demangle};
+use crate::io::text::{bytes, count, demangle};
 use crate::runtime::{cuda, hip, sycl};
 use crate::{Answer, Finding, Inventory, ModuleCounts, Severity};
 
@@ -110,7 +110,7 @@ impl Gate {
         let least =
             verdict.driver().map_or(String::new(), |least| format!(", and must be that of CUDA {least} or later"));
         let message =
-            format!("on {name} the driver compiles {modules}, {} bytes, at first use{least}", verdict.jit_bytes);
+            format!("on {name} the driver compiles {modules}, {}, at first use{least}", bytes(verdict.jit_bytes));
         (verdict.modules.jit > 0).then(|| codes::GPU_NEEDS_JIT.says(message).fix(flag))
     }
 }

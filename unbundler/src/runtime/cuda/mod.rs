@@ -29,7 +29,7 @@ impl Runtime for Cuda {
         let parts = Vec::from_iter(&scope.survey.parts);
         let mut findings = Vec::from_iter(scope.survey.linked().and_then(device_link::missing));
         findings.extend(device_link::stale(&parts)?);
-        findings.extend(registrations::check_all(scope.survey, Model::Cuda)?);
+        findings.extend(registrations::check_all(scope, Model::Cuda)?);
         Ok(findings)
     }
 

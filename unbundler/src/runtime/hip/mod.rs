@@ -22,7 +22,7 @@ impl Runtime for Hip {
     }
 
     fn check_file(&self, scope: &Scope) -> Result<Vec<Finding>> {
-        let mut findings = registrations::check_all(scope.survey, Model::Hip)?;
+        let mut findings = registrations::check_all(scope, Model::Hip)?;
         for part in &scope.survey.parts {
             let mut own = Vec::from_iter(part.node.containers.iter().filter_map(runtime_needed));
             own.sort_by_key(|finding| finding.message.clone());
