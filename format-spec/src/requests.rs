@@ -11,6 +11,11 @@ pub const ENTRY_TABLES: [&str; 2] = ["llvm_offload_entries", "omp_offloading_ent
 const GPU_TABLES: [&str; 2] = ["hip_offloading_entries", "cuda_offloading_entries"];
 const OPENMP_KERNEL: &[u8] = b"__omp_offloading_";
 
+/// The sections that hold the table of all models, whatever a link has added to their names.
+pub fn entry_tables(object: &Object) -> impl Iterator<Item = usize> {
+    object.sections_where(|name| ENTRY_TABLES.iter().any(|prefix| name.starts_with(prefix.as_bytes())))
+}
+
 /// The kernels in the tables of offload entries.
 pub fn entries(object: &Object) -> Result<Vec<Name>> {
     let is_any = |name: &Name, known: [&str; 2]| {

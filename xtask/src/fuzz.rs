@@ -17,7 +17,7 @@ const TARGETS: &[(&str, &[&str])] = &[
 
 pub fn run(seconds: u32) -> Result<()> {
     let (root, tools) = (repository(), toolchains().join("cargo-fuzz"));
-    xtask::run(cargo().args(["install", "--quiet", "--debug", CARGO_FUZZ, "--root"]).arg(&tools))?;
+    xtask::run(cargo().args(["install", "--quiet", "--locked", "--debug", CARGO_FUZZ, "--root"]).arg(&tools))?;
     let corpora = root.join("fuzz/corpus");
     fs::create_dir_all(&corpora)?;
     xtask::run(&mut toolchain_shell(&corpora, "bash \"$SRC/../../fuzz/seeds.sh\""))?;

@@ -36,7 +36,7 @@ fn unfinished(parts: &[Part]) -> Option<(&Part, &'static str)> {
             _ if !part.node.is_host() || !part.code.iter().any(|code| code.needs_device_link()) => true,
             // CUDA's device link drops the kernels that no host launches.
             Some(_) => links::awaited(part).all(|id| served.contains(id)),
-            None => reach.lost_in_plain_link(part).is_empty(),
+            None => links::served(part).next().is_some() || reach.lost_in_plain_link(part).is_empty(),
         };
         (!is_done).then_some("its device code would still need the vendor's device link")
     };

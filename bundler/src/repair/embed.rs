@@ -81,7 +81,6 @@ pub(super) fn add(job: &Job, piece: &mut Survey) -> Result<()> {
             images.extend(kernels::gather(job, piece, &missing)?);
             job.step(format!("embed the device code for {} in the output", count(missing.len(), "kernel")));
         }
-        piece.side_libraries.clear();
     }
     let side_libraries = std::mem::take(&mut piece.side_libraries);
     if !lost.is_empty() {
@@ -91,22 +90,26 @@ pub(super) fn add(job: &Job, piece: &mut Survey) -> Result<()> {
         job.step(format!("put {} ({targets}) back from {donors}", count(lost.len(), "image")));
         images.extend(replace_partial(job, piece, lost.into_iter().map(|(_, image)| image).collect())?);
     }
-    if !images.is_empty() || !unneeded.is_empty() {
-        if !job.options.dry_run {
-            *piece = embedded(job, piece, &images, &unneeded)?;
-        }
+    if !(job.options.dry_run || images.is_empty() && unneeded.is_empty()) {
+        *piece = embedded(job, piece, &side_libraries, &images, &unneeded)?;
     }
-    piece.side_libraries = side_libraries;
+    piece.side_libraries = if job.options.embed { Vec::new() } else { side_libraries };
     Ok(())
 }
 
-fn embedded(job: &Job, piece: &Survey, images: &[Image], unneeded: &[Name]) -> Result<Survey> {
+fn embedded(
+    job: &Job,
+    piece: &Survey,
+    side_libraries: &[Survey],
+    images: &[Image],
+    unneeded: &[Name],
+) -> Result<Survey> {
     if images.is_empty() {
         return Err(Error::refused(format!("{} is not there to be taken in", Name::list(unneeded)))
             .hint("put it beside the file"));
     }
     let host = object(&piece.parts[0])?;
-    let runtime = kernels::runtime(job, piece, Platform::of(&host));
+    let runtime = kernels::runtime(job, piece, side_libraries, Platform::of(&host));
     let startup = sycl_object::registration(images, kernels::record_version(runtime.as_ref(), images), false)?;
     reread(job, piece, startup.embedded(&host, runtime.as_ref(), unneeded)?)
 }

@@ -36,7 +36,7 @@ pub(super) fn record_version(runtime: Option<&Name>, images: &[Image]) -> u16 {
 }
 
 /// The SYCL runtime that the file uses. A DLL must name the one that it imports from.
-pub(super) fn runtime(job: &Job, survey: &Survey, platform: Platform) -> Option<Name> {
+pub(super) fn runtime(job: &Job, survey: &Survey, side_libraries: &[Survey], platform: Platform) -> Option<Name> {
     let (part, folder) = (&survey.parts[0], folder_of(survey.path()));
     let of = |part: &Part| part.host.libraries.iter().find(|library| runtime_version(library).is_some()).cloned();
     let donors = job.donors.files.iter().filter_map(Survey::linked).find_map(of);
@@ -52,7 +52,10 @@ pub(super) fn runtime(job: &Job, survey: &Survey, platform: Platform) -> Option<
     }
     let in_folder = folder.read_dir().into_iter().flatten().flatten().map(|entry| Name::of_path(entry.file_name()));
     let is_dll = |name: &Name| name.text().to_lowercase().ends_with(".dll") && runtime_version(name).is_some();
-    of(part).or(donors.filter(is_dll)).or_else(|| in_folder.filter(is_dll).min()).or_else(|| {
+    let earlier = side_libraries.iter().filter_map(Survey::linked).find_map(of);
+    // The others, such as `sycl8d.dll` and `sycl8-preview.dll`, are separate runtimes.
+    let plainest = || in_folder.filter(is_dll).min_by_key(|name| (name.len(), name.clone()));
+    of(part).or(earlier).or(donors.filter(is_dll)).or_else(plainest).or_else(|| {
         job.warn(format!("nothing shows which SYCL runtime the file uses, so {USUAL_DLL} is assumed"));
         Some(USUAL_DLL.into())
     })

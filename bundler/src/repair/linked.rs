@@ -86,7 +86,7 @@ fn add_kernels(job: &Job, survey: &Survey, part: &Part, output: &Path) -> Result
         outcome.side_libraries.remove(position);
         images.splice(0..0, existing[position].code().map(|code| code.image.clone()));
     }
-    let runtime = kernels::runtime(job, survey, platform);
+    let runtime = kernels::runtime(job, survey, existing, platform);
     let (major, version) =
         (runtime.as_ref().and_then(runtime_version), kernels::record_version(runtime.as_ref(), &images));
     let loan = major

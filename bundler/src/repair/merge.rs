@@ -7,7 +7,8 @@ use fatbundle_format::host::Object;
 use fatbundle_format::host::edit::{Edit, NewSection, NewSymbol, Role};
 use fatbundle_format::host::startup::Platform;
 use fatbundle_format::target::Model;
-use fatbundle_format::{Error, Location, Name, Region, Result, requests};
+use fatbundle_format::{Error, Image, Location, Name, Region, Result, requests};
+use fatbundle_unbundler::runtime::awaits_link;
 use fatbundle_unbundler::runtime::hip::finish::{self as hip, is_link_symbol};
 use fatbundle_unbundler::runtime::sycl::symbol_table;
 use fatbundle_unbundler::survey::{Code, Part, Reach, Survey};
@@ -19,16 +20,6 @@ use super::job::Job;
 use super::workpiece::{apply, new_member, object};
 use crate::edit::{Change, Changes};
 use crate::program::Program;
-
-fn entry_tables(object: &Object) -> impl Iterator<Item = usize> {
-    object.sections_where(|name| requests::ENTRY_TABLES.iter().any(|prefix| name.starts_with(prefix.as_bytes())))
-}
-
-/// Whether its host code has kernels or variables to register, and so must go into the same link as its device code.
-fn registers(part: &Part) -> bool {
-    let has_entries = |object: Object| entry_tables(&object).any(|table| object.sections[table].size > 0);
-    part.host.imports.iter().any(is_link_symbol) || object(part).is_ok_and(has_entries)
-}
 
 pub(super) fn finish(job: &Job, piece: &mut Survey) -> Result<()> {
     drop_stale_bundles(job, piece)?;
@@ -44,7 +35,7 @@ pub(super) fn finish(job: &Job, piece: &mut Survey) -> Result<()> {
             part.unlinked(model).flat_map(Code::kernels).any(|name| lost.contains(name))
                 || match awaited.peek() {
                     Some(_) => awaited.any(|name| !defined.contains(name)),
-                    None => !part.code.iter().any(|code| code.ready) && registers(part),
+                    None => !part.code.iter().any(|code| code.ready) && awaits_link(part),
                 }
         };
         let members = piece.parts.iter().filter(|part| !part.has(Format::CUDA_FATBIN));
@@ -59,7 +50,7 @@ pub(super) fn finish(job: &Job, piece: &mut Survey) -> Result<()> {
             }
             changes.at(first.location(), Change::Replace(linked));
             rest.iter().for_each(|part| changes.at(part.location(), Change::Drop));
-            group.helpers.iter().filter(|part| registers(part)).for_each(|part| job.warn_of_borrowed(part));
+            group.helpers.iter().filter(|part| awaits_link(part)).for_each(|part| job.warn_of_borrowed(part));
         }
         apply(job, piece, changes)?;
     }
@@ -90,12 +81,31 @@ fn inputs(context: &Context, group: &Group) -> Result<Vec<Region>> {
     let (host, mut inputs) = (object(group.members[0])?, Vec::new());
     for (position, part) in group.all().into_iter().enumerate() {
         match host.is_elf() {
-            true if position < group.members.len() || registers(part) => inputs.push(part.node.data.clone()),
+            true if position < group.members.len() || awaits_link(part) => {
+                inputs.push(for_shared_gpus(context, group, part)?)
+            }
             true => inputs.extend(device_link::stand_ins(context, part, Platform::of(&host))?),
             false => inputs.extend(device_link::stand_ins(context, part, Platform::Linux)?),
         }
     }
     Ok(inputs)
+}
+
+/// The new driver links for every GPU that any input has code for, whatever `--offload-arch` says.
+fn for_shared_gpus(context: &Context, group: &Group, part: &Part) -> Result<Region> {
+    let (all, processor) = (group.all(), |image: &Image| image.target.parts().processor.to_owned());
+    let is_unshared = |image: &Image| {
+        let lacks = |other: &&Part| other.unlinked(Model::Hip).all(|code| processor(&code.image) != processor(image));
+        image.target.model == Model::Hip && all.iter().any(lacks)
+    };
+    let stays = |container: &&Container| {
+        container.format != Format::OFFLOAD_BINARY || !container.images.iter().any(is_unshared)
+    };
+    let kept = Vec::from_iter(part.node.containers.iter().filter(stays).cloned());
+    match kept.len() < part.node.containers.len() {
+        true => rewrite::rewrite(context, &part.node, &kept)?.into_region(context),
+        false => Ok(part.node.data.clone()),
+    }
 }
 
 fn take(context: &Context, group: &Group, _: &Program, linked: Region) -> Result<Region> {
@@ -156,7 +166,7 @@ fn seal(unit: &Node, object: &Object, edit: &mut Edit) -> Result<()> {
         ))
     };
     let own = |name: &Name| Ok(Name::from(format!("{}_{:.16}", name.text(), mark()?)));
-    for table in entry_tables(object) {
+    for table in requests::entry_tables(object) {
         let name = &object.sections[table].name;
         edit.retain.extend((!header.is_retained(table)).then_some(table));
         // Intel's link leaves the table its common name, under which each image would be asked for every kernel.

@@ -52,7 +52,8 @@ impl Writer {
     fn properties(&mut self, set: &PropertySet) -> [Option<Address>; 2] {
         let rows = set.properties.iter().map(|property| {
             let value = if property.bytes.is_empty() { None } else { self.here() };
-            self.0.bytes.raw(&property.bytes);
+            // The runtime reads some values as C strings, although they are stored without an end.
+            self.0.bytes.c_string(&property.bytes);
             (self.string(&property.name), value, property)
         });
         let rows = rows.collect();

@@ -28,8 +28,8 @@ const VACATED: &str = ".vacated";
 
 const ADDRESS_TAGS: [DynamicTag; 11] =
     [DT_STRTAB, DT_HASH, DT_GNU_HASH, DT_SYMTAB, DT_VERSYM, DT_VERNEED, DT_VERDEF, DT_RELA, DT_REL, DT_RELR, DT_JMPREL];
-const MOVABLE: [SectionType; 8] =
-    [SHT_NOTE, SHT_HASH, SHT_GNU_HASH, SHT_DYNSYM, SHT_STRTAB, SHT_RELA, SHT_REL, SHT_RELR];
+const MOVABLE: [SectionType; 9] =
+    [SHT_NOTE, SHT_DYNAMIC, SHT_HASH, SHT_GNU_HASH, SHT_DYNSYM, SHT_STRTAB, SHT_RELA, SHT_REL, SHT_RELR];
 const VERSIONS: [SectionType; 3] = [SHT_GNU_VERSYM, SHT_GNU_VERNEED, SHT_GNU_VERDEF];
 
 pub(super) fn unusual(why: &str) -> Error {
@@ -177,11 +177,11 @@ impl<'a> Extension<'a> {
         Ok(plan.finish())
     }
 
-    /// With a spare entry the table stays where it is, and keeps its write protection.
+    /// With a spare entry the table stays where it is, and keeps its write protection, unless `patchelf` put it in the way.
     fn store_dynamic(&mut self, room: Option<u64>) -> Result<()> {
         let mut table = dynamic_table(self.header.encoder, &self.dynamic)?;
         let old = &self.object.sections[self.dynamic_section];
-        if room.is_none() && table.len() as u64 <= old.size {
+        if room.is_none() && table.len() as u64 <= old.size && !self.vacated.contains(&old.offset) {
             self.data = plan::patch(&self.data, old.offset, &table);
             return Ok(());
         }

@@ -19,7 +19,7 @@ cd ..
 
 works 'tool /out:x.lib x86_64.obj one/*.obj two/b.obj x86_64.obj && tool /list x.lib'
 works 'tool /out:x.lib x86_64.obj two.lib import.lib one/*.obj && tool /list x.lib'
-works 'tool /out:x.lib nested.lib && tool /unheard-of i686.obj i686.bc && tool thumbv7.obj'
+works 'tool /out:x.lib nested.lib && tool -unheard-of i686.obj i686.bc && tool thumbv7.obj'
 works 'LIB="$PWD/one;;two" tool /out:x.lib b.obj a_name_longer_than_sixteen.obj'
 works 'tool /llvmlibempty /out:x.lib && tool /ignore:emptyoutput /out:y.lib && tool /llvmlibindex:no x86_64.obj'
 works 'tool /llvmlibthin /out:two/x.lib x86_64.obj two/b.obj && llvm-nm-22 --print-armap two/x.lib && rm two/x.lib'

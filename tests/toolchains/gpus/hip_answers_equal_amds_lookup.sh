@@ -26,7 +26,7 @@ agree() {
     paste <(printf '%s\n' "${gpus[@]}") ours theirs | awk -v any=${2-} '$2 != $3 && $1 != any' > differences
     equal "$1 $(cat differences)" "$1 "
 }
-build() { clang-22 -x hip -nogpulib -nogpuinc --offload-device-only $SRC/kernel.hip "$@"; }
+build() { clang-22 -x hip -O2 -nogpulib -nogpuinc --offload-device-only $SRC/kernel.hip "$@"; }
 for target in "${built[@]}"; do
     build --offload-arch=$target -o $target
     agree $target

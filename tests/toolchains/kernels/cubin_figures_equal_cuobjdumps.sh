@@ -1,9 +1,11 @@
 # Names, registers, shared memory and stack equal NVIDIA's own report, for cubins of ABI version 8 (cuRAND), of version
-# 7 (faiss, from sm_30 on), and for relocatable ones.
+# 7 (faiss, from sm_60 on), and for relocatable ones.
 . $TESTS/common/kernels.sh
 for file in $TOOLCHAINS/corpus/curand/unpacked/nvidia/cu13/lib/libcurand.so.10 \
     $TOOLCHAINS/corpus/faiss/unpacked/faiss/_swigfaiss.*.so $T/cuda/cuda-rdc.o; do
     # It lists functions too. Only a kernel has the bank of constants that holds arguments.
+    # This cuobjdump refuses a file that has code for Kepler.
+    [[ $file != *faiss* ]] || { fatbundle thin $file --drop 'sm_3?' -o faiss.so && file=faiss.so; }
     cuobjdump -res-usage $file | awk '
         /^arch = / { target = $3 }
         /^ Function / { name = substr($2, 1, length($2) - 1) }

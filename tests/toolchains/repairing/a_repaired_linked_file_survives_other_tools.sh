@@ -7,6 +7,7 @@ for linker in bfd gold lld "bfd -no-pie" "lld -no-pie" "bfd -Wl,-z,pack-relative
     fatbundle repair libshared.so --from $T/sycl/good -o libshared.so
     for tool in true strip llvm-strip-22 "patchelf --set-rpath $DPCPP/lib:/nowhere/in/particular" \
         "patchelf --add-needed libm.so.6"; do
+        rm -f app.kernels.so
         fatbundle repair lost --from $T/sycl/good -o app
         cp libshared.so kept.so
         for file in app app.kernels.so libshared.so; do

@@ -8,7 +8,7 @@ g++ -shared ptx.o $CUDA_RUNTIME -o ptx.so
 for file in ptx.o ptx.so; do
     equal "$(answers $file h100)" jit
     fatbundle repair $file --add-target h100 -o $file
-    equal "$(answers $file 'h100,a100')" "jit native"
+    equal "$(answers $file 'h100,a100')" "native jit"
     equal "$(machine_code $file)" "$(machine_code theirs.o)"
     prints "nothing to repair" fatbundle repair $file --add-target sm_90 -o again
     status 2 fatbundle repair $file --add-target sm_75 -o never

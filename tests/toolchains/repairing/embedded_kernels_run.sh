@@ -15,7 +15,8 @@ done
 equal "$(find . -name '*.kernels.so')" ""
 
 use_2022
-compile old.o $SRC/scale.cpp
+sed 's|<sycl/sycl.hpp>|<CL/sycl.hpp>|' $SRC/scale.cpp > scale.cpp
+compile old.o scale.cpp
 vendor_link main.o old.o -o good
 plain_link main.o old.o -o old
 fatbundle repair old --from good --embed -o old

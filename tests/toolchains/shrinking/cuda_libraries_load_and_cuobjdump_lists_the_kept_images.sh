@@ -18,9 +18,9 @@ for more in --for=sm_90 --recompress --strip-debug '--strip-debug --recompress';
     fatbundle thin libsum.so --for sm_90 $more -o again
     cmp libsum.so again
 done
-prints .debug_info cuobjdump -elf original.so
+prints '.section .debug_info' cuobjdump -elf original.so
 status 0 cuobjdump -elf libsum.so
-never_says .debug_info
+never_says '.section .debug_info'
 
 # A module that keeps its address has zeros behind it, which must not hide the others.
 echo 'extern char __start[]; void *kept = __start;' > pointer.c

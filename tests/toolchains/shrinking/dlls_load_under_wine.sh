@@ -19,7 +19,8 @@ for linker in bfd lld; do
         fi
         runs app.exe > before
         cp $file original
-        prints 'saved 1.1' fatbundle thin $file --for sm_90 -o $file
+        prints 'left 1 module in place' fatbundle thin $file --for sm_90 -o $file
+        [ $(($(wc -c < original) - $(wc -c < $file))) -gt 1150000 ] || fail "too little was saved: $said"
         equal "$(runs app.exe)" "$(grep -v sm_80 before)"
         llvm-readobj-22 --all $file > /dev/null
         fatbundle thin $file --for sm_90 -o again

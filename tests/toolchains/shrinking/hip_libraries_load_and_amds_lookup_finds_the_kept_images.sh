@@ -1,23 +1,18 @@
 # A runtime that asks AMD's own lookup finds the kept images of a thinned HIP library, and no others.
 cat > runtime.c << 'END'
-#include <amd_comgr/amd_comgr.h>
-#include <stdio.h>
-#include <string.h>
+#include "lookup.h"
 void *__wrap___hipRegisterFatBinary(const char **wrapper) {
-    const char *bundle = wrapper[1];
-    amd_comgr_code_object_info_t found[] = {{"amdgcn-amd-amdhsa--gfx90a"}, {"amdgcn-amd-amdhsa--gfx1100"}};
-    amd_comgr_data_t data;
-    amd_comgr_create_data(AMD_COMGR_DATA_KIND_FATBIN, &data);
-    amd_comgr_set_data(data, memcmp(bundle, "CCOB", 4) ? 4096 : ((const unsigned *)bundle)[2], bundle);
+    const char *bundle = wrapper[1], *isas[] = {"amdgcn-amd-amdhsa--gfx90a", "amdgcn-amd-amdhsa--gfx1100"};
+    size_t size = memcmp(bundle, "CCOB", 4) ? 4096 : ((const unsigned *)bundle)[2];
     for (int i = 0; i < 2; i++)
-        if (!amd_comgr_lookup_code_object(data, found + i, 1) && found[i].size) printf("%s ", found[i].isa + 19);
+        if (finds(bundle, size, isas[i])) printf("%s ", isas[i] + 19);
     return wrapper;
 }
 END
 hip -fPIC -g -Dkernel_a=kernel_b -c $SRC/kernel.hip -o second.o
 comgr=$TOOLCHAINS/comgr
 gcc -shared -fPIC $T/hip/kernel.o second.o runtime.c $SRC/hip_runtime_stub.c -I$comgr/include -L$comgr/lib -lamd_comgr \
-    -Wl,--wrap=__hipRegisterFatBinary,-rpath,$comgr/lib -o original.so
+    -I$TESTS/toolchains/gpus -Wl,--wrap=__hipRegisterFatBinary,-rpath,$comgr/lib -o original.so
 loads() { LD_PRELOAD=$PWD/$1 /bin/true | xargs; }
 equal "$(loads original.so)" 'gfx90a gfx1100 gfx90a gfx1100'
 for more in --recompress --for=gfx90a --strip-debug; do

@@ -26,7 +26,8 @@ micromamba package transmute x-1-0.tar.bz2
 for package in x-1-0.tar.bz2 x-1-0.conda; do
     fatbundle thin $package --for sm_90 -o out/$package
     rm -rf cache env
-    micromamba create -q -y --offline --safety-checks enabled --extra-safety-checks -p ./env "$PWD/out/$package"
+    printf '@EXPLICIT\nfile://%s#%s\n' "$PWD/out/$package" "$(file_digests out/$package)" > explicit.txt
+    micromamba create -q -y --offline --safety-checks enabled --extra-safety-checks -p ./env -f explicit.txt
     cp env/lib/$file .
     finds_only_sm_90
 done

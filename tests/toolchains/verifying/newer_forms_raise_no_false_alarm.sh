@@ -1,5 +1,6 @@
 # OpenMP on SPIR-V, upstream's SYCL, SYCLBIN and ARM64EC are read, and healthy.
-icx -fiopenmp -fopenmp-targets=spir64 -c $SRC/omp_lib.c -o intel.o
+echo 'int omp_is_initial_device(void);' > omp.h
+icx -I. -fiopenmp -fopenmp-targets=spir64 -c $SRC/omp_lib.c -o intel.o
 passes intel.o
 prints __omp_offloading fatbundle list --kernels intel.o
 

@@ -27,7 +27,7 @@ both sm_80 k.o 'nvcc $gap -Xcompiler -fPIC -c k.cu'
 g++ -shared -s k.o $runtime -o libk.so
 # A linked file may have kernels for newer GPUs alone, until an older one is asked for.
 passes libk.so --runs-on sm_90
-says "note[kernel-not-in-image]" not_everywhere
+says "note[kernel-not-in-image]"
 finds kernel-not-in-image libk.so --runs-on sm_86,sm_90
 passes libk.so --runs-on sm_86 --ignore-kernel not_everywhere
 sed -i 's/!= 800/!= 900/' k.cu

@@ -17,7 +17,8 @@ pub fn function(demangled: &str) -> &str {
 /// The name that all instances of a template share.
 pub fn template(demangled: &str) -> String {
     let name = folded(function(demangled), 0).replace("<…>", "").replace("(…)", "()");
-    if name.is_empty() { demangled.into() } else { name }
+    // A bracket that never closes is a part of the name.
+    if name.is_empty() || name.contains('…') { demangled.into() } else { name }
 }
 
 /// With `…` for all that lies inside more than `deepest` brackets.

@@ -11,11 +11,14 @@ pub mod registrations;
 mod rules;
 pub mod sycl;
 
+use fatbundle_format::host::Object;
+use fatbundle_format::requests;
 use fatbundle_format::target::Model;
 
 pub use self::recipe::{Recipe, foreign_triple};
 pub use self::rules::{Runtime, Scope, repair_command};
 use crate::Inventory;
+use crate::survey::Part;
 
 pub const RUNTIMES: &[&dyn Runtime] = &[&sycl::Sycl, &openmp::OpenMp, &cuda::Cuda, &hip::Hip, &mic::Mic, &gfx::Gfx];
 
@@ -36,4 +39,12 @@ pub fn of(model: Model) -> &'static dyn Runtime {
 pub fn with_side_files(mut inventory: Inventory) -> Inventory {
     RUNTIMES.iter().for_each(|runtime| runtime.attach_side_files(&mut inventory));
     inventory
+}
+
+/// Whether its host code has kernels or variables to register, and so must go into the same link as its device code.
+pub fn awaits_link(part: &Part) -> bool {
+    let has_entries = |object: Object| requests::entry_tables(&object).any(|table| object.sections[table].size > 0);
+    part.host.imports.iter().any(hip::finish::is_link_symbol)
+        || cuda::finish::links::awaited(part).next().is_some()
+        || part.node.object().ok().flatten().is_some_and(has_entries)
 }

@@ -9,6 +9,7 @@ use fatbundle_format::target::{Gpu, Model};
 use fatbundle_format::{Name, Result};
 
 use super::Recipe;
+use crate::io::paths;
 use crate::io::text::quote;
 use crate::link::{Link, Linked};
 use crate::survey::{Code, Host, Part, Survey};
@@ -85,6 +86,8 @@ pub struct Scope<'a> {
     pub survey: &'a Survey,
     pub with: &'a [&'a Survey],
     pub strict: bool,
+    /// Whether it must suit a plain linker.
+    pub finished: bool,
     /// The GPUs that it must run on.
     pub gpus: &'a [Gpu],
     /// The findings that already name the input at fault.
@@ -103,5 +106,8 @@ impl Scope<'_> {
 
 /// The command that mends `file`, with the further arguments in `rest`.
 pub fn repair_command(file: &Path, rest: &str) -> String {
-    format!("fatbundle repair {file}{rest} -o {file}", file = quote(file))
+    // A file in a package is mended before it goes in.
+    let is_packed = !file.exists() && paths::splits(file).any(|(package, _)| package.is_file());
+    let name = paths::splits(file).last().filter(|_| is_packed).map_or(file.into(), |(_, name)| name);
+    format!("fatbundle repair {file}{rest} -o {file}", file = quote(name))
 }

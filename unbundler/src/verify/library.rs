@@ -5,11 +5,11 @@ use std::collections::{BTreeSet, HashSet};
 use fatbundle_format::container::{Container, Format};
 use fatbundle_format::{Kind, Name};
 
-use crate::Finding;
 use crate::finding::codes;
 use crate::io::text::count;
 use crate::runtime::{self, Scope, repair_command};
 use crate::survey::{Code, Part, Reach, Survey};
+use crate::{Finding, Severity};
 
 pub(super) fn check(scope: &Scope) -> Vec<Finding> {
     let (survey, reach) = (scope.survey, Reach::new(&scope.survey.parts));
@@ -25,7 +25,7 @@ pub(super) fn check(scope: &Scope) -> Vec<Finding> {
         if removed.is_empty() || !part.faults.is_empty() || part.code.iter().any(Code::is_opaque) {
             let lost = reach.lost_in_plain_link(part);
             let finding = beyond_any_link(survey, part).filter(|_| !lost.is_empty() || !part.node.is_host());
-            return finding.or_else(|| readiness(survey, part, &lost)).map(|finding| finding.at(part.location()));
+            return finding.or_else(|| readiness(scope, part, &lost)).map(|finding| finding.at(part.location()));
         }
         let number = count(removed.len(), "kernel");
         let message =
@@ -59,8 +59,8 @@ pub(super) fn beyond_any_link(survey: &Survey, part: &Part) -> Option<Finding> {
     Some(finding.symbols(part.offered().collect::<BTreeSet<_>>()))
 }
 
-fn readiness(survey: &Survey, part: &Part, lost: &BTreeSet<&Name>) -> Option<Finding> {
-    let asks = part.wanted().next().is_some();
+fn readiness(scope: &Scope, part: &Part, lost: &BTreeSet<&Name>) -> Option<Finding> {
+    let (survey, asks) = (scope.survey, part.wanted().next().is_some());
     let has_kernels = asks || part.offered().next().is_some();
     if let Some(code) =
         part.code.iter().find(|code| code.needs_device_link()).filter(|_| !lost.is_empty() || !has_kernels)
@@ -69,6 +69,9 @@ fn readiness(survey: &Survey, part: &Part, lost: &BTreeSet<&Name>) -> Option<Fin
         let driver = runtime.driver(code);
         let message = format!("needs the vendor's device link ({driver}); a plain linker drops its device code");
         let finding = codes::NEEDS_DEVICE_LINK.says(message).symbols(lost.iter().copied());
+        // Device functions alone serve only the kernels of another library, whose own link takes them in.
+        let is_fault = scope.finished && (has_kernels || runtime::awaits_link(part));
+        let finding = if is_fault { finding.rated(Severity::Error) } else { finding };
         let can_be_finished = !lost.is_empty() && survey.is_archive() && runtime.recipe(&[part], &[]).is_some();
         return Some(if can_be_finished { finding.fix(repair_command(survey.path(), "")) } else { finding });
     }

@@ -177,7 +177,14 @@ impl<'a> Verifier<'a> {
             findings.extend(integrity::compare_digests(survey, manifest)?);
         }
         let with = &Vec::from_iter(self.with.iter().chain(suppliers));
-        let scope = Scope { survey, with, strict: self.checks.strict, gpus: &self.gate.gpus, explained: &[] };
+        let scope = Scope {
+            survey,
+            with,
+            strict: self.checks.strict,
+            finished: self.checks.finished,
+            gpus: &self.gate.gpus,
+            explained: &[],
+        };
         let explained = match survey.linked() {
             Some(part) => against::check(&scope, part, &self.against)?,
             None => against::check_library(survey, &self.against),
@@ -198,7 +205,7 @@ impl<'a> Verifier<'a> {
         });
         for finding in &mut findings {
             finding.input.get_or_insert_with(|| survey.path().into());
-            if self.checks.finished && finding.is_any(&[codes::NEEDS_DEVICE_LINK, codes::REGISTRATION_UNREACHABLE]) {
+            if self.checks.finished && finding.is_any(&[codes::REGISTRATION_UNREACHABLE]) {
                 finding.severity = Severity::Error;
             }
         }

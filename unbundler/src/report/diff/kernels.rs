@@ -13,6 +13,7 @@ use crate::kernels::spirv_text::Listing;
 use crate::tree::examine;
 use crate::{Context, Entry};
 
+/// What makes two builds of a kernel differ.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Version {
     figures: Figures,
@@ -22,9 +23,9 @@ struct Version {
 }
 
 /// By device and name. Several images may each hold a kernel of that name.
-type Kernels = BTreeMap<(String, Name), (Name, BTreeSet<Version>)>;
+type Kernels = BTreeMap<(String, Name), (Name, BTreeMap<Version, Figures>)>;
 
-fn read(entry: &Entry) -> Result<Vec<(String, Name, Version)>> {
+fn read(entry: &Entry) -> Result<Vec<(String, Name, Version, Figures)>> {
     let (image, mut found) = (examine::at_hand(entry.image)?, Vec::new());
     for part in parts::read(&Entry { image: &image, ..*entry }, &[], Wanted { digests: true, sections: false })? {
         let listing = (part.kind == Kind::Spirv).then(|| Listing::of(&part.image.data)).transpose()?;
@@ -32,9 +33,13 @@ fn read(entry: &Entry) -> Result<Vec<(String, Name, Version)>> {
         let whole = if lacks_digests { examine::fingerprint(&part.image.data)? } else { 0 };
         for kernel in part.reading.kernels {
             let own = listing.as_ref().map(|listing| listing.digest(&kernel.name)).transpose()?.or(kernel.digest);
-            let (figures, arguments) = (kernel.figures, examine::hash(&kernel.arguments));
+            // PTX grows with the numbers of its labels, which other kernels move.
+            let size = kernel.figures.size.filter(|_| part.kind != Kind::Ptx);
+            let mut figures = kernel.figures;
+            figures.size = size;
+            let arguments = examine::hash(&kernel.arguments);
             let version = Version { figures, digest: own.unwrap_or(whole), arguments, is_certain: own.is_some() };
-            found.push((part.device.clone(), kernel.name, version));
+            found.push((part.device.clone(), kernel.name, version, kernel.figures));
         }
     }
     Ok(found)
@@ -43,10 +48,10 @@ fn read(entry: &Entry) -> Result<Vec<(String, Name, Version)>> {
 fn kernels(context: &Context, entries: &[Entry]) -> Result<Kernels> {
     let mut kernels = Kernels::new();
     for found in examine::each(context, entries, read) {
-        for (device, name, version) in found? {
+        for (device, name, version, figures) in found? {
             // The stored name of an unnamed namespace differs from build to build.
             let key = if name.contains("_GLOBAL__N_") { text::demangle(&name).into() } else { name.clone() };
-            kernels.entry((device, key)).or_insert_with(|| (name, BTreeSet::new())).1.insert(version);
+            kernels.entry((device, key)).or_insert_with(|| (name, BTreeMap::new())).1.insert(version, figures);
         }
     }
     Ok(kernels)
@@ -63,19 +68,29 @@ pub fn compare(
     for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
         let sides = [old.get(key), new.get(key)];
         let [before, after] = sides.map(|side| side.map(|(_, versions)| versions));
-        let (Some(change), Some((name, _))) = (Change::between(before, after), sides[1].or(sides[0])) else { continue };
+        let (Some(change), Some((name, _))) =
+            (Change::between(versions(before), versions(after)), sides[1].or(sides[0]))
+        else {
+            continue;
+        };
         // One more or one less copy of a kernel is no new or lost kernel.
         if change != Change::Changed && is_in_both(name) {
             continue;
         }
         let differing = [(before, after), (after, before)].map(|(own, other)| {
-            own?.iter().rfind(|version| other.is_none_or(|other| !other.contains(version))).or(own?.last())
+            own?.iter()
+                .rfind(|(version, _)| other.is_none_or(|other| !other.contains_key(version)))
+                .or(own?.last_key_value())
         });
-        let figures = differing.map(|version| version.map(|version| version.figures));
-        let is_certain = change != Change::Changed || differing.iter().flatten().all(|version| version.is_certain);
+        let figures = differing.map(|version| version.map(|(_, figures)| *figures));
+        let is_certain = change != Change::Changed || differing.iter().flatten().all(|(version, _)| version.is_certain);
         let own = Some(OwnChange { device: key.0.clone(), figures, is_certain });
         changes.push(KernelChange { name: name.clone(), change, own });
     }
     changes.sort_by_key(|change| Reverse(change.weight()));
     Ok(changes)
+}
+
+fn versions(side: Option<&BTreeMap<Version, Figures>>) -> Option<Vec<&Version>> {
+    side.map(|versions| versions.keys().collect())
 }

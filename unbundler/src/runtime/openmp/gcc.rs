@@ -21,7 +21,8 @@ fn registers(linked: &Part) -> bool {
 pub(super) fn program(linked: &Part) -> Result<Option<Finding>> {
     let Some(object) = linked.node.object()? else { return Ok(None) };
     let section = |name| object.section_data(object.find_section(name).unwrap_or(0));
-    if section(GCC_KERNEL_TABLE).is_empty() {
+    // mold keeps the table's ends in a section of their own.
+    if object.sections_where(|name| *name == GCC_KERNEL_TABLE).all(|table| object.section_data(table).is_empty()) {
         return Ok(None);
     }
     if registers(linked) {
