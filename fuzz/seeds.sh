@@ -59,7 +59,8 @@ lld-link-22 /dll /noentry /nodefaultlib /force:unresolved "$SRC/../hip/kernel.ob
 hip -flto -c "$SRC/kernel.hip" -o hip-lto.o
 gcc -fopenmp -foffload=nvptx-none -fPIC -c "$SRC/omp_lib.c" -o gcc.o
 gcc -fopenmp -foffload=nvptx-none "${small[@]}" "$SRC/omp_lib.c" -o gcc.so 2> /dev/null
-icpx -fsyclbin=input "$SRC/bare_kernel.cpp" -o bare.syclbin
+"$INTEL/clang++" -fsycl --offload-new-driver -fsyclbin=input -fno-sycl-device-lib=all \
+    "$SRC/bare_kernel.cpp" -o bare.syclbin
 # The compilers of these two forms are not installed.
 cat > "$scratch/texts.c" <<'END'
 const char early[] = "architecture {sm_10}\nabiversion {0}\ncode {\n\tname = k\n}\n";

@@ -71,6 +71,6 @@ conda_of() {
     mkdir -p "$1/info"
     (cd "$1" && conda_paths > info/paths.json)
     echo '{"name": "demo", "version": "1.0", "build": "0", "build_number": 0, "depends": []}' > "$1/info/index.json"
-    micromamba package compress "$1" demo-1.0-0.conda --compression-level 3
-    micromamba package compress "$1" demo-1.0-0.tar.bz2
+    tar -cjf demo-1.0-0.tar.bz2 -C "$1" info demo
+    LC_ALL=C.UTF-8 timeout 60 micromamba package transmute demo-1.0-0.tar.bz2 --compression-level 3
 }

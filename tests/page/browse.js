@@ -81,7 +81,7 @@ async function aHundredThousandKernelsOpen() {
   assert.equal(await shownSize(), total.size);
   assert.match(String(await page.locator("#summary").textContent()), /100,000 kernels/);
   await page.locator("#search").fill("<99999>");
-  await press("Enter", "Enter");
+  await press("Enter", "Enter", "Enter");
   assert.deepEqual((await rows()).map((row) => row.name), ["void k99<99999>()"]);
 }
 

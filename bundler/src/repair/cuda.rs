@@ -4,8 +4,11 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use fatbundle_format::archive::{Member, base_name};
-use fatbundle_format::container::Format;
+use fatbundle_format::container::cuda::RELOCATABLE_SECTION;
+use fatbundle_format::container::{Container, Format};
+use fatbundle_format::host::Section;
 use fatbundle_format::host::edit::{Edit, NewSymbol, Replacement};
+use fatbundle_format::host::splice::Patches;
 use fatbundle_format::target::Model;
 use fatbundle_format::{Error, Kind, Name, Region, Result};
 use fatbundle_unbundler::Context;
@@ -60,7 +63,9 @@ pub(super) fn finish(job: &Job, piece: &mut Survey, is_outdated: bool) -> Result
         false => device_link::helpers(job, &members, Model::Cuda),
     };
     let groups = Vec::from_iter((!members.is_empty()).then_some(Group { members, helpers }));
-    let inputs = |_: &Context, group: &Group| Ok(group.all().iter().map(|part| part.node.data.clone()).collect());
+    let inputs = |_: &Context, group: &Group| {
+        Ok(group.all().into_iter().map(one_for_each_module).collect::<Result<Vec<_>>>()?.concat())
+    };
     for (group, linked) in
         groups.iter().zip(device_link::link(job, &groups, Route { model: Model::Cuda, inputs, take })?)
     {
@@ -78,6 +83,35 @@ pub(super) fn finish(job: &Job, piece: &mut Survey, is_outdated: bool) -> Result
         }
     }
     apply(job, piece, changes)
+}
+
+/// Of the modules that `ld -r` has merged, nvlink takes the first and drops the others without a word.
+fn one_for_each_module(part: &Part) -> Result<Vec<Region>> {
+    let is_relocatable =
+        |container: &&Container| container.section.as_ref().is_some_and(|name| *name == RELOCATABLE_SECTION);
+    let fatbins = Vec::from_iter(part.node.containers.iter().filter(is_relocatable));
+    if fatbins.len() < 2 {
+        return Ok(vec![part.node.data.clone()]);
+    }
+    let object = object(part)?;
+    let [code, names] = [RELOCATABLE_SECTION, links::ID_SECTION].map(|name| object.find_section(name).unwrap_or(0));
+    let text = object.section_data(names).read_all()?;
+    let ids = Vec::from_iter(text.split(|&byte| byte == 0).filter(|id| !id.is_empty()));
+    if ids.len() != fatbins.len() {
+        return Err(
+            Error::refused("its merged modules cannot be told apart").hint("repair the objects from before the merge")
+        );
+    }
+    let alone = |(fatbin, id): (&Container, &[u8])| {
+        let mut patches = Patches::default();
+        for (section, kept) in [(code, fatbin.stored.clone().unwrap_or_default()), (names, id.to_vec().into())] {
+            let Section { offset, size, .. } = object.sections[section];
+            patches.zero(offset + kept.len(), size.saturating_sub(kept.len()));
+            patches.put(offset, kept);
+        }
+        patches.apply(&object.data)
+    };
+    Ok(fatbins.into_iter().zip(ids).map(alone).collect())
 }
 
 struct Linked {

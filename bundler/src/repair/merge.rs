@@ -85,10 +85,20 @@ fn inputs(context: &Context, group: &Group) -> Result<Vec<Region>> {
                 inputs.push(for_shared_gpus(context, group, part)?)
             }
             true => inputs.extend(device_link::stand_ins(context, part, Platform::of(&host))?),
-            false => inputs.extend(device_link::stand_ins(context, part, Platform::Linux)?),
+            false => {
+                for stand_in in device_link::stand_ins(context, part, Platform::Linux)? {
+                    inputs.push(asking_for_a_bundle(stand_in)?);
+                }
+            }
         }
     }
     Ok(inputs)
+}
+
+/// The old driver embeds what it has linked only where an input refers to that.
+fn asking_for_a_bundle(stand_in: Region) -> Result<Region> {
+    let symbols = vec![NewSymbol { name: format!("{}_0", hip::BUNDLE_SYMBOL).into(), section: None, size: 0 }];
+    Edit { symbols, ..Edit::default() }.apply(&Object::parse_host(&stand_in)?)
 }
 
 /// The new driver links for every GPU that any input has code for, whatever `--offload-arch` says.

@@ -37,3 +37,4 @@ done
 ld -r helper.o k.o -o lone.o
 finished lone.o
 links lone.o
+holds lone.o

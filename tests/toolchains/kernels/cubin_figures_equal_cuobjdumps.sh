@@ -5,7 +5,7 @@ for file in $TOOLCHAINS/corpus/curand/unpacked/nvidia/cu13/lib/libcurand.so.10 \
     $TOOLCHAINS/corpus/faiss/unpacked/faiss/_swigfaiss.*.so $T/cuda/cuda-rdc.o; do
     # It lists functions too. Only a kernel has the bank of constants that holds arguments.
     # This cuobjdump refuses a file that has code for Kepler.
-    [[ $file != *faiss* ]] || { fatbundle thin $file --drop 'sm_3?' -o faiss.so && file=faiss.so; }
+    [[ $file != *faiss* ]] || { fatbundle thin $file --drop 'sm_3?' --force -o faiss.so && file=faiss.so; }
     cuobjdump -res-usage $file | awk '
         /^arch = / { target = $3 }
         /^ Function / { name = substr($2, 1, length($2) - 1) }

@@ -22,12 +22,13 @@ prints '.section .debug_info' cuobjdump -elf original.so
 status 0 cuobjdump -elf libsum.so
 never_says '.section .debug_info'
 
-# A module that keeps its address has zeros behind it, which must not hide the others.
+# A module that keeps its address splits its section, and `cuobjdump` reads the first part alone.
 echo 'extern char __start[]; void *kept = __start;' > pointer.c
 objcopy --add-symbol __start=.nv_fatbin:0,global debug.o
 g++ -shared -fPIC second.o debug.o -x c pointer.c "${runtime[@]}" -o pinned.so
 prints 'left 1 module in place' fatbundle thin pinned.so --for sm_90 -o pinned.so
-equal "$(listed pinned.so)" 'sm_90.cubin sm_90.cubin'
+equal "$(listed pinned.so), $(targets pinned.so)" 'sm_90.cubin, sm_90 sm_90'
+python3 -c 'import ctypes; ctypes.CDLL("./pinned.so")'
 
 curand=$(find $TOOLCHAINS/curand -name libcurand.so.10)
 fatbundle thin $curand --for sm_89 --keep-portable -o libcurand.so.10

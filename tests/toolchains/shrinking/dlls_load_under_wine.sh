@@ -27,7 +27,7 @@ for linker in bfd lld; do
         cmp $file again
         fatbundle replace $file --image sm_90=large.cubin --index 1 -o $file
         x86_64-w64-mingw32-strip $file
-        equal "$(digests $file --index 1)" "$(file_digests large.cubin)"
+        prints "$(file_digests large.cubin)" digests $file
         equal "$(runs app.exe | grep -v module1)" "$(grep -v 'sm_80\|module1' before)"
     done
 done

@@ -9,7 +9,9 @@ for linker in bfd gold lld mold 'bfd -Wl,-z,pack-relative-relocs' 'lld -Wl,-z,pa
         echo "$linker $kind"
         build -fuse-ld=$linker $kind
         thins 1150000
-        survives strip llvm-strip-22 rpath 'patchelf --add-needed libm.so.6' both both_reversed
+        survives strip llvm-strip-22 rpath 'patchelf --add-needed libm.so.6' both
+        # These two break mold's own program of fixed addresses as well.
+        [ "$linker $kind" = 'mold -no-pie' ] || survives both_reversed
         status 0 readelf --all --wide $file
         never_says Warning
     done

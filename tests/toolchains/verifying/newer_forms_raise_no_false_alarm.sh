@@ -17,7 +17,7 @@ prints Fill fatbundle list --kernels sycl.o
 
 $INTEL/clang++ -fsycl --offload-new-driver -fsyclbin=input -fno-sycl-device-lib=all $SRC/bare_kernel.cpp -o k.syclbin
 passes k.syclbin --runs-on pvc
-prints spirv fatbundle list k.syclbin
+prints fill fatbundle list --kernels k.syclbin
 
 hip --target=arm64ec-pc-windows-msvc -c $SRC/kernel.hip -o ec.obj
 equal "$(targets ec.obj)" "$(targets $T/hip/kernel.obj)"

@@ -15,8 +15,8 @@ echo 'GROUP ( libscale.a )' > libthrough.so
 loses link-after-link $icpx main.o -L. -lthrough
 
 scale -flto
-llvm-ranlib-22 libscale.a
-loses lto-hides-code $icpx -flto -fuse-ld=lld main.o libscale.a
+crashes $icpx -flto main.o libscale.a -o app
+finds lto-hides-code --link -- $icpx -flto main.o libscale.a
 finds lto-hides-code libscale.a
 
 use_2022

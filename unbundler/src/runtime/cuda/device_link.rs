@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use fatbundle_format::container::Format;
 use fatbundle_format::host::{Object, elf_tables};
-use fatbundle_format::target::Gpu;
+use fatbundle_format::target::{Gpu, Model};
 use fatbundle_format::{Kind, Name, Result, stream};
 use object::elf;
 use wildmatch::WildMatch;
@@ -30,7 +30,9 @@ fn is_result(part: &Part) -> bool {
 
 pub(super) fn is_done(part: &Part, all: &[&Part]) -> bool {
     let is_defined = |name| all.iter().any(|other| is_result(other) && other.host.exports.contains(name));
-    calls(part).next().is_some() && calls(part).all(is_defined)
+    // `ld -r` may have merged it with its device link.
+    let is_merged = is_result(part) && part.unlinked(Model::Cuda).next().is_some();
+    (is_merged || calls(part).next().is_some()) && calls(part).all(is_defined)
 }
 
 pub(super) fn missing(linked: &Part) -> Option<Finding> {
