@@ -88,7 +88,9 @@ fn edit(context: &Context, unit: &Node) {
     let mut changed: Vec<Container> = unit.containers.iter().filter(is_small).take(8).map(thinned).collect();
     changed.push(bundle_sections::container(Image::new("sycl-spir64", vec![1].into())));
     for containers in [&changed[..], &[]] {
-        reread(original, rewrite::rewrite(context, unit, containers).and_then(|content| content.into_region(context)));
+        let written = rewrite::rewrite(context, unit, containers).and_then(|content| content.into_region(context));
+        // An image that is an ELF file itself may become a container, or nothing.
+        reread(if unit.is_host() { original } else { &[] }, written);
     }
     if let Ok(Some(object)) = unit.object() {
         let _ = object.definitions();

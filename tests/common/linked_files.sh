@@ -88,7 +88,8 @@ random_file() {
         pick $choices
         flags+=("$picked")
     done
-    [ "${flags[0]}" = -fuse-ld=gold ] || pick -Wl,-z,{separate-code,noseparate-code,pack-relative-relocs}
+    # gold has none of these, and glibc refuses this mold's RELR.
+    [[ ${flags[0]} == *[gm]old ]] || pick -Wl,-z,{separate-code,noseparate-code,pack-relative-relocs}
     echo "seed $1: ${flags[*]} $picked: ${lines[*]}"
     build "${flags[@]}" "$picked"
 }

@@ -66,11 +66,14 @@ conda_paths() {
     done < <(find -L demo -type f | sort) | jq -s '{paths: ., paths_version: 1}'
 }
 
-# conda_of FOLDER: demo-1.0-0.conda and demo-1.0-0.tar.bz2, by micromamba.
+# conda_of FOLDER: demo-1.0-0.conda and demo-1.0-0.tar.bz2. micromamba hangs on packing the sample.
 conda_of() {
     mkdir -p "$1/info"
     (cd "$1" && conda_paths > info/paths.json)
     echo '{"name": "demo", "version": "1.0", "build": "0", "build_number": 0, "depends": []}' > "$1/info/index.json"
     tar -cjf demo-1.0-0.tar.bz2 -C "$1" info demo
-    LC_ALL=C.UTF-8 timeout 60 micromamba package transmute demo-1.0-0.tar.bz2 --compression-level 3
+    local part
+    for part in info:info pkg:demo; do tar --zstd -cf "${part%:*}-demo-1.0-0.tar.zst" -C "$1" "${part#*:}"; done
+    echo '{"conda_pkg_format_version": 2}' > metadata.json
+    zip -q0m demo-1.0-0.conda metadata.json {info,pkg}-demo-1.0-0.tar.zst
 }

@@ -8,7 +8,13 @@ sources() {
     local name
     for name in first second; do
         cat > "$1/$name.cu" <<EOF
+#ifdef CALLS
+__device__ int first_value(), second_value();
+__device__ int ${name}_value() { return 21; }
+__global__ void ${name}_kernel(int *p) { *p = first_value() + second_value(); }
+#else
 __global__ void ${name}_kernel(int *p) { *p = 42; }
+#endif
 int $name() {
   int *device, host = 0;
   if (cudaMalloc(&device, 4) != cudaSuccess) return 0;
@@ -61,7 +67,8 @@ sm_80||-rdc=true
 sm_80,compute_80||-rdc=true
 sm_80,compute_80|sm_80|-rdc=true
 sm_80,sm_90|sm_80,sm_90,compute_90|-rdc=true
-compute_80||-rdc=true'
+compute_80||-rdc=true
+sm_80,compute_80|sm_80|-rdc=true -DCALLS'
 
 gencode() {
     local code
@@ -70,7 +77,7 @@ gencode() {
 
 # shellcheck disable=SC2046,SC2086 # Options are words.
 build() {
-    local first second options program="${1//[|=,]/_}"
+    local first second options program="${1//[|=, ]/_}"
     IFS='|' read -r first second options <<< "$1"
     nvcc $(gencode "$first") $options -c first.cu -o "$program.1.o"
     nvcc $(gencode "${second:-$first}") $options -c second.cu -o "$program.2.o"

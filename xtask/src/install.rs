@@ -23,6 +23,7 @@ const CONDA: &[(&str, &str)] = &[
          cuda-cudart-static_linux-64 cuda-nvvm-impl",
     ),
     ("cuda-tools", "cuda-version=13.2 cuda-nvprune cuda-nvdisasm"),
+    ("cuda-12", "cuda-cuobjdump=12.4"),
     ("glibc-2.17", "sysroot_linux-64=2.17"),
     ("comgr", "rocm-comgr=6.3.3"),
 ];

@@ -1,12 +1,12 @@
 # Names, registers, shared memory and stack equal NVIDIA's own report, for cubins of ABI version 8 (cuRAND), of version
-# 7 (faiss, from sm_60 on), and for relocatable ones.
+# 7 (faiss, from sm_35 on), and for relocatable ones.
 . $TESTS/common/kernels.sh
 for file in $TOOLCHAINS/corpus/curand/unpacked/nvidia/cu13/lib/libcurand.so.10 \
     $TOOLCHAINS/corpus/faiss/unpacked/faiss/_swigfaiss.*.so $T/cuda/cuda-rdc.o; do
     # It lists functions too. Only a kernel has the bank of constants that holds arguments.
-    # This cuobjdump refuses a file that has code for Kepler.
-    [[ $file != *faiss* ]] || { fatbundle thin $file --drop 'sm_3?' --force -o faiss.so && file=faiss.so; }
-    cuobjdump -res-usage $file | awk '
+    # Today's cuobjdump refuses the old ones.
+    [[ $file == *faiss* ]] && dump=$TOOLCHAINS/cuda-12/bin/cuobjdump || dump=cuobjdump
+    $dump -res-usage $file | awk '
         /^arch = / { target = $3 }
         /^ Function / { name = substr($2, 1, length($2) - 1) }
         /REG:.*CONSTANT\[0\]/ { gsub(/[A-Z]+:/, ""); print target, name, $1, $3, $2 }' | sort > theirs

@@ -48,4 +48,6 @@ status 2 fatbundle thin $dll --for sm_90 -o $dll
 says signature --force
 prints 'signature is removed' fatbundle thin $dll --for sm_90 --force -o $dll
 equal "$(runs random.exe)" "$expected"
-equal "$(cuobjdump -lelf $dll | grep -o 'sm_[0-9]*' | sort -u)" sm_90
+# cuobjdump for Linux reads no PE file.
+x86_64-w64-mingw32-objcopy -O binary -j .nv_fatb $dll fatbins
+equal "$(cuobjdump -lelf fatbins | grep -o 'sm_[0-9]*' | sort -u)" sm_90

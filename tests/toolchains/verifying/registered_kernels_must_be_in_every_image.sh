@@ -30,8 +30,8 @@ passes libk.so --runs-on sm_90
 says "note[kernel-not-in-image]"
 finds kernel-not-in-image libk.so --runs-on sm_86,sm_90
 passes libk.so --runs-on sm_86 --ignore-kernel not_everywhere
-sed -i 's/!= 800/!= 860/' k.cu
-both sm_86 app 'nvcc $gap -O2 -gencode arch=compute_86,code=sm_86 -Xcompiler -fno-pie -c k.cu
+sed -i 's/!= 800/!= 900/' k.cu
+both sm_90 app 'nvcc $gap -O2 -gencode arch=compute_100,code=sm_100 -Xcompiler -fno-pie -c k.cu
     gcc -no-pie -s main.c k.o $runtime -lstdc++ -o app'
 both gfx90a k.o 'hip $gap -O0 -c k.cu'
 both gfx90a libk.so 'hip $gap -fPIC -c k.cu && gcc -shared -s -fPIC k.o $stub -o libk.so'

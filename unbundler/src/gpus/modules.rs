@@ -138,12 +138,14 @@ fn of_unit(unit: &Node, entries: &[&Entry], first: usize) -> Result<Vec<Offer>> 
     // Which of them went into which device link shows only as the program starts.
     let sources: Arc<[usize]> = (0..modules.len()).filter(is_source).map(|position| first + position).collect();
     for (offer, module) in offers.iter_mut().zip(&modules) {
-        if module.wrappers.iter().any(|wrapper| wrapper.is_device_link) {
+        let is_device_link = module.wrappers.iter().any(|wrapper| wrapper.is_device_link);
+        if is_device_link {
             offer.sources = sources.clone();
         }
         let container = &unit.containers[module.containers.start];
-        offer.counts = !offer.candidates.is_empty()
-            || (container.format.may_be_empty && container.images.iter().all(Image::is_host));
+        let is_emptied = container.format.may_be_empty && container.images.iter().all(Image::is_host);
+        // nvcc adds a device link to every program, also where there is nothing to link.
+        offer.counts = !offer.candidates.is_empty() || (is_emptied && !(is_device_link && sources.is_empty()));
     }
     Ok(offers.into_iter().chain(by_kernel(&registered)?).collect())
 }

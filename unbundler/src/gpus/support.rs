@@ -65,6 +65,13 @@ impl Verdict {
     }
 }
 
+#[derive(Default)]
+struct Relink<'a> {
+    taken: Vec<&'a Candidate>,
+    /// The positions of the modules that have nothing for the GPU.
+    left_out: Vec<usize>,
+}
+
 fn choose(offer: &Offer, gpu: &Gpu) -> Choice {
     let is_linked = offer.role != Role::Unlinked;
     match gpu {
@@ -83,7 +90,7 @@ impl Support {
 
     /// The usual GPUs of the vendors that it has code for, and any other that its code names.
     pub fn gpus(&self) -> Vec<Gpu> {
-        let candidates = || self.offers.iter().filter(|offer| offer.counts).flat_map(|offer| &offer.candidates);
+        let candidates = || self.offers.iter().flat_map(|offer| self.code_of(offer));
         let named: HashSet<&Gpu> = candidates().filter_map(|candidate| candidate.gpu.as_ref()).collect();
         let named: HashSet<Gpu> =
             named.into_iter().filter_map(|gpu| Some(names::describe(&gpu.without_suffix())?.gpu)).collect();
@@ -94,22 +101,38 @@ impl Support {
 
     /// What it has code for, among the GPUs of that vendor.
     pub fn targets_for(&self, gpu: &Gpu) -> BTreeSet<String> {
-        let candidates = self.offers.iter().filter(|offer| offer.counts).flat_map(|offer| &offer.candidates);
+        let candidates = self.offers.iter().flat_map(|offer| self.code_of(offer));
         candidates.filter(|candidate| candidate.is_for_vendor_of(gpu)).map(Candidate::label).collect()
     }
 
     /// The programming models that have any code for the vendor of `gpu`. All of their modules must run.
     fn models_for(&self, gpu: &Gpu) -> HashSet<Model> {
-        let has_code =
-            |offer: &&Offer| offer.counts && offer.candidates.iter().any(|candidate| candidate.is_for_vendor_of(gpu));
+        let has_code = |offer: &&Offer| self.code_of(offer).any(|candidate| candidate.is_for_vendor_of(gpu));
         self.offers.iter().filter(has_code).map(|offer| offer.model).collect()
     }
 
-    /// The PTX from which the driver could link a module anew, which takes some from every object of its device link.
-    fn relinked(&self, offer: &Offer, gpu: &Gpu) -> Option<Vec<&Candidate>> {
-        let (Gpu::Nvidia(gpu), [_, ..]) = (gpu, &offer.sources[..]) else { return None };
-        let sources = offer.sources.iter().map(|&source| &self.offers[source].candidates);
-        sources.map(|candidates| Some(&candidates[cuda::gpus::best_ptx(candidates, gpu)?])).collect()
+    /// Nothing for a module that does not count. An empty device link stands for the modules that go into it.
+    fn code_of<'a>(&'a self, offer: &'a Offer) -> impl Iterator<Item = &'a Candidate> {
+        let sources = offer.sources.iter().filter(|_| offer.candidates.is_empty()).map(|&source| &self.offers[source]);
+        sources.chain([offer]).filter(|_| offer.counts).flat_map(|offer| &offer.candidates)
+    }
+
+    /// Where a device link has nothing for the GPU, the driver links anew those of its modules that do.
+    fn relinked(&self, offer: &Offer, gpu: &Gpu) -> Option<Relink<'_>> {
+        let mut link = Relink::default();
+        for (position, source) in offer.sources.iter().map(|&position| (position, &self.offers[position])) {
+            match choose(source, gpu).chosen() {
+                Some(chosen) => link.taken.push(&source.candidates[chosen]),
+                None => link.left_out.push(position),
+            }
+        }
+        link.taken.iter().find(|candidate| candidate.kind == Some(Kind::Ptx))?;
+        let absent =
+            link.left_out.iter().filter_map(|&position| self.offers[position].smallest()?.image.inspect().ok());
+        let absent: HashSet<Name> = absent.flat_map(|details| details.exports).collect();
+        let fails = !absent.is_empty() && link.taken.iter().any(|candidate| cuda::gpus::calls_any(candidate, &absent));
+        link.left_out.retain(|&position| self.offers[position].names().is_none_or(|names| !names.is_empty()));
+        (!fails).then_some(link)
     }
 
     /// `None` where the file has no code for that vendor.
@@ -124,7 +147,9 @@ impl Support {
             let choice = if link_fails && is_one_link(offer) { Choice::Nothing } else { choose(offer, gpu) };
             let relinked = if choice == Choice::Nothing { self.relinked(offer, gpu) } else { None };
             let is_jit = matches!(choice, Choice::Jit(_)) || relinked.is_some();
-            let loaded = relinked.into_iter().flatten().chain(choice.chosen().map(|chosen| &offer.candidates[chosen]));
+            let Relink { taken, left_out } = relinked.unwrap_or_default();
+            verdict.unserved.extend(left_out);
+            let loaded = taken.into_iter().chain(choice.chosen().map(|chosen| &offer.candidates[chosen]));
             loaded.for_each(|candidate| verdict.load(candidate, gpu, is_jit));
             match choice {
                 _ if is_jit => verdict.modules.jit += 1,
@@ -212,7 +237,7 @@ impl Support {
             (_, None) => choice == Choice::Unknown && candidate.kind != Some(Kind::Cubin),
         };
         let relinked = if choice == Choice::Nothing { self.relinked(offer, gpu) } else { None };
-        offer.candidates.iter().filter(is_needed).chain(relinked.into_iter().flatten()).collect()
+        offer.candidates.iter().filter(is_needed).chain(relinked.unwrap_or_default().taken).collect()
     }
 }
 

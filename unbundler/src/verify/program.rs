@@ -9,7 +9,7 @@ use fatbundle_format::target::Model;
 
 use crate::finding::codes;
 use crate::io::text::count;
-use crate::runtime::Scope;
+use crate::runtime::{Scope, cuda};
 use crate::survey::{Code, Part, Survey};
 use crate::{Finding, Severity};
 
@@ -51,7 +51,9 @@ pub(super) fn emptied_modules(survey: &Survey) -> Vec<Finding> {
         (survey.is_archive() || survey.linked().is_some()) && modules.any(|module| !is_emptied(&module));
     let finding = |part: &Part| {
         let dangling = part.host.wrappers.iter().filter(|wrapper| wrapper.points_at == Pointee::Nothing).count();
-        let number = dangling + part.node.containers.iter().filter(is_module).filter(is_emptied).count();
+        let emptied = part.modules.iter().filter(|module| !cuda::is_left_to_the_driver(part, module));
+        let emptied = emptied.flat_map(|module| &part.node.containers[module.containers.clone()]);
+        let number = dangling + emptied.filter(is_module).filter(is_emptied).count();
         let message =
             format!("the host code registers {} whose device code was removed", count(number, "HIP or CUDA module"));
         let finding = codes::DEVICE_CODE_REMOVED.says(message).at(part.location());

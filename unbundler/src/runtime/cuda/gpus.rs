@@ -1,7 +1,10 @@
 //! Which image NVIDIA's driver gives a GPU. The rules are those of the CUDA programming guide on compatibility.
 
-use fatbundle_format::Kind;
+use std::collections::HashSet;
+
 use fatbundle_format::target::{Gpu, Nvidia};
+use fatbundle_format::{Kind, Name};
+use memchr::memmem;
 
 use crate::runtime::choice::{Candidate, Choice};
 
@@ -39,6 +42,19 @@ fn best(candidates: &[Candidate], gpu: &Nvidia, kinds: &[Kind], is_compiled_late
 
 pub fn best_ptx(candidates: &[Candidate], gpu: &Nvidia) -> Option<usize> {
     best(candidates, gpu, &[Kind::Ptx], true)
+}
+
+/// Whether it needs one of these functions or variables from another module.
+pub fn calls_any(candidate: &Candidate, names: &HashSet<Name>) -> bool {
+    if candidate.kind != Some(Kind::Ptx) {
+        return candidate.image.inspect().is_ok_and(|details| details.imports.iter().any(|name| names.contains(name)));
+    }
+    let text = candidate.image.data.read_all().unwrap_or_default();
+    let declarations =
+        memmem::find_iter(&text, b".extern").filter_map(|at| text[at..].split(|&byte| byte == b';').next());
+    let mut words =
+        declarations.flat_map(|text| text.split(|byte| !byte.is_ascii_alphanumeric() && !b"_$".contains(byte)));
+    words.any(|word| names.contains(&Name::from(word)))
 }
 
 /// Whether something other than the driver might use it for this GPU, such as a linker that the library runs.

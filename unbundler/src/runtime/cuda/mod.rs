@@ -4,14 +4,15 @@ mod device_link;
 pub mod finish;
 pub mod gpus;
 
-use fatbundle_format::Result;
 use fatbundle_format::container::{Container, Format, cuda};
 use fatbundle_format::target::Model;
+use fatbundle_format::{Kind, Result};
 
 use super::{Recipe, Runtime, Scope, registrations};
 use crate::Finding;
 use crate::link::{Driver, Link, Linked};
 use crate::survey::{Code, Part};
+use crate::tree::Module;
 
 pub struct Cuda;
 
@@ -53,4 +54,11 @@ impl Runtime for Cuda {
         (link.driver == Driver::Nvcc && code.format == Format::CUDA_FATBIN)
             || (link.is_compiler() && link.has(&["-offload-link", "-fgpu-rdc"], &[]))
     }
+}
+
+/// Where code is built as PTX alone, nvcc's device link is empty, and the driver links when the program starts.
+pub fn is_left_to_the_driver(part: &Part, module: &Module) -> bool {
+    let mut sources = part.code.iter().filter(|code| code.is(Model::Cuda) && !code.ready).peekable();
+    module.wrappers.iter().any(|wrapper| wrapper.is_device_link)
+        && (sources.peek().is_none() || sources.any(|code| code.kind() == Some(Kind::Ptx)))
 }

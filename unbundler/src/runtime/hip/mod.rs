@@ -40,6 +40,14 @@ impl Runtime for Hip {
         finish::recipe(members, given)
     }
 
+    /// Said only of a member without kernels. Whether those of the others arrived is seen by their names.
+    fn is_device_linked(&self, part: &Part, all: &[&Part]) -> bool {
+        let mut awaited = part.host.imports.iter().filter(|name| finish::is_link_symbol(name)).peekable();
+        part.offered().next().is_none()
+            && awaited.peek().is_some()
+            && awaited.all(|name| all.iter().any(|other| other.host.exports.contains(name)))
+    }
+
     fn driver(&self, _: &Code) -> &'static str {
         "clang --hip-link -fgpu-rdc"
     }
