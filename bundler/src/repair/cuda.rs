@@ -205,8 +205,7 @@ fn check(group: &Group, link: &Part) -> Result<()> {
 
 /// The files that may be the `cudadevrt` which `compiler` linked.
 fn device_runtimes(compiler: &Program) -> Vec<PathBuf> {
-    let program =
-        which::which(&compiler.path).and_then(|path| Ok(path.canonicalize().unwrap_or(path))).unwrap_or_default();
+    let program = which::which(&compiler.path).map(|path| path.canonicalize().unwrap_or(path)).unwrap_or_default();
     let root = program.ancestors().nth(2).unwrap_or(Path::new("/"));
     let targets = root.join("targets").read_dir().into_iter().flatten().flatten().map(|entry| entry.path().join("lib"));
     let named = compiler.flags.iter().filter_map(|flag| flag.strip_prefix("-L")).map(PathBuf::from);

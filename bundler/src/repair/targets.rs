@@ -107,7 +107,10 @@ fn judge(job: &Job, gpu: Nvidia, tally: &Tally, compiled: usize) -> Result<()> {
     match (compiled + tally.native, left.is_empty()) {
         (0, true) => Err(Error::refused(format!("it has no CUDA fatbin to add {gpu} to"))),
         (0, false) => Err(Error::refused(left.join("; ")).hint("build it again for that GPU")),
-        _ => Ok(left.into_iter().for_each(|warning| job.warn(warning))),
+        _ => {
+            left.into_iter().for_each(|warning| job.warn(warning));
+            Ok(())
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use zerocopy::FromBytes;
 use zerocopy::little_endian::U32;
 
 use crate::host::Object;
+use crate::target::nvidia::PtxVersion;
 use crate::target::{Amd, Gpu, Nvidia, amd, intel};
 use crate::{Region, Result};
 
@@ -37,7 +38,7 @@ fn is_specific(object: &Object) -> Result<bool> {
 }
 
 /// The GPU and the ISA version in the first lines of PTX.
-pub fn of_ptx(data: &Region) -> Result<(Option<Gpu>, Option<(u16, u16)>)> {
+pub fn of_ptx(data: &Region) -> Result<(Option<Gpu>, Option<PtxVersion>)> {
     let head = String::from_utf8_lossy(&data.head(4096)?).into_owned();
     let value =
         |directive| head.lines().find_map(|line| line.trim().strip_prefix(directive)?.split_whitespace().next());

@@ -12,6 +12,9 @@ impl fmt::Display for Release {
     }
 }
 
+/// The major and minor version of the PTX language.
+pub type PtxVersion = (u16, u16);
+
 pub struct Capability {
     pub version: u32,
     pub generation: &'static str,
@@ -59,7 +62,7 @@ pub const CAPABILITIES: &[Capability] = &[
 
 /// Each release with its Linux driver branch and the newest PTX ISA that it reads, from their release notes.
 #[rustfmt::skip]
-const RELEASES: &[((u16, u16), u16, (u16, u16))] = &[
+const RELEASES: &[((u16, u16), u16, PtxVersion)] = &[
     ((7, 0), 346, (4, 2)), ((7, 5), 352, (4, 3)), ((8, 0), 367, (5, 0)), ((9, 0), 384, (6, 0)), ((9, 1), 390, (6, 1)),
     ((9, 2), 396, (6, 2)), ((10, 0), 410, (6, 3)), ((10, 1), 418, (6, 4)), ((10, 2), 440, (6, 5)),
     ((11, 0), 450, (7, 0)), ((11, 1), 455, (7, 1)), ((11, 2), 460, (7, 2)), ((11, 3), 465, (7, 3)),
@@ -77,7 +80,7 @@ impl Release {
     pub const WITH_CUBIN_ABI_8: Self = Self(13, 0);
 
     /// The first that reads PTX of this ISA version. Beyond the table, the two have counted in step.
-    pub fn for_ptx(isa: (u16, u16)) -> Self {
+    pub fn for_ptx(isa: PtxVersion) -> Self {
         let known = RELEASES.iter().find(|(.., newest)| *newest >= isa);
         known.map_or(Self(isa.0.saturating_add(4), isa.1), |((major, minor), ..)| Self(*major, *minor))
     }

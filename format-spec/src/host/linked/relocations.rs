@@ -52,7 +52,8 @@ fn pack(slots: &BTreeSet<u64>) -> Vec<u8> {
     while let Some(first) = slots.next() {
         bytes.u64(first);
         for start in (first.saturating_add(8)..u64::MAX).step_by(BITMAP_WORDS as usize * 8) {
-            let is_covered = |slot: &u64| slot.wrapping_sub(start) < BITMAP_WORDS * 8 && (slot - start) % 8 == 0;
+            let is_covered =
+                |slot: &u64| slot.wrapping_sub(start) < BITMAP_WORDS * 8 && (slot - start).is_multiple_of(8);
             let bits =
                 std::iter::from_fn(|| slots.next_if(is_covered)).fold(0, |bits, at| bits | 1 << ((at - start) / 8));
             if bits == 0 {
