@@ -10,13 +10,16 @@ use serde_json::{Value, json};
 /// Fields whose wording may change.
 const PROSE: [&str; 3] = ["message", "fix", "error"];
 
-/// Wrong results of a release: `--strict` passed what it had not read or could not decide.
-const CORRECTED_TO_STATUS_1: [&str; 5] = [
-    "verify --json --strict testdata/containers/plain.bundle",
-    "verify --json --strict testdata/containers/text.bundle",
-    "verify --json --strict testdata/containers/v2.bundle",
-    "verify --json --strict testdata/containers/v3.bundle",
-    "verify --json --strict testdata/stored/schema-1/parts/host-fat.o",
+/// Wrong results of a release, and the right status.
+const CORRECTED: [(&str, i32); 6] = [
+    // `--strict` passed what it had not read or could not decide.
+    ("verify --json --strict testdata/containers/plain.bundle", 1),
+    ("verify --json --strict testdata/containers/text.bundle", 1),
+    ("verify --json --strict testdata/containers/v2.bundle", 1),
+    ("verify --json --strict testdata/containers/v3.bundle", 1),
+    ("verify --json --strict testdata/stored/schema-1/parts/host-fat.o", 1),
+    // This succeeded, and left a CUDA member without its device link.
+    ("repair testdata/stored/schema-1/repaired.a --from testdata/sycl/good -o out", 2),
 ];
 
 const ADDED_NOTE: &str = "hip-runtime-needed";
@@ -40,6 +43,8 @@ fn differences(place: &str, old: &Value, new: &Value) -> Vec<String> {
             .flat_map(|(key, old)| match new.get(key) {
                 None => vec![format!("{place}.{key} is lost")],
                 Some(new) if PROSE.contains(&key.as_str()) && old.is_string() && new.is_string() => Vec::new(),
+                // A finding may gain advice.
+                Some(new) if key == "fix" && new.is_string() => Vec::new(),
                 Some(new) => differences(&format!("{place}.{key}"), old, new),
             })
             .collect(),
@@ -63,7 +68,7 @@ fn replay(case: &Case) -> Vec<String> {
         .output()
         .unwrap();
     let manifest = fs::read(folder.path().join("out/manifest.json")).unwrap_or_default();
-    let status = if CORRECTED_TO_STATUS_1.contains(&case.run.as_str()) { 1 } else { case.status };
+    let status = CORRECTED.iter().find(|(run, _)| *run == case.run).map_or(case.status, |&(_, status)| status);
     let mut found = differences("status", &json!(status), &json!(output.status.code()));
     for (place, old, new) in [("stdout", &case.stdout, output.stdout), ("manifest", &case.manifest, manifest)] {
         let mut new = serde_json::from_slice(&new).unwrap_or_else(|_| json!("no JSON"));

@@ -79,12 +79,13 @@ offset_of() { LC_ALL=C grep -abo -m1 -e "$1" "$2" | sed -n '1s/:.*//p'; }
 # blocks DOCUMENT TAG: the lines of the document's fenced blocks with that tag. There must be some.
 blocks() { sed -n '/^```'"$2"'$/,/^```$/{/^```/!p}' "$T/../$1" | grep ''; }
 
-# follow_manual DOCUMENT TAG: runs the commands of those blocks in a new folder, and checks the output shown below each.
+# follow_manual DOCUMENT TAG [FILE...]: runs the commands of those blocks in a new folder that has links to these files,
+# and checks the output shown below each.
 follow_manual() (
     text=$(blocks "$1" "$2")
     mapfile -t lines <<<"$text"
     cd "$(mktemp -d -p "$PWD")"
-    ln -s "$T" testdata
+    ln -s "$T" "${@:3}" .
     for line in "${lines[@]}"; do
         case $line in
             '$ '*'# fails'*) crashes eval "${line#$ }" ;;

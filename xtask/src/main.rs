@@ -27,7 +27,10 @@ fn main() -> Result<()> {
         ["toolchains"] => install::all(),
         ["test-toolchains", filter @ ..] => {
             install::all()?;
-            corpus::PACKAGES.iter().filter(|package| package.is_small).try_for_each(|package| package.fetch().map(drop))?;
+            corpus::PACKAGES
+                .iter()
+                .filter(|package| package.is_small)
+                .try_for_each(|package| package.fetch().map(drop))?;
             run(cargo().args(["test", "--locked", "--test", "scripts", "--", "--ignored"]).args(filter))
         }
         ["bench", cases @ ..] => install::all().and_then(|()| bench::run(cases)),

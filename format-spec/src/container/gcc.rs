@@ -4,6 +4,7 @@ use super::whole::{text_at, whole};
 use super::{Container, Contents, Format, Hidden};
 use crate::host::Object;
 use crate::image::processor;
+use crate::target::Model;
 use crate::{Region, Result, plan};
 
 pub const GCC_TARGET: &str = "gcc-offload";
@@ -33,5 +34,6 @@ fn find(object: &Object, contents: &mut Contents) -> Result<()> {
 fn decode_ptx(object: &Object, section: usize, offset: u64) -> Option<Container> {
     let text = text_at(object, section, offset)?;
     let (Some(gpu), Some(_)) = processor::of_ptx(&text).ok()? else { return None };
-    Some(whole(Format::GCC_PTX, &format!("openmp-nvptx64-nvidia-cuda--{gpu}"), text).placed(object, section))
+    let target = format!("{}-nvptx64-nvidia-cuda--{gpu}", Model::OpenMp.name());
+    Some(whole(Format::GCC_PTX, &target, text).placed(object, section))
 }

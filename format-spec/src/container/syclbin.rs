@@ -6,6 +6,7 @@ use zerocopy::little_endian::{U32, U64};
 use super::types::refuse_overlaps;
 use super::{Container, Format, Image, Signature};
 use crate::image::Kind;
+use crate::target::{Model, Target};
 use crate::{Error, Region, Result, limits};
 
 const MODULE_SIZE: u64 = 32;
@@ -56,8 +57,9 @@ fn decode(data: &Region) -> Result<Container> {
         let row: Row = data.record(rows + index * row_size, "an image's header")?;
         let image = table.slice(row.offset.get(), row.size.get(), "the image")?;
         let is_for_cpu = crate::image::device_kind(&image.head(64)?) == Some(Kind::CpuAot);
-        let native = if is_for_cpu { "sycl-spir64_x86_64" } else { "sycl-spir64_gen" };
-        Ok(Image::new(if index < portable { "sycl-spir64" } else { native }, image))
+        let native = if is_for_cpu { "spir64_x86_64" } else { "spir64_gen" };
+        let triple = if index < portable { "spir64" } else { native };
+        Ok(Image::new(Target::of(Model::Sycl, triple.as_bytes()).id, image))
     };
     let images = (0..count).map(image).collect::<Result<Vec<_>>>()?;
     refuse_overlaps(images.iter().map(|image| &image.data))?;

@@ -114,12 +114,13 @@ fn by_image(target: &TargetChange) -> String {
     )
 }
 
-/// The largest changes of all targets first.
+/// The largest changes first. The kernels of a target that came or went as a whole would bury them, and so come last.
 fn kernels(document: &mut Document, targets: &[TargetChange]) {
     type Column = (&'static str, fn(Figures) -> Option<u64>);
-    let mut changes = Vec::from_iter(targets.iter().flat_map(|target| &target.kernels));
-    changes.sort_by_key(|kernel| Reverse(kernel.weight()));
-    let changes = Vec::from_iter(changes.into_iter().filter_map(|kernel| Some((kernel, kernel.own.as_ref()?))));
+    let mut changes =
+        Vec::from_iter(targets.iter().flat_map(|target| target.kernels.iter().map(|kernel| (target.change, kernel))));
+    changes.sort_by_key(|(of_target, kernel)| (*of_target != Change::Changed, Reverse(kernel.weight())));
+    let changes = Vec::from_iter(changes.into_iter().filter_map(|(_, kernel)| Some((kernel, kernel.own.as_ref()?))));
     let mut columns: Vec<Column> = vec![
         (">Size", |figures| figures.size),
         (">Registers", |figures| figures.registers),

@@ -11,6 +11,8 @@ for file in $TOOLCHAINS/corpus/curand/unpacked/nvidia/cu13/lib/libcurand.so.10 \
         /^ Function / { name = substr($2, 1, length($2) - 1) }
         /REG:.*CONSTANT\[0\]/ { gsub(/[A-Z]+:/, ""); print target, name, $1, $3, $2 }' | sort > theirs
     kernel_rows "target name registers shared stack" $file --target 'sm_*' | sed 's/ null$/ UNKNOWN/' | sort > ours
+    # Before the device link no stack size is stated, and for that cuobjdump prints 0.
+    [[ $file != *rdc.o ]] || sed -i 's/ 0$/ UNKNOWN/' theirs
     grep -q _Z ours
     cmp ours theirs
 done

@@ -119,7 +119,7 @@ fn unknown(text: &str) -> Error {
     };
     let mut near = Vec::new();
     for known in all() {
-        let names = known.products.split(", ").map(String::from).chain([known.gpu.to_string()]);
+        let names = known.products.split_terminator(", ").map(String::from).chain([known.gpu.to_string()]);
         near.extend(names.map(|name| (likeness(&known, &name), name)));
     }
     near.sort_by(|a, b| b.0.total_cmp(&a.0));

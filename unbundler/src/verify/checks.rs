@@ -1,12 +1,8 @@
 //! What a caller asks to be checked.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use fatbundle_format::Result;
-
-use super::{Verifier, link, sorted};
-use crate::{Context, Finding};
+use crate::Context;
 
 /// What to check besides the file itself.
 #[derive(Default)]
@@ -34,30 +30,4 @@ pub struct Checks {
     pub finished: bool,
     /// What the checks run in.
     pub context: Context,
-}
-
-impl Checks {
-    /// The findings for a file, folder or package, the gravest first.
-    /// Damage is a finding; a file that cannot be read is an error.
-    pub fn verify(&self, path: impl AsRef<Path>) -> Result<Vec<Finding>> {
-        let mut all = Vec::new();
-        let overall =
-            self.verifier()?.walk(&[path.as_ref().into()], |_, findings| findings.map(|found| all.extend(found)))?;
-        Ok(sorted([overall, all].concat()))
-    }
-
-    #[doc(hidden)]
-    pub fn verifier(&self) -> Result<Verifier<'_>> {
-        Verifier::new(self)
-    }
-
-    /// As [`verify_link`], in this context.
-    pub fn verify_link(&self, command: &[OsString]) -> Result<Vec<Finding>> {
-        link::check(&self.context, command).map(sorted)
-    }
-}
-
-/// Which inputs of a link command will lose their device code. The command is read, and not run.
-pub fn verify_link(command: &[OsString]) -> Result<Vec<Finding>> {
-    Checks::default().verify_link(command)
 }

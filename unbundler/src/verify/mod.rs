@@ -11,14 +11,15 @@ mod targets;
 mod whole;
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use fatbundle_format::target::Gpu;
 use fatbundle_format::{Name, Result};
 use wildmatch::WildMatch;
 
-pub use self::checks::{Checks, verify_link};
+pub use self::checks::Checks;
 pub use self::integrity::target_mismatch;
 use self::runs_on::Gate;
 use self::whole::Whole;
@@ -28,6 +29,32 @@ use crate::runtime::{RUNTIMES, Scope};
 use crate::survey::Survey;
 use crate::tree::{self, Found};
 use crate::{Finding, Severity, gpus};
+
+impl Checks {
+    /// The findings for a file, folder or package, the gravest first.
+    /// Damage is a finding; a file that cannot be read is an error.
+    pub fn verify(&self, path: impl AsRef<Path>) -> Result<Vec<Finding>> {
+        let mut all = Vec::new();
+        let overall =
+            self.verifier()?.walk(&[path.as_ref().into()], |_, findings| findings.map(|found| all.extend(found)))?;
+        Ok(sorted([overall, all].concat()))
+    }
+
+    #[doc(hidden)]
+    pub fn verifier(&self) -> Result<Verifier<'_>> {
+        Verifier::new(self)
+    }
+
+    /// As [`verify_link`], in this context.
+    pub fn verify_link(&self, command: &[OsString]) -> Result<Vec<Finding>> {
+        link::check(&self.context, command).map(sorted)
+    }
+}
+
+/// Which inputs of a link command will lose their device code. The command is read, and not run.
+pub fn verify_link(command: &[OsString]) -> Result<Vec<Finding>> {
+    Checks::default().verify_link(command)
+}
 
 /// [`Checks`] with their inputs read once, for many files.
 pub struct Verifier<'a> {
