@@ -72,28 +72,28 @@ function(fatbundle_finish_library target)
     message(FATAL_ERROR "fatbundle_finish_library takes a static library, COMPILER, OPTIONS and WITH")
   endif()
   set(options "")
-  set(environment "")
+  set(compilers "")
   _fatbundle_add_files(options --with ${arg_WITH})
   if(arg_COMPILER)
     _fatbundle_quote(command "${arg_COMPILER}" ${arg_OPTIONS})
     list(APPEND options "--compiler=${command}")
   endif()
-  set(variables FATBUNDLE_CXX FATBUNDLE_CXX HIPCXX HIPCXX CUDACXX)
-  set(languages C CXX CXX HIP CUDA)
-  foreach(pair IN ZIP_LISTS variables languages)
-    set(words "${CMAKE_${pair_1}_COMPILER}")
-    if(pair_1 STREQUAL "CUDA" AND CMAKE_CUDA_HOST_COMPILER AND CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA")
+  foreach(pair FATBUNDLE_CXX=C FATBUNDLE_CXX=CXX HIPCXX=CXX HIPCXX=HIP CUDACXX=CUDA)
+    string(REGEX MATCH "^[^=]*" variable "${pair}")
+    string(REGEX MATCH "[^=]*$" language "${pair}")
+    set(words "${CMAKE_${language}_COMPILER}")
+    if(language STREQUAL "CUDA" AND CMAKE_CUDA_HOST_COMPILER AND CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA")
       list(APPEND words "-ccbin=${CMAKE_CUDA_HOST_COMPILER}")
     endif()
     # Of two settings of one variable, the later counts.
-    if(CMAKE_${pair_1}_COMPILER)
+    if(CMAKE_${language}_COMPILER)
       _fatbundle_quote(command ${words} ${arg_OPTIONS})
-      list(APPEND environment "${pair_0}=${command}")
+      list(APPEND compilers "${variable}=${command}")
     endif()
   endforeach()
   add_custom_command(
     TARGET ${target} POST_BUILD
-    COMMAND "${CMAKE_COMMAND}" -E env ${environment} "${FATBUNDLE_EXECUTABLE}" repair "$<TARGET_FILE:${target}>"
+    COMMAND "${CMAKE_COMMAND}" -E env ${compilers} "${FATBUNDLE_EXECUTABLE}" repair "$<TARGET_FILE:${target}>"
             ${options} -o "$<TARGET_FILE:${target}>"
     COMMENT "Linking the device code of ${target}"
     VERBATIM)

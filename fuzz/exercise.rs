@@ -63,11 +63,21 @@ fn read_package(package: &Arc<Package>, files_left: &mut usize) {
     }
 }
 
+/// goblin takes symbol numbers beyond the dynamic table as long as they stay inside the file. No loader would.
+fn is_sound(bytes: &[u8]) -> bool {
+    let Ok(Object::Elf(elf)) = Object::parse(bytes) else { return is_host(bytes) };
+    let table = elf.section_headers.iter().find(|section| section.sh_type == goblin::elf::section_header::SHT_DYNSYM);
+    elf.dynsyms.len() as u64 * if elf.is_64 { 24 } else { 16 } <= table.map_or(0, |table| table.sh_size)
+}
+
+fn is_host(bytes: &[u8]) -> bool {
+    matches!(Object::parse(bytes), Ok(Object::Elf(_) | Object::PE(_) | Object::COFF(_)))
+}
+
 /// A second reader takes what an editor wrote, if it took the original.
-fn reread(original: &[u8], written: Result<Region>) {
+pub fn reread(original: &[u8], written: Result<Region>) {
     let Ok(written) = written.and_then(|data| data.take(LARGEST).read_all()) else { return };
-    let is_host = |bytes| matches!(Object::parse(bytes), Ok(Object::Elf(_) | Object::PE(_) | Object::COFF(_)));
-    if written.len() < LARGEST as usize && is_host(original) {
+    if written.len() < LARGEST as usize && is_sound(original) {
         assert!(is_host(&written), "goblin refuses an edited file: {:?}", Object::parse(&written).err());
     }
 }

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Writes small inputs that `testdata/` lacks into the folders `packages`, `files` and `texts`, with real tools.
+# Writes small inputs that `testdata/` lacks into a folder for each target, with real tools.
 # `cargo xtask fuzz` runs it in the fuzzer's corpus, with TOOLCHAINS and SRC set as for `testdata/make.sh`.
 set -euo pipefail
 # shellcheck source=testdata/env.sh
 . "$SRC/../env.sh"
-mkdir -p packages files texts
+mkdir -p packages files edits texts
 corpus=$PWD packages=$PWD/packages scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
@@ -69,9 +69,11 @@ const char adaptive[] = "object-id=1\n{.images\n{.llvm-ir.global\n{.__binary\nst
 END
 gcc -c "$scratch/texts.c" -o texts.o
 
+cp ./*.so ./*.dll "$packages"/*.{zip,tar,zst,conda} "$corpus/edits"
+
 cd "$corpus/texts"
 printf %s '_ZN12_GLOBAL__N_14tileIfLj16ELb1EEEvPKT_i' > mangled
 printf %s 'void <unnamed>::tile<float, (unsigned int)160, (bool)0>(const T1 *, int)' > profiled
 printf %s 'sm_90a, 8.9; h100 gfx90a:xnack+ pvc' > gpus
-printf %s 'g++ -Wl,--whole-archive,-T,input -L. -la "a b.o" -o app' > link
-printf %s 'GROUP ( a.a AS_NEEDED ( -lb ) )' > script
+printf %s 'g++ -Wl,--whole-archive,-T,input -L. -la "a b.o" -o app' > link-command
+printf %s 'GROUP ( a.a AS_NEEDED ( -lb ) )' > linker-script

@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use fatbundle_format::{Error, Name, Region, Result};
 use fatbundle_unbundler::Context;
-use fatbundle_unbundler::io::{input, output, system};
+use fatbundle_unbundler::io::output::Outputs;
+use fatbundle_unbundler::io::{input, system};
 
 /// The variables that name a toolkit, whose programs are in its `bin`.
 const TOOLKITS: [&str; 5] = ["CUDA_PATH", "CUDA_HOME", "CUDAToolkit_ROOT", "HIP_PATH", "ROCM_PATH"];
@@ -59,10 +60,13 @@ impl Program {
         let folder = tempfile::Builder::new().prefix("fatbundle-").tempdir().map_err(failed)?;
         let (result, log) = (folder.path().join(output), folder.path().join("messages.txt"));
         let mut arguments: Vec<OsString> = self.flags.iter().map(OsString::from).collect();
-        for (name, data) in inputs {
-            output::write(context, &folder.path().join(name), data.clone())?;
-            arguments.push(folder.path().join(name).into());
-        }
+        let (paths, mut outputs) = (
+            Vec::from_iter(inputs.iter().map(|(name, _)| folder.path().join(name))),
+            Outputs::in_hidden_folder(context),
+        );
+        outputs.stage_all(&Vec::from_iter(paths.iter().zip(inputs.iter().map(|(_, data)| data.clone()))))?;
+        outputs.commit()?;
+        arguments.extend(paths.into_iter().map(OsString::from));
         let (name, said) = (Name::of_path(&self.path), File::create(&log).map_err(failed)?);
         let mut command = Command::new(&self.path);
         command.args(arguments).arg("-o").arg(&result).env("TMPDIR", folder.path());

@@ -48,7 +48,7 @@ hip_parts() {
         echo '__attribute__((device)) int triple(int);'
         echo 'extern "C" __attribute__((global)) void kernel_a(int *p) { *p = triple(*p); }'
     } >a.hip
-    echo '__attribute__((device)) int bias = 5; __attribute__((device)) int triple(int x) { return 3 * x + bias; }' >b.hip
+    printf '__attribute__((device)) int %s\n' 'bias = 5;' 'triple(int x) { return 3 * x + bias; }' >b.hip
     hip -fgpu-rdc "$@" -c a.hip -o a.o
     hip -fgpu-rdc "$@" -c b.hip -o b.o
 }

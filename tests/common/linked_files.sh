@@ -33,13 +33,13 @@ finds_only_sm_90() {
 
 host_symbols() { $NM "$1" | grep -vE ' (first|second|third|m[0-9]+|_DYNAMIC|__abi_tag|\$d.*)$' | cut -d' ' -f1,3; }
 
-# thins [SAVING]: $file loses its sm_80 images and so many bytes, and no host address changes. A second run does nothing.
+# thins [SAVING]: $file loses its sm_80 images and so many bytes, but no host address. A second run does nothing.
 thins() {
     status 0 fatbundle thin $file --for sm_90 -o $file
     never_says 'as zeros'
     finds_only_sm_90
     equal "$(host_symbols $file)" "$(host_symbols original)"
-    [ $(($(wc -c < original) - $(wc -c < $file))) -ge "${1:-0}" ] || fail "too little was saved: $said"
+    [ $(($(wc -c < original) - $(wc -c < $file))) -ge "${1:-0}" ] || fail "too little was saved: ${said-}"
     fatbundle thin $file --for sm_90 -o again > /dev/null 2>&1
     cmp $file again
 }

@@ -22,8 +22,10 @@ listed=$(images "$package")
 total=0 vendors=0
 while read -r path in_sections all; do
     file=unpacked/$path
-    if [ "$in_sections" -gt 0 ]; then
-        number=$(cuobjdump -all -lelf -lptx "$file" 2> /dev/null | grep -c '^ELF file\|^PTX file')
+    # cuobjdump for Linux reads no DLL, and today's refuses old cubins.
+    if [ "$in_sections" -gt 0 ] && [[ $path != *.dll ]]; then
+        [[ $path == faiss* ]] && dump=$TOOLCHAINS/cuda-12/bin/cuobjdump || dump=cuobjdump
+        number=$($dump -all -lelf -lptx "$file" 2> /dev/null | grep -c '^ELF file\|^PTX file')
     elif [[ $path == *.pyd ]]; then
         folder=$(mktemp -d)
         "$INTEL/clang-offload-extract" -q --stem="$folder/image" "$file"

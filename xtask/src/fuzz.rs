@@ -13,6 +13,7 @@ const TARGETS: &[(&str, &[&str])] = &[
     ("images", &["images", "containers", "cuda", "fuzzed"]),
     ("packages", &["fuzzed"]),
     ("texts", &[]),
+    ("edits", &["sycl", "hip", "cuda", "fuzzed"]),
 ];
 
 pub fn run(seconds: u32) -> Result<()> {

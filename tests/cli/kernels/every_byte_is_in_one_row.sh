@@ -9,7 +9,9 @@ for by in target file member section kernel template; do
 done
 
 # row NAME ARGUMENTS...: the size, count and repeated bytes of that row.
-row() { fatbundle size --json "${@:2}" | grep -F -A4 -m1 "\"name\": \"$1\"" | sed -n '2p;4,5p' | tr -dc '0-9 ' | xargs; }
+row() {
+    fatbundle size --json "${@:2}" | grep -F -A4 -m1 "\"name\": \"$1\"" | sed -n '2p;4,5p' | tr -dc '0-9 ' | xargs
+}
 fatbundle extract $T/hip/kernel.o --target gfx90a -o parts
 text=$(readelf -SW parts/*.hsaco | sed -n 's/.* \.text  *PROGBITS  *[0-9a-f]* [0-9a-f]* \([0-9a-f]*\) .*/\1/p')
 equal "$(row .text parts/*.hsaco --by section)" "$((16#$text)) 1 0"

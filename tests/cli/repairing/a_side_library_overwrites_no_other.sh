@@ -11,7 +11,7 @@ prints spir64_x86_64 out/app
 ln -s ../out/first links/first
 for program in out/first links/first; do
     status 0 $program
-    equal "$said" "$REGISTERED"
+    equal "${said-}" "$REGISTERED"
     passes $program
 done
 fatbundle repair app --from good -o links/first

@@ -26,5 +26,6 @@ gcc-ar rcs liblto.a lto.o
 status 2 fatbundle repair liblto.a -o never
 says -flto
 absent never
-prints "not finished for a plain linker" env PATH=$tools fatbundle repair $T/cuda/cuda-rdc.o --from $T/sycl/good -o same.o
+prints "not finished for a plain linker" \
+    env PATH=$tools fatbundle repair $T/cuda/cuda-rdc.o --from $T/sycl/good -o same.o
 cmp same.o $T/cuda/cuda-rdc.o

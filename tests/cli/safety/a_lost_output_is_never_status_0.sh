@@ -16,7 +16,8 @@ head -c 1 pipe > /dev/null &
 status 2 "${pack[@]}" -o pipe
 says "Broken pipe"
 
-bundler=(fatbundle clang-offload-bundler -type=bc "-targets=host-x86_64-unknown-linux-gnu,hip-amdgcn-amd-amdhsa--gfx90a")
+bundler=(fatbundle clang-offload-bundler -type=bc
+    "-targets=host-x86_64-unknown-linux-gnu,hip-amdgcn-amd-amdhsa--gfx90a")
 "${bundler[@]}" -input=large.bin -input=kernel.o -output=both.bc
 status 1 piped "${bundler[@]}" -unbundle -input=both.bc -output=- -output=device.bc
 says "no other output was written"

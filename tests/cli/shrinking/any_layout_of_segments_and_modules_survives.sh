@@ -2,6 +2,6 @@
 . "$TESTS/common/linked_files.sh"
 for seed in {1..30}; do
     random_file $seed bfd
-    thins
+    thins 0
     survives strip
 done

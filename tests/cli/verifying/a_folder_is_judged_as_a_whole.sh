@@ -3,7 +3,7 @@ mkdir -p dist/many
 cp $T/sycl/good $T/sycl/lost dist
 for number in $(seq 200); do cp $T/host/x86_64.o dist/many/$number.o; done
 finds kernel-missing dist
-equal "${said%%$'\n'*}" "dist: FAILED, 1 error (202 files)"
+equal "$(sed -n 1p <<<"${said-}")" "dist: FAILED, 1 error (202 files)"
 never_says many/
 passes dist --require-target spir64 --exclude lost
 

@@ -1,4 +1,5 @@
-# The module finishes a library of each model with the build's compiler, and it stays so through `cmake --install --strip`.
+# The module finishes a library of each model with the build's compiler, and it stays so through
+# `cmake --install --strip`.
 . "$TESTS/common/finishing.sh"
 installed() {
     rm -rf build prefix
@@ -36,7 +37,8 @@ hip_parts -fPIC
 cp a.hip a.cpp
 cp b.hip b.cpp
 library_of CXX "a.cpp b.cpp"
-echo 'target_compile_options(k PRIVATE -xhip -nogpulib -nogpuinc -fgpu-rdc -fPIC --offload-arch=gfx90a)' >> CMakeLists.txt
+echo 'target_compile_options(k PRIVATE -xhip -nogpulib -nogpuinc -fgpu-rdc -fPIC --offload-arch=gfx90a)' \
+    >> CMakeLists.txt
 installed -DCMAKE_CXX_COMPILER=clang++-22
 gcc -shared -Wl,-z,defs,-u,kernel_a -fPIC $SRC/hip_runtime_stub.c prefix/lib/libk.a -o libk.so
 passes libk.so --runs-on gfx90a

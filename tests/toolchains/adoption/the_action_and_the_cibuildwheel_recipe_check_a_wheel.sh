@@ -17,12 +17,12 @@ action() {
 demo_wheel $T/cuda/cuda.o
 status 0 action "$(blocks docs/install.md yaml | yq -c '.steps[-1].with')"
 never_says ::error
-grep -q sm_90 summary.md
+grep -qF '| sm\_90 | native |' summary.md
 grep -q 'below the budget' summary.md
 test -x "$(cat path.txt)/fatbundle"
 status 1 action '{"runs-on": "sm_70, sm_90"}'
 says "::error " sm_70
-grep -q sm_70 summary.md
+grep -qF 'nothing in it runs on sm\_70' summary.md
 status 1 action '{"budget": "1kB", "arguments": "--exclude\r\n*.txt\r\n"}'
 says "over budget"
 status 2 action '{"paths": "dist/*.whl\nnothing/*.whl"}'

@@ -7,7 +7,7 @@ build() {
 }
 for type in Debug Release; do
     build Ninja -DCMAKE_BUILD_TYPE=$type
-    prints sum=14850 Ninja/app
+    LD_LIBRARY_PATH=$DPCPP/lib prints sum=14850 Ninja/app
 done
 plain_link $T/sycl/main.o Ninja/libscale.a -o app
 prints sum=14850 ./app

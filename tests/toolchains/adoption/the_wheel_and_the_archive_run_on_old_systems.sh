@@ -18,7 +18,7 @@ status 1 fatbundle verify --runs-on sm_80 thin.whl
 
 cp -a $TOOLCHAINS/glibc-2.17/x86_64-conda-linux-gnu/sysroot old
 mkdir old/tmp
-pip install -q --no-index --find-links $RELEASE --platform manylinux2014_x86_64 --target old/opt fatbundle
+pip install -q --no-index --no-deps --find-links $RELEASE --platform manylinux2014_x86_64 --target old/opt fatbundle
 cp libscale.a old
 prints "glibc 2.17" chroot old /usr/bin/getconf GNU_LIBC_VERSION
 does_the_main_job chroot old /opt/bin/fatbundle

@@ -1,4 +1,4 @@
-# Calls into another library are named, and --with supplies them. Two libraries that share it, or cudadevrt, link together.
+# Calls into another library are named, and --with supplies them. Two that share it, or cudadevrt, link together.
 . "$TESTS/common/finishing.sh"
 part pure.o 4
 part stateful.o 1

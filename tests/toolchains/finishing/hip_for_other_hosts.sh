@@ -1,4 +1,4 @@
-# HIP libraries for AArch64 and Windows are finished so that their linkers take them, for the GPUs that all members have.
+# HIP libraries for AArch64 and Windows are finished so that their linkers take them, for the GPUs of all members.
 . "$TESTS/common/finishing.sh"
 for driver in --offload-new-driver --no-offload-new-driver; do
     hip_parts -fPIC $driver --target=aarch64-linux-gnu

@@ -13,6 +13,7 @@ for source in --from=good --compiler=icpx; do
         ln -sf "$(command -v "aarch64-linux-gnu-ld.$linker" || PATH=$LLVM/bin:$PATH command -v "ld.$linker")" ld
         aarch64-linux-gnu-gcc -B. -Wl,--gc-sections main.c runtime.c arm.a -o app
         status 0 qemu-aarch64 -L /usr/aarch64-linux-gnu ./app
-        says "spir64:$(fatbundle extract app -o "$linker${source%=*}" >&2 && cat "$linker${source%=*}"/*.spv | wc -c) unregistered"
+        fatbundle extract app -o "$linker${source%=*}"
+        says "spir64:$(cat "$linker${source%=*}"/*.spv | wc -c) unregistered"
     done
 done

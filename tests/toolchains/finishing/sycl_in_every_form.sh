@@ -1,4 +1,4 @@
-# A lone object, merged members, -flto, a vendor's device object and calls into another library all run after a plain link.
+# A lone object, merged members, -flto, a vendor's device object and calls into another library run after a plain link.
 . "$TESTS/common/finishing.sh"
 scale
 features

@@ -33,4 +33,5 @@ END
 nvcc -fatbin a.cu -o a.fatbin
 equal "$(fatbundle kernels a.fatbin --arguments | grep -cE ' 128 +0:8 8:1 16:48 +mixed$| - +0:8 8:5000 +large$')" 6
 spills=$(PATH=$TOOLCHAINS/cuda-tools/bin:$PATH cuobjdump -sass -arch sm_80 a.fatbin | grep -cE ' (STL|LDL)')
-equal "$(kernel_rows "name spills max_threads" a.fatbin --target sm_80 --sort spills | sed -n 1p)" "spilling $spills 1024"
+equal "$(kernel_rows "name spills max_threads" a.fatbin --target sm_80 --sort spills | sed -n 1p)" \
+    "spilling $spills 1024"

@@ -32,7 +32,8 @@ with tarfile.open("names.tar", "w") as tar:
     link = tarfile.TarInfo("link")
     link.type, link.linkname = tarfile.SYMTYPE, "../.."
     tar.addfile(link)
-    for number, name in enumerate(["../../up.so", "/root.so", "link/through.so", "a.so", "A.so", "\x1b[2J`x`|\n::error::.so"]):
+    names = ["../../up.so", "/root.so", "link/through.so", "a.so", "A.so", "\x1b[2J`x`|\n::error::.so"]
+    for number, name in enumerate(names):
         entry = tarfile.TarInfo(name)
         entry.size = len(code) + number
         tar.addfile(entry, io.BytesIO(code + bytes(number)))

@@ -39,4 +39,4 @@ for number in {1..200}; do cp $T/host/x86_64.o many/$number.o; done
 cp $T/sycl/lost many/broken
 zip -qr many.zip many
 finds kernel-missing many.zip
-[ "$(wc -l <<< "$said")" -lt 12 ] || fail "too long: $said"
+[ "$(wc -l <<< "${said-}")" -lt 12 ] || fail "too long: ${said-}"

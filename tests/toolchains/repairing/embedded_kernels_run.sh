@@ -1,4 +1,4 @@
-# Embedded kernels run on the CPU device, from a program or a shared library of any linker, also after strip and patchelf.
+# Embedded kernels run on the CPU device, from a program or library of any linker, also after strip and patchelf.
 scale
 for linker in bfd gold lld mold; do
     plain_link -fuse-ld=$linker main.o scale.o -o app

@@ -1,4 +1,4 @@
-# bfd, gold, lld and mold, with RELA, REL and RELR. `strip` and `patchelf` may come before or after, and in either order.
+# bfd, gold, lld and mold, with RELA, REL and RELR. `strip` and `patchelf` may come before or after, in either order.
 . "$TESTS/common/linked_files.sh"
 CC="gcc -B$LLVM/bin"
 rpath() { patchelf --set-rpath "/nowhere/$(printf %0300d 0)" "$1"; }

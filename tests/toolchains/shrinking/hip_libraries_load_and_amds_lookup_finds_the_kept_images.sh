@@ -31,4 +31,4 @@ done
 fatbundle thin /usr/lib/x86_64-linux-gnu/librocrand.so.1 --for gfx1030 -o librocrand.so.1
 python3 -c 'import ctypes; ctypes.CDLL("./librocrand.so.1").rocrand_get_version'
 status 0 llvm-objdump-22 --offloading librocrand.so.1
-equal "$(grep -o 'gfx[0-9a-z]*' <<< "$said" | sort -u)" gfx1030
+equal "$(grep -o 'gfx[0-9a-z]*' <<< "${said-}" | sort -u)" gfx1030

@@ -6,7 +6,8 @@ prints "!nvidia/cu13/lib/libcurand.so.10: " fatbundle thin $wheel --for sm_90 -o
 python3 -m pip install -q --no-index --no-deps --target site $thinned
 python3 -c 'import ctypes; ctypes.CDLL("site/nvidia/cu13/lib/libcurand.so.10").curandGetVersion'
 equal "$(targets site | xargs -n1 | sort -u)" sm_90
-digest=$(sha256sum site/nvidia/cu13/lib/libcurand.so.10 | cut -c1-64 | tr a-f A-F | basenc -d --base16 | basenc --base64url)
+digest=$(sha256sum site/nvidia/cu13/lib/libcurand.so.10 | cut -c1-64 | tr a-f A-F |
+    basenc -d --base16 | basenc --base64url)
 prints "libcurand.so.10,sha256=${digest%=}," unzip -p $thinned '*/RECORD'
 untouched() { unzip -v $1 | grep -E ' nvidia' | grep -vE 'libcurand.so|RECORD'; }
 equal "$(untouched $thinned)" "$(untouched $wheel)"

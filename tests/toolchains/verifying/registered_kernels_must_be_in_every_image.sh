@@ -20,7 +20,7 @@ both() {
     says "$1" not_everywhere
     never_says " everywhere"
 }
-gap=""
+export gap=""
 runtime="-L$CUDA/targets/x86_64-linux/lib -lcudart_static -ldl -lrt -lpthread"
 stub=$SRC/hip_runtime_stub.c
 both sm_80 k.o 'nvcc $gap -Xcompiler -fPIC -c k.cu'

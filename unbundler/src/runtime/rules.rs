@@ -12,7 +12,7 @@ use super::Recipe;
 use crate::io::paths;
 use crate::io::text::quote;
 use crate::link::{Link, Linked};
-use crate::survey::{Code, Host, Part, Survey};
+use crate::survey::{Code, Definers, Host, Part, Survey};
 use crate::tree::Node;
 use crate::{Finding, Inventory};
 
@@ -41,8 +41,8 @@ pub trait Runtime: Sync {
         Ok(Vec::new())
     }
 
-    /// Whether one of `all` holds the result of the device link of `part`, where kernel names cannot tell.
-    fn is_device_linked(&self, _part: &Part, _all: &[&Part]) -> bool {
+    /// Whether another object holds the result of the device link of `part`, where kernel names cannot tell.
+    fn is_device_linked(&self, _part: &Part, _definers: &Definers) -> bool {
         false
     }
 

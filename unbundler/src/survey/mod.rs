@@ -5,4 +5,4 @@ mod reach;
 mod read;
 
 pub use self::part::{Code, Host, Part, Survey};
-pub use self::reach::Reach;
+pub use self::reach::{Definers, Reach};

@@ -40,3 +40,16 @@ impl<'a> Reach<'a> {
         needed
     }
 }
+
+/// The object that defines each symbol.
+pub struct Definers<'a>(HashMap<&'a Name, &'a Part>);
+
+impl<'a> Definers<'a> {
+    pub fn among(parts: impl IntoIterator<Item = &'a Part>) -> Self {
+        Self(parts.into_iter().flat_map(|part| part.host.exports.iter().map(move |name| (name, part))).collect())
+    }
+
+    pub fn of(&self, name: &Name) -> Option<&'a Part> {
+        self.0.get(name).copied()
+    }
+}

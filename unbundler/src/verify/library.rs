@@ -8,16 +8,16 @@ use fatbundle_format::{Kind, Name};
 use crate::finding::codes;
 use crate::io::text::count;
 use crate::runtime::{self, Scope, repair_command};
-use crate::survey::{Code, Part, Reach, Survey};
+use crate::survey::{Code, Definers, Part, Reach, Survey};
 use crate::{Finding, Severity};
 
 pub(super) fn check(scope: &Scope) -> Vec<Finding> {
     let (survey, reach) = (scope.survey, Reach::new(&scope.survey.parts));
     let anywhere: HashSet<&Name> =
         scope.code().flat_map(|code| code.offered().into_iter().chain(code.kernels())).collect();
-    let all = Vec::from_iter(&survey.parts);
+    let definers = Definers::among(&survey.parts);
     let check = |part: &Part| {
-        let is_linked = |code: &Code| runtime::of(code.target().model).is_device_linked(part, &all);
+        let is_linked = |code: &Code| runtime::of(code.target().model).is_device_linked(part, &definers);
         if part.code.first().is_some_and(is_linked) {
             return None;
         }

@@ -11,7 +11,7 @@ use super::{integrity, library};
 use crate::finding::codes;
 use crate::link::{Driver, Input, Link, Linked, pulled_in};
 use crate::runtime::{self, RUNTIMES, repair_command};
-use crate::survey::{Code, Survey};
+use crate::survey::{Code, Definers, Survey};
 use crate::{Context, Finding, Severity};
 
 pub(super) fn check(context: &Context, command: &[OsString]) -> Result<Vec<Finding>> {
@@ -26,13 +26,13 @@ pub(super) fn check(context: &Context, command: &[OsString]) -> Result<Vec<Findi
     let offered: HashSet<&Name> = linked.iter().flat_map(|linked| linked.part.offered()).collect();
     // A plain partial link hands the device sections on.
     let keeps_sections = link.driver == Driver::Plain && link.has(&["-r", "-relocatable"], &[]);
-    let mut seen = HashSet::new();
+    let (definers, mut seen) = (Definers::among(linked.iter().map(|item| item.part)), HashSet::new());
     for item in linked.iter().filter(|item| !keeps_sections && !item.part.node.is_linked()) {
         if seen.insert(item.part.location()) {
             findings.extend(integrity::faults(item.part)?);
             let is_lost = item.part.offered().any(|name| !registered.contains(name)) || !item.part.node.is_host();
             let hopeless = library::beyond_any_link(item.survey, item.part).filter(|_| is_lost);
-            let lost = hopeless.or_else(|| device_link(item, &linked, &registered));
+            let lost = hopeless.or_else(|| device_link(item, &linked, &registered, &definers));
             let common = [lost, absent_code(item, &offered)].into_iter().flatten();
             let own = RUNTIMES.iter().flat_map(|runtime| runtime.check_link_input(item, &linked));
             findings.extend(common.chain(own).map(|finding| finding.at(item.part.location())));
@@ -82,7 +82,7 @@ fn is_system_library(name: &Name) -> bool {
     KNOWN.split(' ').any(|known| name.strip_prefix("-l").or(name.strip_suffix(".lib")) == Some(known))
 }
 
-fn device_link(item: &Linked, linked: &[Linked], registered: &HashSet<&Name>) -> Option<Finding> {
+fn device_link(item: &Linked, linked: &[Linked], registered: &HashSet<&Name>, definers: &Definers) -> Option<Finding> {
     let is_lost = |code: &&Code| {
         code.needs_device_link() && (code.is_opaque() || code.kernels().any(|name| !registered.contains(name)))
     };
@@ -99,7 +99,7 @@ fn device_link(item: &Linked, linked: &[Linked], registered: &HashSet<&Name>) ->
             && other.part.unlinked(runtime.model()).any(|found| found.target().parts() == code.target().parts())
     };
     let finding = if !runtime.does_device_link(link, code) {
-        if runtime.is_device_linked(part, &Vec::from_iter(linked.iter().map(|other| other.part))) {
+        if runtime.is_device_linked(part, definers) {
             return None;
         }
         let is_windows = file.extension().is_some_and(|extension| extension == "lib" || extension == "obj");

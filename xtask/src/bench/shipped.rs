@@ -15,11 +15,12 @@ fn cusolver() -> Vec<Case> {
     let on_cusolver = |name, ours, peer, aim, mib| case(name, Workload::Cusolver, ours, peer, aim, mib);
     let gpus = Run::new(
         "$FATBUNDLE gpus library.so",
-        r#"for gpu in $(grep -o 'sm_[0-9]*' cubins | sort -u); do grep -q "\b$gpu\b.*native" stdout; done"#,
+        r#"for gpu in $(grep -o 'sm_[0-9]*' cubins | sort -u); do grep -qE " $gpu +(native|partial) " stdout; done"#,
     );
     let list = Run::new(format!("{CUOBJDUMP} -lelf library.so"), "cmp stdout cubins; grep -q sm_90 cubins");
-    let kernels = Run::new("$FATBUNDLE kernels library.so", "[ $(grep -c ' sm_[0-9]' stdout) = KERNELS ]");
-    let usage = Run::new(format!("{CUOBJDUMP} -res-usage library.so"), "[ $(grep -c '^ Function ' stdout) = KERNELS ]");
+    let kernels = Run::new("$FATBUNDLE kernels library.so", "[ $(grep -c ' sm_[0-9]' stdout) = $(cat kernels) ]");
+    let usage =
+        Run::new(format!("{CUOBJDUMP} -res-usage library.so"), "[ $(grep -c ' REG:' stdout) = $(cat kernels) ]");
     let decompress = Run::new("sh -c 'ls *.zst | xargs -P0 -n1 zstd -qt'", "true");
     let thin = Run::new(
         "$FATBUNDLE thin library.so --for sm_90 -o out/library.so",
@@ -77,7 +78,7 @@ fn installed() -> Vec<Case> {
 }
 
 fn verify_wheel(copies: usize) -> (Workload, Run) {
-    let check = format!("[ $(grep -c 'libcusolver.so.12: ok' stdout) = {copies} ]");
+    let check = format!("grep -qx 'package.whl: ok ({} files)' stdout", 13 * copies);
     (Workload::Wheel(copies), Run::new("$FATBUNDLE verify package.whl", check))
 }
 

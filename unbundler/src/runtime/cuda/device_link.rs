@@ -12,7 +12,7 @@ use wildmatch::WildMatch;
 use crate::Finding;
 use crate::finding::codes;
 use crate::io::text::count;
-use crate::survey::{Code, Part};
+use crate::survey::{Code, Definers, Part};
 
 /// Each relocatable object calls one of these, and the device link defines them all.
 const REGISTER: &[u8] = b"__cudaRegisterLinkedBinary";
@@ -28,8 +28,8 @@ fn is_result(part: &Part) -> bool {
     part.host.wrappers.iter().any(|wrapper| wrapper.is_device_link)
 }
 
-pub(super) fn is_done(part: &Part, all: &[&Part]) -> bool {
-    let is_defined = |name| all.iter().any(|other| is_result(other) && other.host.exports.contains(name));
+pub(super) fn is_done(part: &Part, definers: &Definers) -> bool {
+    let is_defined = |name| definers.of(name).is_some_and(is_result);
     // `ld -r` may have merged it with its device link.
     let is_merged = is_result(part) && part.unlinked(Model::Cuda).next().is_some();
     (is_merged || calls(part).next().is_some()) && calls(part).all(is_defined)
@@ -53,8 +53,9 @@ pub(super) fn stale(parts: &[&Part]) -> Result<Vec<Finding>> {
     if linked.is_empty() || linked.iter().any(|code| code.is_opaque()) {
         return Ok(Vec::new());
     }
+    let definers = Definers::among(results.iter().copied());
     let (done, left): (Vec<&Part>, Vec<&Part>) =
-        parts.iter().partition(|part| part.node.is_linked() || is_done(part, &results));
+        parts.iter().partition(|part| part.node.is_linked() || is_done(part, &definers));
     let (arrived, launched) =
         (HashSet::<&Name>::from_iter(linked.iter().flat_map(|code| code.kernels())), Launched::read(&done)?);
     let (mut findings, machine_code) = (Vec::from_iter(orphaned(&results, &left, parts)), MachineCode::read(&linked)?);

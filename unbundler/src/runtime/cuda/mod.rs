@@ -11,7 +11,7 @@ use fatbundle_format::{Kind, Result};
 use super::{Recipe, Runtime, Scope, registrations};
 use crate::Finding;
 use crate::link::{Driver, Link, Linked};
-use crate::survey::{Code, Part};
+use crate::survey::{Code, Definers, Part};
 use crate::tree::Module;
 
 pub struct Cuda;
@@ -34,8 +34,8 @@ impl Runtime for Cuda {
         Ok(findings)
     }
 
-    fn is_device_linked(&self, part: &Part, all: &[&Part]) -> bool {
-        device_link::is_done(part, all)
+    fn is_device_linked(&self, part: &Part, definers: &Definers) -> bool {
+        device_link::is_done(part, definers)
     }
 
     fn check_link(&self, linked: &[Linked]) -> Result<Vec<Finding>> {

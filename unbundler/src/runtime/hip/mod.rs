@@ -12,7 +12,7 @@ use super::{Recipe, Runtime, Scope, registrations};
 use crate::Finding;
 use crate::finding::codes;
 use crate::link::Link;
-use crate::survey::{Code, Part};
+use crate::survey::{Code, Definers, Part};
 
 pub struct Hip;
 
@@ -41,11 +41,9 @@ impl Runtime for Hip {
     }
 
     /// Said only of a member without kernels. Whether those of the others arrived is seen by their names.
-    fn is_device_linked(&self, part: &Part, all: &[&Part]) -> bool {
+    fn is_device_linked(&self, part: &Part, definers: &Definers) -> bool {
         let mut awaited = part.host.imports.iter().filter(|name| finish::is_link_symbol(name)).peekable();
-        part.offered().next().is_none()
-            && awaited.peek().is_some()
-            && awaited.all(|name| all.iter().any(|other| other.host.exports.contains(name)))
+        part.offered().next().is_none() && awaited.peek().is_some() && awaited.all(|name| definers.of(name).is_some())
     }
 
     fn driver(&self, _: &Code) -> &'static str {

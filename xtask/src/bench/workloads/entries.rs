@@ -17,7 +17,9 @@ pub fn empty_members(folder: &Folder, count: usize) -> Result<()> {
 }
 
 pub fn empty_images(folder: &Folder, count: usize) -> Result<()> {
-    compressed_bundle(folder, &vec!["hip-amdgcn-amd-amdhsa--gfx90a".into(); count], 0)
+    compressed_bundle(folder, &vec!["hip-amdgcn-amd-amdhsa--gfx90a".into(); count], 0)?;
+    // Compressed, such a table is beyond the limit.
+    folder.run("mv raw packed")
 }
 
 pub fn reversed_images(folder: &Folder, count: usize) -> Result<()> {

@@ -20,7 +20,7 @@ pub enum Workload {
     Relocatable(usize),
     /// An archive of this many empty members, and lists of them.
     EmptyMembers(usize),
-    /// A compressed bundle of this many empty images.
+    /// A bundle of this many empty images.
     EmptyImages(usize),
     /// A compressed bundle whose table lists this many images from last to first.
     ReversedImages(usize),

@@ -40,6 +40,7 @@ pub fn cusolver(folder: &Folder) -> Result<()> {
     }
     folder.run(&format!(
         "cuobjdump -lelf library.so > cubins
+        cuobjdump -res-usage library.so | grep -c '^ Function ' > kernels
         [ $($FATBUNDLE list --json library.so | jq '[.files[0].images[] | select(.compressed)] | length') = {} ]",
         frames.len()
     ))
