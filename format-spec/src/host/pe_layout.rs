@@ -59,7 +59,8 @@ impl<'a> PeFile<'a> {
                 .map(|field| u64::from(field.get(LE)));
         let table_end = header.section_table + header.sections.len() as u64 * SECTION_HEADER_SIZE;
         let sound = [file_alignment, page].iter().all(|value| (512..=1 << 21).contains(value))
-            && (table_end..=object.data.len()).contains(&headers_size);
+            && (table_end..=object.data.len()).contains(&headers_size)
+            && header.sections.iter().all(|section| raw(section).end <= object.data.len() + file_alignment);
         if !sound || image_size.max(object.data.len()) > i32::MAX as u64 {
             return Err(unusual());
         }

@@ -131,7 +131,7 @@ impl Outputs {
         Self { context: context.clone(), renames, streams, executor, guard: None, must_sync: false, is_direct: false }
     }
 
-    /// For a folder that has no name of its own yet, where [`Self::stage_named`] needs no temporary files.
+    /// For a new folder that nobody sees yet, whose files need no temporary names.
     pub fn in_hidden_folder(context: &Context) -> Self {
         Self { is_direct: true, ..Self::new(context) }
     }
@@ -153,8 +153,11 @@ impl Outputs {
             }
         }
         let staged = self.context.map(&batches, |batch| {
-            let mut outputs = Outputs::new(&self.context);
-            batch.iter().try_for_each(|(path, data)| outputs.stage(path, data.clone()))?;
+            let mut outputs = Self { is_direct: self.is_direct, ..Self::new(&self.context) };
+            batch.iter().try_for_each(|(path, data)| match self.is_direct {
+                true => outputs.stage_named(path, data.clone(), Attributes::default()),
+                false => outputs.stage(path, data.clone()),
+            })?;
             outputs.settle().map(|()| outputs)
         });
         staged.into_iter().try_for_each(|outputs| self.absorb(outputs?))
