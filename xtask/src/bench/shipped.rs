@@ -29,6 +29,10 @@ fn cusolver() -> Vec<Case> {
         ),
     );
     let copy = Run::new("cp library.so out/", "cmp library.so out/library.so");
+    let over = |run: &Run, end: &str| {
+        Run::new(format!("sh -c \"touch out/library.so && {}{end}\"", run.command), run.check.clone())
+    };
+    let (thin_over, copy_over) = (over(&thin, ""), over(&copy, " && sync out/library.so"));
     vec![
         on_cusolver("cuSOLVER: gpus", gpus, ("cuobjdump -lelf", list), 50.0, 64),
         on_cusolver("cuSOLVER: kernels", kernels.clone(), ("cuobjdump -res-usage", usage), 3.0, 256),
@@ -40,6 +44,7 @@ fn cusolver() -> Vec<Case> {
             256,
         ),
         on_cusolver("cuSOLVER: thin --for", thin, ("cp", copy), 0.5, 64),
+        on_cusolver("cuSOLVER: thin --for, over a file", thin_over, ("cp and sync", copy_over), 0.5, 64),
     ]
 }
 
