@@ -82,26 +82,30 @@ fn installed() -> Vec<Case> {
     ]
 }
 
-fn verify_wheel(copies: usize) -> (Workload, Run) {
-    let check = format!("grep -qx 'package.whl: ok ({} files)' stdout", 13 * copies);
-    (Workload::Wheel(copies), Run::new("$FATBUNDLE verify package.whl", check))
+fn verify_wheel(package: &'static str, copies: usize) -> (Workload, Run) {
+    let check = r#"grep -q "^package.whl: ok.*($(unzip -Z1 package.whl | grep -vc '/$') files)" <(tr -d , < stdout)"#;
+    (Workload::Wheel(package, copies), Run::new("$FATBUNDLE verify package.whl", check))
 }
 
 pub fn cases() -> Vec<Case> {
-    let (wheel, verify) = verify_wheel(1);
-    let unzip = Run::new("unzip -tq package.whl", "grep -q 'No errors' stdout");
+    let on_wheel = |name, package| {
+        let (wheel, verify) = verify_wheel(package, 1);
+        let unzip = Run::new("unzip -tq package.whl", "grep -q 'No errors' stdout");
+        case(name, wheel, verify, ("unzip -tq", unzip), 2.0, 256)
+    };
     let repair = Run::new(
         "$FATBUNDLE repair lib.a --compiler ./nvcc -o out/lib.a",
         "$FATBUNDLE verify --finished out/lib.a > /dev/null; [ $(llvm-ar-22 t out/lib.a | wc -l) = 2001 ]",
     );
     let copy = Run::new("cp lib.a out/", "cmp lib.a out/lib.a");
     let others = [
-        case("cuSOLVER's wheel: verify", wheel, verify, ("unzip -tq", unzip), 2.0, 256),
+        on_wheel("PyTorch's wheel: verify", "torch"),
+        on_wheel("cuSOLVER's wheel: verify", "cusolver"),
         case("2,000 members: repair", Workload::Relocatable(2000), repair, ("cp", copy), 1.0 / 3.0, 256),
     ];
     cusolver().into_iter().chain(installed()).chain(others).collect()
 }
 
 pub fn growths() -> Vec<Growth> {
-    vec![Growth { name: "verify", runs: [1, 10].map(verify_wheel), most_mib: Some(256) }]
+    vec![Growth { name: "verify", runs: [1, 10].map(|copies| verify_wheel("cusolver", copies)), most_mib: Some(256) }]
 }

@@ -27,8 +27,8 @@ pub enum Workload {
     /// The libraries that `cargo xtask toolchains` has installed.
     Installed,
     Cusolver,
-    /// A wheel with this many copies of the files of cuSOLVER's.
-    Wheel(usize),
+    /// A wheel with this many copies of the files of that one in the corpus.
+    Wheel(&'static str, usize),
 }
 
 impl Workload {
@@ -43,7 +43,7 @@ impl Workload {
             Self::ReversedImages(count) => entries::reversed_images(&folder, count),
             Self::Installed => Ok(()),
             Self::Cusolver => shipped::cusolver(&folder),
-            Self::Wheel(copies) => shipped::wheel(&folder, copies),
+            Self::Wheel(package, copies) => shipped::wheel(&folder, package, copies),
         }?;
         Ok(folder)
     }

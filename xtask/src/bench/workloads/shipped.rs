@@ -9,8 +9,8 @@ use memchr::memmem;
 use super::shell::Folder;
 use crate::corpus::PACKAGES;
 
-fn link(folder: &Folder, pattern: &str, name: &str) -> Result<Vec<u8>> {
-    let package = PACKAGES.iter().find(|package| package.name == "cusolver").context("no such package")?.fetch()?;
+fn link(folder: &Folder, package: &str, pattern: &str, name: &str) -> Result<Vec<u8>> {
+    let package = PACKAGES.iter().find(|known| known.name == package).context("no such package")?.fetch()?;
     xtask::run(folder.shell(&format!("ln -s \"$PACKAGE\"/{pattern} {name}")).env("PACKAGE", package))?;
     folder.read(name)
 }
@@ -21,7 +21,7 @@ fn number(bytes: &[u8], at: usize, width: usize) -> usize {
 
 /// Also writes the zstd frames of its images, dealt into one file for each core.
 pub fn cusolver(folder: &Folder) -> Result<()> {
-    let library = link(folder, "unpacked/nvidia/*/lib/libcusolver.so.12", "library.so")?;
+    let library = link(folder, "cusolver", "unpacked/nvidia/*/lib/libcusolver.so.12", "library.so")?;
     let mut frames = Vec::new();
     for fatbin in memmem::find_iter(&library, b"\x50\xed\x55\xba\x01\0\x10\0") {
         let (mut entry, end) = (fatbin + 16, fatbin + 16 + number(&library, fatbin + 8, 8));
@@ -47,11 +47,11 @@ pub fn cusolver(folder: &Folder) -> Result<()> {
 }
 
 /// Compressing that much would take minutes, so the entries are copied as stored, with a digit for a name's first letter.
-pub fn wheel(folder: &Folder, copies: usize) -> Result<()> {
+pub fn wheel(folder: &Folder, package: &str, copies: usize) -> Result<()> {
     if copies == 1 {
-        return link(folder, "*.whl", "package.whl").map(drop);
+        return link(folder, package, "*.whl", "package.whl").map(drop);
     }
-    let mut zip = link(folder, "*.whl", "original")?;
+    let mut zip = link(folder, package, "*.whl", "original")?;
     let mut end = zip.split_off(memmem::rfind(&zip, b"PK\x05\x06").context("the wheel has no directory")?);
     let records = zip.split_off(number(&end, 16, 4));
     let (mut output, mut directory) = (File::create(folder.path().join("package.whl"))?, Vec::new());
