@@ -23,7 +23,7 @@ impl Image {
     /// Parses the whole image, so this also checks its structure.
     #[doc(hidden)]
     pub fn inspect(&self) -> Result<Details> {
-        let mut details = inspect(&self.data, 0, &Budget::for_size(self.data.len().saturating_mul(64)))?;
+        let mut details = inspect(&self.data_to_parse()?, 0, &Budget::for_size(self.data.len().saturating_mul(64)))?;
         if self.target.model == Model::Gfx && details.kind != Kind::Visa {
             details = Details { kind: details.kind, ..image::visa_within(&self.data)? };
         } else if details.kind == Kind::Opaque {
@@ -32,6 +32,12 @@ impl Image {
             details.kernels = registered.map(|name| Kernel { name: name.clone(), size: 0 }).collect();
         }
         Ok(details)
+    }
+
+    /// A cubin is loaded in any case, so its first bytes need not be decompressed ahead to learn its kind.
+    pub(crate) fn data_to_parse(&self) -> Result<Region> {
+        let is_cubin = EntryHeader::of(self).is_some_and(|entry| entry.kind() == Kind::Cubin);
+        if is_cubin { stream::seekable(&self.data) } else { Ok(self.data.clone()) }
     }
 
     /// The containers that the image consists of, if it is such.

@@ -213,7 +213,12 @@ impl Region {
 
     /// The same bytes in memory.
     pub fn loaded(&self) -> Result<Region> {
-        Ok(Self::new(self.len, Memory { bytes: self.read_all()?, origin: Some(self.clone()) }))
+        Ok(self.with_bytes(self.read_all()?))
+    }
+
+    /// `bytes` are all of its own, which were read in another way.
+    pub(crate) fn with_bytes(&self, bytes: Vec<u8>) -> Region {
+        Self::new(self.len, Memory { bytes, origin: Some(self.clone()) })
     }
 
     /// The NUL-terminated string at `offset`.

@@ -16,6 +16,7 @@ const CHUNK: u64 = 8 * shelf::PIECE as u64;
 const MOST_PASSES: u64 = 6;
 /// With a whole frame at hand and room for all of its output, zstd needs no window of its own.
 const READ_WHOLE: u64 = 2 << 20;
+const DECOMPRESSED_AT_ONCE: u64 = 64 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -69,7 +70,11 @@ pub fn is_compressed(region: &Region) -> bool {
 
 /// `region` in a form that is cheap to read in any order.
 pub fn seekable(region: &Region) -> Result<Region> {
-    if is_compressed(region) { region.loaded() } else { Ok(region.clone()) }
+    let Some(stream) = region.source::<Stream>() else { return Ok(region.clone()) };
+    match (region.len() == stream.size).then(|| stream.at_once()).flatten() {
+        Some(bytes) => Ok(region.with_bytes(bytes)),
+        None => region.loaded(),
+    }
 }
 
 /// Decompresses the rest of every stream that `region` draws on, and checks its size and hash.
@@ -141,6 +146,20 @@ impl Stream {
         };
         let hasher = (hashed && matches!(self.check, Check::Md5(_))).then(Md5::default);
         Ok(Pass { decoder, position: 0, recent: VecDeque::new(), hasher })
+    }
+
+    /// In one call, zstd clears and copies no buffer. Where that fails, a pass says what is wrong.
+    fn at_once(&self) -> Option<Vec<u8>> {
+        let is_plain = self.method == Method::Zstd && matches!(self.check, Check::Nothing);
+        if !is_plain || self.size.max(self.stored.len()) > DECOMPRESSED_AT_ONCE {
+            return None;
+        }
+        let (stored, mut bytes) = (self.stored.read_all().ok()?, Vec::new());
+        let frame = stored.get(..zstd::zstd_safe::find_frame_compressed_size(&stored).ok()?)?;
+        bytes.try_reserve_exact(self.size as usize).ok()?;
+        zstd::zstd_safe::decompress(&mut bytes, frame).ok().filter(|&len| len as u64 == self.size)?;
+        *self.state() = State { verdict: Some(Ok(())), ..State::default() };
+        Some(bytes)
     }
 
     fn lz4_block(&self) -> Result<Vec<u8>> {
@@ -300,6 +319,19 @@ mod tests {
         let (pieces, passes, _) = backwards(stored[..stored.len() / 2].to_vec(), raw.len() as u64, Check::Nothing);
         assert!(pieces[..50].iter().all(Result::is_err));
         assert!(passes <= 4 * MOST_PASSES, "{passes}");
+    }
+
+    #[test]
+    fn a_whole_frame_is_loaded_only_where_its_size_is_true() {
+        let (stored, raw) = sample();
+        let load = |stored: &[u8], size: usize| {
+            let stream = decompressed(stored.to_vec().into(), Method::Zstd, size as u64, Check::Nothing)?;
+            seekable(&stream)?.read_all().and_then(|bytes| verify(&stream).map(|()| bytes))
+        };
+        assert!(load(&[&stored[..], &[0; 7]].concat(), raw.len()).unwrap() == raw);
+        for (stored, size) in [(&stored[..], raw.len() - 1), (&stored, raw.len() + 1), (&stored[..999], raw.len())] {
+            assert!(load(stored, size).is_err());
+        }
     }
 
     #[test]

@@ -18,9 +18,10 @@ use crate::{Region, Result, inspect, stream};
 
 /// Reads an image that holds no other images. Of one that does, it gives names and sizes only.
 pub fn read(image: &Image, wanted: Wanted) -> Result<Reading> {
-    let kind = inspect::kind(&image.data)?;
+    let data = image.data_to_parse()?;
+    let kind = inspect::kind(&data)?;
     let elf = |read: fn(&Object, Wanted) -> Result<Vec<Kernel>>| {
-        let object = parse_elf(&stream::seekable(&image.data)?)?;
+        let object = parse_elf(&stream::seekable(&data)?)?;
         let sections = if wanted.sections { sections::of_elf(&object)? } else { Vec::new() };
         Ok(Reading { kernels: read(&object, wanted)?, sections })
     };
