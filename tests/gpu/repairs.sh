@@ -61,6 +61,17 @@ gives ./app 90 "a cubin replaced in an object"
 fatbundle replace linked --image "$gpu=larger.cubin" -o linked
 gives ./linked 90 "a larger cubin replaced in a program"
 
+gpu=sm_75 part helper.o 1
+gpu=sm_75 part k.o 2
+ar rcs libold.a helper.o k.o
+fatbundle repair libold.a -o libold.a
+for step in finished thinned; do
+    prints "through the JIT" fatbundle gpus libold.a --gpu native
+    program app 'run_a(10)' libold.a
+    CUDA_DISABLE_PTX_JIT=0 gives ./app 35 "a $step library for an older GPU, through the JIT"
+    fatbundle thin libold.a --for native -o libold.a
+done
+
 whole -gencode arch=compute_75,code=compute_75 -shared -o libportable.so
 program app 'run_a(10)' -L. -lportable -Wl,-rpath,"$PWD"
 [ "$(./app)" -lt 0 ] || fail "PTX ran without the JIT"

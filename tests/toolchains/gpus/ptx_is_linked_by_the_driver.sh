@@ -9,6 +9,11 @@ gives() {
     "$CUDACXX" $2 main.cpp first.o second.o -L$CUDA/targets/x86_64-linux/lib -o app
     equal "$(answers app h200)" $1
     passes app
+    rm -f lib.a
+    ar rcs lib.a first.o second.o
+    fatbundle repair lib.a -o lib.a
+    g++ main.cpp lib.a $CUDA_RUNTIME -o app
+    equal "$(answers lib.a h200) $(answers app h200)" "$1 $1"
 }
 gives jit $ptx $ptx
 gives jit "$ptx -rdc=true" "$ptx -rdc=true"

@@ -36,12 +36,14 @@ pub(super) struct Offer {
     pub counts: bool,
     /// The modules that it was device-linked from.
     pub sources: Arc<[usize]>,
+    is_device_link: bool,
     names: OnceLock<Option<Vec<Name>>>,
 }
 
 impl Offer {
     fn new(model: Model, role: Role, candidates: Vec<Candidate>) -> Self {
-        Self { model, role, candidates, counts: true, sources: Arc::default(), names: OnceLock::new() }
+        let (sources, names) = Default::default();
+        Self { model, role, candidates, counts: true, sources, is_device_link: false, names }
     }
 
     pub fn smallest(&self) -> Option<&Candidate> {
@@ -112,13 +114,16 @@ fn by_kernel(entries: &[&Entry]) -> Result<Vec<Offer>> {
     sets.iter().map(offer).collect()
 }
 
+fn has_sources(container: &Container) -> bool {
+    container.section.as_ref().is_some_and(|name| *name == cuda::RELOCATABLE_SECTION)
+}
+
 /// `first` is the position that the first of them will have among the file's offers.
-fn of_unit(unit: &Node, entries: &[&Entry], first: usize) -> Result<Vec<Offer>> {
-    let has_sources =
-        |container: &Container| container.section.as_ref().is_some_and(|name| *name == cuda::RELOCATABLE_SECTION);
-    // Only the host tells whose module an empty one is.
+fn of_unit(unit: &Node, entries: &[&Entry], first: usize, is_any_relocatable: bool) -> Result<Vec<Offer>> {
+    // Only the host tells which module is a device link, and whose module an empty one is.
     let needs_host = |container: &Container| {
-        (unit.is_linked() && has_sources(container))
+        (is_any_relocatable && container.format == Format::CUDA_FATBIN && !has_sources(container))
+            || (unit.is_linked() && has_sources(container))
             || (container.format.may_be_empty && container.device_images().next().is_none())
     };
     let object = if unit.containers.iter().any(needs_host) { unit.object()? } else { None };
@@ -138,14 +143,14 @@ fn of_unit(unit: &Node, entries: &[&Entry], first: usize) -> Result<Vec<Offer>> 
     // Which of them went into which device link shows only as the program starts.
     let sources: Arc<[usize]> = (0..modules.len()).filter(is_source).map(|position| first + position).collect();
     for (offer, module) in offers.iter_mut().zip(&modules) {
-        let is_device_link = module.wrappers.iter().any(|wrapper| wrapper.is_device_link);
-        if is_device_link {
+        offer.is_device_link = module.wrappers.iter().any(|wrapper| wrapper.is_device_link);
+        if offer.is_device_link {
             offer.sources = sources.clone();
         }
         let container = &unit.containers[module.containers.start];
         let is_emptied = container.format.may_be_empty && container.images.iter().all(Image::is_host);
         // nvcc adds a device link to every program, also where there is nothing to link.
-        offer.counts = !offer.candidates.is_empty() || (is_emptied && !(is_device_link && sources.is_empty()));
+        offer.counts = !offer.candidates.is_empty() || (is_emptied && !(offer.is_device_link && sources.is_empty()));
     }
     Ok(offers.into_iter().chain(by_kernel(&registered)?).collect())
 }
@@ -165,15 +170,28 @@ pub(super) fn read(inventory: &Inventory) -> Result<Vec<Offer>> {
     let (units, mut offers) = (inventory.units(), Vec::new());
     let mut by_unit = vec![Vec::new(); units.len()];
     entries.iter().for_each(|entry| by_unit[entry.place.0].push(entry));
+    let is_any_relocatable = entries.iter().any(|entry| has_sources(entry.container));
     for (unit, entries) in units.iter().zip(&by_unit) {
-        offers.extend(of_unit(unit, entries, offers.len()).map_err(|error| error.within(&unit.location))?);
+        let found = of_unit(unit, entries, offers.len(), is_any_relocatable);
+        offers.extend(found.map_err(|error| error.within(&unit.location))?);
     }
     supersede(inventory, &mut offers);
+    if inventory.archive().is_some() {
+        link_members(&mut offers);
+    }
     let counts = inventory
         .context
         .map(&offers, |offer| offer.counts && offer.role != Role::Superseded && offer.holds_anything());
     offers.iter_mut().zip(counts).for_each(|(offer, counts)| offer.counts = counts);
     Ok(offers)
+}
+
+/// In a finished library, the modules that went into a device link are in other members.
+fn link_members(offers: &mut [Offer]) {
+    let is_source =
+        |&position: &usize| (offers[position].model, offers[position].role) == (Model::Cuda, Role::Superseded);
+    let sources: Arc<[usize]> = (0..offers.len()).filter(is_source).collect();
+    offers.iter_mut().filter(|offer| offer.is_device_link).for_each(|offer| offer.sources = sources.clone());
 }
 
 /// A finished library holds its kernels both before and after the device link.
