@@ -1,6 +1,6 @@
 //! Thins one object, library or program.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -22,8 +22,8 @@ pub(super) struct Job<'a> {
     pub options: &'a Thin,
     pub context: &'a Context,
     outcome: Mutex<Outcome>,
-    /// The positions of the GPUs for whose vendors some file has code.
-    served: Mutex<HashSet<usize>>,
+    /// The positions of the GPUs for whose vendors some file has code, each with whether any of that may run there.
+    served: Mutex<HashMap<usize, bool>>,
 }
 
 impl<'a> Job<'a> {
@@ -45,9 +45,19 @@ impl<'a> Job<'a> {
         outcome
     }
 
+    fn served(&self) -> MutexGuard<'_, HashMap<usize, bool>> {
+        self.served.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Fails where none of the code that was seen below `path` runs on any of the GPUs.
+    pub fn require_right_gpu(&self, path: &Path) -> Result<()> {
+        let Some(reason) = self.wrong_gpu(self.served().values().copied()) else { return Ok(()) };
+        Err(Error::refused(reason).hint("check the GPU's name, or give --force").in_file(path))
+    }
+
     fn unserved(&self) -> Option<String> {
-        let served = self.served.lock().unwrap_or_else(PoisonError::into_inner);
-        let gpus = self.options.gpus.iter().enumerate().filter(|(position, _)| !served.contains(position));
+        let served = self.served();
+        let gpus = self.options.gpus.iter().enumerate().filter(|(position, _)| !served.contains_key(position));
         Some(Name::list(gpus.map(|(_, gpu)| gpu))).filter(|_| served.len() < self.options.gpus.len())
     }
 
@@ -60,11 +70,7 @@ impl<'a> Job<'a> {
         }
         let mut warnings = Warnings::new();
         let plan = self.for_gpus(inventory)?;
-        if let Some(reason) = self.wrong_gpu(&plan) {
-            return Err(Error::refused(reason).hint("check the GPU's name, or give --force").in_file(inventory.path()));
-        }
-        let left_out = self.options.gpus.iter().zip(&plan.answers).filter(|(_, answer)| **answer == Some(Answer::No));
-        warnings.extend(left_out.map(|(gpu, _)| format!("none of its device code runs on {gpu}")));
+        self.require_right_gpu(inventory.path())?;
         let content = match self.thin(inventory, plan, &mut warnings)? {
             Some(content) => content,
             None => Changes::default().apply_to_host(inventory, &mut warnings)?,
@@ -78,7 +84,7 @@ impl<'a> Job<'a> {
         inventory.problems().next().map_or(Ok(()), Err)?;
         let (name, mut warnings) = (Name::of_path(inventory.path()).to_string(), Warnings::new());
         let plan = self.for_gpus(inventory)?;
-        let content = match self.wrong_gpu(&plan) {
+        let content = match self.wrong_gpu(plan.may_run().map(|(_, may_run)| may_run)) {
             Some(reason) => {
                 warnings.push(format!("{reason}; it stays as it is, unless --force is given"));
                 None
@@ -98,6 +104,8 @@ impl<'a> Job<'a> {
 
     fn thin(&self, inventory: &Inventory, plan: ForGpus, warnings: &mut Warnings) -> Result<Option<Content>> {
         let (options, in_file) = (self.options, |error: Error| error.in_file(inventory.path()));
+        let left_out = plan.may_run().filter(|(_, may_run)| !may_run).map(|(position, _)| &options.gpus[position]);
+        warnings.extend(left_out.map(|gpu| format!("none of its device code runs on {gpu}")));
         let ForGpus { answers, unneeded } = plan;
         let (mut changes, mut dropped, mut staying) = (Changes::default(), HashSet::new(), Vec::new());
         let (mut by_pattern, mut stuck, mut remaining) = (HashSet::new(), 0, 0);
@@ -152,15 +160,13 @@ impl<'a> Job<'a> {
 
     fn for_gpus(&self, inventory: &Inventory) -> Result<ForGpus> {
         let plan = ForGpus::of(self.options, inventory).map_err(|error| error.in_file(inventory.path()))?;
-        let served = plan.answers.iter().enumerate().filter_map(|(position, answer)| answer.map(|_| position));
-        self.served.lock().unwrap_or_else(PoisonError::into_inner).extend(served);
+        plan.may_run().for_each(|(position, may_run)| *self.served().entry(position).or_default() |= may_run);
         Ok(plan)
     }
 
     /// A mistaken GPU would cost all of the code.
-    fn wrong_gpu(&self, plan: &ForGpus) -> Option<String> {
-        let mut answers = plan.answers.iter().flatten().peekable();
-        let is_lost = answers.peek().is_some() && answers.all(|answer| *answer == Answer::No);
+    fn wrong_gpu(&self, may_run: impl Iterator<Item = bool>) -> Option<String> {
+        let is_lost = may_run.max() == Some(false);
         (is_lost && !self.options.force)
             .then(|| format!("none of its device code runs on {}", Name::list(&self.options.gpus)))
     }

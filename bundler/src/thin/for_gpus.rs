@@ -35,6 +35,11 @@ impl ForGpus {
         let support = Support::of(inventory)?;
         Ok(Self { answers: answers(&support, &options.gpus), unneeded: unneeded(options, inventory, &support)? })
     }
+
+    /// The positions of the GPUs for whose vendors the file has code, each with whether any of that may run there.
+    pub fn may_run(&self) -> impl Iterator<Item = (usize, bool)> {
+        self.answers.iter().enumerate().filter_map(|(position, answer)| Some((position, (*answer)? != Answer::No)))
+    }
 }
 
 fn unneeded(options: &Thin, inventory: &Inventory, support: &Support) -> Result<HashSet<Location>> {

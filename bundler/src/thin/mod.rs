@@ -26,6 +26,8 @@ impl Thin {
         job.outcome().total.name = Name::of_path(path).to_string();
         if path.is_dir() {
             folder::thin(&job, path, output)?;
+            let wrong_gpu = job.require_right_gpu(path).err();
+            job.outcome().failures.extend(wrong_gpu);
             return Ok(job.finish());
         }
         let old = &input::open(context, path)?;
@@ -33,7 +35,9 @@ impl Thin {
             Some(package) => {
                 write::check(&package, true)?;
                 package::require_matches(&job, path)?;
-                package::thin(&job, &package)?.unwrap_or(old.clone())
+                let new = package::thin(&job, &package)?;
+                job.require_right_gpu(path)?;
+                new.unwrap_or(old.clone())
             }
             None => {
                 job.named_file(&edit::editable(Inventory::of(context, path, old.clone())?)?)?.into_region(context)?
