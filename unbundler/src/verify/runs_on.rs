@@ -72,17 +72,21 @@ impl Gate {
             return Some(codes::GPU_UNSUPPORTED.says(message).fix(fix));
         }
         if verdict.answer() == Answer::Partial {
-            let (mut kernels, unread) = support.left_out(verdict);
+            let (mut kernels, nameless) = support.left_out(verdict);
             kernels.retain(|kernel| !self.ignores(kernel));
-            if !kernels.is_empty() || unread > 0 {
-                let unnamed =
-                    if unread > 0 { format!(" and {} not read", count(unread, "module")) } else { String::new() };
+            let named = (!kernels.is_empty()).then(|| count(kernels.len(), "kernel"));
+            let unnamed =
+                (nameless > 0).then(|| format!("the kernels of {}", count(nameless, "empty or unread module")));
+            if named.is_some() || unnamed.is_some() {
                 let message = format!(
-                    "it has nothing for {name} in {no} of {}, with {}{unnamed}; a launch of one gives {symptom}",
+                    "it has nothing for {name} in {no} of {}, with {}; a launch of one gives {symptom}",
                     count(native + jit + no + unknown, "module"),
-                    count(kernels.len(), "kernel")
+                    Vec::from_iter(named.into_iter().chain(unnamed)).join(" and ")
                 );
-                let fix = format!("{fix}, or name with --ignore-kernel those that are never launched there");
+                let fix = match nameless {
+                    0 => format!("{fix}, or name with --ignore-kernel those that are never launched there"),
+                    _ => format!("{fix}; if `thin` has emptied them, check the file before it is thinned"),
+                };
                 return Some(codes::GPU_PARTIAL.says(message).symbols(&kernels).fix(fix));
             }
         }
