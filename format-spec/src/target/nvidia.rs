@@ -39,24 +39,28 @@ pub const CAPABILITIES: &[Capability] = &[
     row(50, "Maxwell", (6, 0), "M10, GTX 750"),
     row(52, "Maxwell", (6, 5), "M40, M60, GTX 980, GTX 970"),
     row(53, "Maxwell", (7, 0), "Jetson Nano, Jetson TX1"),
-    row(60, "Pascal", (8, 0), "P100"),
-    row(61, "Pascal", (8, 0), "P40, P4, GTX 1080, GTX 1070, GTX 1060, GTX 1050"),
+    row(60, "Pascal", (8, 0), "P100, Quadro GP100"),
+    row(61, "Pascal", (8, 0), "P40, P4, GTX 1080, GTX 1070, GTX 1060, GTX 1050, Titan Xp, Quadro P6000, Quadro P5000, \
+                                Quadro P4000, Quadro P2000, Quadro P1000"),
     row(62, "Pascal", (8, 0), "Jetson TX2"),
-    row(70, "Volta", (9, 0), "V100, Titan V"),
+    row(70, "Volta", (9, 0), "V100, Titan V, Quadro GV100"),
     row(72, "Volta", (9, 1), "Jetson Xavier, Jetson AGX Xavier"),
-    row(75, "Turing", (10, 0), "T4, RTX 2080, RTX 2070, RTX 2060, GTX 1660, GTX 1650, Titan RTX"),
+    row(75, "Turing", (10, 0), "T4, RTX 2080, RTX 2070, RTX 2060, GTX 1660, GTX 1650, Titan RTX, Quadro RTX 8000, \
+                                Quadro RTX 6000, Quadro RTX 5000, Quadro RTX 4000, T2000, T1200, T1000, T600, T400"),
     row(80, "Ampere", (11, 0), "A100, A30, A800"),
     row(86, "Ampere", (11, 1), "A10, A40, RTX 3090, A10G, A16, A2, RTX 3080, RTX 3070, RTX 3060, RTX 3050, RTX A6000, \
-                                RTX A5000, RTX A4000"),
+                                RTX A5000, RTX A4500, RTX A4000, RTX A3000, RTX A2000, RTX A1000, RTX A400"),
     row(87, "Ampere", (11, 4), "Jetson Orin, Jetson AGX Orin, Jetson Orin Nano"),
     row(88, "Ampere", (13, 0), ""),
-    row(89, "Ada", (11, 8), "L4, L40S, RTX 4090, L40, L20, RTX 4080, RTX 4070, RTX 4060, RTX 4050, RTX 6000 Ada"),
+    row(89, "Ada", (11, 8), "L4, L40S, RTX 4090, L40, L20, RTX 4080, RTX 4070, RTX 4060, RTX 4050, RTX 6000 Ada, \
+                             RTX 5000 Ada, RTX 4500 Ada, RTX 4000 Ada, RTX 2000 Ada"),
     row(90, "Hopper", (11, 8), "H100, H200, GH200, H800, H20"),
     row(100, "Blackwell", (12, 8), "B200, GB200, B100"),
     row(101, "Blackwell", (12, 8), ""),
     row(103, "Blackwell", (12, 9), "B300, GB300"),
     row(110, "Blackwell", (13, 0), "Jetson Thor, Jetson AGX Thor"),
-    row(120, "Blackwell", (12, 8), "RTX 5090, RTX PRO 6000, RTX 5080, RTX 5070, RTX 5060, RTX 5050"),
+    row(120, "Blackwell", (12, 8), "RTX 5090, RTX PRO 6000, RTX 5080, RTX 5070, RTX 5060, RTX 5050, RTX PRO 5000, \
+                                    RTX PRO 4500, RTX PRO 4000, RTX PRO 2000"),
     row(121, "Blackwell", (12, 9), "DGX Spark, GB10"),
 ];
 

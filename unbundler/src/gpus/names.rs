@@ -8,7 +8,7 @@ use super::local;
 
 /// Words of a product's name that do not change which chip it is.
 const TRIMMINGS: &str = "nvidia geforce tesla amd radeon instinct intel data center gpu graphics ti super xt xtx gre laptop \
-                         pcie sxm sxm2 sxm4 sxm5 nvl hbm3 hbm2 oam";
+                         pcie sxm sxm2 sxm4 sxm5 nvl hbm3 hbm2 oam sff generation server workstation edition";
 const LONGEST_NAME: usize = 8;
 
 /// A GPU with its generation and products.
@@ -70,6 +70,7 @@ fn by_product(text: &str) -> Option<Gpu> {
         let own = product_key(product);
         // People leave out the line's name, as in `4090` or `Orin`.
         own == key
+            || (own.starts_with("rtxpro") && key.strip_suffix("blackwell") == Some(&own))
             || ["rtx", "gtx", "rx", "arc", "jetson", "pro"].iter().any(|line| own.strip_prefix(line) == Some(&key))
     };
     all().find(|known| !key.is_empty() && known.products.split(", ").any(is_it)).map(|known| known.gpu)
@@ -200,6 +201,14 @@ mod tests {
             names("NVIDIA H100 80GB HBM3, A100-SXM4-40GB, MI300X, Arc A770, intel_gpu_pvc"),
             "sm_90 sm_80 gfx942 acm_g10 pvc"
         );
+    }
+
+    #[test]
+    fn workstation_gpus_go_by_what_nvidia_smi_prints() {
+        assert_eq!(names("NVIDIA RTX PRO 6000 Blackwell Server Edition"), "sm_120");
+        assert_eq!(names("NVIDIA RTX 4000 SFF Ada Generation, Quadro RTX 4000, NVIDIA RTX A4000"), "sm_89 sm_75 sm_86");
+        assert_eq!(names("NVIDIA T1000 8GB"), "sm_75");
+        assert!(parse(&["RTX 4000"]).is_err());
     }
 
     #[test]
