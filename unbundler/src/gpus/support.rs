@@ -53,11 +53,13 @@ impl Verdict {
         self.rests_on_tegra |= other.rests_on_tegra;
     }
 
-    fn load(&mut self, candidate: &Candidate, gpu: &Gpu, is_jit: bool) {
+    fn load(&mut self, offer: &Offer, candidate: &Candidate, gpu: &Gpu, is_jit: bool) {
         self.jit_bytes += if is_jit { candidate.image.data.len() } else { 0 };
         let (Gpu::Nvidia(gpu), Some(Gpu::Nvidia(code))) = (gpu, &candidate.gpu) else { return };
         let [own, theirs] = [gpu, code].map(|side| nvidia::capability(side.version));
-        self.native_driver = self.native_driver.max(own.map(|row| row.since));
+        // The module's other images give its toolkit away, whose code needs a driver of that major version.
+        let toolkit = offer.candidates.iter().map(|other| Release(other.release.0, 0)).max();
+        self.native_driver = self.native_driver.max(own.map(|row| row.since)).max(toolkit);
         let least = if is_jit { &mut self.jit_driver } else { &mut self.native_driver };
         *least = Some(candidate.release).max(*least);
         self.rests_on_tegra |=
@@ -150,7 +152,7 @@ impl Support {
             let Relink { taken, left_out } = relinked.unwrap_or_default();
             verdict.unserved.extend(left_out);
             let loaded = taken.into_iter().chain(choice.chosen().map(|chosen| &offer.candidates[chosen]));
-            loaded.for_each(|candidate| verdict.load(candidate, gpu, is_jit));
+            loaded.for_each(|candidate| verdict.load(offer, candidate, gpu, is_jit));
             match choice {
                 _ if is_jit => verdict.modules.jit += 1,
                 Choice::Native(_) => verdict.modules.native += 1,
