@@ -19,26 +19,31 @@ listed=$(images "$package")
 [ -n "$listed" ] || fail "no device code was found"
 [ "$listed" = "$(images unpacked)" ] || fail "the unpacked folder gives other images"
 
-total=0 vendors=0
+total=0 vendors=0 uncompared=0
 while read -r path in_sections all; do
     file=unpacked/$path
+    total=$((total + all))
     # cuobjdump for Linux reads no DLL, and today's refuses old cubins.
     if [ "$in_sections" -gt 0 ] && [[ $path != *.dll ]]; then
         [[ $path == faiss* ]] && dump=$TOOLCHAINS/cuda-12/bin/cuobjdump || dump=cuobjdump
         number=$($dump -all -lelf -lptx "$file" 2> /dev/null | grep -c '^ELF file\|^PTX file')
-    elif [[ $path == *.pyd ]]; then
+    elif [[ $path == *.pyd || $path == *dpnp*.dll ]]; then
         folder=$(mktemp -d)
         "$INTEL/clang-offload-extract" -q --stem="$folder/image" "$file"
         number=$(find "$folder" -type f | wc -l)
         rm -r "$folder"
+    elif [[ $path == *dpnp*.so || $path == *libmkl* ]]; then
+        # Intel's tool finds nothing where only relocations fill its table, and stops within oneMKL. So count the rows.
+        number=$(($(size -A "$file" | awk '$1 == ".tgtimg" { print $2 }') / 16))
     elif [[ $path == *libroc* ]]; then
         number=$(grep -aoE 'hipv?4?-amdgcn-amd-amdhsa--gfx' "$file" | wc -l)
     else
-        number=0
+        uncompared=$((uncompared + all))
+        continue
     fi
-    [ "$all" -ge "$number" ] || fail "$path has $all images, where the vendor's tool finds $number"
-    [ "$number" = 0 ] || [ "$all" = "$number" ] || [ "$in_sections" = "$number" ] ||
+    [ "$number" -gt 0 ] || fail "the vendor's tool finds no image in $path"
+    [ "$all" = "$number" ] || [ "$in_sections" = "$number" ] ||
         fail "$path has $in_sections images in its sections and $all in all, where the vendor's tool finds $number"
-    total=$((total + all)) vendors=$((vendors + number))
+    vendors=$((vendors + number))
 done <<< "$listed"
-echo "ok: ${package#./}: $total images, $vendors by the vendor's tool"
+echo "ok: ${package#./}: $total images, $vendors by the vendor's tool, $uncompared not compared"
