@@ -13,6 +13,11 @@ pub trait Source: Any + Send + Sync {
     /// Fills all of `buffer`. The caller has checked the bounds.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()>;
 
+    /// All of the source, if that is `len` bytes and it has a faster way to them than `read_at`.
+    fn whole(&self, _len: u64) -> Option<Vec<u8>> {
+        None
+    }
+
     /// Adds the position `offset` of this source to an error.
     fn locate(&self, offset: u64, error: Error) -> Error {
         error.at(offset)
@@ -213,12 +218,8 @@ impl Region {
 
     /// The same bytes in memory.
     pub fn loaded(&self) -> Result<Region> {
-        Ok(self.with_bytes(self.read_all()?))
-    }
-
-    /// `bytes` are all of its own, which were read in another way.
-    pub(crate) fn with_bytes(&self, bytes: Vec<u8>) -> Region {
-        Self::new(self.len, Memory { bytes, origin: Some(self.clone()) })
+        let bytes = self.source.whole(self.len).map_or_else(|| self.read_all(), Ok)?;
+        Ok(Self::new(self.len, Memory { bytes, origin: Some(self.clone()) }))
     }
 
     /// The NUL-terminated string at `offset`.

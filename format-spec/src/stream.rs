@@ -70,11 +70,7 @@ pub fn is_compressed(region: &Region) -> bool {
 
 /// `region` in a form that is cheap to read in any order.
 pub fn seekable(region: &Region) -> Result<Region> {
-    let Some(stream) = region.source::<Stream>() else { return Ok(region.clone()) };
-    match (region.len() == stream.size).then(|| stream.at_once()).flatten() {
-        Some(bytes) => Ok(region.with_bytes(bytes)),
-        None => region.loaded(),
-    }
+    if is_compressed(region) { region.loaded() } else { Ok(region.clone()) }
 }
 
 /// Decompresses the rest of every stream that `region` draws on, and checks its size and hash.
@@ -146,20 +142,6 @@ impl Stream {
         };
         let hasher = (hashed && matches!(self.check, Check::Md5(_))).then(Md5::default);
         Ok(Pass { decoder, position: 0, recent: VecDeque::new(), hasher })
-    }
-
-    /// In one call, zstd clears and copies no buffer. Where that fails, a pass says what is wrong.
-    fn at_once(&self) -> Option<Vec<u8>> {
-        let is_plain = self.method == Method::Zstd && matches!(self.check, Check::Nothing);
-        if !is_plain || self.size.max(self.stored.len()) > DECOMPRESSED_AT_ONCE {
-            return None;
-        }
-        let (stored, mut bytes) = (self.stored.read_all().ok()?, Vec::new());
-        let frame = stored.get(..zstd::zstd_safe::find_frame_compressed_size(&stored).ok()?)?;
-        bytes.try_reserve_exact(self.size as usize).ok()?;
-        zstd::zstd_safe::decompress(&mut bytes, frame).ok().filter(|&len| len as u64 == self.size)?;
-        *self.state() = State { verdict: Some(Ok(())), ..State::default() };
-        Some(bytes)
     }
 
     fn lz4_block(&self) -> Result<Vec<u8>> {
@@ -242,6 +224,20 @@ impl Stream {
 }
 
 impl Source for Stream {
+    /// In one call, zstd clears and copies no buffer. Where that fails, a pass says what is wrong.
+    fn whole(&self, len: u64) -> Option<Vec<u8>> {
+        let is_plain = self.method == Method::Zstd && matches!(self.check, Check::Nothing);
+        if len != self.size || !is_plain || self.size.max(self.stored.len()) > DECOMPRESSED_AT_ONCE {
+            return None;
+        }
+        let (stored, mut bytes) = (self.stored.read_all().ok()?, Vec::new());
+        let frame = stored.get(..zstd::zstd_safe::find_frame_compressed_size(&stored).ok()?)?;
+        bytes.try_reserve_exact(self.size as usize).ok()?;
+        zstd::zstd_safe::decompress(&mut bytes, frame).ok().filter(|&written| written as u64 == len)?;
+        *self.state() = State { verdict: Some(Ok(())), ..State::default() };
+        Some(bytes)
+    }
+
     fn verify(&self, _: u64, _: u64) -> Result<()> {
         let mut state = self.state();
         let pass = state.pass.take();

@@ -57,12 +57,9 @@ pub fn some<T: Send>(
 
 /// The image with its bytes in memory, where reading them twice would cost more than holding them.
 pub fn at_hand(image: &Image) -> Result<Image> {
+    let limit = if image.is_compressed() { 32 << 20 } else { 256 << 10 };
     let mut image = image.clone();
-    image.data = match image.data.len() {
-        len if image.is_compressed() && len <= 32 << 20 => stream::seekable(&image.data)?,
-        len if len <= 256 << 10 => image.data.loaded()?,
-        _ => image.data,
-    };
+    image.data = if image.data.len() <= limit { image.data.loaded()? } else { image.data };
     Ok(image)
 }
 
