@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use fatbundle_format::{Error, Result};
 
-use crate::commands::{diff, extract, gpus, install, kernels, list, pack, repair, replace, size, thin, verify, wrap};
+use crate::commands::{
+    diff, extract, gpus, install, kernels, list, pack, repair, replace, size, thin, verify, wrap,
+};
 use crate::compat;
 use crate::console::{self, Status};
 
@@ -49,7 +51,9 @@ pub enum Command {
     Thin(thin::Thin),
     Replace(replace::Replace),
     /// Create links to this program under the names of the tools that it stands in for
-    #[command(after_help = "Example:\n  fatbundle links tools && icpx -fsycl -B tools -c scale.cpp")]
+    #[command(
+        after_help = "Example:\n  fatbundle links tools && icpx -fsycl -B tools -c scale.cpp"
+    )]
     Links {
         /// The folder for the links
         #[arg(value_name = "DIR")]
@@ -89,9 +93,13 @@ impl Command {
             Self::Repair(arguments) => return repair::run(arguments),
             Self::Diff(arguments) => return diff::run(&arguments),
             Self::Links { folder } => return install::links(&folder),
-            Self::Completions { shell } => return install::completions(Arguments::command(), shell),
+            Self::Completions { shell } => {
+                return install::completions(Arguments::command(), shell);
+            }
             Self::Man { folder } => return install::man_pages(Arguments::command(), &folder),
-            Self::Ar(_) | Self::Lib(_) => return Err(Error::refused("`ar` and `lib` must be the first argument")),
+            Self::Ar(_) | Self::Lib(_) => {
+                return Err(Error::refused("`ar` and `lib` must be the first argument"));
+            }
             Self::Extract(arguments) => return extract::run(&arguments),
             Self::Pack(arguments) => pack::run(arguments)?,
             Self::Wrap(arguments) => wrap::run(arguments)?,

@@ -19,7 +19,9 @@ fn main() -> ExitCode {
             .unwrap_or_else(|error| console::usage_error(&error))
             .command;
         let _bar = console::ProgressBar::start();
-        command.run().unwrap_or_else(|error| console::report(&error)) as u8
+        command
+            .run()
+            .unwrap_or_else(|error| console::report(&error)) as u8
     });
     process::raise_caught_signal();
     ExitCode::from(status)

@@ -32,14 +32,18 @@ pub fn handle_signals() {
 /// The signals that ask a process to end, without those that it was told to ignore, as by `nohup`.
 fn stop_signals() -> impl Iterator<Item = c_int> {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    let ignored = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
     let signals = [
         consts::SIGINT,
         consts::SIGTERM,
         #[cfg(unix)]
         consts::SIGHUP,
     ];
-    signals.into_iter().filter(move |signal| ignored.unwrap_or(0) >> (signal - 1) & 1 == 0)
+    signals
+        .into_iter()
+        .filter(move |signal| ignored.unwrap_or(0) >> (signal - 1) & 1 == 0)
 }
 
 /// Ends the process by the signal that was held back, if any, as its parent expects.

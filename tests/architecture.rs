@@ -10,7 +10,11 @@ use syn::parse::{ParseStream, Parser};
 use syn::visit::{self, Visit};
 use syn::{Attribute, Item, Lit, UseTree};
 
-const LIBRARIES: [&str; 3] = ["format-spec/src/lib.rs", "unbundler/src/lib.rs", "bundler/src/lib.rs"];
+const LIBRARIES: [&str; 3] = [
+    "format-spec/src/lib.rs",
+    "unbundler/src/lib.rs",
+    "bundler/src/lib.rs",
+];
 const COMMAND: &str = "src/main.rs";
 
 /// Each spelling of a programming model, and the module of its runtime.
@@ -54,11 +58,25 @@ struct Reader<'a> {
 }
 
 fn is_for_tests(node: &impl ToTokens) -> bool {
-    let attributes = |input: ParseStream| Ok((Attribute::parse_outer(input)?, input.parse::<TokenStream>()?).0);
-    attributes.parse2(node.to_token_stream()).unwrap().iter().any(|attribute| {
-        let text = attribute.meta.to_token_stream().to_string().replace(' ', "");
-        text == "cfg(test)" || text.starts_with("cfg(all(test,")
-    })
+    let attributes = |input: ParseStream| {
+        Ok((
+            Attribute::parse_outer(input)?,
+            input.parse::<TokenStream>()?,
+        )
+            .0)
+    };
+    attributes
+        .parse2(node.to_token_stream())
+        .unwrap()
+        .iter()
+        .any(|attribute| {
+            let text = attribute
+                .meta
+                .to_token_stream()
+                .to_string()
+                .replace(' ', "");
+            text == "cfg(test)" || text.starts_with("cfg(all(test,")
+        })
 }
 
 impl Reader<'_> {
@@ -67,7 +85,8 @@ impl Reader<'_> {
     }
 
     fn file(&mut self, text: &str) {
-        let parsed = syn::parse_file(text).unwrap_or_else(|error| panic!("{}: {error}", self.module().file));
+        let parsed =
+            syn::parse_file(text).unwrap_or_else(|error| panic!("{}: {error}", self.module().file));
         self.visit_file(&parsed);
     }
 
@@ -78,13 +97,20 @@ impl Reader<'_> {
                 return self.import(&step.tree, path, is_private);
             }
             UseTree::Group(group) => {
-                return group.items.iter().for_each(|tree| self.import(tree, path.clone(), is_private));
+                return group
+                    .items
+                    .iter()
+                    .for_each(|tree| self.import(tree, path.clone(), is_private));
             }
             UseTree::Glob(_) => return self.module().globs.push(path),
             UseTree::Name(leaf) => (&leaf.ident, &leaf.ident),
             UseTree::Rename(leaf) => (&leaf.ident, &leaf.rename),
         };
-        let name = if name == "self" { path.last().unwrap().clone() } else { name.to_string() };
+        let name = if name == "self" {
+            path.last().unwrap().clone()
+        } else {
+            name.to_string()
+        };
         path.push(original.to_string());
         if is_private {
             self.module().mentioned.insert(path.clone());
@@ -97,13 +123,16 @@ impl Reader<'_> {
         let (mut path, mut before) = (Segments::new(), String::new());
         for token in tokens {
             match &token {
-                TokenTree::Ident(word) if before == "::" && !path.is_empty() => path.push(word.to_string()),
+                TokenTree::Ident(word) if before == "::" && !path.is_empty() => {
+                    path.push(word.to_string())
+                }
                 TokenTree::Ident(word) => {
                     self.module().mentioned.insert(std::mem::take(&mut path));
                     // A field or method starts no path.
                     path.extend((before != ".").then(|| word.to_string()));
                 }
-                TokenTree::Group(group) if before == "#" && group.stream().to_string().starts_with("doc") => {}
+                TokenTree::Group(group)
+                    if before == "#" && group.stream().to_string().starts_with("doc") => {}
                 TokenTree::Group(group) => self.tokens(group.stream()),
                 TokenTree::Literal(literal) => self.visit_lit(&Lit::new(literal.clone())),
                 TokenTree::Punct(_) => {}
@@ -146,9 +175,17 @@ impl Visit<'_> for Reader<'_> {
 
     fn visit_item_mod(&mut self, item: &syn::ItemMod) {
         let (parent, child) = (self.current, self.modules.len());
-        let (file, folder) = (self.module().file.clone(), format!("{}/{}", self.module().folder, item.ident));
+        let (file, folder) = (
+            self.module().file.clone(),
+            format!("{}/{}", self.module().folder, item.ident),
+        );
         self.module().children.insert(item.ident.to_string(), child);
-        self.modules.push(Module { file, folder: folder.clone(), parent, ..Module::default() });
+        self.modules.push(Module {
+            file,
+            folder: folder.clone(),
+            parent,
+            ..Module::default()
+        });
         self.current = child;
         if let Some((_, items)) = &item.content {
             items.iter().for_each(|item| self.visit_item(item));
@@ -164,7 +201,11 @@ impl Visit<'_> for Reader<'_> {
     }
 
     fn visit_item_use(&mut self, item: &syn::ItemUse) {
-        self.import(&item.tree, Segments::new(), matches!(item.vis, syn::Visibility::Inherited));
+        self.import(
+            &item.tree,
+            Segments::new(),
+            matches!(item.vis, syn::Visibility::Inherited),
+        );
     }
 
     fn visit_item_static(&mut self, item: &syn::ItemStatic) {
@@ -173,7 +214,12 @@ impl Visit<'_> for Reader<'_> {
     }
 
     fn visit_path(&mut self, path: &syn::Path) {
-        self.module().mentioned.insert(path.segments.iter().map(|segment| segment.ident.to_string()).collect());
+        self.module().mentioned.insert(
+            path.segments
+                .iter()
+                .map(|segment| segment.ident.to_string())
+                .collect(),
+        );
         visit::visit_path(self, path);
     }
 
@@ -199,21 +245,32 @@ impl Visit<'_> for Reader<'_> {
             Lit::CStr(text) => text.value().to_string_lossy().into(),
             _ => return,
         };
-        self.module().literals.push((text, literal.span().start().line));
+        self.module()
+            .literals
+            .push((text, literal.span().start().line));
     }
 }
 
 impl Crate {
     fn read(root: &str, read: &dyn Fn(&str) -> Option<String>) -> Self {
         let folder = Path::new(root).parent().unwrap().display().to_string();
-        let mut reader =
-            Reader { read, modules: vec![Module { file: root.into(), folder, ..Module::default() }], current: 0 };
+        let mut reader = Reader {
+            read,
+            modules: vec![Module {
+                file: root.into(),
+                folder,
+                ..Module::default()
+            }],
+            current: 0,
+        };
         reader.file(&read(root).unwrap());
         Self(reader.modules)
     }
 
     fn of_repository(root: &str) -> Self {
-        Self::read(root, &|file| fs::read_to_string(xtask::repository().join(file)).ok())
+        Self::read(root, &|file| {
+            fs::read_to_string(xtask::repository().join(file)).ok()
+        })
     }
 
     /// The module that defines the item; none for locals, modules and other crates. `depth` ends circular globs.
@@ -225,12 +282,18 @@ impl Crate {
             "self" => Some(at),
             "super" => Some(module.parent),
             // A function may have the name of a module, which is meant only where the path goes on.
-            _ => module.children.get(first).copied().filter(|_| !rest.is_empty()),
+            _ => module
+                .children
+                .get(first)
+                .copied()
+                .filter(|_| !rest.is_empty()),
         };
         if let Some(next) = next {
             return self.resolve(next, rest, depth);
         }
-        if module.defined.contains(first) && (rest.is_empty() || first.starts_with(char::is_uppercase)) {
+        if module.defined.contains(first)
+            && (rest.is_empty() || first.starts_with(char::is_uppercase))
+        {
             return Some(at);
         }
         let imports = module.imported.iter().filter(|(name, _)| name == first);
@@ -249,7 +312,11 @@ impl Crate {
                 if let Some(home) = self.resolve(at, path, 8)
                     && self.0[home].file != module.file
                 {
-                    let paths = imports.entry(&*module.file).or_default().entry(&*self.0[home].file).or_default();
+                    let paths = imports
+                        .entry(&*module.file)
+                        .or_default()
+                        .entry(&*self.0[home].file)
+                        .or_default();
                     paths.insert(path.join("::"));
                 }
             }
@@ -263,42 +330,74 @@ impl Crate {
         let reach = |from| {
             let (mut seen, mut open) = (BTreeSet::<&str>::new(), Vec::<&str>::from([from]));
             while let Some(file) = open.pop() {
-                open.extend(imports.get(file).into_iter().flat_map(BTreeMap::keys).filter(|&&next| seen.insert(next)));
+                open.extend(
+                    imports
+                        .get(file)
+                        .into_iter()
+                        .flat_map(BTreeMap::keys)
+                        .filter(|&&next| seen.insert(next)),
+                );
             }
             seen
         };
         let groups: BTreeSet<BTreeSet<&str>> = imports
             .keys()
-            .map(|&file| reach(file).into_iter().filter(|other| reach(other).contains(file)).collect())
+            .map(|&file| {
+                reach(file)
+                    .into_iter()
+                    .filter(|other| reach(other).contains(file))
+                    .collect()
+            })
             .collect();
         let describe = |group: &BTreeSet<&str>| {
             let mut lines = Vec::new();
             for file in group {
-                for (other, paths) in imports[file].iter().filter(|(other, _)| group.contains(*other)) {
+                for (other, paths) in imports[file]
+                    .iter()
+                    .filter(|(other, _)| group.contains(*other))
+                {
                     let paths: Vec<&str> = paths.iter().take(4).map(String::as_str).collect();
                     lines.push(format!("{file} -> {other} ({})", paths.join(", ")));
                 }
             }
             lines
         };
-        groups.iter().filter(|group| !group.is_empty()).map(describe).collect()
+        groups
+            .iter()
+            .filter(|group| !group.is_empty())
+            .map(describe)
+            .collect()
     }
 
     fn statics(&self) -> Vec<String> {
-        self.0.iter().flat_map(|module| module.statics.iter().map(|line| format!("{}:{line}", module.file))).collect()
+        self.0
+            .iter()
+            .flat_map(|module| {
+                module
+                    .statics
+                    .iter()
+                    .map(|line| format!("{}:{line}", module.file))
+            })
+            .collect()
     }
 
     fn stray_model_names(&self) -> Vec<String> {
         let is_stray = |file: &str, text: &str| {
-            let (word, is_whole) = text.split_once('-').map_or((text, true), |(word, _)| (word, false));
-            let Some((_, runtime)) = MODELS.iter().find(|(name, _)| *name == word) else { return false };
+            let (word, is_whole) = text
+                .split_once('-')
+                .map_or((text, true), |(word, _)| (word, false));
+            let Some((_, runtime)) = MODELS.iter().find(|(name, _)| *name == word) else {
+                return false;
+            };
             let is_home = file.starts_with("format-spec/src/target/")
                 || file == format!("unbundler/src/runtime/{runtime}.rs")
                 || file.starts_with(&format!("unbundler/src/runtime/{runtime}/"));
             // `cuda-fatbin` is the name of a container, and no target id.
             let rest = &text[word.len()..];
-            let is_id =
-                rest == "-" || ["-{", "-spir", "-amdgcn", "-nvptx", "-x86"].iter().any(|arch| rest.starts_with(arch));
+            let is_id = rest == "-"
+                || ["-{", "-spir", "-amdgcn", "-nvptx", "-x86"]
+                    .iter()
+                    .any(|arch| rest.starts_with(arch));
             !is_home && (is_whole || is_id)
         };
         let mut found = Vec::new();
@@ -311,38 +410,72 @@ impl Crate {
 }
 
 fn every_crate() -> impl Iterator<Item = Crate> {
-    LIBRARIES.into_iter().chain([COMMAND]).map(Crate::of_repository)
+    LIBRARIES
+        .into_iter()
+        .chain([COMMAND])
+        .map(Crate::of_repository)
 }
 
 #[test]
 fn no_files_import_each_other() {
-    let circles: Vec<String> = every_crate().flat_map(|one| one.circles()).map(|lines| lines.join("\n")).collect();
-    assert!(circles.is_empty(), "these files import each other in circles:\n\n{}\n", circles.join("\n\n"));
+    let circles: Vec<String> = every_crate()
+        .flat_map(|one| one.circles())
+        .map(|lines| lines.join("\n"))
+        .collect();
+    assert!(
+        circles.is_empty(),
+        "these files import each other in circles:\n\n{}\n",
+        circles.join("\n\n")
+    );
 }
 
 #[test]
 fn the_libraries_have_no_statics() {
-    let found: Vec<String> = LIBRARIES.into_iter().flat_map(|root| Crate::of_repository(root).statics()).collect();
-    assert!(found.is_empty(), "state belongs in what the caller passes:\n{}\n", found.join("\n"));
+    let found: Vec<String> = LIBRARIES
+        .into_iter()
+        .flat_map(|root| Crate::of_repository(root).statics())
+        .collect();
+    assert!(
+        found.is_empty(),
+        "state belongs in what the caller passes:\n{}\n",
+        found.join("\n")
+    );
 }
 
 #[test]
 fn a_models_name_is_spelled_only_in_its_own_module() {
-    let found: Vec<String> = every_crate().flat_map(|one| one.stray_model_names()).collect();
-    assert!(found.is_empty(), "these spell a programming model outside its module:\n{}\n", found.join("\n"));
+    let found: Vec<String> = every_crate()
+        .flat_map(|one| one.stray_model_names())
+        .collect();
+    assert!(
+        found.is_empty(),
+        "these spell a programming model outside its module:\n{}\n",
+        found.join("\n")
+    );
 }
 
 /// A crate of these files, the root first.
 fn fixture(files: &[(&str, &str)]) -> Crate {
-    Crate::read(files[0].0, &|wanted| files.iter().find(|(file, _)| *file == wanted).map(|(_, text)| (*text).into()))
+    Crate::read(files[0].0, &|wanted| {
+        files
+            .iter()
+            .find(|(file, _)| *file == wanted)
+            .map(|(_, text)| (*text).into())
+    })
 }
 
 #[test]
 fn a_circle_is_found_by_every_kind_of_path_and_only_then() {
     let with_last = |text| {
         let files = [
-            ("s/lib.rs", "mod a; mod b; pub use a::A as Renamed; pub use a::*;"),
-            ("s/a.rs", "use crate::b::B; pub struct A(B); pub fn make() {}"),
+            (
+                "s/lib.rs",
+                "mod a; mod b; pub use a::A as Renamed; pub use a::*;",
+            ),
+            (
+                "s/a.rs",
+                "use crate::b::B; pub struct A(B); pub fn make() {}",
+            ),
             ("s/b/mod.rs", "mod c; pub struct B(c::C);"),
             ("s/b/c.rs", text),
         ];
@@ -361,7 +494,10 @@ fn a_circle_is_found_by_every_kind_of_path_and_only_then() {
         ("pub struct C(super::super::a::A);", 1),
         ("pub struct C(crate::A);", 1),
         ("pub struct C; use crate::a; fn f() { a::make() }", 1),
-        ("pub struct C; use crate::a::{self as other}; fn f() { other::A::default() }", 1),
+        (
+            "pub struct C; use crate::a::{self as other}; fn f() { other::A::default() }",
+            1,
+        ),
         ("pub struct C; fn f() { vec![crate::a::make()]; }", 1),
         ("pub struct C; fn f() { use crate::a::make; }", 1),
         ("pub struct C(A); use crate::a::*;", 1),
@@ -369,7 +505,10 @@ fn a_circle_is_found_by_every_kind_of_path_and_only_then() {
         ("pub struct C; mod inner { use super::super::B; }", 1),
         ("pub struct C; pub use crate::a::A;", 0),
         ("pub struct C(std::a::A);", 0),
-        ("pub struct C; #[cfg(test)] mod tests { use crate::a::A; }", 0),
+        (
+            "pub struct C; #[cfg(test)] mod tests { use crate::a::A; }",
+            0,
+        ),
         ("/// [`crate::A`]\npub struct C;", 0),
     ] {
         assert_eq!(with_last(text).len(), circles, "{text}");
@@ -380,19 +519,46 @@ fn a_circle_is_found_by_every_kind_of_path_and_only_then() {
 fn statics_are_found_wherever_they_stand() {
     let text = "static A: u8 = 0;\nfn f() { static B: u8 = 0; }\nthread_local!(static C: u8 = 0);\n\
                 const D: &'static str = \"\"; #[cfg(test)] static E: u8 = 0;";
-    assert_eq!(fixture(&[("s/lib.rs", text)]).statics(), ["s/lib.rs:1", "s/lib.rs:2", "s/lib.rs:3"]);
+    assert_eq!(
+        fixture(&[("s/lib.rs", text)]).statics(),
+        ["s/lib.rs:1", "s/lib.rs:2", "s/lib.rs:3"]
+    );
 }
 
 #[test]
 fn a_models_name_is_found_in_every_kind_of_literal() {
     for (file, text, count) in [
-        ("src/main.rs", r#"fn f() { ("sycl", b"hipv4", format!("openmp-{x}"), matches!(x, "mic")); }"#, 4),
-        ("src/main.rs", r#"enum E { #[serde(rename = "cuda")] A }"#, 1),
-        ("src/main.rs", "///sycl\nfn f() { (\"gfx90a\", \"-fsycl\", \"microsoft\"); }", 0),
+        (
+            "src/main.rs",
+            r#"fn f() { ("sycl", b"hipv4", format!("openmp-{x}"), matches!(x, "mic")); }"#,
+            4,
+        ),
+        (
+            "src/main.rs",
+            r#"enum E { #[serde(rename = "cuda")] A }"#,
+            1,
+        ),
+        (
+            "src/main.rs",
+            "///sycl\nfn f() { (\"gfx90a\", \"-fsycl\", \"microsoft\"); }",
+            0,
+        ),
         ("format-spec/src/target/mod.rs", r#"fn f() { "sycl"; }"#, 0),
-        ("unbundler/src/runtime/hip.rs", r#"fn f() { ("hip", "hipv4-", "cuda"); }"#, 1),
-        ("unbundler/src/finding/codes.rs", r#"fn f() { ("mic-image-missing", "mic"); }"#, 1),
+        (
+            "unbundler/src/runtime/hip.rs",
+            r#"fn f() { ("hip", "hipv4-", "cuda"); }"#,
+            1,
+        ),
+        (
+            "unbundler/src/finding/codes.rs",
+            r#"fn f() { ("mic-image-missing", "mic"); }"#,
+            1,
+        ),
     ] {
-        assert_eq!(fixture(&[(file, text)]).stray_model_names().len(), count, "{text}");
+        assert_eq!(
+            fixture(&[(file, text)]).stray_model_names().len(),
+            count,
+            "{text}"
+        );
     }
 }

@@ -7,7 +7,12 @@ use fatbundle_unbundler::Context;
 use crate::Warnings;
 
 /// An archive may hold any file, so one whose symbols cannot be read goes in without them, and with a warning.
-pub fn encode(context: &Context, members: &[Member], style: Style, warnings: &mut Warnings) -> Result<Region> {
+pub fn encode(
+    context: &Context,
+    members: &[Member],
+    style: Style,
+    warnings: &mut Warnings,
+) -> Result<Region> {
     let indexed = if style.indexed { members } else { &[] };
     let mut symbols = Vec::new();
     for (member, found) in indexed.iter().zip(context.map(indexed, |member| {
@@ -18,7 +23,11 @@ pub fn encode(context: &Context, members: &[Member], style: Style, warnings: &mu
     })) {
         symbols.push(match found {
             Err(fault) if matches!(fault.kind(), ErrorKind::Damaged | ErrorKind::Unsupported) => {
-                warnings.push(format!("{} is left out of the index: {}", member.name, fault.description()));
+                warnings.push(format!(
+                    "{} is left out of the index: {}",
+                    member.name,
+                    fault.description()
+                ));
                 None
             }
             other => other?,
@@ -35,8 +44,22 @@ pub fn encode_changed(
     warnings: &mut Warnings,
 ) -> Result<Region> {
     if style.thin {
-        warnings.push("the input is a thin archive; the output is an ordinary one, which holds its members".into());
-        members.iter_mut().for_each(|member| member.name = archive::base_name(&member.name).into());
+        warnings.push(
+            "the input is a thin archive; the output is an ordinary one, which holds its members"
+                .into(),
+        );
+        members
+            .iter_mut()
+            .for_each(|member| member.name = archive::base_name(&member.name).into());
     }
-    encode(context, &members, Style { thin: false, indexed: true, ..style }, warnings)
+    encode(
+        context,
+        &members,
+        Style {
+            thin: false,
+            indexed: true,
+            ..style
+        },
+        warnings,
+    )
 }

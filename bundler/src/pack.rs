@@ -68,21 +68,35 @@ impl Pack {
         let (output, mut warnings) = (output.as_ref(), Warnings::new());
         let images = self.load_images(output, &mut warnings)?;
         let content = match &self.host {
-            Some(host) => self.add_to(&Inventory::open_whole(&self.context, host)?, images, &mut warnings)?,
-            None if self.member.is_some() => return Err(Error::refused("--member needs an archive as the host")),
+            Some(host) => self.add_to(
+                &Inventory::open_whole(&self.context, host)?,
+                images,
+                &mut warnings,
+            )?,
+            None if self.member.is_some() => {
+                return Err(Error::refused("--member needs an archive as the host"));
+            }
             None => self.stand_alone(images, output, &mut warnings)?,
         };
-        output::write(&self.context, output, content).map(|()| Report { warnings, ..Report::default() })
+        output::write(&self.context, output, content).map(|()| Report {
+            warnings,
+            ..Report::default()
+        })
     }
 
-    fn load_images(&self, output: &Path, warnings: &mut Warnings) -> Result<Vec<(PackFormat, Image)>> {
+    fn load_images(
+        &self,
+        output: &Path,
+        warnings: &mut Warnings,
+    ) -> Result<Vec<(PackFormat, Image)>> {
         let mut images: Vec<(PackFormat, Image)> = Vec::new();
         let mut slots = std::collections::HashSet::new();
         for (id, path) in &self.images {
             let (format, id) = self.format_and_id(id)?;
             let target = Target::new(id.clone());
             if !slots.insert(target.slot()) {
-                return Err(Error::refused(format!("two images are given for {id}")).hint("give each target once"));
+                return Err(Error::refused(format!("two images are given for {id}"))
+                    .hint("give each target once"));
             }
             if paths::same_file(path, output) {
                 return Err(Error::refused("the output would replace this image")
@@ -98,9 +112,17 @@ impl Pack {
                 ));
             }
             if format == PackFormat::Mic && image.kind()? != Kind::K1om {
-                return Err(Error::refused("this is no K1OM file, so it cannot be a MIC image").in_file(path));
+                return Err(
+                    Error::refused("this is no K1OM file, so it cannot be a MIC image")
+                        .in_file(path),
+                );
             }
-            warnings.extend(image.inspect().ok().and_then(|details| target_mismatch(&target, &details)));
+            warnings.extend(
+                image
+                    .inspect()
+                    .ok()
+                    .and_then(|details| target_mismatch(&target, &details)),
+            );
             images.push((format, image));
         }
         if images.is_empty() {
@@ -113,9 +135,14 @@ impl Pack {
     fn format_and_id(&self, id: &Name) -> Result<(PackFormat, Name)> {
         let target = Target::new(id.clone());
         let own = [(Model::Mic, PackFormat::Mic), (Model::Gfx, PackFormat::Gfx)];
-        let own = own.into_iter().find(|(model, _)| target.model == *model).map(|(_, format)| format);
-        let own =
-            own.or((target.model == Model::Cuda && target.parts().arch.is_empty()).then_some(PackFormat::CudaFatbin));
+        let own = own
+            .into_iter()
+            .find(|(model, _)| target.model == *model)
+            .map(|(_, format)| format);
+        let own = own.or(
+            (target.model == Model::Cuda && target.parts().arch.is_empty())
+                .then_some(PackFormat::CudaFatbin),
+        );
         let format = self.format.or(own).unwrap_or(PackFormat::Clang);
         let parts = target.parts();
         match format {
@@ -142,51 +169,100 @@ impl Pack {
         }
     }
 
-    fn stand_alone(&self, images: Vec<(PackFormat, Image)>, output: &Path, warnings: &mut Warnings) -> Result<Content> {
+    fn stand_alone(
+        &self,
+        images: Vec<(PackFormat, Image)>,
+        output: &Path,
+        warnings: &mut Warnings,
+    ) -> Result<Content> {
         let format = match &images[..] {
             [(PackFormat::Mic, image)] if is_program(image) => {
-                let is_windows = output.extension().is_some_and(|extension| extension == "obj");
-                let host = if is_windows { Platform::Windows } else { Platform::Linux }.empty_object()?;
-                return self.add_to(&Inventory::of(&self.context, output, host)?, images, warnings);
+                let is_windows = output
+                    .extension()
+                    .is_some_and(|extension| extension == "obj");
+                let host = if is_windows {
+                    Platform::Windows
+                } else {
+                    Platform::Linux
+                }
+                .empty_object()?;
+                return self.add_to(
+                    &Inventory::of(&self.context, output, host)?,
+                    images,
+                    warnings,
+                );
             }
             all if all.iter().all(|(format, _)| *format == PackFormat::Clang) => Format::BUNDLE,
-            all if all.iter().all(|(format, _)| *format == PackFormat::OffloadBinary) => Format::OFFLOAD_BINARY,
-            all if all.iter().all(|(format, _)| *format == PackFormat::CudaFatbin) => {
+            all if all
+                .iter()
+                .all(|(format, _)| *format == PackFormat::OffloadBinary) =>
+            {
+                Format::OFFLOAD_BINARY
+            }
+            all if all
+                .iter()
+                .all(|(format, _)| *format == PackFormat::CudaFatbin) =>
+            {
                 let method = self.compress.then_some(Method::Zstd);
                 let entry = |(_, image): &(_, Image)| {
                     cuda::stored_with(&cuda::entry(&image.target, image.data.clone())?, method, 3)
                 };
-                let fatbin = Container::new(Format::CUDA_FATBIN, all.iter().map(entry).collect::<Result<_>>()?);
+                let fatbin = Container::new(
+                    Format::CUDA_FATBIN,
+                    all.iter().map(entry).collect::<Result<_>>()?,
+                );
                 return rewrite::stand_alone(&self.context, &[fatbin]);
             }
-            all if all.iter().all(|(format, _)| ![PackFormat::Mic, PackFormat::Gfx].contains(format)) => {
-                return Err(Error::refused("these targets belong in different containers").hint("pack each sort apart"));
+            all if all
+                .iter()
+                .all(|(format, _)| ![PackFormat::Mic, PackFormat::Gfx].contains(format)) =>
+            {
+                return Err(
+                    Error::refused("these targets belong in different containers")
+                        .hint("pack each sort apart"),
+                );
             }
             _ => {
-                return Err(Error::refused("MIC and GFX objects have no stand-alone container")
-                    .hint("give the host object too"));
+                return Err(
+                    Error::refused("MIC and GFX objects have no stand-alone container")
+                        .hint("give the host object too"),
+                );
             }
         };
-        let mut container = Container::new(format, images.into_iter().map(|(_, image)| image).collect());
+        let mut container =
+            Container::new(format, images.into_iter().map(|(_, image)| image).collect());
         container.options.compression = self.compression(&container, 0)?;
         rewrite::stand_alone(&self.context, &[container])
     }
 
     /// For `container` once it has grown by `added` bytes.
     fn compression(&self, container: &Container, added: u64) -> Result<Option<Compression>> {
-        let size = container.images.iter().map(|image| image.data.len()).sum::<u64>() + added;
+        let size = container
+            .images
+            .iter()
+            .map(|image| image.data.len())
+            .sum::<u64>()
+            + added;
         let consumer = match container.format {
             _ if !self.compress && self.compress_version.is_none() => return Ok(None),
-            format if is_bundle(format) => return Ok(Some(Compression::new(self.compress_version, size))),
+            format if is_bundle(format) => {
+                return Ok(Some(Compression::new(self.compress_version, size)));
+            }
             format if format == Format::BUNDLE_SECTION => {
                 "compiler drivers take an object's bundle sections as they are"
             }
-            format if format == Format::OFFLOAD_BINARY => "LLVM's linker wrapper does not decompress offload binaries",
-            format if format == Format::CUDA_FATBIN => "an entry is compressed as its neighbours in the fatbin are",
+            format if format == Format::OFFLOAD_BINARY => {
+                "LLVM's linker wrapper does not decompress offload binaries"
+            }
+            format if format == Format::CUDA_FATBIN => {
+                "an entry is compressed as its neighbours in the fatbin are"
+            }
             _ => "Intel's MIC and GFX tools know no compression",
         };
-        Err(Error::refused(format!("a compressed image would not be accepted here: {consumer}"))
-            .hint("leave out --compress, or write a stand-alone clang bundle"))
+        Err(Error::refused(format!(
+            "a compressed image would not be accepted here: {consumer}"
+        ))
+        .hint("leave out --compress, or write a stand-alone clang bundle"))
     }
 
     fn add_to(
@@ -195,12 +271,19 @@ impl Pack {
         images: Vec<(PackFormat, Image)>,
         warnings: &mut Warnings,
     ) -> Result<Content> {
-        let (unit, mut changes) = (inventory.one_unit(self.member.as_ref(), Node::is_host)?, Changes::default());
-        let (object, size) = (unit.object()?, images.iter().map(|(_, image)| image.data.len()).sum());
+        let (unit, mut changes) = (
+            inventory.one_unit(self.member.as_ref(), Node::is_host)?,
+            Changes::default(),
+        );
+        let (object, size) = (
+            unit.object()?,
+            images.iter().map(|(_, image)| image.data.len()).sum(),
+        );
         let mut place = |(format, image): (PackFormat, Image)| {
             object.as_ref().map_or(Ok(()), require_relocatable)?;
             let is_old = |entry: &Entry| {
-                entry.unit.location == unit.location && entry.image.target.slot() == image.target.slot()
+                entry.unit.location == unit.location
+                    && entry.image.target.slot() == image.target.slot()
             };
             let old: Vec<Entry> = inventory.entries().filter(is_old).collect();
             warnings.extend(old.iter().filter_map(|old| kernels_lost(old.image, &image)));
@@ -209,7 +292,11 @@ impl Pack {
                 self.compression(container, size)?
                     .into_iter()
                     .for_each(|how| changes.at(&location, Change::Compress(how)));
-                match container.images.iter().position(|old| old.target.slot() == image.target.slot()) {
+                match container
+                    .images
+                    .iter()
+                    .position(|old| old.target.slot() == image.target.slot())
+                {
                     Some(slot) => changes.at(&location.at(&[slot]), Change::Replace(image.data)),
                     None => changes.at(&location, Change::AddImage(image)),
                 }
@@ -218,28 +305,52 @@ impl Pack {
             let container = new_container(format, image, object.as_ref())?;
             self.compression(&container, 0)?;
             let gives_way = |old: &&Entry| {
-                !old.container.loaded && (format != PackFormat::Mic || old.container.format == container.format)
+                !old.container.loaded
+                    && (format != PackFormat::Mic || old.container.format == container.format)
             };
-            old.iter().filter(gives_way).for_each(|old| changes.at(&old.location(), Change::Drop));
+            old.iter()
+                .filter(gives_way)
+                .for_each(|old| changes.at(&old.location(), Change::Drop));
             changes.at(&unit.location, Change::AddContainer(container));
             Ok(())
         };
-        images.into_iter().try_for_each(&mut place).map_err(|error: Error| error.within(&unit.location))?;
-        if unit.containers.iter().any(|container| container.format == Format::SYCL_REGISTRATION) {
-            warnings.push("the host is a registration object, whose own images stay registered as they are".into());
+        images
+            .into_iter()
+            .try_for_each(&mut place)
+            .map_err(|error: Error| error.within(&unit.location))?;
+        if unit
+            .containers
+            .iter()
+            .any(|container| container.format == Format::SYCL_REGISTRATION)
+        {
+            warnings.push(
+                "the host is a registration object, whose own images stay registered as they are"
+                    .into(),
+            );
         }
         changes.apply_to_host(inventory, warnings)
     }
 
     /// The container that is already there and is the right place for `image`.
-    fn existing_home(&self, containers: &[Container], format: PackFormat, image: &Image) -> Result<Option<usize>> {
+    fn existing_home(
+        &self,
+        containers: &[Container],
+        format: PackFormat,
+        image: &Image,
+    ) -> Result<Option<usize>> {
         let target = &image.target;
         let suits = |container: &Container| match format {
             PackFormat::Mic => container.format == Format::MIC_IMAGE && is_program(image),
             PackFormat::CudaFatbin => container.format == Format::CUDA_FATBIN && !container.hidden,
             _ if container.format == Format::OFFLOAD_BINARY => {
-                let has_slot = container.images.iter().any(|old| old.target.slot() == target.slot());
-                has_slot && self.format.is_none_or(|format| format == PackFormat::OffloadBinary)
+                let has_slot = container
+                    .images
+                    .iter()
+                    .any(|old| old.target.slot() == target.slot());
+                has_slot
+                    && self
+                        .format
+                        .is_none_or(|format| format == PackFormat::OffloadBinary)
             }
             // HIP's runtime reads only the bundle that the host code points at.
             PackFormat::Clang if is_bundle(container.format) => {
@@ -252,11 +363,20 @@ impl Pack {
                 && container.section.is_none()
                 && self.format != Some(PackFormat::Clang)
         };
-        match (0..containers.len()).filter(|&position| suits(&containers[position])).collect::<Vec<_>>()[..] {
-            [] => Ok(containers.iter().rposition(is_package).filter(|_| format != PackFormat::CudaFatbin)),
+        match (0..containers.len())
+            .filter(|&position| suits(&containers[position]))
+            .collect::<Vec<_>>()[..]
+        {
+            [] => Ok(containers
+                .iter()
+                .rposition(is_package)
+                .filter(|_| format != PackFormat::CudaFatbin)),
             [one] => Ok(Some(one)),
-            _ => Err(Error::refused(format!("several containers here could take {}", image.target))
-                .hint("choose the image with `fatbundle replace --index`")),
+            _ => Err(Error::refused(format!(
+                "several containers here could take {}",
+                image.target
+            ))
+            .hint("choose the image with `fatbundle replace --index`")),
         }
     }
 }
@@ -276,23 +396,27 @@ fn new_container(format: PackFormat, image: Image, host: Option<&Object>) -> Res
     };
     let (format, section, attributes) = match format {
         _ if image.is_host() => {
-            return Err(Error::refused("the object itself is the host's code").hint("give only device images"));
+            return Err(Error::refused("the object itself is the host's code")
+                .hint("give only device images"));
         }
         PackFormat::CudaFatbin => {
             let cause = "the object has no CUDA fatbin, and no code that would register one";
-            return Err(
-                Error::refused(cause).hint("add to an object that nvcc compiled, or write a stand-alone fatbin")
-            );
+            return Err(Error::refused(cause)
+                .hint("add to an object that nvcc compiled, or write a stand-alone fatbin"));
         }
         PackFormat::Clang => return Ok(bundle_sections::container(image)),
         PackFormat::OffloadBinary => (Format::OFFLOAD_BINARY, offload::SECTION, Attributes::None),
         PackFormat::Gfx => (Format::GFX_OBJECT, whole::GFX_OBJECT, Attributes::None),
-        PackFormat::Mic if is_program(&image) => {
-            (Format::MIC_IMAGE, mic::IMAGE_SECTIONS[usize::from(!host.is_elf())], Attributes::Mic("offload".into()))
-        }
-        PackFormat::Mic => {
-            Object::parse(&image.data).map(|_| (Format::MIC_OBJECT, mic::OBJECT_SECTION, Attributes::None))?
-        }
+        PackFormat::Mic if is_program(&image) => (
+            Format::MIC_IMAGE,
+            mic::IMAGE_SECTIONS[usize::from(!host.is_elf())],
+            Attributes::Mic("offload".into()),
+        ),
+        PackFormat::Mic => Object::parse(&image.data)
+            .map(|_| (Format::MIC_OBJECT, mic::OBJECT_SECTION, Attributes::None))?,
     };
-    Ok(Container { section: Some(section.into()), ..Container::new(format, vec![image.with(attributes)]) })
+    Ok(Container {
+        section: Some(section.into()),
+        ..Container::new(format, vec![image.with(attributes)])
+    })
 }

@@ -32,16 +32,31 @@ pub fn write(
         [] => return Err(selection.nothing_matches(&inventory)),
         ref several => {
             let describe = |entry: &Entry| {
-                let member = entry.unit.location.selector().map_or(String::new(), |name| format!("{name}, "));
+                let member = entry
+                    .unit
+                    .location
+                    .selector()
+                    .map_or(String::new(), |name| format!("{name}, "));
                 format!("index {} ({member}{})", entry.index, entry.image.target)
             };
-            let cause = format!("several images match: {}", Name::list(several.iter().map(describe)));
-            return Err(Error::refused(cause).hint("choose one with --member or --index").in_file(path));
+            let cause = format!(
+                "several images match: {}",
+                Name::list(several.iter().map(describe))
+            );
+            return Err(Error::refused(cause)
+                .hint("choose one with --member or --index")
+                .in_file(path));
         }
     };
-    let (new, mut changes) =
-        (Image::new(entry.image.target().clone(), input::open(context, file)?), Changes::default());
-    warnings.extend(kernels_lost(entry.image, &new).into_iter().chain(target_mismatch(&new.target, &new.inspect()?)));
+    let (new, mut changes) = (
+        Image::new(entry.image.target().clone(), input::open(context, file)?),
+        Changes::default(),
+    );
+    warnings.extend(
+        kernels_lost(entry.image, &new)
+            .into_iter()
+            .chain(target_mismatch(&new.target, &new.inspect()?)),
+    );
     changes.at(&entry.location(), Change::Replace(new.data));
     linked::check_signature(entry.unit, force, &mut warnings)?;
     let content = changes.apply_to_host(&inventory, &mut warnings)?;
@@ -51,7 +66,15 @@ pub fn write(
 /// A warning where `new` lacks kernels of the image whose place it takes.
 pub(crate) fn kernels_lost(old: &Image, new: &Image) -> Option<String> {
     let kept: HashSet<Name> = new.kernels().unwrap_or_default().into_iter().collect();
-    let lost: Vec<Name> = old.kernels().ok()?.into_iter().filter(|name| !kept.contains(name)).collect();
-    let (number, names) = (count(lost.len(), "kernel"), Name::list(lost.iter().map(demangle)));
+    let lost: Vec<Name> = old
+        .kernels()
+        .ok()?
+        .into_iter()
+        .filter(|name| !kept.contains(name))
+        .collect();
+    let (number, names) = (
+        count(lost.len(), "kernel"),
+        Name::list(lost.iter().map(demangle)),
+    );
     (!lost.is_empty()).then(|| format!("the new image lacks {number} of the old one: {names}"))
 }

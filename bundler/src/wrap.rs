@@ -37,21 +37,42 @@ pub fn record_version(images: &[Image]) -> u16 {
         .unwrap_or(2)
 }
 
-pub fn object(images: &[Image], platform: Platform, version: Option<u16>, anchors: &[Name]) -> Result<Region> {
-    sycl_object::registration(images, version.unwrap_or_else(|| record_version(images)), !anchors.is_empty())?
-        .object(platform, anchors)
+pub fn object(
+    images: &[Image],
+    platform: Platform,
+    version: Option<u16>,
+    anchors: &[Name],
+) -> Result<Region> {
+    sycl_object::registration(
+        images,
+        version.unwrap_or_else(|| record_version(images)),
+        !anchors.is_empty(),
+    )?
+    .object(platform, anchors)
 }
 
 fn platform(triple: &str) -> Result<Platform> {
-    let has = |words: &[&str]| triple.split('-').any(|field| words.iter().any(|word| field.starts_with(word)));
+    let has = |words: &[&str]| {
+        triple
+            .split('-')
+            .any(|field| words.iter().any(|word| field.starts_with(word)))
+    };
     match () {
-        () if has(&["x86_64", "amd64"]) && has(&["windows", "mingw", "win32"]) => Ok(Platform::Windows),
+        () if has(&["x86_64", "amd64"]) && has(&["windows", "mingw", "win32"]) => {
+            Ok(Platform::Windows)
+        }
         () if has(&["x86_64", "amd64"]) && has(&["linux", "freebsd", "elf"]) => Ok(Platform::Linux),
-        () if has(&["aarch64", "arm64"]) && has(&["linux", "freebsd", "elf"]) && !has(&["aarch64_be"]) => {
+        () if has(&["aarch64", "arm64"])
+            && has(&["linux", "freebsd", "elf"])
+            && !has(&["aarch64_be"]) =>
+        {
             Ok(Platform::LinuxAarch64)
         }
-        () => Err(Error::refused(format!("no registration object can be written for {}", Name::from(triple)))
-            .hint("use x86_64-unknown-linux-gnu, aarch64-unknown-linux-gnu or x86_64-pc-windows-msvc")),
+        () => Err(Error::refused(format!(
+            "no registration object can be written for {}",
+            Name::from(triple)
+        ))
+        .hint("use x86_64-unknown-linux-gnu, aarch64-unknown-linux-gnu or x86_64-pc-windows-msvc")),
     }
 }
 
@@ -59,46 +80,82 @@ impl Wrap {
     pub fn write(&self, context: &Context, output: &Path) -> Result<Warnings> {
         let mut warnings = Warnings::new();
         let (images, origin) = self.load(context, output)?;
-        let (mut images, others): (Vec<Image>, Vec<Image>) =
-            images.into_iter().partition(|image| image.target.model == Model::Sycl);
+        let (mut images, others): (Vec<Image>, Vec<Image>) = images
+            .into_iter()
+            .partition(|image| image.target.model == Model::Sycl);
         if images.is_empty() {
-            let found = Name::list(others.iter().map(Image::target).collect::<std::collections::BTreeSet<_>>());
-            return Err(Error::refused(format!("there is no SYCL image to wrap (other targets: {found})"))
-                .hint("targets look like spir64 or sycl-spir64_gen"));
+            let found = Name::list(
+                others
+                    .iter()
+                    .map(Image::target)
+                    .collect::<std::collections::BTreeSet<_>>(),
+            );
+            return Err(Error::refused(format!(
+                "there is no SYCL image to wrap (other targets: {found})"
+            ))
+            .hint("targets look like spir64 or sycl-spir64_gen"));
         }
         if !others.is_empty() {
-            warnings.push(format!("only SYCL images can be registered, so {} others are left out", others.len()));
+            warnings.push(format!(
+                "only SYCL images can be registered, so {} others are left out",
+                others.len()
+            ));
         }
         // A repaired library holds its kernels both before and after the device link.
         if images.iter().any(|image| image.record().is_some()) {
-            let registered: std::collections::HashSet<Name> =
-                images.iter().filter_map(Image::record).flat_map(|record| record.names().cloned()).collect();
+            let registered: std::collections::HashSet<Name> = images
+                .iter()
+                .filter_map(Image::record)
+                .flat_map(|record| record.names().cloned())
+                .collect();
             images.retain(|image| {
                 image.record().is_some()
-                    || !image.kernels().is_ok_and(|kernels| kernels.iter().all(|name| registered.contains(name)))
+                    || !image
+                        .kernels()
+                        .is_ok_and(|kernels| kernels.iter().all(|name| registered.contains(name)))
             });
         }
-        let images = images.into_iter().map(|image| with_record(image, &mut warnings)).collect::<Result<Vec<_>>>()?;
-        let by_name = output.extension().is_some_and(|extension| extension == "obj") || system::WINDOWS;
-        let platform = self.host.as_deref().map(platform).transpose()?.or(origin).unwrap_or(if by_name {
-            Platform::Windows
-        } else {
-            Platform::Linux
-        });
+        let images = images
+            .into_iter()
+            .map(|image| with_record(image, &mut warnings))
+            .collect::<Result<Vec<_>>>()?;
+        let by_name = output
+            .extension()
+            .is_some_and(|extension| extension == "obj")
+            || system::WINDOWS;
+        let platform = self
+            .host
+            .as_deref()
+            .map(platform)
+            .transpose()?
+            .or(origin)
+            .unwrap_or(if by_name {
+                Platform::Windows
+            } else {
+                Platform::Linux
+            });
         if self.record_version == Some(3)
-            && images.iter().filter_map(Image::record).any(|record| !record.manifest.is_empty())
+            && images
+                .iter()
+                .filter_map(Image::record)
+                .any(|record| !record.manifest.is_empty())
         {
             warnings
                 .push("records of version 3 have no place for an image's manifest bytes, so those are left out".into());
         }
-        output::write(context, output, object(&images, platform, self.record_version, &[])?).map(|()| warnings)
+        output::write(
+            context,
+            output,
+            object(&images, platform, self.record_version, &[])?,
+        )
+        .map(|()| warnings)
     }
 
     fn load(&self, context: &Context, output: &Path) -> Result<(Vec<Image>, Option<Platform>)> {
         let spared = |path: &Path| match paths::same_file(path, output) {
-            true => {
-                Err(Error::refused("the output would replace this input").hint("choose another output").in_file(path))
-            }
+            true => Err(Error::refused("the output would replace this input")
+                .hint("choose another output")
+                .in_file(path)),
             false => Ok(()),
         };
         match &self.source {
@@ -109,20 +166,39 @@ impl Wrap {
                 let fault = parts()
                     .filter(|part| part.node.is_host() || !part.code.is_empty())
                     .find_map(|part| part.faults.first().cloned());
-                fault.or(donor.inventory.problems().next()).map_or(Ok(()), Err)?;
-                let fat = parts().find(|part| !part.code.is_empty()).or(parts().next());
-                let platform =
-                    fat.map(|part| part.node.object()).transpose()?.flatten().map(|object| Platform::of(&object));
-                Ok((parts().flat_map(|part| &part.code).map(|code| as_sycl(code.image.clone())).collect(), platform))
+                fault
+                    .or(donor.inventory.problems().next())
+                    .map_or(Ok(()), Err)?;
+                let fat = parts()
+                    .find(|part| !part.code.is_empty())
+                    .or(parts().next());
+                let platform = fat
+                    .map(|part| part.node.object())
+                    .transpose()?
+                    .flatten()
+                    .map(|object| Platform::of(&object));
+                Ok((
+                    parts()
+                        .flat_map(|part| &part.code)
+                        .map(|code| as_sycl(code.image.clone()))
+                        .collect(),
+                    platform,
+                ))
             }
             Source::Manifest(path) => {
                 spared(path)?;
                 let manifest = Manifest::read(context, path)?;
-                Ok((manifest.load_images()?.into_iter().map(as_sycl).collect(), manifest.platform))
+                Ok((
+                    manifest.load_images()?.into_iter().map(as_sycl).collect(),
+                    manifest.platform,
+                ))
             }
             Source::Images(files) => {
                 let load = |(target, path): &(Name, PathBuf)| {
-                    let image = as_sycl(Image::new(target.clone(), spared(path).and(input::open(context, path))?));
+                    let image = as_sycl(Image::new(
+                        target.clone(),
+                        spared(path).and(input::open(context, path))?,
+                    ));
                     if image.target.model != Model::Sycl {
                         return Err(Error::refused(format!("{target} is no SYCL target"))
                             .hint("targets look like spir64 or sycl-spir64_gen"));
@@ -156,8 +232,9 @@ fn with_record(image: Image, warnings: &mut Warnings) -> Result<Image> {
                 "the image for {} is LLVM bitcode, which needs a device link before it can be registered",
                 image.target
             );
-            return Err(refused(cause)
-                .hint("run `icpx -fsycl -fsycl-link` on the object, or `fatbundle repair` on its library"));
+            return Err(refused(cause).hint(
+                "run `icpx -fsycl -fsycl-link` on the object, or `fatbundle repair` on its library",
+            ));
         }
         Kind::Spirv => target.parts().arch == "spir64",
         Kind::CpuAot => [Arch::IntelCpu, Arch::IntelFpga].contains(&target.arch),
@@ -165,9 +242,13 @@ fn with_record(image: Image, warnings: &mut Warnings) -> Result<Image> {
         _ => !target.arch.is_spir(),
     };
     if !suits {
-        let cause =
-            format!("the image is {}, which the runtime does not accept for {}", details.kind.name(), image.target);
-        return Err(refused(cause).hint("SPIR-V is spir64, GPU code spir64_gen, and CPU code spir64_x86_64"));
+        let cause = format!(
+            "the image is {}, which the runtime does not accept for {}",
+            details.kind.name(),
+            image.target
+        );
+        return Err(refused(cause)
+            .hint("SPIR-V is spir64, GPU code spir64_gen, and CPU code spir64_x86_64"));
     }
     if details.kernels.is_empty() {
         return Err(refused(format!(
@@ -180,8 +261,21 @@ fn with_record(image: Image, warnings: &mut Warnings) -> Result<Image> {
          device globals will fail; wrap from a donor or a manifest to keep them",
         image.target
     ));
-    let entries = details.kernel_names().map(|name| KernelEntry { name: name.clone(), ..Default::default() }).collect();
-    let record = Record { version: 2, entries, ..Default::default() };
-    Ok(Image::new(Target::of(Model::Sycl, target.parts().arch.as_bytes()).id, image.data.clone())
-        .with(Attributes::Sycl(record.into())))
+    let entries = details
+        .kernel_names()
+        .map(|name| KernelEntry {
+            name: name.clone(),
+            ..Default::default()
+        })
+        .collect();
+    let record = Record {
+        version: 2,
+        entries,
+        ..Default::default()
+    };
+    Ok(Image::new(
+        Target::of(Model::Sycl, target.parts().arch.as_bytes()).id,
+        image.data.clone(),
+    )
+    .with(Attributes::Sycl(record.into())))
 }

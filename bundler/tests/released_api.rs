@@ -16,12 +16,19 @@ fn sample(name: &str) -> PathBuf {
 fn last_image(path: &Path) -> (Option<Name>, &'static str, Vec<u8>) {
     let inventory = Inventory::open(path).unwrap();
     let entry = inventory.entries().last().unwrap();
-    (entry.member().cloned(), entry.container(), entry.image().data().to_vec().unwrap())
+    (
+        entry.member().cloned(),
+        entry.container(),
+        entry.image().data().to_vec().unwrap(),
+    )
 }
 
 // These hold if they compile.
 const _: () = {
-    const fn plain<T: Clone + Debug + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe + 'static>() {}
+    const fn plain<
+        T: Clone + Debug + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe + 'static,
+    >() {
+    }
     const fn default<T: Default>() {}
     const fn value<T: Copy + Eq>() {}
     plain::<Pack>();
@@ -44,8 +51,20 @@ fn every_format_is_packed() {
     let folder = tempfile::tempdir().unwrap();
     let output = folder.path().join("fat.o");
     for (number, format, target, image, container) in [
-        (0, PackFormat::Clang, "sycl-spir64-unknown-unknown", "images/add.spv", "clang-bundle"),
-        (1, PackFormat::OffloadBinary, "openmp-spirv64-unknown-unknown", "images/add.spv", "offload-binary"),
+        (
+            0,
+            PackFormat::Clang,
+            "sycl-spir64-unknown-unknown",
+            "images/add.spv",
+            "clang-bundle",
+        ),
+        (
+            1,
+            PackFormat::OffloadBinary,
+            "openmp-spirv64-unknown-unknown",
+            "images/add.spv",
+            "offload-binary",
+        ),
         (2, PackFormat::Mic, "mic", "mic/tripleMIC.o", "mic"),
         (3, PackFormat::Gfx, "gfx", "images/add_one.isa", "gfx"),
     ] {
@@ -53,9 +72,17 @@ fn every_format_is_packed() {
         (pack.host, pack.format) = (Some(sample("host/x86_64.o")), Some(format));
         let same: &mut Pack = pack.add_image(target, sample(image));
         let report: Result<Report> = same.write(&output);
-        let Report { steps, warnings, .. } = report.unwrap();
-        assert_eq!((steps, warnings), (Vec::<String>::new(), Vec::<String>::new()));
-        assert_eq!(last_image(&output), (None, container, fs::read(sample(image)).unwrap()));
+        let Report {
+            steps, warnings, ..
+        } = report.unwrap();
+        assert_eq!(
+            (steps, warnings),
+            (Vec::<String>::new(), Vec::<String>::new())
+        );
+        assert_eq!(
+            last_image(&output),
+            (None, container, fs::read(sample(image)).unwrap())
+        );
         assert_eq!(format as u8, number);
     }
 }
@@ -65,12 +92,16 @@ fn a_bundle_is_compressed_in_the_version_asked_for() {
     let folder = tempfile::tempdir().unwrap();
     let output = folder.path().join("bundle");
     let mut pack = Pack::default();
-    pack.add_image(Name::from("spir64"), "../testdata/images/add.spv").compress = true;
+    pack.add_image(Name::from("spir64"), "../testdata/images/add.spv")
+        .compress = true;
     for (version, start) in [(None, b"CCOB\x02"), (Some(3_u16), b"CCOB\x03")] {
         pack.compress_version = version;
         pack.write(&output).unwrap();
         assert!(fs::read(&output).unwrap().starts_with(start));
-        assert_eq!(last_image(&output).2, fs::read(sample("images/add.spv")).unwrap());
+        assert_eq!(
+            last_image(&output).2,
+            fs::read(sample("images/add.spv")).unwrap()
+        );
     }
 }
 
@@ -85,8 +116,19 @@ fn a_member_is_packed_with_a_warning_or_refused() {
     assert!(!output.exists());
 
     pack.host = Some(sample("sycl/libscale.a"));
-    assert_eq!(pack.write(&output).unwrap().warnings.len(), 1, "the new image lacks the old one's kernels");
-    assert_eq!(last_image(&output), (pack.member, "clang-bundle", fs::read(sample("images/add.spv")).unwrap()));
+    assert_eq!(
+        pack.write(&output).unwrap().warnings.len(),
+        1,
+        "the new image lacks the old one's kernels"
+    );
+    assert_eq!(
+        last_image(&output),
+        (
+            pack.member,
+            "clang-bundle",
+            fs::read(sample("images/add.spv")).unwrap()
+        )
+    );
 }
 
 #[test]
@@ -94,19 +136,45 @@ fn a_repair_is_planned_done_or_refused() {
     let folder = tempfile::tempdir().unwrap();
     let output = folder.path().join("app");
     let mut repair = Repair::default();
-    assert_eq!(repair.write("../testdata/sycl/lost", &output).unwrap_err().kind(), ErrorKind::Refused);
+    assert_eq!(
+        repair
+            .write("../testdata/sycl/lost", &output)
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Refused
+    );
 
     (repair.from, repair.dry_run) = (vec![sample("sycl/good")], true);
     let planned: Result<Report> = repair.write(sample("sycl/lost"), &output);
     assert!(!planned.unwrap().steps.is_empty() && !output.exists());
 
     repair.dry_run = false;
-    assert!(!repair.write(sample("sycl/lost"), &output).unwrap().steps.is_empty());
-    assert!(Checks::default().verify(&output).unwrap().iter().all(|finding| finding.code != "kernel-missing"));
-    assert!(repair.write(sample("sycl/good"), &output).unwrap().steps.is_empty());
+    assert!(
+        !repair
+            .write(sample("sycl/lost"), &output)
+            .unwrap()
+            .steps
+            .is_empty()
+    );
+    assert!(
+        Checks::default()
+            .verify(&output)
+            .unwrap()
+            .iter()
+            .all(|finding| finding.code != "kernel-missing")
+    );
+    assert!(
+        repair
+            .write(sample("sycl/good"), &output)
+            .unwrap()
+            .steps
+            .is_empty()
+    );
 
     let mut repair = Repair::default();
     repair.compiler = Some(String::from("./no-such-compiler -O2"));
-    let error = repair.write(sample("sycl/libscale.a"), folder.path().join("lib.a")).unwrap_err();
+    let error = repair
+        .write(sample("sycl/libscale.a"), folder.path().join("lib.a"))
+        .unwrap_err();
     assert!(error.to_string().contains("no-such-compiler"), "{error}");
 }

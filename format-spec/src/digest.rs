@@ -17,12 +17,19 @@ pub struct Md5 {
 
 impl Default for Md5 {
     fn default() -> Self {
-        Self { state: Arc::new(Mutex::new(fast_md5::Md5::new())), seen: 0, worker: None }
+        Self {
+            state: Arc::new(Mutex::new(fast_md5::Md5::new())),
+            seen: 0,
+            worker: None,
+        }
     }
 }
 
 fn absorb(state: &Mutex<fast_md5::Md5>, bytes: &[u8]) {
-    state.lock().unwrap_or_else(PoisonError::into_inner).update(bytes);
+    state
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .update(bytes);
 }
 
 impl Md5 {
@@ -34,16 +41,22 @@ impl Md5 {
         absorb(&self.state, &chunk);
         self.seen = self.seen.saturating_add(chunk.len());
         if self.seen >= INLINE_BYTES {
-            let ((queue, chunks), state) = (sync_channel::<Chunk>(QUEUED_CHUNKS), self.state.clone());
+            let ((queue, chunks), state) =
+                (sync_channel::<Chunk>(QUEUED_CHUNKS), self.state.clone());
             let work = move || chunks.iter().for_each(|chunk| absorb(&state, &chunk));
-            self.worker = std::thread::Builder::new().spawn(work).ok().map(|thread| (queue, thread));
+            self.worker = std::thread::Builder::new()
+                .spawn(work)
+                .ok()
+                .map(|thread| (queue, thread));
         }
     }
 
     pub fn finish(self) -> [u8; 8] {
         if let Some((queue, thread)) = self.worker {
             drop(queue);
-            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         }
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let digest = std::mem::replace(&mut *state, fast_md5::Md5::new()).finalize();

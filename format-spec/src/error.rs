@@ -67,7 +67,13 @@ impl Error {
 #[doc(hidden)]
 impl Error {
     pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, cause: cause.into(), location: Location::default(), offset: None, hint: None }))
+        Self(Box::new(Details {
+            kind,
+            cause: cause.into(),
+            location: Location::default(),
+            offset: None,
+            hint: None,
+        }))
     }
 
     pub fn refused(cause: impl Into<String>) -> Self {
@@ -81,12 +87,26 @@ impl Error {
     /// `action` completes "cannot ...".
     pub fn io(action: &str, error: &std::io::Error) -> Self {
         use std::io::ErrorKind as System;
-        let kind = if error.kind() == System::BrokenPipe { ErrorKind::ClosedPipe } else { ErrorKind::Io };
+        let kind = if error.kind() == System::BrokenPipe {
+            ErrorKind::ClosedPipe
+        } else {
+            ErrorKind::Io
+        };
         let text = error.to_string();
-        let failure = Self::new(kind, format!("cannot {action}: {}", text.split(" (os error").next().unwrap_or(&text)));
+        let failure = Self::new(
+            kind,
+            format!(
+                "cannot {action}: {}",
+                text.split(" (os error").next().unwrap_or(&text)
+            ),
+        );
         match error.kind() {
-            System::StorageFull | System::QuotaExceeded => failure.hint("free some space and run the command again"),
-            System::FileTooLarge => failure.hint("raise the file-size limit (ulimit -f) and run the command again"),
+            System::StorageFull | System::QuotaExceeded => {
+                failure.hint("free some space and run the command again")
+            }
+            System::FileTooLarge => {
+                failure.hint("raise the file-size limit (ulimit -f) and run the command again")
+            }
             _ => failure,
         }
     }
@@ -103,8 +123,14 @@ impl Error {
     }
 
     pub fn in_member(self, member: Option<&Name>) -> Self {
-        let step = member.map(|name| MemberStep { name: name.clone(), ..MemberStep::default() });
-        self.within(&Location { members: Vec::from_iter(step), ..Location::default() })
+        let step = member.map(|name| MemberStep {
+            name: name.clone(),
+            ..MemberStep::default()
+        });
+        self.within(&Location {
+            members: Vec::from_iter(step),
+            ..Location::default()
+        })
     }
 
     /// Fills in what is not known yet.
@@ -146,8 +172,13 @@ impl fmt::Display for Error {
             write!(f, "{}: ", self.0.location)?;
         }
         f.write_str(&self.description())?;
-        let damaged = (self.kind() == ErrorKind::Damaged).then_some("rebuild the file or get an intact copy");
-        self.0.hint.as_deref().or(damaged).map_or(Ok(()), |hint| write!(f, "; {hint}"))
+        let damaged =
+            (self.kind() == ErrorKind::Damaged).then_some("rebuild the file or get an intact copy");
+        self.0
+            .hint
+            .as_deref()
+            .or(damaged)
+            .map_or(Ok(()), |hint| write!(f, "; {hint}"))
     }
 }
 

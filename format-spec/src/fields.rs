@@ -70,16 +70,21 @@ impl Put for Vec<u8> {
 
 /// The whole records in `bytes`, as one of `object`'s raw structs.
 pub fn records<T: Pod>(bytes: &[u8]) -> &[T] {
-    object::slice_from_bytes(bytes, bytes.len() / size_of::<T>()).map_or(&[], |(records, _)| records)
+    object::slice_from_bytes(bytes, bytes.len() / size_of::<T>())
+        .map_or(&[], |(records, _)| records)
 }
 
 pub fn records_mut<T: Pod>(bytes: &mut [u8]) -> &mut [T] {
-    object::slice_from_bytes_mut(bytes, bytes.len() / size_of::<T>()).map_or(&mut [], |(records, _)| records)
+    object::slice_from_bytes_mut(bytes, bytes.len() / size_of::<T>())
+        .map_or(&mut [], |(records, _)| records)
 }
 
 /// The record that `bytes` start with. The fields that they do not reach are zero.
 pub fn padded<T: Pod>(bytes: &[u8]) -> T {
-    records(bytes).first().copied().unwrap_or_else(|| records(&[bytes, &vec![0; size_of::<T>()]].concat())[0])
+    records(bytes)
+        .first()
+        .copied()
+        .unwrap_or_else(|| records(&[bytes, &vec![0; size_of::<T>()]].concat())[0])
 }
 
 /// Reads one of `object`'s raw structs.
@@ -111,15 +116,27 @@ pub struct StringTable {
 impl StringTable {
     pub fn read(origin: Region) -> Result<Self> {
         let bytes = origin.read(0, origin.len(), "a string table")?;
-        Ok(Self { budget: Budget::for_size(origin.len()), origin, bytes })
+        Ok(Self {
+            budget: Budget::for_size(origin.len()),
+            origin,
+            bytes,
+        })
     }
 
     pub fn get(&self, offset: u64) -> Result<Name> {
-        let Some(rest) = usize::try_from(offset).ok().and_then(|offset| self.bytes.get(offset..)) else {
-            return Err(self.origin.damaged(0, format!("a name at {offset} lies outside its string table")));
+        let Some(rest) = usize::try_from(offset)
+            .ok()
+            .and_then(|offset| self.bytes.get(offset..))
+        else {
+            return Err(self.origin.damaged(
+                0,
+                format!("a name at {offset} lies outside its string table"),
+            ));
         };
         let name = until_nul(rest);
-        self.budget.spend(name.len() as u64).map_err(|error| self.origin.locate(0, error))?;
+        self.budget
+            .spend(name.len() as u64)
+            .map_err(|error| self.origin.locate(0, error))?;
         Ok(name.into())
     }
 }

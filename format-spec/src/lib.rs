@@ -64,6 +64,11 @@ pub fn images(data: impl Into<Region>) -> Result<Vec<Image>> {
     let contents = container::scan(&data, &data.head(64)?);
     match contents.problems.into_iter().next() {
         Some(problem) => Err(problem),
-        None => Ok(contents.containers.iter().flat_map(container::Container::device_images).cloned().collect()),
+        None => Ok(contents
+            .containers
+            .iter()
+            .flat_map(container::Container::device_images)
+            .cloned()
+            .collect()),
     }
 }

@@ -23,7 +23,9 @@ pub const NESTED_ENTRIES: u64 = 4 << 20;
 
 /// What a package of `size` bytes, with all packages in it, may unpack to.
 pub fn unpacked_bytes(size: u64) -> u64 {
-    size.saturating_mul(100).saturating_add(4 << 30).min(512 << 30)
+    size.saturating_mul(100)
+        .saturating_add(4 << 30)
+        .min(512 << 30)
 }
 
 /// What the table of a compressed bundle of `size` bytes may take. It stays in memory, for every member of an archive.
@@ -33,7 +35,9 @@ pub fn compressed_table_bytes(size: u64) -> u64 {
 
 pub fn check(what: &str, amount: u64, limit: u64) -> Result<()> {
     if amount > limit {
-        return Err(Error::unsupported(format!("{what} is {amount}, over the limit of {limit}")));
+        return Err(Error::unsupported(format!(
+            "{what} is {amount}, over the limit of {limit}"
+        )));
     }
     Ok(())
 }

@@ -27,13 +27,21 @@ pub struct MemberStep {
 impl MemberStep {
     /// `x.o#1` for the first of that name.
     pub fn numbered(&self) -> Name {
-        [self.name.as_bytes(), format!("#{}", self.namesakes + 1).as_bytes()].concat().into()
+        [
+            self.name.as_bytes(),
+            format!("#{}", self.namesakes + 1).as_bytes(),
+        ]
+        .concat()
+        .into()
     }
 }
 
 impl Location {
     pub fn of(file: &Path) -> Self {
-        Self { file: Some(file.into()), ..Self::default() }
+        Self {
+            file: Some(file.into()),
+            ..Self::default()
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -47,12 +55,20 @@ impl Location {
 
     /// The member as users select it: `x.o`, then `x.o#2` for the second of that name.
     pub fn selector(&self) -> Option<Name> {
-        self.members.first().map(|step| if step.namesakes == 0 { step.name.clone() } else { step.numbered() })
+        self.members.first().map(|step| {
+            if step.namesakes == 0 {
+                step.name.clone()
+            } else {
+                step.numbered()
+            }
+        })
     }
 
     /// `x.o` names every member of that name, `x.o#1` the first and `x.o#2` the second.
     pub fn is_in_member(&self, wanted: &Name) -> bool {
-        self.members.iter().any(|step| step.name == *wanted || step.numbered() == *wanted)
+        self.members
+            .iter()
+            .any(|step| step.name == *wanted || step.numbered() == *wanted)
     }
 
     pub fn into_member(mut self, step: MemberStep) -> Self {
@@ -61,14 +77,19 @@ impl Location {
     }
 
     pub fn at(&self, positions: &[usize]) -> Self {
-        Self { inside: [&self.inside, positions].concat(), ..self.clone() }
+        Self {
+            inside: [&self.inside, positions].concat(),
+            ..self.clone()
+        }
     }
 }
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let file = self.file.as_deref().map(Name::of_path);
-        let mut names = file.iter().chain(self.members.iter().map(|step| &step.name));
+        let mut names = file
+            .iter()
+            .chain(self.members.iter().map(|step| &step.name));
         names.next().map_or(Ok(()), |first| first.fmt(f))?;
         names.try_for_each(|name| write!(f, "({name})"))
     }

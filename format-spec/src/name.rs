@@ -39,7 +39,12 @@ impl Name {
     pub fn list<T: fmt::Display>(names: impl IntoIterator<Item = T>) -> String {
         const SHOWN: usize = 12;
         let mut names = names.into_iter();
-        let shown = names.by_ref().take(SHOWN).map(|name| name.to_string()).collect::<Vec<_>>().join(", ");
+        let shown = names
+            .by_ref()
+            .take(SHOWN)
+            .map(|name| name.to_string())
+            .collect::<Vec<_>>()
+            .join(", ");
         match names.count() {
             0 if shown.is_empty() => "none".into(),
             0 => shown,
@@ -96,7 +101,8 @@ impl fmt::Display for Name {
         let mut text = String::with_capacity(self.len());
         for chunk in self.utf8_chunks() {
             for letter in chunk.valid().chars() {
-                let reorders_text = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+                let reorders_text =
+                    matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
                 if letter.is_control() || reorders_text {
                     text.extend(letter.escape_default());
                 } else {
@@ -129,7 +135,10 @@ enum Stored<'a> {
 impl Serialize for Name {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         str::from_utf8(self)
-            .map_or_else(|_| Stored::Bytes { hex: self.to_vec() }, |text| Stored::Text(text.into()))
+            .map_or_else(
+                |_| Stored::Bytes { hex: self.to_vec() },
+                |text| Stored::Text(text.into()),
+            )
             .serialize(serializer)
     }
 }

@@ -27,7 +27,11 @@ impl Plan {
         }
         self.flush();
         for piece in pieces(region) {
-            if !self.pieces.last_mut().is_some_and(|last| last.absorb(&piece)) {
+            if !self
+                .pieces
+                .last_mut()
+                .is_some_and(|last| last.absorb(&piece))
+            {
                 self.pieces.push(piece);
             }
         }
@@ -58,7 +62,13 @@ impl Plan {
         }
         let mut ends: Vec<u64> = self.pieces.iter().map(Region::len).collect();
         (1..ends.len()).for_each(|index| ends[index] += ends[index - 1]);
-        Region::new(self.len, Joined { pieces: self.pieces, ends })
+        Region::new(
+            self.len,
+            Joined {
+                pieces: self.pieces,
+                ends,
+            },
+        )
     }
 }
 
@@ -71,7 +81,11 @@ pub fn join<'a>(regions: impl IntoIterator<Item = &'a Region>) -> Region {
 
 /// `region` with `bytes` in place of those at `offset`.
 pub fn patch(region: &Region, offset: u64, bytes: &[u8]) -> Region {
-    join([&region.take(offset), &bytes.to_vec().into(), &region.skip(offset + bytes.len() as u64)])
+    join([
+        &region.take(offset),
+        &bytes.to_vec().into(),
+        &region.skip(offset + bytes.len() as u64),
+    ])
 }
 
 /// The ranges of files, memory and streams that `region` consists of.
@@ -99,10 +113,17 @@ struct Joined {
 impl Joined {
     fn range(&self, start: u64, len: u64) -> impl Iterator<Item = Region> {
         let first = self.ends.partition_point(|&end| end <= start);
-        self.pieces[first..].iter().zip(&self.ends[first..]).map_while(move |(piece, &end)| {
-            let begin = end - piece.len();
-            (begin < start + len).then(|| piece.take(start + len - begin).skip(start.saturating_sub(begin)))
-        })
+        self.pieces[first..]
+            .iter()
+            .zip(&self.ends[first..])
+            .map_while(move |(piece, &end)| {
+                let begin = end - piece.len();
+                (begin < start + len).then(|| {
+                    piece
+                        .take(start + len - begin)
+                        .skip(start.saturating_sub(begin))
+                })
+            })
     }
 }
 

@@ -59,7 +59,13 @@ pub struct Region {
 
 impl From<Vec<u8>> for Region {
     fn from(bytes: Vec<u8>) -> Self {
-        Self::new(bytes.len() as u64, Memory { bytes, origin: None })
+        Self::new(
+            bytes.len() as u64,
+            Memory {
+                bytes,
+                origin: None,
+            },
+        )
     }
 }
 
@@ -97,7 +103,11 @@ impl Region {
 #[doc(hidden)]
 impl Region {
     pub fn new(len: u64, source: impl Source) -> Self {
-        Self { source: Arc::new(source), start: 0, len }
+        Self {
+            source: Arc::new(source),
+            start: 0,
+            len,
+        }
     }
 
     pub fn source<T: Source>(&self) -> Option<&T> {
@@ -145,30 +155,51 @@ impl Region {
     fn check(&self, offset: u64, len: u64, what: impl fmt::Display) -> Result<()> {
         match self.len.checked_sub(offset) {
             Some(left) if left >= len => Ok(()),
-            Some(left) => Err(self.damaged(offset, format!("{what} needs {len} bytes, but only {left} remain"))),
-            None => Err(self.damaged(offset, format!("{what} starts {} bytes past the end", offset - self.len))),
+            Some(left) => Err(self.damaged(
+                offset,
+                format!("{what} needs {len} bytes, but only {left} remain"),
+            )),
+            None => Err(self.damaged(
+                offset,
+                format!("{what} starts {} bytes past the end", offset - self.len),
+            )),
         }
     }
 
     pub fn slice(&self, offset: u64, len: u64, what: impl fmt::Display) -> Result<Region> {
         self.check(offset, len, what)?;
-        Ok(Self { source: self.source.clone(), start: self.start + offset, len })
+        Ok(Self {
+            source: self.source.clone(),
+            start: self.start + offset,
+            len,
+        })
     }
 
     /// Everything from `offset` on, which may be nothing.
     pub fn skip(&self, offset: u64) -> Region {
         let offset = offset.min(self.len);
-        Self { source: self.source.clone(), start: self.start + offset, len: self.len - offset }
+        Self {
+            source: self.source.clone(),
+            start: self.start + offset,
+            len: self.len - offset,
+        }
     }
 
     /// At most the first `len` bytes.
     pub fn take(&self, len: u64) -> Region {
-        Self { len: len.min(self.len), ..self.clone() }
+        Self {
+            len: len.min(self.len),
+            ..self.clone()
+        }
     }
 
     pub fn read_into(&self, offset: u64, buffer: &mut [u8], what: &str) -> Result<()> {
         self.check(offset, buffer.len() as u64, what)?;
-        if buffer.is_empty() { Ok(()) } else { self.source.read_at(self.start + offset, buffer) }
+        if buffer.is_empty() {
+            Ok(())
+        } else {
+            self.source.read_at(self.start + offset, buffer)
+        }
     }
 
     pub fn array<const N: usize>(&self, offset: u64, what: &str) -> Result<[u8; N]> {
@@ -180,7 +211,8 @@ impl Region {
         const { assert!(size_of::<T>() <= LARGEST) };
         let bytes = &mut [0; LARGEST][..size_of::<T>()];
         self.read_into(offset, bytes, what)?;
-        Ok(T::read_from_bytes(bytes).unwrap_or_else(|_| unreachable!("the buffer has the record's size")))
+        Ok(T::read_from_bytes(bytes)
+            .unwrap_or_else(|_| unreachable!("the buffer has the record's size")))
     }
 
     /// The buffer grows only as bytes arrive, so a size claimed by a compressed header allocates nothing.
@@ -195,10 +227,14 @@ impl Region {
             let done = bytes.len();
             let step = (len as usize - done).min(done.max(4 << 20));
             if bytes.try_reserve_exact(step).is_err() {
-                return Err(self.unsupported(offset, format!("not enough memory for the {len} bytes of {what}")));
+                return Err(self.unsupported(
+                    offset,
+                    format!("not enough memory for the {len} bytes of {what}"),
+                ));
             }
             bytes.resize(done + step, 0);
-            self.source.read_at(self.start + offset + done as u64, &mut bytes[done..])?;
+            self.source
+                .read_at(self.start + offset + done as u64, &mut bytes[done..])?;
         }
         Ok(bytes)
     }
@@ -218,8 +254,17 @@ impl Region {
 
     /// The same bytes in memory.
     pub fn loaded(&self) -> Result<Region> {
-        let bytes = self.source.whole(self.len).map_or_else(|| self.read_all(), Ok)?;
-        Ok(Self::new(self.len, Memory { bytes, origin: Some(self.clone()) }))
+        let bytes = self
+            .source
+            .whole(self.len)
+            .map_or_else(|| self.read_all(), Ok)?;
+        Ok(Self::new(
+            self.len,
+            Memory {
+                bytes,
+                origin: Some(self.clone()),
+            },
+        ))
     }
 
     /// The NUL-terminated string at `offset`.
@@ -245,7 +290,11 @@ impl Region {
     }
 
     /// Each window comes with its offset, and reaches `overlap` bytes into the next.
-    fn for_each_window(&self, overlap: u64, mut visit: impl FnMut(u64, &[u8]) -> Result<()>) -> Result<()> {
+    fn for_each_window(
+        &self,
+        overlap: u64,
+        mut visit: impl FnMut(u64, &[u8]) -> Result<()>,
+    ) -> Result<()> {
         const STEP: u64 = 256 << 10;
         let mut buffer = vec![0; self.len.min(STEP + overlap) as usize];
         for offset in (0..self.len).step_by(STEP as usize) {
@@ -273,12 +322,19 @@ impl Region {
     /// Calls `found` with every offset at which `needle` starts, in order.
     pub fn search(&self, needle: &[u8], mut found: impl FnMut(u64) -> Result<()>) -> Result<()> {
         let finder = memchr::memmem::Finder::new(needle);
-        let visit = |start, window: &[u8]| finder.find_iter(window).try_for_each(|at| found(start + at as u64));
+        let visit = |start, window: &[u8]| {
+            finder
+                .find_iter(window)
+                .try_for_each(|at| found(start + at as u64))
+        };
         self.for_each_window(needle.len() as u64 - 1, visit)
     }
 
     pub fn reader(&self) -> RegionReader {
-        RegionReader { region: self.clone(), position: 0 }
+        RegionReader {
+            region: self.clone(),
+            position: 0,
+        }
     }
 }
 
@@ -291,9 +347,15 @@ pub struct RegionReader {
 
 impl io::Read for RegionReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = self.region.len.saturating_sub(self.position).min(buffer.len() as u64) as usize;
+        let len = self
+            .region
+            .len
+            .saturating_sub(self.position)
+            .min(buffer.len() as u64) as usize;
         if len > 0 {
-            self.region.read_into(self.position, &mut buffer[..len], "the data").map_err(io::Error::other)?;
+            self.region
+                .read_into(self.position, &mut buffer[..len], "the data")
+                .map_err(io::Error::other)?;
         }
         self.position += len as u64;
         Ok(len)

@@ -20,16 +20,26 @@ impl Shelf {
     /// Only the last `bytes` may be no multiple of [`PIECE`].
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
         for piece in bytes.chunks(PIECE) {
-            let piece = self.compressor.compress(piece).map_err(|error| Error::io("compress", &error))?;
+            let piece = self
+                .compressor
+                .compress(piece)
+                .map_err(|error| Error::io("compress", &error))?;
             self.held += piece.len() as u64;
             self.pieces.push(piece[..].into());
         }
-        limits::check("the memory for a stream whose images are out of order", self.held, limits::LOADED_BYTES)
+        limits::check(
+            "the memory for a stream whose images are out of order",
+            self.held,
+            limits::LOADED_BYTES,
+        )
     }
 
     pub fn read_at(&mut self, mut offset: u64, mut buffer: &mut [u8]) -> Result<()> {
         while !buffer.is_empty() {
-            let (number, within) = ((offset / PIECE as u64) as usize, (offset % PIECE as u64) as usize);
+            let (number, within) = (
+                (offset / PIECE as u64) as usize,
+                (offset % PIECE as u64) as usize,
+            );
             let piece = match self.open.take() {
                 Some((open, piece)) if open == number => piece,
                 _ => (self.decompressor.decompress(&self.pieces[number], PIECE))

@@ -16,7 +16,10 @@ fn read(name: &str) -> Vec<u8> {
 // These hold if they compile.
 const _: () = {
     const fn shared<T: Clone + Debug + Send + Sync + Unpin + 'static>() {}
-    const fn plain<T: Clone + Debug + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe + 'static>() {}
+    const fn plain<
+        T: Clone + Debug + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe + 'static,
+    >() {
+    }
     const fn value<T: Copy + Eq>() {}
     const fn key<T: Default + Ord + Hash>() {}
     const fn error<T: std::error::Error>() {}
@@ -43,14 +46,21 @@ fn images_give_their_target_bytes_kind_and_kernels() {
     let (kind, kernels): (Result<Kind>, Result<Vec<Name>>) = (found[1].kind(), found[1].kernels());
     assert_eq!(kind.unwrap(), Kind::Spirv);
     assert_eq!(kernels.unwrap(), ["add_one", "add_two"]);
-    assert!(images(Region::from(read("host/x86_64.o"))).unwrap().is_empty());
+    assert!(
+        images(Region::from(read("host/x86_64.o")))
+            .unwrap()
+            .is_empty()
+    );
 }
 
 #[test]
 fn regions_hold_bytes() {
     let region = Region::from(vec![1, 2, 3]);
     let (len, bytes): (u64, Result<Vec<u8>, Error>) = (region.len(), region.to_vec());
-    assert_eq!((len, region.is_empty(), bytes.unwrap()), (3, false, vec![1, 2, 3]));
+    assert_eq!(
+        (len, region.is_empty(), bytes.unwrap()),
+        (3, false, vec![1, 2, 3])
+    );
     assert!(Region::default().is_empty());
 }
 
@@ -77,7 +87,10 @@ fn kinds_keep_their_names_and_numbers() {
     ];
     for (number, (kind, name)) in kinds.into_iter().enumerate() {
         let found: &'static str = kind.name();
-        assert_eq!((found, json!(kind), kind as usize), (name, json!(name), number));
+        assert_eq!(
+            (found, json!(kind), kind as usize),
+            (name, json!(name), number)
+        );
     }
     assert_eq!(Kind::default(), Kind::Opaque);
 }
@@ -85,7 +98,11 @@ fn kinds_keep_their_names_and_numbers() {
 #[test]
 fn names_are_bytes_that_print_safely() {
     let name = Name::from("a.o");
-    for same in [Name::from(String::from("a.o")), Name::from(&b"a.o"[..]), Name::from(b"a.o".to_vec())] {
+    for same in [
+        Name::from(String::from("a.o")),
+        Name::from(&b"a.o"[..]),
+        Name::from(b"a.o".to_vec()),
+    ] {
         assert_eq!(same, name);
     }
     let views: [&[u8]; 3] = [name.as_bytes(), &name, name.borrow()];
@@ -96,7 +113,10 @@ fn names_are_bytes_that_print_safely() {
     let odd = Name::from(&b"\x1b\xff"[..]);
     let text: Cow<'_, str> = odd.text();
     assert_eq!(text, "\x1b\u{fffd}");
-    assert_eq!(format!("{odd} {name:?} {name:>4}"), r#"\u{1b}\xff "a.o"  a.o"#);
+    assert_eq!(
+        format!("{odd} {name:?} {name:>4}"),
+        r#"\u{1b}\xff "a.o"  a.o"#
+    );
     for (name, stored) in [(name, json!("a.o")), (odd, json!({"hex": "1bff"}))] {
         assert_eq!(json!(name), stored);
         assert_eq!(serde_json::from_value::<Name>(stored).unwrap(), name);
@@ -108,10 +128,26 @@ fn errors_say_what_and_where() {
     let error: Error = images(read("containers/plain.bundle")[..200].to_vec()).unwrap_err();
     let (file, member, offset): (Option<&Path>, Option<&Name>, Option<u64>) =
         (error.file(), error.member(), error.offset());
-    assert_eq!((error.kind(), file, member), (ErrorKind::Damaged, None, None));
-    assert!(error.to_string().contains(&format!("{:#x}", offset.unwrap())), "{error}");
+    assert_eq!(
+        (error.kind(), file, member),
+        (ErrorKind::Damaged, None, None)
+    );
+    assert!(
+        error
+            .to_string()
+            .contains(&format!("{:#x}", offset.unwrap())),
+        "{error}"
+    );
 
     use ErrorKind::{ClosedPipe, Damaged, Interrupted, Io, NoMatch, Refused, Unsupported};
-    let kinds = [Damaged, Unsupported, Refused, NoMatch, Io, ClosedPipe, Interrupted];
+    let kinds = [
+        Damaged,
+        Unsupported,
+        Refused,
+        NoMatch,
+        Io,
+        ClosedPipe,
+        Interrupted,
+    ];
     assert_eq!(kinds.map(|kind| kind as u8), [0, 1, 2, 3, 4, 5, 6]);
 }

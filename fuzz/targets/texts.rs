@@ -22,11 +22,17 @@ thread_local! {
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let name = Name::from(bytes);
     let (target, context) = (Target::new(bytes), &Context::default());
-    let _ = (target.spellings(), OffloadEntry::for_target(&target, Kind::Opaque));
+    let _ = (
+        target.spellings(),
+        OffloadEntry::for_target(&target, Kind::Opaque),
+    );
     let _ = (text::quote(&*name.text()), mic::companion_name(bytes));
     let (demangled, width) = (text::demangle(&name), 30 + bytes.len() % 50);
     assert!(names::shortened(&demangled, width).chars().count() <= width);
-    let _ = (names::template(&demangled), gpus::parse(&[name.text().replace("native", "")]));
+    let _ = (
+        names::template(&demangled),
+        gpus::parse(&[name.text().replace("native", "")]),
+    );
     let mut selection = Selection::default();
     selection.kernels = vec![name.text().into()];
     let _ = SAMPLE.with(|sample| Kernels::of(sample, &selection));

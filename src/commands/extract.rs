@@ -17,7 +17,9 @@ use crate::process::CONTEXT;
 
 /// Write a file's device images to a folder, with a manifest
 #[derive(Args)]
-#[command(after_help = "Example:\n  fatbundle extract app --target spir64 --disassemble -o kernels")]
+#[command(
+    after_help = "Example:\n  fatbundle extract app --target spir64 --disassemble -o kernels"
+)]
 pub struct Extract {
     /// An object, library, program, container, package or folder
     #[arg(value_name = "PATH")]
@@ -37,33 +39,78 @@ pub struct Extract {
 
 pub fn run(arguments: &Extract) -> Result<Status> {
     let mut extraction = Extraction::default();
-    (extraction.selection, extraction.host, extraction.disassemble) =
-        (arguments.filter.selection(), arguments.host, arguments.disassemble);
-    let (mut files, output) = (tree::files(&CONTEXT, slice::from_ref(&arguments.file)).peekable(), &arguments.output);
+    (
+        extraction.selection,
+        extraction.host,
+        extraction.disassemble,
+    ) = (
+        arguments.filter.selection(),
+        arguments.host,
+        arguments.disassemble,
+    );
+    let (mut files, output) = (
+        tree::files(&CONTEXT, slice::from_ref(&arguments.file)).peekable(),
+        &arguments.output,
+    );
     let is_alone = |found: &Found| {
-        found.named || found.package().is_some_and(|package| package.is_lone() && package.path == arguments.file)
+        found.named
+            || found
+                .package()
+                .is_some_and(|package| package.is_lone() && package.path == arguments.file)
     };
     let (images, summary, status) = match files.next_if(is_alone) {
         Some(found) => {
-            let hosts = if arguments.host { ", the host code" } else { "" };
-            (one(&extraction, found.open(&CONTEXT)?, output)?, format!("{hosts} and manifest.json"), Status::Done)
+            let hosts = if arguments.host {
+                ", the host code"
+            } else {
+                ""
+            };
+            (
+                one(&extraction, found.open(&CONTEXT)?, output)?,
+                format!("{hosts} and manifest.json"),
+                Status::Done,
+            )
         }
         None => each(&extraction, files, arguments)?,
     };
-    console::print(&format!("wrote {}{summary} to {}\n", count(images.len(), "image"), Name::of_path(output)))?;
-    if arguments.disassemble && images.iter().all(|file| file.extension().is_none_or(|extension| extension != "spv")) {
-        console::warn(["no image is SPIR-V, so nothing was disassembled; `llvm-dis` reads bitcode"]);
+    console::print(&format!(
+        "wrote {}{summary} to {}\n",
+        count(images.len(), "image"),
+        Name::of_path(output)
+    ))?;
+    if arguments.disassemble
+        && images
+            .iter()
+            .all(|file| file.extension().is_none_or(|extension| extension != "spv"))
+    {
+        console::warn([
+            "no image is SPIR-V, so nothing was disassembled; `llvm-dis` reads bitcode",
+        ]);
     }
     Ok(status)
 }
 
 fn one(extraction: &Extraction, inventory: Inventory, folder: &Path) -> Result<Vec<PathBuf>> {
     let inventory = runtime::with_side_files(inventory);
-    let Extracted { images, damage, stale, .. } = extraction.run(&inventory, folder)?;
-    console::warn(damage.iter().chain(inventory.unread().map(|unread| &unread.reason)));
+    let Extracted {
+        images,
+        damage,
+        stale,
+        ..
+    } = extraction.run(&inventory, folder)?;
+    console::warn(
+        damage
+            .iter()
+            .chain(inventory.unread().map(|unread| &unread.reason)),
+    );
     if !stale.is_empty() {
-        let (number, names) = (count(stale.len(), "file"), Name::list(stale.iter().map(Name::of_path)));
-        console::warn([format!("the folder still holds {number} of an earlier extraction: {names}")]);
+        let (number, names) = (
+            count(stale.len(), "file"),
+            Name::list(stale.iter().map(Name::of_path)),
+        );
+        console::warn([format!(
+            "the folder still holds {number} of an earlier extraction: {names}"
+        )]);
     }
     Ok(images)
 }
@@ -74,14 +121,21 @@ fn each(
     files: impl Iterator<Item = Found>,
     arguments: &Extract,
 ) -> Result<(Vec<PathBuf>, String, Status)> {
-    let (mut places, mut images, mut sources, mut status) = (Places::default(), Vec::new(), 0, Status::Done);
+    let (mut places, mut images, mut sources, mut status) =
+        (Places::default(), Vec::new(), 0, Status::Done);
     for found in files.filter(|found| found.is_binary() && found.same_as.is_none()) {
         let extracted = found.open(&CONTEXT).and_then(|inventory| {
             if inventory.entries().next().is_none() && inventory.problems().next().is_none() {
                 console::warn(inventory.unread().map(|unread| &unread.reason));
                 return Ok(Vec::new());
             }
-            one(extraction, inventory, &arguments.output.join(places.of(&arguments.file, &found.path)))
+            one(
+                extraction,
+                inventory,
+                &arguments
+                    .output
+                    .join(places.of(&arguments.file, &found.path)),
+            )
         });
         CONTEXT.check()?;
         match extracted {
@@ -95,7 +149,16 @@ fn each(
     }
     if images.is_empty() && status == Status::Done {
         let cause = "none of its files has device code that matches";
-        return Err(Error::new(ErrorKind::NoMatch, cause).hint("`fatbundle list` shows all").in_file(&arguments.file));
+        return Err(Error::new(ErrorKind::NoMatch, cause)
+            .hint("`fatbundle list` shows all")
+            .in_file(&arguments.file));
     }
-    Ok((images, format!(" of {}, each in a folder with its manifest.json,", count(sources, "file")), status))
+    Ok((
+        images,
+        format!(
+            " of {}, each in a folder with its manifest.json,",
+            count(sources, "file")
+        ),
+        status,
+    ))
 }

@@ -92,24 +92,38 @@ struct Facts {
 
 fn facts(arguments: &List, entries: &[Entry]) -> Vec<Result<Facts>> {
     let shallow = |entry: &Entry| {
-        let kind = entry.container.options.compression.is_none().then(|| entry.image.kind()).transpose();
+        let kind = entry
+            .container
+            .options
+            .compression
+            .is_none()
+            .then(|| entry.image.kind())
+            .transpose();
         fatbundle_format::stream::release(&entry.image.data);
         let details = (entry.image.target.model == Model::Mic).then(|| entry.image.inspect());
-        Ok(Facts { kind: kind.map_err(|error: Error| error.in_member(entry.member()))?, sha256: None, details })
+        Ok(Facts {
+            kind: kind.map_err(|error: Error| error.in_member(entry.member()))?,
+            sha256: None,
+            details,
+        })
     };
     if !arguments.kernels && !arguments.hash {
         return entries.iter().map(shallow).collect();
     }
     examine::each(&CONTEXT, entries, |entry| {
         let image = examine::at_hand(entry.image)?;
-        let details = (arguments.kernels || entry.image.target.model == Model::Mic).then(|| image.inspect());
+        let details =
+            (arguments.kernels || entry.image.target.model == Model::Mic).then(|| image.inspect());
         let kind = match &details {
             Some(Ok(details)) => details.kind,
             _ => image.kind()?,
         };
         Ok(Facts {
             kind: Some(kind),
-            sha256: arguments.hash.then(|| examine::sha256(&image.data)).transpose()?,
+            sha256: arguments
+                .hash
+                .then(|| examine::sha256(&image.data))
+                .transpose()?,
             details,
         })
     })
@@ -118,18 +132,38 @@ fn facts(arguments: &List, entries: &[Entry]) -> Vec<Result<Facts>> {
 fn read(arguments: &List, found: &Found) -> Result<Listing> {
     let inventory = found.open(&CONTEXT)?;
     // In a folder, the companion is listed by itself.
-    let inventory =
-        if found.named { inventory.require_known().map(|()| runtime::with_side_files(inventory))? } else { inventory };
-    let mut listing =
-        Listing { errors: inventory.problems().collect(), unread: UnreadRow::all(&inventory), ..Listing::default() };
-    let entries =
-        arguments.filter.selection().apply(&inventory).map_err(|error| listing.errors.push(error)).unwrap_or_default();
+    let inventory = if found.named {
+        inventory
+            .require_known()
+            .map(|()| runtime::with_side_files(inventory))?
+    } else {
+        inventory
+    };
+    let mut listing = Listing {
+        errors: inventory.problems().collect(),
+        unread: UnreadRow::all(&inventory),
+        ..Listing::default()
+    };
+    let entries = arguments
+        .filter
+        .selection()
+        .apply(&inventory)
+        .map_err(|error| listing.errors.push(error))
+        .unwrap_or_default();
     for (entry, facts) in entries.iter().zip(facts(arguments, &entries)) {
-        let mut fault = |error: Error| listing.errors.push(error.in_file(&found.path).in_member(entry.member()));
+        let mut fault = |error: Error| {
+            listing
+                .errors
+                .push(error.in_file(&found.path).in_member(entry.member()))
+        };
         let facts = facts.map_err(&mut fault).unwrap_or_default();
-        let details = facts.details.and_then(|details| details.map_err(fault).ok());
+        let details = facts
+            .details
+            .and_then(|details| details.map_err(fault).ok());
         let names = |names: &[Name]| names.iter().map(json_name).collect();
-        let mic_details = details.as_ref().filter(|details| details.kind == Kind::K1om);
+        let mic_details = details
+            .as_ref()
+            .filter(|details| details.kind == Kind::K1om);
         listing.images.push(Row {
             index: entry.index(),
             member: entry.member().map(json_name),
@@ -140,40 +174,72 @@ fn read(arguments: &List, found: &Found) -> Result<Listing> {
             size: entry.image.data.len(),
             compressed: entry.image.is_compressed(),
             sha256: facts.sha256,
-            kernels: arguments.kernels.then(|| details.iter().flat_map(Details::kernel_names).map(json_name).collect()),
-            devices: details.as_ref().map_or(Vec::new(), |details| details.devices.clone()),
+            kernels: arguments.kernels.then(|| {
+                details
+                    .iter()
+                    .flat_map(Details::kernel_names)
+                    .map(json_name)
+                    .collect()
+            }),
+            devices: details
+                .as_ref()
+                .map_or(Vec::new(), |details| details.devices.clone()),
             variables: mic_details.map(|details| names(&details.variables)),
             libraries: mic_details.map(|details| names(&details.libraries)),
-            leftover: entry.unit.is_linked() && !entry.container.loaded && entry.container.format != Format::GFX_BINARY,
+            leftover: entry.unit.is_linked()
+                && !entry.container.loaded
+                && entry.container.format != Format::GFX_BINARY,
             selector: entry.unit.location.selector(),
         });
     }
     listing.errors.dedup_by_key(|error| error.to_string());
-    if entries.iter().any(|entry| entry.container.format == Format::MIC_COMPANION) {
-        listing
-            .notes
-            .push(format!("its MIC device code lies in {}", Name::of_path(runtime::mic::companion_of(&found.path))));
-    }
     if entries
         .iter()
-        .any(|entry| entry.unit.is_linked() && entry.image.record().is_some() && entry.container.section.is_none())
+        .any(|entry| entry.container.format == Format::MIC_COMPANION)
     {
-        listing.notes.push("some of its device code lies in the library that `repair` wrote beside it".into());
+        listing.notes.push(format!(
+            "its MIC device code lies in {}",
+            Name::of_path(runtime::mic::companion_of(&found.path))
+        ));
     }
-    let wrappers = inventory.root.object().ok().flatten().and_then(|object| requests::wrappers(&object).ok());
-    if wrappers.iter().flatten().any(|wrapper| wrapper.points_at == Pointee::External) {
-        listing.notes.push("its HIP device code is external: it was moved to side files".into());
+    if entries.iter().any(|entry| {
+        entry.unit.is_linked()
+            && entry.image.record().is_some()
+            && entry.container.section.is_none()
+    }) {
+        listing.notes.push(
+            "some of its device code lies in the library that `repair` wrote beside it".into(),
+        );
+    }
+    let wrappers = inventory
+        .root
+        .object()
+        .ok()
+        .flatten()
+        .and_then(|object| requests::wrappers(&object).ok());
+    if wrappers
+        .iter()
+        .flatten()
+        .any(|wrapper| wrapper.points_at == Pointee::External)
+    {
+        listing
+            .notes
+            .push("its HIP device code is external: it was moved to side files".into());
     }
     Ok(listing)
 }
 
 pub fn run(arguments: &List) -> Result<Status> {
-    let (mut report, mut status, mut unmatched, mut images) = (Report::new(), Status::Done, Vec::new(), 0);
+    let (mut report, mut status, mut unmatched, mut images) =
+        (Report::new(), Status::Done, Vec::new(), 0);
     for_each_file(
         &arguments.files,
         |found| read(arguments, found),
         |found, listing| {
-            let mut listing = listing.unwrap_or_else(|error| Listing { errors: vec![error], ..Listing::default() });
+            let mut listing = listing.unwrap_or_else(|error| Listing {
+                errors: vec![error],
+                ..Listing::default()
+            });
             let no_match = listing
                 .errors
                 .iter()
@@ -188,7 +254,10 @@ pub fn run(arguments: &List) -> Result<Status> {
             if is_shown && !arguments.json {
                 console::print(&describe(arguments, found, &listing))?;
             }
-            listing.errors.iter().for_each(|error| status = status.max(console::report(error)));
+            listing
+                .errors
+                .iter()
+                .for_each(|error| status = status.max(console::report(error)));
             let error = listing.errors.first().cloned();
             if arguments.json && (is_shown || found.named || error.is_some()) {
                 report.add_found(found, error.as_ref(), listing);
@@ -200,8 +269,14 @@ pub fn run(arguments: &List) -> Result<Status> {
         console::print_json(&report)?;
     }
     if images == 0 && !arguments.filter.selection().is_everything() {
-        unmatched.extend(unmatched.is_empty().then(|| Error::new(ErrorKind::NoMatch, "no image matches")));
-        unmatched.iter().for_each(|error| status = status.max(console::report(error)));
+        unmatched.extend(
+            unmatched
+                .is_empty()
+                .then(|| Error::new(ErrorKind::NoMatch, "no image matches")),
+        );
+        unmatched
+            .iter()
+            .for_each(|error| status = status.max(console::report(error)));
     }
     Ok(status)
 }
@@ -226,7 +301,12 @@ fn describe(arguments: &List, found: &Found, listing: &Listing) -> String {
     } else if !rows.is_empty() {
         text += &details(arguments, rows);
     }
-    listing.notes.iter().fold(text + &UnreadRow::lines(&listing.unread), |text, note| text + "  " + note + "\n")
+    listing
+        .notes
+        .iter()
+        .fold(text + &UnreadRow::lines(&listing.unread), |text, note| {
+            text + "  " + note + "\n"
+        })
 }
 
 fn kind(row: &Row) -> String {
@@ -240,10 +320,16 @@ fn kind(row: &Row) -> String {
 
 fn summary(rows: &[Row]) -> String {
     let mut targets: BTreeMap<&str, Vec<&Row>> = BTreeMap::new();
-    rows.iter().for_each(|row| targets.entry(&row.target).or_default().push(row));
-    let mut table = vec![["TARGET", "IMAGES", "SIZE", "KIND"].map(String::from).to_vec()];
+    rows.iter()
+        .for_each(|row| targets.entry(&row.target).or_default().push(row));
+    let mut table = vec![
+        ["TARGET", "IMAGES", "SIZE", "KIND"]
+            .map(String::from)
+            .to_vec(),
+    ];
     for (target, rows) in targets {
-        let kinds = Vec::from_iter(rows.iter().map(|row| kind(row)).collect::<BTreeSet<_>>()).join("; ");
+        let kinds =
+            Vec::from_iter(rows.iter().map(|row| kind(row)).collect::<BTreeSet<_>>()).join("; ");
         table.push(vec![
             safe(target),
             rows.len().to_string(),
@@ -261,13 +347,30 @@ fn details(arguments: &List, rows: &[Row]) -> String {
     let has_members = rows.iter().any(|row| row.member.is_some());
     let shown = |cells: [String; 7]| {
         let is_shown = [true, has_members, true, true, true, true, arguments.hash];
-        cells.into_iter().zip(is_shown).filter(|(_, is_shown)| *is_shown).map(|(cell, _)| cell).collect()
+        cells
+            .into_iter()
+            .zip(is_shown)
+            .filter(|(_, is_shown)| *is_shown)
+            .map(|(cell, _)| cell)
+            .collect()
     };
-    let mut table: Vec<Vec<String>> =
-        vec![shown(["#", "MEMBER", "CONTAINER", "TARGET", "SIZE", "KIND", "SHA-256"].map(String::from))];
+    let mut table: Vec<Vec<String>> = vec![shown(
+        [
+            "#",
+            "MEMBER",
+            "CONTAINER",
+            "TARGET",
+            "SIZE",
+            "KIND",
+            "SHA-256",
+        ]
+        .map(String::from),
+    )];
     for row in rows {
-        let (member, digest) =
-            (row.selector.clone().unwrap_or_default().to_string(), row.sha256.clone().unwrap_or_default());
+        let (member, digest) = (
+            row.selector.clone().unwrap_or_default().to_string(),
+            row.sha256.clone().unwrap_or_default(),
+        );
         table.push(shown([
             row.index.to_string(),
             member,
@@ -283,14 +386,22 @@ fn details(arguments: &List, rows: &[Row]) -> String {
     for (row, line) in rows.iter().zip(lines) {
         text += &line;
         for name in row.kernels.iter().flatten() {
-            text += &format!("        {CYAN}{}{CYAN:#}\n", demangle(&name.as_str().into()));
+            text += &format!(
+                "        {CYAN}{}{CYAN:#}\n",
+                demangle(&name.as_str().into())
+            );
         }
-        let devices = Some(&row.devices).filter(|devices| devices.iter().any(|device| !row.target.contains(device)));
-        for (label, names) in
-            [("devices", devices), ("variables", row.variables.as_ref()), ("needs", row.libraries.as_ref())]
-        {
+        let devices = Some(&row.devices)
+            .filter(|devices| devices.iter().any(|device| !row.target.contains(device)));
+        for (label, names) in [
+            ("devices", devices),
+            ("variables", row.variables.as_ref()),
+            ("needs", row.libraries.as_ref()),
+        ] {
             let names = names.filter(|names| !names.is_empty());
-            text.extend(names.map(|names| format!("        {DIM}{label}:{DIM:#} {}\n", safe(&names.join(", ")))));
+            text.extend(names.map(|names| {
+                format!("        {DIM}{label}:{DIM:#} {}\n", safe(&names.join(", ")))
+            }));
         }
     }
     text

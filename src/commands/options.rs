@@ -15,8 +15,18 @@ pub fn name() -> impl TypedValueParser<Value = Name> {
 pub fn target_and_file() -> impl TypedValueParser<Value = (Name, PathBuf)> {
     OsStringValueParser::new().try_map(|argument| {
         let bytes = argument.as_encoded_bytes();
-        let equals = bytes.iter().position(|&byte| byte == b'=').filter(|&at| at > 0 && at + 1 < bytes.len());
-        equals.map(|at| (bytes[..at].into(), system::path_from_bytes(&bytes[at + 1..]))).ok_or("expected TARGET=FILE")
+        let equals = bytes
+            .iter()
+            .position(|&byte| byte == b'=')
+            .filter(|&at| at > 0 && at + 1 < bytes.len());
+        equals
+            .map(|at| {
+                (
+                    bytes[..at].into(),
+                    system::path_from_bytes(&bytes[at + 1..]),
+                )
+            })
+            .ok_or("expected TARGET=FILE")
     })
 }
 

@@ -20,8 +20,10 @@ pub enum Format {
 
 /// Add device images to an object, or write a stand-alone container
 #[derive(Args)]
-#[command(after_help = "Examples:\n  fatbundle pack host.o --image sycl-spir64-unknown-unknown=kernel.spv -o \
-                            fat.o\n  fatbundle pack --manifest parts/manifest.json -o libscale.a")]
+#[command(
+    after_help = "Examples:\n  fatbundle pack host.o --image sycl-spir64-unknown-unknown=kernel.spv -o \
+                            fat.o\n  fatbundle pack --manifest parts/manifest.json -o libscale.a"
+)]
 #[command(group = ArgGroup::new("source").required(true).args(["image", "manifest"]))]
 pub struct Pack {
     /// The object or archive to add to; without one, a stand-alone container is written
@@ -55,7 +57,10 @@ pub fn run(arguments: Pack) -> Result<Warnings> {
     }
     let mut pack = fatbundle_bundler::Pack::default();
     (pack.host, pack.member, pack.context) = (arguments.host, arguments.member, CONTEXT.clone());
-    arguments.image.into_iter().for_each(|(target, file)| _ = pack.add_image(target, file));
+    arguments
+        .image
+        .into_iter()
+        .for_each(|(target, file)| _ = pack.add_image(target, file));
     (pack.compress, pack.compress_version) = (arguments.compress, arguments.compress_version);
     pack.format = arguments.format.map(|format| match format {
         Format::Clang => PackFormat::Clang,

@@ -10,8 +10,10 @@ use crate::process::CONTEXT;
 
 /// Put lost device code back, or make a library fit for any linker
 #[derive(Args)]
-#[command(after_help = "Examples:\n  fatbundle repair libscale.a --compiler icpx -o libscale.a\n  fatbundle \
-                            repair app --from good-app -o app")]
+#[command(
+    after_help = "Examples:\n  fatbundle repair libscale.a --compiler icpx -o libscale.a\n  fatbundle \
+                            repair app --from good-app -o app"
+)]
 pub struct Repair {
     /// A static library, object, program or shared library
     file: PathBuf,
@@ -43,16 +45,24 @@ pub struct Repair {
 
 pub fn run(arguments: Repair) -> Result<Status> {
     let mut repair = fatbundle_bundler::Repair::default();
-    (repair.from, repair.compiler, repair.dry_run) = (arguments.from, arguments.compiler, arguments.dry_run);
+    (repair.from, repair.compiler, repair.dry_run) =
+        (arguments.from, arguments.compiler, arguments.dry_run);
     (repair.with, repair.context) = (arguments.with, CONTEXT.clone());
-    (repair.embed, repair.add_targets, repair.force) = (arguments.embed, arguments.add_target, arguments.force);
+    (repair.embed, repair.add_targets, repair.force) =
+        (arguments.embed, arguments.add_target, arguments.force);
     let output = arguments.output.as_ref().unwrap_or(&arguments.file);
 
     let beside = Some(output.as_path()).filter(|_| !arguments.dry_run);
     let say = |line: String| console::tell(beside, line);
-    let announce = |step: &str| _ = say(format!("{} {step}", if arguments.dry_run { "would" } else { "will" }));
-    let report =
-        repair.write_announcing(&arguments.file, output, &announce).map_err(|error| error.in_file(&arguments.file))?;
+    let announce = |step: &str| {
+        _ = say(format!(
+            "{} {step}",
+            if arguments.dry_run { "would" } else { "will" }
+        ))
+    };
+    let report = repair
+        .write_announcing(&arguments.file, output, &announce)
+        .map_err(|error| error.in_file(&arguments.file))?;
     console::warn(&report.warnings);
     if !report.remaining.is_empty() {
         console::warn(&report.remaining);
@@ -65,10 +75,20 @@ pub fn run(arguments: Repair) -> Result<Status> {
     }
     match (report.steps.is_empty(), arguments.dry_run) {
         (is_unchanged, false) if report.needs_device_link => {
-            let done = if is_unchanged { "nothing to put back" } else { "restored and verified" };
-            say(format!("{}: {done}, but not finished for a plain linker", Name::of_path(output)))?;
+            let done = if is_unchanged {
+                "nothing to put back"
+            } else {
+                "restored and verified"
+            };
+            say(format!(
+                "{}: {done}, but not finished for a plain linker",
+                Name::of_path(output)
+            ))?;
         }
-        (true, _) => say(format!("{}: nothing to repair", Name::of_path(&arguments.file)))?,
+        (true, _) => say(format!(
+            "{}: nothing to repair",
+            Name::of_path(&arguments.file)
+        ))?,
         (false, false) => say(format!("{}: repaired and verified", Name::of_path(output)))?,
         (false, true) => {}
     }

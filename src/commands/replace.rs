@@ -11,7 +11,9 @@ use crate::process::CONTEXT;
 
 /// Swap one device image for another
 #[derive(Args)]
-#[command(after_help = "Example:\n  fatbundle replace scale.o --image spir64=edited.spv -o scale.o")]
+#[command(
+    after_help = "Example:\n  fatbundle replace scale.o --image spir64=edited.spv -o scale.o"
+)]
 pub struct Replace {
     /// An object, library, program or container
     file: PathBuf,
@@ -28,7 +30,15 @@ pub struct Replace {
     output: PathBuf,
 }
 
-pub fn run(Replace { file, image: (target, image), place, force, output }: Replace) -> Result<Warnings> {
+pub fn run(
+    Replace {
+        file,
+        image: (target, image),
+        place,
+        force,
+        output,
+    }: Replace,
+) -> Result<Warnings> {
     let mut selection = place.selection();
     selection.targets.push(target.text().into());
     replace::write(&CONTEXT, &file, &selection, &image, force, &output)

@@ -42,7 +42,10 @@ struct FileReport<T> {
 
 impl<T> Report<T> {
     pub fn new() -> Self {
-        Self { schema: 1, files: Vec::new() }
+        Self {
+            schema: 1,
+            files: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, path: &Path, error: Option<&Error>, contents: T) {
@@ -56,14 +59,23 @@ impl<T> Report<T> {
     }
 
     pub fn map<U>(self, convert: impl Fn(T) -> U) -> Report<U> {
-        let file = |FileReport { path, package, same_as, error, contents }| FileReport {
+        let file = |FileReport {
+                        path,
+                        package,
+                        same_as,
+                        error,
+                        contents,
+                    }| FileReport {
             path,
             package,
             same_as,
             error,
             contents: convert(contents),
         };
-        Report { schema: self.schema, files: self.files.into_iter().map(file).collect() }
+        Report {
+            schema: self.schema,
+            files: self.files.into_iter().map(file).collect(),
+        }
     }
 
     /// As `add`, and says which package the file is in, and which file it is a copy of.
@@ -94,7 +106,11 @@ pub struct UnreadRow {
 
 impl UnreadRow {
     pub fn of(reason: &Error) -> Self {
-        Self { location: reason.location().to_string(), size: None, reason: reason.description() }
+        Self {
+            location: reason.location().to_string(),
+            size: None,
+            reason: reason.description(),
+        }
     }
 
     pub fn all(inventory: &Inventory) -> Vec<Self> {
@@ -102,19 +118,26 @@ impl UnreadRow {
     }
 
     pub fn lines(rows: &[Self]) -> String {
-        rows.iter().map(|row| format!("  not read: {row}\n")).collect()
+        rows.iter()
+            .map(|row| format!("  not read: {row}\n"))
+            .collect()
     }
 }
 
 impl From<&tree::Unread> for UnreadRow {
     fn from(unread: &tree::Unread) -> Self {
-        Self { size: unread.size, ..Self::of(&unread.reason) }
+        Self {
+            size: unread.size,
+            ..Self::of(&unread.reason)
+        }
     }
 }
 
 impl std::fmt::Display for UnreadRow {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let size = self.size.map_or(String::new(), |size| format!(" ({})", crate::console::bytes(size)));
+        let size = self.size.map_or(String::new(), |size| {
+            format!(" ({})", crate::console::bytes(size))
+        });
         write!(f, "{}{size}: {}", self.location, self.reason)
     }
 }

@@ -13,8 +13,10 @@ use crate::process::CONTEXT;
 
 /// Drop the device code that some GPUs do not need, and compress the rest
 #[derive(Args)]
-#[command(after_help = "Examples:\n  fatbundle thin libkernels.a --keep sm_90 -o libkernels-sm90.a\n  fatbundle thin \
-                            site-packages --for h100 --recompress -o site-packages")]
+#[command(
+    after_help = "Examples:\n  fatbundle thin libkernels.a --keep sm_90 -o libkernels-sm90.a\n  fatbundle thin \
+                            site-packages --for h100 --recompress -o site-packages"
+)]
 #[command(group = ArgGroup::new("work").required(true).multiple(true))]
 pub struct Thin {
     /// An object, library, program, container, package or folder
@@ -50,31 +52,80 @@ pub struct Thin {
 }
 
 pub fn run(arguments: Thin) -> Result<Warnings> {
-    let Thin { path, gpus, keep_portable, keep, drop, recompress, strip_debug, force, dry_run, output } = arguments;
-    let gpus = if gpus.is_empty() { Vec::new() } else { gpus::parse(&gpus)? };
+    let Thin {
+        path,
+        gpus,
+        keep_portable,
+        keep,
+        drop,
+        recompress,
+        strip_debug,
+        force,
+        dry_run,
+        output,
+    } = arguments;
+    let gpus = if gpus.is_empty() {
+        Vec::new()
+    } else {
+        gpus::parse(&gpus)?
+    };
     let is_silent = gpus.is_empty() && recompress.is_none() && !strip_debug && !dry_run;
-    let options = thin::Thin { gpus, keep_portable, keep, drop, recompress, strip_debug, force };
+    let options = thin::Thin {
+        gpus,
+        keep_portable,
+        keep,
+        drop,
+        recompress,
+        strip_debug,
+        force,
+    };
     let output = output.as_deref().filter(|_| !dry_run);
     let mut outcome = options.run(&CONTEXT, &path, output)?;
 
     console::warn(&outcome.warnings);
     // Patterns on one file are a step of a build, which says nothing when it succeeds.
-    let savings = outcome.files.iter().chain([&outcome.total]).filter(|_| !is_silent || !outcome.files.is_empty());
-    let needs = outcome.needs.iter().map(|need| format!("the result needs {need}"));
+    let savings = outcome
+        .files
+        .iter()
+        .chain([&outcome.total])
+        .filter(|_| !is_silent || !outcome.files.is_empty());
+    let needs = outcome
+        .needs
+        .iter()
+        .map(|need| format!("the result needs {need}"));
     for line in savings.map(|saving| line(saving, dry_run)).chain(needs) {
         console::tell(output, line)?;
     }
     let last = outcome.failures.pop();
-    outcome.failures.iter().for_each(|failure| _ = console::report(failure));
+    outcome
+        .failures
+        .iter()
+        .for_each(|failure| _ = console::report(failure));
     last.map_or(Ok(Warnings::new()), Err)
 }
 
-fn line(Saving { name, before, after }: &Saving, dry_run: bool) -> String {
-    let ([old, new], share) = ([*before, *after].map(console::bytes), 100.0 * *after as f64 / *before.max(&1) as f64);
+fn line(
+    Saving {
+        name,
+        before,
+        after,
+    }: &Saving,
+    dry_run: bool,
+) -> String {
+    let ([old, new], share) = (
+        [*before, *after].map(console::bytes),
+        100.0 * *after as f64 / *before.max(&1) as f64,
+    );
     match before.checked_sub(*after) {
         Some(saved @ 1..) => {
-            let (verb, saved) = (if dry_run { "would save" } else { "saved" }, console::bytes(saved));
-            format!("{name}: {old} -> {new}, {verb} {saved} ({:.0}%)", 100.0 - share)
+            let (verb, saved) = (
+                if dry_run { "would save" } else { "saved" },
+                console::bytes(saved),
+            );
+            format!(
+                "{name}: {old} -> {new}, {verb} {saved} ({:.0}%)",
+                100.0 - share
+            )
         }
         _ => format!("{name}: {old} -> {new}, no saving"),
     }

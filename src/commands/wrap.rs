@@ -35,7 +35,24 @@ pub struct Wrap {
     output: PathBuf,
 }
 
-pub fn run(Wrap { from, manifest, image, host, record_version, output }: Wrap) -> Result<Warnings> {
-    let source = from.map(Source::Donor).or(manifest.map(Source::Manifest)).unwrap_or(Source::Images(image));
-    wrap::Wrap { source, host, record_version }.write(&CONTEXT, &output)
+pub fn run(
+    Wrap {
+        from,
+        manifest,
+        image,
+        host,
+        record_version,
+        output,
+    }: Wrap,
+) -> Result<Warnings> {
+    let source = from
+        .map(Source::Donor)
+        .or(manifest.map(Source::Manifest))
+        .unwrap_or(Source::Images(image));
+    wrap::Wrap {
+        source,
+        host,
+        record_version,
+    }
+    .write(&CONTEXT, &output)
 }

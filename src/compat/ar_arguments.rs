@@ -80,7 +80,11 @@ pub(super) fn usage(cause: impl Into<String>) -> Error {
 
 /// A long option may be cut short while it stays the only one that starts so.
 fn spelled_out(option: &str) -> &str {
-    match LONG_OPTIONS.iter().filter(|long| option.len() > 2 && long.starts_with(option)).collect::<Vec<_>>()[..] {
+    match LONG_OPTIONS
+        .iter()
+        .filter(|long| option.len() > 2 && long.starts_with(option))
+        .collect::<Vec<_>>()[..]
+    {
         [only] => only,
         _ => option,
     }
@@ -88,28 +92,46 @@ fn spelled_out(option: &str) -> &str {
 
 /// Before binutils 2.36, and in llvm-ar, `l` takes no text. Old makefiles still say `ar clq libx.a`.
 fn is_dependencies(argument: &OsStr) -> bool {
-    let (path, text) = (Path::new(argument), argument.as_encoded_bytes().trim_ascii());
-    let is_library = path.extension().is_some_and(|extension| extension == "a" || extension == "lib");
+    let (path, text) = (
+        Path::new(argument),
+        argument.as_encoded_bytes().trim_ascii(),
+    );
+    let is_library = path
+        .extension()
+        .is_some_and(|extension| extension == "a" || extension == "lib");
     text.starts_with(b"-") || !(is_library || path.is_file())
 }
 
 impl Request {
     /// `None` where help or the version was asked for and printed.
     pub fn parse(arguments: &[OsString], letters: &str) -> Result<Option<Self>> {
-        let quoting = match arguments.iter().find_map(|argument| argument.to_str()?.strip_prefix("--rsp-quoting=")) {
+        let quoting = match arguments
+            .iter()
+            .find_map(|argument| argument.to_str()?.strip_prefix("--rsp-quoting="))
+        {
             Some("windows") => Quoting::Windows,
             Some(_) => Quoting::Gnu,
             None => Quoting::NATIVE,
         };
-        let mut request = Self { letters: letters.into(), settings: default_settings(), ..Self::default() };
-        let mut arguments = response::expand(&CONTEXT, arguments.iter().cloned(), quoting)?.into_iter().peekable();
+        let mut request = Self {
+            letters: letters.into(),
+            settings: default_settings(),
+            ..Self::default()
+        };
+        let mut arguments = response::expand(&CONTEXT, arguments.iter().cloned(), quoting)?
+            .into_iter()
+            .peekable();
         while let Some(argument) = arguments.next() {
             let (text, bytes) = (argument.to_string_lossy(), argument.as_encoded_bytes());
             let option = spelled_out(text.split('=').next().unwrap_or_default());
             let mut value = || {
-                let attached =
-                    bytes.splitn(2, |&byte| byte == b'=').nth(1).map(|value| system::os_string(value.into()));
-                attached.or_else(|| arguments.next()).ok_or_else(|| usage(format!("{option} needs a value")))
+                let attached = bytes
+                    .splitn(2, |&byte| byte == b'=')
+                    .nth(1)
+                    .map(|value| system::os_string(value.into()));
+                attached
+                    .or_else(|| arguments.next())
+                    .ok_or_else(|| usage(format!("{option} needs a value")))
             };
             match option {
                 _ if is_offload_option(&argument) => request.settings.offload = true,
@@ -130,19 +152,31 @@ impl Request {
                     });
                 }
                 _ if text.starts_with("--") => {
-                    return Err(usage(format!("unknown option {}", Name::of_path(&argument))));
+                    return Err(usage(format!(
+                        "unknown option {}",
+                        Name::of_path(&argument)
+                    )));
                 }
                 _ if request.takes_as_letters(&argument) => {
                     let (word, is_letter) =
-                        (bytes.strip_prefix(b"-").unwrap_or(bytes), |&byte: &u8| is_known(byte.into()));
+                        (bytes.strip_prefix(b"-").unwrap_or(bytes), |&byte: &u8| {
+                            is_known(byte.into())
+                        });
                     match word.iter().position(|&byte| byte == b'l') {
-                        Some(l) if bytes != word && l + 1 < word.len() && (l == 0 || !word.iter().all(is_letter)) => {
-                            request.letters.push_str(&String::from_utf8_lossy(&word[..l]));
+                        Some(l)
+                            if bytes != word
+                                && l + 1 < word.len()
+                                && (l == 0 || !word.iter().all(is_letter)) =>
+                        {
+                            request
+                                .letters
+                                .push_str(&String::from_utf8_lossy(&word[..l]));
                             request.record(system::os_string(word[l + 1..].into()))?;
                         }
                         l => {
                             request.letters.push_str(&String::from_utf8_lossy(word));
-                            let text = arguments.next_if(|next| l.is_some() && is_dependencies(next));
+                            let text =
+                                arguments.next_if(|next| l.is_some() && is_dependencies(next));
                             text.map_or(Ok(()), |text| request.record(text))?;
                         }
                     }
@@ -150,7 +184,10 @@ impl Request {
                 _ => request.operands.push(argument),
             }
         }
-        let is_well_formed = request.letters.chars().all(|letter| is_known(letter) || "hV".contains(letter));
+        let is_well_formed = request
+            .letters
+            .chars()
+            .all(|letter| is_known(letter) || "hV".contains(letter));
         if is_well_formed && request.has('h') {
             return console::print(HELP).map(|()| None);
         } else if is_well_formed && request.has('V') {
@@ -159,14 +196,17 @@ impl Request {
         request.settings.real_stamps = request.last_of("DU") == Some('U');
         request.settings.without_index = request.last_of("sS") == Some('S');
         request.settings.thin |= request.has('T');
-        (request.settings.full_paths, request.settings.short_names) = (request.has('P'), request.has('f'));
+        (request.settings.full_paths, request.settings.short_names) =
+            (request.has('P'), request.has('f'));
         Ok(Some(request))
     }
 
     /// Words are letters until one has named the operation, and after that only with a dash.
     fn takes_as_letters(&self, word: &OsStr) -> bool {
         let bytes = word.as_encoded_bytes();
-        let awaits_key = !self.letters.contains(|letter| KEYS.contains(letter) || "sM".contains(letter));
+        let awaits_key = !self
+            .letters
+            .contains(|letter| KEYS.contains(letter) || "sM".contains(letter));
         self.letters.is_empty()
             || (awaits_key && bytes.iter().all(|&byte| is_known(byte.into())))
             || (bytes.starts_with(b"-") && bytes.len() > 1 && !Path::new(word).exists())
@@ -180,7 +220,9 @@ impl Request {
     }
 
     pub fn last_of(&self, choices: &str) -> Option<char> {
-        self.letters.chars().rfind(|&letter| choices.contains(letter))
+        self.letters
+            .chars()
+            .rfind(|&letter| choices.contains(letter))
     }
 
     pub fn has(&self, letter: char) -> bool {
@@ -189,10 +231,19 @@ impl Request {
 
     pub fn key(&self) -> Result<char> {
         if let Some(unknown) = self.letters.chars().find(|&letter| !is_known(letter)) {
-            return Err(usage(format!("`{}` is no key or modifier", unknown.escape_default())));
+            return Err(usage(format!(
+                "`{}` is no key or modifier",
+                unknown.escape_default()
+            )));
         }
-        match KEYS.chars().filter(|&key| self.has(key)).collect::<Vec<_>>()[..] {
-            ['r' | 'q'] if self.has('N') => Err(usage("N chooses among members, and has no meaning when adding one")),
+        match KEYS
+            .chars()
+            .filter(|&key| self.has(key))
+            .collect::<Vec<_>>()[..]
+        {
+            ['r' | 'q'] if self.has('N') => Err(usage(
+                "N chooses among members, and has no meaning when adding one",
+            )),
             [key] => Ok(key),
             [] if self.has('s') => Ok('s'),
             [] => Err(usage("no operation is given")),

@@ -63,7 +63,10 @@ pub(super) struct Request {
 
 impl Request {
     pub fn only_lists(&self) -> bool {
-        self.list.is_some() && self.output.is_none() && self.remove.is_empty() && self.extract.is_none()
+        self.list.is_some()
+            && self.output.is_none()
+            && self.remove.is_empty()
+            && self.extract.is_none()
     }
 
     pub fn only_reads(&self) -> bool {
@@ -72,16 +75,32 @@ impl Request {
 }
 
 pub(super) fn parse(arguments: Vec<OsString>) -> Result<Request> {
-    let settings = Settings { flavor: Some(Flavor::Coff), full_paths: true, ..default_settings() };
-    let (mut request, mut folders) = (Request { settings, ..Request::default() }, Vec::new());
+    let settings = Settings {
+        flavor: Some(Flavor::Coff),
+        full_paths: true,
+        ..default_settings()
+    };
+    let (mut request, mut folders) = (
+        Request {
+            settings,
+            ..Request::default()
+        },
+        Vec::new(),
+    );
     for argument in arguments {
         let bytes = argument.as_encoded_bytes();
         let (key, value) = bytes
             .iter()
             .position(|&byte| byte == b':')
-            .map_or((bytes, &[][..]), |colon| (&bytes[..colon], &bytes[colon + 1..]));
-        let option = String::from_utf8_lossy(key.strip_prefix(b"/").or(key.strip_prefix(b"-")).unwrap_or_default())
-            .to_lowercase();
+            .map_or((bytes, &[][..]), |colon| {
+                (&bytes[..colon], &bytes[colon + 1..])
+            });
+        let option = String::from_utf8_lossy(
+            key.strip_prefix(b"/")
+                .or(key.strip_prefix(b"-"))
+                .unwrap_or_default(),
+        )
+        .to_lowercase();
         let path = || existing_path(&system::os_string(value.into()));
         match (option.as_str(), value.is_empty()) {
             _ if is_offload_option(&argument) => request.settings.offload = true,
@@ -91,28 +110,43 @@ pub(super) fn parse(arguments: Vec<OsString>) -> Result<Request> {
             ("remove", false) => request.remove.push(value.into()),
             ("libpath", false) => folders.push(path()),
             ("wx", _) => request.warnings_are_errors = !value.eq_ignore_ascii_case(b"no"),
-            ("llvmlibthin", true) => (request.settings.thin, request.settings.flavor) = (true, Some(Flavor::Gnu)),
+            ("llvmlibthin", true) => {
+                (request.settings.thin, request.settings.flavor) = (true, Some(Flavor::Gnu))
+            }
             ("llvmlibempty", true) => request.writes_empty = true,
-            ("llvmlibindex", _) => request.settings.without_index = value.eq_ignore_ascii_case(b"no"),
+            ("llvmlibindex", _) => {
+                request.settings.without_index = value.eq_ignore_ascii_case(b"no")
+            }
             ("ignore", _) if value == b"emptyoutput" => request.may_do_nothing = true,
             ("machine", false) => {
-                let unknown = || Error::refused(format!("{} is no known machine", Name::from(value)));
-                request.machine = Some(Machine::named(&String::from_utf8_lossy(value)).ok_or_else(unknown)?);
+                let unknown =
+                    || Error::refused(format!("{} is no known machine", Name::from(value)));
+                request.machine =
+                    Some(Machine::named(&String::from_utf8_lossy(value)).ok_or_else(unknown)?);
             }
             ("def" | "defarm64native" | "export" | "name", _) => {
-                return Err(Error::unsupported("import libraries cannot be made from definitions")
-                    .hint("use llvm-lib or lib.exe for that"));
+                return Err(
+                    Error::unsupported("import libraries cannot be made from definitions")
+                        .hint("use llvm-lib or lib.exe for that"),
+                );
             }
             (option, _) if WITHOUT_EFFECT.contains(&option) => {}
             // On Unix, a file's path may start as an option does.
-            (option, _) if option.is_empty() || option.contains(['/', '.']) || Path::new(&argument).exists() => {
+            (option, _)
+                if option.is_empty()
+                    || option.contains(['/', '.'])
+                    || Path::new(&argument).exists() =>
+            {
                 request.inputs.push(existing_path(&argument))
             }
             ("out" | "extract" | "remove" | "libpath" | "machine", true) => {
                 let cause = format!("{} lacks its value", Name::of_path(&argument));
                 return Err(Error::refused(cause).hint("see `fatbundle lib --help`"));
             }
-            _ => request.warnings.push(format!("{} is no option, and is ignored", Name::of_path(&argument))),
+            _ => request.warnings.push(format!(
+                "{} is no option, and is ignored",
+                Name::of_path(&argument)
+            )),
         }
     }
     if request.settings.without_index {
@@ -120,11 +154,23 @@ pub(super) fn parse(arguments: Vec<OsString>) -> Result<Request> {
     }
     // Semicolons separate them on every system, and so does the system's own sign.
     let variable = std::env::var_os("LIB").unwrap_or_default();
-    for part in variable.as_encoded_bytes().split(|&byte| byte == b';').map(system::path_from_bytes) {
-        folders.extend([part.clone()].into_iter().chain(std::env::split_paths(&part)));
+    for part in variable
+        .as_encoded_bytes()
+        .split(|&byte| byte == b';')
+        .map(system::path_from_bytes)
+    {
+        folders.extend(
+            [part.clone()]
+                .into_iter()
+                .chain(std::env::split_paths(&part)),
+        );
     }
     for input in request.inputs.iter_mut().filter(|input| !input.exists()) {
-        *input = folders.iter().map(|folder| folder.join(&input)).find(|path| path.is_file()).unwrap_or(input.clone());
+        *input = folders
+            .iter()
+            .map(|folder| folder.join(&input))
+            .find(|path| path.is_file())
+            .unwrap_or(input.clone());
     }
     Ok(request)
 }

@@ -19,7 +19,9 @@ use crate::process::CONTEXT;
 
 /// Windows' names are equal in any letter case and with either slash.
 fn key(name: &[u8]) -> String {
-    String::from_utf8_lossy(name).to_lowercase().replace('\\', "/")
+    String::from_utf8_lossy(name)
+        .to_lowercase()
+        .replace('\\', "/")
 }
 
 /// Members in the order of the arguments, and `None` where one was taken out.
@@ -32,8 +34,14 @@ struct Members {
 
 impl Members {
     fn push(&mut self, slot: Slot) {
-        self.by_name.entry(key(&slot.member.name)).or_default().push_back(self.slots.len());
-        self.by_last_part.entry(key(base_name(&slot.member.name))).or_default().push(self.slots.len());
+        self.by_name
+            .entry(key(&slot.member.name))
+            .or_default()
+            .push_back(self.slots.len());
+        self.by_last_part
+            .entry(key(base_name(&slot.member.name)))
+            .or_default()
+            .push(self.slots.len());
         self.slots.push(Some(slot));
     }
 
@@ -43,7 +51,11 @@ impl Members {
             self.push(slot);
             return Ok(());
         }
-        limits::check("the nesting of libraries", depth.into(), limits::NESTING.into())?;
+        limits::check(
+            "the nesting of libraries",
+            depth.into(),
+            limits::NESTING.into(),
+        )?;
         archive::decode(&slot.member.data)?
             .members
             .into_iter()
@@ -56,7 +68,12 @@ impl Members {
         if let Some(slot) = whole.find_map(|at| self.slots[at].take()) {
             return Ok(slot);
         }
-        let mut left = self.by_last_part.get(&key(name)).into_iter().flatten().filter(|&&at| self.slots[at].is_some());
+        let mut left = self
+            .by_last_part
+            .get(&key(name))
+            .into_iter()
+            .flatten()
+            .filter(|&&at| self.slots[at].is_some());
         match (left.next(), left.next()) {
             (Some(_), Some(_)) => Err(Error::refused(format!("several members are named {name}"))
                 .hint("give the whole name, as /LIST shows it")),
@@ -83,15 +100,25 @@ fn gather(request: &Request, library: &mut Library) -> Result<Members> {
         inputs.push((objects.len(), Vec::from_iter(other.slots().cloned())));
         library.warnings.extend(other.warnings);
     }
-    let mut objects: Vec<Option<Slot>> = library.read_files(&objects)?.into_iter().map(Some).collect();
+    let mut objects: Vec<Option<Slot>> = library
+        .read_files(&objects)?
+        .into_iter()
+        .map(Some)
+        .collect();
     let names = objects.iter().flatten().map(|slot| key(&slot.member.name));
     let positions: HashMap<String, usize> = names.zip(0..).collect();
     for slot in inputs.iter_mut().flat_map(|(_, slots)| slots) {
-        if let Some(object) = positions.get(&key(&slot.member.name)).and_then(|&at| objects[at].take()) {
+        if let Some(object) = positions
+            .get(&key(&slot.member.name))
+            .and_then(|&at| objects[at].take())
+        {
             *slot = object;
         }
     }
-    let (mut members, mut objects) = (Members::default(), objects.into_iter().enumerate().peekable());
+    let (mut members, mut objects) = (
+        Members::default(),
+        objects.into_iter().enumerate().peekable(),
+    );
     for (objects_before, slots) in inputs.into_iter().chain([(usize::MAX, Vec::new())]) {
         let before = std::iter::from_fn(|| objects.next_if(|(at, _)| *at < objects_before));
         for slot in before.filter_map(|(_, object)| object).chain(slots) {
@@ -106,9 +133,15 @@ fn gather(request: &Request, library: &mut Library) -> Result<Members> {
 
 /// Gives the library's machine. Unless it is named, that is the first object's, or ARM64EC where one needs that.
 fn machine_of(slots: &[Slot], named: Option<Machine>, is_hybrid: bool) -> Result<Option<Machine>> {
-    let machines = CONTEXT.map(slots, |slot| Machine::of(&slot.member.data)).into_iter().collect::<Result<Vec<_>>>()?;
-    let hybrid = (is_hybrid || machines.contains(&Some(Machine::Arm64Ec))).then_some(Machine::Arm64Ec);
-    let wanted = named.or(hybrid).or(machines.iter().find_map(|&machine| machine));
+    let machines = CONTEXT
+        .map(slots, |slot| Machine::of(&slot.member.data))
+        .into_iter()
+        .collect::<Result<Vec<_>>>()?;
+    let hybrid =
+        (is_hybrid || machines.contains(&Some(Machine::Arm64Ec))).then_some(Machine::Arm64Ec);
+    let wanted = named
+        .or(hybrid)
+        .or(machines.iter().find_map(|&machine| machine));
     for (Slot { member, .. }, own) in slots.iter().zip(machines) {
         let refused = |cause: String| Err(Error::refused(cause).in_member(Some(&member.name)));
         match own.zip(wanted) {
@@ -117,7 +150,8 @@ fn machine_of(slots: &[Slot], named: Option<Machine>, is_hybrid: bool) -> Result
             }
             Some(_) => {}
             // Resources, and objects for no machine in particular, start with zeros.
-            None if member.data.starts_with(&[0, 0])? || bitcode::is_bitcode(&member.data.head(4)?) => {}
+            None if member.data.starts_with(&[0, 0])?
+                || bitcode::is_bitcode(&member.data.head(4)?) => {}
             None => return refused("this is no COFF object, bitcode file or library".into()),
         }
     }
@@ -125,8 +159,15 @@ fn machine_of(slots: &[Slot], named: Option<Machine>, is_hybrid: bool) -> Result
 }
 
 fn extract(request: &Request, slot: &Slot) -> Result<()> {
-    let path = request.output.clone().unwrap_or_else(|| FileNames::default().unique(&slot.member.name).into());
-    if request.inputs.iter().any(|input| paths::same_file(input, &path)) {
+    let path = request
+        .output
+        .clone()
+        .unwrap_or_else(|| FileNames::default().unique(&slot.member.name).into());
+    if request
+        .inputs
+        .iter()
+        .any(|input| paths::same_file(input, &path))
+    {
         return Err(Error::refused("the member would replace the library")
             .hint("name another file with /OUT")
             .in_file(&path));
@@ -140,49 +181,86 @@ fn extract(request: &Request, slot: &Slot) -> Result<()> {
 }
 
 pub fn run(arguments: &[OsString]) -> Result<Status> {
-    let is =
-        |words: &[&str]| arguments.iter().any(|argument| words.iter().any(|word| argument.eq_ignore_ascii_case(word)));
+    let is = |words: &[&str]| {
+        arguments
+            .iter()
+            .any(|argument| words.iter().any(|word| argument.eq_ignore_ascii_case(word)))
+    };
     if is(&["--version"]) {
         return print_version("lib.exe");
     }
     if is(&["/?", "-?", "/help", "-help", "--help", "-h"]) {
         return console::print(HELP).map(|()| Status::Done);
     }
-    let request = parse(response::expand(&CONTEXT, arguments.iter().cloned(), Quoting::Windows)?)?;
-    let beside_first = request.inputs.first().map(|first| first.with_extension("lib"));
-    let output =
-        request.output.clone().filter(|_| !request.only_reads() && (request.writes_empty || beside_first.is_some()));
+    let request = parse(response::expand(
+        &CONTEXT,
+        arguments.iter().cloned(),
+        Quoting::Windows,
+    )?)?;
+    let beside_first = request
+        .inputs
+        .first()
+        .map(|first| first.with_extension("lib"));
+    let output = request
+        .output
+        .clone()
+        .filter(|_| !request.only_reads() && (request.writes_empty || beside_first.is_some()));
     let Some(path) = output.or(beside_first) else {
-        let error = Error::refused("there is no input file").hint("/OUT and /LLVMLIBEMPTY write an empty library");
-        return if request.may_do_nothing { Ok(Status::Done) } else { Err(error) };
+        let error = Error::refused("there is no input file")
+            .hint("/OUT and /LLVMLIBEMPTY write an empty library");
+        return if request.may_do_nothing {
+            Ok(Status::Done)
+        } else {
+            Err(error)
+        };
     };
-    let access = if request.only_reads() { Access::Scratch } else { Access::Overwrite };
+    let access = if request.only_reads() {
+        Access::Scratch
+    } else {
+        Access::Overwrite
+    };
     let mut library = Library::open(&CONTEXT, &path, access, request.settings)?;
     library.warnings.extend(request.warnings.iter().cloned());
     let mut members = gather(&request, &mut library)?;
-    request.remove.iter().try_for_each(|name| members.take(name, &library).map(drop))?;
+    request
+        .remove
+        .iter()
+        .try_for_each(|name| members.take(name, &library).map(drop))?;
     let mut slots: Vec<Slot> = members.slots.iter().flatten().cloned().collect();
-    if let Some(warning) = library.warnings.first().filter(|_| request.warnings_are_errors) {
+    if let Some(warning) = library
+        .warnings
+        .first()
+        .filter(|_| request.warnings_are_errors)
+    {
         return Err(Error::refused(warning.clone()).hint("/WX makes this an error"));
     }
     if let Some(name) = &request.extract {
         extract(&request, &members.take(name, &library)?)?;
     } else if !request.only_reads() {
-        library.style.hybrid =
-            machine_of(&slots, request.machine, library.style.hybrid)?.is_some_and(Machine::is_hybrid);
+        library.style.hybrid = machine_of(&slots, request.machine, library.style.hybrid)?
+            .is_some_and(Machine::is_hybrid);
         // lib.exe stores the last input first, and that decides which of two definitions a linker takes.
         // Removing a member must not turn the others around.
         if request.remove.is_empty() || request.inputs.len() > 1 {
             slots.reverse();
         }
-        slots.iter().for_each(|slot| library.insert(slot.clone(), &Position::End));
+        slots
+            .iter()
+            .for_each(|slot| library.insert(slot.clone(), &Position::End));
         library.save()?;
     }
     console::warn(&library.warnings);
     if let Some(file) = &request.list {
         let listed = slots.iter().rev();
-        let members = listed.clone().map(|slot| &slot.member).chain(listed.flat_map(|slot| &slot.halves));
-        output::write(&CONTEXT, file, lines(members.map(|member| console::exact_unless_terminal(&member.name))))?;
+        let members = listed
+            .clone()
+            .map(|slot| &slot.member)
+            .chain(listed.flat_map(|slot| &slot.halves));
+        output::write(
+            &CONTEXT,
+            file,
+            lines(members.map(|member| console::exact_unless_terminal(&member.name))),
+        )?;
     }
     Ok(Status::Done)
 }

@@ -21,20 +21,34 @@ fn words(line: &[u8]) -> Vec<OsString> {
             words.push(part);
             continue;
         }
-        let code = part.split(|byte| b"*;".contains(byte)).next().unwrap_or_default();
+        let code = part
+            .split(|byte| b"*;".contains(byte))
+            .next()
+            .unwrap_or_default();
         let spaced = code.split(|byte| byte.is_ascii_whitespace() || *byte == b',');
-        words.extend(spaced.flat_map(|word| word.chunk_by(|a, b| !b"()".contains(a) && !b"()".contains(b))));
+        words.extend(
+            spaced.flat_map(|word| word.chunk_by(|a, b| !b"()".contains(a) && !b"()".contains(b))),
+        );
         if code.len() < part.len() {
             break;
         }
     }
     // For llvm-ar, all that follows the command is one name.
-    let rest = line.trim_ascii().splitn(2, u8::is_ascii_whitespace).nth(1).unwrap_or_default().trim_ascii();
+    let rest = line
+        .trim_ascii()
+        .splitn(2, u8::is_ascii_whitespace)
+        .nth(1)
+        .unwrap_or_default()
+        .trim_ascii();
     let is_file = |name: &[u8]| system::path_from_bytes(name).is_file();
     if words.len() > 2 && is_file(rest) && !words[1..].iter().all(|word| is_file(word)) {
         words = vec![words[0], rest];
     }
-    words.into_iter().filter(|word| !word.is_empty()).map(|word| system::os_string(word.into())).collect()
+    words
+        .into_iter()
+        .filter(|word| !word.is_empty())
+        .map(|word| system::os_string(word.into()))
+        .collect()
 }
 
 struct Session {
@@ -47,9 +61,18 @@ struct Session {
 
 pub fn run(settings: Settings) -> Result<Status> {
     let (script, mut command) = (text::read(&CONTEXT, Path::new("-"))?, Vec::new());
-    let mut session = Session { settings, current: None, verbose: false, printed: Ok(()) };
+    let mut session = Session {
+        settings,
+        current: None,
+        verbose: false,
+        printed: Ok(()),
+    };
     // An empty line more ends a command that the last one continues.
-    for (number, line) in script.split(|&byte| byte == b'\n').chain([&[][..]]).enumerate() {
+    for (number, line) in script
+        .split(|&byte| byte == b'\n')
+        .chain([&[][..]])
+        .enumerate()
+    {
         command.extend(words(line));
         if command.pop_if(|word| word == "+").is_some() || command.is_empty() {
             continue;
@@ -84,42 +107,70 @@ fn chosen(library: &Library, names: &[PathBuf]) -> Result<Vec<Slot>> {
 
 impl Session {
     fn close(&mut self) {
-        let unsaved = self.current.take().filter(|library| library.is_changed() || !library.existed);
+        let unsaved = self
+            .current
+            .take()
+            .filter(|library| library.is_changed() || !library.existed);
         console::warn(unsaved.map(|library| {
-            format!("the script has no SAVE for {}, which stays as it was", Name::of_path(library.path))
+            format!(
+                "the script has no SAVE for {}, which stays as it was",
+                Name::of_path(library.path)
+            )
         }));
     }
 
     fn print(&mut self, text: &[u8]) {
-        self.printed = self.printed.clone().and_then(|()| console::print_bytes(text));
+        self.printed = self
+            .printed
+            .clone()
+            .and_then(|()| console::print_bytes(text));
     }
 
     fn execute(&mut self, command: &str, mut words: Vec<PathBuf>) -> Result<()> {
         // What follows the brackets of DIRECTORY, or stands in their place, is the file for the listing.
-        let has_report = command == "DIRECTORY" && words.len() > 1 && words.last() != Some(&")".into());
+        let has_report =
+            command == "DIRECTORY" && words.len() > 1 && words.last() != Some(&")".into());
         let report = words.pop_if(|_| has_report);
-        words.retain(|word| !["(", ")"].iter().any(|bracket| word.as_os_str() == *bracket));
+        words.retain(|word| {
+            !["(", ")"]
+                .iter()
+                .any(|bracket| word.as_os_str() == *bracket)
+        });
         let file = |word: &PathBuf| existing_path(word.as_os_str());
         match (command, &words[..]) {
             ("CREATE" | "CREATETHIN" | "OPEN", [path]) => {
                 // The lock of a library that was never saved must go first.
                 self.close();
-                let access = if command == "OPEN" { Access::Change } else { Access::Overwrite };
-                let settings = Settings { thin: command == "CREATETHIN", ..self.settings };
+                let access = if command == "OPEN" {
+                    Access::Change
+                } else {
+                    Access::Overwrite
+                };
+                let settings = Settings {
+                    thin: command == "CREATETHIN",
+                    ..self.settings
+                };
                 self.current = Some(Library::open(&CONTEXT, &file(path), access, settings)?);
             }
             ("DIRECTORY", [path, names @ ..]) => {
                 let library = Library::open(&CONTEXT, &file(path), Access::Read, self.settings)?;
-                let text =
-                    lines(chosen(&library, names)?.iter().map(|slot| listing(&library, &slot.member, self.verbose)));
+                let text = lines(
+                    chosen(&library, names)?
+                        .iter()
+                        .map(|slot| listing(&library, &slot.member, self.verbose)),
+                );
                 match report {
                     Some(report) => output::write(&CONTEXT, &report, text)?,
                     None => self.print(&text),
                 }
             }
             ("VERBOSE", []) => self.verbose = !self.verbose,
-            ("ADDMOD" | "ADDLIB" | "REPLACE" | "DELETE" | "EXTRACT" | "LIST" | "CLEAR" | "SAVE", _) => {
-                let text = self.on_library(command, &words, &Vec::from_iter(words.iter().map(file)))?;
+            (
+                "ADDMOD" | "ADDLIB" | "REPLACE" | "DELETE" | "EXTRACT" | "LIST" | "CLEAR" | "SAVE",
+                _,
+            ) => {
+                let text =
+                    self.on_library(command, &words, &Vec::from_iter(words.iter().map(file)))?;
                 self.print(&text);
             }
             _ => return Err(no_command(command)),
@@ -128,17 +179,28 @@ impl Session {
     }
 
     /// Gives what is to be printed.
-    fn on_library(&mut self, command: &str, names: &[PathBuf], files: &[PathBuf]) -> Result<Vec<u8>> {
-        let not_open = || Error::refused(format!("{command} needs an open archive")).hint("start with CREATE or OPEN");
+    fn on_library(
+        &mut self,
+        command: &str,
+        names: &[PathBuf],
+        files: &[PathBuf],
+    ) -> Result<Vec<u8>> {
+        let not_open = || {
+            Error::refused(format!("{command} needs an open archive"))
+                .hint("start with CREATE or OPEN")
+        };
         let library = self.current.as_mut().ok_or_else(not_open)?;
         match (command, files) {
             // Only llvm-ar makes thin archives by script, and it adds at the end.
-            ("ADDMOD", _) | ("ADDLIB", [_]) if library.style.thin => {
-                library.read_files(files)?.into_iter().for_each(|slot| library.insert(slot, &Position::End))
-            }
-            ("ADDMOD", _) => {
-                library.read_files(files)?.into_iter().rev().for_each(|slot| library.insert(slot, &Position::Start))
-            }
+            ("ADDMOD", _) | ("ADDLIB", [_]) if library.style.thin => library
+                .read_files(files)?
+                .into_iter()
+                .for_each(|slot| library.insert(slot, &Position::End)),
+            ("ADDMOD", _) => library
+                .read_files(files)?
+                .into_iter()
+                .rev()
+                .for_each(|slot| library.insert(slot, &Position::Start)),
             ("ADDLIB", [path, ..]) if !library.style.thin => {
                 let other = Library::open(&CONTEXT, path, Access::Read, self.settings)?;
                 let slots = chosen(&other, &names[1..])?;
@@ -150,7 +212,11 @@ impl Session {
                     library.insert(slot, &Position::Start);
                 }
             }
-            ("REPLACE", _) => library.read_files(files)?.into_iter().rev().for_each(|slot| library.replace_all(slot)),
+            ("REPLACE", _) => library
+                .read_files(files)?
+                .into_iter()
+                .rev()
+                .for_each(|slot| library.replace_all(slot)),
             ("DELETE", _) => {
                 for name in names {
                     if std::iter::from_fn(|| library.remove(name, 1)).count() == 0 {
@@ -160,17 +226,31 @@ impl Session {
             }
             ("EXTRACT", [_, ..]) => {
                 let (slots, missing) = library.select(names, 1);
-                missing.first().map_or(Ok(()), |name| Err(library.no_such_member(name)))?;
-                let members = slots.iter().rev().flat_map(|slot| [&slot.member].into_iter().chain(&slot.halves));
+                missing
+                    .first()
+                    .map_or(Ok(()), |name| Err(library.no_such_member(name)))?;
+                let members = slots
+                    .iter()
+                    .rev()
+                    .flat_map(|slot| [&slot.member].into_iter().chain(&slot.halves));
                 let (members, mut warnings): (Vec<&Member>, _) = (members.collect(), Vec::new());
-                let files = archiver::extract(library, &members, Path::new(""), false, &mut warnings)?;
+                let files =
+                    archiver::extract(library, &members, Path::new(""), false, &mut warnings)?;
                 console::warn(warnings);
-                return Ok(lines(files.iter().filter(|_| self.verbose).map(|file| step('x', &Name::of_path(file)))));
+                return Ok(lines(
+                    files
+                        .iter()
+                        .filter(|_| self.verbose)
+                        .map(|file| step('x', &Name::of_path(file))),
+                ));
             }
             ("LIST", []) => {
                 self.verbose = true;
-                let heading = format!("Current open archive is {}", Name::of_path(&library.path)).into_bytes();
-                let members = library.slots().map(|slot| listing(library, &slot.member, true));
+                let heading = format!("Current open archive is {}", Name::of_path(&library.path))
+                    .into_bytes();
+                let members = library
+                    .slots()
+                    .map(|slot| listing(library, &slot.member, true));
                 return Ok(lines([heading].into_iter().chain(members)));
             }
             ("CLEAR", []) => library.clear(),
@@ -186,5 +266,8 @@ impl Session {
 }
 
 fn no_command(command: &str) -> Error {
-    Error::refused(format!("{} is no command, or has the wrong arguments", Name::from(command)))
+    Error::refused(format!(
+        "{} is no command, or has the wrong arguments",
+        Name::from(command)
+    ))
 }

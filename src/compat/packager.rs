@@ -45,7 +45,10 @@ impl Description {
         let mut pairs: Vec<(Name, Name)> = Vec::new();
         for pair in text.split(|&byte| byte == b',') {
             let mut parts = pair.splitn(2, |&byte| byte == b'=');
-            let (key, value) = (Name::from(parts.next().unwrap_or_default()), parts.next().unwrap_or_default());
+            let (key, value) = (
+                Name::from(parts.next().unwrap_or_default()),
+                parts.next().unwrap_or_default(),
+            );
             match pairs.iter_mut().find(|(known, _)| *known == key) {
                 Some((_, joined)) => *joined = [joined, &b","[..], value].concat().into(),
                 None => pairs.push((key, value.into())),
@@ -55,14 +58,20 @@ impl Description {
     }
 
     fn get(&self, key: &str) -> Option<&Name> {
-        self.0.iter().find(|(known, _)| *known == key).map(|(_, value)| value)
+        self.0
+            .iter()
+            .find(|(known, _)| *known == key)
+            .map(|(_, value)| value)
     }
 
     fn kind(&self) -> Result<Option<u16>> {
         let number = |kind: &Name| {
             Model::of_prefix(&kind.text())
                 .and_then(offload::offload_kind)
-                .ok_or_else(|| Error::refused(format!("`{kind}` is no kind")).hint("use openmp, cuda, hip or sycl"))
+                .ok_or_else(|| {
+                    Error::refused(format!("`{kind}` is no kind"))
+                        .hint("use openmp, cuda, hip or sycl")
+                })
         };
         self.get("kind").map(number).transpose()
     }
@@ -77,16 +86,19 @@ impl Description {
 }
 
 pub fn run(arguments: &[OsString]) -> Result<Status> {
-    let Some(options) = SYNTAX.parse(arguments)? else { return Ok(Status::Done) };
+    let Some(options) = SYNTAX.parse(arguments)? else {
+        return Ok(Status::Done);
+    };
     let descriptions: Vec<Description> = options.all("image").map(Description::parse).collect();
     match (&options.positional[..], options.last("o")) {
         ([], Some(output)) => package(&descriptions, &path(output))?,
         ([input], None) => unpackage(input, descriptions, &options)?,
         ([], None) => console::print(SYNTAX.help)?,
         _ => {
-            return Err(
-                Error::refused("give either -o to package, or one input file to extract from").hint("see --help")
-            );
+            return Err(Error::refused(
+                "give either -o to package, or one input file to extract from",
+            )
+            .hint("see --help"));
         }
     }
     Ok(Status::Done)
@@ -97,34 +109,63 @@ fn package(descriptions: &[Description], output: &Path) -> Result<()> {
     const HIP_BEFORE_LLVM_21: u16 = 3;
     let (dialect, mut images) = (Dialect::choose(false)?, Vec::new());
     for description in descriptions {
-        let files = description.get("file").ok_or_else(|| Error::refused("an --image has no file="))?;
+        let files = description
+            .get("file")
+            .ok_or_else(|| Error::refused("an --image has no file="))?;
         console::warn(
-            description.get("triple").is_none().then(|| format!("{files} has no triple=, so no linker will choose it")),
+            description
+                .get("triple")
+                .is_none()
+                .then(|| format!("{files} has no triple=, so no linker will choose it")),
         );
-        let offload_kind = description
-            .kind()?
-            .map_or(0, |kind| if kind == HIP && dialect == Dialect::Llvm19 { HIP_BEFORE_LLVM_21 } else { kind });
+        let offload_kind = description.kind()?.map_or(0, |kind| {
+            if kind == HIP && dialect == Dialect::Llvm19 {
+                HIP_BEFORE_LLVM_21
+            } else {
+                kind
+            }
+        });
         let mut strings = offload::in_llvm_order(description.0.clone());
         strings.retain(|(key, _)| *key != "file" && *key != "kind");
-        for file in files.split(|&byte| byte == b',').map(|file| path(&file.into())) {
+        for file in files
+            .split(|&byte| byte == b',')
+            .map(|file| path(&file.into()))
+        {
             let data = input::open(&CONTEXT, &file)?;
-            let by_extension = offload::IMAGE_EXTENSIONS[..6]
-                .iter()
-                .position(|known| file.extension().is_some_and(|extension| extension == *known));
+            let by_extension = offload::IMAGE_EXTENSIONS[..6].iter().position(|known| {
+                file.extension()
+                    .is_some_and(|extension| extension == *known)
+            });
             // Under LTO, clang calls its bitcode `.o`.
             let is_bitcode = fatbundle_format::image::bitcode::is_bitcode(&data.head(4)?);
-            let image_kind =
-                if is_bitcode { offload::image_kind(Kind::LlvmBitcode) } else { by_extension.unwrap_or(0) as u16 };
-            let entry = OffloadEntry { image_kind, offload_kind, flags: 0, strings: strings.clone() };
+            let image_kind = if is_bitcode {
+                offload::image_kind(Kind::LlvmBitcode)
+            } else {
+                by_extension.unwrap_or(0) as u16
+            };
+            let entry = OffloadEntry {
+                image_kind,
+                offload_kind,
+                flags: 0,
+                strings: strings.clone(),
+            };
             images.push(Image::new(entry.target(), data).with(Attributes::Offload(entry)));
         }
     }
-    output::write(&CONTEXT, output, rewrite::stand_alone(&CONTEXT, &[Container::new(Format::OFFLOAD_BINARY, images)])?)
+    output::write(
+        &CONTEXT,
+        output,
+        rewrite::stand_alone(&CONTEXT, &[Container::new(Format::OFFLOAD_BINARY, images)])?,
+    )
 }
 
 /// An image that is an offload binary itself gives way to the images in it.
 fn flatten(image: &Image, depth: u32, found: &mut Vec<(OffloadEntry, Image)>) -> Result<()> {
-    limits::check("the nesting of offload binaries", depth.into(), limits::NESTING.into())?;
+    limits::check(
+        "the nesting of offload binaries",
+        depth.into(),
+        limits::NESTING.into(),
+    )?;
     match &image.attributes {
         Attributes::Offload(_) if image.kind()? == Kind::OffloadBinary => {
             image
@@ -140,9 +181,14 @@ fn flatten(image: &Image, depth: u32, found: &mut Vec<(OffloadEntry, Image)>) ->
 }
 
 fn unpackage(input: &Path, mut descriptions: Vec<Description>, options: &Options) -> Result<()> {
-    let (inventory, mut images, mut outputs) =
-        (Inventory::open_declared(&CONTEXT, input)?, Vec::new(), Outputs::new(&CONTEXT));
-    inventory.entries().try_for_each(|entry| flatten(entry.image, 0, &mut images))?;
+    let (inventory, mut images, mut outputs) = (
+        Inventory::open_declared(&CONTEXT, input)?,
+        Vec::new(),
+        Outputs::new(&CONTEXT),
+    );
+    inventory
+        .entries()
+        .try_for_each(|entry| flatten(entry.image, 0, &mut images))?;
     descriptions.extend(descriptions.is_empty().then(|| Description(Vec::new())));
     for description in &descriptions {
         description.kind()?;
@@ -152,12 +198,16 @@ fn unpackage(input: &Path, mut descriptions: Vec<Description>, options: &Options
                     value
                         .text()
                         .split(':')
-                        .map(|part| safe_part(part, 60) + if part.ends_with('-') { "-" } else { "" })
+                        .map(|part| {
+                            safe_part(part, 60) + if part.ends_with('-') { "-" } else { "" }
+                        })
                         .collect::<Vec<_>>()
                         .join(":")
                 })
             };
-            let extension = offload::IMAGE_EXTENSIONS.get(usize::from(entry.image_kind)).unwrap_or(&"");
+            let extension = offload::IMAGE_EXTENSIONS
+                .get(usize::from(entry.image_kind))
+                .unwrap_or(&"");
             let name = format!(
                 "{}-{}-{}.{index}.{extension}",
                 input.file_stem().unwrap_or_default().to_string_lossy(),
@@ -165,12 +215,21 @@ fn unpackage(input: &Path, mut descriptions: Vec<Description>, options: &Options
                 part("arch")
             );
             Member::new(
-                if fatbundle_unbundler::io::system::WINDOWS { name.replace(':', "_") } else { name }.into(),
+                if fatbundle_unbundler::io::system::WINDOWS {
+                    name.replace(':', "_")
+                } else {
+                    name
+                }
+                .into(),
                 image.data.clone(),
             )
         };
-        let members: Vec<Member> =
-            images.iter().filter(|(entry, _)| description.matches(entry)).enumerate().map(name).collect();
+        let members: Vec<Member> = images
+            .iter()
+            .filter(|(entry, _)| description.matches(entry))
+            .enumerate()
+            .map(name)
+            .collect();
         let Some(last) = members.last() else {
             let present = Name::list(images.iter().map(|(_, image)| &image.target));
             return Err(Error::new(
@@ -181,17 +240,26 @@ fn unpackage(input: &Path, mut descriptions: Vec<Description>, options: &Options
         };
         match (description.get("file").map(path), options.has("archive")) {
             (None, true) => return Err(Error::refused("--archive needs a file= in each --image")),
-            (Some(file), true) => {
-                outputs.stage(&file, library::encode(&CONTEXT, &members, Style::default(), &mut Vec::new())?)?
-            }
+            (Some(file), true) => outputs.stage(
+                &file,
+                library::encode(&CONTEXT, &members, Style::default(), &mut Vec::new())?,
+            )?,
             (Some(file), false) => {
                 console::warn((members.len() > 1).then(|| {
-                    format!("{} images match, and only the last is written to {}", members.len(), Name::of_path(&file))
+                    format!(
+                        "{} images match, and only the last is written to {}",
+                        members.len(),
+                        Name::of_path(&file)
+                    )
                 }));
                 outputs.stage(&file, last.data.clone())?;
             }
             (None, false) => members.iter().try_for_each(|member| {
-                outputs.stage_named(&PathBuf::from(&*member.name.text()), member.data.clone(), Default::default())
+                outputs.stage_named(
+                    &PathBuf::from(&*member.name.text()),
+                    member.data.clone(),
+                    Default::default(),
+                )
             })?,
         }
     }

@@ -13,7 +13,9 @@ mod exercise;
 
 /// The files below `folder` that real tools made, and any in `fuzzed/`.
 fn samples(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let paths = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     let (folders, mut files): (Vec<_>, Vec<_>) = paths.partition(|path| path.is_dir());
     if folder == testdata() || folder.ends_with("src") || folder.ends_with("snapshots") {
         files.clear();
@@ -35,8 +37,15 @@ fn no_damage_makes_anything_panic() {
         }
         // Tables lie at the two ends of most files.
         for round in 0..80 {
-            let (mut changed, span) = (bytes.clone(), bytes.len().min([256, 2048, usize::MAX][round % 3]));
-            let offset = if random.bool() { random.usize(..span) } else { bytes.len() - 1 - random.usize(..span) };
+            let (mut changed, span) = (
+                bytes.clone(),
+                bytes.len().min([256, 2048, usize::MAX][round % 3]),
+            );
+            let offset = if random.bool() {
+                random.usize(..span)
+            } else {
+                bytes.len() - 1 - random.usize(..span)
+            };
             changed[offset] = [0, 0xff, 0x80, random.u8(..)][round % 4];
             exercise::file(&changed);
         }
@@ -51,7 +60,10 @@ fn no_damage_makes_anything_panic() {
 #[test]
 fn a_compressed_bundle_never_gives_wrong_bytes() {
     let contents = |bytes: Vec<u8>| {
-        images(bytes)?.iter().map(|image| image.data().to_vec()).collect::<fatbundle_format::Result<Vec<_>>>()
+        images(bytes)?
+            .iter()
+            .map(|image| image.data().to_vec())
+            .collect::<fatbundle_format::Result<Vec<_>>>()
     };
     for name in ["v2", "v3"] {
         let bytes = fs::read(testdata().join(format!("containers/{name}.bundle"))).unwrap();
@@ -59,7 +71,10 @@ fn a_compressed_bundle_never_gives_wrong_bytes() {
         for bit in 32..bytes.len() * 8 {
             let mut changed = bytes.clone();
             changed[bit / 8] ^= 1 << (bit % 8);
-            assert!(contents(changed).ok().is_none_or(|found| found == right), "{name}, bit {bit}");
+            assert!(
+                contents(changed).ok().is_none_or(|found| found == right),
+                "{name}, bit {bit}"
+            );
         }
     }
 }
@@ -78,14 +93,23 @@ fn every_truncation_of_a_library_or_container_is_noticed() {
         "cuda/zstd.fatbin",
     ] {
         scratch.copy(name, "cut");
-        let file = fs::File::options().write(true).open(scratch.path("cut")).unwrap();
+        let file = fs::File::options()
+            .write(true)
+            .open(scratch.path("cut"))
+            .unwrap();
         let whole = file.metadata().unwrap().len() as usize;
         // The last byte of an archive may be padding.
-        for len in (64..whole - 1).step_by(if whole > 20_000 { 7 } else { 1 }).rev() {
+        for len in (64..whole - 1)
+            .step_by(if whole > 20_000 { 7 } else { 1 })
+            .rev()
+        {
             file.set_len(len as u64).unwrap();
-            let fault = Inventory::open(scratch.path("cut")).map_or_else(Some, |inventory| inventory.problems().next());
+            let fault = Inventory::open(scratch.path("cut"))
+                .map_or_else(Some, |inventory| inventory.problems().next());
             assert!(
-                fault.is_some_and(|fault| fault.kind() == ErrorKind::Damaged && fault.offset().is_some()),
+                fault.is_some_and(
+                    |fault| fault.kind() == ErrorKind::Damaged && fault.offset().is_some()
+                ),
                 "{name} cut to {len}"
             );
         }

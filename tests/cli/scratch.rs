@@ -41,15 +41,28 @@ impl Scratch {
     pub fn output(&self, command: &str) -> Output {
         let mut words = command.split_whitespace();
         let program = words.next().unwrap();
-        let program = if program == "fatbundle" { env!("CARGO_BIN_EXE_fatbundle") } else { program };
-        Command::new(program).args(words).current_dir(&self.0).output().unwrap()
+        let program = if program == "fatbundle" {
+            env!("CARGO_BIN_EXE_fatbundle")
+        } else {
+            program
+        };
+        Command::new(program)
+            .args(words)
+            .current_dir(&self.0)
+            .output()
+            .unwrap()
     }
 
     /// What the command printed. It must end with `status`.
     #[track_caller]
     pub fn run(&self, status: i32, command: &str) -> String {
         let output = self.output(command);
-        assert_eq!(output.status.code(), Some(status), "{command}: {}", String::from_utf8_lossy(&output.stderr));
+        assert_eq!(
+            output.status.code(),
+            Some(status),
+            "{command}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap()
     }
 

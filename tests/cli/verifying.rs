@@ -21,7 +21,17 @@ fn a_lost_kernel_is_one_finding_with_its_place_and_cure() {
             finding["member"],
             finding["symbols"][0]
         ]),
-        json!([1, "kernel-missing", "error", "libscale.a", "scale.o", "_ZTS11ScaleKernel"])
+        json!([
+            1,
+            "kernel-missing",
+            "error",
+            "libscale.a",
+            "scale.o",
+            "_ZTS11ScaleKernel"
+        ])
     );
-    assert_eq!(finding["fix"], "fatbundle repair lost --from libscale.a -o lost");
+    assert_eq!(
+        finding["fix"],
+        "fatbundle repair lost --from libscale.a -o lost"
+    );
 }

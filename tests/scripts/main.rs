@@ -12,15 +12,25 @@ use libtest_mimic::{Arguments, Failed, Trial};
 const TIERS: [(&str, bool); 2] = [("cli", false), ("toolchains", true)];
 
 fn children(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut paths: Vec<_> = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     paths.sort();
     paths
 }
 
 fn run(script: &Path, tier: &str, crafted: &Path) -> Result<(), Failed> {
     let (root, scratch) = (xtask::repository(), tempfile::tempdir()?);
-    let ours = Path::new(env!("CARGO_BIN_EXE_fatbundle")).parent().unwrap().to_owned();
-    let search = env::join_paths([ours].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())))?;
+    let ours = Path::new(env!("CARGO_BIN_EXE_fatbundle"))
+        .parent()
+        .unwrap()
+        .to_owned();
+    let search = env::join_paths(
+        [ours]
+            .into_iter()
+            .chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())),
+    )?;
     let output = Command::new("timeout")
         // A script that hangs must fail with its name, and not hold up the others.
         .args(["1800", "bash"])
@@ -48,11 +58,20 @@ fn main() -> ExitCode {
     let mut trials = Vec::new();
     for (tier, needs_toolchains) in TIERS {
         let before = trials.len();
-        for topic in children(&xtask::repository().join("tests").join(tier)).iter().filter(|path| path.is_dir()) {
-            for script in children(topic).into_iter().filter(|path| path.extension().is_some_and(|end| end == "sh")) {
-                let [topic, name] = [topic, &script].map(|path| path.file_stem().unwrap().display().to_string());
+        for topic in children(&xtask::repository().join("tests").join(tier))
+            .iter()
+            .filter(|path| path.is_dir())
+        {
+            for script in children(topic)
+                .into_iter()
+                .filter(|path| path.extension().is_some_and(|end| end == "sh"))
+            {
+                let [topic, name] =
+                    [topic, &script].map(|path| path.file_stem().unwrap().display().to_string());
                 let crafted = crafted.path().to_owned();
-                let trial = Trial::test(format!("{tier}::{topic}::{name}"), move || run(&script, tier, &crafted));
+                let trial = Trial::test(format!("{tier}::{topic}::{name}"), move || {
+                    run(&script, tier, &crafted)
+                });
                 trials.push(trial.with_ignored_flag(needs_toolchains));
             }
         }

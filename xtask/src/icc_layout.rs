@@ -23,7 +23,10 @@ const SIZE: Field = Field(32, 8);
 const LINK: Field = Field(40, 4);
 
 fn get(bytes: &[u8], Field(at, width): Field) -> usize {
-    bytes[at..at + width].iter().rev().fold(0, |value, &byte| value << 8 | usize::from(byte))
+    bytes[at..at + width]
+        .iter()
+        .rev()
+        .fold(0, |value, &byte| value << 8 | usize::from(byte))
 }
 
 fn set(bytes: &mut [u8], Field(at, width): Field, value: usize) {
@@ -37,13 +40,23 @@ pub fn fat_object(host: &[u8], device: &[u8]) -> Result<Vec<u8>> {
     let mut sections: Vec<(Vec<u8>, Vec<u8>)> = table
         .chunks(HEADER)
         .map(|header| {
-            let size = if get(header, TYPE) == SHT_NOBITS { 0 } else { get(header, SIZE) };
-            (header.to_vec(), host[get(header, OFFSET)..][..size].to_vec())
+            let size = if get(header, TYPE) == SHT_NOBITS {
+                0
+            } else {
+                get(header, SIZE)
+            };
+            (
+                header.to_vec(),
+                host[get(header, OFFSET)..][..size].to_vec(),
+            )
         })
         .collect();
     // The GNU assembler puts the section names last, so dropping them renumbers nothing.
     let (_, section_names) = sections.pop().context("no sections")?;
-    let symbols = sections.iter().find(|(header, _)| get(header, TYPE) == SHT_SYMTAB).context("no symbols")?;
+    let symbols = sections
+        .iter()
+        .find(|(header, _)| get(header, TYPE) == SHT_SYMTAB)
+        .context("no symbols")?;
     let strings = get(&symbols.0, LINK);
     let shift = sections[strings].1.len();
     sections[strings].1.extend(&section_names);
@@ -52,7 +65,11 @@ pub fn fat_object(host: &[u8], device: &[u8]) -> Result<Vec<u8>> {
 
     let mut file = host[..HEADER].to_vec();
     for (header, data) in &mut sections[1..] {
-        let name = if get(header, TYPE) == SHT_GROUP { 0 } else { get(header, NAME) + shift };
+        let name = if get(header, TYPE) == SHT_GROUP {
+            0
+        } else {
+            get(header, NAME) + shift
+        };
         set(header, NAME, name);
         set(header, OFFSET, file.len());
         if !data.is_empty() {
@@ -67,9 +84,13 @@ pub fn fat_object(host: &[u8], device: &[u8]) -> Result<Vec<u8>> {
     file.extend(sections.iter().flat_map(|(header, _)| header));
     let mut micobj = [0; HEADER];
     let payload = file.len() + HEADER;
-    for (field, value) in
-        [(NAME, micobj_name), (TYPE, 1), (FLAGS, SHF_EXCLUDE), (OFFSET, payload), (SIZE, device.len())]
-    {
+    for (field, value) in [
+        (NAME, micobj_name),
+        (TYPE, 1),
+        (FLAGS, SHF_EXCLUDE),
+        (OFFSET, payload),
+        (SIZE, device.len()),
+    ] {
         set(&mut micobj, field, value);
     }
     file.extend(micobj);

@@ -34,17 +34,29 @@ const WHEELS: &[(&str, &str, &str)] = &[
     ("dpnp-windows", "win_amd64", "dpnp==0.20.0"),
     ("intel-openmp", LINUX, "intel-openmp==2025.3.2"),
     ("mkl-dft", LINUX, "onemkl-sycl-dft==2026.2.0"),
-    ("curand", "manylinux_2_27_x86_64", "nvidia-curand-cu12==10.3.10.19"),
-    ("sycl-windows", "win_amd64", "intel-sycl-rt==2025.3.2 intel-cmplr-lib-rt==2025.3.2 intel-cmplr-lib-ur==2025.3.2"),
+    (
+        "curand",
+        "manylinux_2_27_x86_64",
+        "nvidia-curand-cu12==10.3.10.19",
+    ),
+    (
+        "sycl-windows",
+        "win_amd64",
+        "intel-sycl-rt==2025.3.2 intel-cmplr-lib-rt==2025.3.2 intel-cmplr-lib-ur==2025.3.2",
+    ),
 ];
 
 const WHEEL_TOOLS: &str = "maturin==1.17.0 cibuildwheel==4.4.0 auditwheel==6.8.2";
 
 pub fn all() -> Result<()> {
     debian_packages(DEBIAN)?;
-    CONDA.iter().try_for_each(|(name, packages)| conda(name, packages))?;
+    CONDA
+        .iter()
+        .try_for_each(|(name, packages)| conda(name, packages))?;
     for (name, platform, packages) in WHEELS {
-        once(name, packages, |folder| unpack_wheels(folder, platform, packages))?;
+        once(name, packages, |folder| {
+            unpack_wheels(folder, platform, packages)
+        })?;
     }
     for_release()
 }
@@ -54,14 +66,18 @@ pub fn for_release() -> Result<()> {
     conda("rust-src", "--no-deps rust-src=1.95.0")?;
     once("wheel-tools", WHEEL_TOOLS, |folder| {
         run(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
-        run(Command::new(folder.join("bin/pip")).args(["install", "-q"]).args(WHEEL_TOOLS.split_whitespace()))
+        run(Command::new(folder.join("bin/pip"))
+            .args(["install", "-q"])
+            .args(WHEEL_TOOLS.split_whitespace()))
     })
 }
 
 fn conda(name: &str, packages: &str) -> Result<()> {
     once(name, packages, |folder| {
         let mut micromamba = Command::new("micromamba");
-        micromamba.args(["create", "-q", "-y", "-c", "conda-forge", "-p"]).arg(folder);
+        micromamba
+            .args(["create", "-q", "-y", "-c", "conda-forge", "-p"])
+            .arg(folder);
         run(micromamba.args(packages.split_whitespace()))
     })
 }
@@ -71,7 +87,11 @@ fn debian_packages(packages: &str) -> Result<()> {
         .args(["-W", "-f=${db:Status-Status}\n"])
         .args(packages.split_whitespace())
         .output()?;
-    if query.status.success() && String::from_utf8_lossy(&query.stdout).lines().all(|status| status == "installed") {
+    if query.status.success()
+        && String::from_utf8_lossy(&query.stdout)
+            .lines()
+            .all(|status| status == "installed")
+    {
         return Ok(());
     }
     run(Command::new("apt-get").args(["update", "-qq"]))?;
@@ -99,15 +119,29 @@ pub fn once(name: &str, packages: &str, install: impl FnOnce(&Path) -> Result<()
 fn unpack_wheels(folder: &Path, platform: &str, packages: &str) -> Result<()> {
     let downloads = tempfile::tempdir()?;
     run(Command::new("python3")
-        .args(["-m", "pip", "download", "-q", "--no-deps", "--only-binary=:all:", "--python-version=3.12"])
+        .args([
+            "-m",
+            "pip",
+            "download",
+            "-q",
+            "--no-deps",
+            "--only-binary=:all:",
+            "--python-version=3.12",
+        ])
         .args(["--platform", platform, "-d"])
         .arg(downloads.path())
         .args(packages.split_whitespace()))?;
     for wheel in fs::read_dir(downloads.path())? {
-        run(Command::new("python3").args(["-m", "zipfile", "-e"]).arg(wheel?.path()).arg(folder))?;
+        run(Command::new("python3")
+            .args(["-m", "zipfile", "-e"])
+            .arg(wheel?.path())
+            .arg(folder))?;
     }
     // A wheel keeps its DLLs and libraries under NAME.data/data, which pip would merge into the prefix.
     run(Command::new("sh")
-        .args(["-c", "for d in *.data/data; do [ ! -d $d ] || { cp -al $d/. . && rm -r $d; }; done"])
+        .args([
+            "-c",
+            "for d in *.data/data; do [ ! -d $d ] || { cp -al $d/. . && rm -r $d; }; done",
+        ])
         .current_dir(folder))
 }

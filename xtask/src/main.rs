@@ -23,7 +23,12 @@ const USAGE: &str = "usage: cargo xtask TASK
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+    match arguments
+        .iter()
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .as_slice()
+    {
         ["toolchains"] => install::all(),
         ["test-toolchains", filter @ ..] => {
             install::all()?;
@@ -31,7 +36,9 @@ fn main() -> Result<()> {
                 .iter()
                 .filter(|package| package.is_small)
                 .try_for_each(|package| package.fetch().map(drop))?;
-            run(cargo().args(["test", "--locked", "--test", "scripts", "--", "--ignored"]).args(filter))
+            run(cargo()
+                .args(["test", "--locked", "--test", "scripts", "--", "--ignored"])
+                .args(filter))
         }
         ["bench", cases @ ..] => install::all().and_then(|()| bench::run(cases)),
         ["corpus", names @ ..] => install::all().and_then(|()| corpus::run(names)),
@@ -40,9 +47,10 @@ fn main() -> Result<()> {
         ["release"] => release::build(&repository().join("dist")),
         ["release", folder] => release::build(folder.as_ref()),
         ["testdata"] => testdata(),
-        ["icc-layout", host, device, output] => {
-            Ok(fs::write(output, icc_layout::fat_object(&fs::read(host)?, &fs::read(device)?)?)?)
-        }
+        ["icc-layout", host, device, output] => Ok(fs::write(
+            output,
+            icc_layout::fat_object(&fs::read(host)?, &fs::read(device)?)?,
+        )?),
         _ => bail!(USAGE),
     }
 }

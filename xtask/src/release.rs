@@ -22,7 +22,10 @@ const COMPLETIONS: [(&str, &str); 3] = [
 /// `folder` appears only when all of it is built.
 pub fn build(folder: &Path) -> Result<()> {
     if folder.exists() {
-        bail!("{} exists; remove it, or name another folder", folder.display());
+        bail!(
+            "{} exists; remove it, or name another folder",
+            folder.display()
+        );
     }
     install::for_release()?;
     let folder = std::path::absolute(folder)?;
@@ -32,7 +35,9 @@ pub fn build(folder: &Path) -> Result<()> {
     let output = files.path().join("files");
     let linux = linux(stage.path(), &output)?;
     windows(stage.path(), &output, &linux)?;
-    run(Command::new("sh").args(["-c", "sha256sum -- * > SHA256SUMS"]).current_dir(&output))?;
+    run(Command::new("sh")
+        .args(["-c", "sha256sum -- * > SHA256SUMS"])
+        .current_dir(&output))?;
     fs::rename(output, &folder)?;
     run(Command::new("ls").arg("-l").arg(folder))
 }
@@ -40,34 +45,67 @@ pub fn build(folder: &Path) -> Result<()> {
 /// With the C library linked in, the program runs on any distribution, however old its own is.
 fn linux(stage: &Path, output: &Path) -> Result<PathBuf> {
     let mut maturin = maturin(LINUX, output);
-    maturin.env("CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUSTFLAGS", "-Ctarget-feature=+crt-static");
+    maturin.env(
+        "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUSTFLAGS",
+        "-Ctarget-feature=+crt-static",
+    );
     run(maturin.args(["--compatibility", "manylinux2014", "--auditwheel", "check"]))?;
     let name = name_for("linux");
     let (prefix, program) = (stage.join(&name), stage.join(&name).join("bin/fatbundle"));
     copy(&built(LINUX, "fatbundle"), &program)?;
-    run(Command::new(&program).arg("man").arg(prefix.join("share/man/man1")))?;
+    run(Command::new(&program)
+        .arg("man")
+        .arg(prefix.join("share/man/man1")))?;
     for (shell, path) in COMPLETIONS {
         completions(&program, shell, &prefix.join(path))?;
     }
-    copy(&repository().join("cmake/Fatbundle.cmake"), &prefix.join("share/fatbundle/Fatbundle.cmake"))?;
+    copy(
+        &repository().join("cmake/Fatbundle.cmake"),
+        &prefix.join("share/fatbundle/Fatbundle.cmake"),
+    )?;
     documents(&prefix.join("share/doc/fatbundle"))?;
     let mut tar = Command::new("tar");
-    tar.args(["--sort=name", "--owner=0", "--group=0", "--numeric-owner", "-czf"]);
-    run(tar.arg(output.join(format!("{name}.tar.gz"))).arg(name).current_dir(stage)).map(|()| program)
+    tar.args([
+        "--sort=name",
+        "--owner=0",
+        "--group=0",
+        "--numeric-owner",
+        "-czf",
+    ]);
+    run(tar
+        .arg(output.join(format!("{name}.tar.gz")))
+        .arg(name)
+        .current_dir(stage))
+    .map(|()| program)
 }
 
 /// The standard library is built from its source, so that the one Rust toolchain is enough.
 fn windows(stage: &Path, output: &Path, linux: &Path) -> Result<()> {
     let mut maturin = maturin(WINDOWS, output);
-    maturin.env("__CARGO_TESTS_ONLY_SRC_ROOT", toolchains().join("rust-src/lib/rustlib/src/rust/library"));
-    run(maturin.env("RUSTC_BOOTSTRAP", "1").args(["-Z", "build-std=std,panic_abort"]))?;
+    maturin.env(
+        "__CARGO_TESTS_ONLY_SRC_ROOT",
+        toolchains().join("rust-src/lib/rustlib/src/rust/library"),
+    );
+    run(maturin
+        .env("RUSTC_BOOTSTRAP", "1")
+        .args(["-Z", "build-std=std,panic_abort"]))?;
     let name = name_for("windows");
     let prefix = stage.join(&name);
-    copy(&built(WINDOWS, "fatbundle.exe"), &prefix.join("fatbundle.exe"))?;
+    copy(
+        &built(WINDOWS, "fatbundle.exe"),
+        &prefix.join("fatbundle.exe"),
+    )?;
     completions(linux, "powershell", &prefix.join("completions.ps1"))?;
-    copy(&repository().join("cmake/Fatbundle.cmake"), &prefix.join("Fatbundle.cmake"))?;
+    copy(
+        &repository().join("cmake/Fatbundle.cmake"),
+        &prefix.join("Fatbundle.cmake"),
+    )?;
     documents(&prefix)?;
-    run(Command::new("zip").arg("-qr").arg(output.join(format!("{name}.zip"))).arg(name).current_dir(stage))
+    run(Command::new("zip")
+        .arg("-qr")
+        .arg(output.join(format!("{name}.zip")))
+        .arg(name)
+        .current_dir(stage))
 }
 
 fn name_for(system: &str) -> String {
@@ -86,22 +124,35 @@ fn built(target: &str, file: &str) -> PathBuf {
 
 fn maturin(target: &str, output: &Path) -> Command {
     let mut maturin = Command::new(toolchains().join("wheel-tools/bin/maturin"));
-    maturin.current_dir(repository()).args(["build", "--release", "--target", target]);
+    maturin
+        .current_dir(repository())
+        .args(["build", "--release", "--target", target]);
     // Cargo would take these in place of the flags for the target.
-    maturin.env_remove("RUSTFLAGS").env_remove("CARGO_ENCODED_RUSTFLAGS");
-    maturin.arg("--target-dir").arg(build_folder(target)).arg("--out").arg(output);
+    maturin
+        .env_remove("RUSTFLAGS")
+        .env_remove("CARGO_ENCODED_RUSTFLAGS");
+    maturin
+        .arg("--target-dir")
+        .arg(build_folder(target))
+        .arg("--out")
+        .arg(output);
     maturin
 }
 
 fn completions(program: &Path, shell: &str, path: &Path) -> Result<()> {
     path.parent().map(fs::create_dir_all).transpose()?;
-    run(Command::new(program).args(["completions", shell]).stdout(fs::File::create(path)?))
+    run(Command::new(program)
+        .args(["completions", shell])
+        .stdout(fs::File::create(path)?))
 }
 
 fn documents(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
     let mut cp = Command::new("cp");
-    run(cp.args(["-r", "README.md", "LICENSE-APACHE", "LICENSE-MIT", "docs"]).arg(folder).current_dir(repository()))
+    run(cp
+        .args(["-r", "README.md", "LICENSE-APACHE", "LICENSE-MIT", "docs"])
+        .arg(folder)
+        .current_dir(repository()))
 }
 
 fn copy(from: &Path, to: &Path) -> Result<()> {

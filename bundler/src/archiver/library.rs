@@ -47,18 +47,31 @@ pub struct Slot {
 
 impl From<Member> for Slot {
     fn from(member: Member) -> Self {
-        Self { modified: member.stamp.date, member, halves: Vec::new(), file: None, is_missing: false }
+        Self {
+            modified: member.stamp.date,
+            member,
+            halves: Vec::new(),
+            file: None,
+            is_missing: false,
+        }
     }
 }
 
 impl Slot {
     /// The file as the user named it, or else the member's name.
     pub fn origin(&self) -> Name {
-        self.file.as_ref().map_or_else(|| self.member.name.clone(), Name::of_path)
+        self.file
+            .as_ref()
+            .map_or_else(|| self.member.name.clone(), Name::of_path)
     }
 
     pub(super) fn of_file(path: &Path, member: Member, halves: Vec<Member>, modified: u64) -> Self {
-        Self { halves, modified, file: Some(path.into()), ..member.into() }
+        Self {
+            halves,
+            modified,
+            file: Some(path.into()),
+            ..member.into()
+        }
     }
 }
 
@@ -89,15 +102,24 @@ pub struct Library {
 }
 
 impl Library {
-    pub fn open(context: &Context, path: &Path, access: Access, settings: Settings) -> Result<Self> {
+    pub fn open(
+        context: &Context,
+        path: &Path,
+        access: Access,
+        settings: Settings,
+    ) -> Result<Self> {
         let destination = paths::destination(path).map_err(|error| error.in_file(path))?;
         let lock = destination
             .filter(|_| !matches!(access, Access::Read | Access::Scratch))
             .and_then(|path| lock::take(folder_of(&path), settings.on_long_wait));
         let naming = match settings {
             Settings { thin: true, .. } => Naming::thin(paths::real_folder_of(path)),
-            Settings { full_paths: true, .. } => Naming::Whole,
-            Settings { short_names: true, .. } => Naming::Short,
+            Settings {
+                full_paths: true, ..
+            } => Naming::Whole,
+            Settings {
+                short_names: true, ..
+            } => Naming::Short,
             _ => Naming::LastPart,
         };
         let (flavor, thin) = (settings.flavor.unwrap_or_default(), settings.thin);
@@ -106,7 +128,12 @@ impl Library {
             path: path.into(),
             existed: false,
             warnings: Vec::new(),
-            style: Style { flavor, thin, indexed: !settings.without_index, hybrid: false },
+            style: Style {
+                flavor,
+                thin,
+                indexed: !settings.without_index,
+                hybrid: false,
+            },
             settings,
             naming,
             roster: Roster::default(),
@@ -117,7 +144,9 @@ impl Library {
             library.complete_interrupted_update(access)?;
             library.existed = path.exists();
         }
-        if matches!(access, Access::Read | Access::Change) || (access == Access::Create && library.existed) {
+        if matches!(access, Access::Read | Access::Change)
+            || (access == Access::Create && library.existed)
+        {
             library.load(access)?;
         }
         Ok(library)
@@ -134,15 +163,25 @@ impl Library {
                 .hint("the library's name comes before its members")
                 .in_file(path));
         }
-        let archive::Archive { style, mut members } = archive::decode(&data).map_err(|error| error.in_file(path))?;
+        let archive::Archive { style, mut members } =
+            archive::decode(&data).map_err(|error| error.in_file(path))?;
         if settings.thin && !style.thin && !members.is_empty() && access != Access::Read {
-            return Err(Error::refused("an ordinary archive cannot become a thin one")
-                .hint("delete it first")
-                .in_file(path));
+            return Err(
+                Error::refused("an ordinary archive cannot become a thin one")
+                    .hint("delete it first")
+                    .in_file(path),
+            );
         }
-        let (flavor, thin) =
-            (settings.flavor.unwrap_or(style.flavor), style.thin || (settings.thin && members.is_empty()));
-        self.style = Style { flavor, thin, indexed: self.style.indexed, ..style };
+        let (flavor, thin) = (
+            settings.flavor.unwrap_or(style.flavor),
+            style.thin || (settings.thin && members.is_empty()),
+        );
+        self.style = Style {
+            flavor,
+            thin,
+            indexed: self.style.indexed,
+            ..style
+        };
         match (thin, &self.naming) {
             (true, _) => self.naming = Naming::thin(paths::real_folder_of(path)),
             (false, Naming::Thin { .. }) => self.naming = Naming::LastPart,
@@ -155,7 +194,9 @@ impl Library {
             match input::is_file(context, &file) {
                 true => member.data = input::open(context, &file)?,
                 // The companion's halves are paired by reading the members, and this one must pass for empty.
-                false if settings.offload => (member.data, *is_missing) = (Default::default(), true),
+                false if settings.offload => {
+                    (member.data, *is_missing) = (Default::default(), true)
+                }
                 false => *is_missing = true,
             }
         }
@@ -164,7 +205,14 @@ impl Library {
             false => vec![Vec::new(); members.len()],
         };
         for ((member, halves), is_missing) in members.iter().zip(halves).zip(missing) {
-            self.insert(Slot { halves, is_missing, ..member.clone().into() }, &Position::End);
+            self.insert(
+                Slot {
+                    halves,
+                    is_missing,
+                    ..member.clone().into()
+                },
+                &Position::End,
+            );
         }
         self.original = members;
         Ok(())
@@ -172,12 +220,13 @@ impl Library {
 
     fn complete_interrupted_update(&mut self, access: Access) -> Result<()> {
         if access != Access::Read && output::finish_pair(&companion_of(&self.path), &self.path)? {
-            let warning =
-                "an earlier update of this library and its companion was killed half-way, and is now complete";
+            let warning = "an earlier update of this library and its companion was killed half-way, and is now complete";
             self.warnings.push(warning.into());
         } else if access == Access::Read && paths::pending_path(&self.path).exists() {
             let command = format!("fatbundle ar -qoffload-build s {}", quote(&self.path));
-            self.warnings.push(format!("an update of this library was killed half-way; complete it with `{command}`"));
+            self.warnings.push(format!(
+                "an update of this library was killed half-way; complete it with `{command}`"
+            ));
         }
         Ok(())
     }
@@ -187,26 +236,36 @@ impl Library {
     }
 
     pub fn insert(&mut self, slot: Slot, position: &Position) {
-        self.roster.insert(self.naming.key(&slot.member.name), slot, position);
+        self.roster
+            .insert(self.naming.key(&slot.member.name), slot, position);
     }
 
     pub fn no_such_member(&self, name: &Path) -> Error {
-        Error::new(ErrorKind::NoMatch, format!("there is no member {}", Name::of_path(name))).in_file(&self.path)
+        Error::new(
+            ErrorKind::NoMatch,
+            format!("there is no member {}", Name::of_path(name)),
+        )
+        .in_file(&self.path)
     }
 
     /// For those of its slots whose contents are needed.
     pub fn require_files<'a>(&self, slots: impl IntoIterator<Item = &'a Slot>) -> Result<()> {
-        let Some(slot) = slots.into_iter().find(|slot| slot.is_missing) else { return Ok(()) };
-        let error = Error::refused("this member's file is missing").hint("delete the member, or build it again");
+        let Some(slot) = slots.into_iter().find(|slot| slot.is_missing) else {
+            return Ok(());
+        };
+        let error = Error::refused("this member's file is missing")
+            .hint("delete the member, or build it again");
         Err(error.in_file(&self.path).in_member(Some(&slot.member.name)))
     }
 
     /// Whether it holds other members than when it was opened.
     pub fn is_changed(&self) -> bool {
         let is_kept = |(now, before): (&Slot, &Member)| {
-            now.member.data.same_source(&before.data) && now.member.data.start() == before.data.start()
+            now.member.data.same_source(&before.data)
+                && now.member.data.start() == before.data.start()
         };
-        self.slots().count() != self.original.len() || !self.slots().zip(&self.original).all(is_kept)
+        self.slots().count() != self.original.len()
+            || !self.slots().zip(&self.original).all(is_kept)
     }
 
     /// Writes the library, and with offload its companion: both, or neither.
@@ -214,7 +273,9 @@ impl Library {
         self.require_files(self.slots())?;
         let mut members: Vec<Member> = self.slots().map(|slot| slot.member.clone()).collect();
         if matches!(self.naming, Naming::Short) {
-            members.iter_mut().for_each(|member| member.name = self.naming.key(&member.name));
+            members
+                .iter_mut()
+                .for_each(|member| member.name = self.naming.key(&member.name));
         }
         let archive = library::encode(&self.context, &members, self.style, &mut self.warnings)
             .map_err(|error| error.in_file(&self.path))?;
@@ -222,10 +283,13 @@ impl Library {
             return self.save_with_companion(archive);
         }
         let path = companion_of(&self.path);
-        if self.is_changed() && companion::read(&self.context, &path).is_ok_and(|halves| !halves.is_empty()) {
+        if self.is_changed()
+            && companion::read(&self.context, &path).is_ok_and(|halves| !halves.is_empty())
+        {
             let name = Name::of_path(path);
-            self.warnings
-                .push(format!("the companion {name} is not updated, and may now be stale: add -qoffload-build"));
+            self.warnings.push(format!(
+                "the companion {name} is not updated, and may now be stale: add -qoffload-build"
+            ));
         }
         output::write(&self.context, &self.path, archive)
     }
@@ -241,8 +305,15 @@ impl Library {
                 Name::of_path(&path)
             ));
         }
-        let style = Style { indexed: self.style.indexed, ..Style::default() };
+        let style = Style {
+            indexed: self.style.indexed,
+            ..Style::default()
+        };
         let companion = library::encode(context, &halves, style, &mut self.warnings)?;
-        output::write_pair(context, (&path, companion.into()), (&self.path, archive.into()))
+        output::write_pair(
+            context,
+            (&path, companion.into()),
+            (&self.path, archive.into()),
+        )
     }
 }

@@ -19,7 +19,9 @@ pub(super) fn take(folder: &Path, on_long_wait: Option<fn(&Path)>) -> Option<Fil
     std::thread::scope(|scope| {
         let (_waiting, ended) = channel::<()>();
         let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
-            if let (Some(tell), Err(RecvTimeoutError::Timeout)) = (on_long_wait, ended.recv_timeout(LONG_WAIT)) {
+            if let (Some(tell), Err(RecvTimeoutError::Timeout)) =
+                (on_long_wait, ended.recv_timeout(LONG_WAIT))
+            {
                 tell(folder);
             }
         });

@@ -23,12 +23,17 @@ pub(super) enum Naming {
 }
 
 pub(super) fn last_part(name: &[u8]) -> &[u8] {
-    name.rsplit(|&byte| std::path::is_separator(byte.into())).next().unwrap_or(name)
+    name.rsplit(|&byte| std::path::is_separator(byte.into()))
+        .next()
+        .unwrap_or(name)
 }
 
 impl Naming {
     pub fn thin(folder: PathBuf) -> Self {
-        Self::Thin { folder: folder.canonicalize().unwrap_or(folder), real_folders: RefCell::default() }
+        Self::Thin {
+            folder: folder.canonicalize().unwrap_or(folder),
+            real_folders: RefCell::default(),
+        }
     }
 
     /// The name that the file at `path` has, or would have, as a member.
@@ -36,9 +41,19 @@ impl Naming {
         match self {
             Self::Thin { folder, .. } if path.is_relative() => {
                 let file = self.real(path);
-                let shared = folder.components().zip(file.components()).take_while(|(a, b)| a == b).count();
-                let up = folder.components().skip(shared).map(|_| Component::ParentDir);
-                Name::of_path(up.chain(file.components().skip(shared)).collect::<PathBuf>())
+                let shared = folder
+                    .components()
+                    .zip(file.components())
+                    .take_while(|(a, b)| a == b)
+                    .count();
+                let up = folder
+                    .components()
+                    .skip(shared)
+                    .map(|_| Component::ParentDir);
+                Name::of_path(
+                    up.chain(file.components().skip(shared))
+                        .collect::<PathBuf>(),
+                )
             }
             Self::Thin { .. } => Name::of_path(path),
             _ => self.key(&Name::of_path(path)),
@@ -49,9 +64,15 @@ impl Naming {
     pub fn key(&self, name: &Name) -> Name {
         match self {
             Self::LastPart => last_part(name).into(),
-            Self::Short => last_part(name).chunks(SHORT_NAME).next().unwrap_or_default().into(),
+            Self::Short => last_part(name)
+                .chunks(SHORT_NAME)
+                .next()
+                .unwrap_or_default()
+                .into(),
             Self::Whole => name.clone(),
-            Self::Thin { folder, .. } => Name::of_path(self.real(&folder.join(system::path_from_bytes(name)))),
+            Self::Thin { folder, .. } => {
+                Name::of_path(self.real(&folder.join(system::path_from_bytes(name))))
+            }
         }
     }
 
@@ -60,7 +81,9 @@ impl Naming {
     }
 
     fn real(&self, path: &Path) -> PathBuf {
-        let (Self::Thin { real_folders, .. }, folder) = (self, folder_of(path)) else { return path.into() };
+        let (Self::Thin { real_folders, .. }, folder) = (self, folder_of(path)) else {
+            return path.into();
+        };
         let resolve = || real_folder(&std::path::absolute(folder).unwrap_or(folder.into()));
         real_folders
             .borrow_mut()
@@ -72,6 +95,18 @@ impl Naming {
 
 /// The folder may be gone, and its members must still be found to be deleted.
 fn real_folder(folder: &Path) -> PathBuf {
-    let resolve = |start: &Path| Some(start.canonicalize().ok()?.join(folder.strip_prefix(start).ok()?));
-    folder.ancestors().find_map(resolve).unwrap_or(folder.into()).components().collect()
+    let resolve = |start: &Path| {
+        Some(
+            start
+                .canonicalize()
+                .ok()?
+                .join(folder.strip_prefix(start).ok()?),
+        )
+    };
+    folder
+        .ancestors()
+        .find_map(resolve)
+        .unwrap_or(folder.into())
+        .components()
+        .collect()
 }

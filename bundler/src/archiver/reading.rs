@@ -21,17 +21,29 @@ impl Library {
             return (self.slots().collect(), Vec::new());
         }
         let mut by_last_part: HashMap<&[u8], &Name> = HashMap::new();
-        for name in self.slots().map(|slot| &slot.member.name).filter(|_| self.style.thin && !self.settings.full_paths)
+        for name in self
+            .slots()
+            .map(|slot| &slot.member.name)
+            .filter(|_| self.style.thin && !self.settings.full_paths)
         {
             by_last_part.entry(last_part(name)).or_insert(name);
         }
-        let (mut unused, mut found, mut missing) = (HashMap::<Name, VecDeque<&Slot>>::new(), Vec::new(), Vec::new());
+        let (mut unused, mut found, mut missing) = (
+            HashMap::<Name, VecDeque<&Slot>>::new(),
+            Vec::new(),
+            Vec::new(),
+        );
         for name in names {
-            let by_last_part = || by_last_part.get(last_part(&Name::of_path(name))).map(|name| self.naming.key(name));
-            let slots = self
-                .key_for_reading(name)
-                .or_else(by_last_part)
-                .map(|key| unused.entry(key).or_insert_with_key(|key| self.filed_under(key).collect()));
+            let by_last_part = || {
+                by_last_part
+                    .get(last_part(&Name::of_path(name)))
+                    .map(|name| self.naming.key(name))
+            };
+            let slots = self.key_for_reading(name).or_else(by_last_part).map(|key| {
+                unused
+                    .entry(key)
+                    .or_insert_with_key(|key| self.filed_under(key).collect())
+            });
             match slots.and_then(|slots| slots.remove(count.saturating_sub(1))) {
                 Some(slot) => found.push(slot),
                 None => missing.push(name.as_path()),
@@ -41,13 +53,16 @@ impl Library {
     }
 
     pub fn namesakes(&self, name: &Path) -> impl Iterator<Item = &Slot> + use<'_> {
-        self.key_for_reading(name).into_iter().flat_map(|key| self.filed_under(&key))
+        self.key_for_reading(name)
+            .into_iter()
+            .flat_map(|key| self.filed_under(&key))
     }
 
     /// A thin archive's member goes by its stored name too, and not only by a way to its file.
     fn key_for_reading(&self, name: &Path) -> Option<Name> {
         let keys = [self.naming.key(&Name::of_path(name)), self.key_of(name)];
-        keys.into_iter().find(|key| self.roster.places(key).next().is_some())
+        keys.into_iter()
+            .find(|key| self.roster.places(key).next().is_some())
     }
 
     fn filed_under(&self, key: &Name) -> impl Iterator<Item = &Slot> + use<'_> {
@@ -64,18 +79,33 @@ pub fn extract(
     warnings: &mut Warnings,
 ) -> Result<Vec<PathBuf>> {
     if library.style.thin {
-        return Err(Error::refused("a thin archive's members are files already").in_file(&library.path));
+        return Err(
+            Error::refused("a thin archive's members are files already").in_file(&library.path)
+        );
     }
-    let (mut outputs, mut names, mut seen, mut files) =
-        (Outputs::new(&library.context), FileNames::default(), HashSet::new(), Vec::new());
+    let (mut outputs, mut names, mut seen, mut files) = (
+        Outputs::new(&library.context),
+        FileNames::default(),
+        HashSet::new(),
+        Vec::new(),
+    );
     let is_plain = |name: &Name| {
-        let is_one_part = !name.iter().any(|byte| *byte == b'/' || byte.is_ascii_control())
+        let is_one_part = !name
+            .iter()
+            .any(|byte| *byte == b'/' || byte.is_ascii_control())
             && ![&b""[..], b".", b".."].contains(&name.as_bytes());
         is_one_part && name.len() <= 255 && !system::WINDOWS
     };
-    members.iter().filter(|member| is_plain(&member.name)).for_each(|member| _ = names.unique(&member.name));
+    members
+        .iter()
+        .filter(|member| is_plain(&member.name))
+        .for_each(|member| _ = names.unique(&member.name));
     for member in members {
-        let file = if is_plain(&member.name) { member.name.clone() } else { names.unique(&member.name).into() };
+        let file = if is_plain(&member.name) {
+            member.name.clone()
+        } else {
+            names.unique(&member.name).into()
+        };
         if file != member.name {
             warnings.push(format!("{} is extracted as {file}", member.name));
         } else if !seen.insert(&member.name) {
@@ -89,9 +119,19 @@ pub fn extract(
                 .hint("extract into another folder")
                 .in_file(&path));
         }
-        let modified = UNIX_EPOCH.checked_add(Duration::from_secs(member.stamp.date)).filter(|_| keep_dates);
+        let modified = UNIX_EPOCH
+            .checked_add(Duration::from_secs(member.stamp.date))
+            .filter(|_| keep_dates);
         let mode = Some(member.stamp.mode & 0o777).filter(|&mode| mode != 0);
-        outputs.stage_named(&path, member.data.clone(), Attributes { mode, modified, ..Attributes::default() })?;
+        outputs.stage_named(
+            &path,
+            member.data.clone(),
+            Attributes {
+                mode,
+                modified,
+                ..Attributes::default()
+            },
+        )?;
         files.push(path);
     }
     outputs.commit().map(|()| files)

@@ -25,7 +25,11 @@ pub struct Roster<T> {
 
 impl<T> Default for Roster<T> {
     fn default() -> Self {
-        Self { items: BTreeMap::new(), by_name: HashMap::new(), inserted: 0 }
+        Self {
+            items: BTreeMap::new(),
+            by_name: HashMap::new(),
+            inserted: 0,
+        }
     }
 }
 
@@ -50,7 +54,10 @@ impl<T> Roster<T> {
 
     pub fn put(&mut self, place: Place, name: Name, item: T) {
         self.remove(&place);
-        self.by_name.entry(name.clone()).or_default().insert(place.clone());
+        self.by_name
+            .entry(name.clone())
+            .or_default()
+            .insert(place.clone());
         self.items.insert(place, (name, item));
     }
 
@@ -66,7 +73,9 @@ impl<T> Roster<T> {
         self.inserted += 1;
         let beside = |neighbour: &Name, number: i64| {
             let Place(numbers) = self.places(neighbour).next()?;
-            Some(Place([&numbers[..numbers.len() - 1], &[number, 0]].concat()))
+            Some(Place(
+                [&numbers[..numbers.len() - 1], &[number, 0]].concat(),
+            ))
         };
         // The later an item comes, the closer it gets to its neighbour.
         let place = match position {
@@ -75,6 +84,10 @@ impl<T> Roster<T> {
             Position::Before(neighbour) => beside(neighbour, i64::MIN + self.inserted),
             Position::After(neighbour) => beside(neighbour, i64::MAX - self.inserted),
         };
-        self.put(place.unwrap_or_else(|| Place(vec![self.inserted, 0])), name, item);
+        self.put(
+            place.unwrap_or_else(|| Place(vec![self.inserted, 0])),
+            name,
+            item,
+        );
     }
 }

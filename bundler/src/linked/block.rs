@@ -60,7 +60,13 @@ impl Pin {
 
 impl Block {
     /// `stored` is a part of `object`, and `bytes` are what takes its place.
-    pub fn new(object: &Object, section: usize, stored: &Region, bytes: Option<Region>, alignment: u64) -> Self {
+    pub fn new(
+        object: &Object,
+        section: usize,
+        stored: &Region,
+        bytes: Option<Region>,
+        alignment: u64,
+    ) -> Self {
         let offset = stored.start() - object.section_data(section).start();
         let start = object.sections[section].address.wrapping_add(offset);
         let old = start..start.saturating_add(stored.len());
@@ -81,9 +87,17 @@ impl Block {
 
     pub fn of_container(object: &Object, old: &Container, bytes: Option<Region>) -> Result<Self> {
         let place = old.origin.as_ref().zip(old.stored.as_ref());
-        let ((section, _), stored) = place.ok_or_else(|| object.data.damaged(0, "a container lies in no section"))?;
-        let alignment = if old.format == Format::CUDA_FATBIN { 8 } else { bundle::PAGE };
-        Ok(Self { is_among_its_like: !old.hidden, ..Self::new(object, *section, stored, bytes, alignment) })
+        let ((section, _), stored) =
+            place.ok_or_else(|| object.data.damaged(0, "a container lies in no section"))?;
+        let alignment = if old.format == Format::CUDA_FATBIN {
+            8
+        } else {
+            bundle::PAGE
+        };
+        Ok(Self {
+            is_among_its_like: !old.hidden,
+            ..Self::new(object, *section, stored, bytes, alignment)
+        })
     }
 
     pub fn pin(&mut self, why: Pin) {
@@ -93,17 +107,30 @@ impl Block {
 
 /// The section that holds `stored`, which is a part of `object`.
 pub(super) fn section_of(object: &Object, stored: &Region) -> Option<usize> {
-    let offset = stored.start().checked_sub(object.data.start()).filter(|_| stored.same_source(&object.data))?;
-    object.sections.iter().position(|section| section.loaded && offset.wrapping_sub(section.offset) < section.size)
+    let offset = stored
+        .start()
+        .checked_sub(object.data.start())
+        .filter(|_| stored.same_source(&object.data))?;
+    object
+        .sections
+        .iter()
+        .position(|section| section.loaded && offset.wrapping_sub(section.offset) < section.size)
 }
 
 /// The addresses of all device code, sorted.
 pub(super) fn device_ranges(unit: &Node, object: &Object) -> Vec<Range<u64>> {
     let stored = unit.containers.iter().flat_map(|container| {
-        let images = container.images.iter().filter(|_| container.stored.is_none());
-        container.stored.iter().chain(images.map(|image| image.as_stored()))
+        let images = container
+            .images
+            .iter()
+            .filter(|_| container.stored.is_none());
+        container
+            .stored
+            .iter()
+            .chain(images.map(|image| image.as_stored()))
     });
-    let addresses = |stored| Some(Block::new(object, section_of(object, stored)?, stored, None, 1).old);
+    let addresses =
+        |stored| Some(Block::new(object, section_of(object, stored)?, stored, None, 1).old);
     let mut ranges: Vec<_> = stored.filter_map(addresses).collect();
     ranges.sort_by_key(|range| range.start);
     ranges
@@ -112,8 +139,17 @@ pub(super) fn device_ranges(unit: &Node, object: &Object) -> Vec<Range<u64>> {
 /// One sentence for each reason. That hidden code stays is no news.
 pub(super) fn left_in_place(blocks: &[Block]) -> Vec<String> {
     let mut counts: BTreeMap<Pin, usize> = BTreeMap::new();
-    let pins = blocks.iter().filter_map(|block| block.pin).filter(|pin| *pin != Pin::Hidden);
+    let pins = blocks
+        .iter()
+        .filter_map(|block| block.pin)
+        .filter(|pin| *pin != Pin::Hidden);
     pins.for_each(|pin| *counts.entry(pin).or_default() += 1);
-    let sentence = |(pin, number): (Pin, usize)| format!("left {} in place: {}", count(number, "module"), pin.reason());
+    let sentence = |(pin, number): (Pin, usize)| {
+        format!(
+            "left {} in place: {}",
+            count(number, "module"),
+            pin.reason()
+        )
+    };
     counts.into_iter().map(sentence).collect()
 }

@@ -27,7 +27,11 @@ use crate::Warnings;
 
 /// Whether `rewrite` can change it.
 pub(crate) fn can_change(container: &Container) -> bool {
-    let known = [Format::CUDA_FATBIN, Format::BUNDLE, Format::SYCL_REGISTRATION];
+    let known = [
+        Format::CUDA_FATBIN,
+        Format::BUNDLE,
+        Format::SYCL_REGISTRATION,
+    ];
     container.loaded && known.contains(&container.format)
 }
 
@@ -46,10 +50,16 @@ pub(crate) fn changeable(container: &Container) -> Result<&Container> {
 
 /// For a unit that is about to change.
 pub(crate) fn check_signature(unit: &Node, force: bool, warnings: &mut Warnings) -> Result<()> {
-    if unit.is_linked() && unit.object()?.is_some_and(|object| pe_import::is_signed(&object)) {
+    if unit.is_linked()
+        && unit
+            .object()?
+            .is_some_and(|object| pe_import::is_signed(&object))
+    {
         if !force {
             let hint = "give --force to remove the signature, and sign the result again";
-            return Err(Error::refused("the change would void its signature").hint(hint).within(&unit.location));
+            return Err(Error::refused("the change would void its signature")
+                .hint(hint)
+                .within(&unit.location));
         }
         warnings.push("its signature is removed, as it no longer matches".into());
     }
@@ -66,8 +76,12 @@ pub(crate) fn rewrite(
 ) -> Result<Region> {
     let mut blocks = container_blocks(context, unit, object, edits)?;
     // Hidden code stays where it is, whatever refers to it.
-    let may_move = edits.keys().any(|&position| !unit.containers[position].hidden);
-    let pointers = may_move.then(|| Pointers::read(object, &block::device_ranges(unit, object))).transpose();
+    let may_move = edits
+        .keys()
+        .any(|&position| !unit.containers[position].hidden);
+    let pointers = may_move
+        .then(|| Pointers::read(object, &block::device_ranges(unit, object)))
+        .transpose();
     let mut registrations = Vec::new();
     match &pointers {
         Ok(None) => {}
@@ -85,13 +99,27 @@ pub(crate) fn rewrite(
     let grown = layout.grow(object, &mut blocks)?;
     let object = grown.as_ref().unwrap_or(object);
 
-    let (mut patches, mut values, mut moves) = (Patches::default(), BTreeMap::new(), HashMap::new());
-    for block in blocks.iter().filter(|block| block.is_changed || block.new != block.old) {
+    let (mut patches, mut values, mut moves) =
+        (Patches::default(), BTreeMap::new(), HashMap::new());
+    for block in blocks
+        .iter()
+        .filter(|block| block.is_changed || block.new != block.old)
+    {
         if !block.is_evicted && !block.bytes.is_empty() {
             patches.put(object.offset_of(block.new.start)?, block.bytes.clone());
         }
-        values.extend(block.wrappers.iter().map(|&slot| (slot, Some(block.new.start))));
-        moves.extend(block.pin.is_none().then(|| (block.old.start, block.new.clone())));
+        values.extend(
+            block
+                .wrappers
+                .iter()
+                .map(|&slot| (slot, Some(block.new.start))),
+        );
+        moves.extend(
+            block
+                .pin
+                .is_none()
+                .then(|| (block.old.start, block.new.clone())),
+        );
     }
     for zeros in &layout.zeros {
         patches.zero(object.offset_of(zeros.start)?, zeros.end - zeros.start);
@@ -104,7 +132,10 @@ pub(crate) fn rewrite(
     let patched = Object::parse_host(&patches.apply(&object.data))?;
     let result = match linked::give_back(&patched, &layout.holes) {
         Err(error) if error.kind() == ErrorKind::Unsupported && !pe_import::is_signed(object) => {
-            warnings.push(format!("the freed bytes stay in the file as zeros, for {}", error.description()));
+            warnings.push(format!(
+                "the freed bytes stay in the file as zeros, for {}",
+                error.description()
+            ));
             patched.data
         }
         result => result?,
@@ -120,15 +151,28 @@ fn container_blocks(
     edits: &BTreeMap<usize, Edited>,
 ) -> Result<Vec<Block>> {
     let section = |container: &Container| container.origin.as_ref().map(|(section, _)| *section);
-    let changed: HashSet<usize> = edits.keys().filter_map(|&position| section(&unit.containers[position])).collect();
+    let changed: HashSet<usize> = edits
+        .keys()
+        .filter_map(|&position| section(&unit.containers[position]))
+        .collect();
     let is_block = |(position, old): &(usize, &Container)| {
-        let is_neighbour = !old.hidden && section(old).is_some_and(|section| changed.contains(&section));
+        let is_neighbour =
+            !old.hidden && section(old).is_some_and(|section| changed.contains(&section));
         old.stored.is_some() && (is_neighbour || edits.contains_key(position))
     };
-    let containers: Vec<_> = unit.containers.iter().enumerate().filter(is_block).collect();
+    let containers: Vec<_> = unit
+        .containers
+        .iter()
+        .enumerate()
+        .filter(is_block)
+        .collect();
     let block = |&(position, old): &(usize, &Container)| {
-        let encode = |edit: &Edited| rewrite::stand_alone(context, std::slice::from_ref(&edit.container));
-        let bytes = edits.get(&position).map(|edit| encode(edit)?.into_region(context)).transpose()?;
+        let encode =
+            |edit: &Edited| rewrite::stand_alone(context, std::slice::from_ref(&edit.container));
+        let bytes = edits
+            .get(&position)
+            .map(|edit| encode(edit)?.into_region(context))
+            .transpose()?;
         let mut block = Block::of_container(object, old, bytes)?;
         if old.hidden || !can_change(old) {
             block.pin(Pin::Hidden);
@@ -139,33 +183,61 @@ fn container_blocks(
 }
 
 /// Reads the result as any other file: it must hold the images that were meant, where the host's records say.
-fn check(unit: &Node, edits: &BTreeMap<usize, Edited>, blocks: &[Block], result: &Region) -> Result<()> {
+fn check(
+    unit: &Node,
+    edits: &BTreeMap<usize, Edited>,
+    blocks: &[Block],
+    result: &Region,
+) -> Result<()> {
     let written = Node::scan(unit.location.clone(), result.clone());
-    let meant = unit.containers.iter().enumerate().filter(|(_, old)| !old.hidden);
-    let meant = meant.map(|(position, old)| edits.get(&position).map_or(old, |edit| &edit.container));
-    let [mut meant, mut found] = [Vec::from_iter(meant), Vec::from_iter(&written.containers)].map(|containers| {
-        let images = containers.into_iter().flat_map(Container::device_images);
-        images.map(|image| (image.target(), image.data.len())).collect::<Vec<_>>()
-    });
+    let meant = unit
+        .containers
+        .iter()
+        .enumerate()
+        .filter(|(_, old)| !old.hidden);
+    let meant =
+        meant.map(|(position, old)| edits.get(&position).map_or(old, |edit| &edit.container));
+    let [mut meant, mut found] =
+        [Vec::from_iter(meant), Vec::from_iter(&written.containers)].map(|containers| {
+            let images = containers.into_iter().flat_map(Container::device_images);
+            images
+                .map(|image| (image.target(), image.data.len()))
+                .collect::<Vec<_>>()
+        });
     meant.sort_unstable();
     found.sort_unstable();
-    let moves: HashMap<u64, u64> = blocks.iter().map(|block| (block.old.start, block.new.start)).collect();
+    let moves: HashMap<u64, u64> = blocks
+        .iter()
+        .map(|block| (block.old.start, block.new.start))
+        .collect();
     let pointees = |data: &Region| {
         let object = Object::parse_host(data)?;
         let address = |wrapper: requests::Wrapper| match wrapper.points_at {
-            Pointee::Container(section, offset) => Some(object.sections[section].address.wrapping_add(offset)),
+            Pointee::Container(section, offset) => {
+                Some(object.sections[section].address.wrapping_add(offset))
+            }
             _ => None,
         };
-        requests::wrappers(&object).map(|wrappers| wrappers.into_iter().map(address).collect::<Vec<_>>())
+        requests::wrappers(&object)
+            .map(|wrappers| wrappers.into_iter().map(address).collect::<Vec<_>>())
     };
     let moved = |old: Option<u64>| old.map(|old| moves.get(&old).copied().unwrap_or(old));
     let are_followed = match pointees(&unit.data) {
         Ok(before) => before.into_iter().map(moved).eq(pointees(result)?),
-        Err(_) => blocks.iter().all(|block| block.new.start == block.old.start),
+        Err(_) => blocks
+            .iter()
+            .all(|block| block.new.start == block.old.start),
     };
-    let fault = written.require_whole().err().map(|fault| fault.description());
-    match fault.or((meant != found || !are_followed).then(|| "its images are not those that were meant".into())) {
-        Some(fault) => Err(Error::unsupported(format!("the result would be broken, so nothing was written: {fault}"))),
+    let fault = written
+        .require_whole()
+        .err()
+        .map(|fault| fault.description());
+    match fault.or((meant != found || !are_followed)
+        .then(|| "its images are not those that were meant".into()))
+    {
+        Some(fault) => Err(Error::unsupported(format!(
+            "the result would be broken, so nothing was written: {fault}"
+        ))),
         None => Ok(()),
     }
 }

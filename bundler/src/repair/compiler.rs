@@ -16,12 +16,24 @@ use crate::program::{Program, Ran};
 
 /// The program that `--compiler` names, or else the one that a build would use.
 pub(super) fn find(job: &Job, recipe: &Recipe) -> Result<Program> {
-    let named = job.options.compiler.as_deref().map(|command| Program::parse(command, "--compiler")).transpose()?;
+    let named = job
+        .options
+        .compiler
+        .as_deref()
+        .map(|command| Program::parse(command, "--compiler"))
+        .transpose()?;
     // A library may hold several models, and nvcc links no other's code, nor these compilers nvcc's.
     let suits = |program: &Program| {
-        let name = program.path.file_name().map(Path::new).and_then(Path::to_str).unwrap_or_default();
+        let name = program
+            .path
+            .file_name()
+            .map(Path::new)
+            .and_then(Path::to_str)
+            .unwrap_or_default();
         match recipe.compilers == [NVCC] {
-            true => !["clang", "amdclang", "icpx", "icx", "dpcpp", "hipcc"].iter().any(|other| name.starts_with(other)),
+            true => !["clang", "amdclang", "icpx", "icx", "dpcpp", "hipcc"]
+                .iter()
+                .any(|other| name.starts_with(other)),
             false => !name.starts_with(NVCC),
         }
     };
@@ -46,31 +58,53 @@ pub(super) fn find(job: &Job, recipe: &Recipe) -> Result<Program> {
 
 /// A program of the CUDA toolkit: the one that `--compiler` names, the one beside the build's nvcc, or any.
 pub(super) fn cuda_tool(job: &Job, name: &str) -> Result<Program> {
-    let named = job.options.compiler.as_deref().map(|command| Program::parse(command, "--compiler")).transpose()?;
+    let named = job
+        .options
+        .compiler
+        .as_deref()
+        .map(|command| Program::parse(command, "--compiler"))
+        .transpose()?;
     let known = match named {
-        Some(program) if program.path.file_stem().is_some_and(|stem| stem == name) => return Ok(program),
+        Some(program) if program.path.file_stem().is_some_and(|stem| stem == name) => {
+            return Ok(program);
+        }
         Some(program) => Some(program),
         None => Program::find(&[NVCC_VARIABLE], &[""; 0])?,
     };
     let beside = known.and_then(|program| {
-        let folder = which::which(program.path).ok()?.canonicalize().ok()?.parent()?.to_owned();
-        Some(Program { path: which::which(folder.join(name)).ok()?, flags: Vec::new() })
+        let folder = which::which(program.path)
+            .ok()?
+            .canonicalize()
+            .ok()?
+            .parent()?
+            .to_owned();
+        Some(Program {
+            path: which::which(folder.join(name)).ok()?,
+            flags: Vec::new(),
+        })
     });
     beside.or(Program::find(&[], &[name])?).ok_or_else(|| {
-        Error::refused(format!("NVIDIA's {name} is needed, and is not on PATH"))
-            .hint(format!("name it or its nvcc with --compiler or {NVCC_VARIABLE}"))
+        Error::refused(format!("NVIDIA's {name} is needed, and is not on PATH")).hint(format!(
+            "name it or its nvcc with --compiler or {NVCC_VARIABLE}"
+        ))
     })
 }
 
 pub(super) fn recipe(model: Model, members: &[&Part], given: &[String]) -> Result<Recipe> {
     let recipe = runtime::of(model).recipe(members, given);
-    recipe.unwrap_or(Err(Error::unsupported("its device link cannot be done here")))
+    recipe.unwrap_or(Err(Error::unsupported(
+        "its device link cannot be done here",
+    )))
 }
 
 /// The command for the device link of `members`, and what it leaves out.
 pub(super) fn choose(job: &Job, model: Model, members: &[&Part]) -> Result<(Program, Vec<String>)> {
     // The user's flags decide what the recipe adds, and the recipe where the user's flags are.
-    let given = job.options.compiler.as_deref().and_then(|command| Program::parse(command, "").ok());
+    let given = job
+        .options
+        .compiler
+        .as_deref()
+        .and_then(|command| Program::parse(command, "").ok());
     let given = given.map_or(Vec::new(), |program| program.flags);
     let mut recipe = recipe(model, members, &given)?;
     let mut program = find(job, &recipe)?;
@@ -89,14 +123,28 @@ pub(super) fn each<T: Sync, R: Send>(
 ) -> Result<Vec<R>> {
     let has_failed = AtomicBool::new(false);
     let results = context.map_in_turn(jobs, |job| {
-        (!has_failed.load(Relaxed)).then(|| work(job).inspect_err(|_| has_failed.store(true, Relaxed)))
+        (!has_failed.load(Relaxed))
+            .then(|| work(job).inspect_err(|_| has_failed.store(true, Relaxed)))
     });
     results.into_iter().flatten().collect()
 }
 
 /// Makes one object of `objects`.
 pub(super) fn run(context: &Context, program: &Program, objects: Vec<Region>) -> Result<Ran> {
-    let extension = if objects.first().map_or(Ok(true), |first| first.starts_with(b"\x7fELF"))? { "o" } else { "obj" };
-    let inputs = (0..).zip(objects).map(|(number, data): (u32, _)| (format!("member{number}.{extension}"), data));
-    program.run(context, &Vec::from_iter(inputs), &format!("linked.{extension}"))
+    let extension = if objects
+        .first()
+        .map_or(Ok(true), |first| first.starts_with(b"\x7fELF"))?
+    {
+        "o"
+    } else {
+        "obj"
+    };
+    let inputs = (0..)
+        .zip(objects)
+        .map(|(number, data): (u32, _)| (format!("member{number}.{extension}"), data));
+    program.run(
+        context,
+        &Vec::from_iter(inputs),
+        &format!("linked.{extension}"),
+    )
 }

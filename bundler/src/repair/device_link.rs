@@ -37,25 +37,43 @@ pub(super) struct Route<T> {
 }
 
 fn definers<'a>(parts: &[&'a Part], model: Model) -> HashMap<&'a Name, usize> {
-    let exports =
-        |(at, part): (usize, &&'a Part)| part.unlinked(model).flat_map(Code::exports).map(move |name| (name, at));
+    let exports = |(at, part): (usize, &&'a Part)| {
+        part.unlinked(model)
+            .flat_map(Code::exports)
+            .map(move |name| (name, at))
+    };
     parts.iter().enumerate().rev().flat_map(exports).collect()
 }
 
 fn with_code<'a>(parts: impl IntoIterator<Item = &'a Part>, model: Model) -> Vec<&'a Part> {
-    parts.into_iter().filter(|part| part.node.is_host() && part.unlinked(model).next().is_some()).collect()
+    parts
+        .into_iter()
+        .filter(|part| part.node.is_host() && part.unlinked(model).next().is_some())
+        .collect()
 }
 
 /// The members with unlinked code for `model`, joined where one calls another on the device.
-pub(super) fn groups<'a>(job: &'a Job, members: impl IntoIterator<Item = &'a Part>, model: Model) -> Vec<Group<'a>> {
+pub(super) fn groups<'a>(
+    job: &'a Job,
+    members: impl IntoIterator<Item = &'a Part>,
+    model: Model,
+) -> Vec<Group<'a>> {
     let mut parts = with_code(members, model);
     let own = parts.len();
     parts.extend(helpers(job, &parts, model));
     let definers = &definers(&parts, model);
     let uses = parts.iter().enumerate().flat_map(|(user, part)| {
         // An inline variable must exist once. The host has a symbol for it, which SYCL's runtime needs no help with.
-        let on_host: HashSet<&Name> = part.host.exports.iter().filter(|_| model != Model::Sycl).collect();
-        let shared = part.unlinked(model).flat_map(Code::exports).filter(move |name| on_host.contains(name));
+        let on_host: HashSet<&Name> = part
+            .host
+            .exports
+            .iter()
+            .filter(|_| model != Model::Sycl)
+            .collect();
+        let shared = part
+            .unlinked(model)
+            .flat_map(Code::exports)
+            .filter(move |name| on_host.contains(name));
         part.unlinked(model)
             .flat_map(Code::imports)
             .chain(shared)
@@ -64,9 +82,15 @@ pub(super) fn groups<'a>(job: &'a Job, members: impl IntoIterator<Item = &'a Par
     let group = |set: Vec<usize>| {
         let (members, helpers) = set.split_at(set.partition_point(|&at| at < own));
         let of = |positions: &[usize]| positions.iter().map(|&at| parts[at]).collect();
-        Group { members: of(members), helpers: of(helpers) }
+        Group {
+            members: of(members),
+            helpers: of(helpers),
+        }
     };
-    components(parts.len(), uses).into_iter().map(group).collect()
+    components(parts.len(), uses)
+        .into_iter()
+        .map(group)
+        .collect()
 }
 
 /// What a linker would take from `--with` for the calls of `members`.
@@ -78,9 +102,16 @@ pub(super) fn helpers<'a>(job: &'a Job, members: &[&'a Part], model: Model) -> V
     let (own, theirs) = (definers(members, model), definers(&offered, model));
     let (mut taken, mut pending) = (BTreeSet::new(), members.to_vec());
     while let Some(part) = pending.pop() {
-        let called = part.unlinked(model).flat_map(Code::imports).filter(|name| !own.contains_key(name));
-        pending
-            .extend(called.filter_map(|name| theirs.get(name)).filter(|&&at| taken.insert(at)).map(|&at| offered[at]));
+        let called = part
+            .unlinked(model)
+            .flat_map(Code::imports)
+            .filter(|name| !own.contains_key(name));
+        pending.extend(
+            called
+                .filter_map(|name| theirs.get(name))
+                .filter(|&&at| taken.insert(at))
+                .map(|&at| offered[at]),
+        );
     }
     taken.into_iter().map(|at| offered[at]).collect()
 }
@@ -92,7 +123,9 @@ pub(super) fn link<T: Send>(job: &Job, groups: &[Group], route: Route<T>) -> Res
     for group in groups {
         let (program, warnings) = compiler::choose(job, route.model, &group.all())?;
         let members = names(group.all().into_iter());
-        job.step(format!("link the device code of {members} with `{program}`, and register it"));
+        job.step(format!(
+            "link the device code of {members} with `{program}`, and register it"
+        ));
         warnings.into_iter().for_each(|warning| job.warn(warning));
         if !job.options.dry_run {
             context.expect(size(group));
@@ -103,7 +136,10 @@ pub(super) fn link<T: Send>(job: &Job, groups: &[Group], route: Route<T>) -> Res
         let ran = compiler::run(context, program, (route.inputs)(context, group)?)
             .map_err(|error| explained(error, group, route.model))?;
         context.advance(size(group))?;
-        Ok(((route.take)(context, group, program, ran.output)?, ran.messages))
+        Ok((
+            (route.take)(context, group, program, ran.output)?,
+            ran.messages,
+        ))
     };
     let results = compiler::each(context, &links, |(group, program)| {
         run(group, program).map_err(|error: Error| error.within(group.members[0].location()))
@@ -111,7 +147,10 @@ pub(super) fn link<T: Send>(job: &Job, groups: &[Group], route: Route<T>) -> Res
     let mut taken = Vec::new();
     for ((_, program), (made, messages)) in links.iter().zip(results) {
         if !messages.is_empty() {
-            job.warn(format!("{} said:\n{messages}", Name::of_path(&program.path)));
+            job.warn(format!(
+                "{} said:\n{messages}",
+                Name::of_path(&program.path)
+            ));
         }
         taken.push(made);
     }
@@ -119,8 +158,11 @@ pub(super) fn link<T: Send>(job: &Job, groups: &[Group], route: Route<T>) -> Res
 }
 
 fn undefined(names: impl IntoIterator<Item = String>) -> Error {
-    Error::refused(format!("its device code calls functions that no member defines: {}", Name::list(names)))
-        .hint("name the library or objects that define them with --with")
+    Error::refused(format!(
+        "its device code calls functions that no member defines: {}",
+        Name::list(names)
+    ))
+    .hint("name the library or objects that define them with --with")
 }
 
 /// Says which calls a failed link could not resolve, if that is what the compiler complains of.
@@ -130,14 +172,28 @@ fn explained(error: Error, group: &Group, model: Model) -> Error {
     }
     let (parts, mut said) = (group.all(), error.description());
     let defined = definers(&parts, model);
-    let called = parts.iter().flat_map(|part| part.unlinked(model)).flat_map(Code::imports);
-    let is_blamed = |name: &String| said.lines().any(|line| line.contains("ndefined") && line.contains(name.as_str()));
-    let mut missing: BTreeSet<String> =
-        called.filter(|name| !defined.contains_key(name)).map(demangle).filter(is_blamed).collect();
-    let quoted = said.split("Undefined reference to '").skip(1).filter_map(|rest| rest.split('\'').next());
+    let called = parts
+        .iter()
+        .flat_map(|part| part.unlinked(model))
+        .flat_map(Code::imports);
+    let is_blamed = |name: &String| {
+        said.lines()
+            .any(|line| line.contains("ndefined") && line.contains(name.as_str()))
+    };
+    let mut missing: BTreeSet<String> = called
+        .filter(|name| !defined.contains_key(name))
+        .map(demangle)
+        .filter(is_blamed)
+        .collect();
+    let quoted = said
+        .split("Undefined reference to '")
+        .skip(1)
+        .filter_map(|rest| rest.split('\'').next());
     missing.extend(quoted.map(|name| demangle(&name.into())));
-    for (number, part) in
-        parts.iter().enumerate().filter(|(_, part)| model != Model::Sycl && part.node.name().is_some())
+    for (number, part) in parts
+        .iter()
+        .enumerate()
+        .filter(|(_, part)| model != Model::Sycl && part.node.name().is_some())
     {
         said = said.replace(&format!("member{number}.o"), &names([*part].into_iter()));
     }
@@ -149,67 +205,123 @@ fn explained(error: Error, group: &Group, model: Model) -> Error {
 
 /// Objects that hold the unlinked code of `part` and no host code: one for each object that `ld -r` merged into it.
 pub(super) fn stand_ins(context: &Context, part: &Part, platform: Platform) -> Result<Vec<Region>> {
-    let (host, mut objects) = (Node::scan(Location::default(), platform.empty_object()?), Vec::<Vec<Container>>::new());
-    let triple = host.object()?.map(|object| object.triple()).unwrap_or_default();
-    for container in
-        part.node.containers.iter().filter(|container| !container.loaded && container.format.feeds_device_link)
+    let (host, mut objects) = (
+        Node::scan(Location::default(), platform.empty_object()?),
+        Vec::<Vec<Container>>::new(),
+    );
+    let triple = host
+        .object()?
+        .map(|object| object.triple())
+        .unwrap_or_default();
+    for container in part
+        .node
+        .containers
+        .iter()
+        .filter(|container| !container.loaded && container.format.feeds_device_link)
     {
         let is_section = container.format == Format::BUNDLE_SECTION;
         let pieces = match is_section {
-            true => container.device_images().cloned().map(bundle_sections::container).collect(),
-            false => vec![Container { origin: None, ..container.clone() }],
+            true => container
+                .device_images()
+                .cloned()
+                .map(bundle_sections::container)
+                .collect(),
+            false => vec![Container {
+                origin: None,
+                ..container.clone()
+            }],
         };
         for (position, piece) in pieces.into_iter().enumerate() {
             if position == objects.len() {
-                objects.push(Vec::from_iter(
-                    is_section.then(|| bundle_sections::host_marker(format!("host-{triple}").into())),
-                ));
+                objects.push(Vec::from_iter(is_section.then(|| {
+                    bundle_sections::host_marker(format!("host-{triple}").into())
+                })));
             }
             objects[position].push(piece);
         }
     }
-    objects.iter().map(|containers| rewrite::rewrite(context, &host, containers)?.into_region(context)).collect()
+    objects
+        .iter()
+        .map(|containers| rewrite::rewrite(context, &host, containers)?.into_region(context))
+        .collect()
 }
 
 pub(super) fn survey_of_output(context: &Context, linked: Region) -> Result<Survey> {
-    let survey = Survey::of(Inventory::of(context, "the compiler's output".as_ref(), linked)?);
-    let fault = survey.parts.iter().flat_map(|part| &part.faults).next().cloned();
+    let survey = Survey::of(Inventory::of(
+        context,
+        "the compiler's output".as_ref(),
+        linked,
+    )?);
+    let fault = survey
+        .parts
+        .iter()
+        .flat_map(|part| &part.faults)
+        .next()
+        .cloned();
     fault.map_or(Ok(survey), Err)
 }
 
-pub(super) const SYCL: Route<Vec<Image>> = Route { model: Model::Sycl, inputs: sycl_inputs, take: sycl_images };
+pub(super) const SYCL: Route<Vec<Image>> = Route {
+    model: Model::Sycl,
+    inputs: sycl_inputs,
+    take: sycl_images,
+};
 
 /// Only the images are taken from the link, so the host's machine does not matter to it.
 fn sycl_inputs(context: &Context, group: &Group) -> Result<Vec<Region>> {
     let inputs = |part: &Part| {
         let object = super::workpiece::object(part)?;
-        let is_merged = part
-            .node
-            .containers
-            .iter()
-            .any(|container| container.format == Format::BUNDLE_SECTION && container.images.len() > 1);
+        let is_merged = part.node.containers.iter().any(|container| {
+            container.format == Format::BUNDLE_SECTION && container.images.len() > 1
+        });
         match is_merged || !object.is_x86_64() {
-            true => stand_ins(context, part, if object.is_elf() { Platform::Linux } else { Platform::Windows }),
+            true => stand_ins(
+                context,
+                part,
+                if object.is_elf() {
+                    Platform::Linux
+                } else {
+                    Platform::Windows
+                },
+            ),
             false => Ok(vec![part.node.data.clone()]),
         }
     };
-    Ok(group.all().into_iter().map(inputs).collect::<Result<Vec<_>>>()?.concat())
+    Ok(group
+        .all()
+        .into_iter()
+        .map(inputs)
+        .collect::<Result<Vec<_>>>()?
+        .concat())
 }
 
 /// A device link succeeds even where it drops kernels or leaves calls unresolved.
-fn sycl_images(context: &Context, group: &Group, _: &Program, linked: Region) -> Result<Vec<Image>> {
-    let before: Vec<&Code> = group.all().into_iter().flat_map(|part| part.unlinked(Model::Sycl)).collect();
+fn sycl_images(
+    context: &Context,
+    group: &Group,
+    _: &Program,
+    linked: Region,
+) -> Result<Vec<Image>> {
+    let before: Vec<&Code> = group
+        .all()
+        .into_iter()
+        .flat_map(|part| part.unlinked(Model::Sycl))
+        .collect();
     let after = survey_of_output(context, linked)?;
     let finished = || after.code().filter(|code| code.image.record().is_some());
     let registered = after.registered();
-    let dropped: BTreeSet<&Name> =
-        before.iter().flat_map(|code| code.kernels()).filter(|name| !registered.contains(name)).collect();
+    let dropped: BTreeSet<&Name> = before
+        .iter()
+        .flat_map(|code| code.kernels())
+        .filter(|name| !registered.contains(name))
+        .collect();
     if !dropped.is_empty() {
         let cause = format!(
             "the compiler's device link left out these kernels: {}",
             Name::list(dropped.into_iter().map(demangle))
         );
-        return Err(Error::refused(cause).hint("use the compiler and the -fsycl-targets that built the library"));
+        return Err(Error::refused(cause)
+            .hint("use the compiler and the -fsycl-targets that built the library"));
     }
     // The device's own functions, which stay unresolved, all have reserved names.
     let called: HashSet<&Name> = before
@@ -218,8 +330,10 @@ fn sycl_images(context: &Context, group: &Group, _: &Program, linked: Region) ->
         .filter(|name| !name.contains("__") && !name.starts_with(b"llvm"))
         .collect();
     let supplied: HashSet<&Name> = finished().flat_map(Code::exports).collect();
-    let unresolved: BTreeSet<&Name> =
-        finished().flat_map(Code::imports).filter(|name| called.contains(name) && !supplied.contains(name)).collect();
+    let unresolved: BTreeSet<&Name> = finished()
+        .flat_map(Code::imports)
+        .filter(|name| called.contains(name) && !supplied.contains(name))
+        .collect();
     if !unresolved.is_empty() {
         return Err(undefined(unresolved.into_iter().map(demangle)));
     }

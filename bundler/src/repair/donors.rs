@@ -27,38 +27,59 @@ impl Donors {
     pub fn open(context: &Context, paths: &[PathBuf]) -> Result<Self> {
         let paths: Vec<PathBuf> = paths
             .iter()
-            .map(|path| Some(path.join(manifest::FILE_NAME)).filter(|file| file.is_file()).unwrap_or(path.clone()))
+            .map(|path| {
+                Some(path.join(manifest::FILE_NAME))
+                    .filter(|file| file.is_file())
+                    .unwrap_or(path.clone())
+            })
             .collect();
         let mut donors = Self::default();
         for found in tree::files(context, &paths) {
-            match found.open(context).and_then(Survey::with_side_files).and_then(sound) {
+            match found
+                .open(context)
+                .and_then(Survey::with_side_files)
+                .and_then(sound)
+            {
                 Ok(survey) if found.named && survey.inventory.is_no_binary() => {
                     let manifest = Manifest::read(context, &found.path)?;
                     let images = manifest.load_images()?;
                     donors.has_manifest = true;
-                    donors.modules.extend(Offer::of_manifest(&manifest, &images)?);
+                    donors
+                        .modules
+                        .extend(Offer::of_manifest(&manifest, &images)?);
                     let registered = images.into_iter().filter(|image| image.record().is_some());
-                    donors.registered.extend(registered.map(|image| (found.path.clone(), image)));
+                    donors
+                        .registered
+                        .extend(registered.map(|image| (found.path.clone(), image)));
                 }
                 Ok(mut survey) => {
                     let side_libraries = std::mem::take(&mut survey.side_libraries);
-                    donors.files.extend([survey].into_iter().chain(side_libraries));
+                    donors
+                        .files
+                        .extend([survey].into_iter().chain(side_libraries));
                 }
                 Err(fault) if found.named => return Err(fault),
                 Err(_) => {}
             }
         }
         for survey in &donors.files {
-            donors.modules.extend(survey.parts.iter().flat_map(Offer::of_part));
+            donors
+                .modules
+                .extend(survey.parts.iter().flat_map(Offer::of_part));
             let images = survey.code().filter(|code| code.image.record().is_some());
-            donors.registered.extend(images.map(|code| (survey.path().to_owned(), code.image.clone())));
+            donors
+                .registered
+                .extend(images.map(|code| (survey.path().to_owned(), code.image.clone())));
         }
         Ok(donors)
     }
 
     /// The objects and archive members among the donors.
     pub fn objects(&self) -> impl Iterator<Item = &Part> {
-        self.files.iter().flat_map(|survey| &survey.parts).filter(|part| !part.node.is_linked())
+        self.files
+            .iter()
+            .flat_map(|survey| &survey.parts)
+            .filter(|part| !part.node.is_linked())
     }
 
     /// The registered images that hold any of `kernels`, from the first donor that has each, and the images that those import from.
@@ -76,8 +97,16 @@ impl Donors {
             while let Some(position) = pending.pop() {
                 if chosen.insert(position) {
                     supplied.extend(record(position).flat_map(|record| record.names()));
-                    let near = Vec::from_iter(self.imported_by(position, donor).into_iter().map(|index| donor[index]));
-                    pending.extend(if near.is_empty() { self.imported_by(position, &positions) } else { near });
+                    let near = Vec::from_iter(
+                        self.imported_by(position, donor)
+                            .into_iter()
+                            .map(|index| donor[index]),
+                    );
+                    pending.extend(if near.is_empty() {
+                        self.imported_by(position, &positions)
+                    } else {
+                        near
+                    });
                 }
             }
         }
@@ -89,13 +118,27 @@ impl Donors {
     pub fn imported_by(&self, position: usize, among: &[usize]) -> Vec<usize> {
         let links = |position: usize, symbols, sets| {
             let record = self.registered[position].1.record();
-            let names = record.into_iter().flat_map(move |record| record.property_names(symbols));
-            names.map(|name| (false, name.as_bytes())).chain(virtual_sets(record, sets).map(|set| (true, set)))
+            let names = record
+                .into_iter()
+                .flat_map(move |record| record.property_names(symbols));
+            names
+                .map(|name| (false, name.as_bytes()))
+                .chain(virtual_sets(record, sets).map(|set| (true, set)))
         };
-        let needs: HashSet<_> = links(position, "SYCL/imported symbols", "uses-virtual-functions-set").collect();
+        let needs: HashSet<_> = links(
+            position,
+            "SYCL/imported symbols",
+            "uses-virtual-functions-set",
+        )
+        .collect();
         let candidates = 0..if needs.is_empty() { 0 } else { among.len() };
         let supplies = |&index: &usize| {
-            links(among[index], "SYCL/exported symbols", "virtual-functions-set").any(|link| needs.contains(&link))
+            links(
+                among[index],
+                "SYCL/exported symbols",
+                "virtual-functions-set",
+            )
+            .any(|link| needs.contains(&link))
         };
         candidates.filter(supplies).collect()
     }
@@ -104,7 +147,11 @@ impl Donors {
         let names = format!(
             "{}: {}",
             count(kernels.len(), "kernel"),
-            Name::list(kernels.iter().map(|name| format!("{} ({name})", demangle(name))))
+            Name::list(
+                kernels
+                    .iter()
+                    .map(|name| format!("{} ({name})", demangle(name)))
+            )
         );
         if self.files.is_empty() && self.registered.is_empty() {
             let hint = "name a good binary, a manifest or the original objects with --from; if no build ever had the \
@@ -117,12 +164,25 @@ impl Donors {
 }
 
 /// The value is its length in bits, in eight bytes, and then names between commas.
-fn virtual_sets<'a>(record: Option<&'a Record>, property: &'a str) -> impl Iterator<Item = &'a [u8]> {
-    let sets =
-        record.into_iter().flat_map(|record| &record.property_sets).filter(|set| set.name == "SYCL/virtual functions");
-    let values = sets.flat_map(|set| &set.properties).filter(move |found| found.name == property);
+fn virtual_sets<'a>(
+    record: Option<&'a Record>,
+    property: &'a str,
+) -> impl Iterator<Item = &'a [u8]> {
+    let sets = record
+        .into_iter()
+        .flat_map(|record| &record.property_sets)
+        .filter(|set| set.name == "SYCL/virtual functions");
+    let values = sets
+        .flat_map(|set| &set.properties)
+        .filter(move |found| found.name == property);
     values
-        .flat_map(|value| value.bytes.get(8..).unwrap_or_default().split(|byte| b",\0".contains(byte)))
+        .flat_map(|value| {
+            value
+                .bytes
+                .get(8..)
+                .unwrap_or_default()
+                .split(|byte| b",\0".contains(byte))
+        })
         .filter(|name| !name.is_empty())
 }
 
@@ -135,11 +195,18 @@ pub(super) fn findings(context: &Context, survey: &Survey) -> Result<Vec<Finding
 /// Damaged device code must not be spread.
 fn sound(survey: Survey) -> Result<Survey> {
     let findings = findings(&survey.inventory.context, &survey)?;
-    let damage = [codes::DAMAGED, codes::KERNEL_NOT_IN_IMAGE, codes::IMAGE_TARGET_MISMATCH];
-    let is_damage =
-        |finding: &&Finding| finding.is_any(&damage) && finding.input.as_deref() != Some(&companion_of(survey.path()));
+    let damage = [
+        codes::DAMAGED,
+        codes::KERNEL_NOT_IN_IMAGE,
+        codes::IMAGE_TARGET_MISMATCH,
+    ];
+    let is_damage = |finding: &&Finding| {
+        finding.is_any(&damage) && finding.input.as_deref() != Some(&companion_of(survey.path()))
+    };
     let damage = findings.iter().find(is_damage);
-    damage.map_or(Ok(survey), |finding| Err(refusal(finding, "this donor is unsound")))
+    damage.map_or(Ok(survey), |finding| {
+        Err(refusal(finding, "this donor is unsound"))
+    })
 }
 
 pub(super) fn refusal(finding: &Finding, lead: &str) -> Error {
@@ -148,7 +215,11 @@ pub(super) fn refusal(finding: &Finding, lead: &str) -> Error {
     } else {
         format!(" ({})", Name::list(finding.symbols.iter().map(demangle)))
     };
-    let error = Error::refused(format!("{lead}: {}{symbols}", finding.message)).in_member(finding.member.as_ref());
-    let error = finding.input.iter().fold(error, |error, input| error.in_file(input));
+    let error = Error::refused(format!("{lead}: {}{symbols}", finding.message))
+        .in_member(finding.member.as_ref());
+    let error = finding
+        .input
+        .iter()
+        .fold(error, |error, input| error.in_file(input));
     finding.fix.iter().fold(error, |error, fix| error.hint(fix))
 }

@@ -22,17 +22,30 @@ fn names(image: &Image) -> impl Iterator<Item = &Name> {
 
 /// The GPUs that it was compiled for ahead of time; for any other image, one empty name.
 fn devices(image: &Image) -> Result<BTreeSet<String>> {
-    let devices = if image.target.arch == Arch::IntelGpu { image.inspect()?.devices } else { Vec::new() };
-    Ok(if devices.is_empty() { [String::new()].into() } else { devices.into_iter().collect() })
+    let devices = if image.target.arch == Arch::IntelGpu {
+        image.inspect()?.devices
+    } else {
+        Vec::new()
+    };
+    Ok(if devices.is_empty() {
+        [String::new()].into()
+    } else {
+        devices.into_iter().collect()
+    })
 }
 
 /// The donors' images that hold a kernel of this file for a target or GPU for which the file has none.
 fn dropped(job: &Job, survey: &Survey) -> Result<Vec<(PathBuf, Image)>> {
     let mut homes: HashMap<&Name, HashSet<_>> = HashMap::new();
     let places = |image: &Image| {
-        devices(image).map(|all| Vec::from_iter(all.into_iter().map(|device| (image.target.slot(), device))))
+        devices(image)
+            .map(|all| Vec::from_iter(all.into_iter().map(|device| (image.target.slot(), device))))
     };
-    for code in survey.with_side_libraries().flat_map(Survey::code).filter(|code| code.image.record().is_some()) {
+    for code in survey
+        .with_side_libraries()
+        .flat_map(Survey::code)
+        .filter(|code| code.image.record().is_some())
+    {
         let places = places(&code.image)?;
         names(&code.image).for_each(|name| homes.entry(name).or_default().extend(places.clone()));
     }
@@ -41,8 +54,12 @@ fn dropped(job: &Job, survey: &Survey) -> Result<Vec<(PathBuf, Image)>> {
         if names(image).any(|name| homes.contains_key(name)) {
             let (places, mut is_new) = (places(image)?, false);
             for name in names(image) {
-                let Some(own) = homes.get_mut(name) else { continue };
-                places.iter().for_each(|place| is_new |= own.insert(place.clone()));
+                let Some(own) = homes.get_mut(name) else {
+                    continue;
+                };
+                places
+                    .iter()
+                    .for_each(|place| is_new |= own.insert(place.clone()));
             }
             chosen.extend(is_new.then(|| (donor.clone(), image.clone())));
         }
@@ -53,13 +70,31 @@ fn dropped(job: &Job, survey: &Survey) -> Result<Vec<(PathBuf, Image)>> {
 /// The runtime would still choose an image that has lost some of its GPUs, so that one is replaced. Gives the others.
 fn replace_partial(job: &Job, piece: &mut Survey, images: Vec<Image>) -> Result<Vec<Image>> {
     let (mut changes, mut rest, mut partial) = (Changes::default(), Vec::new(), HashMap::new());
-    for entry in piece.inventory.entries().filter(|entry| entry.image.target.arch == Arch::IntelGpu) {
-        let key = (entry.image.target.slot(), Vec::from_iter(names(entry.image).cloned()));
-        partial.entry(key).or_insert(Vec::new()).push((entry.location(), devices(entry.image)?));
+    for entry in piece
+        .inventory
+        .entries()
+        .filter(|entry| entry.image.target.arch == Arch::IntelGpu)
+    {
+        let key = (
+            entry.image.target.slot(),
+            Vec::from_iter(names(entry.image).cloned()),
+        );
+        partial
+            .entry(key)
+            .or_insert(Vec::new())
+            .push((entry.location(), devices(entry.image)?));
     }
     for image in images {
-        let (key, all) = ((image.target.slot(), Vec::from_iter(names(&image).cloned())), devices(&image)?);
-        match partial.remove(&key).into_iter().flatten().find(|(_, own)| own.is_subset(&all)) {
+        let (key, all) = (
+            (image.target.slot(), Vec::from_iter(names(&image).cloned())),
+            devices(&image)?,
+        );
+        match partial
+            .remove(&key)
+            .into_iter()
+            .flatten()
+            .find(|(_, own)| own.is_subset(&all))
+        {
             Some((location, _)) => changes.at(&location, Change::Replace(image.data)),
             None => rest.push(image),
         }
@@ -68,32 +103,68 @@ fn replace_partial(job: &Job, piece: &mut Survey, images: Vec<Image>) -> Result<
 }
 
 pub(super) fn add(job: &Job, piece: &mut Survey) -> Result<()> {
-    let lost = if job.donors.registered.is_empty() { Vec::new() } else { dropped(job, piece)? };
+    let lost = if job.donors.registered.is_empty() {
+        Vec::new()
+    } else {
+        dropped(job, piece)?
+    };
     let (mut images, mut unneeded) = (Vec::new(), Vec::new());
     if job.options.embed {
         let part = &piece.parts[0];
-        let is_ours = |name: &&Name| SIDE_LIBRARY_ENDINGS.iter().any(|ending| name.ends_with(ending.as_bytes()));
+        let is_ours = |name: &&Name| {
+            SIDE_LIBRARY_ENDINGS
+                .iter()
+                .any(|ending| name.ends_with(ending.as_bytes()))
+        };
         unneeded.extend(part.host.libraries.iter().filter(is_ours).cloned());
-        images.extend(piece.side_libraries.iter().flat_map(Survey::code).map(|code| code.image.clone()));
-        unneeded.iter().for_each(|name| job.step(format!("take in the kernels of {name}, and no longer load it")));
+        images.extend(
+            piece
+                .side_libraries
+                .iter()
+                .flat_map(Survey::code)
+                .map(|code| code.image.clone()),
+        );
+        unneeded.iter().for_each(|name| {
+            job.step(format!(
+                "take in the kernels of {name}, and no longer load it"
+            ))
+        });
         let missing = kernels::missing(piece);
         if !missing.is_empty() {
             images.extend(kernels::gather(job, piece, &missing)?);
-            job.step(format!("embed the device code for {} in the output", count(missing.len(), "kernel")));
+            job.step(format!(
+                "embed the device code for {} in the output",
+                count(missing.len(), "kernel")
+            ));
         }
     }
     let side_libraries = std::mem::take(&mut piece.side_libraries);
     if !lost.is_empty() {
         evidence::weigh_images(job, &[&piece.parts[0].node], &lost)?;
-        let targets = Name::list(BTreeSet::from_iter(lost.iter().map(|(_, image)| image.target.short())));
-        let donors = Name::list(BTreeSet::from_iter(lost.iter().map(|(donor, _)| Name::of_path(donor))));
-        job.step(format!("put {} ({targets}) back from {donors}", count(lost.len(), "image")));
-        images.extend(replace_partial(job, piece, lost.into_iter().map(|(_, image)| image).collect())?);
+        let targets = Name::list(BTreeSet::from_iter(
+            lost.iter().map(|(_, image)| image.target.short()),
+        ));
+        let donors = Name::list(BTreeSet::from_iter(
+            lost.iter().map(|(donor, _)| Name::of_path(donor)),
+        ));
+        job.step(format!(
+            "put {} ({targets}) back from {donors}",
+            count(lost.len(), "image")
+        ));
+        images.extend(replace_partial(
+            job,
+            piece,
+            lost.into_iter().map(|(_, image)| image).collect(),
+        )?);
     }
     if !(job.options.dry_run || images.is_empty() && unneeded.is_empty()) {
         *piece = embedded(job, piece, &side_libraries, &images, &unneeded)?;
     }
-    piece.side_libraries = if job.options.embed { Vec::new() } else { side_libraries };
+    piece.side_libraries = if job.options.embed {
+        Vec::new()
+    } else {
+        side_libraries
+    };
     Ok(())
 }
 
@@ -105,11 +176,22 @@ fn embedded(
     unneeded: &[Name],
 ) -> Result<Survey> {
     if images.is_empty() {
-        return Err(Error::refused(format!("{} is not there to be taken in", Name::list(unneeded)))
-            .hint("put it beside the file"));
+        return Err(Error::refused(format!(
+            "{} is not there to be taken in",
+            Name::list(unneeded)
+        ))
+        .hint("put it beside the file"));
     }
     let host = object(&piece.parts[0])?;
     let runtime = kernels::runtime(job, piece, side_libraries, Platform::of(&host));
-    let startup = sycl_object::registration(images, kernels::record_version(runtime.as_ref(), images), false)?;
-    reread(job, piece, startup.embedded(&host, runtime.as_ref(), unneeded)?)
+    let startup = sycl_object::registration(
+        images,
+        kernels::record_version(runtime.as_ref(), images),
+        false,
+    )?;
+    reread(
+        job,
+        piece,
+        startup.embedded(&host, runtime.as_ref(), unneeded)?,
+    )
 }

@@ -19,12 +19,19 @@ const RUNTIME_WITH_VERSION_3: u32 = 9;
 const USUAL_DLL: &str = "sycl8.dll";
 
 fn registered(survey: &Survey) -> HashSet<&Name> {
-    survey.with_side_libraries().flat_map(Survey::registered).collect()
+    survey
+        .with_side_libraries()
+        .flat_map(Survey::registered)
+        .collect()
 }
 
 pub(super) fn missing(survey: &Survey) -> BTreeSet<&Name> {
     let registered = registered(survey);
-    survey.parts[0].host.launched(Model::Sycl).filter(|name| !registered.contains(name)).collect()
+    survey.parts[0]
+        .host
+        .launched(Model::Sycl)
+        .filter(|name| !registered.contains(name))
+        .collect()
 }
 
 pub(super) fn record_version(runtime: Option<&Name>, images: &[Image]) -> u16 {
@@ -36,10 +43,26 @@ pub(super) fn record_version(runtime: Option<&Name>, images: &[Image]) -> u16 {
 }
 
 /// The SYCL runtime that the file uses. A DLL must name the one that it imports from.
-pub(super) fn runtime(job: &Job, survey: &Survey, side_libraries: &[Survey], platform: Platform) -> Option<Name> {
+pub(super) fn runtime(
+    job: &Job,
+    survey: &Survey,
+    side_libraries: &[Survey],
+    platform: Platform,
+) -> Option<Name> {
     let (part, folder) = (&survey.parts[0], folder_of(survey.path()));
-    let of = |part: &Part| part.host.libraries.iter().find(|library| runtime_version(library).is_some()).cloned();
-    let donors = job.donors.files.iter().filter_map(Survey::linked).find_map(of);
+    let of = |part: &Part| {
+        part.host
+            .libraries
+            .iter()
+            .find(|library| runtime_version(library).is_some())
+            .cloned()
+    };
+    let donors = job
+        .donors
+        .files
+        .iter()
+        .filter_map(Survey::linked)
+        .find_map(of);
     if let (Some(own), Some(theirs)) = (of(part), &donors)
         && runtime_version(&own) != runtime_version(theirs)
     {
@@ -50,42 +73,93 @@ pub(super) fn runtime(job: &Job, survey: &Survey, side_libraries: &[Survey], pla
     if platform != Platform::Windows {
         return of(part);
     }
-    let in_folder = folder.read_dir().into_iter().flatten().flatten().map(|entry| Name::of_path(entry.file_name()));
-    let is_dll = |name: &Name| name.text().to_lowercase().ends_with(".dll") && runtime_version(name).is_some();
-    let earlier = side_libraries.iter().filter_map(Survey::linked).find_map(of);
+    let in_folder = folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| Name::of_path(entry.file_name()));
+    let is_dll = |name: &Name| {
+        name.text().to_lowercase().ends_with(".dll") && runtime_version(name).is_some()
+    };
+    let earlier = side_libraries
+        .iter()
+        .filter_map(Survey::linked)
+        .find_map(of);
     // The others, such as `sycl8d.dll` and `sycl8-preview.dll`, are separate runtimes.
-    let plainest = || in_folder.filter(is_dll).min_by_key(|name| (name.len(), name.clone()));
-    of(part).or(earlier).or(donors.filter(is_dll)).or_else(plainest).or_else(|| {
-        job.warn(format!("nothing shows which SYCL runtime the file uses, so {USUAL_DLL} is assumed"));
-        Some(USUAL_DLL.into())
-    })
+    let plainest = || {
+        in_folder
+            .filter(is_dll)
+            .min_by_key(|name| (name.len(), name.clone()))
+    };
+    of(part)
+        .or(earlier)
+        .or(donors.filter(is_dll))
+        .or_else(plainest)
+        .or_else(|| {
+            job.warn(format!(
+                "nothing shows which SYCL runtime the file uses, so {USUAL_DLL} is assumed"
+            ));
+            Some(USUAL_DLL.into())
+        })
 }
 
 /// Finished images from the donors, and for the rest a device link of their fat objects.
 pub(super) fn gather(job: &Job, survey: &Survey, missing: &BTreeSet<&Name>) -> Result<Vec<Image>> {
-    let mut chosen: Vec<_> =
-        job.donors.images_for(missing).iter().map(|&at| job.donors.registered[at].clone()).collect();
-    let supplied: HashSet<&Name> =
-        chosen.iter().filter_map(|(_, image)| image.record()).flat_map(|record| record.names()).collect();
-    let mut unclaimed: BTreeSet<&Name> = missing.iter().copied().filter(|name| !supplied.contains(*name)).collect();
+    let mut chosen: Vec<_> = job
+        .donors
+        .images_for(missing)
+        .iter()
+        .map(|&at| job.donors.registered[at].clone())
+        .collect();
+    let supplied: HashSet<&Name> = chosen
+        .iter()
+        .filter_map(|(_, image)| image.record())
+        .flat_map(|record| record.names())
+        .collect();
+    let mut unclaimed: BTreeSet<&Name> = missing
+        .iter()
+        .copied()
+        .filter(|name| !supplied.contains(*name))
+        .collect();
     let mut groups = device_link::groups(job, job.donors.objects(), Model::Sycl);
     groups.retain(|group| {
-        let kernels = group.members.iter().flat_map(|part| part.unlinked(Model::Sycl)).flat_map(Code::kernels);
+        let kernels = group
+            .members
+            .iter()
+            .flat_map(|part| part.unlinked(Model::Sycl))
+            .flat_map(Code::kernels);
         kernels.filter(|name| unclaimed.remove(name)).count() > 0
     });
     if !unclaimed.is_empty() {
         return Err(job.donors.lacks(&unclaimed));
     }
     let linked = device_link::link(job, &groups, device_link::SYCL)?;
-    let sources: BTreeSet<Name> = chosen.iter().map(|(donor, _)| Name::of_path(donor)).collect();
+    let sources: BTreeSet<Name> = chosen
+        .iter()
+        .map(|(donor, _)| Name::of_path(donor))
+        .collect();
     if !chosen.is_empty() {
-        job.step(format!("take {} from {}", count(chosen.len(), "image"), Name::list(sources)));
+        job.step(format!(
+            "take {} from {}",
+            count(chosen.len(), "image"),
+            Name::list(sources)
+        ));
     }
-    chosen.extend(linked.into_iter().flatten().map(|image| (job.options.from[0].clone(), image)));
+    chosen.extend(
+        linked
+            .into_iter()
+            .flatten()
+            .map(|image| (job.options.from[0].clone(), image)),
+    );
     evidence::weigh_images(job, &[&survey.parts[0].node], &chosen)?;
     let registered = registered(survey);
     let records = chosen.iter().filter_map(|(_, image)| image.record());
-    let twice = BTreeSet::from_iter(records.flat_map(|record| record.names()).filter(|name| registered.contains(name)));
+    let twice = BTreeSet::from_iter(
+        records
+            .flat_map(|record| record.names())
+            .filter(|name| registered.contains(name)),
+    );
     if !twice.is_empty() {
         let names = Name::list(twice.into_iter().map(demangle));
         job.warn(format!(

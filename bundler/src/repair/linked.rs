@@ -29,16 +29,29 @@ pub(super) fn repair(job: &Job, mut survey: Survey, output: &Path) -> Result<Out
     survey.side_libraries = side_libraries;
     embed::add(job, &mut survey)?;
     if !job.report.borrow().steps.is_empty() {
-        crate::linked::check_signature(&original, job.options.force, &mut job.report.borrow_mut().warnings)?;
+        crate::linked::check_signature(
+            &original,
+            job.options.force,
+            &mut job.report.borrow_mut().warnings,
+        )?;
     }
     let outcome = add_kernels(job, &survey, &survey.parts[0], output)?;
-    let is_own = |path: &Path| survey.side_libraries.iter().any(|library| paths::same_file(library.path(), path));
-    match outcome.side_libraries.iter().find(|(path, data)| !is_own(path) && holds_other_bytes(job, path, data)) {
-        Some((path, _)) => {
-            Err(Error::refused("the output needs a library of this name beside it, and this one is another file's")
-                .hint("write the output to another folder")
-                .in_file(path))
-        }
+    let is_own = |path: &Path| {
+        survey
+            .side_libraries
+            .iter()
+            .any(|library| paths::same_file(library.path(), path))
+    };
+    match outcome
+        .side_libraries
+        .iter()
+        .find(|(path, data)| !is_own(path) && holds_other_bytes(job, path, data))
+    {
+        Some((path, _)) => Err(Error::refused(
+            "the output needs a library of this name beside it, and this one is another file's",
+        )
+        .hint("write the output to another folder")
+        .in_file(path)),
         None => Ok(outcome),
     }
 }
@@ -46,29 +59,52 @@ pub(super) fn repair(job: &Job, mut survey: Survey, output: &Path) -> Result<Out
 fn holds_other_bytes(job: &Job, path: &Path, data: &Region) -> bool {
     let digest = |data: &Region| examine::sha256(data).ok();
     path.symlink_metadata().is_ok()
-        && !(path.is_file() && input::open(job.context, path).is_ok_and(|found| digest(&found) == digest(data)))
+        && !(path.is_file()
+            && input::open(job.context, path).is_ok_and(|found| digest(&found) == digest(data)))
 }
 
 fn add_kernels(job: &Job, survey: &Survey, part: &Part, output: &Path) -> Result<Outcome> {
     let has_gfx = |donor: &Part| donor.has(Format::GFX_OBJECT) || donor.has(Format::GFX_BINARY);
-    if !part.has(Format::GFX_BINARY) && job.donors.files.iter().flat_map(|donor| &donor.parts).any(has_gfx) {
-        return Err(Error::refused("GFX code cannot be added to a linked file, as only Intel's linker knows its form")
-            .hint("link with xilink"));
+    if !part.has(Format::GFX_BINARY)
+        && job
+            .donors
+            .files
+            .iter()
+            .flat_map(|donor| &donor.parts)
+            .any(has_gfx)
+    {
+        return Err(Error::refused(
+            "GFX code cannot be added to a linked file, as only Intel's linker knows its form",
+        )
+        .hint("link with xilink"));
     }
     let existing = &survey.side_libraries;
     let destination = paths::destination(output)?;
     let folder = folder_of(destination.as_deref().unwrap_or(output));
     let beside = |path: &Path| folder.join(path.file_name().unwrap_or_default());
-    let mut outcome = Outcome { file: survey.inventory.root.data.clone(), companion: None, side_libraries: Vec::new() };
-    outcome
-        .side_libraries
-        .extend(existing.iter().map(|library| (beside(library.path()), library.inventory.root.data.clone())));
+    let mut outcome = Outcome {
+        file: survey.inventory.root.data.clone(),
+        companion: None,
+        side_libraries: Vec::new(),
+    };
+    outcome.side_libraries.extend(
+        existing
+            .iter()
+            .map(|library| (beside(library.path()), library.inventory.root.data.clone())),
+    );
     let missing = kernels::missing(survey);
-    let Some(object) = part.node.object()?.filter(|_| !missing.is_empty() && !job.options.embed) else {
+    let Some(object) = part
+        .node
+        .object()?
+        .filter(|_| !missing.is_empty() && !job.options.embed)
+    else {
         return Ok(outcome);
     };
     if !object.is_x86_64() {
-        return Err(Error::unsupported("a side library can be written only for x86-64").hint("give --embed"));
+        return Err(
+            Error::unsupported("a side library can be written only for x86-64")
+                .hint("give --embed"),
+        );
     }
     let name = destination
         .as_deref()
@@ -78,17 +114,37 @@ fn add_kernels(job: &Job, survey: &Survey, part: &Part, output: &Path) -> Result
     let mut images = kernels::gather(job, survey, &missing)?;
     let platform = Platform::of(&object);
     // A name that the file already needs is used again. The loader expands `$` in a name, so ours are plain.
-    let needed: Vec<PathBuf> =
-        side_libraries(survey.path(), &part.host.libraries).iter().map(|path| beside(path)).collect();
-    let absent = needed.iter().find(|path| outcome.side_libraries.iter().all(|(found, _)| found != *path)).cloned();
-    let mut path = absent.unwrap_or_else(|| folder.join(side_library_name(&Name::of_path(name), platform)));
-    if let Some(position) = outcome.side_libraries.iter().position(|(found, _)| *found == path) {
+    let needed: Vec<PathBuf> = side_libraries(survey.path(), &part.host.libraries)
+        .iter()
+        .map(|path| beside(path))
+        .collect();
+    let absent = needed
+        .iter()
+        .find(|path| {
+            outcome
+                .side_libraries
+                .iter()
+                .all(|(found, _)| found != *path)
+        })
+        .cloned();
+    let mut path =
+        absent.unwrap_or_else(|| folder.join(side_library_name(&Name::of_path(name), platform)));
+    if let Some(position) = outcome
+        .side_libraries
+        .iter()
+        .position(|(found, _)| *found == path)
+    {
         outcome.side_libraries.remove(position);
-        images.splice(0..0, existing[position].code().map(|code| code.image.clone()));
+        images.splice(
+            0..0,
+            existing[position].code().map(|code| code.image.clone()),
+        );
     }
     let runtime = kernels::runtime(job, survey, existing, platform);
-    let (major, version) =
-        (runtime.as_ref().and_then(runtime_version), kernels::record_version(runtime.as_ref(), &images));
+    let (major, version) = (
+        runtime.as_ref().and_then(runtime_version),
+        kernels::record_version(runtime.as_ref(), &images),
+    );
     let loan = major
         .is_some_and(|number| number < RUNTIME_ACROSS_FILES)
         .then(|| loan_for(&images, version, &outcome.file))
@@ -99,12 +155,26 @@ fn add_kernels(job: &Job, survey: &Survey, part: &Part, output: &Path) -> Result
         return Err(Error::refused(cause).hint("give --embed"));
     }
     let library = |path: &Path| {
-        let startup = Startup { loan, ..sycl_object::registration(&images, version, false)? };
-        startup.shared_library(platform, &Name::of_path(path.file_name().unwrap_or_default()), runtime.as_slice())
+        let startup = Startup {
+            loan,
+            ..sycl_object::registration(&images, version, false)?
+        };
+        startup.shared_library(
+            platform,
+            &Name::of_path(path.file_name().unwrap_or_default()),
+            runtime.as_slice(),
+        )
     };
     // A program that was renamed still needs the library of its old name.
-    if !job.options.dry_run && !needed.contains(&path) && holds_other_bytes(job, &path, &library(&path)?) {
-        let unique = format!("{}.{:.12}", Name::of_path(name).text(), examine::sha256(&library(&path)?)?);
+    if !job.options.dry_run
+        && !needed.contains(&path)
+        && holds_other_bytes(job, &path, &library(&path)?)
+    {
+        let unique = format!(
+            "{}.{:.12}",
+            Name::of_path(name).text(),
+            examine::sha256(&library(&path)?)?
+        );
         path = folder.join(side_library_name(&unique.into(), platform));
     }
     let own_name = Name::of_path(path.file_name().unwrap_or_default());
@@ -116,13 +186,18 @@ fn add_kernels(job: &Job, survey: &Survey, part: &Part, output: &Path) -> Result
     if !needed.contains(&path) {
         job.step(format!("make the output load {own_name} when it starts"));
         outcome.file = match platform {
-            Platform::Linux | Platform::LinuxAarch64 => {
-                elf_needed::add_needed(&object, &[b"$ORIGIN/", own_name.as_bytes()].concat().into(), loan)?
-            }
+            Platform::Linux | Platform::LinuxAarch64 => elf_needed::add_needed(
+                &object,
+                &[b"$ORIGIN/", own_name.as_bytes()].concat().into(),
+                loan,
+            )?,
             Platform::Windows => pe_import::add_import(&object, &own_name, DLL_EXPORT)?,
         };
         if pe_import::is_signed(&object)
-            || object.sections_where(|name| name.ends_with(b"signature") || *name == ".sign").next().is_some()
+            || object
+                .sections_where(|name| name.ends_with(b"signature") || *name == ".sign")
+                .next()
+                .is_some()
         {
             job.warn(
                 "the change invalidates the file's signature: sign the output, and the library beside it, again".into(),
@@ -146,13 +221,25 @@ fn add_kernels(job: &Job, survey: &Survey, part: &Part, output: &Path) -> Result
 fn loan_for(images: &[Image], version: u16, file: &Region) -> Result<Loan> {
     let digest = examine::sha256(file)?;
     let token = u64::from_str_radix(&digest[..16], 16).unwrap_or_default() | 1 << 63;
-    Ok(Loan { token, size: (images.len() as u64 * sycl::record_size(version)) as u32 })
+    Ok(Loan {
+        token,
+        size: (images.len() as u64 * sycl::record_size(version)) as u32,
+    })
 }
 
 fn side_library_name(file: &Name, platform: Platform) -> String {
-    let (text, ending) = (file.text(), SIDE_LIBRARY_ENDINGS[usize::from(platform == Platform::Windows)]);
-    let is_plain =
-        text.len() <= 200 && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._+- ".contains(&byte));
+    let (text, ending) = (
+        file.text(),
+        SIDE_LIBRARY_ENDINGS[usize::from(platform == Platform::Windows)],
+    );
+    let is_plain = text.len() <= 200
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"._+- ".contains(&byte));
     let digest = || examine::sha256(&file.to_vec().into()).unwrap_or_default();
-    if is_plain { format!("{text}{ending}") } else { format!("{}_{:.8}{ending}", safe_part(&text, 100), digest()) }
+    if is_plain {
+        format!("{text}{ending}")
+    } else {
+        format!("{}_{:.8}{ending}", safe_part(&text, 100), digest())
+    }
 }

@@ -11,7 +11,11 @@ use super::{compiler, lto};
 use crate::library;
 use crate::program::Program;
 
-pub(super) fn as_library(job: &Job, piece: &mut Survey, work: impl FnOnce(&mut Survey) -> Result<()>) -> Result<()> {
+pub(super) fn as_library(
+    job: &Job,
+    piece: &mut Survey,
+    work: impl FnOnce(&mut Survey) -> Result<()>,
+) -> Result<()> {
     if piece.is_archive() {
         return work(piece);
     }
@@ -20,7 +24,11 @@ pub(super) fn as_library(job: &Job, piece: &mut Survey, work: impl FnOnce(&mut S
     }
     let name = Name::of_path(piece.path().file_name().unwrap_or_default());
     let member = Member::new(name, piece.inventory.root.data.clone());
-    let mut library = reread(job, piece, library::encode(job.context, &[member], Style::default(), &mut Vec::new())?)?;
+    let mut library = reread(
+        job,
+        piece,
+        library::encode(job.context, &[member], Style::default(), &mut Vec::new())?,
+    )?;
     let steps = job.report.borrow().steps.len();
     work(&mut library)?;
     let mut objects = Vec::from_iter(library.parts.iter().map(|part| part.node.data.clone()));
@@ -43,7 +51,10 @@ pub(super) fn as_library(job: &Job, piece: &mut Survey, work: impl FnOnce(&mut S
         job.step(format!("merge the result into the object with `{linker}`"));
         objects = vec![compiler::run(job.context, &linker, objects)?.output];
     }
-    if let Some(object) = objects.pop().filter(|_| job.report.borrow().steps.len() > steps) {
+    if let Some(object) = objects
+        .pop()
+        .filter(|_| job.report.borrow().steps.len() > steps)
+    {
         *piece = reread(job, piece, object)?;
     }
     Ok(())

@@ -25,32 +25,65 @@ pub(super) fn finish(job: &Job, piece: &mut Survey) -> Result<()> {
     drop_stale_bundles(job, piece)?;
     for model in [Model::OpenMp, Model::Hip, Model::Cuda] {
         let (reach, mut changes) = (Reach::new(&piece.parts), Changes::default());
-        let defined: HashSet<&Name> =
-            piece.parts.iter().flat_map(|part| &part.host.exports).filter(|name| is_link_symbol(name)).collect();
+        let defined: HashSet<&Name> = piece
+            .parts
+            .iter()
+            .flat_map(|part| &part.host.exports)
+            .filter(|name| is_link_symbol(name))
+            .collect();
         let is_stranded = |part: &&Part| {
             let (lost, mut awaited) = (
                 reach.lost_in_plain_link(part),
-                part.host.imports.iter().filter(|name| is_link_symbol(name)).peekable(),
+                part.host
+                    .imports
+                    .iter()
+                    .filter(|name| is_link_symbol(name))
+                    .peekable(),
             );
-            part.unlinked(model).flat_map(Code::kernels).any(|name| lost.contains(name))
+            part.unlinked(model)
+                .flat_map(Code::kernels)
+                .any(|name| lost.contains(name))
                 || match awaited.peek() {
                     Some(_) => awaited.any(|name| !defined.contains(name)),
                     None => !part.code.iter().any(|code| code.ready) && awaits_link(part),
                 }
         };
-        let members = piece.parts.iter().filter(|part| !part.has(Format::CUDA_FATBIN));
+        let members = piece
+            .parts
+            .iter()
+            .filter(|part| !part.has(Format::CUDA_FATBIN));
         let mut groups = device_link::groups(job, members, model);
         groups.retain(|group| group.members.iter().any(is_stranded));
-        let mut taken = piece.parts.iter().filter_map(|part| part.node.name().cloned()).collect();
-        for (group, linked) in groups.iter().zip(device_link::link(job, &groups, Route { model, inputs, take })?) {
+        let mut taken = piece
+            .parts
+            .iter()
+            .filter_map(|part| part.node.name().cloned())
+            .collect();
+        for (group, linked) in groups.iter().zip(device_link::link(
+            job,
+            &groups,
+            Route {
+                model,
+                inputs,
+                take,
+            },
+        )?) {
             let (first, rest) = (group.members[0], &group.members[1..]);
             if !object(first)?.is_elf() {
-                changes.at(&piece.inventory.root.location, new_member(first, &mut taken, linked));
+                changes.at(
+                    &piece.inventory.root.location,
+                    new_member(first, &mut taken, linked),
+                );
                 continue;
             }
             changes.at(first.location(), Change::Replace(linked));
-            rest.iter().for_each(|part| changes.at(part.location(), Change::Drop));
-            group.helpers.iter().filter(|part| awaits_link(part)).for_each(|part| job.warn_of_borrowed(part));
+            rest.iter()
+                .for_each(|part| changes.at(part.location(), Change::Drop));
+            group
+                .helpers
+                .iter()
+                .filter(|part| awaits_link(part))
+                .for_each(|part| job.warn_of_borrowed(part));
         }
         apply(job, piece, changes)?;
     }
@@ -59,18 +92,32 @@ pub(super) fn finish(job: &Job, piece: &mut Survey) -> Result<()> {
 
 /// The object of finished HIP code that `--emit-static-lib` adds, once a member has kernels that it lacks.
 fn drop_stale_bundles(job: &Job, piece: &mut Survey) -> Result<()> {
-    let is_bundle = |part: &&Part| !part.host.exports.is_empty() && part.host.exports.iter().all(is_link_symbol);
+    let is_bundle = |part: &&Part| {
+        !part.host.exports.is_empty() && part.host.exports.iter().all(is_link_symbol)
+    };
     let (reach, mut changes) = (Reach::new(&piece.parts), Changes::default());
     for bundle in piece.parts.iter().filter(is_bundle) {
         let own: HashSet<&Name> = bundle.host.exports.iter().collect();
-        let users =
-            Vec::from_iter(piece.parts.iter().filter(|part| part.host.imports.iter().any(|name| own.contains(name))));
+        let users = Vec::from_iter(
+            piece
+                .parts
+                .iter()
+                .filter(|part| part.host.imports.iter().any(|name| own.contains(name))),
+        );
         let asked: HashSet<&Name> = users.iter().flat_map(|part| &part.host.imports).collect();
         // A member that is compiled again may get another id.
-        let has_lost_one =
-            own.iter().any(|name| name.starts_with(hip::BUNDLE_SYMBOL.as_bytes()) && !asked.contains(name));
-        if has_lost_one || users.iter().any(|part| !reach.lost_in_plain_link(part).is_empty()) {
-            job.step(format!("remove {}, which was made before a member changed", bundle.location()));
+        let has_lost_one = own
+            .iter()
+            .any(|name| name.starts_with(hip::BUNDLE_SYMBOL.as_bytes()) && !asked.contains(name));
+        if has_lost_one
+            || users
+                .iter()
+                .any(|part| !reach.lost_in_plain_link(part).is_empty())
+        {
+            job.step(format!(
+                "remove {}, which was made before a member changed",
+                bundle.location()
+            ));
             changes.at(bundle.location(), Change::Drop);
         }
     }
@@ -97,15 +144,29 @@ fn inputs(context: &Context, group: &Group) -> Result<Vec<Region>> {
 
 /// The old driver embeds what it has linked only where an input refers to that.
 fn asking_for_a_bundle(stand_in: Region) -> Result<Region> {
-    let symbols = vec![NewSymbol { name: format!("{}_0", hip::BUNDLE_SYMBOL).into(), section: None, size: 0 }];
-    Edit { symbols, ..Edit::default() }.apply(&Object::parse_host(&stand_in)?)
+    let symbols = vec![NewSymbol {
+        name: format!("{}_0", hip::BUNDLE_SYMBOL).into(),
+        section: None,
+        size: 0,
+    }];
+    Edit {
+        symbols,
+        ..Edit::default()
+    }
+    .apply(&Object::parse_host(&stand_in)?)
 }
 
 /// The new driver links for every GPU that any input has code for, whatever `--offload-arch` says.
 fn for_shared_gpus(context: &Context, group: &Group, part: &Part) -> Result<Region> {
-    let (all, processor) = (group.all(), |image: &Image| image.target.parts().processor.to_owned());
+    let (all, processor) = (group.all(), |image: &Image| {
+        image.target.parts().processor.to_owned()
+    });
     let is_unshared = |image: &Image| {
-        let lacks = |other: &&Part| other.unlinked(Model::Hip).all(|code| processor(&code.image) != processor(image));
+        let lacks = |other: &&Part| {
+            other
+                .unlinked(Model::Hip)
+                .all(|code| processor(&code.image) != processor(image))
+        };
         image.target.model == Model::Hip && all.iter().any(lacks)
     };
     let stays = |container: &&Container| {
@@ -120,25 +181,55 @@ fn for_shared_gpus(context: &Context, group: &Group, part: &Part) -> Result<Regi
 
 fn take(context: &Context, group: &Group, _: &Program, linked: Region) -> Result<Region> {
     let unit = Node::scan(Location::default(), linked);
-    let finished =
-        unit.containers.iter().find(|container| container.loaded && container.device_images().next().is_some());
+    let finished = unit
+        .containers
+        .iter()
+        .find(|container| container.loaded && container.device_images().next().is_some());
     let (Some(object), Some(finished)) = (unit.object()?, finished) else {
-        return Err(Error::refused("the compiler's relocatable link embedded no device code")
-            .hint("use the clang that built the library, 19 or later"));
+        return Err(
+            Error::refused("the compiler's relocatable link embedded no device code")
+                .hint("use the clang that built the library, 19 or later"),
+        );
     };
     if !self::object(group.members[0])?.is_elf() {
         return bundle_object(group, finished.stored.clone().unwrap_or_default());
     }
     // LLVM's OpenMP code goes back in, for applications that call it on the device.
-    let is_openmp = |container: &&Container| container.images.iter().all(|image| image.target.model == Model::OpenMp);
-    let is_unlinked = |container: &&Container| container.format == Format::OFFLOAD_BINARY && !container.loaded;
-    let original =
-        group.members.iter().flat_map(|member| &member.node.containers).filter(is_unlinked).filter(is_openmp);
-    let kept = unit.containers.iter().filter(|container| !is_unlinked(container)).cloned();
-    let containers =
-        Vec::from_iter(kept.chain(original.map(|container| Container { origin: None, ..container.clone() })));
-    let mut edit = match unit.containers.iter().any(|container| container.format == Format::OFFLOAD_BINARY) {
-        true => rewrite::edit(context, &object, &unit.containers, &containers, symbol_table::needs_rows)?,
+    let is_openmp = |container: &&Container| {
+        container
+            .images
+            .iter()
+            .all(|image| image.target.model == Model::OpenMp)
+    };
+    let is_unlinked =
+        |container: &&Container| container.format == Format::OFFLOAD_BINARY && !container.loaded;
+    let original = group
+        .members
+        .iter()
+        .flat_map(|member| &member.node.containers)
+        .filter(is_unlinked)
+        .filter(is_openmp);
+    let kept = unit
+        .containers
+        .iter()
+        .filter(|container| !is_unlinked(container))
+        .cloned();
+    let containers = Vec::from_iter(kept.chain(original.map(|container| Container {
+        origin: None,
+        ..container.clone()
+    })));
+    let mut edit = match unit
+        .containers
+        .iter()
+        .any(|container| container.format == Format::OFFLOAD_BINARY)
+    {
+        true => rewrite::edit(
+            context,
+            &object,
+            &unit.containers,
+            &containers,
+            symbol_table::needs_rows,
+        )?,
         false => Edit::default(),
     };
     seal(&unit, &object, &mut edit)?;
@@ -149,51 +240,94 @@ fn take(context: &Context, group: &Group, _: &Program, linked: Region) -> Result
 fn bundle_object(group: &Group, bundle: Region) -> Result<Region> {
     let empty = Node::scan(Location::default(), Platform::Windows.empty_object()?).object()?;
     let empty = empty.filter(|_| object(group.members[0]).is_ok_and(|host| host.is_x86_64()));
-    let empty = empty.ok_or_else(|| Error::unsupported("COFF members can be finished only for x86-64"))?;
-    let awaited = group.members.iter().flat_map(|part| &part.host.imports).filter(|name| is_link_symbol(name));
+    let empty =
+        empty.ok_or_else(|| Error::unsupported("COFF members can be finished only for x86-64"))?;
+    let awaited = group
+        .members
+        .iter()
+        .flat_map(|part| &part.host.imports)
+        .filter(|name| is_link_symbol(name));
     let define = |name: &Name| {
-        let section = empty.sections.len() + usize::from(name.starts_with(hip::HANDLE_SYMBOL.as_bytes()));
-        NewSymbol { name: name.clone(), section: Some(section), size: 0 }
+        let section =
+            empty.sections.len() + usize::from(name.starts_with(hip::HANDLE_SYMBOL.as_bytes()));
+        NewSymbol {
+            name: name.clone(),
+            section: Some(section),
+            size: 0,
+        }
     };
     let add = vec![
-        NewSection { name: hip::BUNDLE_SECTION.into(), role: Role::Constant, data: bundle },
-        NewSection { name: ".data".into(), role: Role::Variable, data: vec![0; 8].into() },
+        NewSection {
+            name: hip::BUNDLE_SECTION.into(),
+            role: Role::Constant,
+            data: bundle,
+        },
+        NewSection {
+            name: ".data".into(),
+            role: Role::Variable,
+            data: vec![0; 8].into(),
+        },
     ];
-    let symbols = awaited.collect::<std::collections::BTreeSet<_>>().into_iter().map(define).collect();
-    Edit { add, symbols, ..Edit::default() }.apply(&empty)
+    let symbols = awaited
+        .collect::<std::collections::BTreeSet<_>>()
+        .into_iter()
+        .map(define)
+        .collect();
+    Edit {
+        add,
+        symbols,
+        ..Edit::default()
+    }
+    .apply(&empty)
 }
 
 /// Makes a finished object keep its entries under `--gc-sections`, and keep them apart from those of any other.
 fn seal(unit: &Node, object: &Object, edit: &mut Edit) -> Result<()> {
-    let Some(header) = object.elf() else { return Ok(()) };
+    let Some(header) = object.elf() else {
+        return Ok(());
+    };
     let finished = || unit.containers.iter().filter(|container| container.loaded);
     let symbols = object.symbols()?;
-    let has =
-        |name: &Name, defined: bool| symbols.iter().any(|symbol| symbol.name == *name && symbol.defined == defined);
+    let has = |name: &Name, defined: bool| {
+        symbols
+            .iter()
+            .any(|symbol| symbol.name == *name && symbol.defined == defined)
+    };
     let mark = || {
         examine::sha256(&fatbundle_format::plan::join(
-            finished().flat_map(|container| &container.images).map(|image| &image.data),
+            finished()
+                .flat_map(|container| &container.images)
+                .map(|image| &image.data),
         ))
     };
     let own = |name: &Name| Ok(Name::from(format!("{}_{:.16}", name.text(), mark()?)));
     for table in requests::entry_tables(object) {
         let name = &object.sections[table].name;
-        edit.retain.extend((!header.is_retained(table)).then_some(table));
+        edit.retain
+            .extend((!header.is_retained(table)).then_some(table));
         // Intel's link leaves the table its common name, under which each image would be asked for every kernel.
         let ends = ["__start_", "__stop_"].map(|end| Name::from(format!("{end}{}", name.text())));
         if requests::ENTRY_TABLES.iter().any(|common| name == common) && has(&ends[0], false) {
             edit.rename_sections.insert(table, own(name)?);
-            edit.rename_symbols
-                .extend(ends.map(|end| own(&end).map(|new| (end, new))).into_iter().collect::<Result<Vec<_>>>()?);
+            edit.rename_symbols.extend(
+                ends.map(|end| own(&end).map(|new| (end, new)))
+                    .into_iter()
+                    .collect::<Result<Vec<_>>>()?,
+            );
         }
     }
     // Before clang 19, every HIP link gave its bundle the same name.
-    for name in [hip::BUNDLE_SYMBOL, hip::HANDLE_SYMBOL].map(Name::from).into_iter().filter(|name| has(name, true)) {
+    for name in [hip::BUNDLE_SYMBOL, hip::HANDLE_SYMBOL]
+        .map(Name::from)
+        .into_iter()
+        .filter(|name| has(name, true))
+    {
         edit.rename_symbols.insert(name.clone(), own(&name)?);
     }
     // By its type, clang would take the finished image for an input of the application's device link.
     let sections = finished().filter_map(|container| Some(container.origin.as_ref()?.0));
-    edit.make_plain.extend(sections.filter(|&section| !header.is_plain(section)));
+    edit.make_plain
+        .extend(sections.filter(|&section| !header.is_plain(section)));
     Ok(())
 }
 
@@ -201,9 +335,18 @@ fn seal(unit: &Node, object: &Object, edit: &mut Edit) -> Result<()> {
 pub(super) fn seal_finished(job: &Job, piece: &mut Survey) -> Result<()> {
     let mut changes = Changes::default();
     let is_finished = |part: &&Part| {
-        !part.host.entries.is_empty() && part.code.iter().any(|code| code.ready && !code.is(Model::Sycl))
+        !part.host.entries.is_empty()
+            && part
+                .code
+                .iter()
+                .any(|code| code.ready && !code.is(Model::Sycl))
     };
-    for part in piece.parts.iter().filter(|part| !part.node.is_linked()).filter(is_finished) {
+    for part in piece
+        .parts
+        .iter()
+        .filter(|part| !part.node.is_linked())
+        .filter(is_finished)
+    {
         let mut edit = Edit::default();
         seal(&part.node, &object(part)?, &mut edit)?;
         if !edit.is_empty() {

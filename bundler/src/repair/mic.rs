@@ -14,23 +14,53 @@ use crate::library;
 
 /// The K1OM objects in `part`, under the names that a companion would give them.
 fn halves(part: &Part) -> impl Iterator<Item = Member> {
-    let own = Name::from(base_name(&part.node.name().cloned().unwrap_or(Name::of_path(part.location().path()))));
-    let is_half = |code: &&Code| code.format != Format::MIC_IMAGE && code.kind() == Some(Kind::K1om);
-    let name = move |code: &Code| if code.format == Format::BARE { own.clone() } else { companion_name(&own) };
-    part.code.iter().filter(is_half).map(move |code| Member::new(name(code), code.image.data.clone()))
+    let own = Name::from(base_name(
+        &part
+            .node
+            .name()
+            .cloned()
+            .unwrap_or(Name::of_path(part.location().path())),
+    ));
+    let is_half =
+        |code: &&Code| code.format != Format::MIC_IMAGE && code.kind() == Some(Kind::K1om);
+    let name = move |code: &Code| {
+        if code.format == Format::BARE {
+            own.clone()
+        } else {
+            companion_name(&own)
+        }
+    };
+    part.code
+        .iter()
+        .filter(is_half)
+        .map(move |code| Member::new(name(code), code.image.data.clone()))
 }
 
 /// The companion that belongs beside the output, if any.
-pub(super) fn rebuild_companion(job: &Job, survey: &Survey, findings: &[Finding]) -> Result<Option<Region>> {
+pub(super) fn rebuild_companion(
+    job: &Job,
+    survey: &Survey,
+    findings: &[Finding],
+) -> Result<Option<Region>> {
     let existing = survey.companion().ok().flatten();
-    let is_faulty =
-        |finding: &Finding| finding.is_any(codes::MIC_COMPANION_FAULTS) || finding.is_any(&[codes::DAMAGED]);
-    let lacks_one = existing.is_none() && survey.parts.iter().any(|part| part.has(Format::MIC_OBJECT));
+    let is_faulty = |finding: &Finding| {
+        finding.is_any(codes::MIC_COMPANION_FAULTS) || finding.is_any(&[codes::DAMAGED])
+    };
+    let lacks_one =
+        existing.is_none() && survey.parts.iter().any(|part| part.has(Format::MIC_OBJECT));
     if !survey.is_archive() || !(findings.iter().any(is_faulty) || lacks_one) {
         return Ok(existing.map(|companion| companion.inventory.root.data.clone()));
     }
-    let donors = job.donors.files.iter().chain(existing).flat_map(|survey| &survey.parts);
-    let offered: Vec<Member> = donors.filter(|part| !part.node.is_linked()).flat_map(halves).collect();
+    let donors = job
+        .donors
+        .files
+        .iter()
+        .chain(existing)
+        .flat_map(|survey| &survey.parts);
+    let offered: Vec<Member> = donors
+        .filter(|part| !part.node.is_linked())
+        .flat_map(halves)
+        .collect();
     let hosts = Vec::from_iter(survey.parts.iter().map(|part| part.node.as_member()));
     let mut members = Vec::new();
     for (host, pairing) in survey.parts.iter().zip(mic::pair(&hosts, &offered)) {
@@ -41,15 +71,31 @@ pub(super) fn rebuild_companion(job: &Job, survey: &Survey, findings: &[Finding]
             Pairing::Own(half) => members.push(Member::new(name, offered[half].data.clone())),
             _ if !mic::offloads(host) => {}
             Pairing::OtherBuild(_) => {
-                let cause = format!("every {name} at hand comes from another build, and lacks its entries");
-                return refuse(cause, "use the MIC.o file of the same compile, or compile the file again");
+                let cause =
+                    format!("every {name} at hand comes from another build, and lacks its entries");
+                return refuse(
+                    cause,
+                    "use the MIC.o file of the same compile, or compile the file again",
+                );
             }
             Pairing::None => {
                 let cause = format!("its device half {name} is nowhere to be found");
-                return refuse(cause, "name the folder that holds it with --from, or compile the file again");
+                return refuse(
+                    cause,
+                    "name the folder that holds it with --from, or compile the file again",
+                );
             }
         }
     }
-    job.step(format!("write the MIC companion beside the output, with {}", count(members.len(), "device object")));
-    library::encode(job.context, &members, Style::default(), &mut job.report.borrow_mut().warnings).map(Some)
+    job.step(format!(
+        "write the MIC companion beside the output, with {}",
+        count(members.len(), "device object")
+    ));
+    library::encode(
+        job.context,
+        &members,
+        Style::default(),
+        &mut job.report.borrow_mut().warnings,
+    )
+    .map(Some)
 }

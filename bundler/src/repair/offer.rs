@@ -28,8 +28,12 @@ pub(super) fn is_ours(model: Model) -> bool {
 /// A variable that the compiler adds is named after the compile.
 fn key(ready: bool, details: &Details) -> Option<Key> {
     let is_users = |name: &&Name| !name.starts_with(b"__hip_cuid");
-    let mut names: BTreeSet<Name> =
-        details.kernel_names().chain(&details.variables).filter(is_users).cloned().collect();
+    let mut names: BTreeSet<Name> = details
+        .kernel_names()
+        .chain(&details.variables)
+        .filter(is_users)
+        .cloned()
+        .collect();
     if names.is_empty() {
         names.extend(details.exports.iter().filter(is_users).cloned());
     }
@@ -39,7 +43,11 @@ fn key(ready: bool, details: &Details) -> Option<Key> {
 pub(super) fn keys(part: &Part) -> HashMap<usize, BTreeSet<Key>> {
     let mut keys: HashMap<usize, BTreeSet<Key>> = HashMap::new();
     for code in &part.code {
-        keys.entry(code.module).or_default().extend(code.details.as_ref().and_then(|details| key(code.ready, details)));
+        keys.entry(code.module).or_default().extend(
+            code.details
+                .as_ref()
+                .and_then(|details| key(code.ready, details)),
+        );
     }
     keys
 }
@@ -47,7 +55,11 @@ pub(super) fn keys(part: &Part) -> HashMap<usize, BTreeSet<Key>> {
 impl Offer {
     pub fn of_part(part: &Part) -> Vec<Self> {
         let mut keys = keys(part);
-        let modules = part.modules.iter().enumerate().filter(|(_, module)| is_ours(module.model));
+        let modules = part
+            .modules
+            .iter()
+            .enumerate()
+            .filter(|(_, module)| is_ours(module.model));
         let offer = |(position, module): (usize, &Module)| Self {
             source: part.location().to_string(),
             keys: keys.remove(&position).unwrap_or_default(),
@@ -59,28 +71,61 @@ impl Offer {
     /// `images` are those of the manifest's rows.
     pub fn of_manifest(manifest: &Manifest, images: &[Image]) -> Result<Vec<Self>> {
         let mut units: BTreeMap<usize, BTreeMap<usize, Container>> = BTreeMap::new();
-        for (row, image) in manifest.images.iter().zip(images).filter(|(_, image)| is_ours(image.target.model)) {
+        for (row, image) in manifest
+            .images
+            .iter()
+            .zip(images)
+            .filter(|(_, image)| is_ours(image.target.model))
+        {
             let (unit, position, _) = row.place;
-            let Some(home) = manifest.units.get(unit).and_then(|unit| unit.containers.get(position)) else { continue };
-            let loaded = home.range.is_some() || (home.section.is_some() && !home.format.one_target_each);
-            let empty = Container { section: home.section.clone(), loaded, ..Container::new(home.format, Vec::new()) };
-            units.entry(unit).or_default().entry(position).or_insert(empty).images.push(image.clone());
+            let Some(home) = manifest
+                .units
+                .get(unit)
+                .and_then(|unit| unit.containers.get(position))
+            else {
+                continue;
+            };
+            let loaded =
+                home.range.is_some() || (home.section.is_some() && !home.format.one_target_each);
+            let empty = Container {
+                section: home.section.clone(),
+                loaded,
+                ..Container::new(home.format, Vec::new())
+            };
+            units
+                .entry(unit)
+                .or_default()
+                .entry(position)
+                .or_insert(empty)
+                .images
+                .push(image.clone());
         }
         let mut offers = Vec::new();
-        for containers in units.into_values().map(|containers| Vec::from_iter(containers.into_values())) {
+        for containers in units
+            .into_values()
+            .map(|containers| Vec::from_iter(containers.into_values()))
+        {
             for module in Module::all(&containers, &[]) {
-                let (containers, mut keys) = (containers[module.containers].to_vec(), BTreeSet::new());
+                let (containers, mut keys) =
+                    (containers[module.containers].to_vec(), BTreeSet::new());
                 let ready = runtime::of(module.model).is_ready(&containers[0]);
                 for image in containers.iter().flat_map(Container::device_images) {
                     keys.extend(key(ready, &image.inspect()?));
                 }
-                offers.push(Self { source: Name::of_path(&manifest.path).to_string(), keys, containers });
+                offers.push(Self {
+                    source: Name::of_path(&manifest.path).to_string(),
+                    keys,
+                    containers,
+                });
             }
         }
         Ok(offers)
     }
 
     pub fn images(&self) -> impl Iterator<Item = &Image> + Clone {
-        self.containers.iter().flat_map(|container| &container.images).filter(|image| !image.is_host())
+        self.containers
+            .iter()
+            .flat_map(|container| &container.images)
+            .filter(|image| !image.is_host())
     }
 }

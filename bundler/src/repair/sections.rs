@@ -22,10 +22,17 @@ fn set<'a>(names: impl IntoIterator<Item = &'a Name>) -> BTreeSet<&'a Name> {
 
 /// A member with kernels must get them all. One with device functions alone shows only in its symbols.
 fn could_be_original(part: &Part, donor: &Part) -> bool {
-    let (wanted, own, theirs) = (set(part.wanted()), set(&part.host.strong_exports), set(&donor.host.strong_exports));
+    let (wanted, own, theirs) = (
+        set(part.wanted()),
+        set(&part.host.strong_exports),
+        set(&donor.host.strong_exports),
+    );
     let has_kernels = wanted.is_subset(&set(donor.offered()));
-    let has_symbols =
-        if wanted.is_empty() { !own.is_empty() && own == theirs } else { own.is_empty() || !own.is_disjoint(&theirs) };
+    let has_symbols = if wanted.is_empty() {
+        !own.is_empty() && own == theirs
+    } else {
+        own.is_empty() || !own.is_disjoint(&theirs)
+    };
     has_kernels && has_symbols && donor.code.iter().any(Code::needs_device_link)
 }
 
@@ -34,26 +41,61 @@ type Index<'a> = HashMap<&'a Name, Vec<&'a Part>>;
 
 /// Also says whether the donor's host code is identical.
 fn best_donor<'a>(donors: &Index<'a>, part: &Part) -> Result<Option<(&'a Part, bool)>> {
-    let (mut ranked, key) = (Vec::new(), part.wanted().next().or(part.host.strong_exports.first()));
-    for &donor in
-        key.and_then(|key| donors.get(key)).into_iter().flatten().filter(|donor| could_be_original(part, donor))
+    let (mut ranked, key) = (
+        Vec::new(),
+        part.wanted().next().or(part.host.strong_exports.first()),
+    );
+    for &donor in key
+        .and_then(|key| donors.get(key))
+        .into_iter()
+        .flatten()
+        .filter(|donor| could_be_original(part, donor))
     {
-        let is_identical = evidence::host_code_digest(&part.node)? == evidence::host_code_digest(&donor.node)?;
-        let name = donor.node.name().cloned().or(donor.location().path().file_name().map(Name::of_path));
+        let is_identical =
+            evidence::host_code_digest(&part.node)? == evidence::host_code_digest(&donor.node)?;
+        let name = donor.node.name().cloned().or(donor
+            .location()
+            .path()
+            .file_name()
+            .map(Name::of_path));
         let has_symbols = set(&part.host.strong_exports) == set(&donor.host.strong_exports);
         // Nothing else shows that a member without kernels ever had device code.
         if is_identical || part.wanted().next().is_some() {
-            ranked.push(((is_identical, has_symbols, name.as_ref() == part.node.name()), donor));
+            ranked.push((
+                (is_identical, has_symbols, name.as_ref() == part.node.name()),
+                donor,
+            ));
         }
     }
-    let Some(best) = ranked.iter().map(|(rank, _)| *rank).max() else { return Ok(None) };
-    let ranked: Vec<&Part> = ranked.into_iter().filter(|(rank, _)| *rank == best).map(|(_, donor)| donor).collect();
-    let digests =
-        |donor: &&Part| donor.node.images().map(|image| examine::sha256(&image.data)).collect::<Result<Vec<_>>>();
-    if ranked.len() > 1 && ranked.iter().map(digests).collect::<Result<HashSet<_>>>()?.len() > 1 {
+    let Some(best) = ranked.iter().map(|(rank, _)| *rank).max() else {
+        return Ok(None);
+    };
+    let ranked: Vec<&Part> = ranked
+        .into_iter()
+        .filter(|(rank, _)| *rank == best)
+        .map(|(_, donor)| donor)
+        .collect();
+    let digests = |donor: &&Part| {
+        donor
+            .node
+            .images()
+            .map(|image| examine::sha256(&image.data))
+            .collect::<Result<Vec<_>>>()
+    };
+    if ranked.len() > 1
+        && ranked
+            .iter()
+            .map(digests)
+            .collect::<Result<HashSet<_>>>()?
+            .len()
+            > 1
+    {
         let donors = Name::list(ranked.iter().map(|donor| donor.location()));
-        let cause = format!("several donors match it equally well, with different device code: {donors}");
-        return Err(Error::refused(cause).hint("name only the right one with --from").within(part.location()));
+        let cause =
+            format!("several donors match it equally well, with different device code: {donors}");
+        return Err(Error::refused(cause)
+            .hint("name only the right one with --from")
+            .within(part.location()));
     }
     Ok(Some((ranked[0], best.0)))
 }
@@ -62,19 +104,40 @@ pub(super) fn restore(job: &Job, piece: &mut Survey) -> Result<()> {
     let (mut changes, mut donors) = (Changes::default(), Index::new());
     for donor in job.donors.objects() {
         let names = set(donor.offered().chain(&donor.host.strong_exports));
-        names.into_iter().for_each(|name| donors.entry(name).or_default().push(donor));
+        names
+            .into_iter()
+            .for_each(|name| donors.entry(name).or_default().push(donor));
     }
-    for part in piece.parts.iter().filter(|part| part.node.is_host() && part.code.is_empty() && !mic::offloads(part)) {
-        let Some((donor, is_identical)) = best_donor(&donors, part)? else { continue };
-        for container in
-            donor.node.containers.iter().filter(|container| !container.loaded && container.section.is_some())
+    for part in piece
+        .parts
+        .iter()
+        .filter(|part| part.node.is_host() && part.code.is_empty() && !mic::offloads(part))
+    {
+        let Some((donor, is_identical)) = best_donor(&donors, part)? else {
+            continue;
+        };
+        for container in donor
+            .node
+            .containers
+            .iter()
+            .filter(|container| !container.loaded && container.section.is_some())
         {
             let is_there = |own: &Container| own.section == container.section;
             if !part.node.containers.iter().any(is_there) {
-                changes.at(part.location(), Change::AddContainer(Container { origin: None, ..container.clone() }));
+                changes.at(
+                    part.location(),
+                    Change::AddContainer(Container {
+                        origin: None,
+                        ..container.clone()
+                    }),
+                );
             }
         }
-        job.step(format!("restore the device sections of {} from {}", part.location(), donor.location()));
+        job.step(format!(
+            "restore the device sections of {} from {}",
+            part.location(),
+            donor.location()
+        ));
         job.warn(evidence::on_restored_member(part.location(), is_identical));
     }
     apply(job, piece, changes)
@@ -82,21 +145,38 @@ pub(super) fn restore(job: &Job, piece: &mut Survey) -> Result<()> {
 
 pub(super) fn refuse_kernels_without_code(job: &Job, piece: &Survey) -> Result<()> {
     let parts = &piece.parts;
-    let offered: HashSet<&Name> =
-        piece.code().flat_map(|code| code.offered().into_iter().chain(code.kernels())).collect();
-    let decided = parts
-        .iter()
-        .filter(|part| !part.code.iter().any(|code| code.is_opaque() || code.kind() == Some(Kind::CudaLto)));
-    let absent: BTreeSet<&Name> = decided.flat_map(Part::wanted).filter(|name| !offered.contains(name)).collect();
-    if absent.is_empty() { Ok(()) } else { Err(job.donors.lacks(&absent)) }
+    let offered: HashSet<&Name> = piece
+        .code()
+        .flat_map(|code| code.offered().into_iter().chain(code.kernels()))
+        .collect();
+    let decided = parts.iter().filter(|part| {
+        !part
+            .code
+            .iter()
+            .any(|code| code.is_opaque() || code.kind() == Some(Kind::CudaLto))
+    });
+    let absent: BTreeSet<&Name> = decided
+        .flat_map(Part::wanted)
+        .filter(|name| !offered.contains(name))
+        .collect();
+    if absent.is_empty() {
+        Ok(())
+    } else {
+        Err(job.donors.lacks(&absent))
+    }
 }
 
 pub(super) fn list_symbols(job: &Job, piece: &mut Survey) -> Result<()> {
     let mut changes = Changes::default();
-    let any_unlisted = piece.parts.iter().any(|part| !unlisted_kernels(part).is_empty());
+    let any_unlisted = piece
+        .parts
+        .iter()
+        .any(|part| !unlisted_kernels(part).is_empty());
     for part in &piece.parts {
         let images = || {
-            part.code_of(Format::BUNDLE_SECTION).map(|code| &code.image).filter(|image| symbol_table::needs_rows(image))
+            part.code_of(Format::BUNDLE_SECTION)
+                .map(|code| &code.image)
+                .filter(|image| symbol_table::needs_rows(image))
         };
         // A member with device functions alone is passed over just the same, and fails the link of those that call it.
         let lacks_table = part.host.symbol_rows.is_empty()
@@ -105,7 +185,10 @@ pub(super) fn list_symbols(job: &Job, piece: &mut Survey) -> Result<()> {
         if unlisted_kernels(part).is_empty() && !(lacks_table && images().next().is_some()) {
             continue;
         }
-        job.step(format!("list the device symbols of {} in .tgtsym", part.location()));
+        job.step(format!(
+            "list the device symbols of {} in .tgtsym",
+            part.location()
+        ));
         let mut rows = part.host.symbol_rows.clone();
         rows.retain(|(target, _)| images().all(|image| image.target() != target));
         for image in images() {

@@ -13,7 +13,9 @@ use crate::edit::{Change, Changes};
 
 pub(super) fn apply(job: &Job, piece: &mut Survey, changes: Changes) -> Result<()> {
     if !changes.is_empty() {
-        let data = changes.apply(&piece.inventory, &mut job.report.borrow_mut().warnings)?.into_region(job.context)?;
+        let data = changes
+            .apply(&piece.inventory, &mut job.report.borrow_mut().warnings)?
+            .into_region(job.context)?;
         *piece = reread(job, piece, data)?;
     }
     Ok(())
@@ -25,19 +27,33 @@ pub(super) fn reread(job: &Job, piece: &Survey, data: Region) -> Result<Survey> 
 
 /// An object of finished code is named after the first member that it serves, and unlike any other.
 pub(super) fn new_member(first: &Part, taken: &mut HashSet<Name>, data: Region) -> Change {
-    let first = Name::from(base_name(first.node.name().map_or(&[], Name::as_bytes))).text().into_owned();
+    let first = Name::from(base_name(first.node.name().map_or(&[], Name::as_bytes)))
+        .text()
+        .into_owned();
     let (stem, extension) = first.rsplit_once('.').unwrap_or((&first, "o"));
-    let suffixes = std::iter::once(String::new()).chain((2..).map(|number: u32| number.to_string()));
-    let mut names = suffixes.map(|suffix| Name::from(format!("{stem}.kernels{suffix}.{extension}")));
-    Change::AddMember(Member::new(names.find(|name| taken.insert(name.clone())).unwrap_or_default(), data))
+    let suffixes =
+        std::iter::once(String::new()).chain((2..).map(|number: u32| number.to_string()));
+    let mut names =
+        suffixes.map(|suffix| Name::from(format!("{stem}.kernels{suffix}.{extension}")));
+    Change::AddMember(Member::new(
+        names
+            .find(|name| taken.insert(name.clone()))
+            .unwrap_or_default(),
+        data,
+    ))
 }
 
 pub(super) fn object(part: &Part) -> Result<Object> {
-    part.node.object()?.ok_or_else(|| Error::refused("this is no ELF or COFF object").within(part.location()))
+    part.node
+        .object()?
+        .ok_or_else(|| Error::refused("this is no ELF or COFF object").within(part.location()))
 }
 
 /// Splits `0..count` into the sets that `links` join, each in order.
-pub(super) fn components(count: usize, links: impl IntoIterator<Item = (usize, usize)>) -> Vec<Vec<usize>> {
+pub(super) fn components(
+    count: usize,
+    links: impl IntoIterator<Item = (usize, usize)>,
+) -> Vec<Vec<usize>> {
     let mut parent: Vec<usize> = (0..count).collect();
     let root = |parent: &mut Vec<usize>, mut item: usize| {
         while parent[item] != item {
@@ -57,5 +73,10 @@ pub(super) fn components(count: usize, links: impl IntoIterator<Item = (usize, u
 
 /// Members by their names, for messages.
 pub(super) fn names<'a>(parts: impl Iterator<Item = &'a Part>) -> String {
-    Name::list(parts.map(|part| part.node.name().cloned().unwrap_or(Name::of_path(part.location().path()))))
+    Name::list(parts.map(|part| {
+        part.node
+            .name()
+            .cloned()
+            .unwrap_or(Name::of_path(part.location().path()))
+    }))
 }

@@ -18,7 +18,9 @@ const LINKERS: [&str; 3] = ["nvJitLink", "cuLinkAdd", "nvvmAddModule"];
 pub(super) type Answers = Vec<Option<Answer>>;
 
 pub(super) fn answers(support: &Support, gpus: &[Gpu]) -> Answers {
-    gpus.iter().map(|gpu| Some(support.verdict(gpu)?.answer())).collect()
+    gpus.iter()
+        .map(|gpu| Some(support.verdict(gpu)?.answer()))
+        .collect()
 }
 
 #[derive(Default)]
@@ -33,22 +35,39 @@ impl ForGpus {
             return Ok(Self::default());
         }
         let support = Support::of(inventory)?;
-        Ok(Self { answers: answers(&support, &options.gpus), unneeded: unneeded(options, inventory, &support)? })
+        Ok(Self {
+            answers: answers(&support, &options.gpus),
+            unneeded: unneeded(options, inventory, &support)?,
+        })
     }
 
     /// The positions of the GPUs for whose vendors the file has code, each with whether any of that may run there.
     pub fn may_run(&self) -> impl Iterator<Item = (usize, bool)> {
-        self.answers.iter().enumerate().filter_map(|(position, answer)| Some((position, (*answer)? != Answer::No)))
+        self.answers
+            .iter()
+            .enumerate()
+            .filter_map(|(position, answer)| Some((position, (*answer)? != Answer::No)))
     }
 }
 
 fn unneeded(options: &Thin, inventory: &Inventory, support: &Support) -> Result<HashSet<Location>> {
-    let mut unneeded: HashSet<_> = support.unneeded(&options.gpus, options.keep_portable).into_iter().collect();
+    let mut unneeded: HashSet<_> = support
+        .unneeded(&options.gpus, options.keep_portable)
+        .into_iter()
+        .collect();
     let is_input = |image: &Image| options.gpus.iter().any(|gpu| is_linker_input(image, gpu));
-    for unit in inventory.units().into_iter().filter(|unit| unit.images().any(is_input)) {
+    for unit in inventory
+        .units()
+        .into_iter()
+        .filter(|unit| unit.images().any(is_input))
+    {
         if links_at_run_time(unit)? {
             for (c, container) in unit.containers.iter().enumerate() {
-                let inputs = container.images.iter().enumerate().filter(|(_, image)| is_input(image));
+                let inputs = container
+                    .images
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, image)| is_input(image));
                 inputs.for_each(|(i, _)| _ = unneeded.remove(&unit.location.at(&[c, i])));
             }
         }
@@ -62,7 +81,9 @@ fn kind(image: &Image) -> Option<Kind> {
 
 /// A linker may prefer PTX to the cubin that the driver would load.
 fn is_linker_input(image: &Image, gpu: &Gpu) -> bool {
-    let (Some(Kind::Ptx), Some(Gpu::Nvidia(code)), Gpu::Nvidia(gpu)) = (kind(image), &image.target.gpu, gpu) else {
+    let (Some(Kind::Ptx), Some(Gpu::Nvidia(code)), Gpu::Nvidia(gpu)) =
+        (kind(image), &image.target.gpu, gpu)
+    else {
         return false;
     };
     code.version == gpu.version || (code.version < gpu.version && code.suffix != Some('a'))
@@ -70,10 +91,19 @@ fn is_linker_input(image: &Image, gpu: &Gpu) -> bool {
 
 /// LTO IR in a linked file has no other use, and gives away a linker that is loaded by name.
 fn links_at_run_time(unit: &Node) -> Result<bool> {
-    let Some(object) = unit.object()?.filter(|object| object.is_linked()) else { return Ok(false) };
-    if unit.images().any(|image| kind(image) == Some(Kind::CudaLto)) {
+    let Some(object) = unit.object()?.filter(|object| object.is_linked()) else {
+        return Ok(false);
+    };
+    if unit
+        .images()
+        .any(|image| kind(image) == Some(Kind::CudaLto))
+    {
         return Ok(true);
     }
     let imports = object.imports()?;
-    Ok(imports.libraries.iter().chain(&imports.symbols).any(|name| LINKERS.iter().any(|linker| name.contains(linker))))
+    Ok(imports
+        .libraries
+        .iter()
+        .chain(&imports.symbols)
+        .any(|name| LINKERS.iter().any(|linker| name.contains(linker))))
 }

@@ -39,12 +39,16 @@ impl Thin {
                 job.require_right_gpu(path)?;
                 new.unwrap_or(old.clone())
             }
-            None => {
-                job.named_file(&edit::editable(Inventory::of(context, path, old.clone())?)?)?.into_region(context)?
-            }
+            None => job
+                .named_file(&edit::editable(Inventory::of(context, path, old.clone())?)?)?
+                .into_region(context)?,
         };
         let mut outcome = job.finish();
         (outcome.total.before, outcome.total.after) = (old.len(), new.len());
-        output.map_or(Ok(()), |output| edit::write(context, (path, old), output, new.into())).map(|()| outcome)
+        output
+            .map_or(Ok(()), |output| {
+                edit::write(context, (path, old), output, new.into())
+            })
+            .map(|()| outcome)
     }
 }

@@ -30,13 +30,27 @@ pub(super) fn last_images(
     entries: &[Entry],
     dropped: &HashSet<Location>,
 ) -> Result<Option<String>> {
-    let modules: Vec<_> = inventory.units().iter().map(|unit| Module::all(&unit.containers, &[])).collect();
+    let modules: Vec<_> = inventory
+        .units()
+        .iter()
+        .map(|unit| Module::all(&unit.containers, &[]))
+        .collect();
     let kernels = |leaf: Leaf| Ok((dropped.contains(&leaf.location), leaf.image.kernels()?));
-    let read = |entry: &Entry| entry.leaves()?.into_iter().map(kernels).collect::<Result<Vec<_>>>();
+    let read = |entry: &Entry| {
+        entry
+            .leaves()?
+            .into_iter()
+            .map(kernels)
+            .collect::<Result<Vec<_>>>()
+    };
     let (mut lost, mut kept, mut still_fat) = (BTreeSet::new(), HashSet::new(), HashSet::new());
-    for (entry, leaves) in entries.iter().zip(examine::each(&inventory.context, entries, read)) {
+    for (entry, leaves) in entries
+        .iter()
+        .zip(examine::each(&inventory.context, entries, read))
+    {
         let (unit, container, _) = entry.place;
-        let module = (entry.image.target.model != Model::Sycl).then(|| Module::position_of(&modules[unit], container));
+        let module = (entry.image.target.model != Model::Sycl)
+            .then(|| Module::position_of(&modules[unit], container));
         for (is_dropped, names) in leaves? {
             let names = names.into_iter().map(|name| (name, unit, module));
             if is_dropped {
@@ -47,11 +61,21 @@ pub(super) fn last_images(
             still_fat.extend((!is_dropped).then_some(unit));
         }
     }
-    let lost: BTreeSet<&Name> = lost.iter().filter(|key| !kept.contains(key)).map(|(name, ..)| name).collect();
-    let emptied = entries.iter().find(|entry| !still_fat.contains(&entry.place.0));
+    let lost: BTreeSet<&Name> = lost
+        .iter()
+        .filter(|key| !kept.contains(key))
+        .map(|(name, ..)| name)
+        .collect();
+    let emptied = entries
+        .iter()
+        .find(|entry| !still_fat.contains(&entry.place.0));
     let what = match lost.len() {
         0 => emptied.map(|entry| entry.member().map_or("the file".into(), Name::to_string)),
-        number => Some(format!("{}: {}", count(number, "kernel"), Name::list(lost.into_iter().map(demangle)))),
+        number => Some(format!(
+            "{}: {}",
+            count(number, "kernel"),
+            Name::list(lost.into_iter().map(demangle))
+        )),
     };
     Ok(what.map(|what| format!("this drops the last image of {what}")))
 }

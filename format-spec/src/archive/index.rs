@@ -23,13 +23,26 @@ pub fn indexed_symbols(data: &Region) -> Result<Option<Vec<Name>>> {
     if is_mach_o(&head) {
         return Err(data.unsupported(0, "the symbols of a Mach-O object cannot be indexed"));
     }
-    let Some(object) = Object::parse_with_head(data, &head)? else { return Ok(None) };
-    let lto_tables: Vec<usize> = object.sections_where(|name| name.starts_with(b".gnu.lto_.symtab")).collect();
+    let Some(object) = Object::parse_with_head(data, &head)? else {
+        return Ok(None);
+    };
+    let lto_tables: Vec<usize> = object
+        .sections_where(|name| name.starts_with(b".gnu.lto_.symtab"))
+        .collect();
     if !lto_tables.is_empty() {
-        let tables = lto_tables.into_iter().map(|table| Ok(gcc_lto_symbols(&object.section_data(table).read_all()?)));
+        let tables = lto_tables
+            .into_iter()
+            .map(|table| Ok(gcc_lto_symbols(&object.section_data(table).read_all()?)));
         return Ok(Some(tables.collect::<Result<Vec<_>>>()?.concat()));
     }
-    Ok(Some(object.symbols()?.into_iter().filter(|symbol| symbol.is_exported()).map(|symbol| symbol.name).collect()))
+    Ok(Some(
+        object
+            .symbols()?
+            .into_iter()
+            .filter(|symbol| symbol.is_exported())
+            .map(|symbol| symbol.name)
+            .collect(),
+    ))
 }
 
 /// A member of an import library defines a pointer, and for code a thunk too.
@@ -42,7 +55,12 @@ fn import_stub(data: &Region, header: &pe::ImportObjectHeader) -> Result<Vec<Nam
         ([b'?', ..], Some(mark)) if is_ec => [&name[..mark], &name[mark + 3..]].concat(),
         _ => name.clone(),
     };
-    let all = [[b"__imp_", &plain[..]].concat(), plain.clone(), [b"__imp_aux_", &plain[..]].concat(), name];
+    let all = [
+        [b"__imp_", &plain[..]].concat(),
+        plain.clone(),
+        [b"__imp_aux_", &plain[..]].concat(),
+        name,
+    ];
     let count = match (header.import_type() == pe::IMPORT_OBJECT_DATA, is_ec) {
         (true, _) => 1,
         (false, false) => 2,
@@ -58,7 +76,9 @@ fn gcc_lto_symbols(mut table: &[u8]) -> Vec<Name> {
     loop {
         let name = until_nul(table);
         let group = until_nul(table.get(name.len() + 1..).unwrap_or_default());
-        let Some((fields, rest)) = table.get(name.len() + group.len() + 2..).and_then(|rest| rest.split_at_checked(14))
+        let Some((fields, rest)) = table
+            .get(name.len() + group.len() + 2..)
+            .and_then(|rest| rest.split_at_checked(14))
         else {
             return names;
         };

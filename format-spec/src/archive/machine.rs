@@ -38,7 +38,12 @@ impl Machine {
     pub fn of_coff(head: &[u8]) -> Option<Self> {
         let machine = match coff::anonymous_header(head) {
             Some(header) => header.machine,
-            None => object::from_bytes::<pe::ImageFileHeader>(head).ok()?.0.machine,
+            None => {
+                object::from_bytes::<pe::ImageFileHeader>(head)
+                    .ok()?
+                    .0
+                    .machine
+            }
         };
         match machine.get(LE) {
             pe::IMAGE_FILE_MACHINE_ARM64X => Some(Self::Arm64X),
@@ -52,7 +57,9 @@ impl Machine {
         if !bitcode::is_bitcode(&head) {
             return Ok(Self::of_coff(&head));
         }
-        Ok(image::parse(Kind::LlvmBitcode, data).ok().and_then(|details| Self::named(&details.arch?)))
+        Ok(image::parse(Kind::LlvmBitcode, data)
+            .ok()
+            .and_then(|details| Self::named(&details.arch?)))
     }
 
     /// Whether a library for this machine has a second index, for the code that x86-64 code can call.

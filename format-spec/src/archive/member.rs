@@ -32,7 +32,12 @@ pub struct Style {
 
 impl Default for Style {
     fn default() -> Self {
-        Self { flavor: Flavor::Gnu, thin: false, indexed: true, hybrid: false }
+        Self {
+            flavor: Flavor::Gnu,
+            thin: false,
+            indexed: true,
+            hybrid: false,
+        }
     }
 }
 
@@ -47,7 +52,12 @@ pub struct Stamp {
 
 impl Default for Stamp {
     fn default() -> Self {
-        Self { date: 0, user: 0, group: 0, mode: 0o644 }
+        Self {
+            date: 0,
+            user: 0,
+            group: 0,
+            mode: 0o644,
+        }
     }
 }
 
@@ -62,21 +72,33 @@ pub struct Member {
 
 impl Member {
     pub fn new(name: Name, data: Region) -> Self {
-        Self { name, data, stamp: Stamp::default() }
+        Self {
+            name,
+            data,
+            stamp: Stamp::default(),
+        }
     }
 }
 
 /// Each name as users select it: `x.o`, then `x.o#2` for the second of that name.
 pub fn selectors<'a>(names: impl IntoIterator<Item = &'a Name>) -> Vec<Name> {
     let mut seen: HashMap<&Name, u32> = HashMap::new();
-    let select = |name| match *seen.entry(name).and_modify(|count| *count += 1).or_insert(1) {
+    let select = |name| match *seen
+        .entry(name)
+        .and_modify(|count| *count += 1)
+        .or_insert(1)
+    {
         1 => Name::clone(name),
-        count => [name.as_bytes(), format!("#{count}").as_bytes()].concat().into(),
+        count => [name.as_bytes(), format!("#{count}").as_bytes()]
+            .concat()
+            .into(),
     };
     names.into_iter().map(select).collect()
 }
 
 /// A member's name without the folders that thin and COFF archives keep in it.
 pub fn base_name(name: &[u8]) -> &[u8] {
-    name.rsplit(|byte| b"/\\".contains(byte)).next().unwrap_or(name)
+    name.rsplit(|byte| b"/\\".contains(byte))
+        .next()
+        .unwrap_or(name)
 }

@@ -18,9 +18,14 @@ pub fn is_archive(head: &[u8]) -> bool {
 
 pub fn decode(data: &Region) -> Result<Archive> {
     let cache = ReadCache::new(data.reader());
-    let bad_header = |offset| data.damaged(offset, "an archive member's header is cut short or invalid");
-    let file = ArchiveFile::parse(&cache)
-        .map_err(|_| data.damaged(8, "the archive's index or name table is cut short or invalid"))?;
+    let bad_header =
+        |offset| data.damaged(offset, "an archive member's header is cut short or invalid");
+    let file = ArchiveFile::parse(&cache).map_err(|_| {
+        data.damaged(
+            8,
+            "the archive's index or name table is cut short or invalid",
+        )
+    })?;
     let budget = Budget::for_size(data.len());
     let (mut members, mut end, mut last_start) = (Vec::new(), MAGIC.len() as u64, 0);
     for member in file.members() {
@@ -30,24 +35,53 @@ pub fn decode(data: &Region) -> Result<Archive> {
         let (start, size) = member.file_range();
         let contents = match member.is_thin() {
             true => Region::new(member.size(), Elsewhere),
-            false => data.slice(start, size, "the member").map_err(|error| error.in_member(Some(&name)))?,
+            false => data
+                .slice(start, size, "the member")
+                .map_err(|error| error.in_member(Some(&name)))?,
         };
-        (end, last_start) =
-            if member.is_thin() { (end + HEADER_SIZE, 0) } else { ((start + size).next_multiple_of(2), start) };
-        let [date, user, group, mode] =
-            [member.date(), member.uid(), member.gid(), member.mode()].map(Option::unwrap_or_default);
+        (end, last_start) = if member.is_thin() {
+            (end + HEADER_SIZE, 0)
+        } else {
+            ((start + size).next_multiple_of(2), start)
+        };
+        let [date, user, group, mode] = [member.date(), member.uid(), member.gid(), member.mode()]
+            .map(Option::unwrap_or_default);
         // Microsoft's further tables, such as `/<XFGHASHMAP>/`, describe the members and are none themselves.
         if !(name.starts_with(b"/<") && name.ends_with(b">/")) {
-            members.push(Member { name, data: contents, stamp: Stamp { date, user, group, mode } });
+            members.push(Member {
+                name,
+                data: contents,
+                stamp: Stamp {
+                    date,
+                    user,
+                    group,
+                    mode,
+                },
+            });
         }
-        limits::check("the number of members", members.len() as u64, limits::ENTRIES)?;
+        limits::check(
+            "the number of members",
+            members.len() as u64,
+            limits::ENTRIES,
+        )?;
     }
-    let index = file.symbols().map_err(|_| data.damaged(8, "the archive's index is cut short or invalid"))?;
+    let index = file
+        .symbols()
+        .map_err(|_| data.damaged(8, "the archive's index is cut short or invalid"))?;
     let indexed = index.is_some();
     // An archive that was cut between two members shows it only here.
-    let beyond_members = |offset: u64| offset >= data.len() || (!file.is_thin() && offset >= last_start);
-    if index.into_iter().flatten().flatten().any(|symbol| beyond_members(symbol.offset().0)) {
-        return Err(data.damaged(data.len(), "the archive's index lists members beyond its end"));
+    let beyond_members =
+        |offset: u64| offset >= data.len() || (!file.is_thin() && offset >= last_start);
+    if index
+        .into_iter()
+        .flatten()
+        .flatten()
+        .any(|symbol| beyond_members(symbol.offset().0))
+    {
+        return Err(data.damaged(
+            data.len(),
+            "the archive's index lists members beyond its end",
+        ));
     }
     let flavor = match file.kind() {
         ArchiveKind::Bsd | ArchiveKind::Bsd64 => Flavor::Bsd,
@@ -56,7 +90,15 @@ pub fn decode(data: &Region) -> Result<Archive> {
         _ => Flavor::Gnu,
     };
     let hybrid = flavor == Flavor::Coff && has_ec_index(data)?;
-    Ok(Archive { style: Style { flavor, thin: file.is_thin(), indexed, hybrid }, members })
+    Ok(Archive {
+        style: Style {
+            flavor,
+            thin: file.is_thin(),
+            indexed,
+            hybrid,
+        },
+        members,
+    })
 }
 
 /// It follows the two other indexes, and the table of names if there is one.
@@ -64,8 +106,13 @@ fn has_ec_index(data: &Region) -> Result<bool> {
     let mut rest = data.skip(MAGIC.len() as u64);
     for _ in 0..3 {
         let head = rest.head(HEADER_SIZE)?;
-        let Ok((header, _)) = object::from_bytes::<object::archive::Header>(&head) else { break };
-        let size: u64 = String::from_utf8_lossy(&header.size).trim().parse().unwrap_or_default();
+        let Ok((header, _)) = object::from_bytes::<object::archive::Header>(&head) else {
+            break;
+        };
+        let size: u64 = String::from_utf8_lossy(&header.size)
+            .trim()
+            .parse()
+            .unwrap_or_default();
         rest = rest.skip(HEADER_SIZE + size.next_multiple_of(2));
         if rest.starts_with(EC_INDEX)? {
             return Ok(true);
@@ -79,6 +126,8 @@ struct Elsewhere;
 
 impl Source for Elsewhere {
     fn read_at(&self, _: u64, _: &mut [u8]) -> Result<()> {
-        Err(Error::unsupported("a thin archive's member lies in a file of its own"))
+        Err(Error::unsupported(
+            "a thin archive's member lies in a file of its own",
+        ))
     }
 }

@@ -29,7 +29,11 @@ struct Row {
 impl Format {
     pub const BUNDLE: Self = Self {
         name: "clang-bundle",
-        signature: Some(Signature { matches: |head| head.starts_with(MAGIC), decode, kind: Kind::ClangBundle }),
+        signature: Some(Signature {
+            matches: |head| head.starts_with(MAGIC),
+            decode,
+            kind: Kind::ClangBundle,
+        }),
         sections: &[HIP_SECTION],
         encode,
         may_be_empty: true,
@@ -38,27 +42,49 @@ impl Format {
 }
 
 pub(super) fn decode(data: &Region) -> Result<Container> {
-    let count = data.record::<U64>(MAGIC.len() as u64, "the bundle's header")?.get();
-    data.slice(HEADER_SIZE, count.saturating_mul(ROW_SIZE), format_args!("the table of {count} entries"))?;
-    limits::check("the number of entries", count, limits::ENTRIES).map_err(|error| data.locate(24, error))?;
+    let count = data
+        .record::<U64>(MAGIC.len() as u64, "the bundle's header")?
+        .get();
+    data.slice(
+        HEADER_SIZE,
+        count.saturating_mul(ROW_SIZE),
+        format_args!("the table of {count} entries"),
+    )?;
+    limits::check("the number of entries", count, limits::ENTRIES)
+        .map_err(|error| data.locate(24, error))?;
     let (mut images, mut table_end, mut id_bytes) = (Vec::new(), HEADER_SIZE, 0);
     for _ in 0..count {
         let row: Row = data.record(table_end, "a bundle entry")?;
         let id = data.slice(table_end + ROW_SIZE, row.id_size.get(), "a target id")?;
         id_bytes += id.len();
-        limits::check("the length of the target ids", id_bytes, limits::NAME_BYTES * 64)
-            .map_err(|error| id.locate(0, error))?;
+        limits::check(
+            "the length of the target ids",
+            id_bytes,
+            limits::NAME_BYTES * 64,
+        )
+        .map_err(|error| id.locate(0, error))?;
         let target = crate::Name::from(id.read_all()?);
-        let image = data.slice(row.offset.get(), row.size.get(), format_args!("the image for {target}"))?;
+        let image = data.slice(
+            row.offset.get(),
+            row.size.get(),
+            format_args!("the image for {target}"),
+        )?;
         images.push(Image::new(target, image));
         table_end += ROW_SIZE + id.len();
     }
     let table = data.take(table_end);
     refuse_overlaps(images.iter().map(|image| &image.data).chain([&table]))?;
     let offsets = || images.iter().map(|image| image.data.start() - data.start());
-    let end = images.iter().map(|image| image.data.end() - data.start()).fold(table_end, u64::max);
+    let end = images
+        .iter()
+        .map(|image| image.data.end() - data.start())
+        .fold(table_end, u64::max);
     let packed = end == table_end + images.iter().map(|image| image.data.len()).sum::<u64>();
-    let alignment = (!packed).then(|| 1 << offsets().fold(PAGE, |bits, offset| bits | offset).trailing_zeros());
+    let alignment = (!packed).then(|| {
+        1 << offsets()
+            .fold(PAGE, |bits, offset| bits | offset)
+            .trailing_zeros()
+    });
     let mut container = Container::new(Format::BUNDLE, images).stored_in(data.take(end));
     container.options.alignment = alignment;
     Ok(container)
@@ -68,11 +94,24 @@ fn encode(container: &Container) -> Result<Region> {
     let (images, alignment) = (&container.images, container.options.alignment.unwrap_or(1));
     let mut table = MAGIC.to_vec();
     table.u64(images.len() as u64);
-    let mut offset = HEADER_SIZE + images.iter().map(|image| ROW_SIZE + image.target.id.len() as u64).sum::<u64>();
+    let mut offset = HEADER_SIZE
+        + images
+            .iter()
+            .map(|image| ROW_SIZE + image.target.id.len() as u64)
+            .sum::<u64>();
     for image in images {
         offset = offset.next_multiple_of(alignment.max(1));
         let [size, id_size] = [image.data.len(), image.target.id.len() as u64].map(U64::new);
-        table.raw(Row { offset: offset.into(), size, id_size }.as_bytes()).raw(&image.target.id);
+        table
+            .raw(
+                Row {
+                    offset: offset.into(),
+                    size,
+                    id_size,
+                }
+                .as_bytes(),
+            )
+            .raw(&image.target.id);
         offset += image.data.len();
     }
     let mut plan = Plan::default();

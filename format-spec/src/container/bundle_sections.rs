@@ -29,21 +29,30 @@ pub fn host_marker(target: Name) -> Container {
 }
 
 pub fn container(image: Image) -> Container {
-    Container { section: Some(section_name(&image.target.id)), ..Container::new(Format::BUNDLE_SECTION, vec![image]) }
+    Container {
+        section: Some(section_name(&image.target.id)),
+        ..Container::new(Format::BUNDLE_SECTION, vec![image])
+    }
 }
 
 fn find(object: &Object, contents: &mut Contents) -> Result<()> {
     let has_registered_images = !contents.containers.is_empty();
     let sections = object.sections_where(|name| name.starts_with(bundle::MAGIC));
-    let sections: Vec<usize> =
-        sections.filter(|&index| !(has_registered_images && object.sections[index].loaded)).collect();
+    let sections: Vec<usize> = sections
+        .filter(|&index| !(has_registered_images && object.sections[index].loaded))
+        .collect();
     // A relocatable link joins sections of one name, so the host markers count the objects that went into it.
     let mut merged = 0;
-    for &index in
-        sections.iter().filter(|&&index| object.sections[index].name[bundle::MAGIC.len()..].starts_with(b"host-"))
+    for &index in sections
+        .iter()
+        .filter(|&&index| object.sections[index].name[bundle::MAGIC.len()..].starts_with(b"host-"))
     {
         let marker = object.section_data(index);
-        merged += if marker.len() == 1 || marker.skip_zeros(0)? == marker.len() { marker.len() } else { 1 };
+        merged += if marker.len() == 1 || marker.skip_zeros(0)? == marker.len() {
+            marker.len()
+        } else {
+            1
+        };
     }
     for index in sections {
         let (section, data) = (&object.sections[index], object.section_data(index));
@@ -55,14 +64,27 @@ fn find(object: &Object, contents: &mut Contents) -> Result<()> {
                     "{merged} fat objects were merged, and the images for {} cannot be told apart",
                     whole.target
                 );
-                let parts = image::split(&data)?
-                    .ok_or_else(|| data.unsupported(0, cause).hint("use the objects from before `ld -r`"))?;
-                images = parts.into_iter().map(|part| Image::new(whole.target.id.clone(), part)).collect();
+                let parts = image::split(&data)?.ok_or_else(|| {
+                    data.unsupported(0, cause)
+                        .hint("use the objects from before `ld -r`")
+                })?;
+                images = parts
+                    .into_iter()
+                    .map(|part| Image::new(whole.target.id.clone(), part))
+                    .collect();
                 Ok(())
             });
         }
-        let format = if object.is_linked() && section.loaded { Format::IMAGE_TABLE } else { Format::BUNDLE_SECTION };
-        contents.containers.push(Container::new(format, images).stored_in(data).placed(object, index));
+        let format = if object.is_linked() && section.loaded {
+            Format::IMAGE_TABLE
+        } else {
+            Format::BUNDLE_SECTION
+        };
+        contents.containers.push(
+            Container::new(format, images)
+                .stored_in(data)
+                .placed(object, index),
+        );
     }
     Ok(())
 }
@@ -83,6 +105,8 @@ fn split_row(row: &[u8]) -> Option<(Name, Name)> {
 }
 
 pub fn encode_symbols(rows: &[(Name, Name)]) -> Region {
-    let parts = rows.iter().flat_map(|(target, symbol)| [target.as_bytes(), b".", symbol, b"\0"]);
+    let parts = rows
+        .iter()
+        .flat_map(|(target, symbol)| [target.as_bytes(), b".", symbol, b"\0"]);
     parts.flatten().copied().collect::<Vec<u8>>().into()
 }

@@ -26,7 +26,11 @@ const JOB_BYTES: u32 = 4 << 20;
 impl Format {
     /// Decodes to the bundle inside, with its compression among the options.
     pub(super) const COMPRESSED_BUNDLE: Self = Self {
-        signature: Some(Signature { matches: |head| head.starts_with(MAGIC), decode, kind: Kind::ClangBundle }),
+        signature: Some(Signature {
+            matches: |head| head.starts_with(MAGIC),
+            decode,
+            kind: Kind::ClangBundle,
+        }),
         sections: &[],
         ..Self::BUNDLE
     };
@@ -49,7 +53,12 @@ fn decode(data: &Region) -> Result<Container> {
         1 => 20,
         2 => 24,
         3 => 32,
-        _ => return Err(data.unsupported(4, format!("compressed bundles of version {version} are not known"))),
+        _ => {
+            return Err(data.unsupported(
+                4,
+                format!("compressed bundles of version {version} are not known"),
+            ));
+        }
     };
     let method = match header.method.get() {
         0 => Method::Zlib,
@@ -60,13 +69,19 @@ fn decode(data: &Region) -> Result<Container> {
     let [total, raw_size] = match version {
         1 => {
             let raw_size = data.record::<U32>(sizes, WHAT)?.into();
-            [header_size + stream::stored_len(&data.skip(header_size), method, raw_size)?, raw_size]
+            [
+                header_size + stream::stored_len(&data.skip(header_size), method, raw_size)?,
+                raw_size,
+            ]
         }
         2 => data.record::<[U32; 2]>(sizes, WHAT)?.map(u64::from),
         _ => data.record::<[U64; 2]>(sizes, WHAT)?.map(u64::from),
     };
     if total <= header_size {
-        return Err(data.damaged(8, "the compressed bundle claims to be no longer than its header"));
+        return Err(data.damaged(
+            8,
+            "the compressed bundle claims to be no longer than its header",
+        ));
     }
     let stored = data.slice(0, total, "the compressed bundle")?;
     let raw = stream::decompressed(stored.skip(header_size), method, raw_size, Check::Md5(hash))?;
@@ -78,9 +93,17 @@ fn decode(data: &Region) -> Result<Container> {
     };
     stream::release(&raw);
     let mut container = inner?.stored_in(stored);
-    let table = container.images.iter().map(|image| 24 + image.target().len() as u64).sum();
-    limits::check("the size of the bundle's table", table, limits::compressed_table_bytes(total))
-        .map_err(|error| data.locate(0, error))?;
+    let table = container
+        .images
+        .iter()
+        .map(|image| 24 + image.target().len() as u64)
+        .sum();
+    limits::check(
+        "the size of the bundle's table",
+        table,
+        limits::compressed_table_bytes(total),
+    )
+    .map_err(|error| data.locate(0, error))?;
     container.options.compression = Some(Compression::new(Some(version), raw_size));
     Ok(container)
 }
@@ -90,13 +113,18 @@ fn header(version: u16, total: u64, raw_size: u64, hash: [u8; 8]) -> Result<Vec<
     header.u16(version).u16(1);
     match version {
         1 | 2 if total.max(raw_size) > u32::MAX.into() => {
-            let cause = format!("a compressed bundle of version {version} cannot hold more than 4 GiB");
+            let cause =
+                format!("a compressed bundle of version {version} cannot hold more than 4 GiB");
             return Err(Error::refused(cause).hint("ask for version 3"));
         }
         1 => header.u32(raw_size as u32),
         2 => header.u32(total as u32).u32(raw_size as u32),
         3 => header.u64(total).u64(raw_size),
-        _ => return Err(Error::refused(format!("compressed bundles have the versions 1 to 3, not {version}"))),
+        _ => {
+            return Err(Error::refused(format!(
+                "compressed bundles have the versions 1 to 3, not {version}"
+            )));
+        }
     }
     .raw(&hash);
     Ok(header)
@@ -114,9 +142,14 @@ pub fn encode(
 ) -> Result<()> {
     let failed = |error| Error::io("write", &error);
     let start = output.stream_position().map_err(failed)?;
-    output.write_all(&header(compression.version, 0, raw.len(), [0; 8])?).map_err(failed)?;
+    output
+        .write_all(&header(compression.version, 0, raw.len(), [0; 8])?)
+        .map_err(failed)?;
     let mut encoder = zstd::Encoder::new(&mut *output, compression.level).map_err(failed)?;
-    let mut parameters = vec![CParameter::EnableLongDistanceMatching(true), CParameter::WindowLog(WINDOW_LOG)];
+    let mut parameters = vec![
+        CParameter::EnableLongDistanceMatching(true),
+        CParameter::WindowLog(WINDOW_LOG),
+    ];
     if compression.level <= default_level() {
         // On machine code this saves a fifth of the time, and costs one percent in size.
         parameters.extend([
@@ -126,10 +159,18 @@ pub fn encode(
         ]);
     }
     if raw.len() >= THREADED_BYTES {
-        parameters.extend([CParameter::NbWorkers(threads as u32), CParameter::JobSize(JOB_BYTES)]);
+        parameters.extend([
+            CParameter::NbWorkers(threads as u32),
+            CParameter::JobSize(JOB_BYTES),
+        ]);
     }
-    parameters.into_iter().try_for_each(|parameter| encoder.set_parameter(parameter)).map_err(failed)?;
-    encoder.set_pledged_src_size(Some(raw.len())).map_err(failed)?;
+    parameters
+        .into_iter()
+        .try_for_each(|parameter| encoder.set_parameter(parameter))
+        .map_err(failed)?;
+    encoder
+        .set_pledged_src_size(Some(raw.len()))
+        .map_err(failed)?;
     let mut hasher = Md5::default();
     for offset in (0..raw.len()).step_by(CHUNK as usize) {
         let chunk = Arc::new(raw.skip(offset).head(CHUNK)?);
@@ -141,11 +182,16 @@ pub fn encode(
     stream::verify(raw)?;
     let end = output.stream_position().map_err(failed)?;
     let header = header(compression.version, end - start, raw.len(), hasher.finish())?;
-    output.seek(SeekFrom::Start(start)).and_then(|_| output.write_all(&header)).map_err(failed)?;
+    output
+        .seek(SeekFrom::Start(start))
+        .and_then(|_| output.write_all(&header))
+        .map_err(failed)?;
     output.seek(SeekFrom::Start(end)).map(drop).map_err(failed)
 }
 
 /// One zstd frame that states its size, as SYCL stores a compressed image.
 pub fn zstd_frame(data: &Region) -> Result<Region> {
-    Ok(zstd::bulk::compress(&data.to_vec()?, 10).map_err(|error| Error::io("compress", &error))?.into())
+    Ok(zstd::bulk::compress(&data.to_vec()?, 10)
+        .map_err(|error| Error::io("compress", &error))?
+        .into())
 }

@@ -27,15 +27,26 @@ const ONE_ARCHITECTURE: u64 = 0x10_0000;
 const ONE_FAMILY: u64 = 0x20_0000;
 /// From `sm_100` on, a cubin also holds a form that the driver can adapt to the GPU.
 const ADAPTABLE: u64 = 0x100_0000;
-const METHODS: [(u64, Method); 3] = [(ZSTD, Method::Zstd), (LZ4, Method::Lz4), (ZLIB, Method::Zlib)];
+const METHODS: [(u64, Method); 3] = [
+    (ZSTD, Method::Zstd),
+    (LZ4, Method::Lz4),
+    (ZLIB, Method::Zlib),
+];
 const FIXED: u64 = size_of::<EntryHeader>() as u64;
 const USUAL_LEVEL: i32 = 3;
 
 impl Format {
     pub const CUDA_FATBIN: Self = Self {
-        signature: Some(Signature { matches: |head| head.starts_with(&MAGIC), decode, kind: Kind::CudaFatbin }),
+        signature: Some(Signature {
+            matches: |head| head.starts_with(&MAGIC),
+            decode,
+            kind: Kind::CudaFatbin,
+        }),
         sections: &[".nv_fatbin", ".nv_fatb", RELOCATABLE_SECTION],
-        hidden: Some(Hidden { needle: b"\x50\xed\x55\xba\x01\0\x10\0", decode: decode_hidden }),
+        hidden: Some(Hidden {
+            needle: b"\x50\xed\x55\xba\x01\0\x10\0",
+            decode: decode_hidden,
+        }),
         encode,
         feeds_device_link: true,
         may_be_empty: true,
@@ -73,8 +84,12 @@ pub struct EntryHeader {
 
 impl EntryHeader {
     pub fn of(image: &Image) -> Option<Self> {
-        let Attributes::Cuda { header } = &image.attributes else { return None };
-        Self::read_from_prefix(header).ok().map(|(header, _)| header)
+        let Attributes::Cuda { header } = &image.attributes else {
+            return None;
+        };
+        Self::read_from_prefix(header)
+            .ok()
+            .map(|(header, _)| header)
     }
 
     pub fn kind(&self) -> Kind {
@@ -105,37 +120,71 @@ impl EntryHeader {
             Kind::CudaLto => "lto",
             _ => "sm",
         };
-        let suffix = [(ONE_ARCHITECTURE, "a"), (ONE_FAMILY, "f")].into_iter().find(|(flag, _)| self.has(*flag));
-        format!("{prefix}_{}{}", self.architecture, suffix.map_or("", |(_, letter)| letter))
+        let suffix = [(ONE_ARCHITECTURE, "a"), (ONE_FAMILY, "f")]
+            .into_iter()
+            .find(|(flag, _)| self.has(*flag));
+        format!(
+            "{prefix}_{}{}",
+            self.architecture,
+            suffix.map_or("", |(_, letter)| letter)
+        )
     }
 
     /// Obfuscated entries are left as they are stored.
     pub fn method(&self) -> Option<Method> {
-        METHODS.into_iter().find(|(flag, _)| self.has(*flag) && !self.has(OBFUSCATED)).map(|(_, method)| method)
+        METHODS
+            .into_iter()
+            .find(|(flag, _)| self.has(*flag) && !self.has(OBFUSCATED))
+            .map(|(_, method)| method)
     }
 
     /// PTX comes without its terminator and padding, as `cuobjdump` gives it.
     fn image(&self, payload: &Region) -> Result<Region> {
         let is_text = self.kind() == Kind::Ptx && !self.has(OBFUSCATED);
         let Some(method) = self.method() else {
-            let tail = if is_text { payload.skip(payload.len().saturating_sub(256)).read_all()? } else { Vec::new() };
-            return Ok(payload.take(payload.len() - tail.iter().rev().take_while(|&&byte| byte == 0).count() as u64));
+            let tail = if is_text {
+                payload.skip(payload.len().saturating_sub(256)).read_all()?
+            } else {
+                Vec::new()
+            };
+            return Ok(payload.take(
+                payload.len() - tail.iter().rev().take_while(|&&byte| byte == 0).count() as u64,
+            ));
         };
         let stored = payload.slice(0, self.compressed_size.into(), "the compressed image")?;
         let size = self.raw_size.get();
         // Up to CUDA 10.1 the text has no terminator. An LZ4 block ends with its last bytes as they are.
-        let is_terminated =
-            is_text && (method != Method::Lz4 || stored.skip(stored.len().saturating_sub(1)).starts_with(&[0])?);
-        let image =
-            stream::decompressed(stored, method, size, if is_terminated { Check::FinalNul } else { Check::Nothing })?;
+        let is_terminated = is_text
+            && (method != Method::Lz4
+                || stored
+                    .skip(stored.len().saturating_sub(1))
+                    .starts_with(&[0])?);
+        let image = stream::decompressed(
+            stored,
+            method,
+            size,
+            if is_terminated {
+                Check::FinalNul
+            } else {
+                Check::Nothing
+            },
+        )?;
         Ok(image.take(size.saturating_sub(is_terminated.into())))
     }
 }
 
 fn decode(data: &Region) -> Result<Container> {
-    let Header { version, header_size, size, .. } = data.record(0, "the fatbin's header")?;
+    let Header {
+        version,
+        header_size,
+        size,
+        ..
+    } = data.record(0, "the fatbin's header")?;
     if version != 1 || header_size < 16 {
-        return Err(data.unsupported(4, format!("fatbins of version {version} and with this header are not known")));
+        return Err(data.unsupported(
+            4,
+            format!("fatbins of version {version} and with this header are not known"),
+        ));
     }
     let entries = data.slice(header_size.into(), size.get(), "the fatbin")?;
     let (mut images, mut offset) = (Vec::new(), 0);
@@ -143,17 +192,32 @@ fn decode(data: &Region) -> Result<Container> {
         let entry: EntryHeader = entries.record(offset, "a fatbin entry")?;
         let header_size = u64::from(entry.header_size);
         if !(FIXED..limits::NAME_BYTES).contains(&header_size) {
-            return Err(entries.damaged(offset + 4, format!("a fatbin entry claims a header of {header_size} bytes")));
+            return Err(entries.damaged(
+                offset + 4,
+                format!("a fatbin entry claims a header of {header_size} bytes"),
+            ));
         }
-        let header = [entry.as_bytes(), &entries.read(offset + FIXED, header_size - FIXED, "a fatbin entry")?].concat();
+        let header = [
+            entry.as_bytes(),
+            &entries.read(offset + FIXED, header_size - FIXED, "a fatbin entry")?,
+        ]
+        .concat();
         let payload = entries.slice(offset + header_size, entry.padded_size.get(), "the image")?;
         offset += header_size + payload.len();
         let image = Image::new(entry.target(), entry.image(&payload)?);
-        images.push(Image { stored: Some(payload), ..image.with(Attributes::Cuda { header }) });
-        limits::check("the number of entries", images.len() as u64, limits::ENTRIES)
-            .map_err(|error| entries.locate(offset, error))?;
+        images.push(Image {
+            stored: Some(payload),
+            ..image.with(Attributes::Cuda { header })
+        });
+        limits::check(
+            "the number of entries",
+            images.len() as u64,
+            limits::ENTRIES,
+        )
+        .map_err(|error| entries.locate(offset, error))?;
     }
-    Ok(Container::new(Format::CUDA_FATBIN, images).stored_in(data.take(entries.end() - data.start())))
+    Ok(Container::new(Format::CUDA_FATBIN, images)
+        .stored_in(data.take(entries.end() - data.start())))
 }
 
 /// Eight bytes may be chance, but not entries that chain exactly to the stated end.
@@ -177,14 +241,25 @@ fn encode(container: &Container) -> Result<Region> {
         entries.copy(image.as_stored());
         entries.pad_to(end);
     }
-    let header = Header { magic: MAGIC, version: 1.into(), header_size: 16.into(), size: entries.offset().into() };
-    Ok(plan::join([&header.as_bytes().to_vec().into(), &entries.finish()]))
+    let header = Header {
+        magic: MAGIC,
+        version: 1.into(),
+        header_size: 16.into(),
+        size: entries.offset().into(),
+    };
+    Ok(plan::join([
+        &header.as_bytes().to_vec().into(),
+        &entries.finish(),
+    ]))
 }
 
 fn header_of(image: &Image) -> Result<(EntryHeader, &[u8])> {
     match (EntryHeader::of(image), &image.attributes) {
         (Some(entry), Attributes::Cuda { header }) => Ok((entry, header)),
-        _ => Err(Error::refused(format!("{} is no entry of a CUDA fatbin", image.target))),
+        _ => Err(Error::refused(format!(
+            "{} is no entry of a CUDA fatbin",
+            image.target
+        ))),
     }
 }
 
@@ -193,14 +268,22 @@ pub fn stored_with(image: &Image, method: Option<Method>, level: i32) -> Result<
     let (mut entry, header) = header_of(image)?;
     let mut stored = image.data.clone();
     if !entry.has(OBFUSCATED) {
-        stored = plan::join([&stored, &vec![0; usize::from(entry.kind() == Kind::Ptx)].into()]);
+        stored = plan::join([
+            &stored,
+            &vec![0; usize::from(entry.kind() == Kind::Ptx)].into(),
+        ]);
         (entry.compressed_size, entry.raw_size) = (0.into(), 0.into());
         entry.flags &= !(ZLIB | LZ4 | ZSTD);
-        if let Some((flag, method)) = METHODS.into_iter().find(|(_, known)| Some(*known) == method) {
+        if let Some((flag, method)) = METHODS
+            .into_iter()
+            .find(|(_, known)| Some(*known) == method)
+        {
             entry.raw_size.set(stored.len());
-            stored =
-                compress(&stored.read_all()?, method, level).map_err(|error| Error::io("compress", &error))?.into();
-            let size = u32::try_from(stored.len()).map_err(|_| Error::unsupported("a fatbin entry passes 4 GiB"))?;
+            stored = compress(&stored.read_all()?, method, level)
+                .map_err(|error| Error::io("compress", &error))?
+                .into();
+            let size = u32::try_from(stored.len())
+                .map_err(|_| Error::unsupported("a fatbin entry passes 4 GiB"))?;
             (entry.compressed_size, entry.flags) = (size.into(), entry.flags | flag);
         }
     }
@@ -216,7 +299,11 @@ pub fn stored_with(image: &Image, method: Option<Method>, level: i32) -> Result<
 /// The entry stored with zstd, unless that is no smaller than it is now.
 pub fn recompressed(image: &Image, level: i32) -> Result<Image> {
     let new = stored_with(image, Some(Method::Zstd), level)?;
-    Ok(if new.as_stored().len() < image.as_stored().len() { new } else { image.clone() })
+    Ok(if new.as_stored().len() < image.as_stored().len() {
+        new
+    } else {
+        image.clone()
+    })
 }
 
 fn compress(raw: &[u8], method: Method, level: i32) -> std::io::Result<Vec<u8>> {
@@ -224,7 +311,8 @@ fn compress(raw: &[u8], method: Method, level: i32) -> std::io::Result<Vec<u8>> 
         Method::Zstd => zstd::bulk::compress(raw, level),
         Method::Lz4 => Ok(lz4_flex::block::compress(raw)),
         Method::Zlib => {
-            let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::default());
+            let mut encoder =
+                flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::default());
             encoder.write_all(raw).and_then(|()| encoder.finish())
         }
     }
@@ -237,15 +325,28 @@ pub fn entry(target: &Target, data: Region) -> Result<Image> {
 
 /// `image` as an entry of the fatbin that holds `neighbours`: for their host, and compressed as its like are there.
 pub fn beside(image: &Image, neighbours: &[Image]) -> Result<Image> {
-    let new = if EntryHeader::of(image).is_some() { image.clone() } else { entry(&image.target, image.data.clone())? };
+    let new = if EntryHeader::of(image).is_some() {
+        image.clone()
+    } else {
+        entry(&image.target, image.data.clone())?
+    };
     let (mut entry, header) = header_of(&new)?;
     let others = || neighbours.iter().filter_map(EntryHeader::of);
-    let Some(model) = others().find(|other| other.kind == entry.kind).or(others().next()) else {
+    let Some(model) = others()
+        .find(|other| other.kind == entry.kind)
+        .or(others().next())
+    else {
         return stored_with(&new, entry.method(), USUAL_LEVEL);
     };
-    entry.flags.set(entry.flags.get() & !HOSTS | model.flags.get() & HOSTS);
+    entry
+        .flags
+        .set(entry.flags.get() & !HOSTS | model.flags.get() & HOSTS);
     let header = [entry.as_bytes(), &header[FIXED as usize..]].concat();
-    stored_with(&new.with(Attributes::Cuda { header }), model.method(), USUAL_LEVEL)
+    stored_with(
+        &new.with(Attributes::Cuda { header }),
+        model.method(),
+        USUAL_LEVEL,
+    )
 }
 
 /// `old` with other bytes. Its name, its options for the JIT and its compression stay.
@@ -254,7 +355,10 @@ pub fn replaced(old: &Image, data: Region) -> Result<Image> {
     let new = match entry.kind() {
         Kind::Ptx | Kind::Cubin => described(&old.target, data, Some((entry, header)))?,
         _ => {
-            let cause = format!("the image for {} is in a form that only NVIDIA's tools write", old.target);
+            let cause = format!(
+                "the image for {} is in a form that only NVIDIA's tools write",
+                old.target
+            );
             return Err(Error::refused(cause).hint("build the fatbin again with nvcc"));
         }
     };
@@ -263,12 +367,19 @@ pub fn replaced(old: &Image, data: Region) -> Result<Image> {
 
 /// The bytes of `header` that a pair of offset and size names.
 fn field(header: &[u8], [offset, size]: [U32; 2]) -> &[u8] {
-    header.get(offset.get() as usize..).and_then(|rest| rest.get(..size.get() as usize)).unwrap_or_default()
+    header
+        .get(offset.get() as usize..)
+        .and_then(|rest| rest.get(..size.get() as usize))
+        .unwrap_or_default()
 }
 
 fn options_in(entry: EntryHeader, header: &[u8]) -> Vec<u8> {
-    let rest = header.get(entry.options.get() as usize..).filter(|_| entry.options != 0).unwrap_or_default();
-    <[U32; 2]>::read_from_prefix(rest).map_or(Vec::new(), |(place, _)| field(header, place).to_vec())
+    let rest = header
+        .get(entry.options.get() as usize..)
+        .filter(|_| entry.options != 0)
+        .unwrap_or_default();
+    <[U32; 2]>::read_from_prefix(rest)
+        .map_or(Vec::new(), |(place, _)| field(header, place).to_vec())
 }
 
 /// The options with which the driver is to compile a PTX entry.
@@ -277,26 +388,60 @@ pub fn jit_options(image: &Image) -> Vec<u8> {
 }
 
 fn described(target: &Target, data: Region, old: Option<(EntryHeader, &[u8])>) -> Result<Image> {
-    let (kind, mut entry) = (crate::image::kind(&data, &data.head(512)?), EntryHeader::new_zeroed());
-    let wanted = if target.parts().processor.starts_with("compute_") { Kind::Ptx } else { Kind::Cubin };
-    let (Some(Gpu::Nvidia(Nvidia { version, suffix })), true) = (&target.gpu, kind == wanted) else {
-        let cause = format!("a CUDA fatbin cannot hold {} as {target}", kind.name());
-        return Err(Error::refused(cause).hint("it takes a cubin as sm_90 or the like, and PTX as compute_90"));
+    let (kind, mut entry) = (
+        crate::image::kind(&data, &data.head(512)?),
+        EntryHeader::new_zeroed(),
+    );
+    let wanted = if target.parts().processor.starts_with("compute_") {
+        Kind::Ptx
+    } else {
+        Kind::Cubin
     };
-    let kept = old.map_or(WIDE_ADDRESSES | LINUX, |(old, _)| old.flags.get() & !(OBFUSCATED | ADAPTABLE));
-    let tie = [('a', ONE_ARCHITECTURE), ('f', ONE_FAMILY)].into_iter().find(|(letter, _)| Some(*letter) == *suffix);
+    let (Some(Gpu::Nvidia(Nvidia { version, suffix })), true) = (&target.gpu, kind == wanted)
+    else {
+        let cause = format!("a CUDA fatbin cannot hold {} as {target}", kind.name());
+        return Err(Error::refused(cause)
+            .hint("it takes a cubin as sm_90 or the like, and PTX as compute_90"));
+    };
+    let kept = old.map_or(WIDE_ADDRESSES | LINUX, |(old, _)| {
+        old.flags.get() & !(OBFUSCATED | ADAPTABLE)
+    });
+    let tie = [('a', ONE_ARCHITECTURE), ('f', ONE_FAMILY)]
+        .into_iter()
+        .find(|(letter, _)| Some(*letter) == *suffix);
     entry.flags.set(kept | tie.map_or(0, |(_, flag)| flag));
     (entry.version, entry.architecture) = (0x101.into(), (*version).into());
-    let (mut options, [major, minor]) = (None, if kind == Kind::Ptx { ptx_version(&data)? } else { [1, 8] });
-    (entry.kind, entry.major, entry.minor) = (if kind == Kind::Ptx { 1 } else { 2 }.into(), major.into(), minor.into());
+    let (mut options, [major, minor]) = (
+        None,
+        if kind == Kind::Ptx {
+            ptx_version(&data)?
+        } else {
+            [1, 8]
+        },
+    );
+    (entry.kind, entry.major, entry.minor) = (
+        if kind == Kind::Ptx { 1 } else { 2 }.into(),
+        major.into(),
+        minor.into(),
+    );
     if kind == Kind::Ptx {
         options = Some(old.map_or(Vec::new(), |(old, header)| options_in(old, header)));
     } else if let Some(cubin) = Object::parse(&data)? {
-        let [abi] = data.array(object::elf::ELFMAG.len() as u64 + 4, "the cubin's ABI version")?;
+        let [abi] = data.array(
+            object::elf::ELFMAG.len() as u64 + 4,
+            "the cubin's ABI version",
+        )?;
         entry.minor.set(abi.into());
-        if cubin.sections_where(|name| name.starts_with(b".nv.merc.")).next().is_some() {
+        if cubin
+            .sections_where(|name| name.starts_with(b".nv.merc."))
+            .next()
+            .is_some()
+        {
             entry.flags |= ADAPTABLE;
-            options = cubin.find_section(".nv.compat").map(|index| cubin.section_data(index).read_all()).transpose()?;
+            options = cubin
+                .find_section(".nv.compat")
+                .map(|index| cubin.section_data(index).read_all())
+                .transpose()?;
         }
     }
     let mut tail = Vec::new();
@@ -306,17 +451,25 @@ fn described(target: &Target, data: Region, old: Option<(EntryHeader, &[u8])>) -
         tail.resize((tail.len() + 1).next_multiple_of(8), 0);
         place
     };
-    if let Some(name) = old.map(|(old, header)| field(header, old.name)).filter(|name| !name.is_empty()) {
+    if let Some(name) = old
+        .map(|(old, header)| field(header, old.name))
+        .filter(|name| !name.is_empty())
+    {
         entry.name = append(&mut tail, name);
     }
     if let Some(options) = options {
         entry.options.set((FIXED as usize + tail.len()) as u32);
         tail.extend([entry.options + 8, U32::new(options.len() as u32)].as_bytes());
         // In a cubin's entry, an empty string that the size leaves out comes first.
-        append(&mut tail, &[&[0][..usize::from(kind == Kind::Cubin)], &options].concat());
+        append(
+            &mut tail,
+            &[&[0][..usize::from(kind == Kind::Cubin)], &options].concat(),
+        );
     }
     entry.header_size.set((FIXED as usize + tail.len()) as u32);
-    let image = Image::new(entry.target(), data).with(Attributes::Cuda { header: [entry.as_bytes(), &tail].concat() });
+    let image = Image::new(entry.target(), data).with(Attributes::Cuda {
+        header: [entry.as_bytes(), &tail].concat(),
+    });
     stored_with(&image, None, 0)
 }
 
@@ -324,7 +477,14 @@ fn described(target: &Target, data: Region, old: Option<(EntryHeader, &[u8])>) -
 fn ptx_version(data: &Region) -> Result<[u16; 2]> {
     let head = data.head(512)?;
     let text = String::from_utf8_lossy(&head);
-    let number = text.lines().find_map(|line| line.trim().strip_prefix(".version")?.split_whitespace().next());
+    let number = text.lines().find_map(|line| {
+        line.trim()
+            .strip_prefix(".version")?
+            .split_whitespace()
+            .next()
+    });
     let parse = |(major, minor): (&str, &str)| Some([major.parse().ok()?, minor.parse().ok()?]);
-    number.and_then(|number| parse(number.split_once('.')?)).ok_or_else(|| data.damaged(0, "the PTX states no version"))
+    number
+        .and_then(|number| parse(number.split_once('.')?))
+        .ok_or_else(|| data.damaged(0, "the PTX states no version"))
 }

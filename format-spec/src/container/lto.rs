@@ -17,7 +17,10 @@ const SIGNS: [&str; 7] = [
 ];
 
 impl Format {
-    pub(super) const IN_GCC_LTO: Self = Self { find: Some(find), ..Self::UNDECODED };
+    pub(super) const IN_GCC_LTO: Self = Self {
+        find: Some(find),
+        ..Self::UNDECODED
+    };
 }
 
 fn shows_signs(names: &Region) -> Result<bool> {

@@ -24,4 +24,6 @@ pub mod whole;
 pub use self::attributes::Attributes;
 pub use self::gcc::{GCC_KERNEL_TABLE, GCC_TARGET};
 pub use self::registry::{decode_all, scan, signature};
-pub use self::types::{Compression, Container, Contents, Format, Hidden, Image, Options, Signature};
+pub use self::types::{
+    Compression, Container, Contents, Format, Hidden, Image, Options, Signature,
+};

@@ -48,7 +48,11 @@ struct Row {
 
 impl Format {
     pub const OFFLOAD_BINARY: Self = Self {
-        signature: Some(Signature { matches: |head| head.starts_with(&MAGIC), decode, kind: Kind::OffloadBinary }),
+        signature: Some(Signature {
+            matches: |head| head.starts_with(&MAGIC),
+            decode,
+            kind: Kind::OffloadBinary,
+        }),
         sections: &[SECTION, ".llvm.offloading.relocatable", SYCL_SECTION],
         encode,
         one_target_each: true,
@@ -58,15 +62,27 @@ impl Format {
 }
 
 /// The numbers that LLVM 21 and later give the programming models. Before, HIP was 3.
-const KINDS: [(Model, u16); 6] =
-    [(Model::None, 0), (Model::OpenMp, 1), (Model::Cuda, 2), (Model::Hip, 4), (Model::Hip, 3), (Model::Sycl, 8)];
+const KINDS: [(Model, u16); 6] = [
+    (Model::None, 0),
+    (Model::OpenMp, 1),
+    (Model::Cuda, 2),
+    (Model::Hip, 4),
+    (Model::Hip, 3),
+    (Model::Sycl, 8),
+];
 
 pub fn offload_kind(model: Model) -> Option<u16> {
-    KINDS.iter().find(|(known, _)| *known == model).map(|(_, kind)| *kind)
+    KINDS
+        .iter()
+        .find(|(known, _)| *known == model)
+        .map(|(_, kind)| *kind)
 }
 
 pub fn model_of(offload_kind: u16) -> Model {
-    KINDS.iter().find(|(_, kind)| *kind == offload_kind).map_or(Model::None, |(model, _)| *model)
+    KINDS
+        .iter()
+        .find(|(_, kind)| *kind == offload_kind)
+        .map_or(Model::None, |(model, _)| *model)
 }
 
 /// The file extensions of the image kinds, by number.
@@ -93,32 +109,62 @@ impl OffloadEntry {
         })?;
         // The linker wrapper compares triples as text, so the user's spelling stays.
         let id = id.text();
-        let triple = id[parts.prefix.len() + 1..].split(':').next().unwrap_or_default().trim_end_matches('-');
-        let triple = triple.strip_suffix(parts.processor).unwrap_or(triple).trim_end_matches('-');
-        let device =
-            if parts.processor.is_empty() && target.model == Model::Sycl { "generic".into() } else { parts.device() };
-        let strings = vec![("arch".into(), device.into()), ("triple".into(), triple.into())];
-        Ok(Self { image_kind: image_kind(kind), offload_kind, flags: 0, strings })
+        let triple = id[parts.prefix.len() + 1..]
+            .split(':')
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches('-');
+        let triple = triple
+            .strip_suffix(parts.processor)
+            .unwrap_or(triple)
+            .trim_end_matches('-');
+        let device = if parts.processor.is_empty() && target.model == Model::Sycl {
+            "generic".into()
+        } else {
+            parts.device()
+        };
+        let strings = vec![
+            ("arch".into(), device.into()),
+            ("triple".into(), triple.into()),
+        ];
+        Ok(Self {
+            image_kind: image_kind(kind),
+            offload_kind,
+            flags: 0,
+            strings,
+        })
     }
 
     pub fn get(&self, key: &str) -> Option<&Name> {
-        self.strings.iter().find(|(stored, _)| *stored == key).map(|(_, value)| value)
+        self.strings
+            .iter()
+            .find(|(stored, _)| *stored == key)
+            .map(|(_, value)| value)
     }
 
     pub fn model(&self) -> Model {
-        let is_spir =
-            self.get("triple").is_some_and(|triple| triple.starts_with(b"spir64") || triple.starts_with(b"spir-"));
+        let is_spir = self
+            .get("triple")
+            .is_some_and(|triple| triple.starts_with(b"spir64") || triple.starts_with(b"spir-"));
         // Before LLVM 21, Intel's fork gave 4 to SYCL.
-        if self.offload_kind == 4 && is_spir { Model::Sycl } else { model_of(self.offload_kind) }
+        if self.offload_kind == 4 && is_spir {
+            Model::Sycl
+        } else {
+            model_of(self.offload_kind)
+        }
     }
 
     /// Spelled as a bundle would spell it.
     pub fn target(&self) -> Name {
         let triple = self.get("triple").cloned().unwrap_or_default();
         let mut id = [self.model().name().as_bytes(), b"-", &triple].concat();
-        if let Some(device) = self.get("arch").filter(|device| !device.is_empty() && **device != "generic") {
+        if let Some(device) = self
+            .get("arch")
+            .filter(|device| !device.is_empty() && **device != "generic")
+        {
             let fields = triple.split(|&byte| byte == b'-').count();
-            id.raw(&b"----"[..5_usize.saturating_sub(fields).max(1)]).raw(device);
+            id.raw(&b"----"[..5_usize.saturating_sub(fields).max(1)])
+                .raw(device);
         }
         id.into()
     }
@@ -130,29 +176,53 @@ fn decode(data: &Region) -> Result<Container> {
     let (count, row_words) = match header.version.get() {
         1 => (1, 2),
         2 => (header.entry_count.get(), 3),
-        version => return Err(data.unsupported(4, format!("offload binaries of version {version} are not known"))),
+        version => {
+            return Err(data.unsupported(
+                4,
+                format!("offload binaries of version {version} are not known"),
+            ));
+        }
     };
     let data = data.slice(0, header.size.get(), "the offload binary")?;
     data.slice(0, HEADER_SIZE, "the offload binary's header")?;
-    data.slice(header.entries.get(), count.saturating_mul(ENTRY_SIZE), "the table of entries")?;
-    limits::check("the number of entries", count, limits::ENTRIES).map_err(|error| data.locate(24, error))?;
+    data.slice(
+        header.entries.get(),
+        count.saturating_mul(ENTRY_SIZE),
+        "the table of entries",
+    )?;
+    limits::check("the number of entries", count, limits::ENTRIES)
+        .map_err(|error| data.locate(24, error))?;
     let (budget, mut images) = (Budget::for_size(data.len()), Vec::new());
     for offset in (0..count).map(|index| header.entries.get() + index * ENTRY_SIZE) {
         let row: Row = data.record(offset, "an entry")?;
         let size = row.string_count.get().saturating_mul(row_words as u64 * 8);
         let table = data.read(row.strings.get(), size, "an entry's table of strings")?;
         let mut strings = Vec::new();
-        for words in <[U64]>::ref_from_bytes(&table).unwrap_or_default().chunks_exact(row_words) {
+        for words in <[U64]>::ref_from_bytes(&table)
+            .unwrap_or_default()
+            .chunks_exact(row_words)
+        {
             let key = data.c_string(words[0].get(), "a key")?;
             let value = match words.get(2) {
                 Some(size) => data.read(words[1].get(), size.get(), "a value"),
                 None => data.c_string(words[1].get(), "a value"),
             }?;
-            budget.spend((key.len() + value.len()) as u64 + 256).map_err(|error| data.locate(offset, error))?;
+            budget
+                .spend((key.len() + value.len()) as u64 + 256)
+                .map_err(|error| data.locate(offset, error))?;
             strings.push((key.into(), value.into()));
         }
-        let (image_kind, offload_kind, flags) = (row.image_kind.get(), row.offload_kind.get(), row.flags.get());
-        let entry = OffloadEntry { image_kind, offload_kind, flags, strings };
+        let (image_kind, offload_kind, flags) = (
+            row.image_kind.get(),
+            row.offload_kind.get(),
+            row.flags.get(),
+        );
+        let entry = OffloadEntry {
+            image_kind,
+            offload_kind,
+            flags,
+            strings,
+        };
         if header.version == 1 || flags & METADATA_ONLY == 0 {
             let image = data.slice(row.image.get(), row.image_size.get(), "the image")?;
             images.push(Image::new(entry.target(), image).with(Attributes::Offload(entry)));
@@ -165,7 +235,11 @@ fn decode(data: &Region) -> Result<Container> {
 
 /// LLVM sorts strings by their tails, so that one which ends another shares its bytes.
 fn string_table(entry: &OffloadEntry) -> (Vec<u8>, HashMap<&Name, u64>) {
-    let mut strings: Vec<&Name> = entry.strings.iter().flat_map(|(key, value)| [key, value]).collect();
+    let mut strings: Vec<&Name> = entry
+        .strings
+        .iter()
+        .flat_map(|(key, value)| [key, value])
+        .collect();
     strings.sort_by(|a, b| b.iter().rev().cmp(a.iter().rev()));
     let (mut table, mut offsets, mut previous) = (vec![0], HashMap::new(), &[][..]);
     for string in strings {
@@ -173,7 +247,14 @@ fn string_table(entry: &OffloadEntry) -> (Vec<u8>, HashMap<&Name, u64>) {
             table.c_string(string);
             previous = string;
         }
-        offsets.insert(string, if string.is_empty() { 0 } else { (table.len() - string.len() - 1) as u64 });
+        offsets.insert(
+            string,
+            if string.is_empty() {
+                0
+            } else {
+                (table.len() - string.len() - 1) as u64
+            },
+        );
     }
     (table, offsets)
 }
@@ -184,10 +265,19 @@ fn encode(container: &Container) -> Result<Region> {
     for image in &container.images {
         let entry = match &image.attributes {
             Attributes::Offload(entry) => entry.clone(),
-            _ if image.data.starts_with(&cuda::MAGIC)? => OffloadEntry::for_target(&image.target, Kind::CudaFatbin)?,
-            _ => OffloadEntry::for_target(&image.target, image::kind(&image.data, &image.data.head(512)?))?,
+            _ if image.data.starts_with(&cuda::MAGIC)? => {
+                OffloadEntry::for_target(&image.target, Kind::CudaFatbin)?
+            }
+            _ => OffloadEntry::for_target(
+                &image.target,
+                image::kind(&image.data, &image.data.head(512)?),
+            )?,
         };
-        if entry.strings.iter().any(|(key, value)| key.contains("\0") || value.contains("\0")) {
+        if entry
+            .strings
+            .iter()
+            .any(|(key, value)| key.contains("\0") || value.contains("\0"))
+        {
             return Err(Error::unsupported(
                 "this entry has binary values, which an offload binary of version 1 cannot hold",
             ));
@@ -206,10 +296,19 @@ fn encode(container: &Container) -> Result<Region> {
             image: image_start.into(),
             image_size: image.data.len().into(),
         };
-        let mut head = Header { magic: MAGIC, version: 1.into(), size, entries, entry_count }.as_bytes().to_vec();
+        let mut head = Header {
+            magic: MAGIC,
+            version: 1.into(),
+            size,
+            entries,
+            entry_count,
+        }
+        .as_bytes()
+        .to_vec();
         head.raw(row.as_bytes());
         for (key, value) in &entry.strings {
-            head.u64(table_start + offsets[key]).u64(table_start + offsets[value]);
+            head.u64(table_start + offsets[key])
+                .u64(table_start + offsets[value]);
         }
         head.raw(&table).align(8);
         plan.bytes(&head);

@@ -42,7 +42,10 @@ impl<'de> Deserialize<'de> for Format {
 
 /// That of the container that starts with `head`.
 pub fn signature(head: &[u8]) -> Option<Signature> {
-    FORMATS.iter().filter_map(|format| format.signature).find(|signature| (signature.matches)(head))
+    FORMATS
+        .iter()
+        .filter_map(|format| format.signature)
+        .find(|signature| (signature.matches)(head))
 }
 
 /// Reads headers and tables, and no image. `head` is the start of `data`.
@@ -52,12 +55,23 @@ pub fn scan(data: &Region, head: &[u8]) -> Contents {
         if signature(head).is_some() {
             return decode_each(data, |container| contents.containers.push(container));
         }
-        let object = if image::device_kind(head).is_some() { None } else { Object::parse_with_head(data, head)? };
+        let object = if image::device_kind(head).is_some() {
+            None
+        } else {
+            Object::parse_with_head(data, head)?
+        };
         match &object {
-            Some(object) => FORMATS.iter().for_each(|format| find(format, object, contents)),
+            Some(object) => FORMATS
+                .iter()
+                .for_each(|format| find(format, object, contents)),
             None => contents.containers.extend(bare_image(data)?),
         }
-        let place = |container: &Container| container.origin.as_ref().map(|(section, range)| (*section, range.start));
+        let place = |container: &Container| {
+            container
+                .origin
+                .as_ref()
+                .map(|(section, range)| (*section, range.start))
+        };
         contents.containers.sort_by_key(place);
         contents.object = object;
         Ok(())
@@ -66,33 +80,60 @@ pub fn scan(data: &Region, head: &[u8]) -> Contents {
 }
 
 fn find(format: &Format, object: &Object, contents: &mut Contents) {
-    let is_own = |stored: &Name| format.sections.iter().any(|name| object.name_is(stored, name));
+    let is_own = |stored: &Name| {
+        format
+            .sections
+            .iter()
+            .any(|name| object.name_is(stored, name))
+    };
     for index in object.sections_where(is_own) {
         for data in around_registered_images(object.section_data(index), &contents.containers) {
             contents.attempt(|contents| {
-                if object.sections[index].name == offload::SYCL_SECTION && signature(&data.head(64)?).is_none() {
-                    contents
-                        .containers
-                        .push(whole::whole(Format::UNDECODED, Model::Sycl.name(), data).placed(object, index));
+                if object.sections[index].name == offload::SYCL_SECTION
+                    && signature(&data.head(64)?).is_none()
+                {
+                    contents.containers.push(
+                        whole::whole(Format::UNDECODED, Model::Sycl.name(), data)
+                            .placed(object, index),
+                    );
                     return Ok(());
                 }
-                decode_each(&data, |found| contents.containers.push(found.placed(object, index)))
+                decode_each(&data, |found| {
+                    contents.containers.push(found.placed(object, index))
+                })
             });
         }
     }
-    format.find.into_iter().for_each(|find| contents.attempt(|contents| find(object, contents)));
+    format
+        .find
+        .into_iter()
+        .for_each(|find| contents.attempt(|contents| find(object, contents)));
 }
 
 /// Upstream's SYCL puts bare images into a section that otherwise holds containers.
 fn around_registered_images(section: Region, found: &[Container]) -> Vec<Region> {
-    let registered = found.iter().take_while(|container| container.format == Format::SYCL_REGISTRATION);
-    let images = registered.flat_map(|container| &container.images).map(Image::as_stored);
-    let is_inside =
-        |image: &&Region| image.same_source(&section) && (section.start()..section.end()).contains(&image.start());
-    let mut taken: Vec<_> = images.filter(is_inside).map(|image| (image.start(), image.end())).collect();
+    let registered = found
+        .iter()
+        .take_while(|container| container.format == Format::SYCL_REGISTRATION);
+    let images = registered
+        .flat_map(|container| &container.images)
+        .map(Image::as_stored);
+    let is_inside = |image: &&Region| {
+        image.same_source(&section) && (section.start()..section.end()).contains(&image.start())
+    };
+    let mut taken: Vec<_> = images
+        .filter(is_inside)
+        .map(|image| (image.start(), image.end()))
+        .collect();
     taken.sort_unstable();
-    let (starts, ends) = (taken.iter().map(|image| image.1), taken.iter().map(|image| image.0));
-    let gaps = [section.start()].into_iter().chain(starts).zip(ends.chain([section.end()]));
+    let (starts, ends) = (
+        taken.iter().map(|image| image.1),
+        taken.iter().map(|image| image.0),
+    );
+    let gaps = [section.start()]
+        .into_iter()
+        .chain(starts)
+        .zip(ends.chain([section.end()]));
     gaps.filter(|(start, end)| start < end)
         .map(|(start, end)| section.skip(start - section.start()).take(end - start))
         .collect()
@@ -107,17 +148,26 @@ fn bare_image(data: &Region) -> Result<Option<Container>> {
         Kind::Zebin | Kind::IntelGpuLegacy | Kind::IntelGpuArchive => "spir64_gen".into(),
         Kind::CpuAot => "spir64_x86_64".into(),
         Kind::Cubin | Kind::Ptx => "nvptx64".into(),
-        Kind::AmdCodeObject => image::parse(kind, data)?.devices.pop().unwrap_or("amdgcn".into()),
+        Kind::AmdCodeObject => image::parse(kind, data)?
+            .devices
+            .pop()
+            .unwrap_or("amdgcn".into()),
         Kind::LlvmBitcode => match image::parse(kind, data).map(|details| details.arch) {
             Err(fault) if fault.kind() == ErrorKind::Damaged => return Err(fault),
-            Ok(Some(arch)) if Arch::of(&arch).is_spir() || matches!(Arch::of(&arch), Arch::Amdgcn | Arch::Nvptx) => {
+            Ok(Some(arch))
+                if Arch::of(&arch).is_spir()
+                    || matches!(Arch::of(&arch), Arch::Amdgcn | Arch::Nvptx) =>
+            {
                 arch
             }
             _ => return lto::in_bitcode(data),
         },
         _ => return Ok(None),
     };
-    Ok(Some(Container::new(Format::BARE, vec![Image::new(target, data.clone())]).stored_in(data.clone())))
+    Ok(Some(
+        Container::new(Format::BARE, vec![Image::new(target, data.clone())])
+            .stored_in(data.clone()),
+    ))
 }
 
 /// Decodes containers that follow one another, with or without zeros between them.
@@ -126,12 +176,17 @@ fn decode_each(data: &Region, mut found: impl FnMut(Container)) -> Result<()> {
     while offset < data.len() {
         let rest = data.skip(offset);
         let Some(Signature { decode, .. }) = signature(&rest.head(64)?) else {
-            return Err(rest.damaged(0, "a container should start here, but the bytes match no known format"));
+            return Err(rest.damaged(
+                0,
+                "a container should start here, but the bytes match no known format",
+            ));
         };
         let container = decode(&rest)?;
         entries += container.images.len().max(1) as u64;
-        limits::check("the number of images", entries, limits::ENTRIES).map_err(|error| rest.locate(0, error))?;
-        offset = data.skip_zeros(offset + container.stored.as_ref().map_or(rest.len(), Region::len))?;
+        limits::check("the number of images", entries, limits::ENTRIES)
+            .map_err(|error| rest.locate(0, error))?;
+        offset =
+            data.skip_zeros(offset + container.stored.as_ref().map_or(rest.len(), Region::len))?;
         found(container);
     }
     Ok(())

@@ -26,14 +26,22 @@ impl Writer {
     }
 
     /// Both ends of a table; an empty one has null pointers.
-    fn rows<T>(&mut self, rows: Vec<T>, mut put: impl FnMut(&mut Table, T)) -> [Option<Address>; 2] {
+    fn rows<T>(
+        &mut self,
+        rows: Vec<T>,
+        mut put: impl FnMut(&mut Table, T),
+    ) -> [Option<Address>; 2] {
         let begin = if rows.is_empty() { None } else { self.here() };
         rows.into_iter().for_each(|row| put(&mut self.0, row));
         [begin, begin.map(|_| (0, self.0.bytes.len() as u64))]
     }
 
     fn entries(&mut self, record: &Record) -> [Option<Address>; 2] {
-        let rows = record.entries.iter().map(|entry| (self.string(&entry.name), entry)).collect();
+        let rows = record
+            .entries
+            .iter()
+            .map(|entry| (self.string(&entry.name), entry))
+            .collect();
         self.rows(rows, |table, (name, entry)| {
             if record.wide_entries {
                 table.bytes.u64(0).u16(1).u16(8).u32(entry.flags);
@@ -51,7 +59,11 @@ impl Writer {
 
     fn properties(&mut self, set: &PropertySet) -> [Option<Address>; 2] {
         let rows = set.properties.iter().map(|property| {
-            let value = if property.bytes.is_empty() { None } else { self.here() };
+            let value = if property.bytes.is_empty() {
+                None
+            } else {
+                self.here()
+            };
             // The runtime reads some values as C strings, although they are stored without an end.
             self.0.bytes.c_string(&property.bytes);
             (self.string(&property.name), value, property)
@@ -60,11 +72,14 @@ impl Writer {
         self.rows(rows, |table, (name, value, property)| {
             table.pointer(name);
             table.pointer(value);
-            table.bytes.u64(property.kind.into()).u64(if value.is_some() {
-                property.bytes.len() as u64
-            } else {
-                property.integer
-            });
+            table
+                .bytes
+                .u64(property.kind.into())
+                .u64(if value.is_some() {
+                    property.bytes.len() as u64
+                } else {
+                    property.integer
+                });
         })
     }
 
@@ -76,19 +91,26 @@ impl Writer {
         version: u16,
         image: [Option<Address>; 2],
     ) -> Vec<Option<Address>> {
-        let mut pointers =
-            [target, &record.compile_options, &record.link_options].map(|text| self.string(text)).to_vec();
+        let mut pointers = [target, &record.compile_options, &record.link_options]
+            .map(|text| self.string(text))
+            .to_vec();
         if version < 3 {
-            pointers.extend(self.rows(record.manifest.clone(), |table, byte| table.bytes.push(byte)));
+            pointers.extend(self.rows(record.manifest.clone(), |table, byte| {
+                table.bytes.push(byte)
+            }));
         }
         pointers.extend(image);
         pointers.extend(self.entries(record));
-        let sets = record.property_sets.iter().map(|set| (self.string(&set.name), self.properties(set))).collect();
-        pointers.extend(
-            self.rows(sets, |table, (name, [begin, end])| {
-                [name, begin, end].into_iter().for_each(|to| table.pointer(to))
-            }),
-        );
+        let sets = record
+            .property_sets
+            .iter()
+            .map(|set| (self.string(&set.name), self.properties(set)))
+            .collect();
+        pointers.extend(self.rows(sets, |table, (name, [begin, end])| {
+            [name, begin, end]
+                .into_iter()
+                .for_each(|to| table.pointer(to))
+        }));
         pointers
     }
 }
@@ -99,14 +121,24 @@ impl Writer {
 /// library would take such a section for an input of its device link.
 pub fn registration(images: &[Image], version: u16, in_library: bool) -> Result<Startup> {
     let count = u16::try_from(images.len()).ok().filter(|&count| count > 0);
-    let count = count
-        .ok_or_else(|| Error::refused(format!("one registration holds 1 to 65535 images, not {}", images.len())))?;
-    let (mut writer, mut image_table) = (Writer(Table::new(".data.rel.ro")), Table::new(IMAGE_TABLE));
+    let count = count.ok_or_else(|| {
+        Error::refused(format!(
+            "one registration holds 1 to 65535 images, not {}",
+            images.len()
+        ))
+    })?;
+    let (mut writer, mut image_table) =
+        (Writer(Table::new(".data.rel.ro")), Table::new(IMAGE_TABLE));
     let (mut payloads, mut records) = (Vec::<(Name, Plan)>::new(), Vec::new());
     for image in images {
         let target = image.target.id.splitn(2, |&byte| byte == b'-').nth(1);
-        let (Some(record), Some(target), Model::Sycl) = (image.record(), target, image.target.model) else {
-            return Err(Error::refused(format!("the image for {} has no SYCL registration record", image.target)));
+        let (Some(record), Some(target), Model::Sycl) =
+            (image.record(), target, image.target.model)
+        else {
+            return Err(Error::refused(format!(
+                "the image for {} has no SYCL registration record",
+                image.target
+            )));
         };
         let stored = match (&image.stored, record.format) {
             (Some(frame), COMPRESSED) => frame.clone(),
@@ -118,7 +150,10 @@ pub fn registration(images: &[Image], version: u16, in_library: bool) -> Result<
         } else {
             bundle_sections::section_name(&image.target.id)
         };
-        let section = payloads.iter().position(|(found, _)| *found == name).unwrap_or(payloads.len());
+        let section = payloads
+            .iter()
+            .position(|(found, _)| *found == name)
+            .unwrap_or(payloads.len());
         payloads.extend((section == payloads.len()).then(|| (name, Plan::default())));
         let payload = &mut payloads[section].1;
         payload.align(16);
@@ -135,8 +170,13 @@ pub fn registration(images: &[Image], version: u16, in_library: bool) -> Result<
     let Writer(mut table) = writer;
     let descriptor = (0, table.bytes.align(8));
     table.bytes.u16(1).u16(count).u32(0);
-    [first_record, None, None].into_iter().for_each(|to| table.pointer(to));
-    let payloads = payloads.into_iter().map(|(name, plan)| (name, plan.finish())).collect();
+    [first_record, None, None]
+        .into_iter()
+        .for_each(|to| table.pointer(to));
+    let payloads = payloads
+        .into_iter()
+        .map(|(name, plan)| (name, plan.finish()))
+        .collect();
     Ok(Startup {
         loan: None,
         tables: vec![table, image_table],
@@ -156,9 +196,14 @@ pub fn anchors_if_pure<'a>(
     let (defined, needed): (Vec<_>, Vec<_>) = globals.partition(|symbol| symbol.defined);
     let pure = Platform::exactly(object).is_some()
         && containers.all(|container| container.format == Format::SYCL_REGISTRATION)
-        && defined.iter().all(|symbol| symbol.name.starts_with(ANCHOR_PREFIX.as_bytes()))
+        && defined
+            .iter()
+            .all(|symbol| symbol.name.starts_with(ANCHOR_PREFIX.as_bytes()))
         && needed.iter().all(|symbol| {
-            [REGISTER, UNREGISTER, "atexit", "_GLOBAL_OFFSET_TABLE_"].iter().any(|name| symbol.name == *name)
+            [REGISTER, UNREGISTER, "atexit", "_GLOBAL_OFFSET_TABLE_"]
+                .iter()
+                .any(|name| symbol.name == *name)
         });
-    Ok((pure && !object.is_linked()).then(|| defined.into_iter().map(|symbol| symbol.name).collect()))
+    Ok((pure && !object.is_linked())
+        .then(|| defined.into_iter().map(|symbol| symbol.name).collect()))
 }

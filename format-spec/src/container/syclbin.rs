@@ -13,7 +13,11 @@ const MODULE_SIZE: u64 = 32;
 
 impl Format {
     pub(super) const SYCLBIN: Self = Self {
-        signature: Some(Signature { matches: |head| head.starts_with(b"IBYS"), decode, kind: Kind::SyclBin }),
+        signature: Some(Signature {
+            matches: |head| head.starts_with(b"IBYS"),
+            decode,
+            kind: Kind::SyclBin,
+        }),
         encode: |_| Err(Error::unsupported("a SYCLBIN is read, and not written")),
         ..Self::named("syclbin")
     };
@@ -44,22 +48,37 @@ struct Row {
 fn decode(data: &Region) -> Result<Container> {
     let header: Header = data.record(0, "the SYCLBIN's header")?;
     if header.version != 1 {
-        return Err(data.unsupported(4, format!("SYCLBIN files of version {} are not known", header.version)));
+        return Err(data.unsupported(
+            4,
+            format!("SYCLBIN files of version {} are not known", header.version),
+        ));
     }
     let (portable, row_size) = (u64::from(header.portable_images), size_of::<Row>() as u64);
     let count = portable + u64::from(header.native_images);
-    limits::check("the number of images", count, limits::ENTRIES).map_err(|error| data.locate(12, error))?;
+    limits::check("the number of images", count, limits::ENTRIES)
+        .map_err(|error| data.locate(12, error))?;
     let rows = size_of::<Header>() as u64 + u64::from(header.modules) * MODULE_SIZE;
-    let metadata = data.slice(rows + count * row_size, header.metadata_size.get(), "the SYCLBIN's metadata")?;
+    let metadata = data.slice(
+        rows + count * row_size,
+        header.metadata_size.get(),
+        "the SYCLBIN's metadata",
+    )?;
     let start = (metadata.end() - data.start()).next_multiple_of(8);
     let table = data.slice(start, header.images_size.get(), "the SYCLBIN's images")?;
     let image = |index| {
         let row: Row = data.record(rows + index * row_size, "an image's header")?;
         let image = table.slice(row.offset.get(), row.size.get(), "the image")?;
         let is_for_cpu = crate::image::device_kind(&image.head(64)?) == Some(Kind::CpuAot);
-        let native = if is_for_cpu { "spir64_x86_64" } else { "spir64_gen" };
+        let native = if is_for_cpu {
+            "spir64_x86_64"
+        } else {
+            "spir64_gen"
+        };
         let triple = if index < portable { "spir64" } else { native };
-        Ok(Image::new(Target::of(Model::Sycl, triple.as_bytes()).id, image))
+        Ok(Image::new(
+            Target::of(Model::Sycl, triple.as_bytes()).id,
+            image,
+        ))
     };
     let images = (0..count).map(image).collect::<Result<Vec<_>>>()?;
     refuse_overlaps(images.iter().map(|image| &image.data))?;

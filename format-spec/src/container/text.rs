@@ -10,7 +10,11 @@ const COMMENTS: [&str; 3] = ["//", "#", ";"];
 impl Format {
     pub const TEXT_BUNDLE: Self = Self {
         name: Self::BUNDLE.name,
-        signature: Some(Signature { matches: is_text_bundle, decode, kind: Kind::Opaque }),
+        signature: Some(Signature {
+            matches: is_text_bundle,
+            decode,
+            kind: Kind::Opaque,
+        }),
         encode,
         ..Self::named("text-bundle")
     };
@@ -21,7 +25,9 @@ fn marker(comment: &str, side: &str) -> Vec<u8> {
 }
 
 fn comment(head: &[u8]) -> Option<&'static str> {
-    COMMENTS.into_iter().find(|comment| head.starts_with(&marker(comment, "START")))
+    COMMENTS
+        .into_iter()
+        .find(|comment| head.starts_with(&marker(comment, "START")))
 }
 
 pub(super) fn is_text_bundle(head: &[u8]) -> bool {
@@ -44,7 +50,8 @@ fn offsets(data: &Region, marker: &[u8]) -> Result<Vec<u64>> {
 /// The id on the line at `offset`.
 fn id_at(data: &Region, offset: u64) -> Result<Name> {
     let line = data.skip(offset).head(1024)?;
-    let end = memchr::memchr(b'\n', &line).ok_or_else(|| data.damaged(offset, "a bundle's marker line has no end"))?;
+    let end = memchr::memchr(b'\n', &line)
+        .ok_or_else(|| data.damaged(offset, "a bundle's marker line has no end"))?;
     Ok(line[..end].into())
 }
 
@@ -60,12 +67,20 @@ pub fn decode_with(data: &Region, comment: &str) -> Result<Container> {
         let target = id_at(data, start + start_marker.len() as u64)?;
         let text = start + (start_marker.len() + target.len() + 1) as u64;
         let end = ends.get(ends.partition_point(|&end| end < text)).copied();
-        let end = end.ok_or_else(|| data.damaged(start, format!("the text for {target} has no end marker")))?;
+        let end = end.ok_or_else(|| {
+            data.damaged(start, format!("the text for {target} has no end marker"))
+        })?;
         done = end + end_marker.len() as u64;
         if id_at(data, done)? != target {
-            return Err(data.damaged(end, format!("the text for {target} ends with the marker of another target")));
+            return Err(data.damaged(
+                end,
+                format!("the text for {target} ends with the marker of another target"),
+            ));
         }
-        images.push(Image::new(target, data.slice(text, end - text, "the text")?));
+        images.push(Image::new(
+            target,
+            data.slice(text, end - text, "the text")?,
+        ));
     }
     let mut container = Container::new(Format::TEXT_BUNDLE, images).stored_in(data.clone());
     container.options.comment = Some(comment.into());
@@ -73,7 +88,10 @@ pub fn decode_with(data: &Region, comment: &str) -> Result<Container> {
 }
 
 fn encode(container: &Container) -> Result<Region> {
-    let (mut plan, comment) = (Plan::default(), container.options.comment.as_deref().unwrap_or("//"));
+    let (mut plan, comment) = (
+        Plan::default(),
+        container.options.comment.as_deref().unwrap_or("//"),
+    );
     for image in &container.images {
         if !offsets(&image.data, &marker(comment, "END"))?.is_empty() {
             return Err(Error::refused(format!(

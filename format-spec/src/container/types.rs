@@ -53,7 +53,10 @@ pub struct Hidden {
 
 impl Format {
     /// The file is itself the image.
-    pub const BARE: Self = Self { name: "none", ..Self::named("bare") };
+    pub const BARE: Self = Self {
+        name: "none",
+        ..Self::named("bare")
+    };
 
     /// A format whose images just lie end to end.
     pub const fn named(id: &'static str) -> Self {
@@ -73,7 +76,10 @@ impl Format {
 
     /// The same, for a format that listings name after its model.
     pub const fn of(model: Model, id: &'static str) -> Self {
-        Self { name: model.name(), ..Self::named(id) }
+        Self {
+            name: model.name(),
+            ..Self::named(id)
+        }
     }
 }
 
@@ -122,7 +128,13 @@ impl Image {
 #[doc(hidden)]
 impl Image {
     pub fn new(id: impl Into<Name>, data: Region) -> Self {
-        Self { target: Target::new(id), data, stored: None, attributes: Attributes::None, origin: None }
+        Self {
+            target: Target::new(id),
+            data,
+            stored: None,
+            attributes: Attributes::None,
+            origin: None,
+        }
     }
 
     pub fn with(self, attributes: Attributes) -> Self {
@@ -195,7 +207,10 @@ pub(super) fn default_level() -> i32 {
 impl Compression {
     /// Version 2 is the one that every bundler with compression reads; only 3 holds more than 4 GiB.
     pub fn new(version: Option<u16>, raw_size: u64) -> Self {
-        Self { version: version.unwrap_or(if raw_size < 0xff00_0000 { 2 } else { 3 }), level: default_level() }
+        Self {
+            version: version.unwrap_or(if raw_size < 0xff00_0000 { 2 } else { 3 }),
+            level: default_level(),
+        }
     }
 }
 
@@ -214,19 +229,31 @@ impl Container {
     }
 
     pub fn stored_in(self, stored: Region) -> Self {
-        Self { stored: Some(stored), ..self }
+        Self {
+            stored: Some(stored),
+            ..self
+        }
     }
 
     /// Records that the stored bytes lie in a section of `object`.
     pub(crate) fn placed(mut self, object: &Object, index: usize) -> Self {
         let base = object.section_data(index).start();
         let range = |region: &Region| region.start() - base..region.end() - base;
-        for image in self.images.iter_mut().filter(|image| matches!(image.attributes, Attributes::Offload(_))) {
+        for image in self
+            .images
+            .iter_mut()
+            .filter(|image| matches!(image.attributes, Attributes::Offload(_)))
+        {
             image.origin = Some(range(&image.data));
         }
         let origin = Some((index, self.stored.as_ref().map_or(0..0, range)));
         let section = &object.sections[index];
-        Self { section: Some(section.name.clone()), loaded: section.loaded, origin, ..self }
+        Self {
+            section: Some(section.name.clone()),
+            loaded: section.loaded,
+            origin,
+            ..self
+        }
     }
 
     pub fn device_images(&self) -> impl Iterator<Item = &Image> {
@@ -256,6 +283,8 @@ impl Contents {
 pub(crate) fn refuse_overlaps<'a>(regions: impl Iterator<Item = &'a Region>) -> Result<()> {
     let mut regions: Vec<&Region> = regions.filter(|region| !region.is_empty()).collect();
     regions.sort_by_key(|region| region.start());
-    let overlap = regions.windows(2).find(|pair| pair[1].start() < pair[0].end());
+    let overlap = regions
+        .windows(2)
+        .find(|pair| pair[1].start() < pair[0].end());
     overlap.map_or(Ok(()), |pair| Err(pair[1].damaged(0, "two images overlap")))
 }

@@ -12,19 +12,28 @@ use crate::{Region, Result};
 
 /// `None` where `image` is no ELF file, or has no such section.
 pub fn strip(image: &Region) -> Result<Option<Region>> {
-    let Some(object) = Object::parse(image)? else { return Ok(None) };
-    let Some(header) = object.elf().filter(|header| !header.sections.is_empty()) else { return Ok(None) };
+    let Some(object) = Object::parse(image)? else {
+        return Ok(None);
+    };
+    let Some(header) = object.elf().filter(|header| !header.sections.is_empty()) else {
+        return Ok(None);
+    };
     let is_debug = |index: usize| {
         object.sections.get(index).is_some_and(|section| {
             // Every cubin has these few bytes, also when it is built without debug information.
             let is_usual = header.machine == EM_CUDA && section.name == ".debug_frame";
             let prefixes = [&b".debug_"[..], b".zdebug_", b".nv_debug_"];
-            !section.loaded && !is_usual && prefixes.iter().any(|prefix| section.name.starts_with(prefix))
+            !section.loaded
+                && !is_usual
+                && prefixes
+                    .iter()
+                    .any(|prefix| section.name.starts_with(prefix))
         })
     };
     let goes = |&index: &usize| {
         let section = &header.sections[index];
-        let relocates = [SHT_REL, SHT_RELA].contains(&section.sh_type) && !section.sh_flags.contains(SHF_ALLOC);
+        let relocates =
+            [SHT_REL, SHT_RELA].contains(&section.sh_type) && !section.sh_flags.contains(SHF_ALLOC);
         is_debug(index) || (relocates && is_debug(section.sh_info as usize))
     };
     let (gone, kept): (Vec<usize>, Vec<usize>) = (1..header.sections.len()).partition(goes);
@@ -33,20 +42,45 @@ pub fn strip(image: &Region) -> Result<Option<Region>> {
     }
 
     // What stays, with the alignment that it needs.
-    let sections = kept.iter().map(|&index| &object.sections[index]).map(|s| (s.offset, s.size, s.alignment));
-    let segments = header.segments.iter().map(|segment| (segment.p_offset, segment.p_filesz, segment.p_align));
+    let sections = kept
+        .iter()
+        .map(|&index| &object.sections[index])
+        .map(|s| (s.offset, s.size, s.alignment));
+    let segments = header
+        .segments
+        .iter()
+        .map(|segment| (segment.p_offset, segment.p_filesz, segment.p_align));
     let tables = [
         (0, header.encoder.file_header_size(), 1),
-        (header.section_table, header.sections.len() as u64 * header.encoder.section_header_size(), 8),
-        (header.segment_table, header.segments.len() as u64 * header.encoder.program_header_size(), 8),
+        (
+            header.section_table,
+            header.sections.len() as u64 * header.encoder.section_header_size(),
+            8,
+        ),
+        (
+            header.segment_table,
+            header.segments.len() as u64 * header.encoder.program_header_size(),
+            8,
+        ),
     ];
-    let cuts = gaps(sections.chain(segments).chain(tables).collect(), image.len());
+    let cuts = gaps(
+        sections.chain(segments).chain(tables).collect(),
+        image.len(),
+    );
 
-    let (mut patches, mut section_table, mut segment_table) = (Patches::default(), Vec::new(), Vec::new());
+    let (mut patches, mut section_table, mut segment_table) =
+        (Patches::default(), Vec::new(), Vec::new());
     for (index, old) in header.sections.iter().enumerate() {
-        let mut section = SectionHeader { sh_offset: cuts.shift(old.sh_offset), ..*old };
+        let mut section = SectionHeader {
+            sh_offset: cuts.shift(old.sh_offset),
+            ..*old
+        };
         if gone.binary_search(&index).is_ok() {
-            section = SectionHeader { sh_type: SHT_PROGBITS, sh_offset: section.sh_offset, ..SectionHeader::default() };
+            section = SectionHeader {
+                sh_type: SHT_PROGBITS,
+                sh_offset: section.sh_offset,
+                ..SectionHeader::default()
+            };
         }
         header.encoder.section_header(&mut section_table, &section);
     }

@@ -18,8 +18,14 @@ pub fn add_needed(object: &Object, library: &Name, loan: Option<Loan>) -> Result
     }
     let mut file = Extension::new(object, 1)?;
     let name = add_string(object, &mut file, library)?;
-    let last_needed = file.dynamic.iter().rposition(|(tag, _)| *tag == elf::DT_NEEDED);
-    file.dynamic.insert(last_needed.map_or(0, |last| last + 1), (elf::DT_NEEDED, name));
+    let last_needed = file
+        .dynamic
+        .iter()
+        .rposition(|(tag, _)| *tag == elf::DT_NEEDED);
+    file.dynamic.insert(
+        last_needed.map_or(0, |last| last + 1),
+        (elf::DT_NEEDED, name),
+    );
     file.dynamic.extend(loan.map(|loan| (LOAN_TAG, loan.token)));
     file.finish(loan.map(|loan| u64::from(loan.size).next_multiple_of(16)))
 }

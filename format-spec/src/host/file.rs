@@ -36,13 +36,23 @@ impl Object {
             let header = elf::Header::parse(data, head)?;
             (elf::sections(data, &header)?, Layout::Elf(header))
         } else {
-            let Some(header) = coff::Header::parse(data, head)? else { return Ok(None) };
+            let Some(header) = coff::Header::parse(data, head)? else {
+                return Ok(None);
+            };
             (header.read_sections(data)?, Layout::Coff(header))
         };
         for section in sections.iter().filter(|section| section.size > 0) {
-            data.slice(section.offset, section.size, format_args!("section {}", section.name))?;
+            data.slice(
+                section.offset,
+                section.size,
+                format_args!("section {}", section.name),
+            )?;
         }
-        Ok(Some(Object { data: data.clone(), layout, sections }))
+        Ok(Some(Object {
+            data: data.clone(),
+            layout,
+            sections,
+        }))
     }
 
     pub fn elf(&self) -> Option<&elf::Header> {
@@ -71,21 +81,27 @@ impl Object {
     }
 
     pub fn is_k1om(&self) -> bool {
-        self.elf().is_some_and(|header| header.machine == elf::EM_K1OM)
+        self.elf()
+            .is_some_and(|header| header.machine == elf::EM_K1OM)
     }
 
     /// The triple that a compiler for this machine would give the host entry of a bundle.
     pub fn triple(&self) -> String {
         match &self.layout {
             Layout::Elf(header) => format!("{}-unknown-linux-gnu", header.arch()),
-            Layout::Coff(header) => format!("{}-pc-windows-msvc", coff::arch(header.machine).unwrap_or("unknown")),
+            Layout::Coff(header) => format!(
+                "{}-pc-windows-msvc",
+                coff::arch(header.machine).unwrap_or("unknown")
+            ),
         }
     }
 
     pub fn section_data(&self, index: usize) -> Region {
         self.sections
             .get(index)
-            .map_or_else(Region::default, |section| self.data.skip(section.offset).take(section.size))
+            .map_or_else(Region::default, |section| {
+                self.data.skip(section.offset).take(section.size)
+            })
     }
 
     pub fn sections_where(&self, wanted: impl Fn(&Name) -> bool) -> impl Iterator<Item = usize> {
@@ -102,12 +118,17 @@ impl Object {
 
     /// PE linkers cut section names to eight bytes.
     pub fn name_is(&self, stored: &Name, name: &str) -> bool {
-        *stored == name || (!self.is_elf() && self.is_linked() && name.get(..8).is_some_and(|cut| *stored == cut))
+        *stored == name
+            || (!self.is_elf()
+                && self.is_linked()
+                && name.get(..8).is_some_and(|cut| *stored == cut))
     }
 
     /// Whether the linker keeps just one of the sections like this one, as for an inline function.
     pub fn is_in_group(&self, section: usize) -> bool {
-        self.sections.get(section).is_some_and(|section| section.in_group)
+        self.sections
+            .get(section)
+            .is_some_and(|section| section.in_group)
     }
 
     /// Whether the full symbol table is there.
@@ -120,13 +141,18 @@ impl Object {
 
     /// In a linked file, the section that stores the byte at `address`.
     pub fn section_at(&self, address: u64) -> Option<usize> {
-        self.sections.iter().position(|section| section.loaded && address.wrapping_sub(section.address) < section.size)
+        self.sections.iter().position(|section| {
+            section.loaded && address.wrapping_sub(section.address) < section.size
+        })
     }
 
     /// In a linked file, the bytes from `address` to the end of its section.
     pub fn at_address(&self, address: u64) -> Option<Region> {
         let index = self.section_at(address)?;
-        Some(self.section_data(index).skip(address.wrapping_sub(self.sections[index].address)))
+        Some(
+            self.section_data(index)
+                .skip(address.wrapping_sub(self.sections[index].address)),
+        )
     }
 
     /// Where a linked file stores the byte at `address`, also between its sections.
@@ -134,17 +160,30 @@ impl Object {
         let loads = self.elf().into_iter().flat_map(elf::Header::loads);
         let loads = loads.map(|load| (load.p_vaddr, load.p_offset, load.p_filesz));
         let sections = self.sections.iter().filter(|section| section.loaded);
-        let mut places = loads.chain(sections.map(|section| (section.address, section.offset, section.size)));
+        let mut places =
+            loads.chain(sections.map(|section| (section.address, section.offset, section.size)));
         let place = places.find(|(start, _, size)| address.wrapping_sub(*start) < *size);
-        let offset = place.and_then(|(start, offset, _)| offset.checked_add(address.wrapping_sub(start)));
-        let outside = || self.data.damaged(0, format!("the address {address:#x} is not in the file"));
-        offset.filter(|offset| *offset < self.data.len()).ok_or_else(outside)
+        let offset =
+            place.and_then(|(start, offset, _)| offset.checked_add(address.wrapping_sub(start)));
+        let outside = || {
+            self.data
+                .damaged(0, format!("the address {address:#x} is not in the file"))
+        };
+        offset
+            .filter(|offset| *offset < self.data.len())
+            .ok_or_else(outside)
     }
 
     /// Where an ELF file ends, going by its own tables.
     pub fn extent(&self) -> u64 {
-        let sections =
-            self.sections.iter().filter(|section| section.size > 0).map(|section| section.offset + section.size);
-        sections.chain(self.elf().map(elf::Header::tables_end)).max().unwrap_or(0)
+        let sections = self
+            .sections
+            .iter()
+            .filter(|section| section.size > 0)
+            .map(|section| section.offset + section.size);
+        sections
+            .chain(self.elf().map(elf::Header::tables_end))
+            .max()
+            .unwrap_or(0)
     }
 }

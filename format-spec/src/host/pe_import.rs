@@ -16,7 +16,12 @@ fn directory_size(others: &[Import]) -> u32 {
 }
 
 /// The descriptors `others`, one more for `library`, and all that it points to. Also gives the address of its slots.
-pub(super) fn import_table(address: u32, others: &[Import], library: &Name, functions: &[&str]) -> (Vec<u8>, u32) {
+pub(super) fn import_table(
+    address: u32,
+    others: &[Import],
+    library: &Name,
+    functions: &[&str],
+) -> (Vec<u8>, u32) {
     let lookup = address + directory_size(others).next_multiple_of(8);
     let thunks_size = 8 * (functions.len() as u32 + 1);
     let (slots, names_at) = (lookup + thunks_size, lookup + 2 * thunks_size);
@@ -27,7 +32,12 @@ pub(super) fn import_table(address: u32, others: &[Import], library: &Name, func
     }
     thunks.u64(0);
     let name = (names_at + names.c_string(library) as u32).into();
-    let new = Import { original_first_thunk: lookup.into(), name, first_thunk: slots.into(), ..padded(&[]) };
+    let new = Import {
+        original_first_thunk: lookup.into(),
+        name,
+        first_thunk: slots.into(),
+        ..padded(&[])
+    };
     let mut table = [bytes_of_slice(others), bytes_of(&new)].concat();
     table.resize((lookup - address) as usize, 0);
     table.raw(&thunks).raw(&thunks).raw(&names);
@@ -53,16 +63,25 @@ pub(super) fn import(
     functions: &[&str],
     unneeded: &[Name],
 ) -> Result<u32> {
-    let mut others: Vec<Import> = descriptors(object, file.image, pe::IMAGE_DIRECTORY_ENTRY_IMPORT)?;
+    let mut others: Vec<Import> =
+        descriptors(object, file.image, pe::IMAGE_DIRECTORY_ENTRY_IMPORT)?;
     others.retain(|import| {
         let name = at_relative(object, file.image, import.name.get(object::LittleEndian));
-        let is =
-            |own: &Name| name.as_ref().is_ok_and(|name| name.starts_with(&[own, &[0][..]].concat()).unwrap_or(false));
+        let is = |own: &Name| {
+            name.as_ref()
+                .is_ok_and(|name| name.starts_with(&[own, &[0][..]].concat()).unwrap_or(false))
+        };
         !unneeded.iter().any(is)
     });
     let (table, slots) = import_table(file.next_address(), &others, library, functions);
-    let address = file.add(b".imports", CONSTANT | pe::IMAGE_SCN_MEM_WRITE, table.into())?;
-    file.directories[pe::IMAGE_DIRECTORY_ENTRY_IMPORT] =
-        pe::ImageDataDirectory { virtual_address: address.into(), size: directory_size(&others).into() };
+    let address = file.add(
+        b".imports",
+        CONSTANT | pe::IMAGE_SCN_MEM_WRITE,
+        table.into(),
+    )?;
+    file.directories[pe::IMAGE_DIRECTORY_ENTRY_IMPORT] = pe::ImageDataDirectory {
+        virtual_address: address.into(),
+        size: directory_size(&others).into(),
+    };
     Ok(slots)
 }

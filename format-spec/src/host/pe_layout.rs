@@ -46,26 +46,58 @@ fn nt_offset(image: &Image) -> u64 {
 
 impl<'a> PeFile<'a> {
     pub fn new(object: &'a Object) -> Result<Self> {
-        let Layout::Coff(header @ Header { image: Some(image @ Image { wide: true, .. }), .. }) = &object.layout else {
-            return Err(Error::unsupported("only a 64-bit PE file can be laid out anew"));
+        let Layout::Coff(
+            header @ Header {
+                image: Some(image @ Image { wide: true, .. }),
+                ..
+            },
+        ) = &object.layout
+        else {
+            return Err(Error::unsupported(
+                "only a 64-bit PE file can be laid out anew",
+            ));
         };
-        let unusual =
-            || object.data.unsupported(image.offset, "this PE file's layout is too unusual to be changed safely");
+        let unusual = || {
+            object.data.unsupported(
+                image.offset,
+                "this PE file's layout is too unusual to be changed safely",
+            )
+        };
         let directories = *image.directories.first_chunk().ok_or_else(unusual)?;
         let nt: ImageNtHeaders64 = record(&object.data, nt_offset(image), "the PE header")?;
         let optional = &nt.optional_header;
-        let [file_alignment, page, headers_size, image_size] =
-            [optional.file_alignment, optional.section_alignment, optional.size_of_headers, optional.size_of_image]
-                .map(|field| u64::from(field.get(LE)));
+        let [file_alignment, page, headers_size, image_size] = [
+            optional.file_alignment,
+            optional.section_alignment,
+            optional.size_of_headers,
+            optional.size_of_image,
+        ]
+        .map(|field| u64::from(field.get(LE)));
         let table_end = header.section_table + header.sections.len() as u64 * SECTION_HEADER_SIZE;
-        let sound = [file_alignment, page].iter().all(|value| (512..=1 << 21).contains(value))
+        let sound = [file_alignment, page]
+            .iter()
+            .all(|value| (512..=1 << 21).contains(value))
             && (table_end..=object.data.len()).contains(&headers_size)
-            && header.sections.iter().all(|section| raw(section).end <= object.data.len() + file_alignment);
+            && header
+                .sections
+                .iter()
+                .all(|section| raw(section).end <= object.data.len() + file_alignment);
         if !sound || image_size.max(object.data.len()) > i32::MAX as u64 {
             return Err(unusual());
         }
         let (sections, added, cuts) = (header.sections.clone(), Vec::new(), Vec::new());
-        Ok(Self { object, header, image, nt, directories, sections, added, cuts, file_alignment, page })
+        Ok(Self {
+            object,
+            header,
+            image,
+            nt,
+            directories,
+            sections,
+            added,
+            cuts,
+            file_alignment,
+            page,
+        })
     }
 
     /// The relative address that the next added section gets.
@@ -77,7 +109,9 @@ impl<'a> PeFile<'a> {
         let address = self.next_address();
         let end = (u64::from(address) + data.len().max(1)).next_multiple_of(self.page);
         if end > i32::MAX as u64 {
-            return Err(Error::unsupported("the file would pass 2 GiB, which Windows cannot load"));
+            return Err(Error::unsupported(
+                "the file would pass 2 GiB, which Windows cannot load",
+            ));
         }
         self.nt.optional_header.size_of_image.set(LE, end as u32);
         let section = ImageSectionHeader {
@@ -94,38 +128,69 @@ impl<'a> PeFile<'a> {
 
     /// How many section headers fit in front of the first section.
     fn capacity(&self) -> u64 {
-        let first = self.sections.iter().map(|section| u64::from(section.virtual_address.get(LE))).min().unwrap_or(0);
-        (first - first % self.file_alignment).saturating_sub(self.header.section_table) / SECTION_HEADER_SIZE
+        let first = self
+            .sections
+            .iter()
+            .map(|section| u64::from(section.virtual_address.get(LE)))
+            .min()
+            .unwrap_or(0);
+        (first - first % self.file_alignment).saturating_sub(self.header.section_table)
+            / SECTION_HEADER_SIZE
     }
 
     /// A section may be shorter in the file than in memory, so one that has a hole in its middle becomes two.
     pub fn cut(&mut self, holes: &[Hole]) {
         // With smaller pages, each offset must equal its address.
-        let mut holes = if self.page < PAGE { Vec::new() } else { holes.to_vec() };
+        let mut holes = if self.page < PAGE {
+            Vec::new()
+        } else {
+            holes.to_vec()
+        };
         holes.sort_by_key(|hole| Reverse(hole.addresses.end - hole.addresses.start));
-        let most = if self.slack_is_free(u64::MAX) { self.capacity().min(MOST_SECTIONS) } else { 0 };
+        let most = if self.slack_is_free(u64::MAX) {
+            self.capacity().min(MOST_SECTIONS)
+        } else {
+            0
+        };
         for Hole { addresses, .. } in holes {
             let start = addresses.start.wrapping_sub(self.image.base);
-            let inside = |section: &ImageSectionHeader| start.wrapping_sub(section.virtual_address.get(LE).into());
+            let inside = |section: &ImageSectionHeader| {
+                start.wrapping_sub(section.virtual_address.get(LE).into())
+            };
             let stored = |section: &ImageSectionHeader| u64::from(section.size_of_raw_data.get(LE));
-            let Some(position) = self.sections.iter().position(|section| inside(section) < stored(section)) else {
+            let Some(position) = self
+                .sections
+                .iter()
+                .position(|section| inside(section) < stored(section))
+            else {
                 continue;
             };
             let old = self.sections[position];
-            let size = Some(u64::from(old.virtual_size.get(LE))).filter(|size| *size > 0).unwrap_or(stored(&old));
-            let (kept, end) =
-                (inside(&old).next_multiple_of(self.file_alignment), inside(&old) + (addresses.end - addresses.start));
+            let size = Some(u64::from(old.virtual_size.get(LE)))
+                .filter(|size| *size > 0)
+                .unwrap_or(stored(&old));
+            let (kept, end) = (
+                inside(&old).next_multiple_of(self.file_alignment),
+                inside(&old) + (addresses.end - addresses.start),
+            );
             let is_tail = end >= size.min(stored(&old));
-            let resumed = if is_tail { stored(&old) } else { end - end % self.page };
+            let resumed = if is_tail {
+                stored(&old)
+            } else {
+                end - end % self.page
+            };
             // Some headers stay free for later edits.
             let may_split = resumed >= kept + self.page && (self.sections.len() as u64) + 8 < most;
             if resumed <= kept || !(is_tail || may_split) {
                 continue;
             }
-            self.cuts.push(raw(&old).start + kept..raw(&old).start + resumed);
+            self.cuts
+                .push(raw(&old).start + kept..raw(&old).start + resumed);
             let first = &mut self.sections[position];
             first.size_of_raw_data.set(LE, kept as u32);
-            first.virtual_size.set(LE, if is_tail { size } else { resumed } as u32);
+            first
+                .virtual_size
+                .set(LE, if is_tail { size } else { resumed } as u32);
             if !is_tail {
                 let after = ImageSectionHeader {
                     virtual_address: (old.virtual_address.get(LE) + resumed as u32).into(),
@@ -145,9 +210,17 @@ impl<'a> PeFile<'a> {
 
     /// Whether so many bytes behind the section table may be overwritten. Bound imports are only a cache.
     fn slack_is_free(&self, len: u64) -> bool {
-        let table_end = self.header.section_table + self.header.sections.len() as u64 * SECTION_HEADER_SIZE;
-        let slack = self.object.data.take(self.headers_size()).skip(table_end).take(len);
-        self.image.directory(pe::IMAGE_DIRECTORY_ENTRY_BOUND_IMPORT).is_some()
+        let table_end =
+            self.header.section_table + self.header.sections.len() as u64 * SECTION_HEADER_SIZE;
+        let slack = self
+            .object
+            .data
+            .take(self.headers_size())
+            .skip(table_end)
+            .take(len);
+        self.image
+            .directory(pe::IMAGE_DIRECTORY_ENTRY_BOUND_IMPORT)
+            .is_some()
             || slack.skip_zeros(0).is_ok_and(|zeros| zeros == slack.len())
     }
 
@@ -155,21 +228,31 @@ impl<'a> PeFile<'a> {
         let (data, table) = (&self.object.data, self.header.section_table);
         let count = (self.sections.len() + self.added.len()) as u64;
         if !self.slack_is_free((count - self.header.sections.len() as u64) * SECTION_HEADER_SIZE) {
-            let cause = "unknown data follows the section table, where a new section's header must go";
+            let cause =
+                "unknown data follows the section table, where a new section's header must go";
             return Err(data.unsupported(table, cause));
         }
         // Where the headers are full they grow, and everything behind them moves in the file.
         let (old_size, table_end) = (self.headers_size(), table + count * SECTION_HEADER_SIZE);
-        let growth = table_end.saturating_sub(old_size).next_multiple_of(self.file_alignment);
+        let growth = table_end
+            .saturating_sub(old_size)
+            .next_multiple_of(self.file_alignment);
         if growth > 0 && count > self.capacity() {
             return Err(data.unsupported(table, "there is no room for another section's header"));
         }
         let cuts = Cuts::new(std::mem::take(&mut self.cuts));
-        let old_end = self.header.sections.iter().map(|section| raw(section).end).fold(old_size, u64::max);
+        let old_end = self
+            .header
+            .sections
+            .iter()
+            .map(|section| raw(section).end)
+            .fold(old_size, u64::max);
         let mut added = Plan::default();
         let added_start = (cuts.shift(old_end) + growth).next_multiple_of(self.file_alignment);
         for (section, contents) in &mut self.added {
-            section.pointer_to_raw_data.set(LE, (added_start + added.offset()) as u32);
+            section
+                .pointer_to_raw_data
+                .set(LE, (added_start + added.offset()) as u32);
             added.copy(contents);
             added.align(self.file_alignment);
         }
@@ -180,13 +263,19 @@ impl<'a> PeFile<'a> {
             behind => (behind - old_end + new_end) as u32,
         };
         for section in &mut self.sections {
-            let pointer = if raw(section).is_empty() { 0 } else { section.pointer_to_raw_data.get(LE) };
+            let pointer = if raw(section).is_empty() {
+                0
+            } else {
+                section.pointer_to_raw_data.get(LE)
+            };
             section.pointer_to_raw_data.set(LE, moved(pointer));
         }
-        self.sections.extend(self.added.iter().map(|(section, _)| *section));
+        self.sections
+            .extend(self.added.iter().map(|(section, _)| *section));
         let (file, optional) = (&mut self.nt.file_header, &mut self.nt.optional_header);
         file.number_of_sections.set(LE, count as u16);
-        file.pointer_to_symbol_table.set(LE, moved(file.pointer_to_symbol_table.get(LE)));
+        file.pointer_to_symbol_table
+            .set(LE, moved(file.pointer_to_symbol_table.get(LE)));
         optional.size_of_headers.set(LE, (old_size + growth) as u32);
         optional.check_sum.set(LE, 0);
         self.directories[pe::IMAGE_DIRECTORY_ENTRY_SECURITY] = padded(&[]);
@@ -196,11 +285,21 @@ impl<'a> PeFile<'a> {
         let data = self.with_debug_pointers_moved(moved)?;
         let signature = self.image.directory(pe::IMAGE_DIRECTORY_ENTRY_SECURITY);
         let signature = signature.map(|(start, size)| (u64::from(start), u64::from(size)));
-        let end = signature.filter(|(start, size)| start + size >= data.len()).map_or(data.len(), |(start, _)| start);
+        let end = signature
+            .filter(|(start, size)| start + size >= data.len())
+            .map_or(data.len(), |(start, _)| start);
         let mut plan = Plan::default();
-        plan.copy(&plan::patch(&data.take(table), nt_offset(self.image), &head));
+        plan.copy(&plan::patch(
+            &data.take(table),
+            nt_offset(self.image),
+            &head,
+        ));
         plan.bytes(bytes_of_slice(&self.sections));
-        if self.image.directory(pe::IMAGE_DIRECTORY_ENTRY_BOUND_IMPORT).is_none() {
+        if self
+            .image
+            .directory(pe::IMAGE_DIRECTORY_ENTRY_BOUND_IMPORT)
+            .is_none()
+        {
             plan.copy(&data.take(old_size).skip(table_end));
         }
         plan.pad_to(old_size + growth);
@@ -214,12 +313,25 @@ impl<'a> PeFile<'a> {
     /// Debug records are the one table that holds file offsets.
     fn with_debug_pointers_moved(&self, moved: impl Fn(u32) -> u32) -> Result<Region> {
         let data = &self.object.data;
-        let locate = |(address, size)| Some(at_relative(self.object, self.image, address).ok()?.take(u64::from(size)));
-        let table = self.image.directory(pe::IMAGE_DIRECTORY_ENTRY_DEBUG).and_then(locate);
-        let Some(table) = table else { return Ok(data.clone()) };
+        let locate = |(address, size)| {
+            Some(
+                at_relative(self.object, self.image, address)
+                    .ok()?
+                    .take(u64::from(size)),
+            )
+        };
+        let table = self
+            .image
+            .directory(pe::IMAGE_DIRECTORY_ENTRY_DEBUG)
+            .and_then(locate);
+        let Some(table) = table else {
+            return Ok(data.clone());
+        };
         let mut bytes = table.read_all()?;
         for record in records_mut::<pe::ImageDebugDirectory>(&mut bytes) {
-            record.pointer_to_raw_data.set(LE, moved(record.pointer_to_raw_data.get(LE)));
+            record
+                .pointer_to_raw_data
+                .set(LE, moved(record.pointer_to_raw_data.get(LE)));
         }
         Ok(plan::patch(data, table.start() - data.start(), &bytes))
     }

@@ -59,7 +59,10 @@ impl Cuts {
     /// Where the byte at `offset` ends up.
     pub fn shift(&self, offset: u64) -> u64 {
         let passed = &self.0[..self.0.partition_point(|(range, _)| range.start < offset)];
-        offset - passed.last().map_or(0, |(range, before)| before + offset.min(range.end) - range.start)
+        offset
+            - passed.last().map_or(0, |(range, before)| {
+                before + offset.min(range.end) - range.start
+            })
     }
 
     pub fn apply(&self, data: &Region) -> Region {

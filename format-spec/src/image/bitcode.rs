@@ -50,7 +50,10 @@ fn top_level(data: &Region) -> Result<(Vec<Block>, u64)> {
     if data.starts_with(WRAPPER_MAGIC)? {
         let wrapper: Wrapper = data.record(0, "the bitcode wrapper")?;
         let (offset, size) = (u64::from(wrapper.offset), u64::from(wrapper.size));
-        (data, wrapped_end) = (data.slice(offset, size, "the bitcode")?, Some(offset + size));
+        (data, wrapped_end) = (
+            data.slice(offset, size, "the bitcode")?,
+            Some(offset + size),
+        );
     }
     let (mut blocks, mut offset) = (Vec::new(), MAGIC.len() as u64);
     while offset < data.len() && blocks.len() < 1 << 16 {
@@ -58,10 +61,16 @@ fn top_level(data: &Region) -> Result<(Vec<Block>, u64)> {
         if u64::from(head[0] & 3) != ENTER_BLOCK {
             break;
         }
-        let [bits, words] = data.record::<[U32; 2]>(offset, "a bitcode block")?.map(u64::from);
+        let [bits, words] = data
+            .record::<[U32; 2]>(offset, "a bitcode block")?
+            .map(u64::from);
         let block = data.slice(offset + 8, words * 4, "a bitcode block")?;
         offset += 8 + block.len();
-        blocks.push(Block { id: bits >> 2 & 0xff, width: bits >> 10 & 0xf, data: block });
+        blocks.push(Block {
+            id: bits >> 2 & 0xff,
+            width: bits >> 10 & 0xf,
+            data: block,
+        });
     }
     Ok((blocks, wrapped_end.unwrap_or(offset)))
 }
@@ -121,14 +130,17 @@ impl<'a> Bits<'a> {
     }
 
     fn take(&mut self, len: u64) -> Option<&'a [u8]> {
-        let taken =
-            self.bytes.get((self.position.next_multiple_of(32) / 8) as usize..)?.get(..usize::try_from(len).ok()?)?;
+        let taken = self
+            .bytes
+            .get((self.position.next_multiple_of(32) / 8) as usize..)?
+            .get(..usize::try_from(len).ok()?)?;
         self.position = (self.position.next_multiple_of(32) + len * 8).next_multiple_of(32);
         Some(taken)
     }
 
     fn scalar(&mut self, operand: Operand) -> Option<u64> {
-        const LETTERS: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
+        const LETTERS: &[u8; 64] =
+            b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
         self.budget.spend(8).ok()?;
         match operand {
             Operand::Literal(value) => Some(value),
@@ -145,7 +157,10 @@ impl<'a> Bits<'a> {
         }
         match self.fixed(3)? {
             1 => self.variable(5).map(Operand::Fixed),
-            2 => self.variable(5).filter(|&width| width <= 64).map(Operand::Variable),
+            2 => self
+                .variable(5)
+                .filter(|&width| width <= 64)
+                .map(Operand::Variable),
             3 => Some(Operand::Array),
             4 => Some(Operand::Letter),
             5 => Some(Operand::Blob),
@@ -167,7 +182,11 @@ impl<'a> Bits<'a> {
                     continue;
                 }
                 DEFINE_ABBREVIATION => {
-                    abbreviations.push((0..self.variable(5)?).map(|_| self.operand()).collect::<Option<_>>()?);
+                    abbreviations.push(
+                        (0..self.variable(5)?)
+                            .map(|_| self.operand())
+                            .collect::<Option<_>>()?,
+                    );
                     continue;
                 }
                 PLAIN_RECORD => plain.iter(),
@@ -178,10 +197,13 @@ impl<'a> Bits<'a> {
                 match operand {
                     Operand::Array => {
                         let element = *operands.next()?;
-                        (0..self.variable(6)?)
-                            .try_for_each(|_| self.scalar(element).map(|value| values.push(value)))?;
+                        (0..self.variable(6)?).try_for_each(|_| {
+                            self.scalar(element).map(|value| values.push(value))
+                        })?;
                     }
-                    Operand::Blob => visit(Item::Blob(self.variable(6).and_then(|len| self.take(len))?)),
+                    Operand::Blob => {
+                        visit(Item::Blob(self.variable(6).and_then(|len| self.take(len))?))
+                    }
                     scalar => values.push(self.scalar(scalar)?),
                 }
             }
@@ -193,8 +215,15 @@ impl<'a> Bits<'a> {
 impl Block {
     fn visit(&self, mut visit: impl FnMut(Item)) -> Result<()> {
         let bytes = self.data.read_all()?;
-        let mut bits = Bits { bytes: &bytes, position: 0, budget: Budget::for_size(self.data.len()) };
-        bits.items(self.width, &mut visit).ok_or_else(|| self.data.damaged(bits.position / 8, "the bitcode is invalid"))
+        let mut bits = Bits {
+            bytes: &bytes,
+            position: 0,
+            budget: Budget::for_size(self.data.len()),
+        };
+        bits.items(self.width, &mut visit).ok_or_else(|| {
+            self.data
+                .damaged(bits.position / 8, "the bitcode is invalid")
+        })
     }
 }
 
@@ -211,8 +240,15 @@ fn blob(blocks: &[Block], id: u64) -> Result<Vec<u8>> {
 }
 
 fn name_in(data: &Region, strings: &[u8], budget: &Budget, offset: u64, len: u64) -> Result<Name> {
-    let name = strings.get(offset as usize..).and_then(|rest| rest.get(..len as usize));
-    let name = name.ok_or_else(|| data.damaged(data.len(), "the bitcode's string table is missing or cut short"))?;
+    let name = strings
+        .get(offset as usize..)
+        .and_then(|rest| rest.get(..len as usize));
+    let name = name.ok_or_else(|| {
+        data.damaged(
+            data.len(),
+            "the bitcode's string table is missing or cut short",
+        )
+    })?;
     budget.spend(len).map(|()| name.into())
 }
 
@@ -227,12 +263,20 @@ struct Global {
 fn global(record: &[u64]) -> Option<Global> {
     let (defined, linkage, convention) = match *record {
         [7, _, _, _, _, initializer, linkage, ..] => (initializer != 0, linkage, None),
-        [8, _, _, _, convention, declaration, linkage, ..] => (declaration == 0, linkage, Some(convention)),
+        [8, _, _, _, convention, declaration, linkage, ..] => {
+            (declaration == 0, linkage, Some(convention))
+        }
         [14 | 15, _, _, _, _, _, linkage, ..] => (true, linkage, None),
         _ => return None,
     };
     let kernel = convention.is_some_and(|convention| KERNEL_CONVENTIONS.contains(&convention));
-    Some(Global { name: (record[1], record[2]), defined, linkage, kernel, has_body: defined && convention.is_some() })
+    Some(Global {
+        name: (record[1], record[2]),
+        defined,
+        linkage,
+        kernel,
+        has_body: defined && convention.is_some(),
+    })
 }
 
 pub(super) fn inspect(data: &Region) -> Result<Details> {
@@ -241,33 +285,57 @@ pub(super) fn inspect(data: &Region) -> Result<Details> {
         .iter()
         .find(|block| block.id == MODULE_BLOCK)
         .ok_or_else(|| data.damaged(0, "the bitcode holds no module"))?;
-    let (mut details, mut globals, mut body_sizes, mut version) = (Details::default(), Vec::new(), Vec::new(), 0);
+    let (mut details, mut globals, mut body_sizes, mut version) =
+        (Details::default(), Vec::new(), Vec::new(), 0);
     module.visit(|item| match item {
         Item::Record([1, stated, ..]) => version = *stated,
         Item::Record([2, triple @ ..]) => {
             details.arch = Some(
-                triple.iter().map(|&letter| char::from(letter as u8)).take_while(|&letter| letter != '-').collect(),
+                triple
+                    .iter()
+                    .map(|&letter| char::from(letter as u8))
+                    .take_while(|&letter| letter != '-')
+                    .collect(),
             );
         }
         Item::Record(record) => globals.extend(global(record)),
-        Item::Block { id: FUNCTION_BLOCK, size } => body_sizes.push(size),
+        Item::Block {
+            id: FUNCTION_BLOCK,
+            size,
+        } => body_sizes.push(size),
         _ => {}
     })?;
     if version < 2 {
         return Err(data.unsupported(0, "the names in bitcode from before LLVM 5 cannot be read"));
     }
-    let (strings, budget, mut body_sizes) =
-        (blob(&blocks, STRING_BLOCK)?, Budget::for_size(data.len()), body_sizes.into_iter());
+    let (strings, budget, mut body_sizes) = (
+        blob(&blocks, STRING_BLOCK)?,
+        Budget::for_size(data.len()),
+        body_sizes.into_iter(),
+    );
     for global in globals {
         let name = name_in(data, &strings, &budget, global.name.0, global.name.1)?;
-        let name = name.strip_prefix(b"\x01").map_or_else(|| name.clone(), Name::from);
+        let name = name
+            .strip_prefix(b"\x01")
+            .map_or_else(|| name.clone(), Name::from);
         let size = global.has_body.then(|| body_sizes.next()).flatten();
         // AdaptiveCpp's bitcode is for no one device, so only their names mark its kernels.
         if (global.kernel && global.defined) || (global.has_body && name.contains("_sscp_kernel")) {
-            details.kernels.push(Kernel { name: name.clone(), size: size.unwrap_or(0) });
+            details.kernels.push(Kernel {
+                name: name.clone(),
+                size: size.unwrap_or(0),
+            });
         }
-        if !name.is_empty() && !name.starts_with(b"llvm.") && !INVISIBLE_LINKAGES.contains(&global.linkage) {
-            if global.defined { &mut details.exports } else { &mut details.imports }.push(name);
+        if !name.is_empty()
+            && !name.starts_with(b"llvm.")
+            && !INVISIBLE_LINKAGES.contains(&global.linkage)
+        {
+            if global.defined {
+                &mut details.exports
+            } else {
+                &mut details.imports
+            }
+            .push(name);
         }
     }
     Ok(details)
@@ -297,12 +365,31 @@ pub fn linker_symbols(data: &Region) -> Result<Vec<Name>> {
     const INTERNAL_TO_LLVM: u32 = 1 << 11;
     let (blocks, _) = top_level(data)?;
     let table = blob(&blocks, SYMBOL_BLOCK)?;
-    let rows = SymbolTableHeader::read_from_prefix(&table).ok().and_then(|(header, _)| {
-        table.get(header.rows_offset.get() as usize..)?.get(..header.row_count.get() as usize * size_of::<SymbolRow>())
-    });
-    let Some(rows) = rows else { return Ok(inspect(data)?.exports) };
+    let rows = SymbolTableHeader::read_from_prefix(&table)
+        .ok()
+        .and_then(|(header, _)| {
+            table
+                .get(header.rows_offset.get() as usize..)?
+                .get(..header.row_count.get() as usize * size_of::<SymbolRow>())
+        });
+    let Some(rows) = rows else {
+        return Ok(inspect(data)?.exports);
+    };
     let (strings, budget) = (blob(&blocks, STRING_BLOCK)?, Budget::for_size(data.len()));
-    let rows = rows.chunks_exact(size_of::<SymbolRow>()).flat_map(SymbolRow::read_from_bytes);
-    let defined = rows.filter(|row| row.flags.get() & (UNDEFINED | GLOBAL | INTERNAL_TO_LLVM) == GLOBAL);
-    defined.map(|row| name_in(data, &strings, &budget, row.name_offset.into(), row.name_len.into())).collect()
+    let rows = rows
+        .chunks_exact(size_of::<SymbolRow>())
+        .flat_map(SymbolRow::read_from_bytes);
+    let defined =
+        rows.filter(|row| row.flags.get() & (UNDEFINED | GLOBAL | INTERNAL_TO_LLVM) == GLOBAL);
+    defined
+        .map(|row| {
+            name_in(
+                data,
+                &strings,
+                &budget,
+                row.name_offset.into(),
+                row.name_len.into(),
+            )
+        })
+        .collect()
 }

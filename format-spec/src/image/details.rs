@@ -84,7 +84,10 @@ impl Kind {
 
     #[doc(hidden)]
     pub fn is_intel_aot(self) -> bool {
-        matches!(self, Self::Zebin | Self::IntelGpuLegacy | Self::IntelGpuArchive | Self::CpuAot)
+        matches!(
+            self,
+            Self::Zebin | Self::IntelGpuLegacy | Self::IntelGpuArchive | Self::CpuAot
+        )
     }
 }
 

@@ -23,8 +23,11 @@ pub struct Tables {
 }
 
 pub fn tables(object: &Object) -> Result<Tables> {
-    let sections =
-        |table: &str| -> Vec<usize> { object.sections_where(|name| name.starts_with(table.as_bytes())).collect() };
+    let sections = |table: &str| -> Vec<usize> {
+        object
+            .sections_where(|name| name.starts_with(table.as_bytes()))
+            .collect()
+    };
     let (entry_tables, variable_tables) = (sections(ENTRY_TABLE), sections(VARIABLE_TABLE));
     // PE cuts the names of all three tables to the same eight bytes.
     let cut_tables: Vec<usize> = object.sections_where(|name| *name == ".Offload").collect();
@@ -34,7 +37,10 @@ pub fn tables(object: &Object) -> Result<Tables> {
     let memory = Memory::new(object)?;
     let names = |tables: &[usize], row_size: u64| {
         let mut names = Vec::new();
-        for row in tables.iter().flat_map(|&table| memory.section_rows(table, row_size)) {
+        for row in tables
+            .iter()
+            .flat_map(|&table| memory.section_rows(table, row_size))
+        {
             let [name] = memory.words(row, "an offload table")?;
             if name != 0 && name != u64::MAX {
                 names.push(memory.string(name, "a name in an offload table")?);
@@ -43,10 +49,17 @@ pub fn tables(object: &Object) -> Result<Tables> {
         Ok::<_, crate::Error>(names)
     };
     let mut entries = names(&entry_tables, 16)?;
-    for row in cut_tables.iter().flat_map(|&table| memory.section_rows(table, 16)) {
+    for row in cut_tables
+        .iter()
+        .flat_map(|&table| memory.section_rows(table, 16))
+    {
         let [name, again] = memory.words(row, "an offload table")?;
-        entries
-            .extend(memory.string(name, "a name").ok().filter(|text| name == again && text.starts_with(ENTRY_PREFIX)));
+        entries.extend(
+            memory
+                .string(name, "a name")
+                .ok()
+                .filter(|text| name == again && text.starts_with(ENTRY_PREFIX)),
+        );
     }
     let mut seen = HashSet::new();
     entries.retain(|name| seen.insert(name.clone()));
@@ -56,5 +69,8 @@ pub fn tables(object: &Object) -> Result<Tables> {
         (false, false) => 32,
     };
     // Only the entries decide a verdict, and the width of these rows varies between compilers.
-    Ok(Tables { entries, variables: names(&variable_tables, variable_row).unwrap_or_default() })
+    Ok(Tables {
+        entries,
+        variables: names(&variable_tables, variable_row).unwrap_or_default(),
+    })
 }

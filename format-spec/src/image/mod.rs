@@ -21,7 +21,9 @@ pub(crate) fn kind(data: &Region, head: &[u8]) -> Kind {
         head if spirv::is_spirv(head) => Kind::Spirv,
         head if bitcode::is_bitcode(head) => Kind::LlvmBitcode,
         head if head.starts_with(b"\x7fELF") => elf::kind(data, head),
-        head if head.starts_with(archive::MAGIC) && intel_gpu::is_device_archive(head) => Kind::IntelGpuArchive,
+        head if head.starts_with(archive::MAGIC) && intel_gpu::is_device_archive(head) => {
+            Kind::IntelGpuArchive
+        }
         head if head.starts_with(visa::MAGIC) => Kind::Visa,
         head if ptx::is_ptx(head) => Kind::Ptx,
         _ => Kind::Opaque,
@@ -46,7 +48,12 @@ pub(crate) fn parse(kind: Kind, data: &Region) -> Result<Details> {
 pub(crate) fn visa_within(data: &Region) -> Result<Details> {
     let (mut details, mut candidates) = (Details::default(), 0..4096);
     data.search(visa::MAGIC, |offset| {
-        details.absorb(candidates.next().and_then(|_| visa::inspect(&data.skip(offset)).ok()).unwrap_or_default());
+        details.absorb(
+            candidates
+                .next()
+                .and_then(|_| visa::inspect(&data.skip(offset)).ok())
+                .unwrap_or_default(),
+        );
         Ok(())
     })?;
     Ok(details)

@@ -46,8 +46,15 @@ pub fn walk(data: &Region, bytes: &[u8], mut visit: impl FnMut(usize, &[u8])) ->
         let len = usize::from(u16::from_le_bytes([low, high])) * 4;
         match bytes.get(offset..offset + len) {
             Some(instruction) if len > 0 => visit(offset, instruction),
-            Some(_) => return Err(data.damaged(offset as u64, "a SPIR-V instruction has a length of zero")),
-            None => return Err(data.damaged(offset as u64, "a SPIR-V instruction runs past the end of the module")),
+            Some(_) => {
+                return Err(data.damaged(offset as u64, "a SPIR-V instruction has a length of zero"));
+            }
+            None => {
+                return Err(data.damaged(
+                    offset as u64,
+                    "a SPIR-V instruction runs past the end of the module",
+                ));
+            }
         }
         offset += len;
     }
@@ -94,49 +101,93 @@ pub(crate) struct Module {
 
 impl Module {
     pub fn parse(data: &Region, bytes: &[u8]) -> Result<Self> {
-        let Self { mut entry_points, mut functions, mut details } = Self::default();
-        let (mut open, mut calls, mut unbalanced, mut entry_offsets) = (None, Vec::new(), None, Vec::new());
-        walk(data, bytes, |offset, instruction| match decode(instruction) {
-            (MEMORY_MODEL, [addressing, _, ..]) => {
-                details.arch = Some(if *addressing == PHYSICAL_32 { "spir" } else { "spir64" }.into());
-            }
-            (ENTRY_POINT, [_model, function, name @ ..]) if !name.is_empty() => {
-                entry_offsets.push(offset as u64);
-                entry_points.push((function.get(), Name::from(until_nul(name.as_bytes()))));
-            }
-            (DECORATE, [_target, decoration, name @ .., linkage])
-                if *decoration == LINKAGE_ATTRIBUTES && !name.is_empty() =>
-            {
-                let names = if *linkage == IMPORT { &mut details.imports } else { &mut details.exports };
-                names.push(until_nul(name.as_bytes()).into());
-            }
-            (FUNCTION, [_result_type, id, _control, _type, ..]) => {
-                unbalanced = unbalanced.or(open.replace((offset, id.get())).map(|_| offset));
-            }
-            (FUNCTION_CALL, [_result_type, _result, callee, ..]) => calls.push(callee.get()),
-            (FUNCTION_END, _) => match open.take() {
-                Some((start, id)) => {
-                    let size = (offset + instruction.len() - start) as u64;
-                    functions.insert(id, Function { size, calls: std::mem::take(&mut calls) });
+        let Self {
+            mut entry_points,
+            mut functions,
+            mut details,
+        } = Self::default();
+        let (mut open, mut calls, mut unbalanced, mut entry_offsets) =
+            (None, Vec::new(), None, Vec::new());
+        walk(data, bytes, |offset, instruction| {
+            match decode(instruction) {
+                (MEMORY_MODEL, [addressing, _, ..]) => {
+                    details.arch = Some(
+                        if *addressing == PHYSICAL_32 {
+                            "spir"
+                        } else {
+                            "spir64"
+                        }
+                        .into(),
+                    );
                 }
-                None => unbalanced = unbalanced.or(Some(offset)),
-            },
-            _ => {}
+                (ENTRY_POINT, [_model, function, name @ ..]) if !name.is_empty() => {
+                    entry_offsets.push(offset as u64);
+                    entry_points.push((function.get(), Name::from(until_nul(name.as_bytes()))));
+                }
+                (DECORATE, [_target, decoration, name @ .., linkage])
+                    if *decoration == LINKAGE_ATTRIBUTES && !name.is_empty() =>
+                {
+                    let names = if *linkage == IMPORT {
+                        &mut details.imports
+                    } else {
+                        &mut details.exports
+                    };
+                    names.push(until_nul(name.as_bytes()).into());
+                }
+                (FUNCTION, [_result_type, id, _control, _type, ..]) => {
+                    unbalanced = unbalanced.or(open.replace((offset, id.get())).map(|_| offset));
+                }
+                (FUNCTION_CALL, [_result_type, _result, callee, ..]) => calls.push(callee.get()),
+                (FUNCTION_END, _) => match open.take() {
+                    Some((start, id)) => {
+                        let size = (offset + instruction.len() - start) as u64;
+                        functions.insert(
+                            id,
+                            Function {
+                                size,
+                                calls: std::mem::take(&mut calls),
+                            },
+                        );
+                    }
+                    None => unbalanced = unbalanced.or(Some(offset)),
+                },
+                _ => {}
+            }
         })?;
         if let Some(offset) = unbalanced.or(open.map(|(start, _)| start)) {
-            return Err(data.damaged(offset as u64, "a SPIR-V function lacks its start or its end"));
+            return Err(data.damaged(
+                offset as u64,
+                "a SPIR-V function lacks its start or its end",
+            ));
         }
         if details.arch.is_none() {
             return Err(data.damaged(0, "the SPIR-V module has no memory model"));
         }
-        if functions.values().flat_map(|function| &function.calls).any(|callee| !functions.contains_key(callee)) {
-            return Err(data.damaged(data.len(), "the SPIR-V module calls a function that it does not declare"));
+        if functions
+            .values()
+            .flat_map(|function| &function.calls)
+            .any(|callee| !functions.contains_key(callee))
+        {
+            return Err(data.damaged(
+                data.len(),
+                "the SPIR-V module calls a function that it does not declare",
+            ));
         }
-        let lost = entry_points.iter().zip(entry_offsets).find(|((id, _), _)| !functions.contains_key(id));
+        let lost = entry_points
+            .iter()
+            .zip(entry_offsets)
+            .find(|((id, _), _)| !functions.contains_key(id));
         if let Some(((_, name), offset)) = lost {
-            return Err(data.damaged(offset, format!("the SPIR-V module lacks the code of its kernel {name}")));
+            return Err(data.damaged(
+                offset,
+                format!("the SPIR-V module lacks the code of its kernel {name}"),
+            ));
         }
-        Ok(Self { entry_points, functions, details })
+        Ok(Self {
+            entry_points,
+            functions,
+            details,
+        })
     }
 
     /// A kernel's own function is often a stub, so its callees belong to it too, while the budget lasts.
@@ -151,7 +202,10 @@ impl Module {
     }
 
     pub fn size_of<'a>(&self, functions: impl IntoIterator<Item = &'a u32>) -> u64 {
-        functions.into_iter().map(|id| self.functions[id].size).sum()
+        functions
+            .into_iter()
+            .map(|id| self.functions[id].size)
+            .sum()
     }
 }
 
@@ -161,11 +215,18 @@ pub fn entry_points(data: &Region) -> Result<Vec<(u32, Name)>> {
 }
 
 pub(super) fn inspect(data: &Region) -> Result<Details> {
-    let (module, budget) = (Module::parse(data, &load(data)?)?, Budget::for_size(data.len()));
-    let kernel =
-        |(id, name): &(u32, Name)| Kernel { name: name.clone(), size: module.size_of(&module.reachable(*id, &budget)) };
+    let (module, budget) = (
+        Module::parse(data, &load(data)?)?,
+        Budget::for_size(data.len()),
+    );
+    let kernel = |(id, name): &(u32, Name)| Kernel {
+        name: name.clone(),
+        size: module.size_of(&module.reachable(*id, &budget)),
+    };
     let kernels: Vec<Kernel> = module.entry_points.iter().map(kernel).collect();
     let mut details = module.details;
-    details.exports.extend(kernels.iter().map(|kernel| kernel.name.clone()));
+    details
+        .exports
+        .extend(kernels.iter().map(|kernel| kernel.name.clone()));
     Ok(Details { kernels, ..details })
 }

@@ -18,7 +18,11 @@ impl Cursor<'_> {
     }
 
     fn number(&mut self, width: u64) -> Result<u64> {
-        Ok(self.bytes(width)?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+        Ok(self
+            .bytes(width)?
+            .iter()
+            .rev()
+            .fold(0, |value, &byte| value << 8 | u64::from(byte)))
     }
 
     fn code(&mut self) -> Result<u64> {
@@ -28,8 +32,15 @@ impl Cursor<'_> {
 }
 
 pub(super) fn inspect(data: &Region) -> Result<Details> {
-    let mut cursor = Cursor { data, offset: MAGIC.len() as u64 };
-    let name_width = if (cursor.number(1)?, cursor.number(1)?) <= (3, 6) { 1 } else { 2 };
+    let mut cursor = Cursor {
+        data,
+        offset: MAGIC.len() as u64,
+    };
+    let name_width = if (cursor.number(1)?, cursor.number(1)?) <= (3, 6) {
+        1
+    } else {
+        2
+    };
     let mut details = Details::default();
     for _ in 0..cursor.number(2)? {
         let name_len = cursor.number(name_width)?;
@@ -37,7 +48,10 @@ pub(super) fn inspect(data: &Region) -> Result<Details> {
         if name.is_empty() || !name.iter().all(u8::is_ascii_graphic) {
             return Err(data.damaged(cursor.offset - name_len, "a vISA kernel has no valid name"));
         }
-        details.kernels.push(Kernel { name: name.into(), size: cursor.code()? });
+        details.kernels.push(Kernel {
+            name: name.into(),
+            size: cursor.code()?,
+        });
         let _inputs = cursor.number(4)?;
         for _relocation_list in 0..2 {
             cursor.offset += cursor.number(2)? * 4;

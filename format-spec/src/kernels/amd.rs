@@ -55,8 +55,9 @@ struct Parameter<'a> {
 }
 
 fn described<'a>(section: &Region, bytes: &'a [u8]) -> Result<Vec<Described<'a>>> {
-    let damaged =
-        |cause: &dyn std::fmt::Display| section.damaged(0, format!("the kernels' note is not valid: {cause}"));
+    let damaged = |cause: &dyn std::fmt::Display| {
+        section.damaged(0, format!("the kernels' note is not valid: {cause}"))
+    };
     let notes = NoteIterator::<elf::FileHeader64<_>>::new(Endianness::Little, 4, bytes);
     let mut kernels = Vec::new();
     for note in notes.map_err(|error| damaged(&error))? {
@@ -65,7 +66,11 @@ fn described<'a>(section: &Region, bytes: &'a [u8]) -> Result<Vec<Described<'a>>
             let mut decoder = rmp_serde::Deserializer::from_read_ref(note.desc());
             decoder.set_max_depth(16);
             let metadata = Metadata::deserialize(&mut decoder);
-            kernels.extend(metadata.map_err(|error| damaged(&crate::Name::from(error.to_string())))?.kernels);
+            kernels.extend(
+                metadata
+                    .map_err(|error| damaged(&crate::Name::from(error.to_string())))?
+                    .kernels,
+            );
         }
     }
     Ok(kernels)
@@ -73,34 +78,65 @@ fn described<'a>(section: &Region, bytes: &'a [u8]) -> Result<Vec<Described<'a>>
 
 pub(super) fn kernels(object: &Object, wanted: Wanted) -> Result<Vec<Kernel>> {
     let (symbols, budget) = (object.symbols()?, Budget::for_size(object.data.len()));
-    let headers = object.elf().into_iter().flat_map(|header| header.sections.iter().enumerate());
-    let notes = headers.filter(|(_, section)| section.sh_type == elf::SHT_NOTE).map(|(index, _)| {
-        let section = object.section_data(index);
-        budget.spend(section.len()).and_then(|()| Ok((section.read_all()?, section)))
-    });
+    let headers = object
+        .elf()
+        .into_iter()
+        .flat_map(|header| header.sections.iter().enumerate());
+    let notes = headers
+        .filter(|(_, section)| section.sh_type == elf::SHT_NOTE)
+        .map(|(index, _)| {
+            let section = object.section_data(index);
+            budget
+                .spend(section.len())
+                .and_then(|()| Ok((section.read_all()?, section)))
+        });
     let (notes, mut metadata) = (notes.collect::<Result<Vec<_>>>()?, HashMap::new());
     for (bytes, section) in &notes {
-        metadata.extend(described(section, bytes)?.into_iter().map(|kernel| (kernel.descriptor.as_bytes(), kernel)));
+        metadata.extend(
+            described(section, bytes)?
+                .into_iter()
+                .map(|kernel| (kernel.descriptor.as_bytes(), kernel)),
+        );
     }
-    let descriptors: HashMap<&[u8], &Symbol> =
-        symbols.iter().filter_map(|symbol| Some((symbol.name.strip_suffix(b".kd")?, symbol))).collect();
-    let mut by_address: Vec<&Symbol> = symbols.iter().filter(|symbol| wanted.digests && symbol.size > 0).collect();
+    let descriptors: HashMap<&[u8], &Symbol> = symbols
+        .iter()
+        .filter_map(|symbol| Some((symbol.name.strip_suffix(b".kd")?, symbol)))
+        .collect();
+    let mut by_address: Vec<&Symbol> = symbols
+        .iter()
+        .filter(|symbol| wanted.digests && symbol.size > 0)
+        .collect();
     by_address.sort_by_key(|symbol| symbol.value);
     let mut kernels = Vec::new();
-    for symbol in symbols.iter().filter(|symbol| symbol.function && symbol.defined) {
-        let Some(descriptor) = descriptors.get(&*symbol.name) else { continue };
+    for symbol in symbols
+        .iter()
+        .filter(|symbol| symbol.function && symbol.defined)
+    {
+        let Some(descriptor) = descriptors.get(&*symbol.name) else {
+            continue;
+        };
         let mut kernel = Kernel::new(symbol.name.clone(), Some(symbol.size));
         kernel.own_bytes = symbol.size.saturating_add(descriptor.size);
         if let Some(described) = metadata.remove(&*descriptor.name) {
             let figures = &mut kernel.figures;
-            (figures.registers, figures.scalar_registers) = (described.vector_registers, described.scalar_registers);
+            (figures.registers, figures.scalar_registers) =
+                (described.vector_registers, described.scalar_registers);
             (figures.shared, figures.stack) = (described.shared, described.stack);
-            figures.spills =
-                described.vector_spills.into_iter().chain(described.scalar_spills).reduce(u64::saturating_add);
+            figures.spills = described
+                .vector_spills
+                .into_iter()
+                .chain(described.scalar_spills)
+                .reduce(u64::saturating_add);
             figures.max_threads = described.max_threads;
-            let declared = described.arguments.iter().filter(|argument| !argument.kind.starts_with("hidden_"));
-            kernel.arguments =
-                Some(declared.map(|&Parameter { offset, size, .. }| Argument { offset, size }).collect());
+            let declared = described
+                .arguments
+                .iter()
+                .filter(|argument| !argument.kind.starts_with("hidden_"));
+            kernel.arguments = Some(
+                declared
+                    .map(|&Parameter { offset, size, .. }| Argument { offset, size })
+                    .collect(),
+            );
         }
         if wanted.digests {
             budget.spend(symbol.size)?;
@@ -117,9 +153,15 @@ fn relative_literal(words: &[U32]) -> Option<usize> {
     const GET_PC: [u32; 3] = [0xbe80_1c00, 0xbe80_1f00, 0xbe80_4700];
     const ADD_LITERAL: u32 = 0x8000_ff00;
     const DESTINATION: u32 = 0x7f << 16;
-    let destination =
-        words.first().map(|word| word.get()).filter(|word| GET_PC.contains(&(word & !DESTINATION)))? & DESTINATION;
-    let add = words.iter().take(6).position(|&word| word == ADD_LITERAL | destination | destination >> 16)?;
+    let destination = words
+        .first()
+        .map(|word| word.get())
+        .filter(|word| GET_PC.contains(&(word & !DESTINATION)))?
+        & DESTINATION;
+    let add = words
+        .iter()
+        .take(6)
+        .position(|&word| word == ADD_LITERAL | destination | destination >> 16)?;
     Some(add + 1).filter(|&literal| literal < words.len())
 }
 
@@ -127,14 +169,23 @@ fn relative_literal(words: &[U32]) -> Option<usize> {
 fn digest(object: &Object, kernel: &Symbol, by_address: &[&Symbol]) -> Result<u128> {
     let section = kernel.section.unwrap_or(0);
     let start = kernel.value.wrapping_sub(object.sections[section].address);
-    let mut code = object.section_data(section).slice(start, kernel.size, "a kernel")?.read_all()?;
+    let mut code = object
+        .section_data(section)
+        .slice(start, kernel.size, "a kernel")?
+        .read_all()?;
     let mut hasher = Xxh3::new();
-    let words = <[U32]>::mut_from_prefix(&mut code).map(|(words, _)| words).unwrap_or_default();
+    let words = <[U32]>::mut_from_prefix(&mut code)
+        .map(|(words, _)| words)
+        .unwrap_or_default();
     for at in (0..words.len()).filter(|_| object.is_linked()) {
-        let Some(literal) = relative_literal(&words[at..]).map(|literal| at + literal) else { continue };
+        let Some(literal) = relative_literal(&words[at..]).map(|literal| at + literal) else {
+            continue;
+        };
         let counter = kernel.value.wrapping_add(4 * (at as u64 + 1));
-        let address = counter.wrapping_add_signed((std::mem::take(&mut words[literal]).get() as i32).into());
-        let before = by_address[..by_address.partition_point(|symbol| symbol.value <= address)].last();
+        let address =
+            counter.wrapping_add_signed((std::mem::take(&mut words[literal]).get() as i32).into());
+        let before =
+            by_address[..by_address.partition_point(|symbol| symbol.value <= address)].last();
         match before.filter(|symbol| address - symbol.value < symbol.size) {
             Some(symbol) => {
                 hasher.update(&symbol.name[..symbol.name.len().min(4096)]);

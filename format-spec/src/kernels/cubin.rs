@@ -39,12 +39,18 @@ fn attributes(section: &Region, budget: &Budget, mut visit: impl FnMut(u8, &[U32
     let bytes = section.read_all()?;
     let mut rest = &bytes[..];
     while let Ok((header, after)) = AttributeHeader::read_from_prefix(rest) {
-        let size = if header.format == SIZED { header.size.get().into() } else { 0 };
+        let size = if header.format == SIZED {
+            header.size.get().into()
+        } else {
+            0
+        };
         let offset = (bytes.len() - rest.len()) as u64;
         let (value, after) = after
             .split_at_checked(size)
             .ok_or_else(|| section.damaged(offset, "an attribute runs past its section"))?;
-        <[U32]>::ref_from_prefix(value).into_iter().for_each(|(words, _)| visit(header.attribute, words));
+        <[U32]>::ref_from_prefix(value)
+            .into_iter()
+            .for_each(|(words, _)| visit(header.attribute, words));
         rest = after;
     }
     Ok(())
@@ -56,28 +62,48 @@ fn is_kernel(symbol: &Symbol) -> bool {
 
 /// The number by which `nvdisasm` selects a kernel.
 pub fn symbol_number(image: &Region, kernel: &Name) -> Result<Option<usize>> {
-    let symbols = Object::parse(image)?.map(|object| object.symbols()).transpose()?.unwrap_or_default();
-    Ok(symbols.iter().position(|symbol| is_kernel(symbol) && symbol.name == *kernel))
+    let symbols = Object::parse(image)?
+        .map(|object| object.symbols())
+        .transpose()?
+        .unwrap_or_default();
+    Ok(symbols
+        .iter()
+        .position(|symbol| is_kernel(symbol) && symbol.name == *kernel))
 }
 
 pub(super) fn kernels(object: &Object, wanted: Wanted) -> Result<Vec<Kernel>> {
-    let Some(header) = object.elf() else { return Ok(Vec::new()) };
+    let Some(header) = object.elf() else {
+        return Ok(Vec::new());
+    };
     let (symbols, budget) = (object.symbols()?, Budget::for_size(object.data.len()));
-    let (mut kernels, mut by_name, mut by_number) = (Vec::new(), HashMap::new(), vec![None; symbols.len()]);
-    for (number, symbol) in symbols.iter().enumerate().filter(|(_, symbol)| is_kernel(symbol)) {
+    let (mut kernels, mut by_name, mut by_number) =
+        (Vec::new(), HashMap::new(), vec![None; symbols.len()]);
+    for (number, symbol) in symbols
+        .iter()
+        .enumerate()
+        .filter(|(_, symbol)| is_kernel(symbol))
+    {
         by_name.insert(&*symbol.name, kernels.len());
         by_number[number] = Some(kernels.len());
-        let mut kernel = Kernel { own_bytes: 0, ..Kernel::new(symbol.name.clone(), Some(symbol.size)) };
+        let mut kernel = Kernel {
+            own_bytes: 0,
+            ..Kernel::new(symbol.name.clone(), Some(symbol.size))
+        };
         // Up to ABI version 7, the code section's header has the count too, and before CUDA 8 only it has.
-        let registers = symbol.section.map(|section| u64::from(header.sections[section].sh_info >> 24));
-        (kernel.figures.registers, kernel.figures.shared) = (registers.filter(|&count| count > 0), Some(0));
+        let registers = symbol
+            .section
+            .map(|section| u64::from(header.sections[section].sh_info >> 24));
+        (kernel.figures.registers, kernel.figures.shared) =
+            (registers.filter(|&count| count > 0), Some(0));
         kernels.push(kernel);
     }
     for (index, section) in object.sections.iter().enumerate() {
         if section.name == ".nv.info" {
             attributes(&object.section_data(index), &budget, |attribute, words| {
                 let [symbol, value] = words else { return };
-                let Some(&Some(kernel)) = by_number.get(symbol.get() as usize) else { return };
+                let Some(&Some(kernel)) = by_number.get(symbol.get() as usize) else {
+                    return;
+                };
                 let (figures, value) = (&mut kernels[kernel].figures, value.get());
                 match attribute {
                     REGISTER_COUNT => figures.registers = Some(value.into()),
@@ -89,17 +115,25 @@ pub(super) fn kernels(object: &Object, wanted: Wanted) -> Result<Vec<Kernel>> {
             continue;
         }
         // A kernel's name has no dot, and ends the names of its sections.
-        let Some((purpose, name)) = memchr::memrchr(b'.', &section.name).map(|dot| section.name.split_at(dot)) else {
+        let Some((purpose, name)) =
+            memchr::memrchr(b'.', &section.name).map(|dot| section.name.split_at(dot))
+        else {
             continue;
         };
-        let Some(kernel) = by_name.get(&name[1..]).filter(|_| !purpose.is_empty()).map(|&at| &mut kernels[at]) else {
+        let Some(kernel) = by_name
+            .get(&name[1..])
+            .filter(|_| !purpose.is_empty())
+            .map(|&at| &mut kernels[at])
+        else {
             continue;
         };
         kernel.own_bytes += section.size;
         match purpose {
             b".nv.info" => read_own_attributes(&object.section_data(index), &budget, kernel)?,
             b".nv.shared" => kernel.figures.shared = Some(header.sections[index].sh_size),
-            b".text" | b".rel.text" | b".rela.text" | b".nv.constant2" if wanted.digests && section.size > 0 => {
+            b".text" | b".rel.text" | b".rela.text" | b".nv.constant2"
+                if wanted.digests && section.size > 0 =>
+            {
                 budget.spend(section.size)?;
                 kernel.digest = Some(kernel.digest.unwrap_or(0) ^ digest(object, index, &symbols)?);
             }
@@ -115,35 +149,66 @@ pub(super) fn kernels(object: &Object, wanted: Wanted) -> Result<Vec<Kernel>> {
 
 fn read_own_attributes(section: &Region, budget: &Budget, kernel: &mut Kernel) -> Result<()> {
     let (mut arguments, figures) = (Vec::new(), &mut kernel.figures);
-    attributes(section, budget, |attribute, words| match (attribute, words) {
-        (MAX_THREADS | REQUIRED_THREADS, _) => figures.max_threads = threads(words.iter().map(|&word| word.into())),
-        (PARAMETER | LARGE_PARAMETER, [_index, place, size_and_flags]) => {
-            let (ordinal, offset) = (place.get() & 0xffff, place.get() >> 16);
-            let size = if attribute == PARAMETER { size_and_flags.get() >> 18 } else { size_and_flags.get() & 0xffff };
-            arguments.push((ordinal, Argument::at(offset.into(), size.into())));
+    attributes(section, budget, |attribute, words| {
+        match (attribute, words) {
+            (MAX_THREADS | REQUIRED_THREADS, _) => {
+                figures.max_threads = threads(words.iter().map(|&word| word.into()))
+            }
+            (PARAMETER | LARGE_PARAMETER, [_index, place, size_and_flags]) => {
+                let (ordinal, offset) = (place.get() & 0xffff, place.get() >> 16);
+                let size = if attribute == PARAMETER {
+                    size_and_flags.get() >> 18
+                } else {
+                    size_and_flags.get() & 0xffff
+                };
+                arguments.push((ordinal, Argument::at(offset.into(), size.into())));
+            }
+            (ANNOTATIONS, _) => {
+                let spills = words
+                    .chunks_exact(2)
+                    .take_while(|annotation| annotation[0] == SPILL_OR_REFILL)
+                    .count() as u64;
+                figures.spills =
+                    Some(figures.spills.unwrap_or(0) + spills).filter(|&spills| spills > 0);
+            }
+            _ => {}
         }
-        (ANNOTATIONS, _) => {
-            let spills = words.chunks_exact(2).take_while(|annotation| annotation[0] == SPILL_OR_REFILL).count() as u64;
-            figures.spills = Some(figures.spills.unwrap_or(0) + spills).filter(|&spills| spills > 0);
-        }
-        _ => {}
     })?;
     arguments.sort_unstable();
-    kernel.arguments = Some(arguments.into_iter().map(|(_, argument)| argument).collect());
+    kernel.arguments = Some(
+        arguments
+            .into_iter()
+            .map(|(_, argument)| argument)
+            .collect(),
+    );
     Ok(())
 }
 
 /// A relocation counts by its symbol's name, as the symbol's number depends on the other kernels.
 fn digest(object: &Object, index: usize, symbols: &[Symbol]) -> Result<u128> {
     let (bytes, mut hasher) = (object.section_data(index).read_all()?, Xxh3::new());
-    match object.elf().map(|header| (header.encoder, header.sections[index].sh_type)) {
+    match object
+        .elf()
+        .map(|header| (header.encoder, header.sections[index].sh_type))
+    {
         Some((encoder, kind @ (elf::SHT_REL | elf::SHT_RELA))) => {
             for relocation in elf_tables::relocations(encoder, &bytes, kind == elf::SHT_RELA) {
-                let name = symbols.get(relocation.r_sym as usize).map_or(&b""[..], |symbol| &symbol.name);
+                let name = symbols
+                    .get(relocation.r_sym as usize)
+                    .map_or(&b""[..], |symbol| &symbol.name);
                 // The compiler numbers its own symbols through the whole file.
-                let is_numbered = name.starts_with(b"$") || memchr::memmem::find(name, b"_GLOBAL__N_").is_some();
-                hasher.update(if is_numbered { b"" } else { &name[..name.len().min(4096)] });
-                hasher.update([relocation.r_offset, relocation.r_addend as u64].map(u64::to_le_bytes).as_flattened());
+                let is_numbered =
+                    name.starts_with(b"$") || memchr::memmem::find(name, b"_GLOBAL__N_").is_some();
+                hasher.update(if is_numbered {
+                    b""
+                } else {
+                    &name[..name.len().min(4096)]
+                });
+                hasher.update(
+                    [relocation.r_offset, relocation.r_addend as u64]
+                        .map(u64::to_le_bytes)
+                        .as_flattened(),
+                );
             }
         }
         _ => hasher.update(&bytes),
@@ -156,12 +221,16 @@ fn digest(object: &Object, index: usize, symbols: &[Symbol]) -> Result<u128> {
 pub fn names_ahead(image: &Region) -> Result<Option<Vec<Name>>> {
     const TABLE_START: &[u8] = b"\0.shstrtab\0.strtab\0.symtab\0";
     const STEP: u64 = 32 << 10;
-    let rest = image.skip(size_of::<elf::FileHeader64<object::Endianness>>() as u64).take(crate::limits::LOADED_BYTES);
+    let rest = image
+        .skip(size_of::<elf::FileHeader64<object::Endianness>>() as u64)
+        .take(crate::limits::LOADED_BYTES);
     let mut table = Vec::new();
     // The table of symbol names follows, and starts in the same way.
     let end = loop {
-        let (searched, more) =
-            (table.len().saturating_sub(TABLE_START.len()) + 1, rest.skip(table.len() as u64).head(STEP)?);
+        let (searched, more) = (
+            table.len().saturating_sub(TABLE_START.len()) + 1,
+            rest.skip(table.len() as u64).head(STEP)?,
+        );
         table.extend(&more);
         if more.is_empty() || !table.starts_with(TABLE_START) {
             return Ok(None);
@@ -171,6 +240,10 @@ pub fn names_ahead(image: &Region) -> Result<Option<Vec<Name>>> {
         }
     };
     Ok(Some(
-        table[..end].split(|&byte| byte == 0).filter_map(|name| name.strip_prefix(b".text.")).map(Name::from).collect(),
+        table[..end]
+            .split(|&byte| byte == 0)
+            .filter_map(|name| name.strip_prefix(b".text."))
+            .map(Name::from)
+            .collect(),
     ))
 }

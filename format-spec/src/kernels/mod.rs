@@ -22,8 +22,15 @@ pub fn read(image: &Image, wanted: Wanted) -> Result<Reading> {
     let kind = inspect::kind(&data)?;
     let elf = |read: fn(&Object, Wanted) -> Result<Vec<Kernel>>| {
         let object = parse_elf(&stream::seekable(&data)?)?;
-        let sections = if wanted.sections { sections::of_elf(&object)? } else { Vec::new() };
-        Ok(Reading { kernels: read(&object, wanted)?, sections })
+        let sections = if wanted.sections {
+            sections::of_elf(&object)?
+        } else {
+            Vec::new()
+        };
+        Ok(Reading {
+            kernels: read(&object, wanted)?,
+            sections,
+        })
     };
     match kind {
         Kind::Cubin => elf(cubin::kernels),
@@ -41,11 +48,14 @@ fn parse_elf(data: &Region) -> Result<Object> {
 }
 
 fn names_and_sizes(image: &Image, kind: Kind, wanted: Wanted) -> Result<Reading> {
-    let kernel = |image::Kernel { name, size }| Kernel::new(name, Some(size).filter(|&size| size > 0));
+    let kernel =
+        |image::Kernel { name, size }| Kernel::new(name, Some(size).filter(|&size| size > 0));
     let kernels = image.inspect()?.kernels.into_iter().map(kernel).collect();
     let sections = match kind {
         _ if !wanted.sections => Vec::new(),
-        Kind::K1om | Kind::CpuAot | Kind::Elf => sections::of_elf(&parse_elf(&stream::seekable(&image.data)?)?)?,
+        Kind::K1om | Kind::CpuAot | Kind::Elf => {
+            sections::of_elf(&parse_elf(&stream::seekable(&image.data)?)?)?
+        }
         Kind::Opaque => Vec::new(),
         _ => vec![Section::new(kind.name(), image.data.len())],
     };

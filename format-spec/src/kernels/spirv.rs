@@ -37,7 +37,10 @@ struct Layout {
 
 impl Layout {
     fn natural(size: u64) -> Self {
-        Self { size, alignment: size.max(1) }
+        Self {
+            size,
+            alignment: size.max(1),
+        }
     }
 }
 
@@ -58,33 +61,57 @@ struct Declarations {
 impl Declarations {
     fn read(&mut self, opcode: u16, operands: &[U32]) {
         match (opcode, operands) {
-            (MEMORY_MODEL, [addressing, ..]) => self.pointer_size = if *addressing == PHYSICAL_32 { 4 } else { 8 },
+            (MEMORY_MODEL, [addressing, ..]) => {
+                self.pointer_size = if *addressing == PHYSICAL_32 { 4 } else { 8 }
+            }
             (EXECUTION_MODE, [function, mode, size @ ..])
                 if [LOCAL_SIZE, MAX_WORK_GROUP_SIZE].contains(&mode.get()) =>
             {
-                self.limits.insert(function.get(), threads(size.iter().map(|&word| word.into())));
+                self.limits.insert(
+                    function.get(),
+                    threads(size.iter().map(|&word| word.into())),
+                );
             }
-            (DECORATE, [target, decoration]) if *decoration == PACKED => _ = self.packed.insert(target.get()),
-            (DECORATE, [target, decoration, value]) if *decoration == PARAMETER_ATTRIBUTE && *value == BY_VALUE => {
+            (DECORATE, [target, decoration]) if *decoration == PACKED => {
+                _ = self.packed.insert(target.get())
+            }
+            (DECORATE, [target, decoration, value])
+                if *decoration == PARAMETER_ATTRIBUTE && *value == BY_VALUE =>
+            {
                 self.by_value.insert(target.get());
             }
             (GROUP_DECORATE, [group, targets @ ..]) => {
-                for set in [&mut self.packed, &mut self.by_value].into_iter().filter(|set| set.contains(&group.get())) {
+                for set in [&mut self.packed, &mut self.by_value]
+                    .into_iter()
+                    .filter(|set| set.contains(&group.get()))
+                {
                     set.extend(targets.iter().map(|target| target.get()));
                 }
             }
             (CONSTANT, [_type, id, low, ..]) => _ = self.constants.insert(id.get(), (*low).into()),
             (FUNCTION, [_type, id, ..]) => self.function = Some(id.get()),
             (FUNCTION_PARAMETER, [kind, id]) => {
-                let pointee = self.pointees.get(&kind.get()).filter(|_| self.by_value.contains(&id.get()));
-                let size = self.layouts.get(pointee.unwrap_or(&kind.get())).map(|layout| layout.size);
-                self.parameters.entry(self.function.unwrap_or(0)).or_default().push(Argument { offset: None, size });
+                let pointee = self
+                    .pointees
+                    .get(&kind.get())
+                    .filter(|_| self.by_value.contains(&id.get()));
+                let size = self
+                    .layouts
+                    .get(pointee.unwrap_or(&kind.get()))
+                    .map(|layout| layout.size);
+                self.parameters
+                    .entry(self.function.unwrap_or(0))
+                    .or_default()
+                    .push(Argument { offset: None, size });
             }
             (TYPE_INT..=TYPE_FORWARD_POINTER, [id, rest @ ..]) => {
                 if let (TYPE_POINTER, [_storage, pointee]) = (opcode, rest) {
                     self.pointees.insert(id.get(), pointee.get());
                 }
-                self.layouts.extend(self.layout(opcode, id.get(), rest).map(|layout| (id.get(), layout)));
+                self.layouts.extend(
+                    self.layout(opcode, id.get(), rest)
+                        .map(|layout| (id.get(), layout)),
+                );
             }
             _ => {}
         }
@@ -96,21 +123,39 @@ impl Declarations {
         match (opcode, operands) {
             (TYPE_INT | TYPE_FLOAT, [bits, ..]) => Some(Layout::natural(u64::from(*bits) / 8)),
             (TYPE_POINTER | TYPE_FORWARD_POINTER, _) => Some(Layout::natural(self.pointer_size)),
-            (TYPE_VECTOR, [element, count]) => {
-                of(element)?.size.checked_mul(u64::from(*count).next_power_of_two()).map(Layout::natural)
-            }
+            (TYPE_VECTOR, [element, count]) => of(element)?
+                .size
+                .checked_mul(u64::from(*count).next_power_of_two())
+                .map(Layout::natural),
             (TYPE_ARRAY, [element, count]) => {
                 let element = of(element)?;
-                Some(Layout { size: element.size.checked_mul(*self.constants.get(&count.get())?)?, ..element })
+                Some(Layout {
+                    size: element
+                        .size
+                        .checked_mul(*self.constants.get(&count.get())?)?,
+                    ..element
+                })
             }
             (TYPE_STRUCT, members) => {
-                let Layout { mut size, mut alignment } = Layout::natural(0);
+                let Layout {
+                    mut size,
+                    mut alignment,
+                } = Layout::natural(0);
                 for member in members.iter().map(of) {
-                    let aligned_to = if self.packed.contains(&id) { 1 } else { member?.alignment };
-                    size = size.checked_next_multiple_of(aligned_to)?.checked_add(member?.size)?;
+                    let aligned_to = if self.packed.contains(&id) {
+                        1
+                    } else {
+                        member?.alignment
+                    };
+                    size = size
+                        .checked_next_multiple_of(aligned_to)?
+                        .checked_add(member?.size)?;
                     alignment = alignment.max(aligned_to);
                 }
-                Some(Layout { size: size.checked_next_multiple_of(alignment)?, alignment })
+                Some(Layout {
+                    size: size.checked_next_multiple_of(alignment)?,
+                    alignment,
+                })
             }
             _ => None,
         }
@@ -145,16 +190,37 @@ pub(super) fn read(data: &Region, wanted: Wanted) -> Result<Reading> {
     for (id, name) in &module.entry_points {
         let functions = module.reachable(*id, &budget);
         for &function in &functions {
-            owners.entry(function).and_modify(|owner| *owner = None).or_insert(Some(kernels.len()));
+            owners
+                .entry(function)
+                .and_modify(|owner| *owner = None)
+                .or_insert(Some(kernels.len()));
         }
-        let mut kernel = Kernel { own_bytes: 0, ..Kernel::new(name.clone(), Some(module.size_of(&functions))) };
+        let mut kernel = Kernel {
+            own_bytes: 0,
+            ..Kernel::new(name.clone(), Some(module.size_of(&functions)))
+        };
         kernel.figures.max_threads = declarations.limits.get(id).copied().flatten();
-        let parameters = declarations.parameters.get(id).map_or(&[][..], Vec::as_slice);
+        let parameters = declarations
+            .parameters
+            .get(id)
+            .map_or(&[][..], Vec::as_slice);
         budget.spend(size_of_val(parameters) as u64)?;
-        kernels.push(Kernel { arguments: Some(parameters.to_vec()), ..kernel });
+        kernels.push(Kernel {
+            arguments: Some(parameters.to_vec()),
+            ..kernel
+        });
     }
-    for (function, owner) in owners.iter().filter_map(|(function, owner)| Some((function, (*owner)?))) {
+    for (function, owner) in owners
+        .iter()
+        .filter_map(|(function, owner)| Some((function, (*owner)?)))
+    {
         kernels[owner].own_bytes += module.size_of([function]);
     }
-    Ok(Reading { kernels, sections: parts.into_iter().map(|(name, size)| Section::new(name, size)).collect() })
+    Ok(Reading {
+        kernels,
+        sections: parts
+            .into_iter()
+            .map(|(name, size)| Section::new(name, size))
+            .collect(),
+    })
 }

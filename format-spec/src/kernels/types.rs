@@ -37,7 +37,10 @@ pub struct Argument {
 
 impl Argument {
     pub(super) fn at(offset: u64, size: u64) -> Self {
-        Self { offset: Some(offset), size: Some(size) }
+        Self {
+            offset: Some(offset),
+            size: Some(size),
+        }
     }
 }
 
@@ -53,8 +56,17 @@ pub struct Kernel {
 
 impl Kernel {
     pub(super) fn new(name: Name, size: Option<u64>) -> Self {
-        let figures = Figures { size, ..Figures::default() };
-        Self { name, figures, arguments: None, own_bytes: size.unwrap_or(0), digest: None }
+        let figures = Figures {
+            size,
+            ..Figures::default()
+        };
+        Self {
+            name,
+            figures,
+            arguments: None,
+            own_bytes: size.unwrap_or(0),
+            digest: None,
+        }
     }
 }
 
@@ -74,5 +86,8 @@ pub struct Reading {
 
 /// The threads of a block with these dimensions.
 pub(super) fn threads(dimensions: impl IntoIterator<Item = u64>) -> Option<u64> {
-    dimensions.into_iter().reduce(u64::saturating_mul).filter(|&threads| threads > 0)
+    dimensions
+        .into_iter()
+        .reduce(u64::saturating_mul)
+        .filter(|&threads| threads > 0)
 }

@@ -21,14 +21,24 @@ const fn row(
     Processor {
         name,
         number,
-        generic: if generic == NONE { None } else { Some(GENERIC[generic]) },
+        generic: if generic == NONE {
+            None
+        } else {
+            Some(GENERIC[generic])
+        },
         generation,
         products,
     }
 }
 
-const GENERIC: [&str; 6] =
-    ["gfx9-generic", "gfx9-4-generic", "gfx10-1-generic", "gfx10-3-generic", "gfx11-generic", "gfx12-generic"];
+const GENERIC: [&str; 6] = [
+    "gfx9-generic",
+    "gfx9-4-generic",
+    "gfx10-1-generic",
+    "gfx10-3-generic",
+    "gfx11-generic",
+    "gfx12-generic",
+];
 const NONE: usize = usize::MAX;
 
 /// The numbers are those that LLVM 22 writes. The generic targets and products are from its guide to AMDGPU.

@@ -30,31 +30,71 @@ pub struct Amd {
 
 impl Gpu {
     pub fn of_id(processor: &str, features: &[&str]) -> Option<Self> {
-        if let Some(number) = ["sm_", "compute_", "lto_"].iter().find_map(|prefix| processor.strip_prefix(prefix)) {
-            let suffix = number.chars().last().filter(|letter| ['a', 'f'].contains(letter));
-            let version = number[..number.len() - usize::from(suffix.is_some())].parse().ok()?;
+        if let Some(number) = ["sm_", "compute_", "lto_"]
+            .iter()
+            .find_map(|prefix| processor.strip_prefix(prefix))
+        {
+            let suffix = number
+                .chars()
+                .last()
+                .filter(|letter| ['a', 'f'].contains(letter));
+            let version = number[..number.len() - usize::from(suffix.is_some())]
+                .parse()
+                .ok()?;
             return Some(Self::Nvidia(Nvidia { version, suffix }));
         }
-        let state = |name| features.iter().find_map(|feature| feature.strip_prefix(name)).map(|sign| sign == "+");
-        let amd = Amd { processor: processor.into(), sramecc: state("sramecc"), xnack: state("xnack") };
-        processor.starts_with("gfx").then_some(Self::Amd(amd)).or_else(|| intel::device(processor).map(Self::Intel))
+        let state = |name| {
+            features
+                .iter()
+                .find_map(|feature| feature.strip_prefix(name))
+                .map(|sign| sign == "+")
+        };
+        let amd = Amd {
+            processor: processor.into(),
+            sramecc: state("sramecc"),
+            xnack: state("xnack"),
+        };
+        processor
+            .starts_with("gfx")
+            .then_some(Self::Amd(amd))
+            .or_else(|| intel::device(processor).map(Self::Intel))
     }
 
     /// The GPU that code for `sm_90a` is for.
     pub fn without_suffix(&self) -> Self {
-        if let Self::Nvidia(code) = self { Self::Nvidia(Nvidia { suffix: None, ..*code }) } else { self.clone() }
+        if let Self::Nvidia(code) = self {
+            Self::Nvidia(Nvidia {
+                suffix: None,
+                ..*code
+            })
+        } else {
+            self.clone()
+        }
     }
 }
 
 impl fmt::Display for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Nvidia(Nvidia { version, suffix }) => write!(f, "sm_{version}{}", String::from_iter(suffix)),
+            Self::Nvidia(Nvidia { version, suffix }) => {
+                write!(f, "sm_{version}{}", String::from_iter(suffix))
+            }
             Self::Intel(device) => f.write_str(device.names[0]),
-            Self::Amd(Amd { processor, sramecc, xnack }) => {
+            Self::Amd(Amd {
+                processor,
+                sramecc,
+                xnack,
+            }) => {
                 let feature = |name, on: bool| format!(":{name}{}", if on { '+' } else { '-' });
-                let features = [sramecc.map(|on| feature("sramecc", on)), xnack.map(|on| feature("xnack", on))];
-                write!(f, "{processor}{}", String::from_iter(features.into_iter().flatten()))
+                let features = [
+                    sramecc.map(|on| feature("sramecc", on)),
+                    xnack.map(|on| feature("xnack", on)),
+                ];
+                write!(
+                    f,
+                    "{processor}{}",
+                    String::from_iter(features.into_iter().flatten())
+                )
             }
         }
     }

@@ -20,7 +20,14 @@ const fn row(
     generation: &'static str,
     products: &'static str,
 ) -> Device {
-    Device { ip, names, family, core, generation, products }
+    Device {
+        ip,
+        names,
+        family,
+        core,
+        generation,
+        products,
+    }
 }
 
 /// The names and IP versions are those of DPC++ 2025.3's `device_architecture.def`. A family of 0 is not known.
@@ -53,7 +60,15 @@ pub const DEVICES: &[Device] = &[
 
 /// By a name, with or without `intel_gpu_`, or by an IP version such as `12.60.7`. Revisions are not told apart.
 pub fn device(name: &str) -> Option<&'static Device> {
-    let name = name.strip_prefix("intel_gpu_").unwrap_or(name).replace('-', "_");
-    let ip: Vec<u16> = name.split(['.', '_']).map_while(|number| number.parse().ok()).collect();
-    DEVICES.iter().find(|row| row.names.contains(&name.as_str()) || (ip.len() == 3 && row.ip[..2] == ip[..2]))
+    let name = name
+        .strip_prefix("intel_gpu_")
+        .unwrap_or(name)
+        .replace('-', "_");
+    let ip: Vec<u16> = name
+        .split(['.', '_'])
+        .map_while(|number| number.parse().ok())
+        .collect();
+    DEVICES
+        .iter()
+        .find(|row| row.names.contains(&name.as_str()) || (ip.len() == 3 && row.ip[..2] == ip[..2]))
 }

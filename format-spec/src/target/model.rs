@@ -33,7 +33,15 @@ impl Model {
 
     /// By the first field of a target id. For MIC and GFX the name is the whole id.
     pub fn of_prefix(prefix: &str) -> Option<Self> {
-        let prefixed = [Self::None, Self::Host, Self::Sycl, Self::OpenMp, Self::Cuda, Self::Hip, Self::Fpga];
+        let prefixed = [
+            Self::None,
+            Self::Host,
+            Self::Sycl,
+            Self::OpenMp,
+            Self::Cuda,
+            Self::Hip,
+            Self::Fpga,
+        ];
         prefixed
             .into_iter()
             .find(|model| model.name() == prefix)

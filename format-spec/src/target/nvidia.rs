@@ -24,9 +24,20 @@ pub struct Capability {
     pub products: &'static str,
 }
 
-const fn row(version: u32, generation: &'static str, since: (u16, u16), products: &'static str) -> Capability {
+const fn row(
+    version: u32,
+    generation: &'static str,
+    since: (u16, u16),
+    products: &'static str,
+) -> Capability {
     let is_tegra = matches!(version, 32 | 53 | 62 | 72 | 87);
-    Capability { version, generation, since: Release(since.0, since.1), is_tegra, products }
+    Capability {
+        version,
+        generation,
+        since: Release(since.0, since.1),
+        is_tegra,
+        products,
+    }
 }
 
 /// From NVIDIA's list of CUDA GPUs, and the release notes of the PTX ISA.
@@ -86,15 +97,24 @@ impl Release {
     /// The first that reads PTX of this ISA version. Beyond the table, the two have counted in step.
     pub fn for_ptx(isa: PtxVersion) -> Self {
         let known = RELEASES.iter().find(|(.., newest)| *newest >= isa);
-        known.map_or(Self(isa.0.saturating_add(4), isa.1), |((major, minor), ..)| Self(*major, *minor))
+        known.map_or(
+            Self(isa.0.saturating_add(4), isa.1),
+            |((major, minor), ..)| Self(*major, *minor),
+        )
     }
 
     pub fn of_branch(branch: u16) -> Option<Self> {
-        RELEASES.iter().rfind(|(_, first, _)| *first <= branch).map(|((major, minor), ..)| Self(*major, *minor))
+        RELEASES
+            .iter()
+            .rfind(|(_, first, _)| *first <= branch)
+            .map(|((major, minor), ..)| Self(*major, *minor))
     }
 
     pub fn branch(self) -> Option<u16> {
-        RELEASES.iter().find(|(release, ..)| *release == (self.0, self.1)).map(|(_, branch, _)| *branch)
+        RELEASES
+            .iter()
+            .find(|(release, ..)| *release == (self.0, self.1))
+            .map(|(_, branch, _)| *branch)
     }
 }
 

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use fatbundle_format::{Error, Name, Result};
 use fatbundle_unbundler::io::text::demangle;
-use fatbundle_unbundler::report::diff::{self, Change, Comparison, FileChange, GpuChange, KernelChange, TargetChange};
+use fatbundle_unbundler::report::diff::{
+    self, Change, Comparison, FileChange, GpuChange, KernelChange, TargetChange,
+};
 use serde_json::{Value, json};
 
 use super::report::markup::Format;
@@ -37,13 +39,29 @@ pub struct Diff {
 }
 
 pub fn run(arguments: &Diff) -> Result<Status> {
-    let comparison = diff::compare(&CONTEXT, [&arguments.old, &arguments.new], arguments.kernels)?;
-    let status = if comparison.files.is_empty() { Status::Done } else { Status::Found };
-    let status = comparison.errors.iter().map(console::report).fold(status, Status::max);
+    let comparison = diff::compare(
+        &CONTEXT,
+        [&arguments.old, &arguments.new],
+        arguments.kernels,
+    )?;
+    let status = if comparison.files.is_empty() {
+        Status::Done
+    } else {
+        Status::Found
+    };
+    let status = comparison
+        .errors
+        .iter()
+        .map(console::report)
+        .fold(status, Status::max);
     match arguments.format {
         _ if arguments.json => console::print_json(&as_json(arguments, &comparison)),
         Some(Format::Github) => console::print(&describe::annotations(&comparison)),
-        format => console::print(&describe::report(&comparison, arguments.kernels, format.is_some())),
+        format => console::print(&describe::report(
+            &comparison,
+            arguments.kernels,
+            format.is_some(),
+        )),
     }
     .map(|()| status)
 }
@@ -53,8 +71,7 @@ fn path(path: &Path) -> String {
 }
 
 fn kernel(kernel: &KernelChange) -> Value {
-    let mut row =
-        json!({"name": json_name(&kernel.name), "demangled": demangle(&kernel.name), "change": kernel.change});
+    let mut row = json!({"name": json_name(&kernel.name), "demangled": demangle(&kernel.name), "change": kernel.change});
     if let Some(own) = &kernel.own {
         (row["device"], row["certain"]) = (json!(own.device), json!(own.is_certain));
         (row["old"], row["new"]) = (json!(own.figures[0]), json!(own.figures[1]));
@@ -63,7 +80,12 @@ fn kernel(kernel: &KernelChange) -> Value {
 }
 
 fn targets(targets: &[TargetChange]) -> Value {
-    let row = |TargetChange { target, change, sizes: [old, new], kernels }: &TargetChange| {
+    let row = |TargetChange {
+                   target,
+                   change,
+                   sizes: [old, new],
+                   kernels,
+               }: &TargetChange| {
         let kernels = Value::from_iter(kernels.iter().map(kernel));
         json!({"target": json_name(target), "change": change, "old_size": old, "new_size": new, "kernels": kernels})
     };
@@ -71,7 +93,10 @@ fn targets(targets: &[TargetChange]) -> Value {
 }
 
 fn file(file: &FileChange) -> Value {
-    let ([old, new], [old_size, new_size]) = (file.paths.each_ref().map(|side| side.as_deref().map(path)), file.sizes);
+    let ([old, new], [old_size, new_size]) = (
+        file.paths.each_ref().map(|side| side.as_deref().map(path)),
+        file.sizes,
+    );
     let targets = targets(&file.targets);
     json!({"old": old, "new": new, "change": file.change, "old_size": old_size, "new_size": new_size, "targets": targets})
 }

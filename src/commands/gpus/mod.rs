@@ -64,41 +64,84 @@ struct Whole {
 
 impl Row {
     fn new(gpu: &Gpu, verdict: &Verdict, left_out: &[Name]) -> Self {
-        let (cuda_driver, left_out) =
-            (verdict.driver().map(|release| release.to_string()), left_out.iter().map(json_name).collect());
-        Self { gpu: gpu.to_string(), answer: verdict.answer().name(), modules: verdict.modules, cuda_driver, left_out }
+        let (cuda_driver, left_out) = (
+            verdict.driver().map(|release| release.to_string()),
+            left_out.iter().map(json_name).collect(),
+        );
+        Self {
+            gpu: gpu.to_string(),
+            answer: verdict.answer().name(),
+            modules: verdict.modules,
+            cuda_driver,
+            left_out,
+        }
     }
 }
 
 fn json(report: Report<Survey>, totals: &[Total]) -> Whole {
     let rows = |survey: Survey| {
-        let shown = survey.verdicts.iter().filter(|(gpu, ..)| totals.iter().any(|total| total.gpu == *gpu));
-        let gpus = shown.map(|(gpu, verdict, left_out)| Row::new(gpu, verdict, left_out)).collect();
-        FileRows { gpus, unread: survey.unread }
+        let shown = survey
+            .verdicts
+            .iter()
+            .filter(|(gpu, ..)| totals.iter().any(|total| total.gpu == *gpu));
+        let gpus = shown
+            .map(|(gpu, verdict, left_out)| Row::new(gpu, verdict, left_out))
+            .collect();
+        FileRows {
+            gpus,
+            unread: survey.unread,
+        }
     };
-    let gpus = totals.iter().map(|total| Row::new(&total.gpu, &total.verdict, &[])).collect();
-    Whole { report: report.map(rows), gpus }
+    let gpus = totals
+        .iter()
+        .map(|total| Row::new(&total.gpu, &total.verdict, &[]))
+        .collect();
+    Whole {
+        report: report.map(rows),
+        gpus,
+    }
 }
 
 pub fn run(arguments: &Gpus) -> Result<Status> {
-    let (asked, mut report, mut status) = (gpus::parse(&arguments.gpu)?, Report::new(), Status::Done);
+    let (asked, mut report, mut status) =
+        (gpus::parse(&arguments.gpu)?, Report::new(), Status::Done);
     let names_all = arguments.json || !asked.is_empty();
-    let totals = totals::candidates(&asked).into_iter().map(|gpu| Total::new(gpu, !asked.is_empty())).collect();
+    let totals = totals::candidates(&asked)
+        .into_iter()
+        .map(|gpu| Total::new(gpu, !asked.is_empty()))
+        .collect();
     let subject = Name::list(arguments.files.iter().map(Name::of_path));
-    let mut summary = Summary { subject, totals, unread: Vec::new(), files: 0, names_all };
+    let mut summary = Summary {
+        subject,
+        totals,
+        unread: Vec::new(),
+        files: 0,
+        names_all,
+    };
     for_each_file(
         &arguments.files,
         |found| Survey::of(found, &asked, names_all),
         |found, survey| {
             status = status.max(survey.as_ref().err().map_or(Status::Done, console::report));
-            let matters = !survey.as_ref().is_ok_and(|survey| survey.verdicts.is_empty());
+            let matters = !survey
+                .as_ref()
+                .is_ok_and(|survey| survey.verdicts.is_empty());
             if matters && found.same_as.is_none() {
                 summary.files += 1;
-                summary.totals.iter_mut().for_each(|total| total.add(&found.path, survey.as_ref().ok()));
-                summary.unread.extend(survey.iter().flat_map(|survey| survey.unread.clone()));
+                summary
+                    .totals
+                    .iter_mut()
+                    .for_each(|total| total.add(&found.path, survey.as_ref().ok()));
+                summary
+                    .unread
+                    .extend(survey.iter().flat_map(|survey| survey.unread.clone()));
             }
             if arguments.json && (matters || found.named) {
-                report.add_found(found, survey.as_ref().err().cloned().as_ref(), survey.unwrap_or_default());
+                report.add_found(
+                    found,
+                    survey.as_ref().err().cloned().as_ref(),
+                    survey.unwrap_or_default(),
+                );
             }
             Ok(())
         },

@@ -32,7 +32,11 @@ pub(super) struct Total {
 
 /// The GPUs that were `asked` for, or else all that are known.
 pub(super) fn candidates(asked: &[Gpu]) -> Vec<Gpu> {
-    if asked.is_empty() { gpus::usual(|_| true) } else { asked.to_vec() }
+    if asked.is_empty() {
+        gpus::usual(|_| true)
+    } else {
+        asked.to_vec()
+    }
 }
 
 impl Survey {
@@ -44,7 +48,11 @@ impl Survey {
             inventory = runtime::with_side_files(inventory);
         }
         let support = Support::of(&inventory)?;
-        let worth_a_row = if asked.is_empty() { support.gpus() } else { asked.to_vec() };
+        let worth_a_row = if asked.is_empty() {
+            support.gpus()
+        } else {
+            asked.to_vec()
+        };
         let judge = |gpu: Gpu| {
             let verdict = support.verdict(&gpu)?;
             let left_out = match verdict.answer() == Answer::Partial && worth_a_row.contains(&gpu) {
@@ -55,25 +63,43 @@ impl Survey {
             Some((gpu, verdict, left_out))
         };
         let verdicts = candidates(asked).into_iter().filter_map(judge).collect();
-        Ok(Self { verdicts, unread: UnreadRow::all(&inventory), worth_a_row })
+        Ok(Self {
+            verdicts,
+            unread: UnreadRow::all(&inventory),
+            worth_a_row,
+        })
     }
 }
 
 impl Total {
     pub fn new(gpu: Gpu, is_worth_a_row: bool) -> Self {
-        Self { gpu, verdict: Verdict::default(), is_worth_a_row, left_out: BTreeSet::new(), lacking: Vec::new() }
+        Self {
+            gpu,
+            verdict: Verdict::default(),
+            is_worth_a_row,
+            left_out: BTreeSet::new(),
+            lacking: Vec::new(),
+        }
     }
 
     /// A file that could not be read has no `survey`.
     pub fn add(&mut self, path: &Path, survey: Option<&Survey>) {
-        let Some(survey) = survey else { return self.verdict.modules.unknown += 1 };
+        let Some(survey) = survey else {
+            return self.verdict.modules.unknown += 1;
+        };
         self.is_worth_a_row |= survey.worth_a_row.contains(&self.gpu);
-        let Some((_, verdict, left_out)) = survey.verdicts.iter().find(|(gpu, ..)| *gpu == self.gpu) else { return };
+        let Some((_, verdict, left_out)) =
+            survey.verdicts.iter().find(|(gpu, ..)| *gpu == self.gpu)
+        else {
+            return;
+        };
         self.verdict.add(verdict);
         self.left_out.extend(left_out.iter().cloned());
         match verdict.answer() {
             Answer::No => self.lacking.insert(0, (path.into(), Answer::No)),
-            answer => self.lacking.extend((verdict.modules.no > 0).then(|| (path.into(), answer))),
+            answer => self
+                .lacking
+                .extend((verdict.modules.no > 0).then(|| (path.into(), answer))),
         }
     }
 }

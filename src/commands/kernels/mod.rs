@@ -70,7 +70,9 @@ impl Column {
         let figure: fn(&Kernel) -> Option<u64> = match self {
             Self::Name => return rows.sort_by(|a, b| a.demangled().cmp(b.demangled())),
             Self::Target => {
-                return rows.sort_by_cached_key(|row| (row.image().target.gpu.clone(), row.device().to_owned()));
+                return rows.sort_by_cached_key(|row| {
+                    (row.image().target.gpu.clone(), row.device().to_owned())
+                });
             }
             Self::Member => return rows.sort_by(|a, b| a.member().cmp(&b.member())),
             Self::Index => return rows.sort_by_key(Kernel::index),
@@ -123,10 +125,18 @@ fn as_json<S: Serializer>(kernels: &[Kernel], serializer: S) -> Result<S::Ok, S:
 
 fn list(found: &Found, arguments: &Kernels) -> Result<Listed> {
     let inventory = found.open(&CONTEXT)?;
-    inventory.require_known().or_else(|error| if found.named { Err(error) } else { Ok(()) })?;
-    let inventory = if found.named { runtime::with_side_files(inventory) } else { inventory };
+    inventory
+        .require_known()
+        .or_else(|error| if found.named { Err(error) } else { Ok(()) })?;
+    let inventory = if found.named {
+        runtime::with_side_files(inventory)
+    } else {
+        inventory
+    };
     let mut faults = Vec::from_iter(inventory.problems());
-    let Rows { mut rows, unread, .. } = match Rows::of(&inventory, &arguments.filter.selection()) {
+    let Rows {
+        mut rows, unread, ..
+    } = match Rows::of(&inventory, &arguments.filter.selection()) {
         // Among several files, it is enough that one has the kernel.
         Err(error)
             if error.kind() == ErrorKind::NoMatch
@@ -137,25 +147,51 @@ fn list(found: &Found, arguments: &Kernels) -> Result<Listed> {
         result => result?,
     };
     arguments.sort.inspect(|column| column.sort(&mut rows));
-    let passed_by = UnreadRow::all(&inventory).into_iter().chain(unread.iter().map(UnreadRow::of)).collect();
-    faults.extend(unread.into_iter().filter(|error| error.kind() != ErrorKind::Unsupported));
-    Ok(Listed { kernels: rows, unread: passed_by, faults })
+    let passed_by = UnreadRow::all(&inventory)
+        .into_iter()
+        .chain(unread.iter().map(UnreadRow::of))
+        .collect();
+    faults.extend(
+        unread
+            .into_iter()
+            .filter(|error| error.kind() != ErrorKind::Unsupported),
+    );
+    Ok(Listed {
+        kernels: rows,
+        unread: passed_by,
+        faults,
+    })
 }
 
 pub fn run(arguments: &Kernels) -> Result<Status> {
-    let (mut report, mut status, mut chosen, mut count) = (Report::new(), Status::Done, Vec::new(), 0);
+    let (mut report, mut status, mut chosen, mut count) =
+        (Report::new(), Status::Done, Vec::new(), 0);
     let is_filtered = !arguments.filter.selection().is_everything();
     let show = |found: &Found, listed: Result<Listed>| {
-        let listed = listed.unwrap_or_else(|error| Listed { faults: vec![error], ..Listed::default() });
-        let (fault, is_empty) = (listed.faults.first().cloned(), listed.kernels.is_empty() && listed.unread.is_empty());
-        status = listed.faults.iter().take(10).map(console::report).fold(status, Status::max);
+        let listed = listed.unwrap_or_else(|error| Listed {
+            faults: vec![error],
+            ..Listed::default()
+        });
+        let (fault, is_empty) = (
+            listed.faults.first().cloned(),
+            listed.kernels.is_empty() && listed.unread.is_empty(),
+        );
+        status = listed
+            .faults
+            .iter()
+            .take(10)
+            .map(console::report)
+            .fold(status, Status::max);
         count += listed.kernels.len();
         match () {
             () if is_empty && fault.is_none() && !found.named => {}
             () if arguments.json => report.add_found(found, fault.as_ref(), listed),
-            () if arguments.disassemble => {
-                chosen.extend(listed.kernels.into_iter().map(|row| (found.path.clone(), row)))
-            }
+            () if arguments.disassemble => chosen.extend(
+                listed
+                    .kernels
+                    .into_iter()
+                    .map(|row| (found.path.clone(), row)),
+            ),
             () if is_empty && (fault.is_some() || is_filtered) => {}
             () => {
                 let table = table::describe(found, &listed.kernels, arguments.arguments);
@@ -165,12 +201,22 @@ pub fn run(arguments: &Kernels) -> Result<Status> {
         Ok(())
     };
     let printed = for_each_file(&arguments.files, |found| list(found, arguments), show);
-    let printed = printed.and_then(|()| if arguments.json { console::print_json(&report) } else { Ok(()) });
+    let printed = printed.and_then(|()| {
+        if arguments.json {
+            console::print_json(&report)
+        } else {
+            Ok(())
+        }
+    });
     let finished = printed.and_then(|()| match count {
         0 if status == Status::Done && (is_filtered || arguments.disassemble) => {
-            Err(Error::new(ErrorKind::NoMatch, "no kernel matches").hint("`fatbundle kernels` alone shows them all"))
+            Err(Error::new(ErrorKind::NoMatch, "no kernel matches")
+                .hint("`fatbundle kernels` alone shows them all"))
         }
-        0 if status == Status::Done && !arguments.json && !arguments.files.iter().any(|path| path.is_file()) => {
+        0 if status == Status::Done
+            && !arguments.json
+            && !arguments.files.iter().any(|path| path.is_file()) =>
+        {
             console::print("no kernels\n").map(|()| Status::Done)
         }
         1.. if arguments.disassemble => disassemble::print(&chosen),

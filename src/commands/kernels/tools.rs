@@ -37,10 +37,17 @@ impl Tool {
     /// Debian and Ubuntu install LLVM's programs with the release after the name.
     fn installed(&self) -> impl Iterator<Item = PathBuf> {
         let (variables, usual, below) = self.toolkit;
-        let toolkits = variables.iter().filter_map(env::var_os).map(PathBuf::from).chain([usual.into()]);
-        let in_toolkits =
-            toolkits.filter(|folder| folder.is_absolute()).map(move |folder| folder.join(below).join(self.name));
-        let numbered = (11..40).rev().map(|release| format!("{}-{release}", self.name).into());
+        let toolkits = variables
+            .iter()
+            .filter_map(env::var_os)
+            .map(PathBuf::from)
+            .chain([usual.into()]);
+        let in_toolkits = toolkits
+            .filter(|folder| folder.is_absolute())
+            .map(move |folder| folder.join(below).join(self.name));
+        let numbered = (11..40)
+            .rev()
+            .map(|release| format!("{}-{release}", self.name).into());
         [self.name.into()]
             .into_iter()
             .chain(in_toolkits)
@@ -49,25 +56,57 @@ impl Tool {
     }
 
     /// Tries each one that is installed, until `result` finds the code in what it printed or wrote.
-    pub fn run(&self, arguments: &[OsString], result: impl Fn(Vec<u8>) -> Option<Vec<u8>>) -> Result<Vec<u8>> {
+    pub fn run(
+        &self,
+        arguments: &[OsString],
+        result: impl Fn(Vec<u8>) -> Option<Vec<u8>>,
+    ) -> Result<Vec<u8>> {
         let mut failure = None;
         for program in self.installed() {
             CONTEXT.check()?;
-            let said = match Command::new(&program).args(arguments).stdin(Stdio::null()).output() {
+            let said = match Command::new(&program)
+                .args(arguments)
+                .stdin(Stdio::null())
+                .output()
+            {
                 Ok(output) => {
-                    let message = if output.stderr.is_empty() { &output.stdout } else { &output.stderr };
-                    let said = message.trim_ascii().split(|&byte| byte == b'\n').next().unwrap_or_default().to_vec();
-                    match output.status.success().then(|| result(output.stdout)).flatten() {
+                    let message = if output.stderr.is_empty() {
+                        &output.stdout
+                    } else {
+                        &output.stderr
+                    };
+                    let said = message
+                        .trim_ascii()
+                        .split(|&byte| byte == b'\n')
+                        .next()
+                        .unwrap_or_default()
+                        .to_vec();
+                    match output
+                        .status
+                        .success()
+                        .then(|| result(output.stdout))
+                        .flatten()
+                    {
                         Some(text) => return Ok(text),
                         None => said,
                     }
                 }
                 Err(error) => error.to_string().into(),
             };
-            let said = if said.is_empty() { String::new() } else { format!(" ({})", Name::from(said)) };
-            failure.get_or_insert(format!("{} did not disassemble this image{said}", Name::of_path(&program)));
+            let said = if said.is_empty() {
+                String::new()
+            } else {
+                format!(" ({})", Name::from(said))
+            };
+            failure.get_or_insert(format!(
+                "{} did not disassemble this image{said}",
+                Name::of_path(&program)
+            ));
         }
-        let cause = failure.unwrap_or(format!("this machine code needs {}, which is not on the PATH", self.name));
+        let cause = failure.unwrap_or(format!(
+            "this machine code needs {}, which is not on the PATH",
+            self.name
+        ));
         Err(Error::unsupported(cause).hint(format!("install {}", self.source)))
     }
 }

@@ -16,7 +16,8 @@ pub struct Document {
 /// The columns of the terminal that standard output is, if it is one.
 pub fn terminal_width() -> Option<usize> {
     use std::io::{IsTerminal, stdout};
-    let size = || terminal_size::terminal_size_of(stdout()).map_or(100, |(width, _)| width.0.into());
+    let size =
+        || terminal_size::terminal_size_of(stdout()).map_or(100, |(width, _)| width.0.into());
     stdout().is_terminal().then(size)
 }
 
@@ -27,18 +28,28 @@ pub fn figure(value: Option<u64>) -> String {
 
 impl Document {
     pub fn new(is_markdown: bool) -> Self {
-        Self { is_markdown, text: String::new() }
+        Self {
+            is_markdown,
+            text: String::new(),
+        }
     }
 
     /// Anything that comes from a file must pass through here.
     pub fn name(&self, name: impl Display) -> String {
-        if self.is_markdown { markup::code(name) } else { Name::from(name.to_string()).to_string() }
+        if self.is_markdown {
+            markup::code(name)
+        } else {
+            Name::from(name.to_string()).to_string()
+        }
     }
 
     pub fn heading(&mut self, title: &str, rest: &str) {
         self.text += if self.text.is_empty() { "" } else { "\n" };
-        self.text +=
-            &if self.is_markdown { format!("### {title}{rest}\n\n") } else { format!("{BOLD}{title}{BOLD:#}{rest}\n") };
+        self.text += &if self.is_markdown {
+            format!("### {title}{rest}\n\n")
+        } else {
+            format!("{BOLD}{title}{BOLD:#}{rest}\n")
+        };
     }
 
     pub fn line(&mut self, line: impl Display) {
@@ -46,18 +57,40 @@ impl Document {
     }
 
     /// `columns` are the headings; those that start with `>` align right. At most `most` rows are shown.
-    pub fn table(&mut self, columns: &[&str], rows: impl IntoIterator<Item = Vec<String>>, most: usize) {
-        let right = Vec::from_iter((0..columns.len()).filter(|&column| columns[column].starts_with('>')));
+    pub fn table(
+        &mut self,
+        columns: &[&str],
+        rows: impl IntoIterator<Item = Vec<String>>,
+        most: usize,
+    ) {
+        let right =
+            Vec::from_iter((0..columns.len()).filter(|&column| columns[column].starts_with('>')));
         let heading = columns.iter().map(|column| column.trim_start_matches('>'));
-        let heading = heading.map(|word| if self.is_markdown { word.into() } else { word.to_uppercase() }).collect();
+        let heading = heading
+            .map(|word| {
+                if self.is_markdown {
+                    word.into()
+                } else {
+                    word.to_uppercase()
+                }
+            })
+            .collect();
         let mut rows = rows.into_iter();
         let shown = Vec::from_iter([heading].into_iter().chain(rows.by_ref().take(most)));
         if shown.len() == 1 {
             return;
         }
         // A line of plain text is enough to set off the first table from its heading.
-        let follows_heading = self.text.lines().next_back().is_none_or(|line| !line.starts_with("  "));
-        self.text += if follows_heading && !self.is_markdown || self.text.ends_with("\n\n") { "" } else { "\n" };
+        let follows_heading = self
+            .text
+            .lines()
+            .next_back()
+            .is_none_or(|line| !line.starts_with("  "));
+        self.text += if follows_heading && !self.is_markdown || self.text.ends_with("\n\n") {
+            ""
+        } else {
+            "\n"
+        };
         self.text += &if self.is_markdown {
             markup::table(&shown, &right) + "\n"
         } else {
@@ -73,9 +106,17 @@ impl Document {
         const NARROWEST: usize = 30;
         let (last, shown) = (columns.len() - 1, rows.len().min(most));
         let room = terminal_width().filter(|_| !self.is_markdown).map(|width| {
-            let cells = |column: usize| rows[..shown].iter().map(move |row| row[column].chars().count());
-            let taken = |column| cells(column).fold(columns[column].trim_start_matches('>').len(), usize::max) + 2;
-            width.saturating_sub(2 + (0..last).map(taken).sum::<usize>()).max(NARROWEST)
+            let cells = |column: usize| {
+                rows[..shown]
+                    .iter()
+                    .map(move |row| row[column].chars().count())
+            };
+            let taken = |column| {
+                cells(column).fold(columns[column].trim_start_matches('>').len(), usize::max) + 2
+            };
+            width
+                .saturating_sub(2 + (0..last).map(taken).sum::<usize>())
+                .max(NARROWEST)
         });
         for name in rows[..shown].iter_mut().map(|row| &mut row[last]) {
             match room {
@@ -90,6 +131,10 @@ impl Document {
 
     /// How many rows of a long table to show: all of them to a script.
     pub fn most_rows(&self) -> usize {
-        if self.is_markdown || terminal_width().is_some() { 40 } else { usize::MAX }
+        if self.is_markdown || terminal_width().is_some() {
+            40
+        } else {
+            usize::MAX
+        }
     }
 }

@@ -23,10 +23,18 @@ pub fn annotation(severity: Severity, file: Option<&Path>, title: &str, message:
         Severity::Note => "notice",
         _ => "warning",
     };
-    let data = |text: &str| Vec::from_iter(text.lines().map(|line| one_line(line).replace('%', "%25"))).join("%0A");
+    let data = |text: &str| {
+        Vec::from_iter(text.lines().map(|line| one_line(line).replace('%', "%25"))).join("%0A")
+    };
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
-    let file = file.map_or(String::new(), |file| format!("file={},", property(&Name::of_path(file).to_string())));
-    format!("::{level} {file}title={}::{}\n", property(title), data(message))
+    let file = file.map_or(String::new(), |file| {
+        format!("file={},", property(&Name::of_path(file).to_string()))
+    });
+    format!(
+        "::{level} {file}title={}::{}\n",
+        property(title),
+        data(message)
+    )
 }
 
 fn one_line(text: impl Display) -> String {
@@ -52,8 +60,18 @@ pub fn text(words: impl Display) -> String {
 /// A name as a code span. In a table, use it through [`table`].
 pub fn code(name: impl Display) -> String {
     let name = one_line(name);
-    let fence = "`".repeat(name.split(|letter| letter != '`').map(str::len).max().unwrap_or(0) + 1);
-    let padding = if name.is_empty() || name.starts_with(['`', ' ']) || name.ends_with(['`', ' ']) { " " } else { "" };
+    let fence = "`".repeat(
+        name.split(|letter| letter != '`')
+            .map(str::len)
+            .max()
+            .unwrap_or(0)
+            + 1,
+    );
+    let padding = if name.is_empty() || name.starts_with(['`', ' ']) || name.ends_with(['`', ' ']) {
+        " "
+    } else {
+        ""
+    };
     format!("{fence}{padding}{name}{padding}{fence}")
 }
 
@@ -62,9 +80,19 @@ pub fn table(rows: &[Vec<String>], right: &[usize]) -> String {
     // A bar ends a cell even inside a code span, unless a backslash precedes it.
     let cell = |cell: &String| cell.replace("\\|", "|").replace('|', "\\|");
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-    let mut lines: Vec<String> = rows.iter().map(|row| line(row.iter().map(cell).collect())).collect();
+    let mut lines: Vec<String> = rows
+        .iter()
+        .map(|row| line(row.iter().map(cell).collect()))
+        .collect();
     if let Some(heading) = rows.first() {
-        let rule = |column| if right.contains(&column) { "--:" } else { "---" }.to_owned();
+        let rule = |column| {
+            if right.contains(&column) {
+                "--:"
+            } else {
+                "---"
+            }
+            .to_owned()
+        };
         lines.insert(1, line((0..heading.len()).map(rule).collect()));
     }
     lines.concat()
@@ -76,9 +104,18 @@ mod tests {
 
     #[test]
     fn a_name_cannot_end_an_annotation_or_start_another() {
-        let line = annotation(Severity::Error, Some("a,b::c\n.so".as_ref()), "x", "50%\n::stop-commands::x\rz");
+        let line = annotation(
+            Severity::Error,
+            Some("a,b::c\n.so".as_ref()),
+            "x",
+            "50%\n::stop-commands::x\rz",
+        );
         assert_eq!(line.lines().count(), 1);
-        assert!(line.starts_with("::error file=a%2Cb%3A%3Ac\\") && line.contains("title=x::50%25%0A::stop"), "{line}");
+        assert!(
+            line.starts_with("::error file=a%2Cb%3A%3Ac\\")
+                && line.contains("title=x::50%25%0A::stop"),
+            "{line}"
+        );
         assert!(!line.contains('\r'));
     }
 
@@ -88,6 +125,9 @@ mod tests {
         assert_eq!(text("@me http://x"), "@<!---->me http:<!---->//x");
         assert_eq!(code("`a``b"), "``` `a``b ```");
         let rows = [vec!["A".into(), "B".into()], vec![code("a|b"), text("c|d")]];
-        assert_eq!(table(&rows, &[1]), "| A | B |\n| --- | --: |\n| `a\\|b` | c\\|d |\n");
+        assert_eq!(
+            table(&rows, &[1]),
+            "| A | B |\n| --- | --: |\n| `a\\|b` | c\\|d |\n"
+        );
     }
 }

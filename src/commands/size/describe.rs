@@ -20,20 +20,33 @@ fn percent(part: u64, whole: u64) -> String {
 }
 
 fn bar(part: u64, whole: u64) -> String {
-    let filled = ((part as f64 / whole.max(1) as f64 * BAR_WIDTH as f64).round() as u64).min(BAR_WIDTH);
-    format!("{:>6} {}", percent(part, whole), "█".repeat(filled as usize)).trim_end().into()
+    let filled =
+        ((part as f64 / whole.max(1) as f64 * BAR_WIDTH as f64).round() as u64).min(BAR_WIDTH);
+    format!(
+        "{:>6} {}",
+        percent(part, whole),
+        "█".repeat(filled as usize)
+    )
+    .trim_end()
+    .into()
 }
 
 pub fn report(survey: &Survey, total: &Sizes, detail: Detail, is_markdown: bool) -> String {
     let (mut document, counted) = (Document::new(is_markdown), Vec::from_iter(survey.counted()));
     let files = Vec::from_iter(survey.files.iter().filter(|(_, file)| file.error.is_none()));
-    let shows_each = files.len() == 1 || (detail.by.is_none() && files.iter().all(|(found, _)| found.named));
+    let shows_each =
+        files.len() == 1 || (detail.by.is_none() && files.iter().all(|(found, _)| found.named));
     for (found, file) in files.iter().filter(|_| shows_each) {
         let title = document.name(Name::of_path(&found.path));
-        let packed = file.packed.map_or(String::new(), |packed| format!(", {} in the package", bytes(packed)));
+        let packed = file.packed.map_or(String::new(), |packed| {
+            format!(", {} in the package", bytes(packed))
+        });
         document.heading(&title, &format!(": {}{packed}", bytes(file.sizes.size)));
         for side in &file.side_files {
-            let (name, size) = (document.name(Name::of_path(&side.path)), bytes(side.sizes.size));
+            let (name, size) = (
+                document.name(Name::of_path(&side.path)),
+                bytes(side.sizes.size),
+            );
             document.line(format_args!(
                 "with {name} beside it: {size}, of which {} is device code",
                 bytes(side.sizes.device)
@@ -44,7 +57,10 @@ pub fn report(survey: &Survey, total: &Sizes, detail: Detail, is_markdown: bool)
         }
     }
     if counted.len() > 1 {
-        document.heading(&format!("all {} files", counted.len()), &format!(": {}", bytes(total.size)));
+        document.heading(
+            &format!("all {} files", counted.len()),
+            &format!(": {}", bytes(total.size)),
+        );
         describe(&mut document, total, detail);
     }
     if !shows_each && detail.by.is_none() {
@@ -52,35 +68,68 @@ pub fn report(survey: &Survey, total: &Sizes, detail: Detail, is_markdown: bool)
         largest.sort_by_key(|(_, file)| Reverse(file.sizes.size));
         let rows = Vec::from_iter(largest.iter().map(|(found, file)| {
             let (sizes, name) = (&file.sizes, document.name(Name::of_path(&found.path)));
-            vec![bytes(sizes.size), file.packed.map_or("-".into(), bytes), bytes(sizes.device), name]
+            vec![
+                bytes(sizes.size),
+                file.packed.map_or("-".into(), bytes),
+                bytes(sizes.device),
+                name,
+            ]
         }));
-        document.table(&[">On disk", ">In package", ">Device", "File"], rows, MOST_ROWS);
+        document.table(
+            &[">On disk", ">In package", ">Device", "File"],
+            rows,
+            MOST_ROWS,
+        );
     }
     for row in files.iter().flat_map(|(_, file)| &file.unread) {
         document.line(format_args!("not read: {}", document.name(row)));
     }
-    for error in survey.files.iter().filter_map(|(_, file)| file.error.as_ref()).filter(|_| is_markdown) {
+    for error in survey
+        .files
+        .iter()
+        .filter_map(|(_, file)| file.error.as_ref())
+        .filter(|_| is_markdown)
+    {
         document.line(format_args!("**error:** {}", document.name(error)));
     }
     if survey.files.is_empty() {
         document.text += "no device code\n";
     }
-    for given in survey.given.iter().filter(|given| given.packed.is_some() || given.budget.is_some()) {
-        document.heading(&document.name(Name::of_path(&given.path)), &format!(": {}", as_given(given)));
+    for given in survey
+        .given
+        .iter()
+        .filter(|given| given.packed.is_some() || given.budget.is_some())
+    {
+        document.heading(
+            &document.name(Name::of_path(&given.path)),
+            &format!(": {}", as_given(given)),
+        );
     }
     document.text
 }
 
 fn as_given(given: &Given) -> String {
     let size = match given.packed {
-        Some(_) => format!("{} packed, {} on disk", bytes(given.size), bytes(given.on_disk)),
+        Some(_) => format!(
+            "{} packed, {} on disk",
+            bytes(given.size),
+            bytes(given.on_disk)
+        ),
         None => bytes(given.size),
     };
     match given.budget {
         Some(budget) if given.size > budget => {
-            format!("{size}; {} over the budget of {}", bytes(given.size - budget), bytes(budget))
+            format!(
+                "{size}; {} over the budget of {}",
+                bytes(given.size - budget),
+                bytes(budget)
+            )
         }
-        Some(budget) => format!("{size}; {} below the budget of {}", bytes(budget - given.size), bytes(budget)),
+        Some(budget) => format!(
+            "{size}; {} below the budget of {}",
+            bytes(budget - given.size),
+            bytes(budget)
+        ),
         None => size,
     }
 }
@@ -88,7 +137,12 @@ fn as_given(given: &Given) -> String {
 fn saving(sizes: &Sizes, detail: Detail) -> Option<String> {
     let (gpus, size) = (Name::list(detail.gpus), sizes.size);
     sizes.saving.map(|saving| {
-        format!("thinning for {gpus} would save about {} of {} ({})", bytes(saving), bytes(size), percent(saving, size))
+        format!(
+            "thinning for {gpus} would save about {} of {} ({})",
+            bytes(saving),
+            bytes(size),
+            percent(saving, size)
+        )
     })
 }
 
@@ -96,21 +150,41 @@ fn describe(document: &mut Document, sizes: &Sizes, detail: Detail) {
     if let (Some(by), Some(rows)) = (detail.by, &sizes.rows) {
         rows_table(document, by, rows, sizes.size);
     } else {
-        let parts = [("host", sizes.host), ("device", sizes.device), ("padding", sizes.padding)];
+        let parts = [
+            ("host", sizes.host),
+            ("device", sizes.device),
+            ("padding", sizes.padding),
+        ];
         let parts = parts.map(|(name, size)| vec![name.into(), bytes(size), bar(size, sizes.size)]);
         document.table(&["Part", ">Size", ""], parts, usize::MAX);
     }
     if sizes.debug > 0 {
         let share = percent(sizes.debug, sizes.device);
-        document.line(format_args!("debug data in the images: {}, {share} of the device code", bytes(sizes.debug)));
+        document.line(format_args!(
+            "debug data in the images: {}, {share} of the device code",
+            bytes(sizes.debug)
+        ));
     }
-    if let Share { images: images @ 1.., stored, .. } = sizes.duplicates {
-        document.line(format_args!("duplicates: {}, {} stored", count(images, "image"), bytes(stored)));
+    if let Share {
+        images: images @ 1..,
+        stored,
+        ..
+    } = sizes.duplicates
+    {
+        document.line(format_args!(
+            "duplicates: {}, {} stored",
+            count(images, "image"),
+            bytes(stored)
+        ));
     }
     if sizes.repeated.kernels > 0 {
-        let (kernels, stored) = (count(sizes.repeated.kernels, "kernel"), bytes(sizes.repeated.stored));
-        document
-            .line(format_args!("stored more than once for a target: {kernels}, whose further copies take {stored}"));
+        let (kernels, stored) = (
+            count(sizes.repeated.kernels, "kernel"),
+            bytes(sizes.repeated.stored),
+        );
+        document.line(format_args!(
+            "stored more than once for a target: {kernels}, whose further copies take {stored}"
+        ));
     }
     saving(sizes, detail).inspect(|saving| document.line(saving));
     if detail.by.is_none() {
@@ -124,16 +198,30 @@ fn describe(document: &mut Document, sizes: &Sizes, detail: Detail) {
                 kernel.demangled.clone(),
             ]
         });
-        document.kernel_table(&[">Images", ">Decompressed", "", "Largest kernels"], kernels.collect(), MOST_ROWS);
+        document.kernel_table(
+            &[">Images", ">Decompressed", "", "Largest kernels"],
+            kernels.collect(),
+            MOST_ROWS,
+        );
     }
 }
 
 fn shares(document: &mut Document, heading: &str, shares: &[Share], whole: u64, most: usize) {
     let rows = Vec::from_iter(shares.iter().map(|share| {
         let (name, images) = (document.name(&share.name), share.images.to_string());
-        vec![name, images, bytes(share.stored), bytes(share.decompressed), bar(share.stored, whole)]
+        vec![
+            name,
+            images,
+            bytes(share.stored),
+            bytes(share.decompressed),
+            bar(share.stored, whole),
+        ]
     }));
-    document.table(&[heading, ">Images", ">Stored", ">Decompressed", ""], rows, most);
+    document.table(
+        &[heading, ">Images", ">Stored", ">Decompressed", ""],
+        rows,
+        most,
+    );
 }
 
 fn rows_table(document: &mut Document, by: By, rows: &[Row], whole: u64) {
@@ -146,45 +234,89 @@ fn rows_table(document: &mut Document, by: By, rows: &[Row], whole: u64) {
         rows.iter().any(|row| row.repeated > 0),
         true,
     ];
-    let counted = if by == By::Template { ">Instances" } else { ">Images" };
+    let counted = if by == By::Template {
+        ">Instances"
+    } else {
+        ">Images"
+    };
     let name = by.name()[..1].to_uppercase() + &by.name()[1..];
-    let columns = [">Size", "", ">Decompressed", counted, ">Repeated", &name].into_iter().zip(is_shown);
-    let columns = Vec::from_iter(columns.filter_map(|(column, is_shown)| is_shown.then_some(column)));
+    let columns = [">Size", "", ">Decompressed", counted, ">Repeated", &name]
+        .into_iter()
+        .zip(is_shown);
+    let columns =
+        Vec::from_iter(columns.filter_map(|(column, is_shown)| is_shown.then_some(column)));
     let rows = Vec::from_iter(rows.iter().map(|row| {
-        let unless_zero = |number: u64, text: String| if number == 0 { String::new() } else { text };
+        let unless_zero =
+            |number: u64, text: String| if number == 0 { String::new() } else { text };
         let cells = [
             bytes(row.size),
             bar(row.size, whole),
             bytes(row.decompressed),
             unless_zero(row.count as u64, row.count.to_string()),
             unless_zero(row.repeated, bytes(row.repeated)),
-            if is_of_kernels { row.name.clone() } else { document.name(&row.name) },
+            if is_of_kernels {
+                row.name.clone()
+            } else {
+                document.name(&row.name)
+            },
         ];
-        cells.into_iter().zip(is_shown).filter_map(|(cell, is_shown)| is_shown.then_some(cell)).collect()
+        cells
+            .into_iter()
+            .zip(is_shown)
+            .filter_map(|(cell, is_shown)| is_shown.then_some(cell))
+            .collect()
     }));
     let most = document.most_rows();
-    if is_of_kernels { document.kernel_table(&columns, rows, most) } else { document.table(&columns, rows, most) }
+    if is_of_kernels {
+        document.kernel_table(&columns, rows, most)
+    } else {
+        document.table(&columns, rows, most)
+    }
 }
 
 pub fn annotations(survey: &Survey, total: &Sizes, detail: Detail) -> String {
     let mut text = String::new();
     for (found, file) in &survey.files {
-        let faults = file.error.iter().map(|error| (Severity::Error, error.to_string()));
-        for (severity, message) in faults.chain(file.unread.iter().map(|row| (Severity::Warning, row.to_string()))) {
+        let faults = file
+            .error
+            .iter()
+            .map(|error| (Severity::Error, error.to_string()));
+        for (severity, message) in faults.chain(
+            file.unread
+                .iter()
+                .map(|row| (Severity::Warning, row.to_string())),
+        ) {
             text += &markup::annotation(severity, Some(&found.path), "not read", &message);
         }
     }
     for given in &survey.given {
-        let (severity, title) =
-            if given.over_budget == Some(true) { (Severity::Error, "over budget") } else { (Severity::Note, "size") };
+        let (severity, title) = if given.over_budget == Some(true) {
+            (Severity::Error, "over budget")
+        } else {
+            (Severity::Note, "size")
+        };
         let message = format!("{}: {}", Name::of_path(&given.path), as_given(given));
         text += &markup::annotation(severity, Some(&given.path), title, &message);
     }
     let rows = total.rows.iter().flatten().map(|row| (&row.name, row.size));
-    let largest =
-        rows.chain(total.targets.iter().filter(|_| total.rows.is_none()).map(|share| (&share.name, share.stored)));
-    let largest = largest.take(MOST_ROWS).map(|(name, size)| format!("{}: {}", Name::from(&**name), bytes(size)));
-    let lines =
-        [format!("{} of device code", bytes(total.device))].into_iter().chain(saving(total, detail)).chain(largest);
-    text + &markup::annotation(Severity::Note, None, "device code", &Vec::from_iter(lines).join("\n"))
+    let largest = rows.chain(
+        total
+            .targets
+            .iter()
+            .filter(|_| total.rows.is_none())
+            .map(|share| (&share.name, share.stored)),
+    );
+    let largest = largest
+        .take(MOST_ROWS)
+        .map(|(name, size)| format!("{}: {}", Name::from(&**name), bytes(size)));
+    let lines = [format!("{} of device code", bytes(total.device))]
+        .into_iter()
+        .chain(saving(total, detail))
+        .chain(largest);
+    text + &markup::annotation(
+        Severity::Note,
+        None,
+        "device code",
+        &Vec::from_iter(lines).join("\n"),
+    )
 }

@@ -50,13 +50,18 @@ pub struct Size {
 }
 
 fn by() -> impl TypedValueParser<Value = By> {
-    PossibleValuesParser::new(By::ALL.map(By::name))
-        .try_map(|typed| By::ALL.into_iter().find(|by| by.name().eq_ignore_ascii_case(&typed)).ok_or("not known"))
+    PossibleValuesParser::new(By::ALL.map(By::name)).try_map(|typed| {
+        By::ALL
+            .into_iter()
+            .find(|by| by.name().eq_ignore_ascii_case(&typed))
+            .ok_or("not known")
+    })
 }
 
 fn budget(typed: &str) -> Result<u64, &'static str> {
     let size = typed.trim().parse::<bytesize::ByteSize>();
-    size.map(|size| size.as_u64()).map_err(|_| "expected bytes, or a number with MB, MiB, GB or GiB")
+    size.map(|size| size.as_u64())
+        .map_err(|_| "expected bytes, or a number with MB, MiB, GB or GiB")
 }
 
 #[derive(Serialize)]
@@ -76,12 +81,29 @@ struct Total<'a> {
 }
 
 pub fn run(arguments: &Size) -> Result<Status> {
-    let gpus = if arguments.gpus.is_empty() { Vec::new() } else { gpus::parse(&arguments.gpus)? };
-    let detail = Detail { by: arguments.by, tiles: arguments.html.is_some(), gpus: &gpus };
+    let gpus = if arguments.gpus.is_empty() {
+        Vec::new()
+    } else {
+        gpus::parse(&arguments.gpus)?
+    };
+    let detail = Detail {
+        by: arguments.by,
+        tiles: arguments.html.is_some(),
+        gpus: &gpus,
+    };
     let survey = Survey::of(&arguments.files, detail, arguments.budget)?;
-    let over = survey.given.iter().any(|given| given.over_budget == Some(true));
-    let status = survey.status.max(if over { Status::Found } else { Status::Done });
-    if let Some(page) = arguments.html.as_ref().filter(|_| survey.status == Status::Done) {
+    let over = survey
+        .given
+        .iter()
+        .any(|given| given.over_budget == Some(true));
+    let status = survey
+        .status
+        .max(if over { Status::Found } else { Status::Done });
+    if let Some(page) = arguments
+        .html
+        .as_ref()
+        .filter(|_| survey.status == Status::Done)
+    {
         if survey
             .counted()
             .map(|(path, _)| path)
@@ -91,20 +113,42 @@ pub fn run(arguments: &Size) -> Result<Status> {
             return Err(Error::refused("the page would replace an input").in_file(page));
         }
         let title = Name::list(arguments.files.iter().map(Name::of_path));
-        output::write(&CONTEXT, page, size::page(&title, &Vec::from_iter(survey.counted())).into_bytes())?;
+        output::write(
+            &CONTEXT,
+            page,
+            size::page(&title, &Vec::from_iter(survey.counted())).into_bytes(),
+        )?;
         if page.as_os_str() == "-" {
             return Ok(status);
         }
         console::note(format_args!("wrote {}", Name::of_path(page)));
     }
-    let total = Sizes::total(&Vec::from_iter(survey.counted().map(|(_, sizes)| sizes)), detail);
+    let total = Sizes::total(
+        &Vec::from_iter(survey.counted().map(|(_, sizes)| sizes)),
+        detail,
+    );
     let printed = match arguments.format {
         _ if arguments.json => {
             let mut report = Report::new();
-            survey.files.iter().for_each(|(found, file)| report.add_found(found, file.error.as_ref(), file));
+            survey
+                .files
+                .iter()
+                .for_each(|(found, file)| report.add_found(found, file.error.as_ref(), file));
             let on_disk = survey.given.iter().map(|given| given.on_disk).sum();
-            let packed = survey.given.iter().filter_map(|given| given.packed).reduce(|a, b| a + b);
-            console::print_json(&Json { report, total: Total { sizes: &total, on_disk, packed }, paths: &survey.given })
+            let packed = survey
+                .given
+                .iter()
+                .filter_map(|given| given.packed)
+                .reduce(|a, b| a + b);
+            console::print_json(&Json {
+                report,
+                total: Total {
+                    sizes: &total,
+                    on_disk,
+                    packed,
+                },
+                paths: &survey.given,
+            })
         }
         Some(Format::Github) => console::print(&describe::annotations(&survey, &total, detail)),
         format => console::print(&describe::report(&survey, &total, detail, format.is_some())),

@@ -64,31 +64,68 @@ pub struct Survey {
 fn measure(found: &Found, detail: Detail) -> Result<Measured> {
     let inventory = found.open(&CONTEXT)?;
     inventory.problems().next().map_or(Ok(()), Err)?;
-    inventory.require_known().or_else(|error| if found.named { Err(error) } else { Ok(()) })?;
+    inventory
+        .require_known()
+        .or_else(|error| if found.named { Err(error) } else { Ok(()) })?;
     let sizes = size::measure(&inventory, detail)?;
-    let mut unread =
-        Vec::from_iter(UnreadRow::all(&inventory).into_iter().chain(sizes.unread.iter().map(UnreadRow::of)));
+    let mut unread = Vec::from_iter(
+        UnreadRow::all(&inventory)
+            .into_iter()
+            .chain(sizes.unread.iter().map(UnreadRow::of)),
+    );
     let mut side_files = Vec::new();
-    for path in if found.is_binary() { size::side_files(&inventory) } else { Vec::new() } {
+    for path in if found.is_binary() {
+        size::side_files(&inventory)
+    } else {
+        Vec::new()
+    } {
         match Inventory::open_whole(&CONTEXT, &path).and_then(|side| size::measure(&side, detail)) {
             Ok(sizes) => side_files.push(SideFile { path, sizes }),
             Err(error) => unread.push(UnreadRow::of(&error)),
         }
     }
-    Ok(Measured { sizes, packed: found.packed, side_files, unread, error: None })
+    Ok(Measured {
+        sizes,
+        packed: found.packed,
+        side_files,
+        unread,
+        error: None,
+    })
 }
 
 impl Survey {
     pub fn of(paths: &[PathBuf], detail: Detail, budget: Option<u64>) -> Result<Self> {
-        let given = paths.iter().map(|path| Given { path: path.clone(), budget, ..Given::default() }).collect();
-        let (mut survey, mut packages) = (Self { files: Vec::new(), given, status: Status::Done }, HashSet::new());
+        let given = paths
+            .iter()
+            .map(|path| Given {
+                path: path.clone(),
+                budget,
+                ..Given::default()
+            })
+            .collect();
+        let (mut survey, mut packages) = (
+            Self {
+                files: Vec::new(),
+                given,
+                status: Status::Done,
+            },
+            HashSet::new(),
+        );
         let add = |found: &Found, measured: Result<Measured>| {
             let given = &mut survey.given[found.argument];
-            let is_hard_link = found.same_as.as_ref().is_some_and(|first| paths::same_file(first, &found.path));
+            let is_hard_link = found
+                .same_as
+                .as_ref()
+                .is_some_and(|first| paths::same_file(first, &found.path));
             let size = if is_hard_link { 0 } else { found.size };
             // Of a part of a package, only that part was asked for.
             let around = std::iter::successors(found.package(), |package| package.outer.as_ref());
-            match around.take_while(|package| package.path.as_os_str().len() >= given.path.as_os_str().len()).last() {
+            match around
+                .take_while(|package| {
+                    package.path.as_os_str().len() >= given.path.as_os_str().len()
+                })
+                .last()
+            {
                 Some(package) if packages.insert((found.argument, package.path.clone())) => {
                     given.size += package.data.len();
                     *given.packed.get_or_insert(0) += package.data.len();
@@ -99,7 +136,10 @@ impl Survey {
             given.on_disk += size;
             let file = measured.unwrap_or_else(|error| {
                 survey.status = survey.status.max(console::report(&error));
-                Measured { error: Some(error), ..Measured::default() }
+                Measured {
+                    error: Some(error),
+                    ..Measured::default()
+                }
             });
             let has_code = !file.sizes.targets.is_empty() || !file.side_files.is_empty();
             if found.named || has_code || file.error.is_some() || !file.unread.is_empty() {
@@ -108,16 +148,27 @@ impl Survey {
             Ok(())
         };
         for_each_file(paths, |found| measure(found, detail), add)?;
-        survey.given.iter_mut().for_each(|given| given.over_budget = budget.map(|budget| given.size > budget));
+        survey
+            .given
+            .iter_mut()
+            .for_each(|given| given.over_budget = budget.map(|budget| given.size > budget));
         Ok(survey)
     }
 
     /// What the totals are made of: no copy, and no side file twice.
     pub fn counted(&self) -> impl Iterator<Item = (&Path, &Sizes)> {
-        let files = self.files.iter().filter(|(found, file)| found.same_as.is_none() && file.error.is_none());
-        let sides = files.clone().flat_map(|(_, file)| &file.side_files).map(|side| (&*side.path, &side.sizes));
+        let files = self
+            .files
+            .iter()
+            .filter(|(found, file)| found.same_as.is_none() && file.error.is_none());
+        let sides = files
+            .clone()
+            .flat_map(|(_, file)| &file.side_files)
+            .map(|side| (&*side.path, &side.sizes));
         let mut seen = HashSet::new();
-        let all = files.map(|(found, file)| (&*found.path, &file.sizes)).chain(sides);
+        let all = files
+            .map(|(found, file)| (&*found.path, &file.sizes))
+            .chain(sides);
         all.filter(move |(path, _)| seen.insert(path.canonicalize().unwrap_or(path.into())))
     }
 }

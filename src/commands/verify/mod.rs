@@ -75,7 +75,9 @@ pub struct Verify {
 
 /// An unset variable in a CI job must not turn the gate off.
 fn not_blank(list: &str) -> Result<String, &'static str> {
-    list.contains(char::is_alphanumeric).then(|| list.into()).ok_or("it names no GPU")
+    list.contains(char::is_alphanumeric)
+        .then(|| list.into())
+        .ok_or("it names no GPU")
 }
 
 #[derive(Default, Serialize)]
@@ -100,7 +102,10 @@ impl From<&Finding> for Row {
         Self {
             code: finding.code,
             severity: finding.severity.name(),
-            input: finding.input.as_ref().map(|path| json_name(&Name::of_path(path))),
+            input: finding
+                .input
+                .as_ref()
+                .map(|path| json_name(&Name::of_path(path))),
             member: finding.member.as_ref().map(json_name),
             symbols: finding.symbols.iter().map(json_name).collect(),
             demangled: finding.symbols.iter().map(demangle).collect(),
@@ -114,29 +119,46 @@ impl Verify {
     fn checks(&self) -> Checks {
         let mut checks = Checks::default();
         (checks.against, checks.with) = (self.against.clone(), self.with.clone());
-        (checks.required_targets, checks.manifest) = (self.require_target.clone(), self.manifest.clone());
+        (checks.required_targets, checks.manifest) =
+            (self.require_target.clone(), self.manifest.clone());
         (checks.runs_on, checks.cuda_driver) = (self.runs_on.clone(), self.cuda_driver.clone());
-        (checks.ignored_kernels, checks.excluded) = (self.ignore_kernel.clone(), self.exclude.clone());
-        (checks.strict, checks.finished, checks.context) = (self.strict, self.finished, CONTEXT.clone());
+        (checks.ignored_kernels, checks.excluded) =
+            (self.ignore_kernel.clone(), self.exclude.clone());
+        (checks.strict, checks.finished, checks.context) =
+            (self.strict, self.finished, CONTEXT.clone());
         checks
     }
 }
 
 fn rows(findings: &[Finding]) -> Findings {
-    Findings { findings: findings.iter().map(Row::from).collect() }
+    Findings {
+        findings: findings.iter().map(Row::from).collect(),
+    }
 }
 
 pub fn run(arguments: Verify) -> Result<Status> {
     let (checks, mut report, mut status) = (arguments.checks(), Report::new(), Status::Done);
-    let subjects = arguments.command.first().map_or(arguments.files.clone(), |program| vec![program.into()]);
+    let subjects = arguments
+        .command
+        .first()
+        .map_or(arguments.files.clone(), |program| vec![program.into()]);
     let mut verdicts = Verdicts::new(&subjects, arguments.strict);
     let overall = if arguments.link {
         checks.verify_link(&arguments.command)
     } else {
         Ok(checks.verifier()?.walk(&subjects, |found, findings| {
-            status = status.max(findings.as_ref().err().map_or(Status::Done, console::report));
+            status = status.max(
+                findings
+                    .as_ref()
+                    .err()
+                    .map_or(Status::Done, console::report),
+            );
             if arguments.json {
-                report.add_found(found, findings.as_ref().err(), rows(findings.as_deref().unwrap_or_default()));
+                report.add_found(
+                    found,
+                    findings.as_ref().err(),
+                    rows(findings.as_deref().unwrap_or_default()),
+                );
             }
             verdicts.add(found, findings);
             Ok(())
@@ -144,10 +166,18 @@ pub fn run(arguments: Verify) -> Result<Status> {
     };
     status = status.max(overall.as_ref().err().map_or(Status::Done, console::report));
     if arguments.link || overall.as_ref().is_ok_and(|findings| !findings.is_empty()) {
-        report.add(&subjects[0], overall.as_ref().err(), rows(overall.as_deref().unwrap_or_default()));
+        report.add(
+            &subjects[0],
+            overall.as_ref().err(),
+            rows(overall.as_deref().unwrap_or_default()),
+        );
         verdicts.add_overall(overall);
     }
-    status = status.max(if verdicts.failed() { Status::Found } else { Status::Done });
+    status = status.max(if verdicts.failed() {
+        Status::Found
+    } else {
+        Status::Done
+    });
     match arguments.format {
         _ if arguments.json => console::print_json(&report),
         Some(Format::Github) => console::print(&markup::annotations(&verdicts)),

@@ -14,19 +14,30 @@ fn headline(path: &Path, (outcome, word, counts): (Outcome, &str, String)) -> St
         Outcome::Unsure => YELLOW,
         Outcome::Failed => RED,
     };
-    format!("{BOLD}{}{BOLD:#}: {style}{word}{style:#}{counts}", Name::of_path(path))
+    format!(
+        "{BOLD}{}{BOLD:#}: {style}{word}{style:#}{counts}",
+        Name::of_path(path)
+    )
 }
 
 pub(super) fn describe(verdicts: &Verdicts) -> String {
     let mut lines = Vec::new();
     for group in &verdicts.groups {
         if group.walked > 0 {
-            lines.push(headline(&group.path, verdicts.outcome(group.findings(), group.unreadable)) + &group.extent());
+            lines.push(
+                headline(
+                    &group.path,
+                    verdicts.outcome(group.findings(), group.unreadable),
+                ) + &group.extent(),
+            );
         }
         let (files, others) = group.deciding();
         for file in files {
             let is_headed = group.walked > 0 && file.path == group.path;
-            lines.extend((!is_headed).then(|| headline(&file.path, verdicts.outcome(file.findings.iter(), 0))));
+            lines.extend(
+                (!is_headed)
+                    .then(|| headline(&file.path, verdicts.outcome(file.findings.iter(), 0))),
+            );
             lines.extend(findings(file));
         }
         lines.extend(others);
@@ -42,7 +53,9 @@ fn findings(file: &File) -> Vec<String> {
             Severity::Note => DIM,
             _ => YELLOW,
         };
-        let place = file.place(finding).map_or(String::new(), |place| place + ": ");
+        let place = file
+            .place(finding)
+            .map_or(String::new(), |place| place + ": ");
         lines.push(format!(
             "  {style}{}[{}]{style:#} {place}{}",
             finding.severity.name(),
@@ -50,9 +63,18 @@ fn findings(file: &File) -> Vec<String> {
             finding.message
         ));
         let (names, more) = symbols(finding);
-        lines.extend(names.iter().map(|name| format!("      {CYAN}{name}{CYAN:#}")));
+        lines.extend(
+            names
+                .iter()
+                .map(|name| format!("      {CYAN}{name}{CYAN:#}")),
+        );
         lines.extend(more.map(|sentence| format!("      {sentence}")));
-        lines.extend(finding.fix.iter().map(|fix| format!("    {BOLD}fix:{BOLD:#} {fix}")));
+        lines.extend(
+            finding
+                .fix
+                .iter()
+                .map(|fix| format!("    {BOLD}fix:{BOLD:#} {fix}")),
+        );
     }
     lines.extend(others.map(|sentence| format!("  {sentence}")));
     lines

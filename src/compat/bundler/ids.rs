@@ -5,7 +5,13 @@ use std::collections::{HashMap, HashSet};
 use fatbundle_format::target::{Model, Parts, Target};
 use fatbundle_format::{Error, Name, Result};
 
-const MODELS: [Model; 5] = [Model::Host, Model::OpenMp, Model::Hip, Model::Sycl, Model::Fpga];
+const MODELS: [Model; 5] = [
+    Model::Host,
+    Model::OpenMp,
+    Model::Hip,
+    Model::Sycl,
+    Model::Fpga,
+];
 const ARCHITECTURES: &str = "aarch64 amd64 amdgcn amdgpu arc arm avr bpf csky dxil fpga hexagon i386 i486 i586 i686 \
                              k1om lanai loongarch m68k mips msp430 native_cpu nvptx powerpc ppc r600 riscv s390x \
                              sparc spir systemz thumb ve wasm x86_64 xcore xtensa";
@@ -14,7 +20,9 @@ pub fn check(ids: &[Name]) -> Result<()> {
     let mut seen = HashSet::new();
     for id in ids {
         let target = Parts::of_name(id);
-        let is_known = ARCHITECTURES.split(' ').any(|known| target.arch.starts_with(known));
+        let is_known = ARCHITECTURES
+            .split(' ')
+            .any(|known| target.arch.starts_with(known));
         if !Model::of_prefix(target.prefix).is_some_and(|model| MODELS.contains(&model))
             || !is_known
             || id.to_string().as_bytes() != id.as_bytes()
@@ -34,13 +42,19 @@ pub fn refuse_conflicts<'a>(ids: impl IntoIterator<Item = &'a Name>) -> Result<(
     let mut first: HashMap<_, (&Name, Vec<String>)> = HashMap::new();
     for id in ids {
         let target = Parts::of_name(id);
-        let stated: Vec<String> =
-            target.features.iter().map(|feature| feature.trim_end_matches(['+', '-']).into()).collect();
-        let (other, theirs) =
-            first.entry((target.prefix, target.triple(), target.processor)).or_insert((id, stated.clone()));
+        let stated: Vec<String> = target
+            .features
+            .iter()
+            .map(|feature| feature.trim_end_matches(['+', '-']).into())
+            .collect();
+        let (other, theirs) = first
+            .entry((target.prefix, target.triple(), target.processor))
+            .or_insert((id, stated.clone()));
         if *theirs != stated {
-            return Err(Error::refused(format!("the targets {other} and {id} conflict"))
-                .hint("state the same features in both"));
+            return Err(
+                Error::refused(format!("the targets {other} and {id} conflict"))
+                    .hint("state the same features in both"),
+            );
         }
     }
     Ok(())
@@ -53,11 +67,18 @@ pub fn is_same(a: &Name, b: &Name) -> bool {
 /// Code that does not state a feature runs with it on or off.
 pub fn suits(code: &Target, wanted: &Target, hip_is_openmp: bool) -> bool {
     let is_either = |target: &Target| [Model::Hip, Model::OpenMp].contains(&target.model);
-    let same_model = code.model == wanted.model || (hip_is_openmp && is_either(code) && is_either(wanted));
+    let same_model =
+        code.model == wanted.model || (hip_is_openmp && is_either(code) && is_either(wanted));
     // `pc` and `unknown` are one vendor to everything but a comparison of text.
     let is_host = code.model == Model::Host;
     let (code, wanted) = (code.parts(), wanted.parts());
-    let vendor = |parts: &Parts| if is_host && parts.vendor == "pc" { String::new() } else { parts.vendor.into() };
+    let vendor = |parts: &Parts| {
+        if is_host && parts.vendor == "pc" {
+            String::new()
+        } else {
+            parts.vendor.into()
+        }
+    };
     let same_triple = code.arch == wanted.arch
         && code.os == wanted.os
         && code.environment == wanted.environment
@@ -65,5 +86,8 @@ pub fn suits(code: &Target, wanted: &Target, hip_is_openmp: bool) -> bool {
     same_model
         && same_triple
         && code.processor == wanted.processor
-        && code.features.iter().all(|feature| wanted.features.contains(feature))
+        && code
+            .features
+            .iter()
+            .all(|feature| wanted.features.contains(feature))
 }

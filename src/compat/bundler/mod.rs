@@ -69,18 +69,35 @@ Example:
 };
 
 pub fn run(arguments: &[OsString]) -> Result<Status> {
-    let Some(options) = SYNTAX.parse(arguments)? else { return Ok(Status::Done) };
+    let Some(options) = SYNTAX.parse(arguments)? else {
+        return Ok(Status::Done);
+    };
     let request = Request::new(options)?;
-    let Request { options, targets, inputs, outputs, .. } = &request;
+    let Request {
+        options,
+        targets,
+        inputs,
+        outputs,
+        ..
+    } = &request;
     let modes = ["list", "unbundle", "check-section"].map(|mode| options.has(mode));
-    require(modes.iter().filter(|&&mode| mode).count() <= 1, "-list, -unbundle and -check-section exclude each other")?;
-    require(modes == [false; 3] || inputs.len() == 1, "this mode takes exactly one -input")?;
+    require(
+        modes.iter().filter(|&&mode| mode).count() <= 1,
+        "-list, -unbundle and -check-section exclude each other",
+    )?;
+    require(
+        modes == [false; 3] || inputs.len() == 1,
+        "this mode takes exactly one -input",
+    )?;
     require(
         options.last("excluded-targets").is_none() || options.has("unbundle"),
         "-excluded-targets needs -unbundle",
     )?;
     if options.has("list") {
-        require(outputs.is_empty() && targets.is_empty(), "-list takes no -output and no -targets")?;
+        require(
+            outputs.is_empty() && targets.is_empty(),
+            "-list takes no -output and no -targets",
+        )?;
         let lines = unbundle::stored_ids(&request)?
             .into_iter()
             .flat_map(|id| [console::exact_unless_terminal(&id), b"\n".to_vec()]);
@@ -90,9 +107,18 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
     ids::check(targets)?;
     let hosts = targets.iter().filter(|id| id.starts_with(b"host-")).count();
     if options.has("check-section") {
-        require(targets.len() == 1 && outputs.is_empty(), "-check-section takes one target, and no -output")?;
-        let is_there = unbundle::stored_ids(&request)?.iter().any(|stored| ids::is_same(stored, &targets[0]));
-        return Ok(if is_there { Status::Done } else { Status::Found });
+        require(
+            targets.len() == 1 && outputs.is_empty(),
+            "-check-section takes one target, and no -output",
+        )?;
+        let is_there = unbundle::stored_ids(&request)?
+            .iter()
+            .any(|stored| ids::is_same(stored, &targets[0]));
+        return Ok(if is_there {
+            Status::Done
+        } else {
+            Status::Found
+        });
     }
     if options.has("unbundle") {
         require(
@@ -107,7 +133,11 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
         "bundling takes one -input for each target, and one -output",
     )?;
     require(
-        hosts == 1 || (hosts == 0 && targets.iter().all(|id| Target::new(id.clone()).model == Model::Hip)),
+        hosts == 1
+            || (hosts == 0
+                && targets
+                    .iter()
+                    .all(|id| Target::new(id.clone()).model == Model::Hip)),
         "exactly one target must be the host",
     )?;
     bundle::run(&request).map(|()| Status::Done)

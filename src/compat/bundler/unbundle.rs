@@ -27,11 +27,15 @@ fn open(request: &Request) -> Result<Inventory> {
     if request.takes_archive() && inventory.archive().is_none() {
         return Err(Error::refused("this is no archive").in_file(path));
     }
-    if let (FileType::Text(comment), None, []) =
-        (request.file_type, inventory.archive(), &inventory.root.containers[..])
-    {
+    if let (FileType::Text(comment), None, []) = (
+        request.file_type,
+        inventory.archive(),
+        &inventory.root.containers[..],
+    ) {
         let bundle = text::decode_with(&inventory.root.data, comment)?;
-        std::sync::Arc::make_mut(&mut inventory.root).containers.push(bundle);
+        std::sync::Arc::make_mut(&mut inventory.root)
+            .containers
+            .push(bundle);
     }
     Ok(inventory)
 }
@@ -49,8 +53,16 @@ fn entries(unit: &Node) -> impl Iterator<Item = &Image> {
 pub(super) fn stored_ids(request: &Request) -> Result<Vec<Name>> {
     let (inventory, mut seen) = (open(request)?, HashSet::new());
     let registered = |unit| Node::images(unit).filter(|image| image.record().is_some());
-    let all = inventory.units().into_iter().map(|unit| &**unit).flat_map(|unit| entries(unit).chain(registered(unit)));
-    Ok(all.map(Image::target).filter(|id| seen.insert(*id)).cloned().collect())
+    let all = inventory
+        .units()
+        .into_iter()
+        .map(|unit| &**unit)
+        .flat_map(|unit| entries(unit).chain(registered(unit)));
+    Ok(all
+        .map(Image::target)
+        .filter(|id| seen.insert(*id))
+        .cloned()
+        .collect())
 }
 
 /// In an object, the host's entry stands for the object without its bundle sections.
@@ -59,8 +71,12 @@ fn contents(unit: &Node, image: &Image) -> Result<Region> {
         && image.data.len() < 4096
         && image.data.skip_zeros(0)? == image.data.len()
         && !unit.is_linked();
-    let Some(object) = is_marker.then(|| unit.object()).transpose()?.flatten() else { return Ok(image.data.clone()) };
-    let is_bundle = |name: &Name| name.starts_with(bundle::MAGIC) || name.starts_with(bundle_sections::SIZE_PREFIX);
+    let Some(object) = is_marker.then(|| unit.object()).transpose()?.flatten() else {
+        return Ok(image.data.clone());
+    };
+    let is_bundle = |name: &Name| {
+        name.starts_with(bundle::MAGIC) || name.starts_with(bundle_sections::SIZE_PREFIX)
+    };
     let in_use: HashSet<usize> = unit
         .containers
         .iter()
@@ -68,7 +84,10 @@ fn contents(unit: &Node, image: &Image) -> Result<Region> {
         .filter_map(|container| Some(container.origin.as_ref()?.0))
         .collect();
     Edit {
-        remove: object.sections_where(is_bundle).filter(|index| !in_use.contains(index)).collect(),
+        remove: object
+            .sections_where(is_bundle)
+            .filter(|index| !in_use.contains(index))
+            .collect(),
         ..Edit::default()
     }
     .apply(&object)
@@ -98,7 +117,11 @@ impl<'a> Matcher<'a> {
                 .or_insert_with(|| ids::suits(&image.target, &self.wanted, self.hip_is_openmp))
         };
         let mut images: Vec<&Image> = candidates.filter(suits).collect();
-        images.truncate(if self.wanted.model == Model::Host { 1 } else { images.len() });
+        images.truncate(if self.wanted.model == Model::Host {
+            1
+        } else {
+            images.len()
+        });
         images
     }
 }
@@ -107,9 +130,18 @@ fn missing(request: &Request, inventory: &Inventory, ids: &[&Name]) -> Result<()
     if ids.is_empty() || request.options.has("allow-missing-bundles") {
         return Ok(());
     }
-    let present: std::collections::BTreeSet<&Name> =
-        inventory.units().into_iter().map(|unit| &**unit).flat_map(entries).map(Image::target).collect();
-    let cause = format!("Can't find bundles for {}; the ids present are: {}", Name::list(ids), Name::list(present));
+    let present: std::collections::BTreeSet<&Name> = inventory
+        .units()
+        .into_iter()
+        .map(|unit| &**unit)
+        .flat_map(entries)
+        .map(Image::target)
+        .collect();
+    let cause = format!(
+        "Can't find bundles for {}; the ids present are: {}",
+        Name::list(ids),
+        Name::list(present)
+    );
     Err(Error::new(ErrorKind::NoMatch, cause).in_file(inventory.path()))
 }
 
@@ -117,16 +149,28 @@ pub(super) fn run(request: &Request) -> Result<()> {
     let inventory = open(request)?;
     let mut files = HashSet::new();
     for path in &request.outputs {
-        let file = paths::destination(path)?
-            .map(|file| (paths::folder_of(&file).canonicalize().ok(), file.file_name().map(ToOwned::to_owned)));
+        let file = paths::destination(path)?.map(|file| {
+            (
+                paths::folder_of(&file).canonicalize().ok(),
+                file.file_name().map(ToOwned::to_owned),
+            )
+        });
         if file.is_some_and(|file| !files.insert(file)) {
-            return Err(Error::refused("two targets would be written to this one file").in_file(path));
+            return Err(
+                Error::refused("two targets would be written to this one file").in_file(path),
+            );
         }
     }
     let mut outputs = Outputs::new(&CONTEXT);
     match inventory.archive() {
         Some(_) if request.takes_archive() => from_archive(request, &inventory, &mut outputs)?,
-        Some(_) if inventory.units().into_iter().map(|unit| &**unit).any(|unit| entries(unit).next().is_some()) => {
+        Some(_)
+            if inventory
+                .units()
+                .into_iter()
+                .map(|unit| &**unit)
+                .any(|unit| entries(unit).next().is_some()) =>
+        {
             return Err(Error::refused("this is an archive")
                 .hint("unbundle it with -type=a")
                 .in_file(inventory.path()));
@@ -137,38 +181,75 @@ pub(super) fn run(request: &Request) -> Result<()> {
 }
 
 fn from_file(request: &Request, inventory: &Inventory, outputs: &mut Outputs) -> Result<()> {
-    let (unit, mut found) = (Some(&*inventory.root).filter(|_| inventory.archive().is_none()), Vec::new());
+    let (unit, mut found) = (
+        Some(&*inventory.root).filter(|_| inventory.archive().is_none()),
+        Vec::new(),
+    );
     let mut by_processor: HashMap<&str, Vec<&Image>> = HashMap::new();
-    unit.into_iter()
-        .flat_map(entries)
-        .for_each(|image| by_processor.entry(image.target.parts().processor).or_default().push(image));
+    unit.into_iter().flat_map(entries).for_each(|image| {
+        by_processor
+            .entry(image.target.parts().processor)
+            .or_default()
+            .push(image)
+    });
     for id in &request.targets {
-        let candidates = by_processor.get(Parts::of_name(id).processor).into_iter().flatten().copied();
+        let candidates = by_processor
+            .get(Parts::of_name(id).processor)
+            .into_iter()
+            .flatten()
+            .copied();
         let mut images = Matcher::new(request, id).images(candidates);
         if images.iter().any(|image| ids::is_same(image.target(), id)) {
             images.retain(|image| ids::is_same(image.target(), id));
         }
-        if images.iter().skip(1).any(|image| image.target() == images[0].target()) {
-            let cause = format!("it holds {} images for {id}, which one output cannot take", images.len());
+        if images
+            .iter()
+            .skip(1)
+            .any(|image| image.target() == images[0].target())
+        {
+            let cause = format!(
+                "it holds {} images for {id}, which one output cannot take",
+                images.len()
+            );
             return Err(Error::refused(cause)
                 .hint("use the objects from before they were joined, or `fatbundle extract`")
                 .in_file(inventory.path()));
         }
-        found.push(unit.zip(images.first()).map(|(unit, image)| contents(unit, image)).transpose()?);
+        found.push(
+            unit.zip(images.first())
+                .map(|(unit, image)| contents(unit, image))
+                .transpose()?,
+        );
     }
     missing(
         request,
         inventory,
-        &request.targets.iter().zip(&found).filter(|(_, data)| data.is_none()).map(|(id, _)| id).collect::<Vec<_>>(),
+        &request
+            .targets
+            .iter()
+            .zip(&found)
+            .filter(|(_, data)| data.is_none())
+            .map(|(id, _)| id)
+            .collect::<Vec<_>>(),
     )?;
     // A file without any of the bundles is taken for the host's own.
     let is_plain = found.iter().all(Option::is_none);
-    let fallback =
-        |id: &Name| if is_plain && id.starts_with(b"host-") { inventory.root.data.clone() } else { Region::default() };
+    let fallback = |id: &Name| {
+        if is_plain && id.starts_with(b"host-") {
+            inventory.root.data.clone()
+        } else {
+            Region::default()
+        }
+    };
     let mut files: Vec<(&PathBuf, Region)> = request
         .outputs
         .iter()
-        .zip(found.into_iter().zip(&request.targets).map(|(data, id)| data.unwrap_or_else(|| fallback(id))))
+        .zip(
+            found
+                .into_iter()
+                .zip(&request.targets)
+                .map(|(data, id)| data.unwrap_or_else(|| fallback(id))),
+        )
         .collect();
     files.sort_by_key(|(_, data)| stream::is_compressed(data).then(|| data.start()));
     outputs.stage_all(&files)
@@ -177,9 +258,14 @@ fn from_file(request: &Request, inventory: &Inventory, outputs: &mut Outputs) ->
 /// The name that LLVM gives it: the member's stem, the id, the stem again, and an extension by the device.
 fn member_name(member: &Name, id: &Name) -> Name {
     let gpu = Target::new(id.clone()).gpu;
-    let (name, id) = (Name::from(base_name(member)), id.text().replace([':', '/', '\\', '\n', '\0'], "_"));
+    let (name, id) = (
+        Name::from(base_name(member)),
+        id.text().replace([':', '/', '\\', '\n', '\0'], "_"),
+    );
     let name = name.text();
-    let (stem, extension) = name.rfind('.').map_or((&*name, ""), |dot| name.split_at(dot));
+    let (stem, extension) = name
+        .rfind('.')
+        .map_or((&*name, ""), |dot| name.split_at(dot));
     let extension = match gpu {
         Some(Gpu::Amd(_)) => ".bc",
         Some(Gpu::Nvidia(_)) => ".cubin",
@@ -190,15 +276,21 @@ fn member_name(member: &Name, id: &Name) -> Name {
 
 fn from_archive(request: &Request, inventory: &Inventory, outputs: &mut Outputs) -> Result<()> {
     let excluded = request.options.list("excluded-targets");
-    let is_excluded =
-        |unit: &&Node| entries(unit).any(|image| excluded.iter().any(|id| ids::is_same(id, image.target())));
-    for unit in inventory.units().into_iter().map(|unit| &**unit).filter(|_| request.options.has("check-input-archive"))
+    let is_excluded = |unit: &&Node| {
+        entries(unit).any(|image| excluded.iter().any(|id| ids::is_same(id, image.target())))
+    };
+    for unit in inventory
+        .units()
+        .into_iter()
+        .map(|unit| &**unit)
+        .filter(|_| request.options.has("check-input-archive"))
     {
         ids::refuse_conflicts(entries(unit).map(Image::target))
             .map_err(|error| error.in_file(inventory.path()).in_member(unit.name()))?;
     }
     for (id, output) in request.targets.iter().zip(&request.outputs) {
-        let (mut matcher, mut members, mut any_excluded) = (Matcher::new(request, id), Vec::new(), false);
+        let (mut matcher, mut members, mut any_excluded) =
+            (Matcher::new(request, id), Vec::new(), false);
         for unit in inventory.root.members.iter().map(|unit| &**unit) {
             let images = matcher.images(entries(unit));
             if is_excluded(&unit) {
@@ -207,18 +299,26 @@ fn from_archive(request: &Request, inventory: &Inventory, outputs: &mut Outputs)
             }
             for image in images {
                 let data = contents(unit, image)?;
-                members.push(Member::new(member_name(unit.name().unwrap_or(id), image.target()), data));
+                members.push(Member::new(
+                    member_name(unit.name().unwrap_or(id), image.target()),
+                    data,
+                ));
             }
         }
-        missing(request, inventory, &Vec::from_iter((members.is_empty() && !any_excluded).then_some(id)))?;
+        missing(
+            request,
+            inventory,
+            &Vec::from_iter((members.is_empty() && !any_excluded).then_some(id)),
+        )?;
         match (request.file_type, &members[..]) {
             (FileType::ArchiveToList, _) => {
                 let list = stage_as_files(request, inventory, &members, outputs)?;
                 outputs.stage(output, list)?;
             }
-            (FileType::ArchiveToObject, [] | [_]) => {
-                outputs.stage(output, members.pop().map(|member| member.data).unwrap_or_default())?
-            }
+            (FileType::ArchiveToObject, [] | [_]) => outputs.stage(
+                output,
+                members.pop().map(|member| member.data).unwrap_or_default(),
+            )?,
             (FileType::ArchiveToObject, _) => {
                 return Err(Error::refused(format!("several members have {id}"))
                     .hint("use -type=aoo")
@@ -226,7 +326,10 @@ fn from_archive(request: &Request, inventory: &Inventory, outputs: &mut Outputs)
             }
             _ => {
                 let mut warnings = Vec::new();
-                outputs.stage(output, library::encode(&CONTEXT, &members, Style::default(), &mut warnings)?)?;
+                outputs.stage(
+                    output,
+                    library::encode(&CONTEXT, &members, Style::default(), &mut warnings)?,
+                )?;
                 console::warn(warnings);
             }
         }
@@ -241,8 +344,18 @@ fn stage_as_files(
     members: &[Member],
     outputs: &mut Outputs,
 ) -> Result<Vec<u8>> {
-    let folder = request.options.last("base-temp-dir").map_or_else(std::env::temp_dir, path);
-    let stem = safe_part(&inventory.path().file_stem().unwrap_or_default().to_string_lossy(), 100);
+    let folder = request
+        .options
+        .last("base-temp-dir")
+        .map_or_else(std::env::temp_dir, path);
+    let stem = safe_part(
+        &inventory
+            .path()
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy(),
+        100,
+    );
     let mut list = Vec::new();
     for member in members {
         let temporary = outputs.stage_unnamed(&folder, member.data.clone())?;

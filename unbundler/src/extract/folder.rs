@@ -31,27 +31,54 @@ struct Hidden {
 impl<'a> Folder<'a> {
     pub fn open(context: &'a Context, name: &'a Path) -> Result<Self> {
         let failed = |error| Error::io("create the folder", &error).in_file(name);
-        let is_new = |folder: &&Path| folder.file_name().is_some() && folder.symlink_metadata().is_err();
+        let is_new =
+            |folder: &&Path| folder.file_name().is_some() && folder.symlink_metadata().is_err();
         let hide = |root_name: &Path| {
             let _guard = context.guard();
             fs::create_dir_all(folder_of(root_name))?;
-            let root = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(folder_of(root_name))?;
-            let path = root.path().join(name.strip_prefix(root_name).unwrap_or(name));
-            fs::create_dir_all(&path).map(|()| Hidden { root, root_name: root_name.into(), path, _guard })
+            let root = tempfile::Builder::new()
+                .prefix(TEMPORARY_PREFIX)
+                .tempdir_in(folder_of(root_name))?;
+            let path = root
+                .path()
+                .join(name.strip_prefix(root_name).unwrap_or(name));
+            fs::create_dir_all(&path).map(|()| Hidden {
+                root,
+                root_name: root_name.into(),
+                path,
+                _guard,
+            })
         };
-        let hidden = name.ancestors().take_while(is_new).last().map(hide).transpose().map_err(failed)?;
+        let hidden = name
+            .ancestors()
+            .take_while(is_new)
+            .last()
+            .map(hide)
+            .transpose()
+            .map_err(failed)?;
         if hidden.is_none() {
             fs::create_dir_all(name).map_err(failed)?;
         }
-        Ok(Self { context, name, was_extracted_to: name.join(manifest::FILE_NAME).exists(), hidden })
+        Ok(Self {
+            context,
+            name,
+            was_extracted_to: name.join(manifest::FILE_NAME).exists(),
+            hidden,
+        })
     }
 
     pub fn path(&self) -> &Path {
-        self.hidden.as_ref().map_or(self.name, |hidden| &hidden.path)
+        self.hidden
+            .as_ref()
+            .map_or(self.name, |hidden| &hidden.path)
     }
 
     pub fn outputs(&self) -> Outputs {
-        if self.hidden.is_some() { Outputs::in_hidden_folder(self.context) } else { Outputs::new(self.context) }
+        if self.hidden.is_some() {
+            Outputs::in_hidden_folder(self.context)
+        } else {
+            Outputs::new(self.context)
+        }
     }
 
     /// Gives the files that are named as ours are, and that `manifest` does not have.
@@ -62,18 +89,46 @@ impl<'a> Folder<'a> {
                 .map_err(|error| Error::io("create the folder", &error).in_file(self.name))?;
             hidden.root.disable_cleanup(!hidden.root.path().exists());
         }
-        let entries = manifest.units.iter().flat_map(|unit| &unit.containers).flat_map(|row| &row.host_entries);
-        let hosts = manifest.units.iter().map(|unit| &unit.host).chain(entries.map(|entry| &entry.host));
-        let hosts = hosts.filter_map(|host| if let Host::File { file, .. } = host { Some(&**file) } else { None });
-        let written: HashSet<&str> = manifest.images.iter().map(|row| &*row.file).chain(hosts).collect();
+        let entries = manifest
+            .units
+            .iter()
+            .flat_map(|unit| &unit.containers)
+            .flat_map(|row| &row.host_entries);
+        let hosts = manifest
+            .units
+            .iter()
+            .map(|unit| &unit.host)
+            .chain(entries.map(|entry| &entry.host));
+        let hosts = hosts.filter_map(|host| {
+            if let Host::File { file, .. } = host {
+                Some(&**file)
+            } else {
+                None
+            }
+        });
+        let written: HashSet<&str> = manifest
+            .images
+            .iter()
+            .map(|row| &*row.file)
+            .chain(hosts)
+            .collect();
         let is_stale = |name: &String| {
-            let is_ours =
-                name.split_once('-').is_some_and(|(first, _)| first == "host" || first.parse::<u32>().is_ok());
+            let is_ours = name
+                .split_once('-')
+                .is_some_and(|(first, _)| first == "host" || first.parse::<u32>().is_ok());
             is_ours
                 && !written.contains(&**name)
-                && !name.strip_suffix("asm").is_some_and(|image| written.contains(image))
+                && !name
+                    .strip_suffix("asm")
+                    .is_some_and(|image| written.contains(image))
         };
-        let listed = self.was_extracted_to.then(|| self.name.read_dir()).into_iter().flatten().flatten().flatten();
+        let listed = self
+            .was_extracted_to
+            .then(|| self.name.read_dir())
+            .into_iter()
+            .flatten()
+            .flatten()
+            .flatten();
         let names = listed.filter_map(|entry| entry.file_name().into_string().ok());
         let mut stale = Vec::from_iter(names.filter(is_stale).map(|name| self.name.join(name)));
         stale.sort();
@@ -84,9 +139,9 @@ impl<'a> Folder<'a> {
 /// Another process may have made the folder meanwhile, as when a build extracts to `out/a` and `out/b` at once.
 fn publish(from: &Path, to: &Path) -> std::io::Result<()> {
     fs::rename(from, to).or_else(|error| match from.is_dir() && to.is_dir() {
-        true => from
-            .read_dir()?
-            .try_for_each(|entry| entry.and_then(|entry| publish(&entry.path(), &to.join(entry.file_name())))),
+        true => from.read_dir()?.try_for_each(|entry| {
+            entry.and_then(|entry| publish(&entry.path(), &to.join(entry.file_name())))
+        }),
         false => Err(error),
     })
 }

@@ -130,21 +130,34 @@ impl Manifest {
         struct Version {
             schema: u32,
         }
-        let path = if path.is_dir() { path.join(FILE_NAME) } else { path.into() };
+        let path = if path.is_dir() {
+            path.join(FILE_NAME)
+        } else {
+            path.into()
+        };
         let text = text::read(context, &path)?;
         let invalid = |error: serde_json::Error| {
-            Error::refused(format!("this is no valid manifest: {}", Name::from(error.to_string())))
-                .hint("`fatbundle extract` writes one")
-                .in_file(&path)
+            Error::refused(format!(
+                "this is no valid manifest: {}",
+                Name::from(error.to_string())
+            ))
+            .hint("`fatbundle extract` writes one")
+            .in_file(&path)
         };
         let Version { schema } = serde_json::from_slice(&text).map_err(invalid)?;
         if schema != SCHEMA {
-            return Err(Error::unsupported(format!("manifests of schema {schema} are not known"))
-                .hint("use a newer fatbundle")
-                .in_file(&path));
+            return Err(
+                Error::unsupported(format!("manifests of schema {schema} are not known"))
+                    .hint("use a newer fatbundle")
+                    .in_file(&path),
+            );
         }
         let manifest: Self = serde_json::from_slice(&text).map_err(invalid)?;
-        Ok(Self { path, context: context.clone(), ..manifest })
+        Ok(Self {
+            path,
+            context: context.clone(),
+            ..manifest
+        })
     }
 
     pub fn encode(&self) -> Result<Vec<u8>> {
@@ -157,26 +170,37 @@ impl Manifest {
     /// A file that the manifest names, which must lie below it and still have its digest.
     pub fn open(&self, file: &str, sha256: Option<&str>) -> Result<Region> {
         let relative = PathBuf::from(file.replace('\\', "/"));
-        if !relative.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
-            let cause = format!("the file {} lies outside the manifest's folder", Name::from(file));
-            return Err(Error::refused(cause).hint("copy it there, and give a relative name").in_file(&self.path));
+        if !relative
+            .components()
+            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+        {
+            let cause = format!(
+                "the file {} lies outside the manifest's folder",
+                Name::from(file)
+            );
+            return Err(Error::refused(cause)
+                .hint("copy it there, and give a relative name")
+                .in_file(&self.path));
         }
         let path = paths::folder_of(&self.path).join(relative);
         let data = input::open(&self.context, &path)?;
         match sha256 {
-            Some(digest) if !examine::sha256(&data)?.eq_ignore_ascii_case(digest) => {
-                Err(Error::refused("its SHA-256 digest is not the one in the manifest")
+            Some(digest) if !examine::sha256(&data)?.eq_ignore_ascii_case(digest) => Err(
+                Error::refused("its SHA-256 digest is not the one in the manifest")
                     .hint("if you changed the file on purpose, delete its \"sha256\" there")
-                    .in_file(&path))
-            }
+                    .in_file(&path),
+            ),
             _ => Ok(data),
         }
     }
 
     pub fn load_images(&self) -> Result<Vec<Image>> {
         let load = |row: &ImageRow| {
-            let mut image = Image::new(row.target.clone(), self.open(&row.file, row.sha256.as_deref())?)
-                .with(row.attributes.clone());
+            let mut image = Image::new(
+                row.target.clone(),
+                self.open(&row.file, row.sha256.as_deref())?,
+            )
+            .with(row.attributes.clone());
             image.origin = row.range.clone();
             Ok(image)
         };

@@ -50,23 +50,46 @@ impl Extraction {
     /// Writes the images and `manifest.json` to `folder`, all or nothing.
     pub fn run(&self, inventory: &Inventory, folder: impl AsRef<Path>) -> Result<Extracted> {
         let folder = folder.as_ref();
-        inventory.problems().next().map_or_else(|| inventory.require_known(), Err)?;
+        inventory
+            .problems()
+            .next()
+            .map_or_else(|| inventory.require_known(), Err)?;
         if folder.starts_with("-") {
-            return Err(Error::refused("the images cannot go to standard output").hint("name a folder"));
+            return Err(
+                Error::refused("the images cannot go to standard output").hint("name a folder")
+            );
         }
         let entries = self.selection.apply(inventory)?;
         if entries.is_empty() && !self.host {
             return Err(self.selection.nothing_matches(inventory));
         }
         let folder = Folder::open(&inventory.context, folder)?;
-        let (manifest, damage) =
-            self.write(inventory, &entries, &folder).map_err(|error| error.in_file(inventory.path()))?;
-        let images = manifest.images.iter().map(|row| folder.name.join(&row.file)).collect();
-        Ok(Extracted { images, damage, stale: folder.finish(&manifest)? })
+        let (manifest, damage) = self
+            .write(inventory, &entries, &folder)
+            .map_err(|error| error.in_file(inventory.path()))?;
+        let images = manifest
+            .images
+            .iter()
+            .map(|row| folder.name.join(&row.file))
+            .collect();
+        Ok(Extracted {
+            images,
+            damage,
+            stale: folder.finish(&manifest)?,
+        })
     }
 
-    fn write(&self, inventory: &Inventory, entries: &[Entry], folder: &Folder) -> Result<(Manifest, Vec<Error>)> {
-        let source = inventory.path().file_name().map(Name::of_path).unwrap_or_default();
+    fn write(
+        &self,
+        inventory: &Inventory,
+        entries: &[Entry],
+        folder: &Folder,
+    ) -> Result<(Manifest, Vec<Error>)> {
+        let source = inventory
+            .path()
+            .file_name()
+            .map(Name::of_path)
+            .unwrap_or_default();
         let context = &inventory.context;
         let units = if inventory.archive().is_some() {
             &inventory.root.members[..]
@@ -91,7 +114,12 @@ impl Extraction {
         let mut unit_rows = Vec::new();
         for unit in units {
             unit_rows.push(manifest.units.len());
-            if self.selection.member.as_ref().is_none_or(|member| unit.location.is_in_member(member)) {
+            if self
+                .selection
+                .member
+                .as_ref()
+                .is_none_or(|member| unit.location.is_in_member(member))
+            {
                 manifest.units.push(
                     hosts
                         .unit_row(unit, unit.name().unwrap_or(&source))
@@ -107,18 +135,33 @@ impl Extraction {
             .filter(|object| object.is_x86_64())
             .map(|object| Platform::of(&object));
 
-        let digits = inventory.entries().count().saturating_sub(1).to_string().len();
+        let digits = inventory
+            .entries()
+            .count()
+            .saturating_sub(1)
+            .to_string()
+            .len();
         let images: Vec<&Image> = entries.iter().map(|entry| entry.image).collect();
         let write_group = |group: &Vec<usize>| {
             let mut outputs = folder.outputs();
             let write = |&position: &usize| {
                 let entry = &entries[position];
-                self.write_image(context, entry, entry.member().unwrap_or(&source), digits, folder.path(), &mut outputs)
+                self.write_image(
+                    context,
+                    entry,
+                    entry.member().unwrap_or(&source),
+                    digits,
+                    folder.path(),
+                    &mut outputs,
+                )
             };
             let rows = group.iter().map(write).collect::<Result<Vec<_>>>();
             let first = &entries[group[0]];
-            let checked =
-                rows.and_then(|rows| stream::verify(&first.image.data).and(outputs.settle()).map(|()| (rows, outputs)));
+            let checked = rows.and_then(|rows| {
+                stream::verify(&first.image.data)
+                    .and(outputs.settle())
+                    .map(|()| (rows, outputs))
+            });
             checked.map_err(|error| error.in_member(first.member()))
         };
         let (mut outputs, mut damage) = (hosts.outputs, Vec::new());
@@ -131,12 +174,22 @@ impl Extraction {
             outputs.absorb(staged)?;
         }
         manifest.images.sort_by_key(|row| row.description.index);
-        manifest.images.iter_mut().for_each(|row| row.place.0 = unit_rows[row.place.0]);
-        outputs.stage_named(&folder.path().join(manifest::FILE_NAME), manifest.encode()?, Attributes::default())?;
+        manifest
+            .images
+            .iter_mut()
+            .for_each(|row| row.place.0 = unit_rows[row.place.0]);
+        outputs.stage_named(
+            &folder.path().join(manifest::FILE_NAME),
+            manifest.encode()?,
+            Attributes::default(),
+        )?;
         if paths::same_file(folder.path(), paths::folder_of(inventory.path()))
-            && outputs.destinations().any(|path| path.file_name() == inventory.path().file_name())
+            && outputs
+                .destinations()
+                .any(|path| path.file_name() == inventory.path().file_name())
         {
-            return Err(Error::refused("an extracted file would replace the input").hint("choose another folder"));
+            return Err(Error::refused("an extracted file would replace the input")
+                .hint("choose another folder"));
         }
         outputs.commit().map(|()| (manifest, damage))
     }
@@ -152,24 +205,47 @@ impl Extraction {
     ) -> Result<(ImageRow, Option<Error>)> {
         let mut image = examine::at_hand(entry.image)?;
         // One that is too large for memory is decompressed once, into its file, and looked into there.
-        let staged = image.is_compressed().then(|| outputs.stage_unnamed(folder, image.data.clone())).transpose()?;
+        let staged = image
+            .is_compressed()
+            .then(|| outputs.stage_unnamed(folder, image.data.clone()))
+            .transpose()?;
         if let Some(file) = &staged {
             image.data = input::open(context, file.path())?;
         }
         let (image, data, inspected) = (&image, image.data.clone(), image.inspect());
         // An image that does not parse is still worth having, as it may be the one under investigation.
-        let fault = inspected.as_ref().err().filter(|fault| fault.kind() == ErrorKind::Damaged).cloned();
-        let details =
-            inspected.unwrap_or_else(|_| Details { kind: image.kind().unwrap_or_default(), ..Details::default() });
-        let name =
-            format!("{:0digits$}-{}.{}", entry.index, describe(image, owner, &details), details.kind.extension());
-        let fault = fault.map(|fault| fault.context(format_args!("{name} is damaged")).within(&entry.unit.location));
+        let fault = inspected
+            .as_ref()
+            .err()
+            .filter(|fault| fault.kind() == ErrorKind::Damaged)
+            .cloned();
+        let details = inspected.unwrap_or_else(|_| Details {
+            kind: image.kind().unwrap_or_default(),
+            ..Details::default()
+        });
+        let name = format!(
+            "{:0digits$}-{}.{}",
+            entry.index,
+            describe(image, owner, &details),
+            details.kind.extension()
+        );
+        let fault = fault.map(|fault| {
+            fault
+                .context(format_args!("{name} is damaged"))
+                .within(&entry.unit.location)
+        });
         match staged {
             Some(file) => outputs.name(file, folder.join(&name)),
-            None => outputs.stage_named(&folder.join(&name), data.clone(), Attributes::default())?,
+            None => {
+                outputs.stage_named(&folder.join(&name), data.clone(), Attributes::default())?
+            }
         }
         if self.disassemble && details.kind == Kind::Spirv {
-            outputs.stage_named(&folder.join(format!("{name}asm")), disassemble(&data)?, Attributes::default())?;
+            outputs.stage_named(
+                &folder.join(format!("{name}asm")),
+                disassemble(&data)?,
+                Attributes::default(),
+            )?;
         }
         let description = Description {
             index: entry.index,
@@ -186,7 +262,16 @@ impl Extraction {
             target,
             sha256,
             description,
-            place: (entry.unit.location.members.first().map_or(0, |step| step.position), entry.place.1, entry.place.2),
+            place: (
+                entry
+                    .unit
+                    .location
+                    .members
+                    .first()
+                    .map_or(0, |step| step.position),
+                entry.place.1,
+                entry.place.2,
+            ),
             embedded: entry.is_embedded(),
             range,
             attributes: image.attributes.clone(),
@@ -203,10 +288,26 @@ fn describe(image: &Image, owner: &Name, details: &Details) -> String {
         .next()
         .and_then(|name| name.split('.').find(|part| !part.is_empty()))
         .unwrap_or_default();
-    let kernel = if let [only] = &details.kernels[..] { text::demangle(&only.name) } else { String::new() };
-    let kernel = kernel.split(['<', '(']).next().and_then(|name| name.rsplit("::").next()).unwrap_or_default();
-    let parts = [safe_part(stem, 40), safe_part(&image.target.short(), 40), safe_part(kernel, 60)];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
+    let kernel = if let [only] = &details.kernels[..] {
+        text::demangle(&only.name)
+    } else {
+        String::new()
+    };
+    let kernel = kernel
+        .split(['<', '('])
+        .next()
+        .and_then(|name| name.rsplit("::").next())
+        .unwrap_or_default();
+    let parts = [
+        safe_part(stem, 40),
+        safe_part(&image.target.short(), 40),
+        safe_part(kernel, 60),
+    ];
+    parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("-")
 }
 
 struct Hosts<'a> {
@@ -218,31 +319,55 @@ struct Hosts<'a> {
 }
 
 impl Hosts<'_> {
-    fn write(&mut self, name: &Name, data: impl FnOnce(&Context) -> Result<Region>) -> Result<Host> {
+    fn write(
+        &mut self,
+        name: &Name,
+        data: impl FnOnce(&Context) -> Result<Region>,
+    ) -> Result<Host> {
         if !self.wanted {
             return Ok(Host::NotExtracted);
         }
-        let (file, data) = (format!("host-{}", self.names.unique(name)), data(self.context)?);
-        self.outputs.stage_named(&self.folder.join(&file), data.clone(), Attributes::default())?;
-        Ok(Host::File { file, sha256: Some(examine::sha256(&data)?) })
+        let (file, data) = (
+            format!("host-{}", self.names.unique(name)),
+            data(self.context)?,
+        );
+        self.outputs.stage_named(
+            &self.folder.join(&file),
+            data.clone(),
+            Attributes::default(),
+        )?;
+        Ok(Host::File {
+            file,
+            sha256: Some(examine::sha256(&data)?),
+        })
     }
 
     fn unit_row(&mut self, unit: &Node, name: &Name) -> Result<UnitRow> {
         let own = || {
-            unit.containers.iter().filter(|container| container.format != Format::MIC_COMPANION && !container.hidden)
+            unit.containers
+                .iter()
+                .filter(|container| container.format != Format::MIC_COMPANION && !container.hidden)
         };
         let has = |formats: &[Format]| own().any(|container| formats.contains(&container.format));
-        let host = match unit.object()?.filter(|_| self.wanted && own().next().is_some()) {
+        let host = match unit
+            .object()?
+            .filter(|_| self.wanted && own().next().is_some())
+        {
             _ if self.wanted && has(&[Format::UNDECODED]) => {
-                return Err(
-                    Error::refused("its device code is in a form that cannot be taken out").hint("leave out --host")
-                );
+                return Err(Error::refused(
+                    "its device code is in a form that cannot be taken out",
+                )
+                .hint("leave out --host"));
             }
             Some(object) if has(&[Format::SYCL_REGISTRATION, Format::IMAGE_TABLE]) => {
                 require_relocatable(&object).map_err(|error| error.hint("leave out --host"))?;
                 let anchors = sycl_object::anchors_if_pure(&object, own())?;
-                let anchors = anchors.ok_or_else(|| sycl::registered_images_are_fixed().hint("leave out --host"))?;
-                Host::Registration { platform: Platform::of(&object), anchors }
+                let anchors = anchors
+                    .ok_or_else(|| sycl::registered_images_are_fixed().hint("leave out --host"))?;
+                Host::Registration {
+                    platform: Platform::of(&object),
+                    anchors,
+                }
             }
             Some(_) => self.write(name, |context| {
                 rewrite::rewrite(context, unit, &[])
@@ -258,18 +383,39 @@ impl Hosts<'_> {
             .filter(|container| !container.hidden)
             .map(|container| self.container_row(container, name))
             .collect::<Result<_>>()?;
-        Ok(UnitRow { member: unit.name().cloned(), host, containers })
+        Ok(UnitRow {
+            member: unit.name().cloned(),
+            host,
+            containers,
+        })
     }
 
     fn container_row(&mut self, container: &Container, name: &Name) -> Result<ContainerRow> {
         let mut host_entries = Vec::new();
-        for (position, image) in container.images.iter().enumerate().filter(|(_, image)| image.is_host()) {
-            let is_marker =
-                image.data.is_empty() || (container.format == Format::BUNDLE_SECTION && image.data.len() == 1);
-            let host = if is_marker { Host::None } else { self.write(name, |_| Ok(image.data.clone()))? };
-            host_entries.push(HostEntry { position, target: image.target().clone(), host });
+        for (position, image) in container
+            .images
+            .iter()
+            .enumerate()
+            .filter(|(_, image)| image.is_host())
+        {
+            let is_marker = image.data.is_empty()
+                || (container.format == Format::BUNDLE_SECTION && image.data.len() == 1);
+            let host = if is_marker {
+                Host::None
+            } else {
+                self.write(name, |_| Ok(image.data.clone()))?
+            };
+            host_entries.push(HostEntry {
+                position,
+                target: image.target().clone(),
+                host,
+            });
         }
-        let range = container.origin.clone().filter(|_| container.loaded).map(|(_, range)| range);
+        let range = container
+            .origin
+            .clone()
+            .filter(|_| container.loaded)
+            .map(|(_, range)| range);
         Ok(ContainerRow {
             format: container.format,
             section: container.section.clone(),

@@ -18,10 +18,25 @@ impl Places {
     /// A relative path of plain names, which no other file gets. `file` lies in the folder or package `root`.
     pub fn of(&mut self, root: &Path, file: &Path) -> PathBuf {
         let (root, file) = (Name::of_path(root), Name::of_path(file));
-        let parts = file.strip_prefix(&*root).unwrap_or(&file).split(|byte| b"/!\\".contains(byte));
-        parts.filter(|part| !part.is_empty()).fold(PathBuf::new(), |above, part| {
-            let place = || above.join(self.taken.entry(above.clone()).or_default().unique(&part.into()));
-            self.known.entry((above.clone(), part.into())).or_insert_with(place).clone()
-        })
+        let parts = file
+            .strip_prefix(&*root)
+            .unwrap_or(&file)
+            .split(|byte| b"/!\\".contains(byte));
+        parts
+            .filter(|part| !part.is_empty())
+            .fold(PathBuf::new(), |above, part| {
+                let place = || {
+                    above.join(
+                        self.taken
+                            .entry(above.clone())
+                            .or_default()
+                            .unique(&part.into()),
+                    )
+                };
+                self.known
+                    .entry((above.clone(), part.into()))
+                    .or_insert_with(place)
+                    .clone()
+            })
     }
 }

@@ -73,12 +73,18 @@ rules! {
     LINK_LIBRARY_NOT_FOUND = "link-library-not-found", Undecided;
 }
 
-pub const MIC_COMPANION_FAULTS: &[Rule] = &[MIC_COMPANION_MISSING, MIC_COMPANION_EMPTY, MIC_COMPANION_STALE];
+pub const MIC_COMPANION_FAULTS: &[Rule] = &[
+    MIC_COMPANION_MISSING,
+    MIC_COMPANION_EMPTY,
+    MIC_COMPANION_STALE,
+];
 
 /// Damage is a finding, and so is a form that cannot be read. A failure to read is not.
 pub fn of_fault(fault: &Error) -> Result<Finding> {
     let finding = match fault.kind() {
-        ErrorKind::Damaged => DAMAGED.says(fault.description()).fix("rebuild the file or get an intact copy"),
+        ErrorKind::Damaged => DAMAGED
+            .says(fault.description())
+            .fix("rebuild the file or get an intact copy"),
         ErrorKind::Unsupported => UNREADABLE.says(fault.description()),
         _ => return Err(fault.clone()),
     };

@@ -60,7 +60,15 @@ pub struct Rule {
 impl Rule {
     pub fn says(self, message: impl Into<String>) -> Finding {
         let Self { code, severity } = self;
-        Finding { code, severity, input: None, member: None, symbols: Vec::new(), message: message.into(), fix: None }
+        Finding {
+            code,
+            severity,
+            input: None,
+            member: None,
+            symbols: Vec::new(),
+            message: message.into(),
+            fix: None,
+        }
     }
 }
 
@@ -75,14 +83,24 @@ impl Finding {
     }
 
     pub(crate) fn at(self, location: &Location) -> Self {
-        Self { input: location.file.as_deref().map(Into::into), member: location.member().cloned(), ..self }
+        Self {
+            input: location.file.as_deref().map(Into::into),
+            member: location.member().cloned(),
+            ..self
+        }
     }
 
     pub(crate) fn symbols<'a>(self, symbols: impl IntoIterator<Item = &'a Name>) -> Self {
-        Self { symbols: symbols.into_iter().cloned().collect(), ..self }
+        Self {
+            symbols: symbols.into_iter().cloned().collect(),
+            ..self
+        }
     }
 
     pub(crate) fn fix(self, fix: impl Into<String>) -> Self {
-        Self { fix: Some(fix.into()), ..self }
+        Self {
+            fix: Some(fix.into()),
+            ..self
+        }
     }
 }

@@ -50,9 +50,16 @@ pub struct ModuleCounts {
 impl ModuleCounts {
     pub fn answer(&self) -> Answer {
         match *self {
-            Self { no: 1.., native, jit, .. } if native + jit > 0 => Answer::Partial,
+            Self {
+                no: 1..,
+                native,
+                jit,
+                ..
+            } if native + jit > 0 => Answer::Partial,
             Self { unknown: 1.., .. } => Answer::Unknown,
-            Self { native: 0, jit: 0, .. } => Answer::No,
+            Self {
+                native: 0, jit: 0, ..
+            } => Answer::No,
             Self { jit: 0, .. } => Answer::Native,
             _ => Answer::Jit,
         }

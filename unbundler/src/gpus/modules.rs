@@ -43,12 +43,23 @@ pub(super) struct Offer {
 impl Offer {
     fn new(model: Model, role: Role, candidates: Vec<Candidate>) -> Self {
         let (sources, names) = Default::default();
-        Self { model, role, candidates, counts: true, sources, is_device_link: false, names }
+        Self {
+            model,
+            role,
+            candidates,
+            counts: true,
+            sources,
+            is_device_link: false,
+            names,
+        }
     }
 
     pub fn smallest(&self) -> Option<&Candidate> {
-        let is_unread = |candidate: &Candidate| matches!(candidate.kind, Some(Kind::CudaLto | Kind::Opaque));
-        self.candidates.iter().min_by_key(|candidate| (is_unread(candidate), candidate.image.as_stored().len()))
+        let is_unread =
+            |candidate: &Candidate| matches!(candidate.kind, Some(Kind::CudaLto | Kind::Opaque));
+        self.candidates
+            .iter()
+            .min_by_key(|candidate| (is_unread(candidate), candidate.image.as_stored().len()))
     }
 
     /// Its kernels, or else its variables. `None` where they cannot be read.
@@ -58,16 +69,24 @@ impl Offer {
 
     fn read_names(&self) -> Option<Vec<Name>> {
         let image = &self.smallest()?.image;
-        let details = image.inspect().ok().filter(|details| ![Kind::CudaLto, Kind::Opaque].contains(&details.kind));
+        let details = image
+            .inspect()
+            .ok()
+            .filter(|details| ![Kind::CudaLto, Kind::Opaque].contains(&details.kind));
         fatbundle_format::stream::release(&image.data);
         details.map(|details| {
-            if details.kernels.is_empty() { details.variables } else { details.kernel_names().cloned().collect() }
+            if details.kernels.is_empty() {
+                details.variables
+            } else {
+                details.kernel_names().cloned().collect()
+            }
         })
     }
 
     fn holds_anything(&self) -> bool {
-        let is_large =
-            |candidate: &Candidate| candidate.image.data.len() > SURELY_NOT_EMPTY || candidate.image.record().is_some();
+        let is_large = |candidate: &Candidate| {
+            candidate.image.data.len() > SURELY_NOT_EMPTY || candidate.image.record().is_some()
+        };
         self.role == Role::Unlinked
             || self.smallest().is_some_and(is_large)
             || self.names().is_none_or(|names| !names.is_empty())
@@ -85,16 +104,30 @@ fn role(unit: &Node, container: &Container, model: Model) -> Role {
 
 fn candidates(entry: &Entry) -> Result<Vec<Candidate>> {
     if entry.image.target.arch == Arch::Other && entry.image.kind()? == Kind::SyclBin {
-        let images = entry.image.nested()?.into_iter().flat_map(|container| container.images);
-        return images.map(|image| Candidate::new(entry.location(), image)).collect();
+        let images = entry
+            .image
+            .nested()?
+            .into_iter()
+            .flat_map(|container| container.images);
+        return images
+            .map(|image| Candidate::new(entry.location(), image))
+            .collect();
     }
-    entry.leaves()?.into_iter().map(|leaf| Candidate::new(leaf.location, leaf.image)).collect()
+    entry
+        .leaves()?
+        .into_iter()
+        .map(|leaf| Candidate::new(leaf.location, leaf.image))
+        .collect()
 }
 
 /// SYCL's runtime looks for each kernel through all images, so the kernels that share their images are a module.
 fn by_kernel(entries: &[&Entry]) -> Result<Vec<Offer>> {
     let mut holders: BTreeMap<&Name, Vec<usize>> = BTreeMap::new();
-    for (position, record) in entries.iter().enumerate().filter_map(|(at, entry)| Some((at, entry.image.record()?))) {
+    for (position, record) in entries
+        .iter()
+        .enumerate()
+        .filter_map(|(at, entry)| Some((at, entry.image.record()?)))
+    {
         record
             .names()
             .filter(|name| sycl::is_kernel(name))
@@ -104,53 +137,97 @@ fn by_kernel(entries: &[&Entry]) -> Result<Vec<Offer>> {
     sets.sort();
     sets.dedup();
     // Early compilers register an image without its names.
-    let unnamed =
-        (0..entries.len()).filter(|&at| entries[at].image.record().is_some_and(|record| record.entries.is_empty()));
-    sets.extend(sets.is_empty().then(|| unnamed.collect::<Vec<_>>()).filter(|all| !all.is_empty()));
+    let unnamed = (0..entries.len()).filter(|&at| {
+        entries[at]
+            .image
+            .record()
+            .is_some_and(|record| record.entries.is_empty())
+    });
+    sets.extend(
+        sets.is_empty()
+            .then(|| unnamed.collect::<Vec<_>>())
+            .filter(|all| !all.is_empty()),
+    );
     let offer = |set: &Vec<usize>| {
-        let all = set.iter().map(|&at| candidates(entries[at])).collect::<Result<Vec<_>>>()?;
+        let all = set
+            .iter()
+            .map(|&at| candidates(entries[at]))
+            .collect::<Result<Vec<_>>>()?;
         Ok(Offer::new(Model::Sycl, Role::Registered, all.concat()))
     };
     sets.iter().map(offer).collect()
 }
 
 fn has_sources(container: &Container) -> bool {
-    container.section.as_ref().is_some_and(|name| *name == cuda::RELOCATABLE_SECTION)
+    container
+        .section
+        .as_ref()
+        .is_some_and(|name| *name == cuda::RELOCATABLE_SECTION)
 }
 
 /// `first` is the position that the first of them will have among the file's offers.
-fn of_unit(unit: &Node, entries: &[&Entry], first: usize, is_any_relocatable: bool) -> Result<Vec<Offer>> {
+fn of_unit(
+    unit: &Node,
+    entries: &[&Entry],
+    first: usize,
+    is_any_relocatable: bool,
+) -> Result<Vec<Offer>> {
     // Only the host tells which module is a device link, and whose module an empty one is.
     let needs_host = |container: &Container| {
         (is_any_relocatable && container.format == Format::CUDA_FATBIN && !has_sources(container))
             || (unit.is_linked() && has_sources(container))
             || (container.format.may_be_empty && container.device_images().next().is_none())
     };
-    let object = if unit.containers.iter().any(needs_host) { unit.object()? } else { None };
-    let wrappers = object.map(|object| requests::wrappers(&object)).transpose()?.unwrap_or_default();
+    let object = if unit.containers.iter().any(needs_host) {
+        unit.object()?
+    } else {
+        None
+    };
+    let wrappers = object
+        .map(|object| requests::wrappers(&object))
+        .transpose()?
+        .unwrap_or_default();
     let modules = Module::all(&unit.containers, &wrappers);
     let offer = |module: &Module| {
-        Offer::new(module.model, role(unit, &unit.containers[module.containers.start], module.model), Vec::new())
+        Offer::new(
+            module.model,
+            role(
+                unit,
+                &unit.containers[module.containers.start],
+                module.model,
+            ),
+            Vec::new(),
+        )
     };
     let mut offers: Vec<Offer> = modules.iter().map(offer).collect();
-    let (registered, others): (Vec<&Entry>, _) = entries.iter().partition(|entry| entry.image.record().is_some());
+    let (registered, others): (Vec<&Entry>, _) = entries
+        .iter()
+        .partition(|entry| entry.image.record().is_some());
     for entry in others {
-        offers[Module::position_of(&modules, entry.place.1)].candidates.extend(candidates(entry)?);
+        offers[Module::position_of(&modules, entry.place.1)]
+            .candidates
+            .extend(candidates(entry)?);
     }
     let is_source = |&position: &usize| {
-        has_sources(&unit.containers[modules[position].containers.start]) && !modules[position].wrappers.is_empty()
+        has_sources(&unit.containers[modules[position].containers.start])
+            && !modules[position].wrappers.is_empty()
     };
     // Which of them went into which device link shows only as the program starts.
-    let sources: Arc<[usize]> = (0..modules.len()).filter(is_source).map(|position| first + position).collect();
+    let sources: Arc<[usize]> = (0..modules.len())
+        .filter(is_source)
+        .map(|position| first + position)
+        .collect();
     for (offer, module) in offers.iter_mut().zip(&modules) {
         offer.is_device_link = module.wrappers.iter().any(|wrapper| wrapper.is_device_link);
         if offer.is_device_link {
             offer.sources = sources.clone();
         }
         let container = &unit.containers[module.containers.start];
-        let is_emptied = container.format.may_be_empty && container.images.iter().all(Image::is_host);
+        let is_emptied =
+            container.format.may_be_empty && container.images.iter().all(Image::is_host);
         // nvcc adds a device link to every program, also where there is nothing to link.
-        offer.counts = !offer.candidates.is_empty() || (is_emptied && !(offer.is_device_link && sources.is_empty()));
+        offer.counts = !offer.candidates.is_empty()
+            || (is_emptied && !(offer.is_device_link && sources.is_empty()));
     }
     Ok(offers.into_iter().chain(by_kernel(&registered)?).collect())
 }
@@ -163,13 +240,25 @@ pub(super) fn is_undecided(entry: &Entry) -> bool {
 pub(super) fn read(inventory: &Inventory) -> Result<Vec<Offer>> {
     let root = &inventory.root;
     if inventory.archive().is_some() && inspect::kind(&root.data)? == Kind::IntelGpuArchive {
-        let candidate = Candidate::new(root.location.clone(), Image::new("spir64_gen", root.data.clone()))?;
-        return Ok(vec![Offer::new(Model::None, Role::Registered, vec![candidate])]);
+        let candidate = Candidate::new(
+            root.location.clone(),
+            Image::new("spir64_gen", root.data.clone()),
+        )?;
+        return Ok(vec![Offer::new(
+            Model::None,
+            Role::Registered,
+            vec![candidate],
+        )]);
     }
-    let entries: Vec<Entry> = inventory.entries().filter(|entry| !is_undecided(entry)).collect();
+    let entries: Vec<Entry> = inventory
+        .entries()
+        .filter(|entry| !is_undecided(entry))
+        .collect();
     let (units, mut offers) = (inventory.units(), Vec::new());
     let mut by_unit = vec![Vec::new(); units.len()];
-    entries.iter().for_each(|entry| by_unit[entry.place.0].push(entry));
+    entries
+        .iter()
+        .for_each(|entry| by_unit[entry.place.0].push(entry));
     let is_any_relocatable = entries.iter().any(|entry| has_sources(entry.container));
     for (unit, entries) in units.iter().zip(&by_unit) {
         let found = of_unit(unit, entries, offers.len(), is_any_relocatable);
@@ -179,19 +268,26 @@ pub(super) fn read(inventory: &Inventory) -> Result<Vec<Offer>> {
     if inventory.archive().is_some() {
         link_members(&mut offers);
     }
-    let counts = inventory
-        .context
-        .map(&offers, |offer| offer.counts && offer.role != Role::Superseded && offer.holds_anything());
-    offers.iter_mut().zip(counts).for_each(|(offer, counts)| offer.counts = counts);
+    let counts = inventory.context.map(&offers, |offer| {
+        offer.counts && offer.role != Role::Superseded && offer.holds_anything()
+    });
+    offers
+        .iter_mut()
+        .zip(counts)
+        .for_each(|(offer, counts)| offer.counts = counts);
     Ok(offers)
 }
 
 /// In a finished library, the modules that went into a device link are in other members.
 fn link_members(offers: &mut [Offer]) {
-    let is_source =
-        |&position: &usize| (offers[position].model, offers[position].role) == (Model::Cuda, Role::Superseded);
+    let is_source = |&position: &usize| {
+        (offers[position].model, offers[position].role) == (Model::Cuda, Role::Superseded)
+    };
     let sources: Arc<[usize]> = (0..offers.len()).filter(is_source).collect();
-    offers.iter_mut().filter(|offer| offer.is_device_link).for_each(|offer| offer.sources = sources.clone());
+    offers
+        .iter_mut()
+        .filter(|offer| offer.is_device_link)
+        .for_each(|offer| offer.sources = sources.clone());
 }
 
 /// A finished library holds its kernels both before and after the device link.
@@ -204,12 +300,22 @@ fn supersede(inventory: &Inventory, offers: &mut [Offer]) {
             .collect::<HashSet<_>>()
     };
     let both = &models(Role::Registered) & &models(Role::Unlinked);
-    let names =
-        inventory.context.map(offers, |offer| both.contains(&offer.model).then(|| offer.names().cloned()).flatten());
-    let finished = offers.iter().zip(&names).filter(|(offer, _)| offer.role == Role::Registered);
-    let finished: HashSet<&Name> = finished.flat_map(|(_, names)| names.iter().flatten()).collect();
-    for (offer, names) in
-        offers.iter_mut().zip(&names).filter(|(offer, _)| offer.role == Role::Unlinked && both.contains(&offer.model))
+    let names = inventory.context.map(offers, |offer| {
+        both.contains(&offer.model)
+            .then(|| offer.names().cloned())
+            .flatten()
+    });
+    let finished = offers
+        .iter()
+        .zip(&names)
+        .filter(|(offer, _)| offer.role == Role::Registered);
+    let finished: HashSet<&Name> = finished
+        .flat_map(|(_, names)| names.iter().flatten())
+        .collect();
+    for (offer, names) in offers
+        .iter_mut()
+        .zip(&names)
+        .filter(|(offer, _)| offer.role == Role::Unlinked && both.contains(&offer.model))
     {
         if names.iter().flatten().all(|name| finished.contains(name)) {
             offer.role = Role::Superseded;

@@ -19,17 +19,41 @@ pub struct Known {
 }
 
 fn sm(version: u32) -> Gpu {
-    Gpu::Nvidia(Nvidia { version, suffix: None })
+    Gpu::Nvidia(Nvidia {
+        version,
+        suffix: None,
+    })
 }
 
 fn all() -> impl Iterator<Item = Known> {
-    let nvidia = nvidia::CAPABILITIES.iter().map(|row| (sm(row.version), row.generation, row.products));
-    let amd = amd::PROCESSORS.iter().filter(|row| !row.generation.is_empty());
+    let nvidia = nvidia::CAPABILITIES
+        .iter()
+        .map(|row| (sm(row.version), row.generation, row.products));
+    let amd = amd::PROCESSORS
+        .iter()
+        .filter(|row| !row.generation.is_empty());
     let amd = amd.map(|row| {
-        (Gpu::Amd(Amd { processor: row.name.into(), sramecc: None, xnack: None }), row.generation, row.products)
+        (
+            Gpu::Amd(Amd {
+                processor: row.name.into(),
+                sramecc: None,
+                xnack: None,
+            }),
+            row.generation,
+            row.products,
+        )
     });
-    let intel = intel::DEVICES.iter().map(|row| (Gpu::Intel(row), row.generation, row.products));
-    nvidia.chain(amd).chain(intel).map(|(gpu, generation, products)| Known { gpu, generation, products })
+    let intel = intel::DEVICES
+        .iter()
+        .map(|row| (Gpu::Intel(row), row.generation, row.products));
+    nvidia
+        .chain(amd)
+        .chain(intel)
+        .map(|(gpu, generation, products)| Known {
+            gpu,
+            generation,
+            products,
+        })
 }
 
 pub fn describe(gpu: &Gpu) -> Option<Known> {
@@ -58,10 +82,19 @@ fn product_key(text: &str) -> String {
     let text = text.to_lowercase();
     let is_trimming = |word: &&str| {
         TRIMMINGS.split(' ').any(|known| known == *word)
-            || word.strip_suffix("gb").is_some_and(|size| size.parse::<u32>().is_ok())
+            || word
+                .strip_suffix("gb")
+                .is_some_and(|size| size.parse::<u32>().is_ok())
     };
-    let key: String = text.split([' ', '-', '_']).filter(|word| !is_trimming(word)).collect();
-    ["ti", "xtx", "xt"].iter().find_map(|end| key.strip_suffix(end)).unwrap_or(&key).into()
+    let key: String = text
+        .split([' ', '-', '_'])
+        .filter(|word| !is_trimming(word))
+        .collect();
+    ["ti", "xtx", "xt"]
+        .iter()
+        .find_map(|end| key.strip_suffix(end))
+        .unwrap_or(&key)
+        .into()
 }
 
 fn by_product(text: &str) -> Option<Gpu> {
@@ -71,17 +104,27 @@ fn by_product(text: &str) -> Option<Gpu> {
         // People leave out the line's name, as in `4090` or `Orin`.
         own == key
             || (own.starts_with("rtxpro") && key.strip_suffix("blackwell") == Some(&own))
-            || ["rtx", "gtx", "rx", "arc", "jetson", "pro"].iter().any(|line| own.strip_prefix(line) == Some(&key))
+            || ["rtx", "gtx", "rx", "arc", "jetson", "pro"]
+                .iter()
+                .any(|line| own.strip_prefix(line) == Some(&key))
     };
-    all().find(|known| !key.is_empty() && known.products.split(", ").any(is_it)).map(|known| known.gpu)
+    all()
+        .find(|known| !key.is_empty() && known.products.split(", ").any(is_it))
+        .map(|known| known.gpu)
 }
 
 /// What one word of an architecture list stands for, in the spellings of nvcc, CMake, PyTorch, ROCm and DPC++.
 fn by_word(word: &str) -> Option<Vec<Gpu>> {
-    let word = ["+ptx", "-real", "-virtual"].iter().fold(word, |word, end| word.strip_suffix(end).unwrap_or(word));
-    let word = ["nvidia_gpu_", "amd_gpu_"].iter().fold(word, |word, start| word.strip_prefix(start).unwrap_or(word));
-    let number =
-        ["sm_", "sm-", "sm", "compute_", "cc"].iter().find_map(|start| word.strip_prefix(start)).unwrap_or(word);
+    let word = ["+ptx", "-real", "-virtual"]
+        .iter()
+        .fold(word, |word, end| word.strip_suffix(end).unwrap_or(word));
+    let word = ["nvidia_gpu_", "amd_gpu_"]
+        .iter()
+        .fold(word, |word, start| word.strip_prefix(start).unwrap_or(word));
+    let number = ["sm_", "sm-", "sm", "compute_", "cc"]
+        .iter()
+        .find_map(|start| word.strip_prefix(start))
+        .unwrap_or(word);
     let version = match number.trim_end_matches(['a', 'f']).split_once('.') {
         Some((major, minor)) if minor.len() == 1 => format!("{major}{minor}").parse(),
         _ => number.trim_end_matches(['a', 'f']).parse(),
@@ -92,23 +135,34 @@ fn by_word(word: &str) -> Option<Vec<Gpu>> {
     let mut fields = word.split(':');
     if let Some(row) = fields.next().and_then(amd::processor) {
         let features: Vec<&str> = fields.collect();
-        let is_feature =
-            |feature: &&str| feature.strip_suffix(['+', '-']).is_some_and(|name| ["xnack", "sramecc"].contains(&name));
+        let is_feature = |feature: &&str| {
+            feature
+                .strip_suffix(['+', '-'])
+                .is_some_and(|name| ["xnack", "sramecc"].contains(&name))
+        };
         let covered = amd::PROCESSORS.iter().filter(|other| {
-            !other.generation.is_empty() && (other.name == row.name || other.generic == Some(row.name))
+            !other.generation.is_empty()
+                && (other.name == row.name || other.generic == Some(row.name))
         });
-        return features
-            .iter()
-            .all(is_feature)
-            .then(|| covered.filter_map(|row| Gpu::of_id(row.name, &features)).collect());
+        return features.iter().all(is_feature).then(|| {
+            covered
+                .filter_map(|row| Gpu::of_id(row.name, &features))
+                .collect()
+        });
     }
     let in_generation = |row: &&nvidia::Capability| match word {
         "all" => row.version >= 75,
         "all-major" => row.version == 75 || (row.version >= 80 && row.version.is_multiple_of(10)),
         _ => row.generation.eq_ignore_ascii_case(word) && !row.is_tegra && row.version >= 20,
     };
-    let generation = nvidia::CAPABILITIES.iter().filter(in_generation).filter(|row| !row.products.is_empty());
-    let gpus: Vec<Gpu> = generation.map(|row| sm(row.version)).chain(intel::device(word).map(Gpu::Intel)).collect();
+    let generation = nvidia::CAPABILITIES
+        .iter()
+        .filter(in_generation)
+        .filter(|row| !row.products.is_empty());
+    let gpus: Vec<Gpu> = generation
+        .map(|row| sm(row.version))
+        .chain(intel::device(word).map(Gpu::Intel))
+        .collect();
     (!gpus.is_empty()).then_some(gpus)
 }
 
@@ -116,16 +170,25 @@ fn unknown(text: &str) -> Error {
     let key = product_key(text);
     // Among equally near names, one that is a product is the likelier.
     let likeness = |known: &Known, name: &str| {
-        strsim::jaro_winkler(&key, &product_key(name)) + if known.products.is_empty() { 0.0 } else { 0.01 }
+        strsim::jaro_winkler(&key, &product_key(name))
+            + if known.products.is_empty() { 0.0 } else { 0.01 }
     };
     let mut near = Vec::new();
     for known in all() {
-        let names = known.products.split_terminator(", ").map(String::from).chain([known.gpu.to_string()]);
+        let names = known
+            .products
+            .split_terminator(", ")
+            .map(String::from)
+            .chain([known.gpu.to_string()]);
         near.extend(names.map(|name| (likeness(&known, &name), name)));
     }
     near.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let near: Vec<_> =
-        near.into_iter().take(4).filter(|(likeness, _)| *likeness > 0.75).map(|(_, name)| name).collect();
+    let near: Vec<_> = near
+        .into_iter()
+        .take(4)
+        .filter(|(likeness, _)| *likeness > 0.75)
+        .map(|(_, name)| name)
+        .collect();
     let hint = if near.is_empty() {
         "give a name such as sm_89, 8.9, h100, gfx90a, mi300x or pvc".into()
     } else {
@@ -137,11 +200,15 @@ fn unknown(text: &str) -> Error {
 /// Each of `lists` may have commas, semicolons or spaces between its names. Gives each GPU once, in order.
 pub fn parse(lists: &[impl AsRef<str>]) -> Result<Vec<Gpu>> {
     let mut gpus = Vec::new();
-    for item in lists.iter().flat_map(|list| list.as_ref().split([',', ';', '\n'])) {
+    for item in lists
+        .iter()
+        .flat_map(|list| list.as_ref().split([',', ';', '\n']))
+    {
         let item = item.to_lowercase().replace(['"', '\'', '\u{feff}'], "");
         let mut words = &item.split_whitespace().collect::<Vec<_>>()[..];
         while let [first, ..] = words {
-            let product = |count: usize| Some((count, vec![by_product(&words[..count].join(" "))?]));
+            let product =
+                |count: usize| Some((count, vec![by_product(&words[..count].join(" "))?]));
             let (count, found) = match by_word(first) {
                 Some(found) => (1, found),
                 None if *first == "native" => (1, local::gpus()?),
@@ -150,17 +217,27 @@ pub fn parse(lists: &[impl AsRef<str>]) -> Result<Vec<Gpu>> {
                     .find_map(product)
                     .ok_or_else(|| unknown(&words.join(" ")))?,
             };
-            found.into_iter().for_each(|gpu| gpus.extend((!gpus.contains(&gpu)).then_some(gpu)));
+            found
+                .into_iter()
+                .for_each(|gpu| gpus.extend((!gpus.contains(&gpu)).then_some(gpu)));
             words = &words[count..];
         }
     }
-    if gpus.is_empty() && !lists.is_empty() { Err(unknown("")) } else { Ok(gpus) }
+    if gpus.is_empty() && !lists.is_empty() {
+        Err(unknown(""))
+    } else {
+        Ok(gpus)
+    }
 }
 
 /// `12.4`, or a driver's own number such as `550.54.15` or `r550`.
 pub fn parse_driver(text: &str) -> Result<Release> {
-    let numbers =
-        text.trim().trim_start_matches(['r', 'R']).split('.').map(str::parse).collect::<Result<Vec<u16>, _>>();
+    let numbers = text
+        .trim()
+        .trim_start_matches(['r', 'R'])
+        .split('.')
+        .map(str::parse)
+        .collect::<Result<Vec<u16>, _>>();
     match numbers.as_deref() {
         Ok([branch @ (100..), ..]) => Release::of_branch(*branch),
         Ok([major]) => Some(Release(*major, 0)),
@@ -178,7 +255,12 @@ mod tests {
     use super::*;
 
     fn names(list: &str) -> String {
-        parse(&[list]).unwrap().iter().map(Gpu::to_string).collect::<Vec<_>>().join(" ")
+        parse(&[list])
+            .unwrap()
+            .iter()
+            .map(Gpu::to_string)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]
@@ -205,29 +287,48 @@ mod tests {
 
     #[test]
     fn workstation_gpus_go_by_what_nvidia_smi_prints() {
-        assert_eq!(names("NVIDIA RTX PRO 6000 Blackwell Server Edition"), "sm_120");
-        assert_eq!(names("NVIDIA RTX 4000 SFF Ada Generation, Quadro RTX 4000, NVIDIA RTX A4000"), "sm_89 sm_75 sm_86");
+        assert_eq!(
+            names("NVIDIA RTX PRO 6000 Blackwell Server Edition"),
+            "sm_120"
+        );
+        assert_eq!(
+            names("NVIDIA RTX 4000 SFF Ada Generation, Quadro RTX 4000, NVIDIA RTX A4000"),
+            "sm_89 sm_75 sm_86"
+        );
         assert_eq!(names("NVIDIA T1000 8GB"), "sm_75");
         assert!(parse(&["RTX 4000"]).is_err());
     }
 
     #[test]
     fn the_lists_of_build_systems_can_be_pasted() {
-        assert_eq!(names("7.5;8.0 8.6 9.0a 12.0+PTX"), "sm_75 sm_80 sm_86 sm_90 sm_120");
-        assert_eq!(names("75-real;90a-real;100f;90-virtual;"), "sm_75 sm_90 sm_100");
+        assert_eq!(
+            names("7.5;8.0 8.6 9.0a 12.0+PTX"),
+            "sm_75 sm_80 sm_86 sm_90 sm_120"
+        );
+        assert_eq!(
+            names("75-real;90a-real;100f;90-virtual;"),
+            "sm_75 sm_90 sm_100"
+        );
         assert_eq!(
             names("gfx90a:xnack+;GFX1100 gfx942:xnack-:sramecc+"),
             "gfx90a:xnack+ gfx1100 gfx942:sramecc+:xnack-"
         );
-        assert_eq!(names("h100 rtx 3090 pvc mi250x\r\n"), "sm_90 sm_86 pvc gfx90a");
+        assert_eq!(
+            names("h100 rtx 3090 pvc mi250x\r\n"),
+            "sm_90 sm_86 pvc gfx90a"
+        );
         assert_eq!(names("gfx12-generic"), "gfx1200 gfx1201");
     }
 
     #[test]
     fn an_unknown_name_gets_suggestions() {
-        for (name, near) in
-            [("sm_98", "sm_89"), ("h1000", "H100"), ("gfx90b", "gfx90a"), ("gfx90a:xnak+", "gfx90a"), (" ", "sm_89")]
-        {
+        for (name, near) in [
+            ("sm_98", "sm_89"),
+            ("h1000", "H100"),
+            ("gfx90b", "gfx90a"),
+            ("gfx90a:xnak+", "gfx90a"),
+            (" ", "sm_89"),
+        ] {
             let message = parse(&[name]).unwrap_err().to_string();
             assert!(message.contains(near), "{message}");
         }
@@ -235,8 +336,8 @@ mod tests {
 
     #[test]
     fn a_driver_goes_by_either_number() {
-        let versions =
-            ["12.4", "550.54.15", "R550", "552.22", "13"].map(|text| parse_driver(text).unwrap().to_string());
+        let versions = ["12.4", "550.54.15", "R550", "552.22", "13"]
+            .map(|text| parse_driver(text).unwrap().to_string());
         assert_eq!(versions, ["12.4", "12.4", "12.4", "12.4", "13.0"]);
         assert!(parse_driver("new").is_err());
     }

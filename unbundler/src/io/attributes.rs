@@ -22,7 +22,11 @@ pub struct Attributes {
 impl Attributes {
     pub fn with_mode_of(file: &Metadata) -> Self {
         let [user, group, mode] = system::ownership(file);
-        Self { mode: Some(mode), mode_owner: Some([user, group]), ..Self::default() }
+        Self {
+            mode: Some(mode),
+            mode_owner: Some([user, group]),
+            ..Self::default()
+        }
     }
 
     pub fn with_mode_and_owner_of(file: &Metadata) -> Self {
@@ -31,23 +35,38 @@ impl Attributes {
 
     pub(super) fn replacing(self, old: &Metadata) -> Self {
         let old = Self::with_mode_of(old);
-        Self { owner: old.mode_owner, modified: self.modified, ..if self.mode.is_some() { self } else { old } }
+        Self {
+            owner: old.mode_owner,
+            modified: self.modified,
+            ..if self.mode.is_some() { self } else { old }
+        }
     }
 
     /// A private file's bytes are never open to others.
     pub(super) fn before_writing(&self, file: &File) -> io::Result<()> {
-        self.mode.map_or(Ok(()), |mode| system::set_mode(file, mode & 0o777))
+        self.mode
+            .map_or(Ok(()), |mode| system::set_mode(file, mode & 0o777))
     }
 
     /// A write and a change of owner both clear the set-ID bits.
     pub(super) fn after_writing(&self, file: &File) -> io::Result<()> {
-        self.modified.map_or(Ok(()), |time| file.set_modified(time))?;
+        self.modified
+            .map_or(Ok(()), |time| file.set_modified(time))?;
         self.owner.inspect(|owner| system::set_owner(file, *owner));
-        let Some(mode) = self.mode.filter(|mode| mode & 0o7000 != 0) else { return Ok(()) };
+        let Some(mode) = self.mode.filter(|mode| mode & 0o7000 != 0) else {
+            return Ok(());
+        };
         let [user, group, _] = system::ownership(&file.metadata()?);
         let lost = |position: usize, own, bit| {
-            if self.mode_owner.is_some_and(|meant| meant[position] == own) { 0 } else { bit }
+            if self.mode_owner.is_some_and(|meant| meant[position] == own) {
+                0
+            } else {
+                bit
+            }
         };
-        system::set_mode(file, mode & !lost(0, user, SET_USER_ID) & !lost(1, group, SET_GROUP_ID))
+        system::set_mode(
+            file,
+            mode & !lost(0, user, SET_USER_ID) & !lost(1, group, SET_GROUP_ID),
+        )
     }
 }

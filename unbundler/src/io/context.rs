@@ -51,14 +51,19 @@ impl RefUnwindSafe for Context {}
 
 impl fmt::Debug for Context {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Context").field("progress", &self.progress()).finish_non_exhaustive()
+        f.debug_struct("Context")
+            .field("progress", &self.progress())
+            .finish_non_exhaustive()
     }
 }
 
 impl Context {
     /// Uses this many threads. The default is one for each core.
     pub fn with_threads(threads: NonZeroUsize) -> Self {
-        Self(Arc::new(Shared { threads: Some(threads), ..Shared::default() }))
+        Self(Arc::new(Shared {
+            threads: Some(threads),
+            ..Shared::default()
+        }))
     }
 
     /// Makes the work end soon with [`ErrorKind::Interrupted`], and leave its outputs as they were.
@@ -85,7 +90,10 @@ impl Context {
 
     pub fn check(&self) -> Result<()> {
         match self.0.cancelled.load(Relaxed) {
-            true => Err(Error::new(ErrorKind::Interrupted, "interrupted; no output was changed")),
+            true => Err(Error::new(
+                ErrorKind::Interrupted,
+                "interrupted; no output was changed",
+            )),
             false => Ok(()),
         }
     }
@@ -105,9 +113,14 @@ impl Context {
     }
 
     /// For work that another process can hold up for ever, as at a pipe. Cancelling leaves it behind.
-    pub fn wait_for<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    pub fn wait_for<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         // With nothing to clean up, a signal ends the process anyway.
-        if self.0.on_guard.get().is_some() && *self.0.guards.lock().unwrap_or_else(PoisonError::into_inner) == 0 {
+        if self.0.on_guard.get().is_some()
+            && *self.0.guards.lock().unwrap_or_else(PoisonError::into_inner) == 0
+        {
             return work();
         }
         let (done, result) = mpsc::channel();
@@ -117,32 +130,64 @@ impl Context {
             match result.recv_timeout(Duration::from_millis(20)) {
                 Ok(result) => return result,
                 Err(RecvTimeoutError::Timeout) => self.check()?,
-                Err(RecvTimeoutError::Disconnected) => return Err(Error::new(ErrorKind::Io, "a thread has failed")),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Error::new(ErrorKind::Io, "a thread has failed"));
+                }
             }
         }
     }
 
     pub fn threads(&self) -> usize {
-        self.0.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+        self.0
+            .threads
+            .or_else(|| std::thread::available_parallelism().ok())
+            .map_or(1, NonZeroUsize::get)
     }
 
     /// Works on the items at once, and gives the results in order.
-    pub fn map<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync + Send) -> Vec<R> {
-        let start = || rayon::ThreadPoolBuilder::new().num_threads(self.0.threads.map_or(0, usize::from)).build().ok();
-        match (items.len() > 1).then(|| self.0.pool.get_or_init(start).as_ref()).flatten() {
-            Some(pool) => pool.install(|| items.par_iter().with_max_len(items.len().div_ceil(256)).map(work).collect()),
+    pub fn map<T: Sync, R: Send>(
+        &self,
+        items: &[T],
+        work: impl Fn(&T) -> R + Sync + Send,
+    ) -> Vec<R> {
+        let start = || {
+            rayon::ThreadPoolBuilder::new()
+                .num_threads(self.0.threads.map_or(0, usize::from))
+                .build()
+                .ok()
+        };
+        match (items.len() > 1)
+            .then(|| self.0.pool.get_or_init(start).as_ref())
+            .flatten()
+        {
+            Some(pool) => pool.install(|| {
+                items
+                    .par_iter()
+                    .with_max_len(items.len().div_ceil(256))
+                    .map(work)
+                    .collect()
+            }),
             None => items.iter().map(work).collect(),
         }
     }
 
     /// As `map` for long jobs: they start in order, and no more are under way than there are threads.
-    pub fn map_in_turn<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync + Send) -> Vec<R> {
+    pub fn map_in_turn<T: Sync, R: Send>(
+        &self,
+        items: &[T],
+        work: impl Fn(&T) -> R + Sync + Send,
+    ) -> Vec<R> {
         let next = AtomicUsize::new(0);
-        let take =
-            || Some(next.fetch_add(1, Relaxed)).and_then(|position| Some((position, work(items.get(position)?))));
+        let take = || {
+            Some(next.fetch_add(1, Relaxed))
+                .and_then(|position| Some((position, work(items.get(position)?))))
+        };
         let workers = vec![(); self.threads().min(items.len())];
-        let mut results =
-            Vec::from_iter(self.map(&workers, |()| Vec::from_iter(std::iter::from_fn(take))).into_iter().flatten());
+        let mut results = Vec::from_iter(
+            self.map(&workers, |()| Vec::from_iter(std::iter::from_fn(take)))
+                .into_iter()
+                .flatten(),
+        );
         results.sort_by_key(|(position, _)| *position);
         results.into_iter().map(|(_, result)| result).collect()
     }
@@ -160,11 +205,18 @@ impl Context {
     fn count_guards(&self, change: isize) {
         let mut guards = self.0.guards.lock().unwrap_or_else(PoisonError::into_inner);
         *guards = guards.saturating_add_signed(change);
-        self.0.on_guard.get().inspect(|listener| listener(*guards > 0));
+        self.0
+            .on_guard
+            .get()
+            .inspect(|listener| listener(*guards > 0));
     }
 
     pub(crate) fn remember<T: Any + Send + Sync>(&self, path: &Path, package: &Arc<T>) {
-        let mut packages = self.0.packages.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut packages = self
+            .0
+            .packages
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         if packages.len() == packages.capacity() {
             packages.retain(|_, package| package.strong_count() > 0);
         }
@@ -172,7 +224,14 @@ impl Context {
     }
 
     pub(crate) fn recall<T: Any + Send + Sync>(&self, path: &Path) -> Option<Arc<T>> {
-        self.0.packages.lock().unwrap_or_else(PoisonError::into_inner).get(path)?.upgrade()?.downcast().ok()
+        self.0
+            .packages
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(path)?
+            .upgrade()?
+            .downcast()
+            .ok()
     }
 
     pub(super) fn files(&self) -> &OpenFiles {

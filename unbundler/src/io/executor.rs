@@ -34,27 +34,41 @@ pub(super) fn compress(
     output: &mut (impl Write + Seek),
 ) -> Result<()> {
     context.expect(raw.len());
-    compressed::encode(raw, compression, output, context.threads(), &|bytes| context.advance(bytes))
+    compressed::encode(raw, compression, output, context.threads(), &|bytes| {
+        context.advance(bytes)
+    })
 }
 
 impl Executor {
     pub(super) fn new(context: &Context) -> Self {
-        Self { context: context.clone(), buffer: Vec::new(), filled: 0, open_stream: None }
+        Self {
+            context: context.clone(),
+            buffer: Vec::new(),
+            filled: 0,
+            open_stream: None,
+        }
     }
 
     pub(super) fn check_stream(&mut self) -> Result<()> {
-        self.open_stream.take().map_or(Ok(()), |region| stream::verify(&region))
+        self.open_stream
+            .take()
+            .map_or(Ok(()), |region| stream::verify(&region))
     }
 
     pub(super) fn write_file(&mut self, data: &Region, file: &File) -> Result<()> {
-        let is_short = |piece: &Region| piece.len() < KERNEL_COPY_FROM && !stream::is_compressed(piece);
+        let is_short =
+            |piece: &Region| piece.len() < KERNEL_COPY_FROM && !stream::is_compressed(piece);
         if data.len() < 4 * SHARE || !plan::pieces(data).iter().all(is_short) {
             return self.write(data, &mut &*file, Some(file));
         }
         // A library of many small members: while one thread writes, the other opens and reads.
         let starts: Vec<u64> = (0..data.len()).step_by(SHARE as usize).collect();
         let write_share = |&offset: &u64| {
-            Self::new(&self.context).write(&data.skip(offset).take(SHARE), &mut WriterAt { file, offset }, None)
+            Self::new(&self.context).write(
+                &data.skip(offset).take(SHARE),
+                &mut WriterAt { file, offset },
+                None,
+            )
         };
         self.context.map(&starts, write_share).into_iter().collect()
     }
@@ -67,23 +81,40 @@ impl Executor {
     fn write(&mut self, data: &Region, output: &mut impl Write, file: Option<&File>) -> Result<()> {
         self.context.expect(data.len());
         self.filled = 0;
-        self.buffer.resize(self.buffer.len().max(data.len().min(BUFFER as u64) as usize), 0);
+        self.buffer.resize(
+            self.buffer
+                .len()
+                .max(data.len().min(BUFFER as u64) as usize),
+            0,
+        );
         for mut piece in plan::pieces(data) {
-            if stream::is_compressed(&piece) && !self.open_stream.as_ref().is_some_and(|open| open.same_source(&piece))
+            if stream::is_compressed(&piece)
+                && !self
+                    .open_stream
+                    .as_ref()
+                    .is_some_and(|open| open.same_source(&piece))
             {
                 self.check_stream()?;
                 self.open_stream = Some(piece.clone());
             }
-            if let (Some(input), Some(file), true) =
-                (piece.source::<InputFile>(), file, piece.len() >= KERNEL_COPY_FROM)
-            {
+            if let (Some(input), Some(file), true) = (
+                piece.source::<InputFile>(),
+                file,
+                piece.len() >= KERNEL_COPY_FROM,
+            ) {
                 self.flush(output)?;
                 // Whatever stops the kernel, the plain path below either gets past it or reports it.
-                piece = piece.skip(input.with_file(|from| copy_in_kernel(&self.context, from, &piece, file))?);
+                piece = piece.skip(
+                    input.with_file(|from| copy_in_kernel(&self.context, from, &piece, file))?,
+                );
             }
             while !piece.is_empty() {
                 let len = piece.len().min((self.buffer.len() - self.filled) as u64);
-                piece.read_into(0, &mut self.buffer[self.filled..][..len as usize], "the data")?;
+                piece.read_into(
+                    0,
+                    &mut self.buffer[self.filled..][..len as usize],
+                    "the data",
+                )?;
                 (piece, self.filled) = (piece.skip(len), self.filled + len as usize);
                 if self.filled == self.buffer.len() {
                     self.flush(output)?;
@@ -95,7 +126,9 @@ impl Executor {
 
     fn flush(&mut self, output: &mut impl Write) -> Result<()> {
         let len = std::mem::take(&mut self.filled);
-        output.write_all(&self.buffer[..len]).map_err(|error| Error::io("write", &error))?;
+        output
+            .write_all(&self.buffer[..len])
+            .map_err(|error| Error::io("write", &error))?;
         self.context.advance(len as u64)
     }
 }

@@ -8,20 +8,30 @@ use fatbundle_format::{Error, Result};
 use super::system;
 
 pub fn same_file(a: &Path, b: &Path) -> bool {
-    let identity = |path: &Path| path.metadata().ok().map(|metadata| system::identity(path, &metadata));
+    let identity = |path: &Path| {
+        path.metadata()
+            .ok()
+            .map(|metadata| system::identity(path, &metadata))
+    };
     identity(a).is_some_and(|first| Some(first) == identity(b))
 }
 
 /// Each way to read `path` as `PACKAGE!NAME`, the shortest package first.
 pub fn splits(path: &Path) -> impl Iterator<Item = (PathBuf, PathBuf)> {
     let bytes = path.as_os_str().as_encoded_bytes();
-    memchr::memchr_iter(b'!', bytes)
-        .map(|at| (system::path_from_bytes(&bytes[..at]), system::path_from_bytes(&bytes[at + 1..])))
+    memchr::memchr_iter(b'!', bytes).map(|at| {
+        (
+            system::path_from_bytes(&bytes[..at]),
+            system::path_from_bytes(&bytes[at + 1..]),
+        )
+    })
 }
 
 /// The folder that `path` lies in, which is `.` for a bare name.
 pub fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 /// The folder of the file that `path` leads to, also where that is a link to a file yet to be made.
@@ -44,12 +54,18 @@ pub(super) fn resolve(path: &Path) -> Result<Option<(PathBuf, Option<fs::Metadat
         let metadata = path.symlink_metadata();
         match metadata.as_ref().map(fs::Metadata::file_type) {
             Ok(kind) if kind.is_symlink() => {
-                path = folder_of(&path).join(path.read_link().map_err(|error| Error::io("follow the link", &error))?)
+                path = folder_of(&path).join(
+                    path.read_link()
+                        .map_err(|error| Error::io("follow the link", &error))?,
+                )
             }
-            Ok(kind) if kind.is_dir() => return Err(Error::refused("the output is a folder").hint("name a file")),
+            Ok(kind) if kind.is_dir() => {
+                return Err(Error::refused("the output is a folder").hint("name a file"));
+            }
             Ok(kind) if !kind.is_file() => return Ok(None),
             Err(_) if splits(&path).any(|(package, _)| package.is_file()) => {
-                return Err(Error::refused("a file inside a package cannot be written").hint("name another output"));
+                return Err(Error::refused("a file inside a package cannot be written")
+                    .hint("name another output"));
             }
             _ => return Ok(Some((path, metadata.ok()))),
         }
@@ -59,7 +75,11 @@ pub(super) fn resolve(path: &Path) -> Result<Option<(PathBuf, Option<fs::Metadat
 
 /// Where the new form of a library waits while it and its companion are renamed.
 pub fn pending_path(path: &Path) -> PathBuf {
-    let mut name = destination(path).ok().flatten().unwrap_or(path.into()).into_os_string();
+    let mut name = destination(path)
+        .ok()
+        .flatten()
+        .unwrap_or(path.into())
+        .into_os_string();
     name.push(".fatbundle-pending");
     name.into()
 }

@@ -17,7 +17,11 @@ pub enum Quoting {
 }
 
 impl Quoting {
-    pub const NATIVE: Self = if system::WINDOWS { Self::Windows } else { Self::Gnu };
+    pub const NATIVE: Self = if system::WINDOWS {
+        Self::Windows
+    } else {
+        Self::Gnu
+    };
 }
 
 /// Replaces each `@FILE` by the arguments in it.
@@ -30,15 +34,22 @@ pub fn expand(
     pending.reverse();
     let (mut expanded, mut files) = (Vec::new(), 0..MOST_FILES);
     while let Some(argument) = pending.pop() {
-        let file =
-            argument.as_encoded_bytes().strip_prefix(b"@").map(|file| existing_path(&system::os_string(file.to_vec())));
+        let file = argument
+            .as_encoded_bytes()
+            .strip_prefix(b"@")
+            .map(|file| existing_path(&system::os_string(file.to_vec())));
         match file.filter(|file| file.exists() || !Path::new(&argument).exists()) {
             Some(file) if files.next().is_none() => {
-                return Err(Error::refused("response files include each other without end").in_file(&file));
+                return Err(
+                    Error::refused("response files include each other without end").in_file(&file),
+                );
             }
-            Some(file) => {
-                pending.extend(split(&text::read(context, &file)?, quoting).into_iter().rev().map(system::os_string))
-            }
+            Some(file) => pending.extend(
+                split(&text::read(context, &file)?, quoting)
+                    .into_iter()
+                    .rev()
+                    .map(system::os_string),
+            ),
             None => expanded.push(argument),
         }
     }
@@ -52,9 +63,17 @@ pub fn existing_path(argument: &OsStr) -> PathBuf {
         return argument.into();
     }
     let parts: Vec<&[u8]> = bytes.split(|&byte| byte == b'\\').collect();
-    let [separated, unescaped] = [parts.join(&b'/'), parts.concat()].map(|path| system::path_from_bytes(&path));
-    let is_meant = separated.exists() || (!unescaped.exists() && separated.parent().is_some_and(Path::is_dir));
-    if is_meant { separated } else { Some(unescaped).filter(|path| path.exists()).unwrap_or(argument.into()) }
+    let [separated, unescaped] =
+        [parts.join(&b'/'), parts.concat()].map(|path| system::path_from_bytes(&path));
+    let is_meant =
+        separated.exists() || (!unescaped.exists() && separated.parent().is_some_and(Path::is_dir));
+    if is_meant {
+        separated
+    } else {
+        Some(unescaped)
+            .filter(|path| path.exists())
+            .unwrap_or(argument.into())
+    }
 }
 
 fn split(text: &[u8], quoting: Quoting) -> Vec<Vec<u8>> {
@@ -62,7 +81,9 @@ fn split(text: &[u8], quoting: Quoting) -> Vec<Vec<u8>> {
     let mut rest = text.strip_suffix(b"\x1a").unwrap_or(text);
     while let Some((&byte, tail)) = rest.split_first() {
         rest = tail;
-        if byte.is_ascii_whitespace() && (quote.is_none() || (quoting == Quoting::Windows && b"\r\n".contains(&byte))) {
+        if byte.is_ascii_whitespace()
+            && (quote.is_none() || (quoting == Quoting::Windows && b"\r\n".contains(&byte)))
+        {
             quote = None;
             words.extend(word.take());
             continue;
@@ -100,7 +121,10 @@ mod tests {
     use super::*;
 
     fn words(text: &str, quoting: Quoting) -> Vec<String> {
-        split(text.as_bytes(), quoting).into_iter().map(|word| String::from_utf8(word).unwrap()).collect()
+        split(text.as_bytes(), quoting)
+            .into_iter()
+            .map(|word| String::from_utf8(word).unwrap())
+            .collect()
     }
 
     #[test]

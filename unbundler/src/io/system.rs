@@ -9,7 +9,11 @@ pub use imp::*;
 
 /// Returns once the file's bytes are on the disk.
 pub fn sync(path: &Path) -> io::Result<()> {
-    File::options().read(true).write(WINDOWS).open(path)?.sync_all()
+    File::options()
+        .read(true)
+        .write(WINDOWS)
+        .open(path)?
+        .sync_all()
 }
 
 pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
@@ -114,12 +118,16 @@ mod imp {
     /// Not every Windows replaces a file that is open, as an input is. Such a file can still be moved aside.
     pub fn replace(from: &Path, to: &Path) -> io::Result<()> {
         use std::fs::{remove_file, rename};
-        let Err(error) = rename(from, to) else { return Ok(()) };
+        let Err(error) = rename(from, to) else {
+            return Ok(());
+        };
         let aside = from.with_added_extension("old");
         if !to.is_file() || rename(to, &aside).is_err() {
             return Err(error);
         }
-        rename(from, to).inspect(|()| _ = remove_file(&aside)).inspect_err(|_| _ = rename(&aside, to))
+        rename(from, to)
+            .inspect(|()| _ = remove_file(&aside))
+            .inspect_err(|_| _ = rename(&aside, to))
     }
 
     /// Symbolic links need a privilege here.
@@ -132,7 +140,11 @@ mod imp {
         let mut hasher = DefaultHasher::new();
         folder.canonicalize()?.hash(&mut hasher);
         let path = std::env::temp_dir().join(format!("fatbundle-{:016x}.lock", hasher.finish()));
-        File::options().write(true).create(true).truncate(false).open(path)
+        File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(path)
     }
 }
 
@@ -143,20 +155,30 @@ pub fn copy_range(from: &File, mut offset: u64, to: &File, len: usize) -> usize 
     const EXT4: u32 = 0xef53;
     const PIPE_SIZE: usize = 1 << 20;
     // Other file systems can share aligned blocks, which costs nothing.
-    if offset.is_multiple_of(4096) && rustix::fs::fstatfs(to).is_ok_and(|found| found.f_type as u32 != EXT4) {
+    if offset.is_multiple_of(4096)
+        && rustix::fs::fstatfs(to).is_ok_and(|found| found.f_type as u32 != EXT4)
+    {
         return rustix::fs::copy_file_range(from, Some(&mut offset), to, None, len).unwrap_or(0);
     }
     // `copy_file_range` moves 64 KiB at a time. A larger pipe was measured to be almost twice as fast.
-    let Ok((outlet, inlet)) = pipe::pipe_with(pipe::PipeFlags::CLOEXEC) else { return 0 };
+    let Ok((outlet, inlet)) = pipe::pipe_with(pipe::PipeFlags::CLOEXEC) else {
+        return 0;
+    };
     let _ = pipe::fcntl_setpipe_size(&inlet, PIPE_SIZE);
     let (mut taken, mut done) = (0, 0);
     while done < len {
         let moved = match taken == done {
-            true => pipe::splice(from, Some(&mut offset), &inlet, None, len - done, SpliceFlags::empty())
-                .inspect(|moved| taken += moved),
-            false => {
-                pipe::splice(&outlet, None, to, None, taken - done, SpliceFlags::empty()).inspect(|moved| done += moved)
-            }
+            true => pipe::splice(
+                from,
+                Some(&mut offset),
+                &inlet,
+                None,
+                len - done,
+                SpliceFlags::empty(),
+            )
+            .inspect(|moved| taken += moved),
+            false => pipe::splice(&outlet, None, to, None, taken - done, SpliceFlags::empty())
+                .inspect(|moved| done += moved),
         };
         if moved.unwrap_or(0) == 0 {
             break;

@@ -13,18 +13,34 @@ use crate::Context;
 pub fn read(context: &Context, path: &Path) -> Result<Vec<u8>> {
     let (bytes, mut text) = (input::open(context, path)?.read_all()?, Vec::new());
     // Stored manifests and response files may be UTF-16 without a mark. Both start with ASCII.
-    let unmarked = [encoding_rs::UTF_16BE, encoding_rs::UTF_16LE].into_iter().zip(&bytes).find(|(_, byte)| **byte == 0);
+    let unmarked = [encoding_rs::UTF_16BE, encoding_rs::UTF_16LE]
+        .into_iter()
+        .zip(&bytes)
+        .find(|(_, byte)| **byte == 0);
     let mut options = encoding_rs_io::DecodeReaderBytesBuilder::new();
-    options.encoding(unmarked.map(|(encoding, _)| encoding)).utf8_passthru(true).strip_bom(true);
+    options
+        .encoding(unmarked.map(|(encoding, _)| encoding))
+        .utf8_passthru(true)
+        .strip_bom(true);
     let read = options.build(&bytes[..]).read_to_end(&mut text);
-    read.map(|_| text).map_err(|error| fatbundle_format::Error::io("read", &error).in_file(path))
+    read.map(|_| text)
+        .map_err(|error| fatbundle_format::Error::io("read", &error).in_file(path))
 }
 
 /// A path as one word of a shell command, with no control character in it.
 pub fn quote(path: impl AsRef<OsStr>) -> String {
     let bytes = path.as_ref().as_encoded_bytes();
-    let name =
-        Name::from([if bytes.starts_with(b"-") || bytes.starts_with(b"@") { &b"./"[..] } else { b"" }, bytes].concat());
+    let name = Name::from(
+        [
+            if bytes.starts_with(b"-") || bytes.starts_with(b"@") {
+                &b"./"[..]
+            } else {
+                b""
+            },
+            bytes,
+        ]
+        .concat(),
+    );
     let text = name.to_string();
     match shlex::try_quote(&text) {
         Ok(quoted) if text.as_bytes() == name.as_bytes() => quoted.into_owned(),
@@ -35,10 +51,15 @@ pub fn quote(path: impl AsRef<OsStr>) -> String {
 /// A C++ name as its author wrote it. A SYCL kernel is named after a type, so that type is shown.
 pub fn demangle(name: &Name) -> String {
     let options = cpp_demangle::DemangleOptions::new();
-    let symbol = name.starts_with(b"_Z").then(|| cpp_demangle::Symbol::new(name.as_bytes()).ok()).flatten();
+    let symbol = name
+        .starts_with(b"_Z")
+        .then(|| cpp_demangle::Symbol::new(name.as_bytes()).ok())
+        .flatten();
     let mut text = Bounded(String::new());
     match symbol.map(|symbol| symbol.structured_demangle(&mut text, &options)) {
-        Some(Ok(())) => Name::from(text.0.strip_prefix("typeinfo name for ").unwrap_or(&text.0)).to_string(),
+        Some(Ok(())) => {
+            Name::from(text.0.strip_prefix("typeinfo name for ").unwrap_or(&text.0)).to_string()
+        }
         _ => name.to_string(),
     }
 }
@@ -49,7 +70,11 @@ struct Bounded(String);
 impl std::fmt::Write for Bounded {
     fn write_str(&mut self, text: &str) -> std::fmt::Result {
         self.0.push_str(text);
-        if self.0.len() > 1 << 16 { Err(std::fmt::Error) } else { Ok(()) }
+        if self.0.len() > 1 << 16 {
+            Err(std::fmt::Error)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -64,7 +89,11 @@ pub fn bytes(count: u64) -> String {
     match unit {
         0 => format!("{count} B"),
         _ => {
-            format!("{:.1} {}iB", count as f64 / (1_u64 << (10 * unit)) as f64, ["K", "M", "G", "T"][unit as usize - 1])
+            format!(
+                "{:.1} {}iB",
+                count as f64 / (1_u64 << (10 * unit)) as f64,
+                ["K", "M", "G", "T"][unit as usize - 1]
+            )
         }
     }
 }

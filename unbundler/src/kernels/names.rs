@@ -10,15 +10,26 @@ pub fn function(demangled: &str) -> &str {
         depth += i32::from(byte == b')') - i32::from(byte == b'(');
         depth == 0
     };
-    let start = name.ends_with(')').then(|| name.bytes().enumerate().rev().find(opens_parameters)).flatten();
-    start.filter(|&(start, _)| start > 0).map_or(name, |(start, _)| &name[..start])
+    let start = name
+        .ends_with(')')
+        .then(|| name.bytes().enumerate().rev().find(opens_parameters))
+        .flatten();
+    start
+        .filter(|&(start, _)| start > 0)
+        .map_or(name, |(start, _)| &name[..start])
 }
 
 /// The name that all instances of a template share.
 pub fn template(demangled: &str) -> String {
-    let name = folded(function(demangled), 0).replace("<…>", "").replace("(…)", "()");
+    let name = folded(function(demangled), 0)
+        .replace("<…>", "")
+        .replace("(…)", "()");
     // A bracket that never closes is a part of the name.
-    if name.is_empty() || name.contains('…') { demangled.into() } else { name }
+    if name.is_empty() || name.contains('…') {
+        demangled.into()
+    } else {
+        name
+    }
 }
 
 /// With `…` for all that lies inside more than `deepest` brackets.
@@ -32,7 +43,9 @@ fn folded(name: &str, deepest: usize) -> String {
         match (letter, open.last()) {
             _ if at < kept_until => {}
             // Between parentheses, angle brackets may be operators.
-            ('(', _) | ('<', None | Some('<')) if letter == '(' || !name[..at].ends_with("operator") => {
+            ('(', _) | ('<', None | Some('<'))
+                if letter == '(' || !name[..at].ends_with("operator") =>
+            {
                 open.push(letter)
             }
             (')', Some('(')) | ('>', Some('<')) => _ = open.pop(),
@@ -40,7 +53,9 @@ fn folded(name: &str, deepest: usize) -> String {
         }
         if depth.min(open.len()) <= deepest {
             text.push(letter);
-            text.extend((open.len() > deepest && !name[at + 1..].starts_with([')', '>'])).then_some('…'));
+            text.extend(
+                (open.len() > deepest && !name[at + 1..].starts_with([')', '>'])).then_some('…'),
+            );
         }
     }
     text
@@ -50,8 +65,10 @@ fn folded(name: &str, deepest: usize) -> String {
 pub fn shortened(demangled: &str, width: usize) -> String {
     let fits = |text: &String| text.chars().count() <= width;
     let name = function(demangled);
-    let forms =
-        [demangled, name].map(String::from).into_iter().chain([3, 2, 1].into_iter().map(|depth| folded(name, depth)));
+    let forms = [demangled, name]
+        .map(String::from)
+        .into_iter()
+        .chain([3, 2, 1].into_iter().map(|depth| folded(name, depth)));
     if let Some(form) = forms.into_iter().find(fits) {
         return form;
     }
@@ -59,8 +76,15 @@ pub fn shortened(demangled: &str, width: usize) -> String {
     let (outline, bare) = (folded(name, 1), folded(name, 0));
     match bare.chars().count().checked_sub(width) {
         Some(excess @ 1..) => "…".chars().chain(bare.chars().skip(excess + 1)).collect(),
-        _ if bare.strip_suffix("<…>").is_some_and(|start| outline.starts_with(start)) => {
-            outline.chars().take(width - 2).chain("…>".chars()).collect()
+        _ if bare
+            .strip_suffix("<…>")
+            .is_some_and(|start| outline.starts_with(start)) =>
+        {
+            outline
+                .chars()
+                .take(width - 2)
+                .chain("…>".chars())
+                .collect()
         }
         _ => bare,
     }
@@ -75,16 +99,28 @@ mod tests {
     #[test]
     fn instances_share_their_templates_name() {
         assert_eq!(template(LONG), "at::(anonymous namespace)::fill");
-        assert_eq!(template("Outer<int>::run(int*)::{lambda(id<1>)#1}"), "Outer::run()::{lambda()#1}");
+        assert_eq!(
+            template("Outer<int>::run(int*)::{lambda(id<1>)#1}"),
+            "Outer::run()::{lambda()#1}"
+        );
         assert_eq!(template("scale"), "scale");
     }
 
     #[test]
     fn a_long_name_loses_its_least_telling_parts_first() {
         assert_eq!(shortened(LONG, 200), LONG);
-        assert_eq!(shortened(LONG, 70), "at::(anonymous namespace)::fill<float, pair<int, vec<4> >, (3>2)>");
-        assert_eq!(shortened(LONG, 55), "at::(anonymous namespace)::fill<float, pair<…>, (…)>");
-        assert_eq!(shortened(LONG, 40), "at::(anonymous namespace)::fill<float,…>");
+        assert_eq!(
+            shortened(LONG, 70),
+            "at::(anonymous namespace)::fill<float, pair<int, vec<4> >, (3>2)>"
+        );
+        assert_eq!(
+            shortened(LONG, 55),
+            "at::(anonymous namespace)::fill<float, pair<…>, (…)>"
+        );
+        assert_eq!(
+            shortened(LONG, 40),
+            "at::(anonymous namespace)::fill<float,…>"
+        );
         assert_eq!(shortened(LONG, 12), "…e)::fill<…>");
     }
 }

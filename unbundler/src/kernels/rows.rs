@@ -41,7 +41,10 @@ struct Origin {
 impl Kernels {
     /// The kernels that match. A selection that matches none is an error of the kind [`ErrorKind::NoMatch`].
     pub fn of(inventory: &Inventory, selection: &Selection) -> Result<Self> {
-        let (entries, finder) = (selection.by_place_and_target(inventory), Finder::new(&selection.kernels));
+        let (entries, finder) = (
+            selection.by_place_and_target(inventory),
+            Finder::new(&selection.kernels),
+        );
         let read = |entry: &Entry| {
             let parts = || parts::read(entry, &selection.targets, Wanted::default());
             finder
@@ -50,11 +53,16 @@ impl Kernels {
                 .transpose()
         };
         let mut all = Self::default();
-        for (entry, found) in entries.iter().zip(examine::some(&inventory.context, &entries, read)) {
+        for (entry, found) in entries
+            .iter()
+            .zip(examine::some(&inventory.context, &entries, read))
+        {
             match found.map(Option::unwrap_or_default) {
                 Ok(Self { rows, unread }) => _ = (all.rows.extend(rows), all.unread.extend(unread)),
                 Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
-                Err(error) => all.unread.push(error.context(format_args!("image {}", entry.index))),
+                Err(error) => all
+                    .unread
+                    .push(error.context(format_args!("image {}", entry.index))),
             }
         }
         let is_best = finder.best_among(&mut all.rows.iter().map(|kernel| &*kernel.spelling));
@@ -67,17 +75,41 @@ impl Kernels {
 
     fn of_parts(entry: &Entry, parts: Vec<Part>, finder: &Finder) -> Self {
         let mut all = Self::default();
-        for Part { image, kind, device, reading } in parts {
-            if reading.kernels.is_empty() && [Kind::Opaque, Kind::CudaLto].contains(&kind) && !image.data.is_empty() {
-                let cause =
-                    format!("image {} for {} is in a form whose kernels are not read", entry.index, image.target);
-                all.unread.push(Error::unsupported(cause).within(&entry.unit.location));
+        for Part {
+            image,
+            kind,
+            device,
+            reading,
+        } in parts
+        {
+            if reading.kernels.is_empty()
+                && [Kind::Opaque, Kind::CudaLto].contains(&kind)
+                && !image.data.is_empty()
+            {
+                let cause = format!(
+                    "image {} for {} is in a form whose kernels are not read",
+                    entry.index, image.target
+                );
+                all.unread
+                    .push(Error::unsupported(cause).within(&entry.unit.location));
             }
-            let origin = Arc::new(Origin { index: entry.index, member: entry.member().cloned(), device, image });
-            all.rows.extend(reading.kernels.into_iter().filter_map(|kernel| {
-                let spelling = Some(finder.spell(&kernel.name)).filter(|spelling| spelling.is_candidate())?;
-                Some(Kernel { spelling, origin: origin.clone(), figures: kernel.figures, arguments: kernel.arguments })
-            }));
+            let origin = Arc::new(Origin {
+                index: entry.index,
+                member: entry.member().cloned(),
+                device,
+                image,
+            });
+            all.rows
+                .extend(reading.kernels.into_iter().filter_map(|kernel| {
+                    let spelling = Some(finder.spell(&kernel.name))
+                        .filter(|spelling| spelling.is_candidate())?;
+                    Some(Kernel {
+                        spelling,
+                        origin: origin.clone(),
+                        figures: kernel.figures,
+                        arguments: kernel.arguments,
+                    })
+                }));
         }
         all
     }
@@ -132,6 +164,10 @@ impl Kernel {
 
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Kernel").field(self.name()).field(self.target()).field(&self.figures).finish()
+        f.debug_tuple("Kernel")
+            .field(self.name())
+            .field(self.target())
+            .field(&self.figures)
+            .finish()
     }
 }

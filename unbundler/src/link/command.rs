@@ -35,36 +35,58 @@ const TAKE_A_VALUE: &str = "-o -x -z -m -h -I -D -U -B -MF -MT -MQ -include -isy
 /// `-Wl,a,b` and `-Xlinker a` become the linker's own arguments.
 fn unwrap_linker_arguments(arguments: Vec<OsString>) -> Vec<OsString> {
     let split = |argument: OsString| match argument.as_encoded_bytes().strip_prefix(b"-Wl,") {
-        Some(list) => list.split(|&byte| byte == b',').map(|part| os_string(part.to_vec())).collect(),
+        Some(list) => list
+            .split(|&byte| byte == b',')
+            .map(|part| os_string(part.to_vec()))
+            .collect(),
         None => vec![argument],
     };
-    arguments.into_iter().filter(|argument| argument != "-Xlinker").flat_map(split).collect()
+    arguments
+        .into_iter()
+        .filter(|argument| argument != "-Xlinker")
+        .flat_map(split)
+        .collect()
 }
 
 /// The command from the linking program on, without what only starts that.
 fn without_launchers(command: &[OsString]) -> Vec<OsString> {
-    let line = if let [line] = command { shlex::split(&line.to_string_lossy()) } else { None };
-    let words = line.filter(|words| words.len() > 1).map(|words| words.into_iter().map(OsString::from).collect());
+    let line = if let [line] = command {
+        shlex::split(&line.to_string_lossy())
+    } else {
+        None
+    };
+    let words = line
+        .filter(|words| words.len() > 1)
+        .map(|words| words.into_iter().map(OsString::from).collect());
     let words: Vec<OsString> = words.unwrap_or(command.to_vec());
     // CMake starts Windows linkers through itself.
-    let through_cmake = words.iter().position(|word| word == "--").filter(|_| tool_name(&words[0]) == "cmake");
+    let through_cmake = words
+        .iter()
+        .position(|word| word == "--")
+        .filter(|_| tool_name(&words[0]) == "cmake");
     let is_launcher = |word: &OsString| {
         LAUNCHERS.contains(&tool_name(word).as_str())
             || (word.to_string_lossy().contains('=') && !Path::new(word).exists())
     };
-    words.into_iter().skip(through_cmake.map_or(0, |dashes| dashes + 1)).skip_while(is_launcher).collect()
+    words
+        .into_iter()
+        .skip(through_cmake.map_or(0, |dashes| dashes + 1))
+        .skip_while(is_launcher)
+        .collect()
 }
 
 /// On Windows an option may start with a slash, as an absolute path does elsewhere.
 fn is_option(text: &str, path: &Path, is_windows: bool) -> bool {
-    let is_deep_path =
-        FILE_EXTENSIONS.contains(&extension(path).as_str()) && text.trim_start_matches('/').contains('/');
+    let is_deep_path = FILE_EXTENSIONS.contains(&extension(path).as_str())
+        && text.trim_start_matches('/').contains('/');
     let is_file = || !text.contains(':') && (path.is_file() || is_deep_path);
-    text.starts_with('-') || (text.starts_with('/') && (is_windows || extension(path).is_empty()) && !is_file())
+    text.starts_with('-')
+        || (text.starts_with('/') && (is_windows || extension(path).is_empty()) && !is_file())
 }
 
 fn takes_a_value(option: &str) -> bool {
-    TAKE_A_VALUE.split(' ').any(|known| known == option) || (option.starts_with("-X") && option.contains("-target"))
+    TAKE_A_VALUE.split(' ').any(|known| known == option)
+        || (option.starts_with("-X") && option.contains("-target"))
 }
 
 impl Link {
@@ -74,21 +96,43 @@ impl Link {
         let (program, words) = words.split_first().ok_or_else(missing)?;
         let mut tool = tool_name(program);
         let is_windows = WINDOWS_STYLE.contains(&tool.as_str())
-            || words.iter().any(|word| word == "/link" || word == "--driver-mode=cl");
-        let quoting = if is_windows { Quoting::Windows } else { Quoting::NATIVE };
+            || words
+                .iter()
+                .any(|word| word == "/link" || word == "--driver-mode=cl");
+        let quoting = if is_windows {
+            Quoting::Windows
+        } else {
+            Quoting::NATIVE
+        };
         let arguments = response::expand(context, words.iter().cloned(), quoting)?;
         let is_direct = |at: &usize| *at == 0 || arguments[at - 1] != "-Xlinker";
-        let direct: HashSet<&OsString> = (0..arguments.len()).filter(is_direct).map(|at| &arguments[at]).collect();
-        let unwrapped = response::expand(context, unwrap_linker_arguments(arguments.clone()), quoting)?;
+        let direct: HashSet<&OsString> = (0..arguments.len())
+            .filter(is_direct)
+            .map(|at| &arguments[at])
+            .collect();
+        let unwrapped =
+            response::expand(context, unwrap_linker_arguments(arguments.clone()), quoting)?;
         let (mut search, mut options, mut has_sources) = (Search::default(), Vec::new(), false);
-        search.for_linker = unwrapped.iter().filter(|argument| !direct.contains(argument)).cloned().collect();
+        search.for_linker = unwrapped
+            .iter()
+            .filter(|argument| !direct.contains(argument))
+            .cloned()
+            .collect();
 
         let mut arguments = unwrapped.into_iter();
         while let Some(argument) = arguments.next() {
             let (text, path) = (argument.to_string_lossy(), Path::new(&argument));
-            let mut next = || arguments.next().unwrap_or_default().to_string_lossy().into();
+            let mut next = || {
+                arguments
+                    .next()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into()
+            };
             match (is_option(&text, path, is_windows), extension(path).as_str()) {
-                (false, source) if SOURCE_EXTENSIONS.split(' ').any(|known| known == source) => has_sources = true,
+                (false, source) if SOURCE_EXTENSIONS.split(' ').any(|known| known == source) => {
+                    has_sources = true
+                }
                 (false, "def" | "res" | "exp" | "map") => {}
                 (false, _) if text.is_empty() => {}
                 (false, _) => search.file(&argument),
@@ -103,9 +147,21 @@ impl Link {
                 .iter()
                 .find_map(|key| Some(tool_name(option.strip_prefix(key)?.as_ref())))
         };
-        tool = options.iter().filter(|_| tool.starts_with("mpi")).find_map(wrapped).unwrap_or(tool);
+        tool = options
+            .iter()
+            .filter(|_| tool.starts_with("mpi"))
+            .find_map(wrapped)
+            .unwrap_or(tool);
         let (program, roots) = (Name::of_path(program), std::mem::take(&mut search.roots));
-        Ok(Self { program, driver: driver(&tool), tool, options, inputs: search.resolve(context), has_sources, roots })
+        Ok(Self {
+            program,
+            driver: driver(&tool),
+            tool,
+            options,
+            inputs: search.resolve(context),
+            has_sources,
+            roots,
+        })
     }
 
     /// Whether it is one of the drivers that come from LLVM.
@@ -118,7 +174,9 @@ impl Link {
         let last = |patterns: &[&str]| {
             self.options.iter().rposition(|option| {
                 patterns.iter().any(|pattern| {
-                    pattern.strip_suffix('*').map_or(option == pattern, |prefix| option.starts_with(prefix))
+                    pattern
+                        .strip_suffix('*')
+                        .map_or(option == pattern, |prefix| option.starts_with(prefix))
                 })
             })
         };
@@ -132,6 +190,9 @@ impl Link {
 
     /// What follows `prefix` in the last option that starts with it.
     pub fn value(&self, prefix: &str) -> Option<&str> {
-        self.options.iter().rev().find_map(|option| option.strip_prefix(prefix))
+        self.options
+            .iter()
+            .rev()
+            .find_map(|option| option.strip_prefix(prefix))
     }
 }

@@ -43,17 +43,37 @@ pub(super) struct Search {
 
 impl Search {
     fn add(&mut self, path: Result<PathBuf, Name>, candidates: Vec<String>) {
-        let for_linker = path.as_ref().is_ok_and(|path| self.for_linker.contains(path.as_os_str()));
+        let for_linker = path
+            .as_ref()
+            .is_ok_and(|path| self.for_linker.contains(path.as_os_str()));
         let by_name = path.as_ref().is_err_and(|name| name.starts_with(b"-l"));
-        let Self { whole_archive, hidden, in_script, .. } = *self;
-        let input = Input { path, whole_archive, hidden, for_linker, by_name, is_script: false, in_script };
+        let Self {
+            whole_archive,
+            hidden,
+            in_script,
+            ..
+        } = *self;
+        let input = Input {
+            path,
+            whole_archive,
+            hidden,
+            for_linker,
+            by_name,
+            is_script: false,
+            in_script,
+        };
         self.inputs.push((input, candidates));
     }
 
     fn library(&mut self, name: &str) {
         let shared = (!self.only_static).then(|| format!("lib{name}.so"));
         let candidates = name.strip_prefix(':').map_or_else(
-            || shared.into_iter().chain([format!("lib{name}.a"), format!("{name}.lib")]).collect(),
+            || {
+                shared
+                    .into_iter()
+                    .chain([format!("lib{name}.a"), format!("{name}.lib")])
+                    .collect()
+            },
             |file| vec![file.into()],
         );
         self.add(Err(format!("-l{name}").into()), candidates);
@@ -61,9 +81,13 @@ impl Search {
 
     pub fn file(&mut self, argument: &OsStr) {
         let path = existing_path(argument);
-        let is_searched = !path.exists() && extension(&path) == "lib" && path.parent() == Some(Path::new(""));
+        let is_searched =
+            !path.exists() && extension(&path) == "lib" && path.parent() == Some(Path::new(""));
         if is_searched {
-            self.add(Err(Name::of_path(&path)), vec![path.to_string_lossy().into()])
+            self.add(
+                Err(Name::of_path(&path)),
+                vec![path.to_string_lossy().into()],
+            )
         } else if !path.exists() && !FILE_EXTENSIONS.contains(&extension(&path).as_str()) {
             // It is more likely the value of an option that is not known.
             self.add(Err(Name::of_path(&path)), Vec::new())
@@ -74,26 +98,41 @@ impl Search {
 
     /// An option that both drivers and linkers take. Says whether it was one.
     pub fn linker_option(&mut self, option: &str, next: &mut dyn FnMut() -> String) -> bool {
-        let (key, windows_value) =
-            option[1..].split_once(':').map_or((&option[1..], None), |(key, value)| (key, Some(value)));
-        let mut or_next = |value: &str| if value.is_empty() { next() } else { value.into() };
-        let (word, value) =
-            option.trim_start_matches('-').split_once('=').unwrap_or((option.trim_start_matches('-'), ""));
+        let (key, windows_value) = option[1..]
+            .split_once(':')
+            .map_or((&option[1..], None), |(key, value)| (key, Some(value)));
+        let mut or_next = |value: &str| {
+            if value.is_empty() {
+                next()
+            } else {
+                value.into()
+            }
+        };
+        let (word, value) = option
+            .trim_start_matches('-')
+            .split_once('=')
+            .unwrap_or((option.trim_start_matches('-'), ""));
         match (key.to_lowercase().trim_start_matches('-'), windows_value) {
             _ if ["u", "e", "undefined", "require-defined", "entry"].contains(&word) => {
                 self.roots.push(or_next(value).into())
             }
             ("whole-archive", _) => self.whole_archive = true,
             ("no-whole-archive", _) => self.whole_archive = false,
-            ("push-state", _) => self.saved_states.push((self.whole_archive, self.only_static)),
-            ("pop-state", _) => (self.whole_archive, self.only_static) = self.saved_states.pop().unwrap_or_default(),
-            ("include" | "export" | "entry", Some(symbol)) => {
-                self.roots.extend(symbol.split([',', '=']).take(2).map(Name::from))
+            ("push-state", _) => self
+                .saved_states
+                .push((self.whole_archive, self.only_static)),
+            ("pop-state", _) => {
+                (self.whole_archive, self.only_static) = self.saved_states.pop().unwrap_or_default()
             }
+            ("include" | "export" | "entry", Some(symbol)) => self
+                .roots
+                .extend(symbol.split([',', '=']).take(2).map(Name::from)),
             ("bstatic" | "static", _) => self.only_static = true,
             ("bdynamic", _) => self.only_static = false,
             ("libpath", Some(folder)) => self.folders.push(existing_path(folder.as_ref())),
-            ("defaultlib", Some(name)) => self.file(Path::new(name).with_extension("lib").as_os_str()),
+            ("defaultlib", Some(name)) => {
+                self.file(Path::new(name).with_extension("lib").as_os_str())
+            }
             ("wholearchive", name) => {
                 self.whole_archives.push(name.unwrap_or_default().into());
                 name.into_iter().for_each(|name| self.file(name.as_ref()));
@@ -111,8 +150,12 @@ impl Search {
     }
 
     pub fn resolve(mut self, context: &Context) -> Vec<Input> {
-        let from_environment = ["LIBRARY_PATH", "LIB"].into_iter().filter_map(std::env::var_os);
-        self.folders.extend(from_environment.flat_map(|list| std::env::split_paths(&list).collect::<Vec<_>>()));
+        let from_environment = ["LIBRARY_PATH", "LIB"]
+            .into_iter()
+            .filter_map(std::env::var_os);
+        self.folders.extend(
+            from_environment.flat_map(|list| std::env::split_paths(&list).collect::<Vec<_>>()),
+        );
         let (mut resolved, mut scripts) = (Vec::new(), HashSet::new());
         while !self.inputs.is_empty() {
             for mut input in self.resolve_pending() {
@@ -125,7 +168,10 @@ impl Search {
                 // Those of the system name nothing with kernels.
                 let is_own = !path.starts_with("/usr/lib") && !path.starts_with("/lib");
                 (self.in_script, self.whole_archive) = (true, input.whole_archive);
-                for name in named.filter(|_| is_own && scripts.insert(path.clone())).unwrap_or_default() {
+                for name in named
+                    .filter(|_| is_own && scripts.insert(path.clone()))
+                    .unwrap_or_default()
+                {
                     self.named_by_script(&path, &name);
                 }
                 resolved.push(input);
@@ -136,7 +182,10 @@ impl Search {
 
     fn named_by_script(&mut self, script: &Path, name: &str) {
         let places = [script.with_file_name("").join(name), name.into()];
-        match (name.strip_prefix("-l"), places.into_iter().find(|path| path.is_file())) {
+        match (
+            name.strip_prefix("-l"),
+            places.into_iter().find(|path| path.is_file()),
+        ) {
             (Some(library), _) => self.library(library),
             (None, Some(path)) => self.add(Ok(path), Vec::new()),
             (None, None) => self.add(Err(name.into()), vec![name.into()]),
@@ -152,8 +201,10 @@ impl Search {
                 .flat_map(|folder| candidates.iter().map(|name| folder.join(name)))
                 .find(|path| path.is_file());
             input.path = found.ok_or(()).or(input.path);
-            input.whole_archive |=
-                self.whole_archives.iter().any(|name| input.path.as_ref().is_ok_and(|path| path.ends_with(name)));
+            input.whole_archive |= self
+                .whole_archives
+                .iter()
+                .any(|name| input.path.as_ref().is_ok_and(|path| path.ends_with(name)));
             input
         };
         pending.into_iter().map(resolve).collect()
@@ -161,5 +212,8 @@ impl Search {
 }
 
 pub(super) fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+    path.extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
 }

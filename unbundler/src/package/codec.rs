@@ -30,26 +30,50 @@ impl Codec {
     pub fn of(head: &[u8]) -> Self {
         match head {
             [0x1f, 0x8b, 8, ..] => Self::Gzip,
-            [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, ..] | [b'B', b'Z', b'h', b'1'..=b'9', 0x17, 0x72, ..] => {
-                Self::Bzip2
-            }
+            [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, ..]
+            | [b'B', b'Z', b'h', b'1'..=b'9', 0x17, 0x72, ..] => Self::Bzip2,
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Self::Xz,
-            [0x5d, 0, 0, _, _, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, ..] => Self::Lzma,
+            [
+                0x5d,
+                0,
+                0,
+                _,
+                _,
+                0xff,
+                0xff,
+                0xff,
+                0xff,
+                0xff,
+                0xff,
+                0xff,
+                0xff,
+                ..,
+            ] => Self::Lzma,
             // `pzstd` starts with a frame to skip.
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50, 0x2a, 0x4d, 0x18, ..] => Self::Zstd,
             _ => Self::Stored,
         }
     }
 
-    pub fn decoder<'a>(self, input: impl BufRead + 'a, threads: usize) -> io::Result<Box<dyn Read + 'a>> {
+    pub fn decoder<'a>(
+        self,
+        input: impl BufRead + 'a,
+        threads: usize,
+    ) -> io::Result<Box<dyn Read + 'a>> {
         let xz = |input, stream| Box::new(liblzma::bufread::XzDecoder::new_stream(input, stream));
         Ok(match self {
             Self::Stored => Box::new(input),
             Self::Deflate => Box::new(flate2::bufread::DeflateDecoder::new(input)),
             Self::Gzip => Box::new(GzipMembers(Some(flate2::bufread::GzDecoder::new(input)))),
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
-            Self::Xz if threads > 1 => Box::new(XzStreams { decoder: Some(xz(input, xz_threads(threads)?)), threads }),
-            Self::Xz => xz(input, Stream::new_stream_decoder(1 << WINDOW_LOG, CONCATENATED)?),
+            Self::Xz if threads > 1 => Box::new(XzStreams {
+                decoder: Some(xz(input, xz_threads(threads)?)),
+                threads,
+            }),
+            Self::Xz => xz(
+                input,
+                Stream::new_stream_decoder(1 << WINDOW_LOG, CONCATENATED)?,
+            ),
             Self::Lzma => xz(input, Stream::new_lzma_decoder(1 << WINDOW_LOG)?),
             Self::Zstd => {
                 let mut decoder = zstd::Decoder::with_buffer(input)?;
@@ -62,23 +86,42 @@ impl Codec {
     /// All that `stored` unpacks to. Reading it shows as progress, and can be cancelled.
     pub fn stream(self, context: &Context, stored: &Region) -> Result<Box<dyn Read>> {
         context.expect(stored.len());
-        let input = Counted { context: context.clone(), rest: stored.clone() };
-        let threads = if stored.len() > 1 << 20 { context.threads() } else { 1 };
-        self.decoder(BufReader::with_capacity(stored.len().min(256 << 10) as usize, input), threads).map_err(failure)
+        let input = Counted {
+            context: context.clone(),
+            rest: stored.clone(),
+        };
+        let threads = if stored.len() > 1 << 20 {
+            context.threads()
+        } else {
+            1
+        };
+        self.decoder(
+            BufReader::with_capacity(stored.len().min(256 << 10) as usize, input),
+            threads,
+        )
+        .map_err(failure)
     }
 
     /// The first bytes that `stored` unpacks to.
     pub fn head(self, stored: &Region) -> Result<Vec<u8>> {
-        let (input, mut head) =
-            (BufReader::with_capacity(2048, stored.reader()), Vec::with_capacity(sniff::HEAD as usize));
-        let read = self.decoder(input, 1).and_then(|decoder| decoder.take(sniff::HEAD).read_to_end(&mut head));
+        let (input, mut head) = (
+            BufReader::with_capacity(2048, stored.reader()),
+            Vec::with_capacity(sniff::HEAD as usize),
+        );
+        let read = self
+            .decoder(input, 1)
+            .and_then(|decoder| decoder.take(sniff::HEAD).read_to_end(&mut head));
         read.map(|_| head).map_err(failure)
     }
 }
 
 fn xz_threads(threads: usize) -> io::Result<Stream> {
     let mut builder = MtStreamBuilder::new();
-    Ok(builder.threads(threads as u32).memlimit_threading(THREADS_MEMORY).memlimit_stop(1 << WINDOW_LOG).decoder()?)
+    Ok(builder
+        .threads(threads as u32)
+        .memlimit_threading(THREADS_MEMORY)
+        .memlimit_stop(1 << WINDOW_LOG)
+        .decoder()?)
 }
 
 /// Passes the zeros that pad a stream, and says whether another follows.
@@ -100,7 +143,10 @@ impl<R: BufRead> Read for GzipMembers<R> {
         while let Some(member) = self.0.as_mut().filter(|_| !buffer.is_empty()) {
             match member.read(buffer)? {
                 0 if has_more(member.get_mut())? => {
-                    self.0 = self.0.take().map(|done| flate2::bufread::GzDecoder::new(done.into_inner()))
+                    self.0 = self
+                        .0
+                        .take()
+                        .map(|done| flate2::bufread::GzDecoder::new(done.into_inner()))
                 }
                 0 => self.0 = None,
                 len => return Ok(len),
@@ -143,9 +189,13 @@ struct Counted {
 impl Read for Counted {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.rest.len().min(buffer.len() as u64);
-        let read = self.rest.read_into(0, &mut buffer[..len as usize], "the data");
+        let read = self
+            .rest
+            .read_into(0, &mut buffer[..len as usize], "the data");
         self.rest = self.rest.skip(len);
-        read.and(self.context.advance(len)).map(|()| len as usize).map_err(io::Error::other)
+        read.and(self.context.advance(len))
+            .map(|()| len as usize)
+            .map_err(io::Error::other)
     }
 }
 

@@ -16,7 +16,11 @@ pub fn is_part(name: &Path, prefix: &str) -> bool {
 }
 
 pub fn list(job: &Job, zip: &Listing) -> Result<Option<Listing>> {
-    let parts = || zip.entries.iter().filter(|(name, _)| is_part(name, "info-") || is_part(name, "pkg-"));
+    let parts = || {
+        zip.entries
+            .iter()
+            .filter(|(name, _)| is_part(name, "info-") || is_part(name, "pkg-"))
+    };
     if zip.format != super::zip::NAME
         || parts().count() == 0
         || parts().count() + 1 != zip.entries.len()
@@ -26,7 +30,9 @@ pub fn list(job: &Job, zip: &Listing) -> Result<Option<Listing>> {
     }
     let mut listing = Listing::default();
     for (name, part) in parts() {
-        let listed = part.unpack_unchecked(&job.context).and_then(|data| tar::list(job, &data, &mut listing));
+        let listed = part
+            .unpack_unchecked(&job.context)
+            .and_then(|data| tar::list(job, &data, &mut listing));
         let checked = listed.and_then(|()| part.check(&job.context));
         listing.survive(checked.map_err(|fault| fault.context(Name::of_path(name))))?;
     }

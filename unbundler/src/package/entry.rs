@@ -46,7 +46,13 @@ pub(super) enum Content {
 
 impl Entry {
     pub(super) fn new(size: u64, class: Class, content: Content) -> Self {
-        Self { size, packed: None, class, content, place: None }
+        Self {
+            size,
+            packed: None,
+            class,
+            content,
+            place: None,
+        }
     }
 
     pub(super) fn link(target: PathBuf) -> Self {
@@ -64,15 +70,23 @@ impl Entry {
 
     /// The stream and the checksum, where it has its own.
     pub fn stored(&self) -> Option<(&Region, u32)> {
-        if let Content::Checked(stored, _, crc) = &self.content { Some((stored, *crc)) } else { None }
+        if let Content::Checked(stored, _, crc) = &self.content {
+            Some((stored, *crc))
+        } else {
+            None
+        }
     }
 
     /// The bytes, in a form that can be read in any order.
     pub(super) fn unpack(&self, context: &Context) -> Result<Region> {
         match &self.content {
             Content::Ready(data) => Ok(data.clone()),
-            Content::Checked(stored, Codec::Stored, _) => self.check(context).map(|()| stored.clone()),
-            Content::Checked(..) => self.read_checked(context, |input| Spool::new(context).add(input, self.size)),
+            Content::Checked(stored, Codec::Stored, _) => {
+                self.check(context).map(|()| stored.clone())
+            }
+            Content::Checked(..) => {
+                self.read_checked(context, |input| Spool::new(context).add(input, self.size))
+            }
             Content::Passed(stored, codec, offset) => {
                 let mut input = codec.stream(context, stored)?;
                 pass(&mut input, *offset)?;
@@ -96,14 +110,24 @@ impl Entry {
         self.read_checked(context, |input| pass(input, self.size))
     }
 
-    fn read_checked<T>(&self, context: &Context, read: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
-        let Content::Checked(stored, codec, crc) = &self.content else { return Err(damaged("it has no checksum")) };
+    fn read_checked<T>(
+        &self,
+        context: &Context,
+        read: impl FnOnce(&mut dyn Read) -> Result<T>,
+    ) -> Result<T> {
+        let Content::Checked(stored, codec, crc) = &self.content else {
+            return Err(damaged("it has no checksum"));
+        };
         let mut input = flate2::CrcReader::new(codec.stream(context, stored)?);
         let result = read(&mut input)?;
         if input.read(&mut [0]).map_err(failure)? != 0 {
             return Err(damaged("it is longer than the package says"));
         }
-        if input.crc().sum() == *crc { Ok(result) } else { Err(damaged("its bytes do not match their checksum")) }
+        if input.crc().sum() == *crc {
+            Ok(result)
+        } else {
+            Err(damaged("its bytes do not match their checksum"))
+        }
     }
 }
 
@@ -119,5 +143,9 @@ pub fn checksum(data: &Region) -> Result<u32> {
 /// Reads exactly `len` bytes, and drops them.
 pub(super) fn pass(input: &mut dyn Read, len: u64) -> Result<()> {
     let mut input = io::BufReader::with_capacity(len.min(128 << 10) as usize, input.take(len));
-    if io::copy(&mut input, &mut io::sink()).map_err(failure)? == len { Ok(()) } else { Err(cut_short()) }
+    if io::copy(&mut input, &mut io::sink()).map_err(failure)? == len {
+        Ok(())
+    } else {
+        Err(cut_short())
+    }
 }

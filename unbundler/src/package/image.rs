@@ -60,30 +60,55 @@ impl Descriptor {
 }
 
 fn blob(job: &Job, archive: &Listing, name: &str) -> Result<Region> {
-    let entry = archive.follow(&normal(name.as_bytes())).and_then(|name| archive.get(name));
-    entry.ok_or_else(|| damaged("it is missing from the image"))?.unpack(&job.context)
+    let entry = archive
+        .follow(&normal(name.as_bytes()))
+        .and_then(|name| archive.get(name));
+    entry
+        .ok_or_else(|| damaged("it is missing from the image"))?
+        .unpack(&job.context)
 }
 
 fn json<T: DeserializeOwned>(job: &Job, archive: &Listing, name: &str) -> Option<T> {
-    let data = blob(job, archive, name).ok().filter(|data| data.len() <= JSON_BYTES)?;
+    let data = blob(job, archive, name)
+        .ok()
+        .filter(|data| data.len() <= JSON_BYTES)?;
     serde_json::from_slice(&data.read_all().ok()?).ok()
 }
 
 /// An index lists every platform, also those that were not saved, and attestations, whose layers are no tar files.
 fn oci_images(job: &Job, archive: &Listing) -> Result<Vec<Image>> {
-    let (mut pending, mut images, mut seen) = (vec![("index.json".to_owned(), "image".to_owned())], Vec::new(), 0);
+    let (mut pending, mut images, mut seen) = (
+        vec![("index.json".to_owned(), "image".to_owned())],
+        Vec::new(),
+        0,
+    );
     while let Some((name, label)) = pending.pop() {
-        let Some(Manifest { manifests, layers }) = json(job, archive, &name) else { continue };
+        let Some(Manifest { manifests, layers }) = json(job, archive, &name) else {
+            continue;
+        };
         seen += manifests.len() as u64;
         within("the number of its manifests", seen, MOST_MANIFESTS)?;
         pending.extend(manifests.iter().rev().map(|inner| {
-            let platform = inner.platform.as_ref().map(|platform| format!("{}-{}", platform.os, platform.architecture));
-            let tag = inner.annotations.get("org.opencontainers.image.ref.name").cloned();
+            let platform = inner
+                .platform
+                .as_ref()
+                .map(|platform| format!("{}-{}", platform.os, platform.architecture));
+            let tag = inner
+                .annotations
+                .get("org.opencontainers.image.ref.name")
+                .cloned();
             (inner.blob(), platform.or(tag).unwrap_or(label.clone()))
         }));
-        let layers =
-            Vec::from_iter(layers.iter().filter(|layer| !layer.media_type.ends_with("json")).map(Descriptor::blob));
-        images.extend((!layers.is_empty()).then(|| Image { repo_tags: Some(vec![label]), layers }));
+        let layers = Vec::from_iter(
+            layers
+                .iter()
+                .filter(|layer| !layer.media_type.ends_with("json"))
+                .map(Descriptor::blob),
+        );
+        images.extend((!layers.is_empty()).then(|| Image {
+            repo_tags: Some(vec![label]),
+            layers,
+        }));
     }
     Ok(images)
 }
@@ -104,15 +129,25 @@ pub fn list(job: &Job, archive: &Listing) -> Result<Option<Listing>> {
     for image in &images {
         let files = flatten(job, archive, &image.layers)?;
         // Several images get a folder each.
-        let tag = image.repo_tags.iter().flatten().next().map_or("image", String::as_str);
-        let root = PathBuf::from(if images.len() > 1 { labels.unique(&tag.into()) } else { String::new() });
+        let tag = image
+            .repo_tags
+            .iter()
+            .flatten()
+            .next()
+            .map_or("image", String::as_str);
+        let root = PathBuf::from(if images.len() > 1 {
+            labels.unique(&tag.into())
+        } else {
+            String::new()
+        });
         for (name, mut entry) in files.entries {
             if let Content::Link(target) = &mut entry.content
                 && let Ok(below_root) = target.strip_prefix("/")
             {
                 *target = Path::new("/").join(&root).join(below_root);
             }
-            all.entries.insert(normal(&Name::of_path(root.join(name))), entry);
+            all.entries
+                .insert(normal(&Name::of_path(root.join(name))), entry);
         }
         all.faults.extend(files.faults);
     }
@@ -120,17 +155,28 @@ pub fn list(job: &Job, archive: &Listing) -> Result<Option<Listing>> {
 }
 
 fn flatten(job: &Job, archive: &Listing, layers: &[String]) -> Result<Listing> {
-    within("the number of its layers", layers.len() as u64, limits::PACKAGE_ENTRIES >> 10)?;
+    within(
+        "the number of its layers",
+        layers.len() as u64,
+        limits::PACKAGE_ENTRIES >> 10,
+    )?;
     let read = |name: &String| {
         let mut layer = Listing::default();
         let listed = blob(job, archive, name).and_then(|data| tar::list(job, &data, &mut layer));
-        layer.survive(listed.map_err(|fault| fault.context(format!("layer {}", Name::from(&**name))))).map(|()| layer)
+        layer
+            .survive(
+                listed.map_err(|fault| fault.context(format!("layer {}", Name::from(&**name)))),
+            )
+            .map(|()| layer)
     };
     let mut files = Listing::default();
     for layer in job.context.map(layers, read) {
         let mut layer = layer?;
         for name in layer.entries.keys() {
-            let (folder, own) = (name.parent().unwrap_or(name), Name::of_path(name.file_name().unwrap_or_default()));
+            let (folder, own) = (
+                name.parent().unwrap_or(name),
+                Name::of_path(name.file_name().unwrap_or_default()),
+            );
             let hidden = match own.strip_prefix(WHITEOUT) {
                 _ if own.as_bytes() == OPAQUE => folder.to_owned(),
                 Some(deleted) => folder.join(normal(deleted)),
@@ -140,8 +186,13 @@ fn flatten(job: &Job, archive: &Listing, layers: &[String]) -> Result<Listing> {
                 files.entries.remove(&name);
             }
         }
-        layer.folders.iter().for_each(|folder| _ = files.entries.remove(folder));
-        layer.entries.retain(|name, _| !Name::of_path(name.file_name().unwrap_or_default()).starts_with(WHITEOUT));
+        layer
+            .folders
+            .iter()
+            .for_each(|folder| _ = files.entries.remove(folder));
+        layer.entries.retain(|name, _| {
+            !Name::of_path(name.file_name().unwrap_or_default()).starts_with(WHITEOUT)
+        });
         files.entries.extend(layer.entries);
         files.faults.extend(layer.faults);
     }

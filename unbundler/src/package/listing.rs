@@ -46,18 +46,28 @@ pub struct Spent {
 
 impl Spent {
     pub fn on(package: &Region) -> Arc<Self> {
-        Arc::new(Self { most_bytes: limits::unpacked_bytes(package.len()), ..Self::default() })
+        Arc::new(Self {
+            most_bytes: limits::unpacked_bytes(package.len()),
+            ..Self::default()
+        })
     }
 
     pub fn unpack(&self, bytes: u64) -> Result<()> {
-        let total = self.bytes.fetch_add(bytes.min(self.most_bytes + 1), Relaxed).saturating_add(bytes);
+        let total = self
+            .bytes
+            .fetch_add(bytes.min(self.most_bytes + 1), Relaxed)
+            .saturating_add(bytes);
         within("its unpacked size in bytes", total, self.most_bytes)
     }
 
     pub fn list(&self, entries: u64) -> Result<()> {
         within("the number of its files", entries, limits::PACKAGE_ENTRIES)?;
         let total = self.entries.fetch_add(entries, Relaxed) + entries;
-        within("the number of files in it and its packages", total, limits::NESTED_ENTRIES)
+        within(
+            "the number of files in it and its packages",
+            total,
+            limits::NESTED_ENTRIES,
+        )
     }
 
     /// For a stream that does not say how long it is.
@@ -71,14 +81,18 @@ struct Metered<'a, R>(R, &'a Spent);
 impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.0.read(buffer)?;
-        self.1.unpack(len as u64).map(|()| len).map_err(io::Error::other)
+        self.1
+            .unpack(len as u64)
+            .map(|()| len)
+            .map_err(io::Error::other)
     }
 }
 
 /// Going past a limit is a refusal and no finding, so that it fails every command.
 pub fn within(what: &str, amount: u64, limit: u64) -> Result<()> {
-    let refusal =
-        |error: Error| Error::refused(error.description()).hint("unpack it, if you trust it, and name the folder");
+    let refusal = |error: Error| {
+        Error::refused(error.description()).hint("unpack it, if you trust it, and name the folder")
+    };
     limits::check(what, amount, limit).map_err(refusal)
 }
 
@@ -103,20 +117,33 @@ pub struct Listing {
 
 /// `./a//b` and `/a/b` are `a/b`.
 pub fn normal(name: &[u8]) -> PathBuf {
-    let parts = name.split(|&byte| byte == b'/').filter(|part| !part.is_empty() && *part != b".");
+    let parts = name
+        .split(|&byte| byte == b'/')
+        .filter(|part| !part.is_empty() && *part != b".");
     system::path_from_bytes(&Vec::from_iter(parts).join(&b'/'))
 }
 
 impl Listing {
     pub fn of(format: &'static str) -> Self {
-        Self { format, ..Self::default() }
+        Self {
+            format,
+            ..Self::default()
+        }
     }
 
     /// Counts an entry whose name and link target have `name_bytes`.
     pub fn count(&mut self, name_bytes: usize) -> Result<()> {
         (self.count, self.name_bytes) = (self.count + 1, self.name_bytes + name_bytes as u64);
-        within("the number of its files", self.count, limits::PACKAGE_ENTRIES)?;
-        within("the size of its names", self.name_bytes, limits::PACKAGE_NAME_BYTES)
+        within(
+            "the number of its files",
+            self.count,
+            limits::PACKAGE_ENTRIES,
+        )?;
+        within(
+            "the size of its names",
+            self.name_bytes,
+            limits::PACKAGE_NAME_BYTES,
+        )
     }
 
     /// Keeps damage as a fault of the package, and passes other errors on.
@@ -136,9 +163,14 @@ impl Listing {
     }
 
     /// `folder` itself, and all below it.
-    pub fn below<'a>(&'a self, folder: &Path) -> impl Iterator<Item = (&'a PathBuf, &'a Entry)> + use<'a> {
+    pub fn below<'a>(
+        &'a self,
+        folder: &Path,
+    ) -> impl Iterator<Item = (&'a PathBuf, &'a Entry)> + use<'a> {
         let folder = folder.to_owned();
-        self.entries.range(folder.clone()..).take_while(move |(name, _)| name.starts_with(&folder))
+        self.entries
+            .range(folder.clone()..)
+            .take_while(move |(name, _)| name.starts_with(&folder))
     }
 
     /// The name that `name` leads to, through links. They lead nowhere outside the package.
@@ -154,7 +186,9 @@ impl Listing {
                     Component::CurDir => {}
                     Component::RootDir | Component::Prefix(_) => real.clear(),
                 }
-                if let Some(super::entry::Content::Link(target)) = self.get(&real).map(|entry| &entry.content) {
+                if let Some(super::entry::Content::Link(target)) =
+                    self.get(&real).map(|entry| &entry.content)
+                {
                     real.pop();
                     rest = target.join(parts.as_path());
                     continue 'links;

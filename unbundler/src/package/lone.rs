@@ -11,10 +11,18 @@ use super::sniff;
 use super::spool::Spool;
 
 pub const NAME: &str = "a compressed file";
-pub const FORMAT: Format = Format { compressible: true, matches, list };
+pub const FORMAT: Format = Format {
+    compressible: true,
+    matches,
+    list,
+};
 
 fn matches(head: &[u8], compressed: bool) -> bool {
-    let size = if (head.len() as u64) < sniff::HEAD { head.len() as u64 } else { limits::STREAM_BYTES };
+    let size = if (head.len() as u64) < sniff::HEAD {
+        head.len() as u64
+    } else {
+        limits::STREAM_BYTES
+    };
     compressed && (Codec::of(head) != Codec::Stored || sniff::is_binary(head, size))
 }
 

@@ -28,7 +28,11 @@ type Version = Option<(system::Identity, u64, Option<SystemTime>)>;
 
 fn version(path: &Path) -> Version {
     let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
-    Some((system::identity(path, &metadata), metadata.len(), metadata.modified().ok()))
+    Some((
+        system::identity(path, &metadata),
+        metadata.len(),
+        metadata.modified().ok(),
+    ))
 }
 
 impl Package {
@@ -39,12 +43,20 @@ impl Package {
 
     /// The package at `path`, if it is still open.
     pub fn recall(context: &Context, path: &Path) -> Option<Arc<Self>> {
-        context.recall::<Self>(path).filter(|package| package.version == version(path))
+        context
+            .recall::<Self>(path)
+            .filter(|package| package.version == version(path))
     }
 
     /// The package that its file `name` is. Both together stay within the limits.
     pub fn open_inner(self: &Arc<Self>, name: &Path) -> Result<Option<Arc<Self>>> {
-        Self::list(&self.job.context, &self.path_of(name), self.job.spent.clone(), self.file(name)?, Some(self))
+        Self::list(
+            &self.job.context,
+            &self.path_of(name),
+            self.job.spent.clone(),
+            self.file(name)?,
+            Some(self),
+        )
     }
 
     fn list(
@@ -55,12 +67,30 @@ impl Package {
         outer: Option<&Arc<Self>>,
     ) -> Result<Option<Arc<Self>>> {
         let list = || {
-            let Some(format) = registry::format_of(&data)? else { return Ok(None) };
+            let Some(format) = registry::format_of(&data)? else {
+                return Ok(None);
+            };
             let depth = std::iter::successors(outer, |package| package.outer.as_ref()).count() + 1;
-            within("the nesting of packages", depth as u64, limits::NESTING.into())?;
-            let job = Job { context: context.clone(), path: path.into(), classify: registry::classify, spent };
+            within(
+                "the nesting of packages",
+                depth as u64,
+                limits::NESTING.into(),
+            )?;
+            let job = Job {
+                context: context.clone(),
+                path: path.into(),
+                classify: registry::classify,
+                spent,
+            };
             let (listing, version) = (registry::list(&job, format, &data)?, version(path));
-            let package = Arc::new(Self { path: path.into(), data, outer: outer.cloned(), job, listing, version });
+            let package = Arc::new(Self {
+                path: path.into(),
+                data,
+                outer: outer.cloned(),
+                job,
+                listing,
+                version,
+            });
             context.remember(path, &package);
             Ok(Some(package))
         };
@@ -70,14 +100,28 @@ impl Package {
     /// Goes down into the packages that `name` leads through, as in `a.whl!lib/a.so`.
     pub fn innermost(self: Arc<Self>, name: PathBuf) -> Result<(Arc<Self>, PathBuf)> {
         let split = paths::splits(&name).find(|(inner, _)| self.find(inner).is_some());
-        let Some((inner, rest)) = split.filter(|_| self.find(&name).is_none()) else { return Ok((self, name)) };
+        let Some((inner, rest)) = split.filter(|_| self.find(&name).is_none()) else {
+            return Ok((self, name));
+        };
         let (context, path) = (&self.job.context, self.path_of(&inner));
-        let is_ours = |open: &Arc<Self>| open.outer.as_ref().is_some_and(|outer| Arc::ptr_eq(outer, &self));
+        let is_ours = |open: &Arc<Self>| {
+            open.outer
+                .as_ref()
+                .is_some_and(|outer| Arc::ptr_eq(outer, &self))
+        };
         let package = match Self::recall(context, &path).filter(is_ours) {
             Some(package) => Some(package),
-            None => Self::list(context, &path, Spent::on(&self.data), self.file(&inner)?, Some(&self))?,
+            None => Self::list(
+                context,
+                &path,
+                Spent::on(&self.data),
+                self.file(&inner)?,
+                Some(&self),
+            )?,
         };
-        package.ok_or_else(|| Error::refused("this is no package").in_file(&path))?.innermost(rest)
+        package
+            .ok_or_else(|| Error::refused("this is no package").in_file(&path))?
+            .innermost(rest)
     }
 
     /// Such as "a zip file".
@@ -97,7 +141,10 @@ impl Package {
 
     /// Its files and links from `folder` down, in the order of a walk through the unpacked package.
     pub fn below(&self, folder: &Path) -> impl Iterator<Item = (&PathBuf, &Entry)> {
-        self.listing.follow(folder).into_iter().flat_map(|folder| self.listing.below(&folder))
+        self.listing
+            .follow(folder)
+            .into_iter()
+            .flat_map(|folder| self.listing.below(&folder))
     }
 
     /// `x.whl!lib/a.so`.
@@ -109,7 +156,12 @@ impl Package {
 
     /// The regular file that `name` leads to, with its own name.
     pub fn find(&self, name: &Path) -> Option<(&Path, &Entry)> {
-        let file = |name: PathBuf| self.listing.entries.get_key_value(&name).filter(|(_, entry)| !entry.is_link());
+        let file = |name: PathBuf| {
+            self.listing
+                .entries
+                .get_key_value(&name)
+                .filter(|(_, entry)| !entry.is_link())
+        };
         let found = file(normal(&Name::of_path(name))).or_else(|| file(self.listing.follow(name)?));
         found.map(|(name, entry)| (name.as_path(), entry))
     }
@@ -117,25 +169,42 @@ impl Package {
     /// It is unpacked when it is first read, and that space is given back when the region is dropped.
     pub fn file(self: &Arc<Self>, name: &Path) -> Result<Region> {
         let path = self.path_of(name);
-        let Some((_, entry)) = self.find(name) else { return Err(self.missing(name).in_file(&path)) };
+        let Some((_, entry)) = self.find(name) else {
+            return Err(self.missing(name).in_file(&path));
+        };
         if let Content::Fault(fault) = &entry.content {
             return Err(fault.clone().in_file(&path));
         }
         Ok(Region::new(
             entry.size,
-            Unpacked { package: self.clone(), path, entry: entry.clone(), data: OnceLock::new() },
+            Unpacked {
+                package: self.clone(),
+                path,
+                entry: entry.clone(),
+                data: OnceLock::new(),
+            },
         ))
     }
 
     fn missing(&self, name: &Path) -> Error {
         let failed = |cause| Error::new(ErrorKind::Io, cause);
-        let namesake = self.listing.entries.keys().find(|other| other.file_name() == name.file_name());
+        let namesake = self
+            .listing
+            .entries
+            .keys()
+            .find(|other| other.file_name() == name.file_name());
         match (self.faults().first(), namesake) {
-            _ if self.listing.get(name).is_some() => failed("this link leads to no file of the package"),
-            _ if self.below(name).next().is_some() => failed("this is a folder").hint("name a file"),
+            _ if self.listing.get(name).is_some() => {
+                failed("this link leads to no file of the package")
+            }
+            _ if self.below(name).next().is_some() => {
+                failed("this is a folder").hint("name a file")
+            }
             (Some(fault), _) => fault.clone(),
-            (_, Some(other)) => failed("the package has no such file").hint(format!("it has {}", Name::of_path(other))),
-            _ => failed("the package has no such file").hint("`fatbundle list` shows those with device code"),
+            (_, Some(other)) => failed("the package has no such file")
+                .hint(format!("it has {}", Name::of_path(other))),
+            _ => failed("the package has no such file")
+                .hint("`fatbundle list` shows those with device code"),
         }
     }
 }
@@ -149,8 +218,13 @@ struct Unpacked {
 
 impl Source for Unpacked {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        let data = self.data.get_or_init(|| self.entry.unpack(&self.package.job.context));
-        let read = data.as_ref().map_err(Error::clone).and_then(|data| data.read_into(offset, buffer, "the data"));
+        let data = self
+            .data
+            .get_or_init(|| self.entry.unpack(&self.package.job.context));
+        let read = data
+            .as_ref()
+            .map_err(Error::clone)
+            .and_then(|data| data.read_into(offset, buffer, "the data"));
         read.map_err(|error| error.in_file(&self.path))
     }
 

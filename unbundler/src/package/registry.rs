@@ -7,12 +7,20 @@ use super::entry::Class;
 use super::listing::{Format, Job, Layout, Listing, codec_of};
 use super::{conda, deb, image, lone, rpm, sniff, tar, zip};
 
-const FORMATS: &[Format] = &[zip::FORMAT, deb::FORMAT, rpm::FORMAT, tar::FORMAT, lone::FORMAT];
+const FORMATS: &[Format] = &[
+    zip::FORMAT,
+    deb::FORMAT,
+    rpm::FORMAT,
+    tar::FORMAT,
+    lone::FORMAT,
+];
 const LAYOUTS: &[Layout] = &[conda::list, image::list];
 
 /// Of the file of `size` bytes that starts with `head`.
 pub fn classify(head: &[u8], size: u64) -> Class {
-    if Codec::of(head) != Codec::Stored || FORMATS.iter().any(|format| (format.matches)(head, false)) {
+    if Codec::of(head) != Codec::Stored
+        || FORMATS.iter().any(|format| (format.matches)(head, false))
+    {
         Class::Packed
     } else if sniff::is_binary(head, size) {
         Class::Binary

@@ -15,7 +15,11 @@ use super::run::Run;
 use super::spool::fill;
 use crate::io::system;
 
-pub const FORMAT: Format = Format { compressible: false, matches, list };
+pub const FORMAT: Format = Format {
+    compressible: false,
+    matches,
+    list,
+};
 
 const LEAD: u64 = 96;
 const INDEX_ENTRY: u64 = 16;
@@ -59,11 +63,15 @@ fn header_len(data: &Region, offset: u64) -> Result<u64> {
     if !header.magic.starts_with(b"\x8e\xad\xe8") {
         return Err(data.damaged(offset, "an RPM header should start here"));
     }
-    Ok(size_of::<Header>() as u64 + u64::from(header.entries.get()) * INDEX_ENTRY + u64::from(header.data_len.get()))
+    Ok(size_of::<Header>() as u64
+        + u64::from(header.entries.get()) * INDEX_ENTRY
+        + u64::from(header.data_len.get()))
 }
 
 fn number(digits: Hex) -> Result<u64> {
-    let number = str::from_utf8(&digits).ok().and_then(|digits| u64::from_str_radix(digits, 16).ok());
+    let number = str::from_utf8(&digits)
+        .ok()
+        .and_then(|digits| u64::from_str_radix(digits, 16).ok());
     number.ok_or_else(|| damaged("a file's header is corrupt"))
 }
 
@@ -76,11 +84,16 @@ impl<R: Read> Cpio<R> {
     fn bytes(&mut self, len: u64) -> Result<Vec<u8>> {
         let mut bytes = vec![0; len.min(LONGEST_NAME) as usize];
         self.offset += len;
-        if fill(&mut self.input, &mut bytes)? as u64 == len { Ok(bytes) } else { Err(cut_short()) }
+        if fill(&mut self.input, &mut bytes)? as u64 == len {
+            Ok(bytes)
+        } else {
+            Err(cut_short())
+        }
     }
 
     fn align(&mut self) -> Result<()> {
-        self.bytes(self.offset.next_multiple_of(4) - self.offset).map(drop)
+        self.bytes(self.offset.next_multiple_of(4) - self.offset)
+            .map(drop)
     }
 
     fn next(&mut self) -> Result<Option<(CpioHeader, PathBuf)>> {
@@ -88,13 +101,14 @@ impl<R: Read> Cpio<R> {
         match &self.bytes(6)?[..] {
             b"070701" | b"070702" => {}
             b"07070X" => {
-                let cause = "the files are in the form of RPM 6 and of files over 4 GiB, which is not read";
+                let cause =
+                    "the files are in the form of RPM 6 and of files over 4 GiB, which is not read";
                 return Err(Error::unsupported(cause).hint("convert the package with rpm2archive"));
             }
             _ => return Err(damaged("a file's header is corrupt")),
         }
-        let header =
-            CpioHeader::read_from_bytes(&self.bytes(size_of::<CpioHeader>() as u64)?).map_err(|_| cut_short())?;
+        let header = CpioHeader::read_from_bytes(&self.bytes(size_of::<CpioHeader>() as u64)?)
+            .map_err(|_| cut_short())?;
         let name = self.bytes(number(header.name_len)?)?;
         self.align()?;
         let name = name.strip_suffix(b"\0").unwrap_or(&name);
@@ -107,19 +121,35 @@ fn list(job: &Job, data: &Region, listing: &mut Listing) -> Result<()> {
     let main_header = (LEAD + header_len(data, LEAD)?).next_multiple_of(8);
     let payload = data.skip(main_header + header_len(data, main_header)?);
     let codec = codec_of(&payload)?;
-    let mut cpio = Cpio { input: BufReader::new(codec.stream(&job.context, &payload)?), offset: 0 };
+    let mut cpio = Cpio {
+        input: BufReader::new(codec.stream(&job.context, &payload)?),
+        offset: 0,
+    };
     let mut run = Run::new(job, &payload, codec, listing);
     // Of the names of one file, only the last comes with the data.
     let mut waiting: HashMap<Hex, Vec<PathBuf>> = HashMap::new();
     loop {
         let (header, name) = match cpio.next() {
             Ok(Some(next)) => next,
-            other => return run.end(other.map(drop)).and_then(|()| run.finish(cpio.input)),
+            other => {
+                return run
+                    .end(other.map(drop))
+                    .and_then(|()| run.finish(cpio.input));
+            }
         };
         let (size, kind) = (number(header.size)?, number(header.mode)? & TYPE_BITS);
-        run.start(&name, if kind == SYMBOLIC_LINK { size as usize } else { 0 }, size)?;
+        run.start(
+            &name,
+            if kind == SYMBOLIC_LINK {
+                size as usize
+            } else {
+                0
+            },
+            size,
+        )?;
         let made = if kind == SYMBOLIC_LINK {
-            cpio.bytes(size).map(|target| Entry::link(system::path_from_bytes(&target)))
+            cpio.bytes(size)
+                .map(|target| Entry::link(system::path_from_bytes(&target)))
         } else {
             let mut input = cpio.input.by_ref().take(size);
             let made = run.file(&mut input, cpio.offset, size);
@@ -130,11 +160,16 @@ fn list(job: &Job, data: &Region, listing: &mut Listing) -> Result<()> {
         if kind == REGULAR && number(header.links)? > 1 {
             let names = waiting.entry(header.inode).or_default();
             match made.as_ref().ok().filter(|_| size > 0) {
-                Some(entry) => run.listing.entries.extend(names.drain(..).map(|name| (name, entry.clone()))),
+                Some(entry) => run
+                    .listing
+                    .entries
+                    .extend(names.drain(..).map(|name| (name, entry.clone()))),
                 None => names.push(name.clone()),
             }
         }
-        if (made.is_err() || [REGULAR, SYMBOLIC_LINK].contains(&kind)) && !run.add(name, size, made)? {
+        if (made.is_err() || [REGULAR, SYMBOLIC_LINK].contains(&kind))
+            && !run.add(name, size, made)?
+        {
             return Ok(());
         }
     }

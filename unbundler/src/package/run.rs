@@ -26,7 +26,15 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn new(job: &'a Job, stored: &'a Region, codec: Codec, listing: &'a mut Listing) -> Self {
-        Self { job, listing, stored, codec, spool: Spool::new(&job.context), last: None, is_broken: false }
+        Self {
+            job,
+            listing,
+            stored,
+            codec,
+            spool: Spool::new(&job.context),
+            last: None,
+            is_broken: false,
+        }
     }
 
     /// Checks the limits before an entry's data is read.
@@ -34,7 +42,11 @@ impl<'a> Run<'a> {
         self.last = Some(name.into());
         self.listing.count(name.as_os_str().len() + target_len)?;
         self.job.spent.list(1)?;
-        if self.codec == Codec::Stored { self.job.context.check() } else { self.job.spent.unpack(size) }
+        if self.codec == Codec::Stored {
+            self.job.context.check()
+        } else {
+            self.job.spent.unpack(size)
+        }
     }
 
     /// A regular file, whose bytes `input` gives. They lie at `offset` in the unpacked stream.
@@ -46,7 +58,11 @@ impl<'a> Run<'a> {
         let class = (self.job.classify)(&head, size);
         let is_json = size <= KEPT_JSON && matches!(head.first(), Some(b'{' | b'['));
         let content = if self.codec == Codec::Stored {
-            Content::Ready(self.stored.slice(offset, size, "the data").map_err(|_| cut_short())?)
+            Content::Ready(
+                self.stored
+                    .slice(offset, size, "the data")
+                    .map_err(|_| cut_short())?,
+            )
         } else if class != Class::Plain || is_json {
             Content::Ready(self.spool.add(&mut head.as_slice().chain(input), size)?)
         } else {
@@ -54,7 +70,13 @@ impl<'a> Run<'a> {
             Content::Passed(self.stored.clone(), self.codec, offset)
         };
         let packed = (self.codec == Codec::Stored).then_some(size);
-        Ok(Entry { size, packed, class, content, place: Some((self.stored.start(), offset)) })
+        Ok(Entry {
+            size,
+            packed,
+            class,
+            content,
+            place: Some((self.stored.start(), offset)),
+        })
     }
 
     /// A file whose bytes do not lie in the stream as they are.
@@ -68,14 +90,22 @@ impl<'a> Run<'a> {
     }
 
     pub fn pass(&mut self, input: &mut dyn Read, size: u64) -> Result<()> {
-        if self.codec == Codec::Stored { Ok(()) } else { entry::pass(input, size) }
+        if self.codec == Codec::Stored {
+            Ok(())
+        } else {
+            entry::pass(input, size)
+        }
     }
 
     /// Says whether the stream can be read on.
     pub fn add(&mut self, name: PathBuf, size: u64, made: Result<Entry>) -> Result<bool> {
-        self.is_broken = made.as_ref().is_err_and(|fault| fault.kind() == fatbundle_format::ErrorKind::Damaged);
+        self.is_broken = made
+            .as_ref()
+            .is_err_and(|fault| fault.kind() == fatbundle_format::ErrorKind::Damaged);
         let entry = match made {
-            Err(fault) if self.is_broken => Entry::fault(size, fault.context("this file and all behind it are lost")),
+            Err(fault) if self.is_broken => {
+                Entry::fault(size, fault.context("this file and all behind it are lost"))
+            }
             Err(fault) if is_local(&fault) => Entry::fault(size, fault),
             other => other?,
         };

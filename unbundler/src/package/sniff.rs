@@ -12,8 +12,13 @@ struct Start(Vec<u8>);
 
 impl Source for Start {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        let bytes = self.0.get(offset as usize..).and_then(|rest| rest.get(..buffer.len()));
-        bytes.map(|bytes| buffer.copy_from_slice(bytes)).ok_or_else(|| Error::unsupported("more must be read"))
+        let bytes = self
+            .0
+            .get(offset as usize..)
+            .and_then(|rest| rest.get(..buffer.len()));
+        bytes
+            .map(|bytes| buffer.copy_from_slice(bytes))
+            .ok_or_else(|| Error::unsupported("more must be read"))
     }
 }
 
@@ -21,9 +26,14 @@ impl Source for Start {
 pub(super) fn is_binary(head: &[u8], size: u64) -> bool {
     let is_read = || {
         let contents = container::scan(&Region::new(size, Start(head.into())), head);
-        contents.object.is_some() || !contents.containers.is_empty() || !contents.problems.is_empty()
+        contents.object.is_some()
+            || !contents.containers.is_empty()
+            || !contents.problems.is_empty()
     };
-    archive::is_archive(head) || bitcode::is_bitcode(head) || foreign(head, false).is_some() || is_read()
+    archive::is_archive(head)
+        || bitcode::is_bitcode(head)
+        || foreign(head, false).is_some()
+        || is_read()
 }
 
 const SIGNATURES: &[(usize, &[u8], &str)] = &[
@@ -42,16 +52,22 @@ const SIGNATURES: &[(usize, &[u8], &str)] = &[
 
 /// What the file that starts with `head` is, where no reader knew it. It must not pass for one without device code.
 pub(crate) fn foreign(head: &[u8], is_member: bool) -> Option<&'static str> {
-    let found =
-        SIGNATURES.iter().find(|(offset, magic, _)| head.get(*offset..).is_some_and(|at| at.starts_with(magic)));
+    let found = SIGNATURES
+        .iter()
+        .find(|(offset, magic, _)| head.get(*offset..).is_some_and(|at| at.starts_with(magic)));
     match found {
         Some((.., what)) => Some(what),
         None if archive::is_mach_o(head) => Some("a Mach-O file"),
         // Version 0 is a stub of an import library, which holds no code.
         None if let Some(header) = coff::anonymous_header(head) => {
-            (header.version.get(object::LittleEndian) != 0).then_some("an object of Microsoft's /GL")
+            (header.version.get(object::LittleEndian) != 0)
+                .then_some("an object of Microsoft's /GL")
         }
-        None => (is_member && head.trim_ascii_end().split_last().is_some_and(|(_, start)| start.contains(&0)))
-            .then_some("a binary member of an unknown format or machine"),
+        None => (is_member
+            && head
+                .trim_ascii_end()
+                .split_last()
+                .is_some_and(|(_, start)| start.contains(&0)))
+        .then_some("a binary member of an unknown format or machine"),
     }
 }

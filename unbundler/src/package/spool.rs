@@ -35,7 +35,11 @@ impl Source for Part {
 
 fn no_room(error: io::Error) -> Error {
     let failed = Error::io("use a temporary file", &error);
-    if error.kind() == io::ErrorKind::FileTooLarge { failed } else { failed.hint("set TMPDIR to a folder with room") }
+    if error.kind() == io::ErrorKind::FileTooLarge {
+        failed
+    } else {
+        failed.hint("set TMPDIR to a folder with room")
+    }
 }
 
 /// Reads until `buffer` is full or the input ends.
@@ -52,7 +56,12 @@ pub fn fill(input: &mut dyn Read, buffer: &mut [u8]) -> Result<usize> {
 
 impl Spool {
     pub fn new(context: &Context) -> Self {
-        Self { context: context.clone(), file: None, end: 0, in_memory: 0 }
+        Self {
+            context: context.clone(),
+            file: None,
+            end: 0,
+            in_memory: 0,
+        }
     }
 
     /// Takes exactly `len` bytes.
@@ -64,7 +73,11 @@ impl Spool {
         } else {
             self.add_all(&mut input.take(len))?
         };
-        if data.len() == len { Ok(data) } else { Err(cut_short()) }
+        if data.len() == len {
+            Ok(data)
+        } else {
+            Err(cut_short())
+        }
     }
 
     pub fn add_all(&mut self, input: &mut dyn Read) -> Result<Region> {
@@ -78,12 +91,29 @@ impl Spool {
     }
 
     /// All that `produce` writes.
-    pub fn write_with(&mut self, produce: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Region> {
-        let file = self.file.take().map_or_else(|| tempfile::tempfile().map(Arc::new).map_err(no_room), Ok)?;
+    pub fn write_with(
+        &mut self,
+        produce: impl FnOnce(&mut dyn Write) -> Result<()>,
+    ) -> Result<Region> {
+        let file = self
+            .file
+            .take()
+            .map_or_else(|| tempfile::tempfile().map(Arc::new).map_err(no_room), Ok)?;
         let (file, start) = (self.file.insert(file).clone(), self.end);
-        produce(&mut Appender { context: &self.context, file: &file, end: &mut self.end })?;
+        produce(&mut Appender {
+            context: &self.context,
+            file: &file,
+            end: &mut self.end,
+        })?;
         file.set_len(self.end).map_err(no_room)?;
-        Ok(Region::new(self.end - start, Part { context: self.context.clone(), file, start }))
+        Ok(Region::new(
+            self.end - start,
+            Part {
+                context: self.context.clone(),
+                file,
+                start,
+            },
+        ))
     }
 }
 
@@ -98,7 +128,8 @@ impl Write for Appender<'_> {
         self.context.check().map_err(io::Error::other)?;
         // Zeros take no space.
         if bytes.iter().any(|&byte| byte != 0) {
-            system::write_all_at(self.file, bytes, *self.end).map_err(|error| io::Error::other(no_room(error)))?;
+            system::write_all_at(self.file, bytes, *self.end)
+                .map_err(|error| io::Error::other(no_room(error)))?;
         }
         *self.end += bytes.len() as u64;
         Ok(bytes.len())

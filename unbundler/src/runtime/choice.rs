@@ -30,7 +30,11 @@ pub enum Choice {
 
 impl Choice {
     pub fn chosen(self) -> Option<usize> {
-        if let Self::Native(position) | Self::Jit(position) = self { Some(position) } else { None }
+        if let Self::Native(position) | Self::Jit(position) = self {
+            Some(position)
+        } else {
+            None
+        }
     }
 }
 
@@ -38,10 +42,16 @@ fn least_driver(entry: &EntryHeader, gpu: Option<&Gpu>) -> Release {
     let is_before_blackwell = matches!(gpu, Some(Gpu::Nvidia(code)) if code.version < 100);
     let form = match entry.kind() {
         Kind::Ptx => Release::for_ptx(entry.version()),
-        Kind::Cubin if entry.version() >= (1, 8) && is_before_blackwell => Release::WITH_CUBIN_ABI_8,
+        Kind::Cubin if entry.version() >= (1, 8) && is_before_blackwell => {
+            Release::WITH_CUBIN_ABI_8
+        }
         _ => Release::default(),
     };
-    if entry.is_zstd() { form.max(Release::WITH_ZSTD) } else { form }
+    if entry.is_zstd() {
+        form.max(Release::WITH_ZSTD)
+    } else {
+        form
+    }
 }
 
 impl Candidate {
@@ -55,18 +65,35 @@ impl Candidate {
 
     pub fn new(location: Location, image: Image) -> Result<Self> {
         let (arch, gpu) = (image.target.arch, image.target.gpu.clone());
-        let mut candidate = Self { location, arch, gpu, kind: None, release: Release::default(), image };
+        let mut candidate = Self {
+            location,
+            arch,
+            gpu,
+            kind: None,
+            release: Release::default(),
+            image,
+        };
         let image = &candidate.image;
         if let Some(entry) = EntryHeader::of(image) {
-            (candidate.kind, candidate.release) = (Some(entry.kind()), least_driver(&entry, candidate.gpu.as_ref()));
-        } else if arch == Arch::Nvptx || arch == Arch::Other || (arch == Arch::Amdgcn && candidate.gpu.is_none()) {
+            (candidate.kind, candidate.release) = (
+                Some(entry.kind()),
+                least_driver(&entry, candidate.gpu.as_ref()),
+            );
+        } else if arch == Arch::Nvptx
+            || arch == Arch::Other
+            || (arch == Arch::Amdgcn && candidate.gpu.is_none())
+        {
             let kind = image.kind()?;
             let (own, isa) = match kind {
                 Kind::Ptx => processor::of_ptx(&image.data)?,
                 Kind::Cubin | Kind::AmdCodeObject => (image.inspect()?.gpu, None),
                 _ => (None, None),
             };
-            candidate.arch = if kind == Kind::AmdCodeObject { Arch::Amdgcn } else { arch };
+            candidate.arch = if kind == Kind::AmdCodeObject {
+                Arch::Amdgcn
+            } else {
+                arch
+            };
             (candidate.kind, candidate.gpu) = (Some(kind), own.or(candidate.gpu));
             candidate.release = isa.map(Release::for_ptx).unwrap_or_default();
         }
@@ -89,6 +116,8 @@ impl Candidate {
     /// Whether a driver could compile it for GPUs yet to come.
     pub fn is_portable(&self) -> bool {
         let is_tied = matches!(&self.gpu, Some(Gpu::Nvidia(code)) if code.suffix == Some('a'));
-        (self.kind == Some(Kind::Ptx) && !is_tied) || self.arch == Arch::Spirv || self.is_amd_spirv()
+        (self.kind == Some(Kind::Ptx) && !is_tied)
+            || self.arch == Arch::Spirv
+            || self.is_amd_spirv()
     }
 }

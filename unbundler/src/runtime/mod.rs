@@ -20,7 +20,14 @@ pub use self::rules::{Runtime, Scope, repair_command};
 use crate::Inventory;
 use crate::survey::Part;
 
-pub const RUNTIMES: &[&dyn Runtime] = &[&sycl::Sycl, &openmp::OpenMp, &cuda::Cuda, &hip::Hip, &mic::Mic, &gfx::Gfx];
+pub const RUNTIMES: &[&dyn Runtime] = &[
+    &sycl::Sycl,
+    &openmp::OpenMp,
+    &cuda::Cuda,
+    &hip::Hip,
+    &mic::Mic,
+    &gfx::Gfx,
+];
 
 /// For an image whose id names no model, only the common rules hold.
 struct Unnamed;
@@ -32,18 +39,26 @@ impl Runtime for Unnamed {
 }
 
 pub fn of(model: Model) -> &'static dyn Runtime {
-    RUNTIMES.iter().copied().find(|runtime| runtime.model() == model).unwrap_or(&Unnamed)
+    RUNTIMES
+        .iter()
+        .copied()
+        .find(|runtime| runtime.model() == model)
+        .unwrap_or(&Unnamed)
 }
 
 /// Adds the device code that lies beside the file, as containers without a section.
 pub fn with_side_files(mut inventory: Inventory) -> Inventory {
-    RUNTIMES.iter().for_each(|runtime| runtime.attach_side_files(&mut inventory));
+    RUNTIMES
+        .iter()
+        .for_each(|runtime| runtime.attach_side_files(&mut inventory));
     inventory
 }
 
 /// Whether its host code has kernels or variables to register, and so must go into the same link as its device code.
 pub fn awaits_link(part: &Part) -> bool {
-    let has_entries = |object: Object| requests::entry_tables(&object).any(|table| object.sections[table].size > 0);
+    let has_entries = |object: Object| {
+        requests::entry_tables(&object).any(|table| object.sections[table].size > 0)
+    };
     part.host.imports.iter().any(hip::finish::is_link_symbol)
         || cuda::finish::links::awaited(part).next().is_some()
         || part.node.object().ok().flatten().is_some_and(has_entries)

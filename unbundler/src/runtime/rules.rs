@@ -52,7 +52,12 @@ pub trait Runtime: Sync {
     }
 
     /// For a linked file, and a member that is known, thought or not known to have gone into it.
-    fn check_arrival(&self, _linked: &Part, _member: &Part, _went_in: Option<bool>) -> Option<Finding> {
+    fn check_arrival(
+        &self,
+        _linked: &Part,
+        _member: &Part,
+        _went_in: Option<bool>,
+    ) -> Option<Finding> {
         None
     }
 
@@ -108,6 +113,12 @@ impl Scope<'_> {
 pub fn repair_command(file: &Path, rest: &str) -> String {
     // A file in a package is mended before it goes in.
     let is_packed = !file.exists() && paths::splits(file).any(|(package, _)| package.is_file());
-    let name = paths::splits(file).last().filter(|_| is_packed).map_or(file.into(), |(_, name)| name);
-    format!("fatbundle repair {file}{rest} -o {file}", file = quote(name))
+    let name = paths::splits(file)
+        .last()
+        .filter(|_| is_packed)
+        .map_or(file.into(), |(_, name)| name);
+    format!(
+        "fatbundle repair {file}{rest} -o {file}",
+        file = quote(name)
+    )
 }

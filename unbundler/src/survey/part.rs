@@ -67,7 +67,9 @@ impl Host {
     }
 
     pub fn imports_any(&self, prefix: &str) -> bool {
-        self.imports.iter().any(|name| name.starts_with(prefix.as_bytes()))
+        self.imports
+            .iter()
+            .any(|name| name.starts_with(prefix.as_bytes()))
     }
 }
 
@@ -98,7 +100,10 @@ impl Code {
 
     /// The names that a runtime will find it by: those of its record where it has one, and else its own.
     pub fn offered(&self) -> Vec<&Name> {
-        self.image.record().map_or_else(|| self.kernels().collect(), |record| record.names().collect())
+        self.image.record().map_or_else(
+            || self.kernels().collect(),
+            |record| record.names().collect(),
+        )
     }
 
     /// Whether nothing can be said about its kernels.
@@ -119,7 +124,10 @@ impl Part {
 
     /// The names under which this part registers device code when it is part of a program.
     pub fn registered(&self) -> impl Iterator<Item = &Name> {
-        self.code.iter().filter(|code| code.ready).flat_map(Code::offered)
+        self.code
+            .iter()
+            .filter(|code| code.ready)
+            .flat_map(Code::offered)
     }
 
     pub fn offered(&self) -> impl Iterator<Item = &Name> {
@@ -128,8 +136,14 @@ impl Part {
 
     /// All that it asks of code in the same link. MIC's device half is linked apart.
     pub fn wanted(&self) -> impl Iterator<Item = &Name> {
-        let launches = self.host.launches.iter().filter(|(model, _)| **model != Model::Mic);
-        launches.flat_map(|(_, names)| names).chain(&self.host.entries)
+        let launches = self
+            .host
+            .launches
+            .iter()
+            .filter(|(model, _)| **model != Model::Mic);
+        launches
+            .flat_map(|(_, names)| names)
+            .chain(&self.host.entries)
     }
 
     pub fn code_of(&self, format: Format) -> impl Iterator<Item = &Code> {
@@ -141,14 +155,20 @@ impl Part {
     }
 
     pub fn unlinked(&self, model: Model) -> impl Iterator<Item = &Code> {
-        self.code.iter().filter(move |code| code.is(model) && code.needs_device_link())
+        self.code
+            .iter()
+            .filter(move |code| code.is(model) && code.needs_device_link())
     }
 }
 
 impl Survey {
     /// A file whose name only happens to end in `MIC`, and that holds host code, is no companion.
     pub fn companion(&self) -> Result<Option<&Survey>> {
-        let found = self.companion.as_ref().map(|found| found.as_deref().map_err(Error::clone)).transpose()?;
+        let found = self
+            .companion
+            .as_ref()
+            .map(|found| found.as_deref().map_err(Error::clone))
+            .transpose()?;
         Ok(found.filter(|found| found.parts.iter().all(|part| !part.node.is_host())))
     }
 
@@ -162,7 +182,9 @@ impl Survey {
 
     /// The one part of a program or shared library.
     pub fn linked(&self) -> Option<&Part> {
-        self.parts.first().filter(|_| self.inventory.root.is_linked())
+        self.parts
+            .first()
+            .filter(|_| self.inventory.root.is_linked())
     }
 
     pub fn with_side_libraries(&self) -> impl Iterator<Item = &Survey> + Clone {

@@ -11,7 +11,11 @@ use crate::package::{Class, checksum};
 /// Sets `same_as`.
 pub(super) fn mark(context: &Context, files: &mut [Found]) {
     let mut by_size: HashMap<u64, Vec<usize>> = HashMap::new();
-    for (position, found) in files.iter().enumerate().filter(|(_, found)| found.class == Class::Binary) {
+    for (position, found) in files
+        .iter()
+        .enumerate()
+        .filter(|(_, found)| found.class == Class::Binary)
+    {
         by_size.entry(found.size).or_default().push(position);
     }
     let groups = Vec::from_iter(by_size.into_values().filter(|group| group.len() > 1));
@@ -23,11 +27,16 @@ pub(super) fn mark(context: &Context, files: &mut [Found]) {
             None => checksum(&files[position].data(context)?),
         });
         let mut firsts = HashMap::new();
-        let pairs =
-            group.iter().zip(sums).filter_map(|(&copy, sum)| Some((*firsts.entry(sum.ok()?).or_insert(copy), copy)));
+        let pairs = group
+            .iter()
+            .zip(sums)
+            .filter_map(|(&copy, sum)| Some((*firsts.entry(sum.ok()?).or_insert(copy), copy)));
         let pairs = Vec::from_iter(pairs.filter(|(first, copy)| first != copy));
-        context
-            .map(&pairs, |&(first, copy)| are_same(context, &files[first], &files[copy]).ok()?.then_some((first, copy)))
+        context.map(&pairs, |&(first, copy)| {
+            are_same(context, &files[first], &files[copy])
+                .ok()?
+                .then_some((first, copy))
+        })
     });
     for (first, copy) in copies.into_iter().flatten().flatten() {
         files[copy].same_as = Some(files[first].path.clone());

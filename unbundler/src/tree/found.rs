@@ -52,7 +52,12 @@ impl Found {
         }
     }
 
-    pub(super) fn in_package(package: &Arc<Package>, name: &Path, entry: &Entry, argument: usize) -> Self {
+    pub(super) fn in_package(
+        package: &Arc<Package>,
+        name: &Path,
+        entry: &Entry,
+        argument: usize,
+    ) -> Self {
         let (size, packed, class) = (entry.size, entry.packed, entry.class);
         Self {
             size,
@@ -64,7 +69,11 @@ impl Found {
     }
 
     pub(super) fn failed(self, fault: Error) -> Self {
-        Self { class: Class::Binary, data: Some(Err(fault.in_file(&self.path))), ..self }
+        Self {
+            class: Class::Binary,
+            data: Some(Err(fault.in_file(&self.path))),
+            ..self
+        }
     }
 
     /// The innermost package that it lies in. Damage to a package as a whole is a `Found` with that package's path.

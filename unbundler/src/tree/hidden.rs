@@ -15,7 +15,9 @@ pub(super) fn search(context: &Context, node: &mut Node) {
         Arc::new(member)
     });
     node.members = changed;
-    let Ok(Some(object)) = node.object() else { return };
+    let Ok(Some(object)) = node.object() else {
+        return;
+    };
     let pieces = hidden::pieces(&object, &node.containers);
     let found = context.map(&pieces, |piece| hidden::search(&object, piece));
     match found.into_iter().collect::<Result<Vec<_>, _>>() {

@@ -81,7 +81,9 @@ impl Inventory {
         let (path, data) = (path.as_ref(), input::open(context, path.as_ref())?);
         if package::is_package(&data).map_err(|error| error.in_file(path))? {
             let hint = format!("name a file in it, as in {}!lib/a.so", Name::of_path(path));
-            return Err(Error::unsupported("this is a package of files").hint(hint).in_file(path));
+            return Err(Error::unsupported("this is a package of files")
+                .hint(hint)
+                .in_file(path));
         }
         Self::of(context, path, data)
     }
@@ -90,20 +92,39 @@ impl Inventory {
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
         let all = || {
             let containers = self.units().into_iter().enumerate().flat_map(|(u, unit)| {
-                unit.containers.iter().enumerate().map(move |(c, container)| (u, unit, c, container))
+                unit.containers
+                    .iter()
+                    .enumerate()
+                    .map(move |(c, container)| (u, unit, c, container))
             });
             containers.flat_map(|(u, unit, c, container)| {
-                let devices = container.images.iter().enumerate().filter(|(_, image)| !image.is_host());
-                devices.map(move |(i, image)| Entry { index: 0, image, container, unit, place: (u, c, i) })
+                let devices = container
+                    .images
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, image)| !image.is_host());
+                devices.map(move |(i, image)| Entry {
+                    index: 0,
+                    image,
+                    container,
+                    unit,
+                    place: (u, c, i),
+                })
             })
         };
-        let ordered = all().filter(|entry| !entry.is_embedded()).chain(all().filter(Entry::is_embedded));
-        ordered.enumerate().map(|(index, entry)| Entry { index, ..entry })
+        let ordered = all()
+            .filter(|entry| !entry.is_embedded())
+            .chain(all().filter(Entry::is_embedded));
+        ordered
+            .enumerate()
+            .map(|(index, entry)| Entry { index, ..entry })
     }
 
     /// The faults that kept parts of the file from being read.
     pub fn problems(&self) -> impl Iterator<Item = Error> {
-        self.unread().filter(|unread| !unread.is_intact).map(|unread| unread.reason.clone())
+        self.unread()
+            .filter(|unread| !unread.is_intact)
+            .map(|unread| unread.reason.clone())
     }
 }
 
@@ -112,18 +133,27 @@ impl Inventory {
     pub fn of(context: &Context, path: &Path, data: Region) -> Result<Self> {
         let mut root = Node::read(context, Location::of(path), data)?;
         hidden::search(context, &mut root);
-        Ok(Self { context: context.clone(), root: root.into() })
+        Ok(Self {
+            context: context.clone(),
+            root: root.into(),
+        })
     }
 
     /// Of a file that is known to be no binary, and is not read.
     pub(super) fn without_code(context: &Context, path: &Path, data: Region) -> Self {
-        Self { context: context.clone(), root: Node::empty(Location::of(path), data).into() }
+        Self {
+            context: context.clone(),
+            root: Node::empty(Location::of(path), data).into(),
+        }
     }
 
     /// As `open_whole`, without the search of the host's own data: all that a vendor's tool would see.
     pub fn open_declared(context: &Context, path: &Path) -> Result<Self> {
         let root = Node::read(context, Location::of(path), input::open(context, path)?)?.into();
-        let inventory = Self { context: context.clone(), root };
+        let inventory = Self {
+            context: context.clone(),
+            root,
+        };
         let problem = inventory.problems().next();
         problem.map_or(Ok(inventory), Err)
     }
@@ -140,7 +170,11 @@ impl Inventory {
     }
 
     pub fn archive(&self) -> Option<Style> {
-        if let Form::Archive(style) = self.root.form { Some(style) } else { None }
+        if let Form::Archive(style) = self.root.form {
+            Some(style)
+        } else {
+            None
+        }
     }
 
     pub fn units(&self) -> Vec<&Arc<Node>> {
@@ -153,36 +187,61 @@ impl Inventory {
 
     /// Whether it is nothing that could hold device code, such as a script.
     pub fn is_no_binary(&self) -> bool {
-        self.root.form == Form::Other && self.root.containers.is_empty() && self.root.unread.is_empty()
+        self.root.form == Form::Other
+            && self.root.containers.is_empty()
+            && self.root.unread.is_empty()
     }
 
     /// Fails unless the file itself is in a format that is read.
     pub fn require_known(&self) -> Result<()> {
         let cause = "this is no object, library, program, offload container or device image";
-        let foreign = self.root.unread.iter().find(|unread| unread.is_intact && self.root.form == Form::Other);
-        let unknown = self.is_no_binary().then(|| Error::unsupported(cause).within(&self.root.location));
-        foreign.map(|unread| unread.reason.clone()).or(unknown).map_or(Ok(()), Err)
+        let foreign = self
+            .root
+            .unread
+            .iter()
+            .find(|unread| unread.is_intact && self.root.form == Form::Other);
+        let unknown = self
+            .is_no_binary()
+            .then(|| Error::unsupported(cause).within(&self.root.location));
+        foreign
+            .map(|unread| unread.reason.clone())
+            .or(unknown)
+            .map_or(Ok(()), Err)
     }
 
     /// The one member that `member` names, or the only one that suits. Any other file is its own one unit.
     pub fn one_unit(&self, member: Option<&Name>, suits: impl Fn(&Node) -> bool) -> Result<&Node> {
         let members = || self.root.members.iter();
-        let wanted = |unit: &&Arc<Node>| member.map_or_else(|| suits(unit), |name| unit.location.is_in_member(name));
-        let label = |unit: &Arc<Node>| match members().filter(|other| other.name() == unit.name()).count() {
+        let wanted = |unit: &&Arc<Node>| {
+            member.map_or_else(|| suits(unit), |name| unit.location.is_in_member(name))
+        };
+        let label = |unit: &Arc<Node>| match members()
+            .filter(|other| other.name() == unit.name())
+            .count()
+        {
             1 => unit.name().cloned().unwrap_or_default(),
             _ => unit.location.members[0].numbered(),
         };
-        match (self.archive(), &members().filter(wanted).collect::<Vec<_>>()[..]) {
-            (None, _) if member.is_some() => Err(Error::refused("this is no archive, so --member does not apply")),
+        match (
+            self.archive(),
+            &members().filter(wanted).collect::<Vec<_>>()[..],
+        ) {
+            (None, _) if member.is_some() => Err(Error::refused(
+                "this is no archive, so --member does not apply",
+            )),
             (None, _) => Ok(&*self.root),
             (_, &[one]) => Ok(&**one),
             (_, []) => {
-                let cause = format!("no such member; there are {}", Name::list(members().take(1000).map(label)));
+                let cause = format!(
+                    "no such member; there are {}",
+                    Name::list(members().take(1000).map(label))
+                );
                 Err(Error::new(ErrorKind::NoMatch, cause))
             }
             (_, several) => {
                 let names = Name::list(several.iter().copied().take(1000).map(label));
-                Err(Error::refused(format!("several members match: {names}")).hint("choose one with --member"))
+                Err(Error::refused(format!("several members match: {names}"))
+                    .hint("choose one with --member"))
             }
         }
         .map_err(|error| error.in_file(self.path()))

@@ -23,27 +23,45 @@ impl Module {
         let mut pointers: HashMap<(usize, u64), Vec<Wrapper>> = HashMap::new();
         for wrapper in wrappers {
             if let Pointee::Container(section, offset) = wrapper.points_at {
-                pointers.entry((section, offset)).or_default().push(wrapper.clone());
+                pointers
+                    .entry((section, offset))
+                    .or_default()
+                    .push(wrapper.clone());
             }
         }
         let (mut modules, mut slots) = (Vec::<Self>::new(), HashSet::new());
         for (position, container) in containers.iter().enumerate() {
             let first = container.device_images().next().map(|image| &image.target);
-            let slot = first.filter(|_| container.format.one_target_each).map(|target| target.slot());
+            let slot = first
+                .filter(|_| container.format.one_target_each)
+                .map(|target| target.slot());
             // A target that comes again shows where a relocatable link has joined two modules.
             let continues = |module: &&mut Self| {
                 let last = &containers[position - 1];
                 (last.format, last.loaded) == (container.format, container.loaded)
-                    && slot.as_ref().is_some_and(|slot| slot.0 == module.model && !slots.contains(slot))
+                    && slot
+                        .as_ref()
+                        .is_some_and(|slot| slot.0 == module.model && !slots.contains(slot))
             };
             if let Some(module) = modules.last_mut().filter(continues) {
                 module.containers.end += 1;
             } else {
-                let start = container.origin.as_ref().map(|(section, range)| (*section, range.start));
-                let wrappers = start.and_then(|start| pointers.remove(&start)).unwrap_or_default();
-                let model = first.map(|target| target.model).or(wrappers.first().map(|wrapper| wrapper.model));
+                let start = container
+                    .origin
+                    .as_ref()
+                    .map(|(section, range)| (*section, range.start));
+                let wrappers = start
+                    .and_then(|start| pointers.remove(&start))
+                    .unwrap_or_default();
+                let model = first
+                    .map(|target| target.model)
+                    .or(wrappers.first().map(|wrapper| wrapper.model));
                 let model = model.unwrap_or(Model::None);
-                modules.push(Self { model, containers: position..position + 1, wrappers });
+                modules.push(Self {
+                    model,
+                    containers: position..position + 1,
+                    wrappers,
+                });
                 slots.clear();
             }
             slots.extend(slot);

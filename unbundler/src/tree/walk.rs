@@ -26,7 +26,11 @@ pub struct Walk {
 pub fn files(context: &Context, paths: &[PathBuf]) -> Walk {
     let paths = Vec::from_iter(paths.iter().enumerate());
     let found = context.map(&paths, |&(argument, path)| below(context, path, argument));
-    Walk { context: context.clone(), pending: found.into_iter().flatten().collect(), listed: HashMap::new() }
+    Walk {
+        context: context.clone(),
+        pending: found.into_iter().flatten().collect(),
+        listed: HashMap::new(),
+    }
 }
 
 /// All of [`files`] at once.
@@ -43,9 +47,15 @@ pub fn each_file<T: Send>(
 ) -> Result<()> {
     const BATCH_BYTES: u64 = 4 << 30;
     let mut files = files.into_iter().peekable();
-    files.peek().ok_or_else(|| Error::new(ErrorKind::NoMatch, "the folder holds no regular file"))?;
+    files
+        .peek()
+        .ok_or_else(|| Error::new(ErrorKind::NoMatch, "the folder holds no regular file"))?;
     let one = |found: &Found| {
-        found.error.clone().map_or_else(|| work(found), Err).map_err(|error| error.in_file(&found.path))
+        found
+            .error
+            .clone()
+            .map_or_else(|| work(found), Err)
+            .map_err(|error| error.in_file(&found.path))
     };
     while files.peek().is_some() {
         let (mut batch, mut weight) = (Vec::new(), 0);
@@ -59,10 +69,16 @@ pub fn each_file<T: Send>(
         }
         // The largest first, so that no core is left alone with it at the end.
         let mut order = Vec::from_iter(0..batch.len());
-        order.sort_by_key(|&position| std::cmp::Reverse((batch[position].is_binary(), batch[position].size)));
-        let mut results = context.map_in_turn(&order, |&position| (position, one(&batch[position])));
+        order.sort_by_key(|&position| {
+            std::cmp::Reverse((batch[position].is_binary(), batch[position].size))
+        });
+        let mut results =
+            context.map_in_turn(&order, |&position| (position, one(&batch[position])));
         results.sort_by_key(|(position, _)| *position);
-        batch.iter().zip(results).try_for_each(|(found, (_, result))| show(found, result))?;
+        batch
+            .iter()
+            .zip(results)
+            .try_for_each(|(found, (_, result))| show(found, result))?;
     }
     Ok(())
 }
@@ -78,20 +94,38 @@ impl Iterator for Walk {
                 return self.pending.pop_front();
             }
             if !self.listed.contains_key(&key(next)) {
-                let room = self.context.threads().min(PACKAGES_AT_ONCE).saturating_sub(self.listed.len()).max(1);
-                let is_due = |found: &&Found| found.class == Class::Packed && !self.listed.contains_key(&key(found));
+                let room = self
+                    .context
+                    .threads()
+                    .min(PACKAGES_AT_ONCE)
+                    .saturating_sub(self.listed.len())
+                    .max(1);
+                let is_due = |found: &&Found| {
+                    found.class == Class::Packed && !self.listed.contains_key(&key(found))
+                };
                 let due = Vec::from_iter(self.pending.iter().take(64).filter(is_due).take(room));
-                let listed = self.context.map(&due, |found| (key(found), unpack(&self.context, found)));
+                let listed = self
+                    .context
+                    .map(&due, |found| (key(found), unpack(&self.context, found)));
                 self.listed.extend(listed);
             }
-            let files = self.listed.remove(&key(&self.pending.pop_front()?)).unwrap_or_default();
-            files.into_iter().rev().for_each(|found| self.pending.push_front(found));
+            let files = self
+                .listed
+                .remove(&key(&self.pending.pop_front()?))
+                .unwrap_or_default();
+            files
+                .into_iter()
+                .rev()
+                .for_each(|found| self.pending.push_front(found));
         }
     }
 }
 
 fn below(context: &Context, path: &Path, argument: usize) -> Vec<Found> {
-    let named = Found { named: true, ..Found::new(path.into(), argument) };
+    let named = Found {
+        named: true,
+        ..Found::new(path.into(), argument)
+    };
     if path != Path::new("-") && path.is_dir() {
         return in_folder(context, path, argument);
     }
@@ -99,10 +133,19 @@ fn below(context: &Context, path: &Path, argument: usize) -> Vec<Found> {
         Ok(None) => vec![examine(context, named)],
         Ok(Some((package, name))) => match package.find(&name) {
             Some((_, entry)) => {
-                vec![Found { named: true, path: path.into(), ..Found::in_package(&package, &name, entry, argument) }]
+                vec![Found {
+                    named: true,
+                    path: path.into(),
+                    ..Found::in_package(&package, &name, entry, argument)
+                }]
             }
-            None if package.below(&name).next().is_some() => in_package(context, &package, &name, argument),
-            None => vec![Found { data: Some(package.file(&name)), ..named }],
+            None if package.below(&name).next().is_some() => {
+                in_package(context, &package, &name, argument)
+            }
+            None => vec![Found {
+                data: Some(package.file(&name)),
+                ..named
+            }],
         },
         Err(fault) => vec![named.failed(fault)],
     }
@@ -114,7 +157,12 @@ fn examine(context: &Context, found: Found) -> Found {
         Ok((head, data)) => {
             let (size, class) = (data.len(), package::classify(&head, data.len()));
             let is_pipe = found.named && (found.path == Path::new("-") || !found.path.is_file());
-            Found { size, class, data: is_pipe.then_some(Ok(data)), ..found }
+            Found {
+                size,
+                class,
+                data: is_pipe.then_some(Ok(data)),
+                ..found
+            }
         }
         Err(fault) => found.failed(fault),
     }
@@ -124,7 +172,9 @@ fn in_folder(context: &Context, folder: &Path, argument: usize) -> Vec<Found> {
     let (mut files, mut links) = (Vec::new(), Vec::new());
     for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
         match entry {
-            Ok(entry) if entry.file_type().is_file() => files.push(Found::new(entry.into_path(), argument)),
+            Ok(entry) if entry.file_type().is_file() => {
+                files.push(Found::new(entry.into_path(), argument))
+            }
             Ok(entry) => links.extend(entry.file_type().is_symlink().then(|| entry.into_path())),
             Err(error) => {
                 let path = error.path().unwrap_or(folder).to_owned();
@@ -137,30 +187,69 @@ fn in_folder(context: &Context, folder: &Path, argument: usize) -> Vec<Found> {
             }
         }
     }
-    let files = context
-        .map(&files, |found| if found.error.is_some() { found.clone() } else { examine(context, found.clone()) });
+    let files = context.map(&files, |found| {
+        if found.error.is_some() {
+            found.clone()
+        } else {
+            examine(context, found.clone())
+        }
+    });
     let root = folder.canonicalize().unwrap_or_default();
-    let target = |link: &Path| Some(folder.join(link.canonicalize().ok()?.strip_prefix(&root).ok()?));
-    related(context, files, links.into_iter().filter_map(|link| Some((target(&link)?, link))))
+    let target =
+        |link: &Path| Some(folder.join(link.canonicalize().ok()?.strip_prefix(&root).ok()?));
+    related(
+        context,
+        files,
+        links
+            .into_iter()
+            .filter_map(|link| Some((target(&link)?, link))),
+    )
 }
 
-fn in_package(context: &Context, package: &Arc<Package>, folder: &Path, argument: usize) -> Vec<Found> {
-    let (links, files): (Vec<_>, Vec<_>) = package.below(folder).partition(|(_, entry)| entry.is_link());
-    let files = files.into_iter().map(|(name, entry)| Found::in_package(package, name, entry, argument)).collect();
-    let links =
-        links.into_iter().filter_map(|(link, _)| Some((package.path_of(package.find(link)?.0), package.path_of(link))));
+fn in_package(
+    context: &Context,
+    package: &Arc<Package>,
+    folder: &Path,
+    argument: usize,
+) -> Vec<Found> {
+    let (links, files): (Vec<_>, Vec<_>) = package
+        .below(folder)
+        .partition(|(_, entry)| entry.is_link());
+    let files = files
+        .into_iter()
+        .map(|(name, entry)| Found::in_package(package, name, entry, argument))
+        .collect();
+    let links = links.into_iter().filter_map(|(link, _)| {
+        Some((
+            package.path_of(package.find(link)?.0),
+            package.path_of(link),
+        ))
+    });
     let mut files = related(context, files, links);
-    let whole =
-        Found { package: Some((package.clone(), PathBuf::new())), ..Found::new(package.path.clone(), argument) };
-    files.extend(package.faults().iter().map(|fault| whole.clone().failed(fault.clone())));
+    let whole = Found {
+        package: Some((package.clone(), PathBuf::new())),
+        ..Found::new(package.path.clone(), argument)
+    };
+    files.extend(
+        package
+            .faults()
+            .iter()
+            .map(|fault| whole.clone().failed(fault.clone())),
+    );
     files
 }
 
 /// Tells each file its copies and, from pairs of a target and a link, its links.
-fn related(context: &Context, mut files: Vec<Found>, links: impl Iterator<Item = (PathBuf, PathBuf)>) -> Vec<Found> {
+fn related(
+    context: &Context,
+    mut files: Vec<Found>,
+    links: impl Iterator<Item = (PathBuf, PathBuf)>,
+) -> Vec<Found> {
     let mut by_target: HashMap<PathBuf, Vec<PathBuf>> = HashMap::new();
     links.for_each(|(target, link)| by_target.entry(target).or_default().push(link));
-    files.iter_mut().for_each(|found| found.links = by_target.remove(&found.path).unwrap_or_default());
+    files
+        .iter_mut()
+        .for_each(|found| found.links = by_target.remove(&found.path).unwrap_or_default());
     copies::mark(context, &mut files);
     files
 }
@@ -169,11 +258,18 @@ fn related(context: &Context, mut files: Vec<Found>, links: impl Iterator<Item =
 fn unpack(context: &Context, found: &Found) -> Vec<Found> {
     let opened = match &found.package {
         Some((outer, name)) => outer.open_inner(name),
-        None => found.data(context).and_then(|data| Package::open(context, &found.path, data)),
+        None => found
+            .data(context)
+            .and_then(|data| Package::open(context, &found.path, data)),
     };
-    match opened.map(|package| package.map(|package| in_package(context, &package, Path::new(""), found.argument))) {
+    match opened.map(|package| {
+        package.map(|package| in_package(context, &package, Path::new(""), found.argument))
+    }) {
         Ok(Some(files)) if !files.is_empty() => files,
-        Ok(_) => vec![Found { class: Class::Plain, ..found.clone() }],
+        Ok(_) => vec![Found {
+            class: Class::Plain,
+            ..found.clone()
+        }],
         Err(fault) => vec![found.clone().failed(fault)],
     }
 }

@@ -16,12 +16,22 @@ use crate::tree::examine;
 use crate::{Entry, Finding, Severity, runtime};
 
 pub(super) fn faults(part: &Part) -> Result<Vec<Finding>> {
-    part.faults.iter().map(|fault| Ok(codes::of_fault(fault)?.at(part.location()))).collect()
+    part.faults
+        .iter()
+        .map(|fault| Ok(codes::of_fault(fault)?.at(part.location())))
+        .collect()
 }
 
 /// A script or an empty file has no kernels to lose, but it is seldom what the user meant to check.
 pub(super) fn no_binary(survey: &Survey) -> Option<Finding> {
-    codes::of_fault(&survey.inventory.require_known().err().filter(|_| survey.inventory.is_no_binary())?).ok()
+    codes::of_fault(
+        &survey
+            .inventory
+            .require_known()
+            .err()
+            .filter(|_| survey.inventory.is_no_binary())?,
+    )
+    .ok()
 }
 
 pub(super) fn check(survey: &Survey) -> Result<Vec<Finding>> {
@@ -29,21 +39,35 @@ pub(super) fn check(survey: &Survey) -> Result<Vec<Finding>> {
     for part in &survey.parts {
         findings.extend(faults(part)?);
         for code in part.code.iter().filter(|code| code.format != Format::BARE) {
-            let fix = "pack the image under its own target, or `fatbundle replace` it with the right one";
-            let mismatch = code.details.as_ref().and_then(|details| target_mismatch(code.target(), details));
-            let mismatch = mismatch.map(|message| codes::IMAGE_TARGET_MISMATCH.says(message).fix(fix));
-            let own = runtime::of(code.target().model).check_image(code).or_else(|| undecoded(code));
-            findings.extend(mismatch.into_iter().chain(own).map(|finding| finding.at(part.location())));
+            let fix =
+                "pack the image under its own target, or `fatbundle replace` it with the right one";
+            let mismatch = code
+                .details
+                .as_ref()
+                .and_then(|details| target_mismatch(code.target(), details));
+            let mismatch =
+                mismatch.map(|message| codes::IMAGE_TARGET_MISMATCH.says(message).fix(fix));
+            let own = runtime::of(code.target().model)
+                .check_image(code)
+                .or_else(|| undecoded(code));
+            findings.extend(
+                mismatch
+                    .into_iter()
+                    .chain(own)
+                    .map(|finding| finding.at(part.location())),
+            );
         }
     }
     findings.dedup_by(|a, b| {
-        a.severity == Severity::Undecided && (a.code, &a.member, &a.message) == (b.code, &b.member, &b.message)
+        a.severity == Severity::Undecided
+            && (a.code, &a.member, &a.message) == (b.code, &b.member, &b.message)
     });
     Ok(findings)
 }
 
 fn undecoded(code: &Code) -> Option<Finding> {
-    let is_unknown = code.kind() == Some(Kind::Opaque) && !code.image.data.is_empty() && !code.is(Model::Gfx);
+    let is_unknown =
+        code.kind() == Some(Kind::Opaque) && !code.image.data.is_empty() && !code.is(Model::Gfx);
     (is_unknown || code.format == Format::UNDECODED).then(|| {
         let target = code.target();
         codes::UNDECODED.says(format!(
@@ -58,33 +82,52 @@ pub fn target_mismatch(target: &Target, details: &Details) -> Option<String> {
     let takes_spirv = wanted.is_spir() || processor == "amdgcnspirv";
     let fits = match details.kind {
         _ if wanted == Arch::Other => true,
-        Kind::Zebin | Kind::IntelGpuLegacy | Kind::IntelGpuArchive => wanted.is_spir() && wanted != Arch::IntelCpu,
+        Kind::Zebin | Kind::IntelGpuLegacy | Kind::IntelGpuArchive => {
+            wanted.is_spir() && wanted != Arch::IntelCpu
+        }
         Kind::CpuAot => (wanted.is_spir() && wanted != Arch::IntelGpu) || wanted == Arch::X86_64,
         Kind::CudaFatbin => wanted == Arch::Nvptx,
         Kind::AmdCodeObject => {
-            wanted == Arch::Amdgcn && (processor.is_empty() || details.devices.iter().all(|device| device == processor))
+            wanted == Arch::Amdgcn
+                && (processor.is_empty()
+                    || details.devices.iter().all(|device| device == processor))
         }
         // Intel's OpenMP wraps SPIR-V in an ELF file, and its native CPU device runs host code.
         Kind::Elf if wanted.is_spir() && target.model == Model::OpenMp => true,
-        _ => details.arch.as_deref().map(Arch::of).is_none_or(|arch| arch == wanted || (arch.is_spir() && takes_spirv)),
+        _ => details
+            .arch
+            .as_deref()
+            .map(Arch::of)
+            .is_none_or(|arch| arch == wanted || (arch.is_spir() && takes_spirv)),
     };
     if fits {
         return processor_mismatch(target, details);
     }
     let made_for = details.devices.first().or(details.arch.as_ref());
-    let made_for = made_for.map_or(String::new(), |name| format!(" for {}", Name::from(name.as_str())));
-    Some(format!("the image stored as {target} is {}{made_for}, which that target cannot run", details.kind.name()))
+    let made_for = made_for.map_or(String::new(), |name| {
+        format!(" for {}", Name::from(name.as_str()))
+    });
+    Some(format!(
+        "the image stored as {target} is {}{made_for}, which that target cannot run",
+        details.kind.name()
+    ))
 }
 
 /// By the processor and the features in the image's own header.
 fn processor_mismatch(target: &Target, details: &Details) -> Option<String> {
     let own = details.gpu.as_ref()?;
     let suits = match (own, target.gpu.as_ref()?) {
-        (Gpu::Nvidia(own), Gpu::Nvidia(named)) => cuda::gpus::suits(*own, named, details.kind == Kind::Ptx),
+        (Gpu::Nvidia(own), Gpu::Nvidia(named)) => {
+            cuda::gpus::suits(*own, named, details.kind == Kind::Ptx)
+        }
         // Code objects before version 4 state every feature, and their ids none.
         (Gpu::Amd(_), Gpu::Amd(_)) if details.abi_version < 2 => true,
         (Gpu::Amd(_), Gpu::Amd(_)) if !hip::gpus::is_findable(target) => {
-            let spelling = format!("{}-amdgcn-amd-amdhsa--{}", target.parts().prefix, target.short());
+            let spelling = format!(
+                "{}-amdgcn-amd-amdhsa--{}",
+                target.parts().prefix,
+                target.short()
+            );
             return Some(format!(
                 "AMD's runtime does not find an image stored as {target}, only as {}",
                 Name::from(spelling)
@@ -96,31 +139,49 @@ fn processor_mismatch(target: &Target, details: &Details) -> Option<String> {
         }
         (own, named) => own == named,
     };
-    (!suits).then(|| format!("the image stored as {target} was compiled for {own}, which that target cannot run"))
+    (!suits).then(|| {
+        format!("the image stored as {target} was compiled for {own}, which that target cannot run")
+    })
 }
 
 pub(super) fn compare_digests(survey: &Survey, manifest: &Manifest) -> Result<Vec<Finding>> {
-    let entries: Vec<Entry> = survey.with_side_libraries().flat_map(|survey| survey.inventory.entries()).collect();
-    let digests = examine::each(&survey.inventory.context, &entries, |entry| examine::sha256(&entry.image.data));
+    let entries: Vec<Entry> = survey
+        .with_side_libraries()
+        .flat_map(|survey| survey.inventory.entries())
+        .collect();
+    let digests = examine::each(&survey.inventory.context, &entries, |entry| {
+        examine::sha256(&entry.image.data)
+    });
     let key = |target: &Target, digest: &str| (target.model, target.short(), digest.to_lowercase());
     let found: Vec<_> = entries
         .iter()
         .zip(&digests)
         .filter_map(|(entry, digest)| Some(key(&entry.image.target, digest.as_ref().ok()?)))
         .collect();
-    let (mut findings, mut unlisted): (Vec<Finding>, HashSet<_>) = (Vec::new(), found.iter().collect());
+    let (mut findings, mut unlisted): (Vec<Finding>, HashSet<_>) =
+        (Vec::new(), found.iter().collect());
     let present = unlisted.clone();
     for row in &manifest.images {
         let file = Name::from(row.file.as_str());
-        let Some(wanted) = row.sha256.as_deref().map(|digest| key(&Target::new(row.target.clone()), digest)) else {
-            let finding = codes::MANIFEST_INCOMPLETE.says(format!("the manifest has no digest for {file}"));
+        let Some(wanted) = row
+            .sha256
+            .as_deref()
+            .map(|digest| key(&Target::new(row.target.clone()), digest))
+        else {
+            let finding =
+                codes::MANIFEST_INCOMPLETE.says(format!("the manifest has no digest for {file}"));
             findings.push(finding.rated(Severity::Undecided));
             continue;
         };
         unlisted.remove(&wanted);
         if !present.contains(&wanted) {
-            let message = format!("no image for {} has the digest that the manifest gives {file}", row.target);
-            let finding = codes::MANIFEST_MISMATCH.says(message).symbols(&row.description.kernels);
+            let message = format!(
+                "no image for {} has the digest that the manifest gives {file}",
+                row.target
+            );
+            let finding = codes::MANIFEST_MISMATCH
+                .says(message)
+                .symbols(&row.description.kernels);
             findings.push(Finding {
                 member: row.description.member.clone(),
                 ..finding.fix("compare it with the original: `fatbundle diff OLD NEW`")
@@ -128,8 +189,15 @@ pub(super) fn compare_digests(survey: &Survey, manifest: &Manifest) -> Result<Ve
         }
     }
     if !unlisted.is_empty() {
-        let message = format!("the file holds {} that the manifest does not list", count(unlisted.len(), "image"));
-        findings.push(codes::MANIFEST_INCOMPLETE.says(message).fix("extract the file again for a full manifest"));
+        let message = format!(
+            "the file holds {} that the manifest does not list",
+            count(unlisted.len(), "image")
+        );
+        findings.push(
+            codes::MANIFEST_INCOMPLETE
+                .says(message)
+                .fix("extract the file again for a full manifest"),
+        );
     }
     Ok(findings)
 }

@@ -35,8 +35,11 @@ impl Checks {
     /// Damage is a finding; a file that cannot be read is an error.
     pub fn verify(&self, path: impl AsRef<Path>) -> Result<Vec<Finding>> {
         let mut all = Vec::new();
-        let overall =
-            self.verifier()?.walk(&[path.as_ref().into()], |_, findings| findings.map(|found| all.extend(found)))?;
+        let overall = self
+            .verifier()?
+            .walk(&[path.as_ref().into()], |_, findings| {
+                findings.map(|found| all.extend(found))
+            })?;
         Ok(sorted([overall, all].concat()))
     }
 
@@ -93,21 +96,55 @@ impl<'a> Verifier<'a> {
         let context = &checks.context;
         let gate = Gate {
             gpus: gpus::parse(&checks.runs_on)?,
-            driver: checks.cuda_driver.as_deref().map(gpus::parse_driver).transpose()?,
-            ignored_kernels: checks.ignored_kernels.iter().map(|pattern| WildMatch::new(pattern)).collect(),
+            driver: checks
+                .cuda_driver
+                .as_deref()
+                .map(gpus::parse_driver)
+                .transpose()?,
+            ignored_kernels: checks
+                .ignored_kernels
+                .iter()
+                .map(|pattern| WildMatch::new(pattern))
+                .collect(),
         };
         let open = |paths: &[PathBuf]| {
-            let counts = |found: &Found| found.named || (found.is_binary() && found.same_as.is_none());
+            let counts =
+                |found: &Found| found.named || (found.is_binary() && found.same_as.is_none());
             let files = tree::files(context, paths).filter(counts);
-            files.map(|found| found.open(context).and_then(Survey::with_side_files)).collect::<Result<Vec<_>>>()
+            files
+                .map(|found| found.open(context).and_then(Survey::with_side_files))
+                .collect::<Result<Vec<_>>>()
         };
-        let (against, with, mut findings) = (open(&checks.against)?, open(&checks.with)?, Vec::new());
-        for survey in against.iter().chain(&with).flat_map(Survey::with_side_libraries) {
-            findings.extend(survey.parts.iter().map(integrity::faults).collect::<Result<Vec<_>>>()?.concat());
+        let (against, with, mut findings) =
+            (open(&checks.against)?, open(&checks.with)?, Vec::new());
+        for survey in against
+            .iter()
+            .chain(&with)
+            .flat_map(Survey::with_side_libraries)
+        {
+            findings.extend(
+                survey
+                    .parts
+                    .iter()
+                    .map(integrity::faults)
+                    .collect::<Result<Vec<_>>>()?
+                    .concat(),
+            );
             findings.extend(integrity::no_binary(survey));
         }
-        let manifest = checks.manifest.as_deref().map(|path| Manifest::read(context, path)).transpose()?;
-        Ok(Self { checks, against, with, manifest, gate, input_findings: findings.into() })
+        let manifest = checks
+            .manifest
+            .as_deref()
+            .map(|path| Manifest::read(context, path))
+            .transpose()?;
+        Ok(Self {
+            checks,
+            against,
+            with,
+            manifest,
+            gate,
+            input_findings: findings.into(),
+        })
     }
 
     /// Shows the findings of each file below `paths`, and returns those that concern all of them together.
@@ -116,71 +153,145 @@ impl<'a> Verifier<'a> {
         paths: &[PathBuf],
         mut show: impl FnMut(&Found, Result<Vec<Finding>>) -> Result<()>,
     ) -> Result<Vec<Finding>> {
-        let (context, wholes) = (&self.checks.context, Vec::from_iter(paths.iter().map(Whole::new)));
+        let (context, wholes) = (
+            &self.checks.context,
+            Vec::from_iter(paths.iter().map(Whole::new)),
+        );
         let excluded = &self.checks.excluded;
         let files = tree::files(context, paths);
-        let files = files.filter(|found| excluded.is_empty() || !wholes[found.argument].excludes(excluded, found));
+        let files = files.filter(|found| {
+            excluded.is_empty() || !wholes[found.argument].excludes(excluded, found)
+        });
         let can_share = |found: &Found| excluded.is_empty() && is_twin(found);
         let work = |found: &Found| {
-            if can_share(found) { Ok(Outcome::default()) } else { self.verify(found, &wholes[found.argument]) }
+            if can_share(found) {
+                Ok(Outcome::default())
+            } else {
+                self.verify(found, &wholes[found.argument])
+            }
         };
         let (mut judged, mut has_targets, mut is_concluded) = (HashSet::new(), false, false);
         let mut of_originals: HashMap<PathBuf, Vec<Finding>> = HashMap::new();
         tree::each_file(context, files, work, |found, outcome| {
-            let findings = outcome.map(|Outcome { mut findings, judged: gpus, was_held_to_targets }| {
-                judged.extend(gpus);
-                has_targets |= was_held_to_targets;
-                if let Some(original) = found.same_as.as_ref().filter(|_| can_share(found)) {
-                    findings = of_originals.get(original).cloned().unwrap_or_default();
-                    let own = findings.iter_mut().filter(|finding| finding.input.as_ref() == Some(original));
-                    own.for_each(|finding| finding.input = Some(found.path.clone()));
-                } else if !findings.is_empty() && !found.named {
-                    of_originals.insert(found.path.clone(), findings.clone());
-                }
-                findings
-            });
+            let findings = outcome.map(
+                |Outcome {
+                     mut findings,
+                     judged: gpus,
+                     was_held_to_targets,
+                 }| {
+                    judged.extend(gpus);
+                    has_targets |= was_held_to_targets;
+                    if let Some(original) = found.same_as.as_ref().filter(|_| can_share(found)) {
+                        findings = of_originals.get(original).cloned().unwrap_or_default();
+                        let own = findings
+                            .iter_mut()
+                            .filter(|finding| finding.input.as_ref() == Some(original));
+                        own.for_each(|finding| finding.input = Some(found.path.clone()));
+                    } else if !findings.is_empty() && !found.named {
+                        of_originals.insert(found.path.clone(), findings.clone());
+                    }
+                    findings
+                },
+            );
             is_concluded = found.named && paths.len() == 1;
-            let overall = if is_concluded { self.conclude(&judged, true, &found.path) } else { Vec::new() };
-            show(found, findings.map(|findings| sorted([findings, overall].concat())))
+            let overall = if is_concluded {
+                self.conclude(&judged, true, &found.path)
+            } else {
+                Vec::new()
+            };
+            show(
+                found,
+                findings.map(|findings| sorted([findings, overall].concat())),
+            )
         })?;
-        Ok(paths.first().filter(|_| !is_concluded).map_or(Vec::new(), |path| self.conclude(&judged, has_targets, path)))
+        Ok(paths
+            .first()
+            .filter(|_| !is_concluded)
+            .map_or(Vec::new(), |path| self.conclude(&judged, has_targets, path)))
     }
 
-    fn conclude(&self, judged: &HashSet<Gpu>, has_targets: bool, path: &std::path::Path) -> Vec<Finding> {
-        let gpus = self.gate.gpus.iter().filter(|gpu| !judged.contains(gpu)).map(runs_on::nothing_for);
+    fn conclude(
+        &self,
+        judged: &HashSet<Gpu>,
+        has_targets: bool,
+        path: &std::path::Path,
+    ) -> Vec<Finding> {
+        let gpus = self
+            .gate
+            .gpus
+            .iter()
+            .filter(|gpu| !judged.contains(gpu))
+            .map(runs_on::nothing_for);
         let targets = self.checks.required_targets.iter().filter(|_| !has_targets);
         let targets = targets.map(|pattern| targets::absent(&[], &pattern.as_str().into()));
-        gpus.chain(targets).map(|finding| Finding { input: Some(path.into()), ..finding }).collect()
+        gpus.chain(targets)
+            .map(|finding| Finding {
+                input: Some(path.into()),
+                ..finding
+            })
+            .collect()
     }
 
     fn verify(&self, found: &Found, whole: &Whole) -> Result<Outcome> {
-        let survey = match found.open(&self.checks.context).and_then(Survey::with_side_files) {
-            Ok(survey) if !found.named && survey.inventory.is_no_binary() => return Ok(Outcome::default()),
+        let survey = match found
+            .open(&self.checks.context)
+            .and_then(Survey::with_side_files)
+        {
+            Ok(survey) if !found.named && survey.inventory.is_no_binary() => {
+                return Ok(Outcome::default());
+            }
             Ok(survey) => survey,
             Err(fault) => {
                 let findings = vec![codes::of_fault(&fault)?];
-                return Ok(Outcome { findings, judged: self.gate.gpus.clone(), was_held_to_targets: true });
+                return Ok(Outcome {
+                    findings,
+                    judged: self.gate.gpus.clone(),
+                    was_held_to_targets: true,
+                });
             }
         };
         let mut findings = self.check_with(&survey, &[])?;
-        let can_be_supplied = |finding: &Finding| finding.is_any(&[codes::KERNEL_MISSING, codes::ENTRY_MISSING]);
+        let can_be_supplied =
+            |finding: &Finding| finding.is_any(&[codes::KERNEL_MISSING, codes::ENTRY_MISSING]);
         if !found.named && survey.linked().is_some() && findings.iter().any(can_be_supplied) {
             // A supplier that cannot be read has a finding of its own.
             findings = self.check_with(&survey, &whole.suppliers(&survey).unwrap_or_default())?;
         }
-        findings.extend(self.input_findings.lock().map(|mut once| std::mem::take(&mut *once)).unwrap_or_default());
-        let mut outcome = Outcome { findings, ..Outcome::default() };
-        let has_offload = |part: &crate::survey::Part| !part.code.is_empty() || part.wanted().next().is_some();
-        if found.named || survey.with_side_libraries().flat_map(|survey| &survey.parts).any(has_offload) {
+        findings.extend(
+            self.input_findings
+                .lock()
+                .map(|mut once| std::mem::take(&mut *once))
+                .unwrap_or_default(),
+        );
+        let mut outcome = Outcome {
+            findings,
+            ..Outcome::default()
+        };
+        let has_offload =
+            |part: &crate::survey::Part| !part.code.is_empty() || part.wanted().next().is_some();
+        if found.named
+            || survey
+                .with_side_libraries()
+                .flat_map(|survey| &survey.parts)
+                .any(has_offload)
+        {
             let patterns = &self.checks.required_targets;
-            outcome.findings.extend(patterns.iter().flat_map(|pattern| targets::check(&survey, pattern)));
+            outcome.findings.extend(
+                patterns
+                    .iter()
+                    .flat_map(|pattern| targets::check(&survey, pattern)),
+            );
             outcome.was_held_to_targets = true;
         }
         for survey in survey.with_side_libraries() {
             let answers = self.gate.check(&survey.inventory).or_else(|fault| {
                 let unknown = codes::GPU_UNKNOWN.says(codes::of_fault(&fault)?.message);
                 Ok::<_, fatbundle_format::Error>(
-                    self.gate.gpus.iter().map(|gpu| (gpu, vec![unknown.clone()])).collect(),
+                    self.gate
+                        .gpus
+                        .iter()
+                        .map(|gpu| (gpu, vec![unknown.clone()]))
+                        .collect(),
                 )
             })?;
             for (gpu, findings) in answers {
@@ -188,7 +299,10 @@ impl<'a> Verifier<'a> {
                 outcome.findings.extend(findings);
             }
         }
-        outcome.findings.iter_mut().for_each(|finding| _ = finding.input.get_or_insert_with(|| survey.path().into()));
+        outcome
+            .findings
+            .iter_mut()
+            .for_each(|finding| _ = finding.input.get_or_insert_with(|| survey.path().into()));
         Ok(outcome)
     }
 
@@ -198,7 +312,11 @@ impl<'a> Verifier<'a> {
     }
 
     fn check_with(&self, survey: &Survey, suppliers: &[Survey]) -> Result<Vec<Finding>> {
-        let mut findings = survey.with_side_libraries().map(integrity::check).collect::<Result<Vec<_>>>()?.concat();
+        let mut findings = survey
+            .with_side_libraries()
+            .map(integrity::check)
+            .collect::<Result<Vec<_>>>()?
+            .concat();
         findings.extend(integrity::no_binary(survey));
         if let Some(manifest) = &self.manifest {
             findings.extend(integrity::compare_digests(survey, manifest)?);
@@ -217,10 +335,17 @@ impl<'a> Verifier<'a> {
             None => against::check_library(survey, &self.against),
         };
         findings.extend(explained.clone());
-        let scope = Scope { explained: &explained, ..scope };
+        let scope = Scope {
+            explained: &explained,
+            ..scope
+        };
         findings.extend(program::emptied_modules(survey));
         for runtime in RUNTIMES {
-            findings.extend(runtime.check_file(&scope).or_else(|fault| codes::of_fault(&fault).map(|one| vec![one]))?);
+            findings.extend(
+                runtime
+                    .check_file(&scope)
+                    .or_else(|fault| codes::of_fault(&fault).map(|one| vec![one]))?,
+            );
         }
         match survey.linked() {
             Some(part) => findings.extend(program::entries(&scope, part)),

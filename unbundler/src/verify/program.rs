@@ -15,14 +15,23 @@ use crate::{Finding, Severity};
 
 pub(super) fn entries(scope: &Scope, part: &Part) -> Option<Finding> {
     let ready = || scope.code().filter(|code| code.ready);
-    let explained = scope.explained.iter().filter(|finding| finding.severity == Severity::Error);
+    let explained = scope
+        .explained
+        .iter()
+        .filter(|finding| finding.severity == Severity::Error);
     let mut accounted: HashSet<&Name> = explained.flat_map(|finding| &finding.symbols).collect();
     if !part.host.entries.is_empty() {
         accounted.extend(ready().flat_map(|code| code.offered().into_iter().chain(code.exports())));
     }
-    let missing: BTreeSet<&Name> = part.host.entries.iter().filter(|name| !accounted.contains(name)).collect();
+    let missing: BTreeSet<&Name> = part
+        .host
+        .entries
+        .iter()
+        .filter(|name| !accounted.contains(name))
+        .collect();
     let others = || ready().filter(|code| !code.is(Model::Sycl));
-    let registers = |name: &Name| *name == "__tgt_register_lib" || name.ends_with(b"RegisterFatBinary");
+    let registers =
+        |name: &Name| *name == "__tgt_register_lib" || name.ends_with(b"RegisterFatBinary");
     let registers_elsewhere = others().next().is_none() && part.host.imports.iter().any(registers);
     let finding = if missing.is_empty() {
         return None;
@@ -37,7 +46,9 @@ pub(super) fn entries(scope: &Scope, part: &Part) -> Option<Finding> {
             missing.len(),
             count(part.host.entries.len(), "offload entry point"),
         );
-        codes::ENTRY_MISSING.says(message).fix("fatbundle repair LIBRARY.a -o LIBRARY.a, and link again")
+        codes::ENTRY_MISSING
+            .says(message)
+            .fix("fatbundle repair LIBRARY.a -o LIBRARY.a, and link again")
     };
     Some(finding.symbols(missing))
 }
@@ -45,17 +56,31 @@ pub(super) fn entries(scope: &Scope, part: &Part) -> Option<Finding> {
 pub(super) fn emptied_modules(survey: &Survey) -> Vec<Finding> {
     let is_module = |container: &&Container| container.loaded && !container.hidden;
     let is_emptied = |container: &&Container| container.device_images().next().is_none();
-    let mut modules = survey.parts.iter().flat_map(|part| &part.node.containers).filter(is_module);
+    let mut modules = survey
+        .parts
+        .iter()
+        .flat_map(|part| &part.node.containers)
+        .filter(is_module);
     // `thin --for` and `nvprune` leave nothing of a module that is only for other GPUs.
-    let may_be_pruned =
-        (survey.is_archive() || survey.linked().is_some()) && modules.any(|module| !is_emptied(&module));
+    let may_be_pruned = (survey.is_archive() || survey.linked().is_some())
+        && modules.any(|module| !is_emptied(&module));
     let finding = |part: &Part| {
-        let dangling = part.host.wrappers.iter().filter(|wrapper| wrapper.points_at == Pointee::Nothing).count();
-        let emptied = part.modules.iter().filter(|module| !cuda::is_left_to_the_driver(part, module));
+        let dangling = part
+            .host
+            .wrappers
+            .iter()
+            .filter(|wrapper| wrapper.points_at == Pointee::Nothing)
+            .count();
+        let emptied = part
+            .modules
+            .iter()
+            .filter(|module| !cuda::is_left_to_the_driver(part, module));
         let emptied = emptied.flat_map(|module| &part.node.containers[module.containers.clone()]);
         let number = dangling + emptied.filter(is_module).filter(is_emptied).count();
-        let message =
-            format!("the host code registers {} whose device code was removed", count(number, "HIP or CUDA module"));
+        let message = format!(
+            "the host code registers {} whose device code was removed",
+            count(number, "HIP or CUDA module")
+        );
         let finding = codes::DEVICE_CODE_REMOVED.says(message).at(part.location());
         (number > 0 && part.faults.is_empty()).then(|| match may_be_pruned && dangling == 0 {
             true => finding.rated(Severity::Warning).fix(

@@ -13,7 +13,10 @@ pub struct Run {
 
 impl Run {
     pub fn new(command: impl Into<String>, check: impl Into<String>) -> Self {
-        Self { command: command.into(), check: check.into() }
+        Self {
+            command: command.into(),
+            check: check.into(),
+        }
     }
 }
 

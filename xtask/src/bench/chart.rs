@@ -24,7 +24,10 @@ pub fn draw(bars: &[Bar]) -> Result<String, std::fmt::Error> {
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="800" height="{}" font-family="sans-serif" font-size="13">"#,
         bottom + 30
     );
-    writeln!(svg, "\n<rect width=\"100%\" height=\"100%\" fill=\"white\"/>")?;
+    writeln!(
+        svg,
+        "\n<rect width=\"100%\" height=\"100%\" fill=\"white\"/>"
+    )?;
     writeln!(
         svg,
         r#"<text x="10" y="22" font-weight="bold">Times faster than the fastest peer; the black mark is the aim</text>"#
@@ -38,11 +41,34 @@ pub fn draw(bars: &[Bar]) -> Result<String, std::fmt::Error> {
         )?;
     }
     for (row, Bar { label, ratio, aim }) in bars.iter().enumerate() {
-        let (y, end, colour) = (40 + ROW * row, position(*ratio), if ratio >= aim { "#4c9be8" } else { "#e8964c" });
-        writeln!(svg, r#"<text x="{}" y="{}" text-anchor="end">{label}</text>"#, LEFT - 8.0, y + 13)?;
-        writeln!(svg, r#"<rect x="{LEFT}" y="{y}" width="{:.0}" height="17" fill="{colour}"/>"#, end - LEFT)?;
-        writeln!(svg, r#"<path d="M{:.0} {y}v17" stroke="black" stroke-width="2"/>"#, position(*aim))?;
-        writeln!(svg, r#"<text x="{:.0}" y="{}">{}</text>"#, end.max(position(*aim)) + 6.0, y + 13, times(*ratio))?;
+        let (y, end, colour) = (
+            40 + ROW * row,
+            position(*ratio),
+            if ratio >= aim { "#4c9be8" } else { "#e8964c" },
+        );
+        writeln!(
+            svg,
+            r#"<text x="{}" y="{}" text-anchor="end">{label}</text>"#,
+            LEFT - 8.0,
+            y + 13
+        )?;
+        writeln!(
+            svg,
+            r#"<rect x="{LEFT}" y="{y}" width="{:.0}" height="17" fill="{colour}"/>"#,
+            end - LEFT
+        )?;
+        writeln!(
+            svg,
+            r#"<path d="M{:.0} {y}v17" stroke="black" stroke-width="2"/>"#,
+            position(*aim)
+        )?;
+        writeln!(
+            svg,
+            r#"<text x="{:.0}" y="{}">{}</text>"#,
+            end.max(position(*aim)) + 6.0,
+            y + 13,
+            times(*ratio)
+        )?;
     }
     Ok(svg + "</svg>\n")
 }

@@ -32,11 +32,24 @@ impl<'a> Contender<'a> {
         folder.write("words.sh", format!("printf '%s\\0' {}", run.command))?;
         let words = String::from_utf8(folder.shell(". ./words.sh").output()?.stdout)?;
         let words = Vec::from_iter(words.split_terminator('\0').map(String::from));
-        let first = time(folder, &[&["time", "--format=%M", "--output=peak"].map(String::from)[..], &words].concat())?;
-        let sizes = fs::read_dir(folder.path().join("out"))?.map(|entry| Ok(entry?.metadata()?.len()));
+        let first = time(
+            folder,
+            &[
+                &["time", "--format=%M", "--output=peak"].map(String::from)[..],
+                &words,
+            ]
+            .concat(),
+        )?;
+        let sizes =
+            fs::read_dir(folder.path().join("out"))?.map(|entry| Ok(entry?.metadata()?.len()));
         let output_bytes = sizes.sum::<Result<u64>>()?;
-        folder.run(&run.check).with_context(|| format!("the output of {} is wrong", words[0]))?;
-        let peak_mib = String::from_utf8(folder.read("peak")?)?.trim().parse::<f64>()? / 1024.0;
+        folder
+            .run(&run.check)
+            .with_context(|| format!("the output of {} is wrong", words[0]))?;
+        let peak_mib = String::from_utf8(folder.read("peak")?)?
+            .trim()
+            .parse::<f64>()?
+            / 1024.0;
         Ok(Self {
             folder,
             words,
@@ -48,7 +61,11 @@ impl<'a> Contender<'a> {
     }
 
     pub fn is_far_behind(&self, other: &Self) -> bool {
-        self.first > other.first.mul_f64(FAR_BEHIND.0).max(other.first + FAR_BEHIND.1)
+        self.first
+            > other
+                .first
+                .mul_f64(FAR_BEHIND.0)
+                .max(other.first + FAR_BEHIND.1)
     }
 
     fn fewest_runs(&self) -> usize {
@@ -63,7 +80,11 @@ impl<'a> Contender<'a> {
     pub fn milliseconds(&self) -> f64 {
         let mut times = self.times.clone();
         times.sort();
-        times.get(times.len() / 2).unwrap_or(&self.first).as_secs_f64() * 1000.0
+        times
+            .get(times.len() / 2)
+            .unwrap_or(&self.first)
+            .as_secs_f64()
+            * 1000.0
     }
 }
 
@@ -72,13 +93,20 @@ fn time(folder: &Folder, words: &[String]) -> Result<Duration> {
     fs::remove_dir_all(&out).unwrap_or_default();
     fs::create_dir(&out)?;
     let mut command = Command::new(words.first().context("an empty command")?);
-    command.args(&words[1..]).current_dir(folder.path()).stdout(File::create(folder.path().join("stdout"))?);
+    command
+        .args(&words[1..])
+        .current_dir(folder.path())
+        .stdout(File::create(folder.path().join("stdout"))?);
     // Cargo sets this, and the loader would search its folders for every library of every program.
     command.env_remove("LD_LIBRARY_PATH");
     let start = Instant::now();
     let status = command.status()?;
     let elapsed = start.elapsed();
-    ensure!(status.success(), "`{}` ended with {status}", words[..words.len().min(10)].join(" "));
+    ensure!(
+        status.success(),
+        "`{}` ended with {status}",
+        words[..words.len().min(10)].join(" ")
+    );
     Ok(elapsed)
 }
 
@@ -88,8 +116,13 @@ pub fn race(mut contenders: Vec<&mut Contender>) -> Result<()> {
         if start.elapsed() > TIME_FOR_ROUNDS {
             contenders.retain(|contender| contender.times.len() < contender.fewest_runs());
         }
-        for contender in contenders.iter_mut().filter(|contender| contender.fewest_runs() > 1) {
-            contender.times.push(time(contender.folder, &contender.words)?);
+        for contender in contenders
+            .iter_mut()
+            .filter(|contender| contender.fewest_runs() > 1)
+        {
+            contender
+                .times
+                .push(time(contender.folder, &contender.words)?);
         }
     }
     Ok(())

@@ -5,9 +5,20 @@ use super::workloads::{MEMBER_TARGET, Workload, target};
 
 const MIB: usize = 1 << 20;
 
-fn bundler(name: &'static str, workload: Workload, arguments: &str, floor: &str, check: &str, aim: f64) -> Case {
+fn bundler(
+    name: &'static str,
+    workload: Workload,
+    arguments: &str,
+    floor: &str,
+    check: &str,
+    aim: f64,
+) -> Case {
     let run = |start: &str| Run::new(format!("{start}clang-offload-bundler {arguments}"), check);
-    let peers = [("LLVM 22", "$LLVM/bin/"), ("LLVM 19", "$LLVM19/bin/"), ("Intel", "$INTEL/")];
+    let peers = [
+        ("LLVM 22", "$LLVM/bin/"),
+        ("LLVM 19", "$LLVM19/bin/"),
+        ("Intel", "$INTEL/"),
+    ];
     Case {
         name,
         workload,
@@ -15,24 +26,44 @@ fn bundler(name: &'static str, workload: Workload, arguments: &str, floor: &str,
         peers: peers.map(|(peer, folder)| (peer, run(folder))).into(),
         floor: Some(floor.into()),
         aim,
-        most_mib: Some(if name.starts_with("compressed") { 256 } else { 64 }),
+        most_mib: Some(if name.starts_with("compressed") {
+            256
+        } else {
+            64
+        }),
     }
 }
 
 fn images(count: usize, size: usize) -> Vec<Case> {
     let workload = Workload::Images(count, size);
-    let case =
-        |name, arguments: &str, floor: &str, check: &str, aim| bundler(name, workload, arguments, floor, check, aim);
-    let all = String::from_iter((0..count).map(|number| format!(" -targets={} -output=out/d{number}", target(number))));
+    let case = |name, arguments: &str, floor: &str, check: &str, aim| {
+        bundler(name, workload, arguments, floor, check, aim)
+    };
+    let all = String::from_iter(
+        (0..count).map(|number| format!(" -targets={} -output=out/d{number}", target(number))),
+    );
     let (last, last_file) = (target(count - 1), format!("d{}", count - 1));
-    let holds_last =
-        &format!("$FATBUNDLE extract out/fat --target {last} -o out/back > /dev/null; cmp out/back/[0-9]* {last_file}");
+    let holds_last = &format!(
+        "$FATBUNDLE extract out/fat --target {last} -o out/back > /dev/null; cmp out/back/[0-9]* {last_file}"
+    );
     let lists_all = &format!("[ $(grep -c gfx stdout) = {count} ]");
     let all_equal = "cmp <(cd out; cksum d[0-9]*) <(cksum d[0-9]*)";
     let cat = "sh -c 'cat d[0-9]* > out/all'";
     vec![
-        case("bundle into an object", "-type=o @images.rsp -output=out/fat", cat, holds_last, 6.0),
-        case("list", "-type=o -list -input=fat.o", "true", lists_all, 100.0),
+        case(
+            "bundle into an object",
+            "-type=o @images.rsp -output=out/fat",
+            cat,
+            holds_last,
+            6.0,
+        ),
+        case(
+            "list",
+            "-type=o -list -input=fat.o",
+            "true",
+            lists_all,
+            100.0,
+        ),
         case(
             "unbundle one",
             &format!("-type=o -unbundle -input=fat.o -targets={last} -output=out/one"),
@@ -40,7 +71,13 @@ fn images(count: usize, size: usize) -> Vec<Case> {
             &format!("cmp out/one {last_file}"),
             15.0,
         ),
-        case("unbundle all", &format!("-type=o -unbundle -input=fat.o{all}"), cat, all_equal, 3.0),
+        case(
+            "unbundle all",
+            &format!("-type=o -unbundle -input=fat.o{all}"),
+            cat,
+            all_equal,
+            3.0,
+        ),
         case(
             "compressed: bundle",
             "-type=bc -compress @images.rsp -output=out/fat",
@@ -48,7 +85,13 @@ fn images(count: usize, size: usize) -> Vec<Case> {
             holds_last,
             2.5,
         ),
-        case("compressed: list", "-type=bc -list -input=packed", "true", lists_all, 100.0),
+        case(
+            "compressed: list",
+            "-type=bc -list -input=packed",
+            "true",
+            lists_all,
+            100.0,
+        ),
         case(
             "compressed: unbundle all",
             &format!("-type=bc -unbundle -input=packed{all}"),
@@ -61,13 +104,19 @@ fn images(count: usize, size: usize) -> Vec<Case> {
 
 fn library(count: usize) -> Vec<Case> {
     let workload = Workload::Library(count);
-    let one_target = format!("-type=a -unbundle -input=lib.a -targets={MEMBER_TARGET} -output=out/one.a");
+    let one_target =
+        format!("-type=a -unbundle -input=lib.a -targets={MEMBER_TARGET} -output=out/one.a");
     let floor = format!("dd if=lib.a of=out/one.a bs=17000 count={count} status=none");
     let check = format!(
         "[ $(llvm-ar-22 t out/one.a | wc -l) = {count} ]
         [ $(llvm-nm-22 --print-armap out/one.a | grep -c ' in ') = {count} ]"
     );
-    let run = |start: &str| Run::new(format!("{start} out/lib.a @members.rsp"), "cmp out/lib.a lib.a");
+    let run = |start: &str| {
+        Run::new(
+            format!("{start} out/lib.a @members.rsp"),
+            "cmp out/lib.a lib.a",
+        )
+    };
     let archive = Case {
         name: "ar rcs",
         workload,
@@ -81,14 +130,28 @@ fn library(count: usize) -> Vec<Case> {
         aim: 1.3,
         most_mib: Some(64),
     };
-    vec![bundler("one target's archive", workload, &one_target, &floor, &check, 2.5), archive]
+    vec![
+        bundler(
+            "one target's archive",
+            workload,
+            &one_target,
+            &floor,
+            &check,
+            2.5,
+        ),
+        archive,
+    ]
 }
 
 pub fn cases() -> Vec<(&'static str, Vec<Case>)> {
     let mut small = images(2, 16 << 10);
     small.truncate(2);
     (small[0].aim, small[1].aim) = (2.5, 2.0);
-    vec![("small", small), ("large", images(8, 32 * MIB)), ("library", library(2000))]
+    vec![
+        ("small", small),
+        ("large", images(8, 32 * MIB)),
+        ("library", library(2000)),
+    ]
 }
 
 pub fn growths() -> Vec<(&'static str, Vec<Growth>)> {
@@ -106,7 +169,13 @@ pub fn growths() -> Vec<(&'static str, Vec<Growth>)> {
     };
     vec![
         ("members", pairs(library(2000), library(20_000), false)),
-        ("images", pairs(images(200, 16 << 10), images(2000, 16 << 10), false)),
-        ("payload", pairs(images(8, 32 * MIB), images(8, 320 * MIB), true)),
+        (
+            "images",
+            pairs(images(200, 16 << 10), images(2000, 16 << 10), false),
+        ),
+        (
+            "payload",
+            pairs(images(8, 32 * MIB), images(8, 320 * MIB), true),
+        ),
     ]
 }

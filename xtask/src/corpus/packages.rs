@@ -25,7 +25,12 @@ pub struct Package {
 }
 
 const fn package(name: &'static str, source: Source, pin: &'static str, is_small: bool) -> Package {
-    Package { name, source, pin, is_small }
+    Package {
+        name,
+        source,
+        pin,
+        is_small,
+    }
 }
 
 const fn wheel(platform: &'static str) -> Source {
@@ -33,21 +38,86 @@ const fn wheel(platform: &'static str) -> Source {
 }
 
 pub const PACKAGES: &[Package] = &[
-    package("curand", wheel("manylinux_2_27_x86_64"), "nvidia-curand==10.4.0.35", true),
-    package("curand-windows", wheel("win_amd64"), "nvidia-curand==10.4.0.35", true),
-    package("curand-aarch64", wheel("manylinux_2_27_aarch64"), "nvidia-curand==10.4.0.35", true),
+    package(
+        "curand",
+        wheel("manylinux_2_27_x86_64"),
+        "nvidia-curand==10.4.0.35",
+        true,
+    ),
+    package(
+        "curand-windows",
+        wheel("win_amd64"),
+        "nvidia-curand==10.4.0.35",
+        true,
+    ),
+    package(
+        "curand-aarch64",
+        wheel("manylinux_2_27_aarch64"),
+        "nvidia-curand==10.4.0.35",
+        true,
+    ),
     package("rocrand", Source::Debian, "librocrand1=5.3.3-4", true),
-    package("faiss", Source::Wheel("manylinux2014_x86_64", "3.10"), "faiss-gpu==1.7.2", true),
-    package("cusolver", wheel("manylinux_2_27_x86_64"), "nvidia-cusolver==12.0.4.66", false),
-    package("nccl", wheel("manylinux_2_18_x86_64"), "nvidia-nccl-cu13==2.28.9", false),
-    package("cufft", wheel("manylinux2014_x86_64"), "nvidia-cufft==12.0.0.61", false),
-    package("cupy", wheel("manylinux2014_x86_64"), "cupy-cuda13x==13.6.0", false),
-    package("torch", wheel("manylinux_2_28_x86_64"), "torch==2.11.0", false),
-    package("dpnp", wheel("manylinux_2_28_x86_64"), "dpnp==0.20.0", false),
+    package(
+        "faiss",
+        Source::Wheel("manylinux2014_x86_64", "3.10"),
+        "faiss-gpu==1.7.2",
+        true,
+    ),
+    package(
+        "cusolver",
+        wheel("manylinux_2_27_x86_64"),
+        "nvidia-cusolver==12.0.4.66",
+        false,
+    ),
+    package(
+        "nccl",
+        wheel("manylinux_2_18_x86_64"),
+        "nvidia-nccl-cu13==2.28.9",
+        false,
+    ),
+    package(
+        "cufft",
+        wheel("manylinux2014_x86_64"),
+        "nvidia-cufft==12.0.0.61",
+        false,
+    ),
+    package(
+        "cupy",
+        wheel("manylinux2014_x86_64"),
+        "cupy-cuda13x==13.6.0",
+        false,
+    ),
+    package(
+        "torch",
+        wheel("manylinux_2_28_x86_64"),
+        "torch==2.11.0",
+        false,
+    ),
+    package(
+        "dpnp",
+        wheel("manylinux_2_28_x86_64"),
+        "dpnp==0.20.0",
+        false,
+    ),
     package("dpnp-windows", wheel("win_amd64"), "dpnp==0.20.0", false),
-    package("mkl-dft", wheel("manylinux_2_28_x86_64"), "onemkl-sycl-dft==2026.2.0", false),
-    package("rocsparse", Source::Debian, "librocsparse0=5.3.0+dfsg-2", false),
-    package("curand-static", Source::Conda, "libcurand-static=10.4.1.81", false),
+    package(
+        "mkl-dft",
+        wheel("manylinux_2_28_x86_64"),
+        "onemkl-sycl-dft==2026.2.0",
+        false,
+    ),
+    package(
+        "rocsparse",
+        Source::Debian,
+        "librocsparse0=5.3.0+dfsg-2",
+        false,
+    ),
+    package(
+        "curand-static",
+        Source::Conda,
+        "libcurand-static=10.4.1.81",
+        false,
+    ),
 ];
 
 impl Package {
@@ -68,7 +138,14 @@ impl Package {
             command.args(words).current_dir(folder);
             command
         };
-        let file = || Ok::<_, anyhow::Error>(fs::read_dir(folder)?.next().context("nothing was downloaded")??.path());
+        let file = || {
+            Ok::<_, anyhow::Error>(
+                fs::read_dir(folder)?
+                    .next()
+                    .context("nothing was downloaded")??
+                    .path(),
+            )
+        };
         match self.source {
             Source::Wheel(platform, python) => {
                 let mut pip = in_folder("python3 -m pip download -q --no-deps --only-binary=:all:");
@@ -81,9 +158,14 @@ impl Package {
             }
             Source::Conda => {
                 let cache = tempfile::tempdir()?;
-                let mut micromamba = in_folder("micromamba create -q -y --no-deps -c conda-forge -p ./unpacked");
-                run(micromamba.arg(self.pin).env("CONDA_PKGS_DIRS", cache.path()))?;
-                run(in_folder("find").arg(cache.path()).args("-name *.conda -exec mv {} . ;".split(' ')))
+                let mut micromamba =
+                    in_folder("micromamba create -q -y --no-deps -c conda-forge -p ./unpacked");
+                run(micromamba
+                    .arg(self.pin)
+                    .env("CONDA_PKGS_DIRS", cache.path()))?;
+                run(in_folder("find")
+                    .arg(cache.path())
+                    .args("-name *.conda -exec mv {} . ;".split(' ')))
             }
         }
     }

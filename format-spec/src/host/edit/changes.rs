@@ -75,41 +75,64 @@ pub struct NewSymbol {
 
 impl Edit {
     pub fn is_empty(&self) -> bool {
-        let sections = self.remove.len() + self.replace.len() + self.add.len() + self.rename_sections.len();
-        sections + self.retain.len() + self.make_plain.len() + self.symbols.len() + self.rename_symbols.len() == 0
+        let sections =
+            self.remove.len() + self.replace.len() + self.add.len() + self.rename_sections.len();
+        sections
+            + self.retain.len()
+            + self.make_plain.len()
+            + self.symbols.len()
+            + self.rename_symbols.len()
+            == 0
     }
 
     /// The new names of the object's symbols, by their indexes.
     pub(super) fn renamed(&self, object: &Object) -> Result<BTreeMap<usize, Name>> {
-        let symbols = if self.rename_symbols.is_empty() { Vec::new() } else { object.symbols()? };
-        let globals = symbols.iter().enumerate().filter(|(_, symbol)| symbol.global);
+        let symbols = if self.rename_symbols.is_empty() {
+            Vec::new()
+        } else {
+            object.symbols()?
+        };
+        let globals = symbols
+            .iter()
+            .enumerate()
+            .filter(|(_, symbol)| symbol.global);
         Ok(globals
-            .filter_map(|(index, symbol)| Some((index, self.rename_symbols.get(&symbol.name)?.clone())))
+            .filter_map(|(index, symbol)| {
+                Some((index, self.rename_symbols.get(&symbol.name)?.clone()))
+            })
             .collect())
     }
 
     /// The indexes that the added undefined symbols get, behind `count` old ones.
     pub(super) fn references(&self, count: usize) -> Vec<u32> {
         let added = (count as u32..).zip(&self.symbols);
-        added.filter(|(_, symbol)| symbol.section.is_none()).map(|(index, _)| index).collect()
+        added
+            .filter(|(_, symbol)| symbol.section.is_none())
+            .map(|(index, _)| index)
+            .collect()
     }
 
     /// The new index of each section, the added ones included; 0 for a removed one.
     pub(super) fn renumbering(&self, count: usize) -> Vec<usize> {
         let mut numbers = vec![0; count + self.add.len()];
         let kept = (1..numbers.len()).filter(|index| !self.remove.contains(index));
-        kept.zip(1..).for_each(|(index, number)| numbers[index] = number);
+        kept.zip(1..)
+            .for_each(|(index, number)| numbers[index] = number);
         numbers
     }
 }
 
 pub(super) fn still_referenced(object: &Object, section: usize) -> Error {
     let place = format!("a place in section {}", object.sections[section].name);
-    Error::refused(format!("the host code refers to {place} that this change would remove or cannot follow"))
-        .hint("build the object again with the images that you want")
+    Error::refused(format!(
+        "the host code refers to {place} that this change would remove or cannot follow"
+    ))
+    .hint("build the object again with the images that you want")
 }
 
 pub(super) fn too_large(format: &str) -> Error {
-    Error::unsupported(format!("the result would pass 4 GiB, which {format} cannot describe"))
-        .hint("use a 64-bit ELF host or a stand-alone container")
+    Error::unsupported(format!(
+        "the result would pass 4 GiB, which {format} cannot describe"
+    ))
+    .hint("use a 64-bit ELF host or a stand-alone container")
 }

@@ -24,9 +24,16 @@ struct SectionParts {
 }
 
 pub(super) fn apply(object: &Object, header: &Header, edit: Edit) -> Result<Region> {
-    let mut strings = if header.strings.is_empty() { vec![0; 4] } else { header.strings.read_all()? };
+    let mut strings = if header.strings.is_empty() {
+        vec![0; 4]
+    } else {
+        header.strings.read_all()?
+    };
     let mut sections = Vec::new();
-    for (index, raw) in (1..).zip(&header.sections).filter(|(index, _)| !edit.remove.contains(index)) {
+    for (index, raw) in (1..)
+        .zip(&header.sections)
+        .filter(|(index, _)| !edit.remove.contains(index))
+    {
         let lines = u64::from(raw.number_of_linenumbers.get(LE)) * LINE_NUMBER_SIZE;
         let line_numbers = object.data.skip(raw.pointer_to_linenumbers.get(LE).into());
         let mut parts = SectionParts {
@@ -37,11 +44,18 @@ pub(super) fn apply(object: &Object, header: &Header, edit: Edit) -> Result<Regi
         };
         if let Some(replacement) = edit.replace.get(&index) {
             // Addends hide in the code, where they cannot be followed.
-            if replacement.moves.as_ref().is_some_and(|moves| moves.shifts_anything()) {
+            if replacement
+                .moves
+                .as_ref()
+                .is_some_and(|moves| moves.shifts_anything())
+            {
                 return Err(still_referenced(object, index));
             }
             parts.data = replacement.data.clone();
-            parts.header.size_of_raw_data.set(LE, parts.data.len() as u32);
+            parts
+                .header
+                .size_of_raw_data
+                .set(LE, parts.data.len() as u32);
         }
         sections.push(parts);
     }
@@ -54,15 +68,35 @@ pub(super) fn apply(object: &Object, header: &Header, edit: Edit) -> Result<Regi
             Role::Constant => 0x4050_0040,
             Role::Variable => 0xc050_0040,
         };
-        let mut header = ImageSectionHeader { name: section_name(&new.name, &mut strings), ..Default::default() };
+        let mut header = ImageSectionHeader {
+            name: section_name(&new.name, &mut strings),
+            ..Default::default()
+        };
         header.size_of_raw_data.set(LE, new.data.len() as u32);
-        header.characteristics.set(LE, pe::SectionFlags(characteristics));
-        sections.push(SectionParts { header, data: new.data.clone(), ..Default::default() });
+        header
+            .characteristics
+            .set(LE, pe::SectionFlags(characteristics));
+        sections.push(SectionParts {
+            header,
+            data: new.data.clone(),
+            ..Default::default()
+        });
     }
-    let record_size = if header.big { pe::IMAGE_SIZEOF_SYMBOL_EX } else { pe::IMAGE_SIZEOF_SYMBOL };
-    sections.extend(references(&edit.references(header.symbols.len() as usize / record_size), header.machine));
+    let record_size = if header.big {
+        pe::IMAGE_SIZEOF_SYMBOL_EX
+    } else {
+        pe::IMAGE_SIZEOF_SYMBOL
+    };
+    sections.extend(references(
+        &edit.references(header.symbols.len() as usize / record_size),
+        header.machine,
+    ));
     let big = header.big || sections.len() > pe::IMAGE_SYM_SECTION_MAX.into();
-    let symbol_table = if header.big { symbol_table::<ImageSymbolEx> } else { symbol_table::<ImageSymbol> };
+    let symbol_table = if header.big {
+        symbol_table::<ImageSymbolEx>
+    } else {
+        symbol_table::<ImageSymbol>
+    };
     let symbols = symbol_table(header, &edit, &edit.renamed(object)?, big, &mut strings)?;
     lay_out(header, big, sections, &symbols, &strings)
 }
@@ -81,7 +115,9 @@ fn references(symbols: &[u32], machine: pe::Machine) -> Option<SectionParts> {
         symbol_table_index: symbol.into(),
         typ: typ.into(),
     };
-    let relocations = bytes_of_slice(&Vec::from_iter((0..).zip(symbols).map(relocation))).to_vec().into();
+    let relocations = bytes_of_slice(&Vec::from_iter((0..).zip(symbols).map(relocation)))
+        .to_vec()
+        .into();
     let header = ImageSectionHeader {
         name: coff::short_name(ANCHOR_SECTION),
         size_of_raw_data: (4 * u32::from(count)).into(),
@@ -89,7 +125,12 @@ fn references(symbols: &[u32], machine: pe::Machine) -> Option<SectionParts> {
         characteristics: pe::SectionFlags(0x4030_0040).into(),
         ..Default::default()
     };
-    Some(SectionParts { header, data: vec![0; 4 * symbols.len()].into(), relocations, ..Default::default() })
+    Some(SectionParts {
+        header,
+        data: vec![0; 4 * symbols.len()].into(),
+        relocations,
+        ..Default::default()
+    })
 }
 
 fn refuse_dangling_references(object: &Object, edit: &Edit, kept: &[SectionParts]) -> Result<()> {
@@ -97,14 +138,22 @@ fn refuse_dangling_references(object: &Object, edit: &Edit, kept: &[SectionParts
         return Ok(());
     }
     let symbols = object.symbols()?;
-    let removed = |index: usize| symbols.get(index)?.section.filter(|section| edit.remove.contains(section));
+    let removed = |index: usize| {
+        symbols
+            .get(index)?
+            .section
+            .filter(|section| edit.remove.contains(section))
+    };
     if (0..symbols.len()).all(|index| removed(index).is_none()) {
         return Ok(());
     }
-    let mut referenced = (0..symbols.len()).filter(|&index| symbols[index].global).find_map(removed);
+    let mut referenced = (0..symbols.len())
+        .filter(|&index| symbols[index].global)
+        .find_map(removed);
     for section in kept {
         let table = section.relocations.read_all()?;
-        let mut targets = coff::effective(&table).map(|entry| entry.symbol_table_index.get(LE) as usize);
+        let mut targets =
+            coff::effective(&table).map(|entry| entry.symbol_table_index.get(LE) as usize);
         referenced = referenced.or_else(|| targets.find_map(removed));
     }
     referenced.map_or(Ok(()), |section| Err(still_referenced(object, section)))
@@ -117,8 +166,18 @@ fn section_name(name: &[u8], strings: &mut Vec<u8>) -> [u8; 8] {
         return coff::short_name(name);
     }
     let offset = strings.c_string(name);
-    let digit = |place: usize| if place < 2 { b'/' } else { DIGITS[(offset >> (6 * (7 - place)) & 63) as usize] };
-    if offset <= 9_999_999 { coff::short_name(format!("/{offset}").as_bytes()) } else { std::array::from_fn(digit) }
+    let digit = |place: usize| {
+        if place < 2 {
+            b'/'
+        } else {
+            DIGITS[(offset >> (6 * (7 - place)) & 63) as usize]
+        }
+    };
+    if offset <= 9_999_999 {
+        coff::short_name(format!("/{offset}").as_bytes())
+    } else {
+        std::array::from_fn(digit)
+    }
 }
 
 /// Four zeros, and then the offset in the string table.
@@ -127,14 +186,33 @@ fn long_name(name: &[u8], strings: &mut Vec<u8>) -> [u8; 8] {
 }
 
 fn put_symbol(table: &mut Vec<u8>, big: bool, symbol: &impl Symbol, section: i32) {
-    let (name, value, typ) = (*symbol.raw_name(), symbol.value().into(), symbol.typ().into());
-    let (storage_class, number_of_aux_symbols) = (symbol.storage_class(), symbol.number_of_aux_symbols());
+    let (name, value, typ) = (
+        *symbol.raw_name(),
+        symbol.value().into(),
+        symbol.typ().into(),
+    );
+    let (storage_class, number_of_aux_symbols) =
+        (symbol.storage_class(), symbol.number_of_aux_symbols());
     if big {
         let section_number = pe::SymbolSection(section).into();
-        table.raw(bytes_of(&ImageSymbolEx { name, value, section_number, typ, storage_class, number_of_aux_symbols }));
+        table.raw(bytes_of(&ImageSymbolEx {
+            name,
+            value,
+            section_number,
+            typ,
+            storage_class,
+            number_of_aux_symbols,
+        }));
     } else {
         let section_number = (section as u16).into();
-        table.raw(bytes_of(&ImageSymbol { name, value, section_number, typ, storage_class, number_of_aux_symbols }));
+        table.raw(bytes_of(&ImageSymbol {
+            name,
+            value,
+            section_number,
+            typ,
+            storage_class,
+            number_of_aux_symbols,
+        }));
     }
 }
 
@@ -146,25 +224,51 @@ fn symbol_table<S: Symbol>(
     strings: &mut Vec<u8>,
 ) -> Result<Vec<u8>> {
     let numbers = edit.renumbering(header.sections.len() + 1);
-    let new_size = if big { pe::IMAGE_SIZEOF_SYMBOL_EX } else { pe::IMAGE_SIZEOF_SYMBOL };
+    let new_size = if big {
+        pe::IMAGE_SIZEOF_SYMBOL_EX
+    } else {
+        pe::IMAGE_SIZEOF_SYMBOL
+    };
     let blank: ImageSymbolEx = padded(&[]);
-    let removed = ImageSymbolEx { name: *b"@removed", storage_class: pe::IMAGE_SYM_CLASS_STATIC, ..blank };
+    let removed = ImageSymbolEx {
+        name: *b"@removed",
+        storage_class: pe::IMAGE_SYM_CLASS_STATIC,
+        ..blank
+    };
     let old = header.symbols.read_all()?;
     let (mut table, mut rest) = (Vec::with_capacity(old.len()), records::<S>(&old));
     while let Some((symbol, following)) = rest.split_first() {
         let offset = old.len() - size_of_val(rest);
         let damaged = |cause| header.symbols.damaged(offset as u64, cause);
         let renumber = |number: usize| {
-            numbers.get(number).copied().ok_or_else(|| damaged("a symbol lies in a section that does not exist"))
+            numbers
+                .get(number)
+                .copied()
+                .ok_or_else(|| damaged("a symbol lies in a section that does not exist"))
         };
-        let (count, number) = (symbol.number_of_aux_symbols().into(), symbol.section_number().0);
-        let auxiliary = following.get(..count).ok_or_else(|| damaged("a symbol is cut short"))?;
+        let (count, number) = (
+            symbol.number_of_aux_symbols().into(),
+            symbol.section_number().0,
+        );
+        let auxiliary = following
+            .get(..count)
+            .ok_or_else(|| damaged("a symbol is cut short"))?;
         rest = &following[count..];
         if number > 0 && edit.remove.contains(&(number as usize)) {
-            (0..=count).for_each(|_| put_symbol(&mut table, big, &removed, pe::IMAGE_SYM_ABSOLUTE.0));
+            (0..=count)
+                .for_each(|_| put_symbol(&mut table, big, &removed, pe::IMAGE_SYM_ABSOLUTE.0));
             continue;
         }
-        put_symbol(&mut table, big, symbol, if number > 0 { renumber(number as usize)? as i32 } else { number });
+        put_symbol(
+            &mut table,
+            big,
+            symbol,
+            if number > 0 {
+                renumber(number as usize)? as i32
+            } else {
+                number
+            },
+        );
         let start = table.len();
         if let Some(name) = renamed.get(&(offset / size_of::<S>())) {
             table[start - new_size..][..8].copy_from_slice(&long_name(name, strings));
@@ -175,26 +279,48 @@ fn symbol_table<S: Symbol>(
             table.raw(bytes_of_slice(run)).resize(end, 0);
         }
         if number > 0 && symbol.has_aux_section() {
-            let definition: &mut pe::ImageAuxSymbolSection = &mut records_mut(&mut table[start..])[0];
+            let definition: &mut pe::ImageAuxSymbolSection =
+                &mut records_mut(&mut table[start..])[0];
             if definition.selection == pe::IMAGE_COMDAT_SELECT_ASSOCIATIVE {
-                let high = if header.big { usize::from(definition.high_number.get(LE)) } else { 0 };
+                let high = if header.big {
+                    usize::from(definition.high_number.get(LE))
+                } else {
+                    0
+                };
                 let leader = renumber(high << 16 | usize::from(definition.number.get(LE)))?;
-                (definition.high_number, definition.number) = (((leader >> 16) as u16).into(), (leader as u16).into());
+                (definition.high_number, definition.number) =
+                    (((leader >> 16) as u16).into(), (leader as u16).into());
             }
             if let Some(replacement) = edit.replace.get(&(number as usize)) {
-                (definition.length, definition.check_sum) = ((replacement.data.len() as u32).into(), 0.into());
+                (definition.length, definition.check_sum) =
+                    ((replacement.data.len() as u32).into(), 0.into());
             }
         }
     }
     for new in &edit.symbols {
         let name = long_name(&new.name, strings);
-        let symbol = ImageSymbolEx { name, storage_class: pe::IMAGE_SYM_CLASS_EXTERNAL, ..blank };
-        put_symbol(&mut table, big, &symbol, new.section.map_or(0, |section| numbers[section] as i32));
+        let symbol = ImageSymbolEx {
+            name,
+            storage_class: pe::IMAGE_SYM_CLASS_EXTERNAL,
+            ..blank
+        };
+        put_symbol(
+            &mut table,
+            big,
+            &symbol,
+            new.section.map_or(0, |section| numbers[section] as i32),
+        );
     }
     Ok(table)
 }
 
-fn file_header(old: &Header, big: bool, sections: usize, symbol_table: u32, symbols: &[u8]) -> Vec<u8> {
+fn file_header(
+    old: &Header,
+    big: bool,
+    sections: usize,
+    symbol_table: u32,
+    symbols: &[u8],
+) -> Vec<u8> {
     if big {
         let header = pe::AnonObjectHeaderBigobj {
             sig2: pe::IMPORT_OBJECT_HDR_SIG2.into(),
@@ -221,19 +347,42 @@ fn file_header(old: &Header, big: bool, sections: usize, symbol_table: u32, symb
     bytes_of(&header).to_vec()
 }
 
-fn lay_out(old: &Header, big: bool, mut sections: Vec<SectionParts>, symbols: &[u8], strings: &[u8]) -> Result<Region> {
-    let header_size = if big { size_of::<pe::AnonObjectHeaderBigobj>() } else { size_of::<pe::ImageFileHeader>() };
+fn lay_out(
+    old: &Header,
+    big: bool,
+    mut sections: Vec<SectionParts>,
+    symbols: &[u8],
+    strings: &[u8],
+) -> Result<Region> {
+    let header_size = if big {
+        size_of::<pe::AnonObjectHeaderBigobj>()
+    } else {
+        size_of::<pe::ImageFileHeader>()
+    };
     let start = header_size as u64 + sections.len() as u64 * SECTION_HEADER_SIZE;
     let mut body = Plan::default();
     let mut place = |part: &Region| {
-        let offset = if part.is_empty() { 0 } else { start + body.offset() };
+        let offset = if part.is_empty() {
+            0
+        } else {
+            start + body.offset()
+        };
         body.copy(part);
         offset as u32
     };
     for section in &mut sections {
-        section.header.pointer_to_raw_data.set(LE, place(&section.data));
-        section.header.pointer_to_relocations.set(LE, place(&section.relocations));
-        section.header.pointer_to_linenumbers.set(LE, place(&section.line_numbers));
+        section
+            .header
+            .pointer_to_raw_data
+            .set(LE, place(&section.data));
+        section
+            .header
+            .pointer_to_relocations
+            .set(LE, place(&section.relocations));
+        section
+            .header
+            .pointer_to_linenumbers
+            .set(LE, place(&section.line_numbers));
     }
     let symbol_table = start + body.offset();
     if symbol_table + (symbols.len() + strings.len()) as u64 > u32::MAX.into() {
@@ -241,7 +390,11 @@ fn lay_out(old: &Header, big: bool, mut sections: Vec<SectionParts>, symbols: &[
     }
 
     let mut head = file_header(old, big, sections.len(), symbol_table as u32, symbols);
-    head.extend(sections.iter().flat_map(|section| bytes_of(&section.header)));
+    head.extend(
+        sections
+            .iter()
+            .flat_map(|section| bytes_of(&section.header)),
+    );
     body.bytes(symbols);
     body.bytes(&(strings.len() as u32).to_le_bytes());
     body.bytes(&strings[4..]);

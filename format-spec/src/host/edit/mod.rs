@@ -12,7 +12,9 @@ use crate::{Error, Region, Result};
 impl super::elf::Header {
     /// Whether `--gc-sections` must keep the section.
     pub fn is_retained(&self, section: usize) -> bool {
-        self.sections[section].sh_flags.contains(object::elf::SHF_GNU_RETAIN)
+        self.sections[section]
+            .sh_flags
+            .contains(object::elf::SHF_GNU_RETAIN)
     }
 
     pub fn is_plain(&self, section: usize) -> bool {
@@ -26,7 +28,10 @@ impl Edit {
             return Ok(object.data.clone());
         }
         require_relocatable(object)?;
-        let stored: u64 = object.sections.iter().fold(0, |total, section| total.saturating_add(section.size));
+        let stored: u64 = object
+            .sections
+            .iter()
+            .fold(0, |total, section| total.saturating_add(section.size));
         if stored / 2 > object.data.len() {
             return Err(object.data.damaged(0, "its sections overlap"));
         }
@@ -39,9 +44,10 @@ impl Edit {
 
 pub fn require_relocatable(object: &Object) -> Result<()> {
     if object.is_linked() {
-        let cause =
-            "this is a linked file, whose code holds the addresses of its device images, so they cannot be moved";
-        return Err(Error::refused(cause).hint("change the objects or static libraries, and link again"));
+        let cause = "this is a linked file, whose code holds the addresses of its device images, so they cannot be moved";
+        return Err(
+            Error::refused(cause).hint("change the objects or static libraries, and link again")
+        );
     }
     Ok(())
 }

@@ -19,7 +19,9 @@ const OVERLAP: u64 = 512;
 const HEADER: u64 = 16;
 const LEA: u8 = 0x8d;
 /// The last opcode byte of `mov`, `movzx`, `movsx`, `cmp` and the vector loads.
-const LOADS: [u8; 15] = [0x8a, 0x8b, 0xb6, 0xb7, 0xbe, 0xbf, 0x63, 0x39, 0x3b, 0x80, 0x81, 0x83, 0x10, 0x28, 0x6f];
+const LOADS: [u8; 15] = [
+    0x8a, 0x8b, 0xb6, 0xb7, 0xbe, 0xbf, 0x63, 0x39, 0x3b, 0x80, 0x81, 0x83, 0x10, 0x28, 0x6f,
+];
 
 pub struct Search<'a> {
     /// Sorted.
@@ -36,16 +38,35 @@ impl<'a> Search<'a> {
     /// The file must be for x86-64 or AArch64.
     pub fn new(object: &Object, ranges: &'a [Range<u64>], is_fixed: bool) -> Result<Self> {
         let (is_arm, offset_table) = match &object.layout {
-            Layout::Elf(header) => (header.machine == EM_AARCH64, Dynamic::read(object, header)?.get(DT_PLTGOT)),
+            Layout::Elf(header) => (
+                header.machine == EM_AARCH64,
+                Dynamic::read(object, header)?.get(DT_PLTGOT),
+            ),
             Layout::Coff(header) => (header.machine == IMAGE_FILE_MACHINE_ARM64, None),
         };
         let mut pieces = Vec::new();
-        for (index, section) in object.sections.iter().enumerate().filter(|(_, section)| section.executable) {
+        for (index, section) in object
+            .sections
+            .iter()
+            .enumerate()
+            .filter(|(_, section)| section.executable)
+        {
             let data = object.section_data(index);
-            let piece = |start| (section.address.wrapping_add(start), data.skip(start).take(PIECE + OVERLAP));
+            let piece = |start| {
+                (
+                    section.address.wrapping_add(start),
+                    data.skip(start).take(PIECE + OVERLAP),
+                )
+            };
             pieces.extend((0..data.len()).step_by(PIECE as usize).map(piece));
         }
-        Ok(Self { ranges, is_arm, is_fixed, offset_table: offset_table.unwrap_or(0), pieces })
+        Ok(Self {
+            ranges,
+            is_arm,
+            is_fixed,
+            offset_table: offset_table.unwrap_or(0),
+            pieces,
+        })
     }
 
     /// The positions of the ranges that a piece refers to.
@@ -57,7 +78,10 @@ impl<'a> Search<'a> {
             self.x86_64(*address, &code, &mut found)
         }
         if self.is_fixed {
-            found.extend(code.windows(4).filter_map(|word| self.starting_at(word.u32_at(0).into())));
+            found.extend(
+                code.windows(4)
+                    .filter_map(|word| self.starting_at(word.u32_at(0).into())),
+            );
         }
         Ok(found)
     }
@@ -67,27 +91,46 @@ impl<'a> Search<'a> {
             return None;
         }
         let position = self.ranges.partition_point(|range| range.end <= address);
-        self.ranges.get(position).filter(|range| range.start <= address).map(|_| position)
+        self.ranges
+            .get(position)
+            .filter(|range| range.start <= address)
+            .map(|_| position)
     }
 
     fn starting_at(&self, address: u64) -> Option<usize> {
-        self.holding(address).filter(|position| self.ranges[*position].start == address)
+        self.holding(address)
+            .filter(|position| self.ranges[*position].start == address)
     }
 
     fn x86_64(&self, address: u64, code: &[u8], found: &mut Vec<usize>) {
         // The ModRM byte of an operand that is relative to the next instruction.
-        for at in matching(code, 0xc7, 0x05).filter(|at| (2..code.len().saturating_sub(4)).contains(at)) {
-            let target = address.wrapping_add(at as u64 + 5).wrapping_add_signed((code.u32_at(at + 1) as i32).into());
+        for at in
+            matching(code, 0xc7, 0x05).filter(|at| (2..code.len().saturating_sub(4)).contains(at))
+        {
+            let target = address
+                .wrapping_add(at as u64 + 5)
+                .wrapping_add_signed((code.u32_at(at + 1) as i32).into());
             // An immediate of up to four bytes may follow.
-            let Some(position) = self.holding(target.wrapping_add(4)).or(self.holding(target)) else { continue };
+            let Some(position) = self
+                .holding(target.wrapping_add(4))
+                .or(self.holding(target))
+            else {
+                continue;
+            };
             if code[at - 1] == LEA && code[at - 2] & 0xf8 == 0x48 {
                 found.extend(self.holding(target));
-            } else if LOADS.contains(&code[at - 1]) && target < self.ranges[position].start + HEADER {
+            } else if LOADS.contains(&code[at - 1]) && target < self.ranges[position].start + HEADER
+            {
                 found.push(position);
             }
         }
-        let is_movabs = |at: &usize| (1..code.len().saturating_sub(8)).contains(at) && code[at - 1] & 0xfe == 0x48;
-        for constant in matching(code, 0xf8, 0xb8).filter(is_movabs).map(|at| code.u64_at(at + 1)) {
+        let is_movabs = |at: &usize| {
+            (1..code.len().saturating_sub(8)).contains(at) && code[at - 1] & 0xfe == 0x48
+        };
+        for constant in matching(code, 0xf8, 0xb8)
+            .filter(is_movabs)
+            .map(|at| code.u64_at(at + 1))
+        {
             found.extend(self.starting_at(constant.wrapping_add(self.offset_table)));
         }
     }
@@ -104,13 +147,23 @@ impl<'a> Search<'a> {
             }
             let page = (here & !0xfff).wrapping_add_signed(distance << 12);
             let first = self.ranges.partition_point(|range| range.end <= page);
-            let on_page = first..self.ranges.partition_point(|range| range.start <= page | 0xfff);
+            let on_page = first
+                ..self
+                    .ranges
+                    .partition_point(|range| range.start <= page | 0xfff);
             if on_page.is_empty() {
                 continue;
             }
-            let users = words[at + 1..].iter().take(OVERLAP as usize / 4).filter(|user| *user >> 5 & 31 == word & 31);
+            let users = words[at + 1..]
+                .iter()
+                .take(OVERLAP as usize / 4)
+                .filter(|user| *user >> 5 & 31 == word & 31);
             let offsets: Vec<u64> = users.filter_map(|&user| offset_in_page(user)).collect();
-            found.extend(offsets.iter().filter_map(|offset| self.holding(page.wrapping_add(*offset))));
+            found.extend(
+                offsets
+                    .iter()
+                    .filter_map(|offset| self.holding(page.wrapping_add(*offset))),
+            );
             found.extend(on_page.filter(|_| offsets.is_empty()));
         }
     }

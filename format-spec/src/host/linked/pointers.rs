@@ -30,22 +30,35 @@ impl Pointers {
         let stored = |slot| memory.words(slot, "a pointer").map_or(0, |[word]| word);
         let is_fixed = match &object.layout {
             Layout::Elf(header) => {
-                if ![EM_X86_64, EM_AARCH64].contains(&header.machine) || !header.encoder.endian().is_little_endian() {
+                if ![EM_X86_64, EM_AARCH64].contains(&header.machine)
+                    || !header.encoder.endian().is_little_endian()
+                {
                     return Err(unknown("the instructions of its processor"));
                 }
                 let packings = [SHT_ANDROID_REL, SHT_ANDROID_RELA, SHT_ANDROID_RELR];
-                if packings.into_iter().any(|packing| header.section_of_type(packing).is_some()) {
+                if packings
+                    .into_iter()
+                    .any(|packing| header.section_of_type(packing).is_some())
+                {
                     return Err(unknown("Android's packed relocations"));
                 }
                 relocated(object, header, stored, &mut targets)?;
                 header.file_type == ET_EXEC
             }
-            Layout::Coff(coff::Header { image: Some(image), machine, .. })
-                if [pe::IMAGE_FILE_MACHINE_AMD64, pe::IMAGE_FILE_MACHINE_ARM64].contains(machine) =>
+            Layout::Coff(coff::Header {
+                image: Some(image),
+                machine,
+                ..
+            }) if [pe::IMAGE_FILE_MACHINE_AMD64, pe::IMAGE_FILE_MACHINE_ARM64]
+                .contains(machine) =>
             {
-                let slots = relocations::based(object, image)?.into_keys().map(|slot| image.base.wrapping_add(slot));
+                let slots = relocations::based(object, image)?
+                    .into_keys()
+                    .map(|slot| image.base.wrapping_add(slot));
                 targets.extend(slots.map(|slot| (slot, stored(slot))));
-                image.directory(pe::IMAGE_DIRECTORY_ENTRY_BASERELOC).is_none()
+                image
+                    .directory(pe::IMAGE_DIRECTORY_ENTRY_BASERELOC)
+                    .is_none()
             }
             Layout::Coff(_) => return Err(unknown("the instructions of its processor")),
         };
@@ -63,36 +76,68 @@ fn relocated(
     targets: &mut BTreeMap<u64, u64>,
 ) -> Result<()> {
     let dynamic = Dynamic::read(object, header)?;
-    let symbols = header.section_of_type(SHT_DYNSYM).map(|table| elf_tables::raw_symbols(object, header, table));
+    let symbols = header
+        .section_of_type(SHT_DYNSYM)
+        .map(|table| elf_tables::raw_symbols(object, header, table));
     let symbols = symbols.transpose()?.unwrap_or_default();
     for (entry, has_addend) in relocations::explicit(object, header, &dynamic)? {
-        let symbol = symbols.get(entry.r_sym as usize).filter(|symbol| symbol.st_shndx != SHN_UNDEF);
+        let symbol = symbols
+            .get(entry.r_sym as usize)
+            .filter(|symbol| symbol.st_shndx != SHN_UNDEF);
         let base = match symbol.filter(|symbol| symbol.st_info.st_type() != STT_TLS) {
             Some(symbol) => symbol.st_value,
             None if entry.r_type == relocations::relative_type(header) => 0,
             None => continue,
         };
-        let addend = if has_addend { entry.r_addend as u64 } else { stored(entry.r_offset) };
+        let addend = if has_addend {
+            entry.r_addend as u64
+        } else {
+            stored(entry.r_offset)
+        };
         targets.insert(entry.r_offset, base.wrapping_add(addend));
     }
-    targets.extend(relocations::packed(object, &dynamic)?.into_iter().map(|slot| (slot, stored(slot))));
+    targets.extend(
+        relocations::packed(object, &dynamic)?
+            .into_iter()
+            .map(|slot| (slot, stored(slot))),
+    );
     Ok(())
 }
 
 /// Every aligned word of data whose value is an address in the file.
-fn likely(object: &Object, memory: &Memory, opaque: &[Range<u64>], targets: &mut BTreeMap<u64, u64>) -> Result<()> {
+fn likely(
+    object: &Object,
+    memory: &Memory,
+    opaque: &[Range<u64>],
+    targets: &mut BTreeMap<u64, u64>,
+) -> Result<()> {
     let is_loaders = |index: usize| {
-        let kind = object.elf().and_then(|header| header.sections.get(index)).map(|section| section.sh_type);
+        let kind = object
+            .elf()
+            .and_then(|header| header.sections.get(index))
+            .map(|section| section.sh_type);
         kind.is_some_and(|kind| [SHT_DYNSYM, SHT_RELA, SHT_DYNAMIC].contains(&kind))
     };
-    let data = object.sections.iter().enumerate().filter(|(_, section)| section.loaded && !section.executable);
+    let data = object
+        .sections
+        .iter()
+        .enumerate()
+        .filter(|(_, section)| section.loaded && !section.executable);
     for (index, section) in data.filter(|(index, _)| !is_loaders(*index)) {
         memory.spend(section.size)?;
-        let (mut start, end) = (section.address, section.address.saturating_add(section.size));
+        let (mut start, end) = (
+            section.address,
+            section.address.saturating_add(section.size),
+        );
         let inside = opaque[opaque.partition_point(|range| range.end <= start)..].iter();
-        for skipped in inside.take_while(|range| range.start < end).chain([&(end..end)]) {
+        for skipped in inside
+            .take_while(|range| range.start < end)
+            .chain([&(end..end)])
+        {
             let mut slot = start.saturating_add(start.wrapping_neg() % 8);
-            let part = object.section_data(index).take(skipped.start.saturating_sub(section.address));
+            let part = object
+                .section_data(index)
+                .take(skipped.start.saturating_sub(section.address));
             part.skip(slot - section.address).for_each_chunk(|chunk| {
                 for word in records::<U64<LE>>(chunk).iter().map(|word| word.get(LE)) {
                     targets.extend(memory.section_at(word).map(|_| (slot, word)));
@@ -112,12 +157,16 @@ pub fn set_pointers(object: &Object, values: &Values, patches: &mut Patches) -> 
         return Ok(());
     }
     for (slot, value) in values {
-        patches.put(object.offset_of(*slot)?, value.unwrap_or(0).to_le_bytes().to_vec());
+        patches.put(
+            object.offset_of(*slot)?,
+            value.unwrap_or(0).to_le_bytes().to_vec(),
+        );
     }
     match &object.layout {
         Layout::Elf(header) => relocations::update_elf(object, header, values, patches),
-        Layout::Coff(header) => {
-            header.image.iter().try_for_each(|pe| relocations::update_pe(object, pe, values, patches))
-        }
+        Layout::Coff(header) => header
+            .image
+            .iter()
+            .try_for_each(|pe| relocations::update_pe(object, pe, values, patches)),
     }
 }

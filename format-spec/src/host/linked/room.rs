@@ -35,7 +35,13 @@ pub fn add(object: &Object, additions: &[Addition]) -> Result<(Region, Vec<u64>)
         require_no_trailer(object)?;
         let mut file = Extension::new(object, 1)?;
         file.load.p_flags = PF_R;
-        for Addition { name, data, alignment, succeeds } in additions {
+        for Addition {
+            name,
+            data,
+            alignment,
+            succeeds,
+        } in additions
+        {
             let section = succeeds.unwrap_or_else(|| file.new_section(name, SHF_ALLOC));
             file.sections[section].sh_addralign = *alignment;
             addresses.push(file.append(section, data, *alignment).sh_addr);
@@ -43,8 +49,16 @@ pub fn add(object: &Object, additions: &[Addition]) -> Result<(Region, Vec<u64>)
         return Ok((file.finish(None)?, addresses));
     }
     let mut file = PeFile::new(object)?;
-    for Addition { name, data, succeeds, .. } in additions {
-        succeeds.iter().for_each(|section| file.sections[section - 1].name = short_name(b".vacated"));
+    for Addition {
+        name,
+        data,
+        succeeds,
+        ..
+    } in additions
+    {
+        succeeds
+            .iter()
+            .for_each(|section| file.sections[section - 1].name = short_name(b".vacated"));
         addresses.push(file.image.base + u64::from(file.add(name, CONSTANT, data.clone())?));
     }
     Ok((file.finish()?, addresses))
@@ -58,7 +72,9 @@ pub fn give_back(object: &Object, holes: &[Hole]) -> Result<Region> {
         return file.finish();
     };
     let trimmed = Object::parse_host(&trim_sections(object, header, holes))?;
-    let mut holes = trimmed.elf().map_or(Vec::new(), |header| elf_holes::choose(header, holes));
+    let mut holes = trimmed
+        .elf()
+        .map_or(Vec::new(), |header| elf_holes::choose(header, holes));
     if holes.is_empty() {
         return Ok(trimmed.data);
     }
@@ -71,14 +87,21 @@ pub fn give_back(object: &Object, holes: &[Hole]) -> Result<Region> {
         }
     };
     let shorter = file.without(holes).finish(None)?;
-    Ok(if shorter.len() < object.data.len() { shorter } else { trimmed.data })
+    Ok(if shorter.len() < object.data.len() {
+        shorter
+    } else {
+        trimmed.data
+    })
 }
 
 /// Sections end where their contents do, also where less than a page was freed.
 fn trim_sections(object: &Object, header: &Header, holes: &[Hole]) -> Region {
     let mut patches = Patches::default();
     for hole in holes.iter().filter(|hole| !hole.is_readable) {
-        let Some(index) = object.section_at(hole.addresses.start).filter(|_| !header.sections.is_empty()) else {
+        let Some(index) = object
+            .section_at(hole.addresses.start)
+            .filter(|_| !header.sections.is_empty())
+        else {
             continue;
         };
         let (mut section, mut bytes) = (header.sections[index].clone(), Vec::new());

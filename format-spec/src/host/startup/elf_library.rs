@@ -31,26 +31,41 @@ pub(super) fn encode(startup: &Startup, needed: &[Name]) -> Result<Region> {
     let encoder = Encoder::new(Endianness::Little, true, EM_X86_64);
     let (mut sections, names) = section_headers(startup);
     // No size depends on an address, so a draft of the contents gives the layout.
-    let draft = contents(encoder, startup, needed, &sections)?.into_iter().chain([names.clone()]);
+    let draft = contents(encoder, startup, needed, &sections)?
+        .into_iter()
+        .chain([names.clone()]);
     let mut end = encoder.file_header_size() + u64::from(SEGMENTS) * encoder.program_header_size();
     let mut flags = SHF_ALLOC;
     for (section, contents) in sections[1..].iter_mut().zip(draft) {
         let loaded = section.sh_flags.contains(SHF_ALLOC);
-        let offset = end.next_multiple_of(if loaded && section.sh_flags != flags { PAGE } else { 16 });
+        let offset = end.next_multiple_of(if loaded && section.sh_flags != flags {
+            PAGE
+        } else {
+            16
+        });
         (section.sh_offset, section.sh_addr, section.sh_size) =
             (offset, if loaded { offset } else { 0 }, contents.len());
         (end, flags) = (offset + contents.len(), section.sh_flags);
     }
 
     let (mut plan, mut section_table) = (Plan::default(), Vec::new());
-    plan.bytes(&headers(encoder, startup, &sections, end.next_multiple_of(8))?);
-    let contents = contents(encoder, startup, needed, &sections)?.into_iter().chain([names]);
+    plan.bytes(&headers(
+        encoder,
+        startup,
+        &sections,
+        end.next_multiple_of(8),
+    )?);
+    let contents = contents(encoder, startup, needed, &sections)?
+        .into_iter()
+        .chain([names]);
     for (section, contents) in sections[1..].iter().zip(contents) {
         plan.pad_to(section.sh_offset);
         plan.copy(&contents);
     }
     plan.align(8);
-    sections.iter().for_each(|section| encoder.section_header(&mut section_table, section));
+    sections
+        .iter()
+        .for_each(|section| encoder.section_header(&mut section_table, section));
     plan.bytes(&section_table);
     Ok(plan.finish())
 }
@@ -59,9 +74,24 @@ pub(super) fn encode(startup: &Startup, needed: &[Name]) -> Result<Region> {
 fn section_headers(startup: &Startup) -> (Vec<SectionHeader>, Region) {
     let (mut sections, mut names) = (vec![SectionHeader::default()], vec![0]);
     let mut add = |name: &[u8], sh_type, sh_flags, link: usize, sh_entsize| {
-        let (sh_name, sh_link, sh_info) = (names.c_string(name) as u32, link as u32, (sh_type == SHT_DYNSYM).into());
-        let blank = SectionHeader { sh_addralign: 8, ..SectionHeader::default() };
-        sections.push(SectionHeader { sh_name, sh_type, sh_flags, sh_link, sh_info, sh_entsize, ..blank });
+        let (sh_name, sh_link, sh_info) = (
+            names.c_string(name) as u32,
+            link as u32,
+            (sh_type == SHT_DYNSYM).into(),
+        );
+        let blank = SectionHeader {
+            sh_addralign: 8,
+            ..SectionHeader::default()
+        };
+        sections.push(SectionHeader {
+            sh_name,
+            sh_type,
+            sh_flags,
+            sh_link,
+            sh_info,
+            sh_entsize,
+            ..blank
+        });
     };
     let writable = SHF_ALLOC | SHF_WRITE;
     add(b".hash", SHT_HASH, SHF_ALLOC, SYMBOLS, 4);
@@ -73,21 +103,46 @@ fn section_headers(startup: &Startup) -> (Vec<SectionHeader>, Region) {
     add(b".fini_array", SHT_FINI_ARRAY, writable, 0, 8);
     add(b".got", SHT_PROGBITS, writable, 0, 8);
     add(b".dynamic", SHT_DYNAMIC, writable, STRINGS, 16);
-    startup.tables.iter().for_each(|table| add(table.name.as_bytes(), SHT_PROGBITS, writable, 0, 0));
-    startup.payloads.iter().for_each(|(name, _)| add(name, SHT_PROGBITS, SHF_ALLOC, 0, 0));
+    startup
+        .tables
+        .iter()
+        .for_each(|table| add(table.name.as_bytes(), SHT_PROGBITS, writable, 0, 0));
+    startup
+        .payloads
+        .iter()
+        .for_each(|(name, _)| add(name, SHT_PROGBITS, SHF_ALLOC, 0, 0));
     add(b".shstrtab", SHT_STRTAB, SectionFlags(0), 0, 0);
     (sections, names.into())
 }
 
 /// The file header and the segment table.
-fn headers(encoder: Encoder, startup: &Startup, sections: &[SectionHeader], e_shoff: u64) -> Result<Vec<u8>> {
-    let file = FileHeader { e_type: ET_DYN, e_machine: EM_X86_64, ..FileHeader::default() };
-    let (e_phoff, section_num, last_table) =
-        (encoder.file_header_size(), sections.len() as u32, DYNAMIC + startup.tables.len());
-    let layout =
-        FileHeaderLayout { e_phoff, segment_num: SEGMENTS, e_shoff, section_num, shstrtab_index: section_num - 1 };
+fn headers(
+    encoder: Encoder,
+    startup: &Startup,
+    sections: &[SectionHeader],
+    e_shoff: u64,
+) -> Result<Vec<u8>> {
+    let file = FileHeader {
+        e_type: ET_DYN,
+        e_machine: EM_X86_64,
+        ..FileHeader::default()
+    };
+    let (e_phoff, section_num, last_table) = (
+        encoder.file_header_size(),
+        sections.len() as u32,
+        DYNAMIC + startup.tables.len(),
+    );
+    let layout = FileHeaderLayout {
+        e_phoff,
+        segment_num: SEGMENTS,
+        e_shoff,
+        section_num,
+        shstrtab_index: section_num - 1,
+    };
     let mut bytes = Vec::new();
-    encoder.file_header(&mut bytes, &file, &layout).map_err(cannot_lay_out)?;
+    encoder
+        .file_header(&mut bytes, &file, &layout)
+        .map_err(cannot_lay_out)?;
     for (kind, flags, first, last, sh_addralign) in [
         (PT_LOAD, PF_R, 0, RELOCATIONS, PAGE),
         (PT_LOAD, PF_R | PF_X, TEXT, TEXT, PAGE),
@@ -97,7 +152,11 @@ fn headers(encoder: Encoder, startup: &Startup, sections: &[SectionHeader], e_sh
         (PT_GNU_STACK, PF_R | PF_W, 0, 0, 8),
     ] {
         let sh_size = sections[last].sh_offset + sections[last].sh_size - sections[first].sh_offset;
-        let place = SectionHeader { sh_size, sh_addralign, ..sections[first] };
+        let place = SectionHeader {
+            sh_size,
+            sh_addralign,
+            ..sections[first]
+        };
         encoder.program_header(&mut bytes, &segment(kind, flags, &place));
     }
     Ok(bytes)
@@ -107,7 +166,8 @@ fn headers(encoder: Encoder, startup: &Startup, sections: &[SectionHeader], e_sh
 fn copy_into_loan(loan: Loan, base: u64, loader_state: u64, argument: u64) -> Vec<u8> {
     let mut code = END_BRANCH.to_vec();
     put_relative(&mut code, base, &[0x48, 0x8b, 0x05], loader_state); // mov rax, [_r_debug's slot]
-    code.raw(&[0x48, 0x8b, 0x40, 0x08, 0x49, 0xb8]).u64(loan.token); // mov rax, [rax + r_map]; mov r8, token
+    code.raw(&[0x48, 0x8b, 0x40, 0x08, 0x49, 0xb8])
+        .u64(loan.token); // mov rax, [rax + r_map]; mov r8, token
     code.raw(&[0x48, 0x85, 0xc0, 0x74, 0x39]); // file: test rax, rax; jz done
     code.raw(&[0x48, 0x8b, 0x78, 0x10, 0x48, 0x8b, 0x40, 0x18]); // mov rdi, [rax + l_ld]; mov rax, [rax + l_next]
     code.raw(&[0x31, 0xd2]); // xor edx, edx
@@ -122,18 +182,41 @@ fn copy_into_loan(loan: Loan, base: u64, loader_state: u64, argument: u64) -> Ve
 }
 
 /// What each loaded section holds, for the addresses that `sections` give.
-fn contents(encoder: Encoder, startup: &Startup, needed: &[Name], sections: &[SectionHeader]) -> Result<Vec<Region>> {
+fn contents(
+    encoder: Encoder,
+    startup: &Startup,
+    needed: &[Name],
+    sections: &[SectionHeader],
+) -> Result<Vec<Region>> {
     let (mut strings, mut symbols) = (vec![0], vec![0; 24]);
-    for function in [startup.on_load, startup.on_unload].into_iter().chain(startup.loan.map(|_| LOADER_STATE)) {
-        encoder.symbol(&mut symbols, &global_symbol(strings.c_string(function.as_bytes()) as u32, STT_NOTYPE));
+    for function in [startup.on_load, startup.on_unload]
+        .into_iter()
+        .chain(startup.loan.map(|_| LOADER_STATE))
+    {
+        encoder.symbol(
+            &mut symbols,
+            &global_symbol(strings.c_string(function.as_bytes()) as u32, STT_NOTYPE),
+        );
     }
-    let mut dynamic: Vec<_> = needed.iter().map(|library| (DT_NEEDED, strings.c_string(library))).collect();
+    let mut dynamic: Vec<_> = needed
+        .iter()
+        .map(|library| (DT_NEEDED, strings.c_string(library)))
+        .collect();
     let at = |section: usize| sections[section].sh_addr;
     let addresses: Vec<u64> = (DYNAMIC + 1..sections.len()).map(at).collect();
 
     let (mut code, mut relocations) = (Vec::new(), Vec::new());
     let mut relocate = |r_offset, r_sym, r_type, addend: u64| {
-        encoder.relocation(&mut relocations, true, &Rel { r_offset, r_sym, r_type, r_addend: addend as i64 });
+        encoder.relocation(
+            &mut relocations,
+            true,
+            &Rel {
+                r_offset,
+                r_sym,
+                r_type,
+                r_addend: addend as i64,
+            },
+        );
     };
     let argument = addresses[startup.argument.0] + startup.argument.1;
     if let Some(loan) = startup.loan {
@@ -141,8 +224,18 @@ fn contents(encoder: Encoder, startup: &Startup, needed: &[Name], sections: &[Se
         code = copy_into_loan(loan, at(TEXT), at(GOT) + 16, argument);
     }
     for (number, hook) in [(0, INIT), (1, FINI)] {
-        relocate(at(hook), 0, R_X86_64_RELATIVE, at(TEXT) + number * code.len() as u64);
-        relocate(at(GOT) + number * 8, number as u32 + 1, R_X86_64_GLOB_DAT, 0);
+        relocate(
+            at(hook),
+            0,
+            R_X86_64_RELATIVE,
+            at(TEXT) + number * code.len() as u64,
+        );
+        relocate(
+            at(GOT) + number * 8,
+            number as u32 + 1,
+            R_X86_64_GLOB_DAT,
+            0,
+        );
         code.raw(END_BRANCH);
         put_relative(&mut code, at(TEXT), LEA_RDI, argument);
         put_relative(&mut code, at(TEXT), JUMP_INDIRECT, at(GOT) + number * 8);
@@ -169,7 +262,22 @@ fn contents(encoder: Encoder, startup: &Startup, needed: &[Name], sections: &[Se
     let (dynamic, mut hash) = (dynamic_table(encoder, &dynamic)?, Vec::new());
     // One empty bucket: the library defines nothing.
     encoder.hash_table(&mut hash, 1, symbols.len() as u32 / 24, |_| None);
-    let fixed = [hash, symbols, strings, relocations, code, vec![0; 8], vec![0; 8], vec![0; 24], dynamic];
-    let tables = fixed.into_iter().chain(startup.relocated(&addresses)).map(Region::from);
-    Ok(tables.chain(startup.payloads.iter().map(|(_, payload)| payload.clone())).collect())
+    let fixed = [
+        hash,
+        symbols,
+        strings,
+        relocations,
+        code,
+        vec![0; 8],
+        vec![0; 8],
+        vec![0; 24],
+        dynamic,
+    ];
+    let tables = fixed
+        .into_iter()
+        .chain(startup.relocated(&addresses))
+        .map(Region::from);
+    Ok(tables
+        .chain(startup.payloads.iter().map(|(_, payload)| payload.clone()))
+        .collect())
 }

@@ -13,11 +13,22 @@ use crate::{Error, Name, Region, Result};
 
 impl Startup {
     /// `runtime` is the shared library that has the two functions.
-    pub fn shared_library(&self, platform: Platform, own_name: &Name, runtime: &[Name]) -> Result<Region> {
+    pub fn shared_library(
+        &self,
+        platform: Platform,
+        own_name: &Name,
+        runtime: &[Name],
+    ) -> Result<Region> {
         match platform {
             Platform::Linux => elf_library::encode(self, runtime),
-            Platform::LinuxAarch64 => Err(Error::unsupported("a shared library can be written only for x86-64")),
-            Platform::Windows => pe_library::encode(self, own_name, &runtime.first().cloned().unwrap_or_default()),
+            Platform::LinuxAarch64 => Err(Error::unsupported(
+                "a shared library can be written only for x86-64",
+            )),
+            Platform::Windows => pe_library::encode(
+                self,
+                own_name,
+                &runtime.first().cloned().unwrap_or_default(),
+            ),
         }
     }
 }

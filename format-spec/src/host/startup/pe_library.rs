@@ -47,7 +47,11 @@ fn export_table(address: u32, own_name: &Name, function: u32) -> Vec<u8> {
         ..padded(&[])
     };
     let mut table = bytes_of(&directory).to_vec();
-    table.u32(function).u32(strings + own_name.len() as u32 + 1).u16(0).c_string(own_name);
+    table
+        .u32(function)
+        .u32(strings + own_name.len() as u32 + 1)
+        .u16(0)
+        .c_string(own_name);
     table.c_string(EXPORT.as_bytes());
     table
 }
@@ -56,7 +60,9 @@ fn nt_headers(address_of_entry_point: u32) -> NtHeaders {
     NtHeaders {
         machine: pe::IMAGE_FILE_MACHINE_AMD64,
         time_date_stamp: 0,
-        characteristics: pe::IMAGE_FILE_DLL | pe::IMAGE_FILE_EXECUTABLE_IMAGE | pe::IMAGE_FILE_LARGE_ADDRESS_AWARE,
+        characteristics: pe::IMAGE_FILE_DLL
+            | pe::IMAGE_FILE_EXECUTABLE_IMAGE
+            | pe::IMAGE_FILE_LARGE_ADDRESS_AWARE,
         major_linker_version: 14,
         minor_linker_version: 0,
         address_of_entry_point,
@@ -80,10 +86,17 @@ fn nt_headers(address_of_entry_point: u32) -> NtHeaders {
 
 fn reserve_constant(writer: &mut Writer, name: &[u8], size: u64) -> Result<SectionRange> {
     if u64::from(writer.virtual_len()) + size.next_multiple_of(PAGE.into()) > i32::MAX as u64 {
-        return Err(Error::unsupported("the DLL would pass 2 GiB, which Windows cannot load"));
+        return Err(Error::unsupported(
+            "the DLL would pass 2 GiB, which Windows cannot load",
+        ));
     }
     let characteristics = pe::IMAGE_SCN_CNT_INITIALIZED_DATA | pe::IMAGE_SCN_MEM_READ;
-    Ok(writer.reserve_section(short_name(name), characteristics, size.max(1) as u32, size as u32))
+    Ok(writer.reserve_section(
+        short_name(name),
+        characteristics,
+        size.max(1) as u32,
+        size as u32,
+    ))
 }
 
 /// A section for each table, and one for the relocations of their pointers.
@@ -91,11 +104,18 @@ fn reserve_tables(writer: &mut Writer, startup: &Startup) -> Result<Vec<SectionR
     let (mut ranges, mut places) = (Vec::new(), Vec::new());
     for table in &startup.tables {
         let range = reserve_constant(writer, table.name.as_bytes(), table.bytes.len() as u64)?;
-        places.extend(table.pointers.iter().map(|&(at, _)| range.virtual_address + at as u32));
+        places.extend(
+            table
+                .pointers
+                .iter()
+                .map(|&(at, _)| range.virtual_address + at as u32),
+        );
         ranges.push(range);
     }
     places.sort_unstable();
-    places.into_iter().for_each(|place| writer.add_reloc(place, pe::IMAGE_REL_BASED_DIR64));
+    places
+        .into_iter()
+        .for_each(|place| writer.add_reloc(place, pe::IMAGE_REL_BASED_DIR64));
     writer.reserve_reloc_section();
     Ok(ranges)
 }
@@ -119,21 +139,37 @@ pub(super) fn encode(startup: &Startup, own_name: &Name, runtime: &Name) -> Resu
     writer.reserve_nt_headers(pe::IMAGE_NUMBEROF_DIRECTORY_ENTRIES);
     writer.reserve_section_headers(FIXED_SECTIONS + startup.tables.len() as u16);
     let text = writer.reserve_text_section(code(0, 0, 0).len() as u32);
-    let (imports, slots) = import_table(writer.virtual_len(), &[], runtime, &[startup.on_load, startup.on_unload]);
+    let (imports, slots) = import_table(
+        writer.virtual_len(),
+        &[],
+        runtime,
+        &[startup.on_load, startup.on_unload],
+    );
     let idata = writer.reserve_idata_section(imports.len() as u32);
-    let exports = export_table(writer.virtual_len(), own_name, text.virtual_address + text.virtual_size - 1);
+    let exports = export_table(
+        writer.virtual_len(),
+        own_name,
+        text.virtual_address + text.virtual_size - 1,
+    );
     let edata = writer.reserve_edata_section(exports.len() as u32);
     let tables = reserve_tables(&mut writer, startup)?;
     let (payloads, offsets) = join_payloads(startup);
     let last = reserve_constant(&mut writer, &startup.payloads[0].0, payloads.len())?;
 
     let address = |range: &SectionRange| BASE + u64::from(range.virtual_address);
-    let addresses: Vec<u64> = tables.iter().map(address).chain(offsets.iter().map(|at| address(&last) + at)).collect();
+    let addresses: Vec<u64> = tables
+        .iter()
+        .map(address)
+        .chain(offsets.iter().map(|at| address(&last) + at))
+        .collect();
     let argument = addresses[startup.argument.0] + startup.argument.1;
     writer.write_empty_dos_header().map_err(cannot_lay_out)?;
     writer.write_nt_headers(nt_headers(text.virtual_address));
     writer.write_section_headers();
-    writer.write_section(text.file_offset, &code(address(&text), argument, BASE + u64::from(slots)));
+    writer.write_section(
+        text.file_offset,
+        &code(address(&text), argument, BASE + u64::from(slots)),
+    );
     writer.write_section(idata.file_offset, &imports);
     writer.write_section(edata.file_offset, &exports);
     for (range, bytes) in tables.iter().zip(startup.relocated(&addresses)) {

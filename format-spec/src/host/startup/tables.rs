@@ -29,7 +29,8 @@ impl Platform {
             header.encoder.is_64() && header.encoder.endian() == object::Endianness::Little
         };
         Some(Self::of(object)).filter(|&platform| {
-            object.is_x86_64() || (platform == Self::LinuxAarch64 && object.elf().is_some_and(is_usual))
+            object.is_x86_64()
+                || (platform == Self::LinuxAarch64 && object.elf().is_some_and(is_usual))
         })
     }
 }
@@ -46,11 +47,16 @@ pub struct Table {
 
 impl Table {
     pub fn new(name: &'static str) -> Self {
-        Self { name, bytes: Vec::new(), pointers: Vec::new() }
+        Self {
+            name,
+            bytes: Vec::new(),
+            pointers: Vec::new(),
+        }
     }
 
     pub fn pointer(&mut self, to: Option<Address>) {
-        self.pointers.extend(to.map(|to| (self.bytes.len() as u64, to)));
+        self.pointers
+            .extend(to.map(|to| (self.bytes.len() as u64, to)));
         self.bytes.u64(0);
     }
 }
@@ -81,7 +87,8 @@ impl Startup {
         let relocate = |table: &Table| {
             let mut bytes = table.bytes.clone();
             for &(at, (section, offset)) in &table.pointers {
-                bytes[at as usize..][..8].copy_from_slice(&(addresses[section] + offset).to_le_bytes());
+                bytes[at as usize..][..8]
+                    .copy_from_slice(&(addresses[section] + offset).to_le_bytes());
             }
             bytes
         };

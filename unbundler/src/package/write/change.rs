@@ -32,28 +32,55 @@ pub struct NewFile {
 
 impl Change {
     pub fn removal(entry: &Entry) -> Result<Self> {
-        let cause = "it is stored as a sparse file or with an extended size, and cannot be replaced";
-        let place = entry.place.ok_or_else(|| Error::unsupported(cause).hint("change the unpacked folder"))?;
-        Ok(Self { place, old_size: entry.size, new: None })
+        let cause =
+            "it is stored as a sparse file or with an extended size, and cannot be replaced";
+        let place = entry
+            .place
+            .ok_or_else(|| Error::unsupported(cause).hint("change the unpacked folder"))?;
+        Ok(Self {
+            place,
+            old_size: entry.size,
+            new: None,
+        })
     }
 
     pub fn new(context: &Context, entry: &Entry, data: Region) -> Result<Self> {
-        let is_compressed = matches!(entry.content, Content::Checked(_, codec, _) if codec != Codec::Stored);
+        let is_compressed =
+            matches!(entry.content, Content::Checked(_, codec, _) if codec != Codec::Stored);
         let (mut crc, mut sha256, size) = (crc32fast::Hasher::new(), Sha256::new(), data.len());
         // The bytes may be made on demand, which is cheapest once and in order.
         let data = Spool::new(context).write_with(|output| {
             data.for_each_chunk(|chunk| {
                 crc.update(chunk);
                 sha256.update(chunk);
-                output.write_all(chunk).map_err(crate::package::codec::failure)
+                output
+                    .write_all(chunk)
+                    .map_err(crate::package::codec::failure)
             })?;
             fatbundle_format::stream::verify(&data)
         })?;
-        let codec = if is_compressed { Codec::Deflate } else { Codec::Stored };
+        let codec = if is_compressed {
+            Codec::Deflate
+        } else {
+            Codec::Stored
+        };
         let stored = compress(context, &data, codec)?;
         // Thousands of small files must not keep a temporary file open each.
-        let stored = if stored.len() < 256 << 10 { stored.read_all()?.into() } else { stored };
-        let new = NewFile { stored, codec, size, crc: crc.finalize(), sha256: sha256.finalize().into() };
-        Ok(Self { new: Some(new), ..Self::removal(entry)? })
+        let stored = if stored.len() < 256 << 10 {
+            stored.read_all()?.into()
+        } else {
+            stored
+        };
+        let new = NewFile {
+            stored,
+            codec,
+            size,
+            crc: crc.finalize(),
+            sha256: sha256.finalize().into(),
+        };
+        Ok(Self {
+            new: Some(new),
+            ..Self::removal(entry)?
+        })
     }
 }

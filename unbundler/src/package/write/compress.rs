@@ -19,7 +19,10 @@ const ZSTD_WINDOW_LOG: u32 = 24;
 const MOST_THREADS: usize = 8;
 
 fn failed(error: impl Into<io::Error>) -> Error {
-    error.into().downcast::<Error>().unwrap_or_else(|error| Error::io("compress", &error))
+    error
+        .into()
+        .downcast::<Error>()
+        .unwrap_or_else(|error| Error::io("compress", &error))
 }
 
 pub fn compress(context: &Context, data: &Region, codec: Codec) -> Result<Region> {
@@ -29,7 +32,12 @@ pub fn compress(context: &Context, data: &Region, codec: Codec) -> Result<Region
     context.expect(data.len());
     let threads = context.threads().min(MOST_THREADS) as u32;
     let feed = |encoder: &mut dyn Write| {
-        data.for_each_chunk(|chunk| encoder.write_all(chunk).map_err(failed).and(context.advance(chunk.len() as u64)))
+        data.for_each_chunk(|chunk| {
+            encoder
+                .write_all(chunk)
+                .map_err(failed)
+                .and(context.advance(chunk.len() as u64))
+        })
     };
     let xz = |output: &mut dyn Write, stream: Result<Stream, liblzma::stream::Error>| {
         let mut encoder = XzEncoder::new_stream(output, stream.map_err(failed)?);
@@ -39,21 +47,42 @@ pub fn compress(context: &Context, data: &Region, codec: Codec) -> Result<Region
         Codec::Stored | Codec::Deflate => deflate(context, data, output),
         Codec::Gzip => {
             // No name and no time.
-            output.write_all(b"\x1f\x8b\x08\0\0\0\0\0\0\xff").map_err(failed)?;
+            output
+                .write_all(b"\x1f\x8b\x08\0\0\0\0\0\0\xff")
+                .map_err(failed)?;
             deflate(context, data, output)?;
-            output.write_all([checksum(data)?, data.len() as u32].map(u32::to_le_bytes).as_flattened()).map_err(failed)
+            output
+                .write_all(
+                    [checksum(data)?, data.len() as u32]
+                        .map(u32::to_le_bytes)
+                        .as_flattened(),
+                )
+                .map_err(failed)
         }
         Codec::Bzip2 => bzip2(context, data, output),
-        Codec::Xz => {
-            xz(output, MtStreamBuilder::new().threads(threads).preset(XZ_PRESET).check(Check::Crc64).encoder())
-        }
-        Codec::Lzma => {
-            xz(output, LzmaOptions::new_preset(XZ_PRESET).and_then(|options| Stream::new_lzma_encoder(&options)))
-        }
+        Codec::Xz => xz(
+            output,
+            MtStreamBuilder::new()
+                .threads(threads)
+                .preset(XZ_PRESET)
+                .check(Check::Crc64)
+                .encoder(),
+        ),
+        Codec::Lzma => xz(
+            output,
+            LzmaOptions::new_preset(XZ_PRESET)
+                .and_then(|options| Stream::new_lzma_encoder(&options)),
+        ),
         Codec::Zstd => {
             let mut encoder = zstd::Encoder::new(output, ZSTD_LEVEL).map_err(failed)?;
-            encoder.multithread(threads).and(encoder.include_checksum(true)).map_err(failed)?;
-            encoder.window_log(ZSTD_WINDOW_LOG).and(encoder.set_pledged_src_size(Some(data.len()))).map_err(failed)?;
+            encoder
+                .multithread(threads)
+                .and(encoder.include_checksum(true))
+                .map_err(failed)?;
+            encoder
+                .window_log(ZSTD_WINDOW_LOG)
+                .and(encoder.set_pledged_src_size(Some(data.len())))
+                .map_err(failed)?;
             feed(&mut encoder).and_then(|()| encoder.finish().map(drop).map_err(failed))
         }
     })
@@ -70,10 +99,17 @@ fn in_pieces(
     let starts = Vec::from_iter((0..data.len()).step_by(step as usize));
     let one = |&start: &u64| {
         let piece = data.skip(start).head(step)?;
-        context.advance(piece.len() as u64).and_then(|()| pack(start, &piece))
+        context
+            .advance(piece.len() as u64)
+            .and_then(|()| pack(start, &piece))
     };
     let mut batches = starts.chunks(8 * context.threads());
-    batches.try_for_each(|batch| context.map(batch, one).into_iter().try_for_each(|packed| take(&packed?)))
+    batches.try_for_each(|batch| {
+        context
+            .map(batch, one)
+            .into_iter()
+            .try_for_each(|packed| take(&packed?))
+    })
 }
 
 /// Each piece knows the bytes before it, and ends on a whole byte, so that they can be joined.
@@ -83,15 +119,25 @@ fn deflate(context: &Context, data: &Region, output: &mut dyn Write) -> Result<(
     let pack = |start: u64, piece: &[u8]| {
         let mut encoder = Compress::new(Compression::default(), false);
         if start > 0 {
-            encoder.set_dictionary(&data.take(start).skip(start - WINDOW).read_all()?).map_err(failed)?;
+            encoder
+                .set_dictionary(&data.take(start).skip(start - WINDOW).read_all()?)
+                .map_err(failed)?;
         }
         // With room for the worst case, one call takes all.
         let mut packed = Vec::with_capacity(piece.len() + piece.len() / 4 + 1024);
-        encoder.compress_vec(piece, &mut packed, FlushCompress::Sync).map_err(failed)?;
+        encoder
+            .compress_vec(piece, &mut packed, FlushCompress::Sync)
+            .map_err(failed)?;
         let is_whole = encoder.total_in() == piece.len() as u64 && packed.len() < packed.capacity();
-        if is_whole { Ok(packed) } else { Err(failed(io::ErrorKind::WriteZero)) }
+        if is_whole {
+            Ok(packed)
+        } else {
+            Err(failed(io::ErrorKind::WriteZero))
+        }
     };
-    in_pieces(context, data, 512 << 10, pack, |packed| output.write_all(packed).map_err(failed))?;
+    in_pieces(context, data, 512 << 10, pack, |packed| {
+        output.write_all(packed).map_err(failed)
+    })?;
     output.write_all(&EMPTY_LAST_BLOCK).map_err(failed)
 }
 
@@ -121,19 +167,33 @@ fn bzip2(context: &Context, data: &Region, output: &mut dyn Write) -> Result<()>
     const PIECE: u64 = 700_000;
     let pack = |_, piece: &[u8]| {
         let mut encoder = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::best());
-        encoder.write_all(piece).and_then(|()| encoder.finish()).map_err(failed)
+        encoder
+            .write_all(piece)
+            .and_then(|()| encoder.finish())
+            .map_err(failed)
     };
-    let (mut bits, mut combined) = (Bits { bytes: MAGIC.into(), ..Bits::default() }, 0_u32);
+    let (mut bits, mut combined) = (
+        Bits {
+            bytes: MAGIC.into(),
+            ..Bits::default()
+        },
+        0_u32,
+    );
     in_pieces(context, data, PIECE, pack, |stream| {
         // The stream ends with 48 bits of `END`, 32 of the checksum, and up to 7 of padding.
         let (block, tail) = stream[MAGIC.len()..].split_at(stream.len() - MAGIC.len() - 11);
-        let tail = tail.iter().fold(0_u128, |tail, &byte| tail << 8 | u128::from(byte));
-        let padding = (0..8).find(|padding| (tail >> (padding + 32)) as u64 & ((1 << 48) - 1) == END);
+        let tail = tail
+            .iter()
+            .fold(0_u128, |tail, &byte| tail << 8 | u128::from(byte));
+        let padding =
+            (0..8).find(|padding| (tail >> (padding + 32)) as u64 & ((1 << 48) - 1) == END);
         let padding = padding.ok_or_else(|| failed(io::ErrorKind::InvalidData))?;
         block.iter().for_each(|&byte| bits.push(byte.into(), 8));
         bits.push((tail >> (padding + 80)) as u64, 8 - padding);
         combined = combined.rotate_left(1) ^ (tail >> padding) as u32;
-        output.write_all(&std::mem::take(&mut bits.bytes)).map_err(failed)
+        output
+            .write_all(&std::mem::take(&mut bits.bytes))
+            .map_err(failed)
     })?;
     bits.push(END, 48);
     bits.push(combined.into(), 32);

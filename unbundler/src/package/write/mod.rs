@@ -23,8 +23,12 @@ type Edit<'a> = &'a (dyn Fn(&Path, Region) -> Result<Option<Region>> + Sync);
 type Writer = fn(&Package, &Changes) -> Result<Region>;
 
 const WRITERS: &[(&str, Writer)] = &[
-    (super::zip::NAME, |package, changes| zip::write(&package.job, &package.data, changes)),
-    (super::tar::NAME, |package, changes| tar::write(&package.job, &package.data, changes)),
+    (super::zip::NAME, |package, changes| {
+        zip::write(&package.job, &package.data, changes)
+    }),
+    (super::tar::NAME, |package, changes| {
+        tar::write(&package.job, &package.data, changes)
+    }),
     (conda::NAME, write_conda),
     (lone::NAME, write_lone),
 ];
@@ -39,14 +43,23 @@ pub fn check(package: &Package, force: bool) -> Result<()> {
 
 fn writer(package: &Package) -> Result<Writer> {
     let Some((_, writer)) = WRITERS.iter().find(|(name, _)| *name == package.format()) else {
-        let cause = format!("{} is only read: its own tools must sign it and record its digests", package.format());
-        return Err(Error::refused(cause).hint("change the files before they are packaged, or the unpacked folder"));
+        let cause = format!(
+            "{} is only read: its own tools must sign it and record its digests",
+            package.format()
+        );
+        return Err(Error::refused(cause)
+            .hint("change the files before they are packaged, or the unpacked folder"));
     };
-    let lost = package.listing.entries.iter().find_map(|(name, entry)| match &entry.content {
-        Content::Fault(fault) => Some(fault.clone().in_file(&package.path_of(name))),
-        _ => None,
-    });
-    lost.or(package.faults().first().cloned()).map_or(Ok(*writer), Err)
+    let lost = package
+        .listing
+        .entries
+        .iter()
+        .find_map(|(name, entry)| match &entry.content {
+            Content::Fault(fault) => Some(fault.clone().in_file(&package.path_of(name))),
+            _ => None,
+        });
+    lost.or(package.faults().first().cloned())
+        .map_or(Ok(*writer), Err)
 }
 
 /// The package with what `edit` makes of its binaries, or `None` where it changes none. `force` drops a signature.
@@ -74,8 +87,12 @@ fn rewrite_with(package: &Arc<Package>, force: bool, edit: Edit) -> Result<Optio
 }
 
 fn edit_all(package: &Arc<Package>, force: bool, edit: Edit) -> Result<Changes> {
-    let mut files: Vec<(&PathBuf, &Entry)> =
-        package.listing.entries.iter().filter(|(_, entry)| entry.class != Class::Plain).collect();
+    let mut files: Vec<(&PathBuf, &Entry)> = package
+        .listing
+        .entries
+        .iter()
+        .filter(|(_, entry)| entry.class != Class::Plain)
+        .collect();
     // Hard links are edited once.
     files.sort_by_key(|(_, entry)| (std::cmp::Reverse(entry.size), entry.place));
     files.dedup_by(|(_, a), (_, b)| a.place.is_some() && a.place == b.place);
@@ -83,21 +100,38 @@ fn edit_all(package: &Arc<Package>, force: bool, edit: Edit) -> Result<Changes> 
         let path = package.path_of(name);
         let new = match (entry.class == Class::Packed).then(|| package.open_inner(name)) {
             Some(Ok(None)) => None,
-            Some(Ok(Some(inner))) if check(&inner, force).is_ok() => rewrite_with(&inner, force, edit)?,
+            Some(Ok(Some(inner))) if check(&inner, force).is_ok() => {
+                rewrite_with(&inner, force, edit)?
+            }
             _ => edit(&path, package.file(name)?)?,
         };
-        new.map(|new| Change::new(&package.job.context, entry, new)).transpose().map_err(|error| error.in_file(&path))
+        new.map(|new| Change::new(&package.job.context, entry, new))
+            .transpose()
+            .map_err(|error| error.in_file(&path))
     };
-    let changed = package.job.context.map_in_turn(&files, one).into_iter().filter_map(Result::transpose);
-    changed.map(|change| change.map(|change| (change.place, change))).collect()
+    let changed = package
+        .job
+        .context
+        .map_in_turn(&files, one)
+        .into_iter()
+        .filter_map(Result::transpose);
+    changed
+        .map(|change| change.map(|change| (change.place, change)))
+        .collect()
 }
 
 fn write_conda(package: &Package, changes: &Changes) -> Result<Region> {
     let (job, mut parts, mut written) = (&package.job, BTreeMap::new(), 0);
     super::zip::directory(job, &package.data, |record| {
         let entry = record.entry(&package.data)?;
-        let Content::Checked(stored, Codec::Stored, _) = &entry.content else { return Ok(()) };
-        if let count @ 1.. = changes.keys().filter(|(stream, _)| *stream == stored.start()).count() {
+        let Content::Checked(stored, Codec::Stored, _) = &entry.content else {
+            return Ok(());
+        };
+        if let count @ 1.. = changes
+            .keys()
+            .filter(|(stream, _)| *stream == stored.start())
+            .count()
+        {
             let change = Change::new(&job.context, &entry, tar::write(job, stored, changes)?)?;
             parts.insert(change.place, change);
             written += count;
@@ -114,6 +148,10 @@ fn write_conda(package: &Package, changes: &Changes) -> Result<Region> {
 }
 
 fn write_lone(package: &Package, changes: &Changes) -> Result<Region> {
-    let data = fatbundle_format::plan::join(changes.values().filter_map(|change| Some(&change.new.as_ref()?.stored)));
+    let data = fatbundle_format::plan::join(
+        changes
+            .values()
+            .filter_map(|change| Some(&change.new.as_ref()?.stored)),
+    );
     compress::compress(&package.job.context, &data, codec_of(&package.data)?)
 }

@@ -18,10 +18,11 @@ pub fn write(job: &Job, stored: &Region, changes: &Changes) -> Result<Region> {
     };
     let (mut plan, mut done) = (Plan::default(), 0);
     let own = changes.range((stored.start(), 0)..=(stored.start(), u64::MAX));
-    for (offset, old_size, new) in
-        own.filter_map(|((_, offset), change)| Some((*offset, change.old_size, change.new.as_ref()?)))
+    for (offset, old_size, new) in own
+        .filter_map(|((_, offset), change)| Some((*offset, change.old_size, change.new.as_ref()?)))
     {
-        let mut header = tar::Header::from_byte_slice(&old.read(offset - BLOCK, BLOCK, "the header")?).clone();
+        let mut header =
+            tar::Header::from_byte_slice(&old.read(offset - BLOCK, BLOCK, "the header")?).clone();
         header.set_size(new.size);
         header.set_cksum();
         plan.copy(&old.take(offset - BLOCK).skip(done));

@@ -64,35 +64,61 @@ fn short(number: u64) -> U32 {
 
 impl Common {
     fn describe(&mut self, new: &NewFile) {
-        let method = if new.codec == Codec::Stored { Method::STORE } else { Method::DEFLATE };
+        let method = if new.codec == Codec::Stored {
+            Method::STORE
+        } else {
+            Method::DEFLATE
+        };
         (self.method, self.crc) = (method.as_u16().into(), new.crc.into());
-        (self.flags, self.version_needed) = ((self.flags.get() & UTF8_NAME).into(), DEFLATE_VERSION.into());
+        (self.flags, self.version_needed) = (
+            (self.flags.get() & UTF8_NAME).into(),
+            DEFLATE_VERSION.into(),
+        );
     }
 
     /// Sets the sizes, and gives the extra fields with a zip64 field where one is needed.
-    fn set_sizes(&mut self, [size, packed]: [u64; 2], offset: Option<u64>, old_fields: &[u8]) -> Result<Vec<u8>> {
+    fn set_sizes(
+        &mut self,
+        [size, packed]: [u64; 2],
+        offset: Option<u64>,
+        old_fields: &[u8],
+    ) -> Result<Vec<u8>> {
         let is_large = size.max(packed) >= ELSEWHERE;
-        [self.size, self.packed] = [size, packed].map(|number| short(if is_large { ELSEWHERE } else { number }));
-        let large = [size, packed].into_iter().filter(|_| is_large).chain(offset.filter(|&offset| offset >= ELSEWHERE));
+        [self.size, self.packed] =
+            [size, packed].map(|number| short(if is_large { ELSEWHERE } else { number }));
+        let large = [size, packed]
+            .into_iter()
+            .filter(|_| is_large)
+            .chain(offset.filter(|&offset| offset >= ELSEWHERE));
         let large = Vec::from_iter(large.flat_map(u64::to_le_bytes));
         if !large.is_empty() {
             self.version_needed = self.version_needed.max(ZIP64_VERSION.into());
         }
         let own = (!large.is_empty()).then_some((ZIP64_FIELD, &large[..]));
-        let fields = own.into_iter().chain(extra_fields(old_fields).filter(|(id, _)| *id != ZIP64_FIELD));
-        let bytes = Vec::from_iter(
-            fields.flat_map(|(id, field)| [[id, field.len() as u16].map(U16::new).as_bytes(), field].concat()),
-        );
-        self.extra_len =
-            u16::try_from(bytes.len()).map_err(|_| Error::unsupported("an entry's extra fields are full"))?.into();
+        let fields = own
+            .into_iter()
+            .chain(extra_fields(old_fields).filter(|(id, _)| *id != ZIP64_FIELD));
+        let bytes = Vec::from_iter(fields.flat_map(|(id, field)| {
+            [[id, field.len() as u16].map(U16::new).as_bytes(), field].concat()
+        }));
+        self.extra_len = u16::try_from(bytes.len())
+            .map_err(|_| Error::unsupported("an entry's extra fields are full"))?
+            .into();
         Ok(bytes)
     }
 }
 
 /// The name and the extra fields at the start of `rest`, and what follows them.
 fn texts(rest: Region, common: &Common) -> Result<(Region, Vec<u8>, Region)> {
-    let (name_len, extra_len) = (common.name_len.get().into(), u64::from(common.extra_len.get()));
-    Ok((rest.take(name_len), rest.read(name_len, extra_len, "the extra fields")?, rest.skip(name_len + extra_len)))
+    let (name_len, extra_len) = (
+        common.name_len.get().into(),
+        u64::from(common.extra_len.get()),
+    );
+    Ok((
+        rest.take(name_len),
+        rest.read(name_len, extra_len, "the extra fields")?,
+        rest.skip(name_len + extra_len),
+    ))
 }
 
 pub fn write(job: &Job, data: &Region, changes: &Changes) -> Result<Region> {
@@ -101,7 +127,11 @@ pub fn write(job: &Job, data: &Region, changes: &Changes) -> Result<Region> {
         records.push(record);
         Ok(())
     })?;
-    let change = |record: &Record| changes.get(&(0, record.header_offset)).map(|change| change.new.as_ref());
+    let change = |record: &Record| {
+        changes
+            .get(&(0, record.header_offset))
+            .map(|change| change.new.as_ref())
+    };
     let mut order = Vec::from_iter(0..records.len());
     order.sort_by_key(|&position| records[position].header_offset);
     let ends = order
@@ -112,32 +142,55 @@ pub fn write(job: &Job, data: &Region, changes: &Changes) -> Result<Region> {
     let (mut plan, mut offsets) = (Plan::default(), vec![0; records.len()]);
     for (&position, end) in order.iter().zip(ends) {
         let (record, own) = (&records[position], data.take(end));
-        let (mut header, _) = record.stored(&own).map_err(|_| damaged("its entries overlap"))?;
+        let (mut header, _) = record
+            .stored(&own)
+            .map_err(|_| damaged("its entries overlap"))?;
         offsets[position] = plan.offset();
         match change(record) {
             None => plan.copy(&own.skip(record.header_offset)),
             Some(None) => {}
             Some(Some(new)) => {
-                let (name, fields, _) =
-                    texts(own.skip(record.header_offset + size_of::<LocalHeader>() as u64), &header.common)?;
+                let (name, fields, _) = texts(
+                    own.skip(record.header_offset + size_of::<LocalHeader>() as u64),
+                    &header.common,
+                )?;
                 header.common.describe(new);
-                let fields = header.common.set_sizes([new.size, new.stored.len()], None, &fields)?;
+                let fields =
+                    header
+                        .common
+                        .set_sizes([new.size, new.stored.len()], None, &fields)?;
                 plan.bytes(&[header.as_bytes(), &name.read_all()?, &fields].concat());
                 plan.copy(&new.stored);
             }
         }
     }
     let (start, mut count) = (plan.offset(), 0);
-    for (record, offset) in records.iter().zip(offsets).filter(|(record, _)| !matches!(change(record), Some(None))) {
+    for (record, offset) in records
+        .iter()
+        .zip(offsets)
+        .filter(|(record, _)| !matches!(change(record), Some(None)))
+    {
         let mut header: DirectoryHeader = data.record(record.directory_offset, "the directory")?;
-        let (name, fields, rest) =
-            texts(data.skip(record.directory_offset + size_of::<DirectoryHeader>() as u64), &header.common)?;
-        let new = change(record).flatten().inspect(|new| header.common.describe(new));
-        let sizes = new.map_or([record.size, record.packed], |new| [new.size, new.stored.len()]);
+        let (name, fields, rest) = texts(
+            data.skip(record.directory_offset + size_of::<DirectoryHeader>() as u64),
+            &header.common,
+        )?;
+        let new = change(record)
+            .flatten()
+            .inspect(|new| header.common.describe(new));
+        let sizes = new.map_or([record.size, record.packed], |new| {
+            [new.size, new.stored.len()]
+        });
         let fields = header.common.set_sizes(sizes, Some(offset), &fields)?;
         (header.offset, header.disk, count) = (short(offset), U16::ZERO, count + 1);
         plan.bytes(
-            &[header.as_bytes(), &name.read_all()?, &fields, &rest.head(header.comment_len.get().into())?].concat(),
+            &[
+                header.as_bytes(),
+                &name.read_all()?,
+                &fields,
+                &rest.head(header.comment_len.get().into())?,
+            ]
+            .concat(),
         );
     }
     finish(plan, start, count, &comment)
@@ -148,7 +201,8 @@ fn finish(mut plan: Plan, start: u64, count: u64, comment: &Region) -> Result<Re
     if count >= u16::MAX.into() || start.max(len) >= ELSEWHERE {
         let end = End64 {
             magic: *b"PK\x06\x06",
-            rest_len: ((std::mem::offset_of!(End64, locator_magic) - std::mem::offset_of!(End64, versions)) as u64)
+            rest_len: ((std::mem::offset_of!(End64, locator_magic)
+                - std::mem::offset_of!(End64, versions)) as u64)
                 .into(),
             versions: [ZIP64_VERSION.into(); 2],
             disks: Default::default(),

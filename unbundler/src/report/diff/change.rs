@@ -52,7 +52,11 @@ pub struct OwnChange {
 impl KernelChange {
     /// By how much its size, its registers and its stack changed.
     pub fn weight(&self) -> [u64; 3] {
-        let sides = self.own.as_ref().map(|own| own.figures.map(Option::unwrap_or_default)).unwrap_or_default();
+        let sides = self
+            .own
+            .as_ref()
+            .map(|own| own.figures.map(Option::unwrap_or_default))
+            .unwrap_or_default();
         let [old, new] = sides.map(|figures| [figures.size, figures.registers, figures.stack]);
         std::array::from_fn(|at| old[at].unwrap_or(0).abs_diff(new[at].unwrap_or(0)))
     }

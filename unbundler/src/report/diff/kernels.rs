@@ -27,18 +27,47 @@ type Kernels = BTreeMap<(String, Name), (Name, BTreeMap<Version, Figures>)>;
 
 fn read(entry: &Entry) -> Result<Vec<(String, Name, Version, Figures)>> {
     let (image, mut found) = (examine::at_hand(entry.image)?, Vec::new());
-    for part in parts::read(&Entry { image: &image, ..*entry }, &[], Wanted { digests: true, sections: false })? {
-        let listing = (part.kind == Kind::Spirv).then(|| Listing::of(&part.image.data)).transpose()?;
-        let lacks_digests = part.reading.kernels.iter().any(|kernel| kernel.digest.is_none());
-        let whole = if lacks_digests { examine::fingerprint(&part.image.data)? } else { 0 };
+    for part in parts::read(
+        &Entry {
+            image: &image,
+            ..*entry
+        },
+        &[],
+        Wanted {
+            digests: true,
+            sections: false,
+        },
+    )? {
+        let listing = (part.kind == Kind::Spirv)
+            .then(|| Listing::of(&part.image.data))
+            .transpose()?;
+        let lacks_digests = part
+            .reading
+            .kernels
+            .iter()
+            .any(|kernel| kernel.digest.is_none());
+        let whole = if lacks_digests {
+            examine::fingerprint(&part.image.data)?
+        } else {
+            0
+        };
         for kernel in part.reading.kernels {
-            let own = listing.as_ref().map(|listing| listing.digest(&kernel.name)).transpose()?.or(kernel.digest);
+            let own = listing
+                .as_ref()
+                .map(|listing| listing.digest(&kernel.name))
+                .transpose()?
+                .or(kernel.digest);
             // PTX grows with the numbers of its labels, which other kernels move.
             let size = kernel.figures.size.filter(|_| part.kind != Kind::Ptx);
             let mut figures = kernel.figures;
             figures.size = size;
             let arguments = examine::hash(&kernel.arguments);
-            let version = Version { figures, digest: own.unwrap_or(whole), arguments, is_certain: own.is_some() };
+            let version = Version {
+                figures,
+                digest: own.unwrap_or(whole),
+                arguments,
+                is_certain: own.is_some(),
+            };
             found.push((part.device.clone(), kernel.name, version, kernel.figures));
         }
     }
@@ -50,8 +79,16 @@ fn kernels(context: &Context, entries: &[Entry]) -> Result<Kernels> {
     for found in examine::each(context, entries, read) {
         for (device, name, version, figures) in found? {
             // The stored name of an unnamed namespace differs from build to build.
-            let key = if name.contains("_GLOBAL__N_") { text::demangle(&name).into() } else { name.clone() };
-            kernels.entry((device, key)).or_insert_with(|| (name, BTreeMap::new())).1.insert(version, figures);
+            let key = if name.contains("_GLOBAL__N_") {
+                text::demangle(&name).into()
+            } else {
+                name.clone()
+            };
+            kernels
+                .entry((device, key))
+                .or_insert_with(|| (name, BTreeMap::new()))
+                .1
+                .insert(version, figures);
         }
     }
     Ok(kernels)
@@ -68,9 +105,10 @@ pub fn compare(
     for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
         let sides = [old.get(key), new.get(key)];
         let [before, after] = sides.map(|side| side.map(|(_, versions)| versions));
-        let (Some(change), Some((name, _))) =
-            (Change::between(versions(before), versions(after)), sides[1].or(sides[0]))
-        else {
+        let (Some(change), Some((name, _))) = (
+            Change::between(versions(before), versions(after)),
+            sides[1].or(sides[0]),
+        ) else {
             continue;
         };
         // One more or one less copy of a kernel is no new or lost kernel.
@@ -83,9 +121,21 @@ pub fn compare(
                 .or(own?.last_key_value())
         });
         let figures = differing.map(|version| version.map(|(_, figures)| *figures));
-        let is_certain = change != Change::Changed || differing.iter().flatten().all(|(version, _)| version.is_certain);
-        let own = Some(OwnChange { device: key.0.clone(), figures, is_certain });
-        changes.push(KernelChange { name: name.clone(), change, own });
+        let is_certain = change != Change::Changed
+            || differing
+                .iter()
+                .flatten()
+                .all(|(version, _)| version.is_certain);
+        let own = Some(OwnChange {
+            device: key.0.clone(),
+            figures,
+            is_certain,
+        });
+        changes.push(KernelChange {
+            name: name.clone(),
+            change,
+            own,
+        });
     }
     changes.sort_by_key(|change| Reverse(change.weight()));
     Ok(changes)

@@ -5,15 +5,23 @@ use std::collections::{BTreeMap, VecDeque};
 /// Whether a word of a path changes from release to release: a version, a tag of Python or CUDA, or the hash that
 /// `auditwheel` and `delvewheel` add.
 fn is_volatile(word: &str) -> bool {
-    const TAGS: [&str; 11] = ["", "v", "a", "b", "rc", "dev", "post", "cp", "cu", "python", "rocm"];
-    let is_hash = [8, 16, 32].contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    const TAGS: [&str; 11] = [
+        "", "v", "a", "b", "rc", "dev", "post", "cp", "cu", "python", "rocm",
+    ];
+    let is_hash =
+        [8, 16, 32].contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_hexdigit());
     let tag = word.trim_matches(|letter: char| letter.is_ascii_digit());
     is_hash || (tag.len() < word.len() && TAGS.contains(&tag)) || word.is_empty()
 }
 
 fn without_versions(path: &str) -> String {
-    let part =
-        |part: &str| Vec::from_iter(part.split(['.', '-', '_', '+']).filter(|word| !is_volatile(word))).join(".");
+    let part = |part: &str| {
+        Vec::from_iter(
+            part.split(['.', '-', '_', '+'])
+                .filter(|word| !is_volatile(word)),
+        )
+        .join(".")
+    };
     Vec::from_iter(path.split(['/', '\\', '!']).map(part)).join("/")
 }
 
@@ -35,12 +43,26 @@ pub fn pairs(old: &[String], new: &[String]) -> Vec<[Option<usize>; 2]> {
         for at in (0..new.len()).filter(|&at| !is_taken[at]) {
             waiting.entry(key(&new[at])).or_default().push_back(at);
         }
-        for (path, partner) in old.iter().zip(&mut partners).filter(|(_, partner)| partner.is_none()) {
-            *partner = waiting.get_mut(&key(path)).and_then(VecDeque::pop_front).inspect(|&at| is_taken[at] = true);
+        for (path, partner) in old
+            .iter()
+            .zip(&mut partners)
+            .filter(|(_, partner)| partner.is_none())
+        {
+            *partner = waiting
+                .get_mut(&key(path))
+                .and_then(VecDeque::pop_front)
+                .inspect(|&at| is_taken[at] = true);
         }
     }
-    let added = (0..new.len()).filter(|&at| !is_taken[at]).map(|at| [None, Some(at)]);
-    partners.iter().enumerate().map(|(at, &partner)| [Some(at), partner]).chain(added).collect()
+    let added = (0..new.len())
+        .filter(|&at| !is_taken[at])
+        .map(|at| [None, Some(at)]);
+    partners
+        .iter()
+        .enumerate()
+        .map(|(at, &partner)| [Some(at), partner])
+        .chain(added)
+        .collect()
 }
 
 #[cfg(test)]
@@ -50,12 +72,18 @@ mod tests {
     #[test]
     fn versions_and_hashes_do_not_part_a_pair_but_targets_do() {
         let pair_up = |old: &str, new: &str| pairs(&[old.into()], &[new.into()]).len() == 1;
-        assert!(pair_up("x.libs/libk-0a1b2c3d.so.1.2", "x.libs/libk-99ffeedd.so.2"));
+        assert!(pair_up(
+            "x.libs/libk-0a1b2c3d.so.1.2",
+            "x.libs/libk-99ffeedd.so.2"
+        ));
         assert!(pair_up(
             "x-1.0rc1.data/_c.cpython-311-x86_64-linux-gnu.so",
             "x-1.1.data/_c.cpython-312-x86_64-linux-gnu.so"
         ));
-        assert!(pair_up("nvidia/curand/bin/curand64_10.dll", "nvidia/cu13/bin/curand64_11.dll"));
+        assert!(pair_up(
+            "nvidia/curand/bin/curand64_10.dll",
+            "nvidia/cu13/bin/curand64_11.dll"
+        ));
         assert!(!pair_up("libk_sm80.so", "libk_sm90.so"));
         assert!(!pair_up("liba.so", "libb.so"));
     }
@@ -63,7 +91,13 @@ mod tests {
     #[test]
     fn the_same_name_goes_first() {
         let names = |names: &[&str]| Vec::from_iter(names.iter().map(|name| name.to_string()));
-        let found = pairs(&names(&["1.0/k_1.so", "1.0/k_2.so"]), &names(&["2.0/k_2.so", "2.0/new.so"]));
-        assert_eq!(found, [[Some(0), None], [Some(1), Some(0)], [None, Some(1)]]);
+        let found = pairs(
+            &names(&["1.0/k_1.so", "1.0/k_2.so"]),
+            &names(&["2.0/k_2.so", "2.0/new.so"]),
+        );
+        assert_eq!(
+            found,
+            [[Some(0), None], [Some(1), Some(0)], [None, Some(1)]]
+        );
     }
 }

@@ -69,7 +69,11 @@ impl Release {
     fn add(&mut self, inventory: &Inventory, known: &[Gpu]) -> Result<()> {
         let (support, entries) = (Support::of(inventory)?, Vec::from_iter(inventory.entries()));
         self.gpus.extend(support.gpus());
-        for (sum, verdict) in self.verdicts.iter_mut().zip(inventory.context.map(known, |gpu| support.verdict(gpu))) {
+        for (sum, verdict) in self
+            .verdicts
+            .iter_mut()
+            .zip(inventory.context.map(known, |gpu| support.verdict(gpu)))
+        {
             verdict.inspect(|verdict| sum.get_or_insert_default().add(verdict));
         }
         for (entry, stored) in entries.iter().zip(stored_sizes(&entries)) {
@@ -80,44 +84,89 @@ impl Release {
 }
 
 fn open(context: &Context, found: &Found, is_alone: bool) -> Result<Inventory> {
-    let inventory = found.error.clone().map_or_else(|| found.open(context), Err)?;
+    let inventory = found
+        .error
+        .clone()
+        .map_or_else(|| found.open(context), Err)?;
     inventory.problems().next().map_or(Ok(()), Err)?;
-    inventory.require_known().or_else(|error| if found.named { Err(error) } else { Ok(()) })?;
+    inventory
+        .require_known()
+        .or_else(|error| if found.named { Err(error) } else { Ok(()) })?;
     // In a folder, the side files are compared in their own right.
-    Ok(if is_alone { runtime::with_side_files(inventory) } else { inventory })
+    Ok(if is_alone {
+        runtime::with_side_files(inventory)
+    } else {
+        inventory
+    })
 }
 
 /// With `by_code`, a kernel has changed only if its own code or figures have.
 pub fn compare(context: &Context, paths: [&Path; 2], by_code: bool) -> Result<Comparison> {
     let files = paths.map(|path| {
-        Vec::from_iter(tree::files(context, &[path.into()]).filter(|found| found.named || found.is_binary()))
+        Vec::from_iter(
+            tree::files(context, &[path.into()]).filter(|found| found.named || found.is_binary()),
+        )
     });
-    let is_of_files = files.iter().all(|files| matches!(&files[..], [only] if only.named));
+    let is_of_files = files
+        .iter()
+        .all(|files| matches!(&files[..], [only] if only.named));
     let [old, new] = [0, 1].map(|side| {
         let root = paths[side].to_string_lossy();
-        let below = |path: &str| path.strip_prefix(&*root).filter(|rest| !rest.is_empty()).unwrap_or(path).to_owned();
-        let name = |found: &Found| below(&found.path.to_string_lossy()).trim_start_matches(['/', '\\', '!']).to_owned();
+        let below = |path: &str| {
+            path.strip_prefix(&*root)
+                .filter(|rest| !rest.is_empty())
+                .unwrap_or(path)
+                .to_owned()
+        };
+        let name = |found: &Found| {
+            below(&found.path.to_string_lossy())
+                .trim_start_matches(['/', '\\', '!'])
+                .to_owned()
+        };
         Vec::from_iter(files[side].iter().map(name))
     });
-    let (known, mut all) = (gpus::usual(|_| true), Comparison { is_of_files, ..Comparison::default() });
-    let mut releases =
-        [0, 1].map(|_| Release { verdicts: vec![None; known.len()], gpus: HashSet::new(), stored: BTreeMap::new() });
-    for pair in if is_of_files { vec![[Some(0); 2]] } else { pairing::pairs(&old, &new) } {
+    let (known, mut all) = (
+        gpus::usual(|_| true),
+        Comparison {
+            is_of_files,
+            ..Comparison::default()
+        },
+    );
+    let mut releases = [0, 1].map(|_| Release {
+        verdicts: vec![None; known.len()],
+        gpus: HashSet::new(),
+        stored: BTreeMap::new(),
+    });
+    for pair in if is_of_files {
+        vec![[Some(0); 2]]
+    } else {
+        pairing::pairs(&old, &new)
+    } {
         let pair = [0, 1].map(|side| pair[side].map(|at| &files[side][at]));
         match all.add(context, pair, by_code, &mut releases, &known) {
             Err(error) if is_of_files => return Err(error),
             result => all.errors.extend(context.check().map(|()| result.err())?),
         }
     }
-    all.files.sort_by_key(|file| Reverse(i128::from(file.sizes[1]) - i128::from(file.sizes[0])));
+    all.files
+        .sort_by_key(|file| Reverse(i128::from(file.sizes[1]) - i128::from(file.sizes[0])));
     all.targets = all.sum_of_targets(&releases);
     let changes = known.into_iter().enumerate().map(|(at, gpu)| {
-        let answers =
-            releases.each_ref().map(|release| release.verdicts[at].as_ref().map_or(Answer::No, Verdict::answer));
+        let answers = releases.each_ref().map(|release| {
+            release.verdicts[at]
+                .as_ref()
+                .map_or(Answer::No, Verdict::answer)
+        });
         GpuChange { gpu, answers }
     });
-    let is_shown = |change: &GpuChange| releases.iter().any(|release| release.gpus.contains(&change.gpu));
-    all.gpus = changes.filter(|change| change.answers[0] != change.answers[1] && is_shown(change)).collect();
+    let is_shown = |change: &GpuChange| {
+        releases
+            .iter()
+            .any(|release| release.gpus.contains(&change.gpu))
+    };
+    all.gpus = changes
+        .filter(|change| change.answers[0] != change.answers[1] && is_shown(change))
+        .collect();
     Ok(all)
 }
 
@@ -130,14 +179,26 @@ impl Comparison {
         releases: &mut [Release; 2],
         known: &[Gpu],
     ) -> Result<()> {
-        let [old, new] = pair.map(|found| found.map(|found| open(context, found, self.is_of_files)).transpose());
+        let [old, new] = pair.map(|found| {
+            found
+                .map(|found| open(context, found, self.is_of_files))
+                .transpose()
+        });
         let inventories = [old?, new?];
-        let entries = inventories.each_ref().map(|side| Vec::from_iter(side.iter().flat_map(Inventory::entries)));
+        let entries = inventories
+            .each_ref()
+            .map(|side| Vec::from_iter(side.iter().flat_map(Inventory::entries)));
         let targets = targets::compare(context, &entries, by_code)?;
         for ((inventory, found), release) in inventories.iter().zip(pair).zip(releases) {
-            if let Some(inventory) = inventory.as_ref().filter(|_| found.is_some_and(|found| found.same_as.is_none())) {
+            if let Some(inventory) = inventory
+                .as_ref()
+                .filter(|_| found.is_some_and(|found| found.same_as.is_none()))
+            {
                 self.unread.extend(inventory.unread().cloned());
-                inventory.entries().next().map_or(Ok(()), |_| release.add(inventory, known))?;
+                inventory
+                    .entries()
+                    .next()
+                    .map_or(Ok(()), |_| release.add(inventory, known))?;
             }
         }
         let paths = pair.map(|found| found.map(|found| found.path.clone()));
@@ -159,7 +220,9 @@ impl Comparison {
             return changed.cloned().collect();
         }
         let sum = |target: &Name| {
-            let sizes = releases.each_ref().map(|release| release.stored.get(target).copied());
+            let sizes = releases
+                .each_ref()
+                .map(|release| release.stored.get(target).copied());
             let change = Change::between(sizes[0], sizes[1]).unwrap_or(Change::Changed);
             TargetChange {
                 target: target.clone(),
@@ -168,7 +231,9 @@ impl Comparison {
                 kernels: Vec::new(),
             }
         };
-        let sums: BTreeMap<&Name, _> = changed.map(|change| (&change.target, sum(&change.target))).collect();
+        let sums: BTreeMap<&Name, _> = changed
+            .map(|change| (&change.target, sum(&change.target)))
+            .collect();
         let mut sums = Vec::from_iter(sums.into_values());
         sums.sort_by_key(|sum| Reverse(i128::from(sum.sizes[1]) - i128::from(sum.sizes[0])));
         sums

@@ -36,23 +36,46 @@ fn sides<'a>(context: &Context, entries: &[Entry<'a>], compared: Compared) -> Re
     let read = |entry: &Entry| {
         let image = examine::at_hand(entry.image)?;
         // An image that cannot be parsed still has a digest.
-        Ok((examine::fingerprint(&image.data)?, image.kernels().unwrap_or_default()))
+        Ok((
+            examine::fingerprint(&image.data)?,
+            image.kernels().unwrap_or_default(),
+        ))
     };
     let mut sides = Sides::new();
-    for ((entry, stored), facts) in entries.iter().zip(stored_sizes(entries)).zip(examine::each(context, entries, read))
+    for ((entry, stored), facts) in entries
+        .iter()
+        .zip(stored_sizes(entries))
+        .zip(examine::each(context, entries, read))
     {
         let ((digest, kernels), target) = (facts?, &entry.image.target);
-        let told = entry.image.record().filter(|_| compared.properties).map(|record| {
-            examine::hash(&format!("{:?}", (&record.compile_options, &record.link_options, &record.property_sets)))
-        });
+        let told = entry
+            .image
+            .record()
+            .filter(|_| compared.properties)
+            .map(|record| {
+                examine::hash(&format!(
+                    "{:?}",
+                    (
+                        &record.compile_options,
+                        &record.link_options,
+                        &record.property_sets
+                    )
+                ))
+            });
         let key = if compared.models {
-            (target.model, target.parts().arch.into(), target.parts().device())
+            (
+                target.model,
+                target.parts().arch.into(),
+                target.parts().device(),
+            )
         } else {
             (Model::None, String::new(), target.short())
         };
         let side = sides.entry(key).or_default();
         (side.id, side.stored) = (target.id.clone(), side.stored + stored);
-        kernels.into_iter().for_each(|name| _ = side.kernels.entry(name).or_default().insert((digest, told)));
+        kernels
+            .into_iter()
+            .for_each(|name| _ = side.kernels.entry(name).or_default().insert((digest, told)));
         side.images.insert((digest, told), *entry);
     }
     Ok(sides)
@@ -60,7 +83,10 @@ fn sides<'a>(context: &Context, entries: &[Entry<'a>], compared: Compared) -> Re
 
 impl<'a> Side<'a> {
     fn images_not_in(&self, other: &Self) -> Vec<Entry<'a>> {
-        let own = self.images.iter().filter(|(code, _)| !other.images.contains_key(code));
+        let own = self
+            .images
+            .iter()
+            .filter(|(code, _)| !other.images.contains_key(code));
         let mut entries = Vec::from_iter(own.map(|(_, entry)| *entry));
         entries.sort_by_key(|entry| entry.index);
         entries
@@ -70,7 +96,11 @@ impl<'a> Side<'a> {
         let names: BTreeSet<&Name> = self.kernels.keys().chain(new.kernels.keys()).collect();
         let change = |name: &Name| {
             let change = Change::between(self.kernels.get(name), new.kernels.get(name))?;
-            Some(KernelChange { name: name.clone(), change, own: None })
+            Some(KernelChange {
+                name: name.clone(),
+                change,
+                own: None,
+            })
         };
         names.into_iter().filter_map(change).collect()
     }
@@ -80,27 +110,56 @@ impl<'a> Side<'a> {
             let holders = self.kernels.get(name).zip(new.kernels.get(name));
             holders.is_some_and(|(old, new)| !old.is_disjoint(new))
         };
-        kernels::compare(context, [&self.images_not_in(new), &new.images_not_in(self)], is_in_both)
+        kernels::compare(
+            context,
+            [&self.images_not_in(new), &new.images_not_in(self)],
+            is_in_both,
+        )
     }
 }
 
 /// With `by_code`, a kernel has changed only if its own code or figures have.
-pub fn compare(context: &Context, entries: &[Vec<Entry>; 2], by_code: bool) -> Result<Vec<TargetChange>> {
+pub fn compare(
+    context: &Context,
+    entries: &[Vec<Entry>; 2],
+    by_code: bool,
+) -> Result<Vec<TargetChange>> {
     let compared = Compared {
-        models: entries.iter().flatten().all(|entry| entry.container.format != Format::BARE),
-        properties: entries.iter().all(|entries| entries.iter().any(|entry| entry.image.record().is_some())),
+        models: entries
+            .iter()
+            .flatten()
+            .all(|entry| entry.container.format != Format::BARE),
+        properties: entries
+            .iter()
+            .all(|entries| entries.iter().any(|entry| entry.image.record().is_some())),
     };
-    let (old, new) = (sides(context, &entries[0], compared)?, sides(context, &entries[1], compared)?);
+    let (old, new) = (
+        sides(context, &entries[0], compared)?,
+        sides(context, &entries[1], compared)?,
+    );
     let (mut changes, nothing) = (Vec::new(), Side::default());
     for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-        let [before, after] = [&old, &new].map(|sides| sides.get(key).map(|side| Vec::from_iter(side.images.keys())));
-        let Some(change) = Change::between(before, after) else { continue };
-        let (old, new) = (old.get(key).unwrap_or(&nothing), new.get(key).unwrap_or(&nothing));
+        let [before, after] = [&old, &new].map(|sides| {
+            sides
+                .get(key)
+                .map(|side| Vec::from_iter(side.images.keys()))
+        });
+        let Some(change) = Change::between(before, after) else {
+            continue;
+        };
+        let (old, new) = (
+            old.get(key).unwrap_or(&nothing),
+            new.get(key).unwrap_or(&nothing),
+        );
         changes.push(TargetChange {
             target: if change == Change::Removed { old } else { new }.id.clone(),
             change,
             sizes: [old.stored, new.stored],
-            kernels: if by_code { old.kernels_by_code(new, context)? } else { old.kernels_by_image(new) },
+            kernels: if by_code {
+                old.kernels_by_code(new, context)?
+            } else {
+                old.kernels_by_image(new)
+            },
         });
     }
     Ok(changes)

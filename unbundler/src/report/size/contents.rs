@@ -56,25 +56,53 @@ impl Contents {
     pub fn read(context: &Context, entries: &[Entry], stored: &[u64]) -> Result<Self> {
         let read = |entry: &Entry| {
             let image = examine::at_hand(entry.image)?;
-            let parts = parts::read(&Entry { image: &image, ..*entry }, &[], Wanted { sections: true, digests: false });
+            let parts = parts::read(
+                &Entry {
+                    image: &image,
+                    ..*entry
+                },
+                &[],
+                Wanted {
+                    sections: true,
+                    digests: false,
+                },
+            );
             let brief = |mut part: parts::Part| {
-                part.reading.kernels.iter_mut().for_each(|kernel| kernel.arguments = None);
+                part.reading
+                    .kernels
+                    .iter_mut()
+                    .for_each(|kernel| kernel.arguments = None);
                 (part.device, part.image.data.len(), part.reading)
             };
-            Ok((examine::fingerprint(&image.data)?, parts.map(|parts| Vec::from_iter(parts.into_iter().map(brief)))))
+            Ok((
+                examine::fingerprint(&image.data)?,
+                parts.map(|parts| Vec::from_iter(parts.into_iter().map(brief))),
+            ))
         };
         let (mut all, mut digests) = (Self::default(), HashSet::new());
         let (mut targets, mut copies) = (HashMap::new(), HashSet::new());
-        for ((entry, &stored), found) in entries.iter().zip(stored).zip(examine::each(context, entries, read)) {
+        for ((entry, &stored), found) in entries
+            .iter()
+            .zip(stored)
+            .zip(examine::each(context, entries, read))
+        {
             let ((digest, parts), len) = (found?, entry.image.data.len());
             if !digests.insert(digest) {
-                all.duplicates.add(Amount { stored, decompressed: len, count: 1 });
+                all.duplicates.add(Amount {
+                    stored,
+                    decompressed: len,
+                    count: 1,
+                });
             }
             let parts = match parts {
                 Ok(parts) => parts,
                 Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
                 Err(error) => {
-                    all.unread.push(error.context(format_args!("image {}", entry.index)).within(&entry.unit.location));
+                    all.unread.push(
+                        error
+                            .context(format_args!("image {}", entry.index))
+                            .within(&entry.unit.location),
+                    );
                     continue;
                 }
             };
@@ -84,20 +112,39 @@ impl Contents {
                 decompressed: in_proportion(len, bytes, whole),
                 count: 1,
             };
-            let (target, mut counted) = (*targets.entry(entry.image.target()).or_insert(entry.index), HashSet::new());
+            let (target, mut counted) = (
+                *targets.entry(entry.image.target()).or_insert(entry.index),
+                HashSet::new(),
+            );
             for (device, mut left, reading) in parts {
-                for section in reading.sections.into_iter().filter(|section| section.size > 0) {
-                    all.debug.add(if section.is_debug { amount(section.size) } else { Amount::default() });
-                    all.sections.entry(section.name).or_default().add(amount(section.size));
+                for section in reading
+                    .sections
+                    .into_iter()
+                    .filter(|section| section.size > 0)
+                {
+                    all.debug.add(if section.is_debug {
+                        amount(section.size)
+                    } else {
+                        Amount::default()
+                    });
+                    all.sections
+                        .entry(section.name)
+                        .or_default()
+                        .add(amount(section.size));
                 }
                 for kernel in reading.kernels {
                     // Symbols may overlap, or claim any size.
-                    let (own, size) = (kernel.own_bytes.min(left), kernel.figures.size.unwrap_or(0));
-                    let (name, tally) = (examine::hash(&kernel.name), all.kernels.entry(kernel.name).or_default());
+                    let (own, size) =
+                        (kernel.own_bytes.min(left), kernel.figures.size.unwrap_or(0));
+                    let (name, tally) = (
+                        examine::hash(&kernel.name),
+                        all.kernels.entry(kernel.name).or_default(),
+                    );
                     left -= own;
                     tally.own.entry(target).or_default().add(amount(own));
                     if counted.insert(name) {
-                        (tally.images, tally.code) = (tally.images + 1, tally.code.saturating_add(size));
+                        (tally.images, tally.code) =
+                            (tally.images + 1, tally.code.saturating_add(size));
                     }
                     if !copies.insert(examine::hash(&(name, target, &device, size))) {
                         tally.repeated.add(amount(own));

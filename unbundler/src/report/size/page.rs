@@ -32,11 +32,17 @@ fn file(path: &Path, sizes: &Sizes, names: &mut Names) -> Value {
     let mut kernels = vec![Vec::new(); sizes.targets.len()];
     for (name, tiles) in &sizes.tiles {
         let (template, kernel) = (names.number(&names::template(name)), names.number(name));
-        tiles.iter().for_each(|&(target, size)| kernels[target].push((template, kernel, size)));
+        tiles
+            .iter()
+            .for_each(|&(target, size)| kernels[target].push((template, kernel, size)));
     }
     let targets = sizes.targets.iter().zip(kernels).map(|(share, kernels)| {
         let short = Target::new(&*share.name).short();
-        let name = Name::from(if short.is_empty() { &*share.name } else { &short });
+        let name = Name::from(if short.is_empty() {
+            &*share.name
+        } else {
+            &short
+        });
         json!({"name": name.to_string(), "size": share.stored, "kernels": kernels})
     });
     let others = [(HOST, sizes.host), (PADDING, sizes.padding)];
@@ -46,13 +52,24 @@ fn file(path: &Path, sizes: &Sizes, names: &mut Names) -> Value {
 /// `files` were measured with `tiles`.
 pub fn page(title: &str, files: &[(&Path, &Sizes)]) -> String {
     let mut names = Names::default();
-    let files = Vec::from_iter(files.iter().map(|(path, sizes)| file(path, sizes, &mut names)));
+    let files = Vec::from_iter(
+        files
+            .iter()
+            .map(|(path, sizes)| file(path, sizes, &mut names)),
+    );
     let data = json!({"title": title, "rest": NOT_PLACED, "files": files, "names": names.list});
     // Without `<`, nothing in the data can end its element.
     let data = data.to_string().replace('<', "\\u003c");
-    let (style, script) = (include_str!("page/treemap.css"), include_str!("page/treemap.js"));
+    let (style, script) = (
+        include_str!("page/treemap.css"),
+        include_str!("page/treemap.js"),
+    );
     include_str!("page/treemap.html")
         .replacen("<style></style>", &format!("<style>\n{style}</style>"), 1)
-        .replacen("<script></script>", &format!("<script type=\"module\">\n{script}</script>"), 1)
+        .replacen(
+            "<script></script>",
+            &format!("<script type=\"module\">\n{script}</script>"),
+            1,
+        )
         .replacen("{data}", &data, 1)
 }

@@ -17,7 +17,14 @@ pub enum By {
 }
 
 impl By {
-    pub const ALL: [Self; 6] = [Self::Target, Self::File, Self::Member, Self::Section, Self::Kernel, Self::Template];
+    pub const ALL: [Self; 6] = [
+        Self::Target,
+        Self::File,
+        Self::Member,
+        Self::Section,
+        Self::Kernel,
+        Self::Template,
+    ];
 
     pub fn name(self) -> &'static str {
         ["target", "file", "member", "section", "kernel", "template"][self as usize]
@@ -46,7 +53,13 @@ pub struct Row {
 
 impl Row {
     pub(super) fn new(name: impl Into<String>, size: u64, decompressed: u64, count: usize) -> Self {
-        Self { name: name.into(), size, decompressed, count, ..Self::default() }
+        Self {
+            name: name.into(),
+            size,
+            decompressed,
+            count,
+            ..Self::default()
+        }
     }
 
     pub(super) fn plain(name: impl Into<String>, size: u64) -> Self {
@@ -58,12 +71,19 @@ impl Row {
         let mut sums = HashMap::<String, Self>::new();
         for row in rows {
             let sum = sums.entry(row.name).or_default();
-            (sum.size, sum.decompressed) = (sum.size + row.size, sum.decompressed + row.decompressed);
+            (sum.size, sum.decompressed) =
+                (sum.size + row.size, sum.decompressed + row.decompressed);
             sum.repeated += row.repeated;
             sum.instances.extend(row.instances);
-            sum.count = if sum.instances.is_empty() { sum.count + row.count } else { sum.instances.len() };
+            sum.count = if sum.instances.is_empty() {
+                sum.count + row.count
+            } else {
+                sum.instances.len()
+            };
         }
-        let filled = sums.into_iter().filter(|(_, row)| row.size > 0 || row.decompressed > 0 || row.count > 0);
+        let filled = sums
+            .into_iter()
+            .filter(|(_, row)| row.size > 0 || row.decompressed > 0 || row.count > 0);
         let mut rows: Vec<Self> = filled.map(|(name, row)| Self { name, ..row }).collect();
         rows.sort_unstable_by(|a, b| (Reverse(a.size), &a.name).cmp(&(Reverse(b.size), &b.name)));
         rows

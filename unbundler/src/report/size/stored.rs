@@ -15,14 +15,26 @@ pub fn in_proportion(bytes: u64, part: u64, whole: u64) -> u64 {
 /// The images of one compressed bundle share its bytes in proportion to their sizes.
 pub fn stored_sizes(entries: &[Entry]) -> Vec<u64> {
     let (mut sums, mut places) = (HashMap::new(), HashSet::new());
-    let size = |&Entry { image, container, place: (unit, position, _), .. }: &Entry| {
-        let sum = || container.images.iter().fold(0, |sum, image| image.data.len().saturating_add(sum));
+    let size = |&Entry {
+                    image,
+                    container,
+                    place: (unit, position, _),
+                    ..
+                }: &Entry| {
+        let sum = || {
+            container
+                .images
+                .iter()
+                .fold(0, |sum, image| image.data.len().saturating_add(sum))
+        };
         match (&container.stored, container.options.compression) {
             // Two records may describe the same bytes.
             _ if image.record().is_some() && !places.insert((unit, image.as_stored().start())) => 0,
-            (Some(stored), Some(_)) => {
-                in_proportion(stored.len(), image.data.len(), *sums.entry((unit, position)).or_insert_with(sum))
-            }
+            (Some(stored), Some(_)) => in_proportion(
+                stored.len(),
+                image.data.len(),
+                *sums.entry((unit, position)).or_insert_with(sum),
+            ),
             _ if image.is_compressed() => image.stored.as_ref().map_or(0, |stored| stored.len()),
             _ => image.data.len(),
         }
@@ -35,9 +47,12 @@ pub fn stored_at(places: &[Location], entries: &[Entry], stored: &[u64]) -> Resu
     let (places, mut total): (HashSet<&Location>, _) = (places.iter().collect(), 0);
     for (entry, &stored) in entries.iter().zip(stored) {
         let leaves = entry.leaves()?;
-        let sizes = leaves.iter().map(|leaf| (places.contains(&leaf.location), leaf.image.data.len()));
-        let (part, whole) =
-            sizes.fold((0, 0), |(part, whole), (is_meant, len)| (part + u64::from(is_meant) * len, whole + len));
+        let sizes = leaves
+            .iter()
+            .map(|leaf| (places.contains(&leaf.location), leaf.image.data.len()));
+        let (part, whole) = sizes.fold((0, 0), |(part, whole), (is_meant, len)| {
+            (part + u64::from(is_meant) * len, whole + len)
+        });
         total += in_proportion(stored, part, whole);
     }
     Ok(total)
@@ -46,7 +61,11 @@ pub fn stored_at(places: &[Location], entries: &[Entry], stored: &[u64]) -> Resu
 /// The bytes that the containers take, without the host's own entries.
 pub fn container_bytes(inventory: &Inventory) -> Result<u64> {
     let mut total = 0;
-    for unit in inventory.units().iter().filter(|unit| !unit.containers.is_empty()) {
+    for unit in inventory
+        .units()
+        .iter()
+        .filter(|unit| !unit.containers.is_empty())
+    {
         let (object, mut sections) = (unit.object()?, HashSet::new());
         total += if object.is_none() { unit.data.len() } else { 0 };
         for container in &unit.containers {
@@ -57,19 +76,25 @@ pub fn container_bytes(inventory: &Inventory) -> Result<u64> {
             total += match section {
                 // These lie among the host's own data.
                 _ if object.is_some()
-                    && (container.hidden || [Format::MIC_IMAGE, Format::UNDECODED].contains(&container.format)) =>
+                    && (container.hidden
+                        || [Format::MIC_IMAGE, Format::UNDECODED].contains(&container.format)) =>
                 {
                     container.stored.as_ref().map_or(0, |stored| stored.len())
                 }
                 Some((_, section))
-                    if section.name == ".rodata" || section.name == ".rdata" || section.name.is_empty() =>
+                    if section.name == ".rodata"
+                        || section.name == ".rdata"
+                        || section.name.is_empty() =>
                 {
                     0
                 }
                 Some((index, section)) if sections.insert(index) => section.size,
                 _ => 0,
             };
-            let hosts = container.images.iter().filter(|image| image.is_host() && !image.is_compressed());
+            let hosts = container
+                .images
+                .iter()
+                .filter(|image| image.is_host() && !image.is_compressed());
             total = total.saturating_sub(hosts.map(|image| image.data.len()).sum());
         }
     }

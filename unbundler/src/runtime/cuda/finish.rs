@@ -18,9 +18,15 @@ pub const COMPILER: &str = "nvcc";
 pub const VARIABLE: &str = "CUDACXX";
 
 pub(super) fn recipe(members: &[&Part], given: &[String]) -> Option<Result<Recipe>> {
-    let by_clang =
-        members.iter().flat_map(|part| part.unlinked(Model::Cuda)).any(|code| code.format != Format::CUDA_FATBIN);
-    Some(if by_clang { by_clangs_new_driver(members, given) } else { by_nvcc(members, given) })
+    let by_clang = members
+        .iter()
+        .flat_map(|part| part.unlinked(Model::Cuda))
+        .any(|code| code.format != Format::CUDA_FATBIN);
+    Some(if by_clang {
+        by_clangs_new_driver(members, given)
+    } else {
+        by_nvcc(members, given)
+    })
 }
 
 fn by_clangs_new_driver(members: &[&Part], given: &[String]) -> Result<Recipe> {
@@ -35,12 +41,16 @@ fn kind(code: &Code) -> Kind {
 
 /// Whether a device link for `gpu` can use `code`. It compiles PTX and LTO IR, and adapts a cubin within a generation.
 pub fn supplies(code: &Code, gpu: &Gpu) -> bool {
-    let (Some(Gpu::Nvidia(own)), Gpu::Nvidia(Nvidia { version, suffix })) = (&code.target().gpu, gpu) else {
+    let (Some(Gpu::Nvidia(own)), Gpu::Nvidia(Nvidia { version, suffix })) =
+        (&code.target().gpu, gpu)
+    else {
         return false;
     };
     match (own.suffix, kind(code)) {
         (Some('a'), _) => own.version == *version && *suffix == own.suffix,
-        (Some(_), _) => own.version / 10 == version / 10 && own.version <= *version && suffix.is_some(),
+        (Some(_), _) => {
+            own.version / 10 == version / 10 && own.version <= *version && suffix.is_some()
+        }
         (None, Kind::Cubin) => own.version / 10 == version / 10 && own.version <= *version,
         (None, _) => own.version <= *version,
     }
@@ -50,38 +60,59 @@ pub fn supplies(code: &Code, gpu: &Gpu) -> bool {
 pub fn modules<'a>(members: &[&'a Part]) -> Vec<(&'a Part, Vec<&'a Code>)> {
     let of = |&part: &&'a Part| {
         let code = Vec::from_iter(part.unlinked(Model::Cuda));
-        Vec::from_iter(code.chunk_by(|a, b| a.module == b.module).map(|module| (part, module.to_vec())))
+        Vec::from_iter(
+            code.chunk_by(|a, b| a.module == b.module)
+                .map(|module| (part, module.to_vec())),
+        )
     };
     members.iter().flat_map(of).collect()
 }
 
 fn by_nvcc(members: &[&Part], given: &[String]) -> Result<Recipe> {
     let modules = modules(members);
-    let mut recipe = Recipe { variables: &[VARIABLE], compilers: vec![COMPILER.into()], ..Recipe::default() };
+    let mut recipe = Recipe {
+        variables: &[VARIABLE],
+        compilers: vec![COMPILER.into()],
+        ..Recipe::default()
+    };
     recipe.flags.push("-dlink".into());
     let has = |code: &[&Code], wanted| code.iter().any(|code| kind(code) == wanted);
-    if modules.iter().any(|(_, code)| has(code, Kind::CudaLto) && !has(code, Kind::Cubin))
+    if modules
+        .iter()
+        .any(|(_, code)| has(code, Kind::CudaLto) && !has(code, Kind::Cubin))
         && !is_given(given, &["-dlto"])
     {
         recipe.flags.push("-dlto".into());
     }
-    if !is_given(given, &["-arch", "--gpu-architecture", "-gencode", "--generate-code"]) {
+    if !is_given(
+        given,
+        &["-arch", "--gpu-architecture", "-gencode", "--generate-code"],
+    ) {
         // PTX beside machine code is there for later GPUs, and the driver links it when it meets one.
         let built = modules.iter().flat_map(|(_, code)| {
             let is_all_text = code.iter().all(|code| kind(code) == Kind::Ptx);
-            code.iter().filter(move |code| is_all_text || kind(code) != Kind::Ptx)
+            code.iter()
+                .filter(move |code| is_all_text || kind(code) != Kind::Ptx)
         });
-        let candidates: BTreeSet<Gpu> = built.filter_map(|code| code.target().gpu.clone()).collect();
+        let candidates: BTreeSet<Gpu> =
+            built.filter_map(|code| code.target().gpu.clone()).collect();
         for gpu in recipe.shared(candidates, &modules, supplies)? {
-            recipe.flags.push(format!("-gencode=arch={},code={gpu}", gpu.to_string().replace("sm_", "compute_")));
+            recipe.flags.push(format!(
+                "-gencode=arch={},code={gpu}",
+                gpu.to_string().replace("sm_", "compute_")
+            ));
         }
     }
     if let Some(object) = members[0].node.object()?.filter(|object| object.is_elf()) {
         recipe.flags.push("-Xcompiler=-fPIC".into());
-        let named = std::env::var("CUDAHOSTCXX").ok().filter(|name| !name.is_empty());
+        let named = std::env::var("CUDAHOSTCXX")
+            .ok()
+            .filter(|name| !name.is_empty());
         let host = named.or(foreign_triple(&object).map(|triple| format!("{triple}-g++")));
         let host = host.filter(|_| !is_given(given, &["-ccbin", "--compiler-bindir"]));
-        recipe.flags.extend(host.map(|host| format!("-ccbin={host}")));
+        recipe
+            .flags
+            .extend(host.map(|host| format!("-ccbin={host}")));
     }
     Ok(recipe)
 }

@@ -18,7 +18,11 @@ pub fn flag(gpu: &Nvidia) -> String {
 }
 
 fn code_of(candidate: &Candidate) -> Option<Nvidia> {
-    if let Some(Gpu::Nvidia(code)) = candidate.gpu { Some(code) } else { None }
+    if let Some(Gpu::Nvidia(code)) = candidate.gpu {
+        Some(code)
+    } else {
+        None
+    }
 }
 
 pub fn suits(code: Nvidia, gpu: &Nvidia, is_compiled_later: bool) -> bool {
@@ -32,12 +36,29 @@ pub fn suits(code: Nvidia, gpu: &Nvidia, is_compiled_later: bool) -> bool {
 }
 
 /// The newest of these `kinds` that suits.
-fn best(candidates: &[Candidate], gpu: &Nvidia, kinds: &[Kind], is_compiled_later: bool) -> Option<usize> {
-    let ranked =
-        candidates.iter().enumerate().filter(|(_, candidate)| candidate.kind.is_some_and(|kind| kinds.contains(&kind)));
+fn best(
+    candidates: &[Candidate],
+    gpu: &Nvidia,
+    kinds: &[Kind],
+    is_compiled_later: bool,
+) -> Option<usize> {
+    let ranked = candidates
+        .iter()
+        .enumerate()
+        .filter(|(_, candidate)| candidate.kind.is_some_and(|kind| kinds.contains(&kind)));
     let ranked = ranked.filter_map(|(position, candidate)| Some((code_of(candidate)?, position)));
-    let rank = |(code, _): &(Nvidia, usize)| (code.version, code.suffix == Some('a'), code.suffix.is_some());
-    ranked.filter(|(code, _)| suits(*code, gpu, is_compiled_later)).rev().max_by_key(rank).map(|(_, position)| position)
+    let rank = |(code, _): &(Nvidia, usize)| {
+        (
+            code.version,
+            code.suffix == Some('a'),
+            code.suffix.is_some(),
+        )
+    };
+    ranked
+        .filter(|(code, _)| suits(*code, gpu, is_compiled_later))
+        .rev()
+        .max_by_key(rank)
+        .map(|(_, position)| position)
 }
 
 pub fn best_ptx(candidates: &[Candidate], gpu: &Nvidia) -> Option<usize> {
@@ -47,13 +68,16 @@ pub fn best_ptx(candidates: &[Candidate], gpu: &Nvidia) -> Option<usize> {
 /// Whether it needs one of these functions or variables from another module.
 pub fn calls_any(candidate: &Candidate, names: &HashSet<Name>) -> bool {
     if candidate.kind != Some(Kind::Ptx) {
-        return candidate.image.inspect().is_ok_and(|details| details.imports.iter().any(|name| names.contains(name)));
+        return candidate
+            .image
+            .inspect()
+            .is_ok_and(|details| details.imports.iter().any(|name| names.contains(name)));
     }
     let text = candidate.image.data.read_all().unwrap_or_default();
-    let declarations =
-        memmem::find_iter(&text, b".extern").filter_map(|at| text[at..].split(|&byte| byte == b';').next());
-    let mut words =
-        declarations.flat_map(|text| text.split(|byte| !byte.is_ascii_alphanumeric() && !b"_$".contains(byte)));
+    let declarations = memmem::find_iter(&text, b".extern")
+        .filter_map(|at| text[at..].split(|&byte| byte == b';').next());
+    let mut words = declarations
+        .flat_map(|text| text.split(|byte| !byte.is_ascii_alphanumeric() && !b"_$".contains(byte)));
     words.any(|word| names.contains(&Name::from(word)))
 }
 
@@ -65,13 +89,30 @@ pub fn may_feed(candidate: &Candidate, gpu: &Nvidia) -> bool {
 
 /// Code that is not yet `linked` is judged by what a device link could make of it.
 pub fn choose(candidates: &[Candidate], gpu: &Nvidia, is_linked: bool) -> Choice {
-    let by_linker =
-        || best(candidates, gpu, &[Kind::CudaLto], true).or(best(candidates, gpu, &[Kind::LlvmBitcode], false));
-    let native = best(candidates, gpu, &[Kind::Cubin], false).or_else(|| by_linker().filter(|_| !is_linked));
+    let by_linker = || {
+        best(candidates, gpu, &[Kind::CudaLto], true).or(best(
+            candidates,
+            gpu,
+            &[Kind::LlvmBitcode],
+            false,
+        ))
+    };
+    let native =
+        best(candidates, gpu, &[Kind::Cubin], false).or_else(|| by_linker().filter(|_| !is_linked));
     let is_unread = |candidate: &Candidate| {
         candidate.is_for_vendor_of(&Gpu::Nvidia(*gpu))
-            && (candidate.gpu.is_none() || (candidate.kind == Some(Kind::Opaque) && may_feed(candidate, gpu)))
+            && (candidate.gpu.is_none()
+                || (candidate.kind == Some(Kind::Opaque) && may_feed(candidate, gpu)))
     };
-    let otherwise = || if candidates.iter().any(is_unread) { Choice::Unknown } else { Choice::Nothing };
-    native.map(Choice::Native).or_else(|| best_ptx(candidates, gpu).map(Choice::Jit)).unwrap_or_else(otherwise)
+    let otherwise = || {
+        if candidates.iter().any(is_unread) {
+            Choice::Unknown
+        } else {
+            Choice::Nothing
+        }
+    };
+    native
+        .map(Choice::Native)
+        .or_else(|| best_ptx(candidates, gpu).map(Choice::Jit))
+        .unwrap_or_else(otherwise)
 }

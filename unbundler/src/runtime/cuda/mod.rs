@@ -23,7 +23,11 @@ impl Runtime for Cuda {
 
     /// Relocatable code is loaded too, but only for a later device link to find.
     fn is_ready(&self, container: &Container) -> bool {
-        container.loaded && container.section.as_ref().is_none_or(|name| *name != cuda::RELOCATABLE_SECTION)
+        container.loaded
+            && container
+                .section
+                .as_ref()
+                .is_none_or(|name| *name != cuda::RELOCATABLE_SECTION)
     }
 
     fn check_file(&self, scope: &Scope) -> Result<Vec<Finding>> {
@@ -39,7 +43,12 @@ impl Runtime for Cuda {
     }
 
     fn check_link(&self, linked: &[Linked]) -> Result<Vec<Finding>> {
-        device_link::stale(&Vec::from_iter(linked.iter().map(|item| item.part).filter(|part| !part.node.is_linked())))
+        device_link::stale(&Vec::from_iter(
+            linked
+                .iter()
+                .map(|item| item.part)
+                .filter(|part| !part.node.is_linked()),
+        ))
     }
 
     fn recipe(&self, members: &[&Part], given: &[String]) -> Option<Result<Recipe>> {
@@ -47,7 +56,11 @@ impl Runtime for Cuda {
     }
 
     fn driver(&self, code: &Code) -> &'static str {
-        if code.format == Format::CUDA_FATBIN { "nvcc" } else { "clang --offload-link" }
+        if code.format == Format::CUDA_FATBIN {
+            "nvcc"
+        } else {
+            "clang --offload-link"
+        }
     }
 
     fn does_device_link(&self, link: &Link, code: &Code) -> bool {
@@ -58,7 +71,11 @@ impl Runtime for Cuda {
 
 /// Where code is built as PTX alone, nvcc's device link is empty, and the driver links when the program starts.
 pub fn is_left_to_the_driver(part: &Part, module: &Module) -> bool {
-    let mut sources = part.code.iter().filter(|code| code.is(Model::Cuda) && !code.ready).peekable();
+    let mut sources = part
+        .code
+        .iter()
+        .filter(|code| code.is(Model::Cuda) && !code.ready)
+        .peekable();
     module.wrappers.iter().any(|wrapper| wrapper.is_device_link)
         && (sources.peek().is_none() || sources.any(|code| code.kind() == Some(Kind::Ptx)))
 }

@@ -27,12 +27,18 @@ impl Runtime for Hip {
             let mut own = Vec::from_iter(part.node.containers.iter().filter_map(runtime_needed));
             own.sort_by_key(|finding| finding.message.clone());
             own.dedup_by_key(|finding| finding.message.clone());
-            findings.extend(absent_code(part).into_iter().chain(own).map(|finding| finding.at(part.location())));
+            findings.extend(
+                absent_code(part)
+                    .into_iter()
+                    .chain(own)
+                    .map(|finding| finding.at(part.location())),
+            );
         }
         // One member says it for all.
         let mut is_said = false;
-        findings
-            .retain(|finding| !finding.is_any(&[codes::HIP_RUNTIME_NEEDED]) || !std::mem::replace(&mut is_said, true));
+        findings.retain(|finding| {
+            !finding.is_any(&[codes::HIP_RUNTIME_NEEDED]) || !std::mem::replace(&mut is_said, true)
+        });
         Ok(findings)
     }
 
@@ -42,8 +48,15 @@ impl Runtime for Hip {
 
     /// Said only of a member without kernels. Whether those of the others arrived is seen by their names.
     fn is_device_linked(&self, part: &Part, definers: &Definers) -> bool {
-        let mut awaited = part.host.imports.iter().filter(|name| finish::is_link_symbol(name)).peekable();
-        part.offered().next().is_none() && awaited.peek().is_some() && awaited.all(|name| definers.of(name).is_some())
+        let mut awaited = part
+            .host
+            .imports
+            .iter()
+            .filter(|name| finish::is_link_symbol(name))
+            .peekable();
+        part.offered().next().is_none()
+            && awaited.peek().is_some()
+            && awaited.all(|name| definers.of(name).is_some())
     }
 
     fn driver(&self, _: &Code) -> &'static str {
@@ -51,16 +64,30 @@ impl Runtime for Hip {
     }
 
     fn does_device_link(&self, link: &Link, _: &Code) -> bool {
-        link.is_compiler() && (link.tool == "hipcc" || link.has(&["-offload-link", "-hip-link", "-fgpu-rdc"], &[]))
+        link.is_compiler()
+            && (link.tool == "hipcc" || link.has(&["-offload-link", "-hip-link", "-fgpu-rdc"], &[]))
     }
 }
 
 /// What AMD's lookup makes of a bundle's form.
 fn runtime_needed(container: &Container) -> Option<Finding> {
-    let is_for_runtime = container.format == Format::BUNDLE && (container.loaded || container.section.is_none());
-    container.images.iter().find(|image| is_for_runtime && image.target.id.starts_with(b"hipv4-"))?;
-    let table: usize = 32 + container.images.iter().map(|image| 24 + image.target.id.len()).sum::<usize>();
-    let (rule, message, fix) = match container.options.compression.map(|compression| compression.version) {
+    let is_for_runtime =
+        container.format == Format::BUNDLE && (container.loaded || container.section.is_none());
+    container
+        .images
+        .iter()
+        .find(|image| is_for_runtime && image.target.id.starts_with(b"hipv4-"))?;
+    let table: usize = 32
+        + container
+            .images
+            .iter()
+            .map(|image| 24 + image.target.id.len())
+            .sum::<usize>();
+    let (rule, message, fix) = match container
+        .options
+        .compression
+        .map(|compression| compression.version)
+    {
         Some(1) => (
             codes::HIP_BUNDLE_UNUSABLE,
             "its bundle is compressed in version 1, which the runtime of ROCm 6.3 does not take",
@@ -82,19 +109,33 @@ fn runtime_needed(container: &Container) -> Option<Finding> {
 }
 
 fn absent_code(part: &Part) -> Option<Finding> {
-    let is_undefined = |wrapper: &Wrapper| wrapper.model == Model::Hip && wrapper.points_at == Pointee::Undefined;
+    let is_undefined =
+        |wrapper: &Wrapper| wrapper.model == Model::Hip && wrapper.points_at == Pointee::Undefined;
     if part.node.is_linked() && part.host.wrappers.iter().any(is_undefined) {
-        let message =
-            "its relocatable HIP code had no device link, so loading fails with \"undefined symbol: __hip_fatbin\"";
-        return Some(codes::DEVICE_LINK_MISSING.says(message).fix("link with `clang --hip-link -fgpu-rdc`"));
+        let message = "its relocatable HIP code had no device link, so loading fails with \"undefined symbol: __hip_fatbin\"";
+        return Some(
+            codes::DEVICE_LINK_MISSING
+                .says(message)
+                .fix("link with `clang --hip-link -fgpu-rdc`"),
+        );
     }
-    if part.host.wrappers.iter().any(|wrapper| wrapper.points_at == Pointee::External) {
-        let message = "its HIP device code is external: it was moved to side files, which are not checked";
+    if part
+        .host
+        .wrappers
+        .iter()
+        .any(|wrapper| wrapper.points_at == Pointee::External)
+    {
+        let message =
+            "its HIP device code is external: it was moved to side files, which are not checked";
         return Some(codes::DEVICE_CODE_EXTERNAL.says(message));
     }
-    let is_stripped = part.node.containers.is_empty() && part.faults.is_empty() && !part.node.is_linked();
+    let is_stripped =
+        part.node.containers.is_empty() && part.faults.is_empty() && !part.node.is_linked();
     (is_stripped && part.host.imports_any("__hip_fatbin")).then(|| {
-        let message = "the host code registers a HIP module whose relocatable device code was removed";
-        codes::DEVICE_CODE_REMOVED.says(message).fix("build it again, and leave its bundle sections in place")
+        let message =
+            "the host code registers a HIP module whose relocatable device code was removed";
+        codes::DEVICE_CODE_REMOVED
+            .says(message)
+            .fix("build it again, and leave its bundle sections in place")
     })
 }

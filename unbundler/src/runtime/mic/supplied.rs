@@ -34,7 +34,8 @@ pub(super) fn is_supplied(symbol: &Name) -> bool {
     let symbol = symbol.text();
     let name = symbol.split('@').next().unwrap_or_default();
     // GNU Fortran's module symbols start with two underscores too.
-    let has_prefix = PREFIXES.split(' ').any(|prefix| name.starts_with(prefix)) && !name.contains("_MOD_");
+    let has_prefix =
+        PREFIXES.split(' ').any(|prefix| name.starts_with(prefix)) && !name.contains("_MOD_");
     let is_mangled_runtime = name.starts_with("_Z") && name.contains("__offload_myo");
     let stems = [Some(name), name.strip_suffix(['f', 'l'])]
         .into_iter()
@@ -43,9 +44,13 @@ pub(super) fn is_supplied(symbol: &Name) -> bool {
     has_prefix
         || is_mangled_runtime
         || C_LIBRARY.split(' ').any(|known| known == name)
-        || stems.flatten().any(|stem| MATHEMATICS.split(' ').any(|known| known == stem))
+        || stems
+            .flatten()
+            .any(|stem| MATHEMATICS.split(' ').any(|known| known == stem))
 }
 
 pub(super) fn is_runtime_library(library: &Name) -> bool {
-    LIBRARIES.split(' ').any(|prefix| library.starts_with(prefix.as_bytes()))
+    LIBRARIES
+        .split(' ')
+        .any(|prefix| library.starts_with(prefix.as_bytes()))
 }

@@ -13,21 +13,40 @@ use crate::survey::Part;
 /// The compiler's relocatable link embeds the device code, and registers it.
 pub(super) fn recipe(members: &[&Part], given: &[String]) -> Result<Recipe> {
     let code = || members.iter().flat_map(|part| part.unlinked(Model::OpenMp));
-    let mut recipe = clang_link(&elf_object(members[0])?, given, &["clang", "amdclang", "icx"])?;
-    let is_intels = code().any(|code| code.format == Format::BUNDLE_SECTION && code.target().arch.is_spir());
+    let mut recipe = clang_link(
+        &elf_object(members[0])?,
+        given,
+        &["clang", "amdclang", "icx"],
+    )?;
+    let is_intels =
+        code().any(|code| code.format == Format::BUNDLE_SECTION && code.target().arch.is_spir());
     if is_intels {
         recipe.compilers = ["icx", "icpx", "ifx"].map(String::from).to_vec();
         recipe.flags.push("-nostdlib".into());
     }
-    recipe.flags.insert(0, if is_intels { "-fiopenmp" } else { "-fopenmp" }.into());
+    recipe
+        .flags
+        .insert(0, if is_intels { "-fiopenmp" } else { "-fopenmp" }.into());
     if !is_given(given, &["-fopenmp-targets", "--offload-arch"]) {
-        let (general, specific): (Vec<_>, Vec<_>) =
-            code().map(|code| code.target().parts()).partition(|parts| parts.processor.is_empty());
-        let names = general.iter().map(|parts| if is_intels { parts.arch.into() } else { parts.triple() });
+        let (general, specific): (Vec<_>, Vec<_>) = code()
+            .map(|code| code.target().parts())
+            .partition(|parts| parts.processor.is_empty());
+        let names = general.iter().map(|parts| {
+            if is_intels {
+                parts.arch.into()
+            } else {
+                parts.triple()
+            }
+        });
         let triples = Vec::from_iter(names.collect::<BTreeSet<_>>());
-        let devices: BTreeSet<_> = specific.iter().map(|parts| format!("--offload-arch={}", parts.device())).collect();
+        let devices: BTreeSet<_> = specific
+            .iter()
+            .map(|parts| format!("--offload-arch={}", parts.device()))
+            .collect();
         recipe.flags.extend(devices);
-        recipe.flags.extend((!triples.is_empty()).then(|| format!("-fopenmp-targets={}", triples.join(","))));
+        recipe.flags.extend(
+            (!triples.is_empty()).then(|| format!("-fopenmp-targets={}", triples.join(","))),
+        );
     }
     Ok(recipe)
 }

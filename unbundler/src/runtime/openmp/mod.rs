@@ -15,7 +15,11 @@ use crate::survey::{Code, Part};
 pub struct OpenMp;
 
 fn names_targets(link: &Link) -> bool {
-    link.is_compiler() && link.has(&["-fopenmp-targets=*", "-offload-arch=*", "-Qopenmp-targets*"], &[])
+    link.is_compiler()
+        && link.has(
+            &["-fopenmp-targets=*", "-offload-arch=*", "-Qopenmp-targets*"],
+            &[],
+        )
 }
 
 impl Runtime for OpenMp {
@@ -24,11 +28,27 @@ impl Runtime for OpenMp {
     }
 
     fn check_file(&self, scope: &Scope) -> Result<Vec<Finding>> {
-        let is_explained = scope.explained.iter().any(|finding| finding.is_any(&[codes::GCC_OFFLOAD_MISSING]));
-        Ok(Vec::from_iter(scope.survey.linked().filter(|_| !is_explained).map(gcc::program).transpose()?.flatten()))
+        let is_explained = scope
+            .explained
+            .iter()
+            .any(|finding| finding.is_any(&[codes::GCC_OFFLOAD_MISSING]));
+        Ok(Vec::from_iter(
+            scope
+                .survey
+                .linked()
+                .filter(|_| !is_explained)
+                .map(gcc::program)
+                .transpose()?
+                .flatten(),
+        ))
     }
 
-    fn check_arrival(&self, linked: &Part, member: &Part, went_in: Option<bool>) -> Option<Finding> {
+    fn check_arrival(
+        &self,
+        linked: &Part,
+        member: &Part,
+        went_in: Option<bool>,
+    ) -> Option<Finding> {
         gcc::arrival(linked, member).filter(|_| went_in == Some(true))
     }
 
@@ -41,9 +61,13 @@ impl Runtime for OpenMp {
     }
 
     fn check_link_input(&self, item: &Linked, all: &[Linked]) -> Vec<Finding> {
-        let lack = item.lacks_runtime(all, "__tgt_target_kernel", "omptarget").filter(|_| !names_targets(item.link));
+        let lack = item
+            .lacks_runtime(all, "__tgt_target_kernel", "omptarget")
+            .filter(|_| !names_targets(item.link));
         Vec::from_iter(
-            lack.map(|finding| finding.fix("add -lomptarget -lomp")).into_iter().chain(gcc::link_input(item)),
+            lack.map(|finding| finding.fix("add -lomptarget -lomp"))
+                .into_iter()
+                .chain(gcc::link_input(item)),
         )
     }
 

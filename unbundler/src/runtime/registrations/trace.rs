@@ -58,10 +58,28 @@ struct Tracer<'a> {
     fruitless: HashSet<u64>,
 }
 
-pub(super) fn by_wrapper(object: &Object, wrappers: &[Wrapper], machine: Machine) -> Result<HashMap<u64, Vec<Name>>> {
-    let (memory, wrappers) = (Memory::new(object)?, wrappers.iter().map(|wrapper| wrapper.address).collect());
-    let references = if object.is_linked() { HashMap::new() } else { references(object, &memory)? };
-    let mut tracer = Tracer { object, memory, machine, references, wrappers, fruitless: HashSet::new() };
+pub(super) fn by_wrapper(
+    object: &Object,
+    wrappers: &[Wrapper],
+    machine: Machine,
+) -> Result<HashMap<u64, Vec<Name>>> {
+    let (memory, wrappers) = (
+        Memory::new(object)?,
+        wrappers.iter().map(|wrapper| wrapper.address).collect(),
+    );
+    let references = if object.is_linked() {
+        HashMap::new()
+    } else {
+        references(object, &memory)?
+    };
+    let mut tracer = Tracer {
+        object,
+        memory,
+        machine,
+        references,
+        wrappers,
+        fruitless: HashSet::new(),
+    };
     let mut found: HashMap<u64, Vec<Name>> = HashMap::new();
     for (wrapper, start) in tracer.uses()? {
         let (mut names, callees) = tracer.follow(start, wrapper)?;
@@ -81,36 +99,69 @@ fn references(object: &Object, memory: &Memory) -> Result<HashMap<u64, u64>> {
     let (symbols, mut found) = (object.symbols()?, HashMap::new());
     let address = |symbol: u32| {
         let symbol = symbols.get(symbol as usize)?;
-        Some(memory.address_of(symbol.section?).wrapping_add(symbol.value))
+        Some(
+            memory
+                .address_of(symbol.section?)
+                .wrapping_add(symbol.value),
+        )
     };
-    let is_code = |index: usize| object.sections.get(index).is_some_and(|section| section.executable);
+    let is_code = |index: usize| {
+        object
+            .sections
+            .get(index)
+            .is_some_and(|section| section.executable)
+    };
     match &object.layout {
         Layout::Elf(header) => {
-            let tables = header.sections.iter().enumerate().filter(|(_, table)| table.sh_type == elf::SHT_RELA);
+            let tables = header
+                .sections
+                .iter()
+                .enumerate()
+                .filter(|(_, table)| table.sh_type == elf::SHT_RELA);
             for (index, table) in tables.filter(|(_, table)| is_code(table.sh_info as usize)) {
                 memory.spend(table.sh_size)?;
-                for entry in elf_tables::relocations(header.encoder, &object.section_data(index).read_all()?, true) {
+                for entry in elf_tables::relocations(
+                    header.encoder,
+                    &object.section_data(index).read_all()?,
+                    true,
+                ) {
                     // Such an addend counts from the field, and the instruction from the field's end.
-                    let is_relative =
-                        object.is_x86_64() && [elf::R_X86_64_PC32, elf::R_X86_64_PLT32].contains(&entry.r_type);
+                    let is_relative = object.is_x86_64()
+                        && [elf::R_X86_64_PC32, elf::R_X86_64_PLT32].contains(&entry.r_type);
                     let addend = entry.r_addend.wrapping_add(if is_relative { 4 } else { 0 });
-                    let place = memory.address_of(table.sh_info as usize).wrapping_add(entry.r_offset);
-                    found.insert(place, address(entry.r_sym).map_or(0, |symbol| symbol.wrapping_add_signed(addend)));
+                    let place = memory
+                        .address_of(table.sh_info as usize)
+                        .wrapping_add(entry.r_offset);
+                    found.insert(
+                        place,
+                        address(entry.r_sym).map_or(0, |symbol| symbol.wrapping_add_signed(addend)),
+                    );
                 }
             }
         }
         Layout::Coff(header) => {
-            for (index, section) in (1..).zip(&header.sections).filter(|(index, _)| is_code(*index)) {
+            for (index, section) in (1..)
+                .zip(&header.sections)
+                .filter(|(index, _)| is_code(*index))
+            {
                 let table = coff::relocations(&object.data, section)?;
                 memory.spend(table.len())?;
                 for entry in coff::effective(&table.read_all()?)
                     .filter(|entry| entry.typ.get(LittleEndian) == pe::IMAGE_REL_AMD64_REL32)
                 {
-                    let place = memory.address_of(index) + u64::from(entry.virtual_address.get(LittleEndian));
-                    let addend =
-                        i32::from_le_bytes(memory.bytes(place, 4, "a relocated field")?.try_into().unwrap_or_default());
+                    let place = memory.address_of(index)
+                        + u64::from(entry.virtual_address.get(LittleEndian));
+                    let addend = i32::from_le_bytes(
+                        memory
+                            .bytes(place, 4, "a relocated field")?
+                            .try_into()
+                            .unwrap_or_default(),
+                    );
                     let symbol = address(entry.symbol_table_index.get(LittleEndian));
-                    found.insert(place, symbol.map_or(0, |symbol| symbol.wrapping_add_signed(addend.into())));
+                    found.insert(
+                        place,
+                        symbol.map_or(0, |symbol| symbol.wrapping_add_signed(addend.into())),
+                    );
                 }
             }
         }
@@ -122,8 +173,13 @@ impl Tracer<'_> {
     /// Each wrapper, with a place in the code behind the taking of its address.
     fn uses(&self) -> Result<Vec<(u64, u64)>> {
         // On both machines the next instruction starts four bytes behind the relocation.
-        let mut uses: Vec<_> = self.references.iter().map(|(place, target)| (*target, place.wrapping_add(4))).collect();
-        let range = self.wrappers.iter().copied().min().unwrap_or(1)..=self.wrappers.iter().copied().max().unwrap_or(0);
+        let mut uses: Vec<_> = self
+            .references
+            .iter()
+            .map(|(place, target)| (*target, place.wrapping_add(4)))
+            .collect();
+        let range = self.wrappers.iter().copied().min().unwrap_or(1)
+            ..=self.wrappers.iter().copied().max().unwrap_or(0);
         let code = self
             .object
             .sections
@@ -137,7 +193,11 @@ impl Tracer<'_> {
             for offset in (0..section.size).step_by(256 << 10) {
                 buffer.resize((section.size - offset).min((256 << 10) + 64) as usize, 0);
                 data.read_into(offset, &mut buffer, "the code")?;
-                uses.extend((self.machine.find_uses)(&buffer, section.address.wrapping_add(offset), &range));
+                uses.extend((self.machine.find_uses)(
+                    &buffer,
+                    section.address.wrapping_add(offset),
+                    &range,
+                ));
             }
         }
         uses.retain(|(target, _)| self.wrappers.contains(target));
@@ -148,7 +208,9 @@ impl Tracer<'_> {
 
     fn code_at(&self, address: u64) -> Option<fatbundle_format::Region> {
         let (section, offset) = self.memory.section_at(address)?;
-        self.object.sections[section].executable.then(|| self.object.section_data(section).skip(offset))
+        self.object.sections[section]
+            .executable
+            .then(|| self.object.section_data(section).skip(offset))
     }
 
     /// The kernels that one function registers, and the functions that it names before the first of them.
@@ -157,19 +219,25 @@ impl Tracer<'_> {
         let (mut registers, mut window, mut at) = ([None::<u64>; 33], Vec::new(), 0);
         loop {
             if at + LONGEST > window.len() {
-                let len = self.code_at(address).map_or(0, |code| code.len().min(WINDOW));
+                let len = self
+                    .code_at(address)
+                    .map_or(0, |code| code.len().min(WINDOW));
                 (window, at) = (self.memory.bytes(address, len, "the code")?, 0);
             }
             let (step, len) = (self.machine.decode)(&window[at..], address, &self.references);
             (address, at) = (address.wrapping_add(len as u64), at + len);
             let (register, value) = match step {
                 Step::Set(register, value) | Step::Page(register, value) => (register, Some(value)),
-                Step::Copy { to, from, plus } => (to, registers[from].map(|value| value.wrapping_add(plus))),
+                Step::Copy { to, from, plus } => {
+                    (to, registers[from].map(|value| value.wrapping_add(plus)))
+                }
                 Step::Forget(register) => (register, None),
                 Step::FifthOnStack(value) => (32, Some(value)),
                 Step::Call(target) | Step::Jump(target) => {
-                    let kernel = self.kernel(self.machine.arguments.map(|register| registers[register]));
-                    let (is_call, is_registration) = (matches!(step, Step::Call(_)), kernel.is_some());
+                    let kernel =
+                        self.kernel(self.machine.arguments.map(|register| registers[register]));
+                    let (is_call, is_registration) =
+                        (matches!(step, Step::Call(_)), kernel.is_some());
                     names.extend(kernel);
                     match target.filter(|_| !is_registration) {
                         Some(target) if !is_call && visited.insert(target) => {
@@ -178,7 +246,9 @@ impl Tracer<'_> {
                         _ if !is_call => break,
                         target => {
                             callees.extend(target.filter(|_| names.is_empty()));
-                            let lost = (0..33).filter(|register| u64::from(self.machine.kept) >> register & 1 == 0);
+                            let lost = (0..33).filter(|register| {
+                                u64::from(self.machine.kept) >> register & 1 == 0
+                            });
                             lost.for_each(|register| registers[register] = None);
                         }
                     }
@@ -191,7 +261,11 @@ impl Tracer<'_> {
                 if value != wrapper && self.wrappers.contains(&value) {
                     break;
                 }
-                callees.extend(self.code_at(value).filter(|_| names.is_empty() && value >> 12 != 0).map(|_| value));
+                callees.extend(
+                    self.code_at(value)
+                        .filter(|_| names.is_empty() && value >> 12 != 0)
+                        .map(|_| value),
+                );
             }
             registers[register] = value;
         }
@@ -199,7 +273,12 @@ impl Tracer<'_> {
     }
 
     fn kernel(&self, [third, fourth, fifth]: [Option<u64>; 3]) -> Option<Name> {
-        let text = |address| self.memory.string(address, "a kernel's name").ok().filter(|name| !name.is_empty());
+        let text = |address| {
+            self.memory
+                .string(address, "a kernel's name")
+                .ok()
+                .filter(|name| !name.is_empty())
+        };
         let name = text(fourth.filter(|_| fifth.is_some_and(|fifth| fifth as u32 == u32::MAX))?)?;
         (third == fourth || text(third?)? == name).then_some(name)
     }

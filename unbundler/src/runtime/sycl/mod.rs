@@ -43,11 +43,18 @@ impl Runtime for Sycl {
     }
 
     fn check_file(&self, scope: &Scope) -> Result<Vec<Finding>> {
-        Ok(scope.survey.linked().map_or_else(|| checks::library(scope.survey), |part| checks::program(scope, part)))
+        Ok(scope.survey.linked().map_or_else(
+            || checks::library(scope.survey),
+            |part| checks::program(scope, part),
+        ))
     }
 
     fn driver(&self, code: &Code) -> &'static str {
-        if driver::is_new(code) { "icpx -fsycl --offload-new-driver" } else { "icpx -fsycl" }
+        if driver::is_new(code) {
+            "icpx -fsycl --offload-new-driver"
+        } else {
+            "icpx -fsycl"
+        }
     }
 
     fn does_device_link(&self, link: &Link, code: &Code) -> bool {
@@ -59,8 +66,12 @@ impl Runtime for Sycl {
     }
 
     fn check_link_input(&self, item: &Linked, all: &[Linked]) -> Vec<Finding> {
-        let lack = item.lacks_runtime(all, "__sycl_register_lib", "sycl").filter(|_| !driver::is_on(item.link));
-        Vec::from_iter(lack.map(|finding| finding.fix("add -lsycl, or on Windows the runtime's .lib")))
+        let lack = item
+            .lacks_runtime(all, "__sycl_register_lib", "sycl")
+            .filter(|_| !driver::is_on(item.link));
+        Vec::from_iter(
+            lack.map(|finding| finding.fix("add -lsycl, or on Windows the runtime's .lib")),
+        )
     }
 
     fn recipe(&self, members: &[&Part], given: &[String]) -> Option<Result<Recipe>> {

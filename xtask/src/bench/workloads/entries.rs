@@ -17,7 +17,11 @@ pub fn empty_members(folder: &Folder, count: usize) -> Result<()> {
 }
 
 pub fn empty_images(folder: &Folder, count: usize) -> Result<()> {
-    compressed_bundle(folder, &vec!["hip-amdgcn-amd-amdhsa--gfx90a".into(); count], 0)?;
+    compressed_bundle(
+        folder,
+        &vec!["hip-amdgcn-amd-amdhsa--gfx90a".into(); count],
+        0,
+    )?;
     // Compressed, such a table is beyond the limit.
     folder.run("mv raw packed")
 }
@@ -29,18 +33,35 @@ pub fn reversed_images(folder: &Folder, count: usize) -> Result<()> {
 
 /// The images lie in the opposite order to their `ids`, and each repeats its number.
 fn compressed_bundle(folder: &Folder, ids: &[String], size: usize) -> Result<()> {
-    let (mut raw, start) =
-        (b"__CLANG_OFFLOAD_BUNDLE__".to_vec(), 32 + ids.iter().map(|id| 24 + id.len()).sum::<usize>());
+    let (mut raw, start) = (
+        b"__CLANG_OFFLOAD_BUNDLE__".to_vec(),
+        32 + ids.iter().map(|id| 24 + id.len()).sum::<usize>(),
+    );
     raw.extend((ids.len() as u64).to_le_bytes());
     for (place, id) in (0..ids.len()).rev().zip(ids) {
-        [start + place * size, size, id.len()].iter().for_each(|&word| raw.extend((word as u64).to_le_bytes()));
+        [start + place * size, size, id.len()]
+            .iter()
+            .for_each(|&word| raw.extend((word as u64).to_le_bytes()));
         raw.extend(id.as_bytes());
     }
-    (0..ids.len()).for_each(|number| raw.extend(format!("code{number:04}").repeat(size / 8).as_bytes()));
+    (0..ids.len())
+        .for_each(|number| raw.extend(format!("code{number:04}").repeat(size / 8).as_bytes()));
     folder.write("raw", &raw)?;
     folder.run("zstd -q raw; md5sum raw > md5")?;
-    let (stored, hash) =
-        (folder.read("raw.zst")?, u64::from_str_radix(str::from_utf8(&folder.read("md5")?[..16])?, 16)?);
+    let (stored, hash) = (
+        folder.read("raw.zst")?,
+        u64::from_str_radix(str::from_utf8(&folder.read("md5")?[..16])?, 16)?,
+    );
     let [total, raw_size] = [24 + stored.len(), raw.len()].map(|size| (size as u32).to_le_bytes());
-    folder.write("packed", [&b"CCOB\x02\0\x01\0"[..], &total, &raw_size, &hash.to_be_bytes(), &stored].concat())
+    folder.write(
+        "packed",
+        [
+            &b"CCOB\x02\0\x01\0"[..],
+            &total,
+            &raw_size,
+            &hash.to_be_bytes(),
+            &stored,
+        ]
+        .concat(),
+    )
 }

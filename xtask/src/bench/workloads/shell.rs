@@ -9,8 +9,10 @@ use xtask::{repository, toolchain_shell};
 
 /// The binary that is measured: `FATBUNDLE`, or else this checkout's.
 pub fn program() -> PathBuf {
-    let target = std::env::var_os("CARGO_TARGET_DIR").map_or(repository().join("target"), PathBuf::from);
-    let program = std::env::var_os("FATBUNDLE").map_or(target.join("release/fatbundle"), PathBuf::from);
+    let target =
+        std::env::var_os("CARGO_TARGET_DIR").map_or(repository().join("target"), PathBuf::from);
+    let program =
+        std::env::var_os("FATBUNDLE").map_or(target.join("release/fatbundle"), PathBuf::from);
     std::path::absolute(&program).unwrap_or(program)
 }
 

@@ -29,7 +29,11 @@ pub(super) const REACH: u64 = 1 << 20;
 
 /// For code at `base`, behind the table of slots at `slots`.
 pub(super) fn code(platform: Platform, base: u64, slots: u64) -> Vec<u8> {
-    let mut code = if platform == Platform::LinuxAarch64 { aarch64(base, slots) } else { x86_64(base, slots) };
+    let mut code = if platform == Platform::LinuxAarch64 {
+        aarch64(base, slots)
+    } else {
+        x86_64(base, slots)
+    };
     code.resize(SIZE, 0);
     code
 }
@@ -39,7 +43,9 @@ fn x86_64(base: u64, slots: u64) -> Vec<u8> {
     const LOAD_RDI: &[u8] = &[0x48, 0x8b, 0x3d];
     const CALL: &[u8] = &[0xff, 0x15];
     const JUMP: &[u8] = &[0xff, 0x25];
-    let through = |code: &mut Vec<u8>, opcode, slot: Slot| put_relative(code, base, opcode, slot.address(slots));
+    let through = |code: &mut Vec<u8>, opcode, slot: Slot| {
+        put_relative(code, base, opcode, slot.address(slots))
+    };
     let mut code = END_BRANCH.to_vec();
     code.raw(&[0x57, 0x56, 0x52]); // push rdi; push rsi; push rdx
     through(&mut code, LOAD_RDI, Slot::Argument);
@@ -67,10 +73,16 @@ fn aarch64(base: u64, slots: u64) -> Vec<u8> {
         code.u32(0x5800_0000 | (words as u32 & 0x7_ffff) << 5 | register);
     };
     let mut code = Vec::new();
-    code.u32(LANDING_PAD).u32(PUSH_FRAME).u32(0xa901_07e0).u32(0xf900_13e2); // stp x0, x1, [sp, 16]; str x2, [sp, 32]
+    code.u32(LANDING_PAD)
+        .u32(PUSH_FRAME)
+        .u32(0xa901_07e0)
+        .u32(0xf900_13e2); // stp x0, x1, [sp, 16]; str x2, [sp, 32]
     load(&mut code, 0, Slot::Argument);
     load(&mut code, 16, Slot::OnLoad);
-    code.u32(CALL_X16).u32(0xa941_07e0).u32(0xf940_13e2).u32(POP_FRAME); // ldp x0, x1, [sp, 16]; ldr x2, [sp, 32]
+    code.u32(CALL_X16)
+        .u32(0xa941_07e0)
+        .u32(0xf940_13e2)
+        .u32(POP_FRAME); // ldp x0, x1, [sp, 16]; ldr x2, [sp, 32]
     load(&mut code, 16, Slot::OldInitializer);
     code.u32(JUMP_X16);
 

@@ -11,11 +11,23 @@ use crate::{Error, Name, Region, Result};
 impl Startup {
     /// `object` with these tables, and no longer in need of the shared libraries `unneeded`.
     /// `runtime` is the DLL that has the two functions; an ELF file finds them among all that is loaded.
-    pub fn embedded(&self, object: &Object, runtime: Option<&Name>, unneeded: &[Name]) -> Result<Region> {
+    pub fn embedded(
+        &self,
+        object: &Object,
+        runtime: Option<&Name>,
+        unneeded: &[Name],
+    ) -> Result<Region> {
         match Platform::exactly(object) {
-            Some(Platform::Windows) => pe::embed(self, object, &runtime.cloned().unwrap_or_default(), unneeded),
+            Some(Platform::Windows) => pe::embed(
+                self,
+                object,
+                &runtime.cloned().unwrap_or_default(),
+                unneeded,
+            ),
             Some(platform) => elf::embed(self, object, platform, unneeded),
-            None => Err(Error::unsupported("kernels can be embedded only for x86-64, and for AArch64 in ELF")),
+            None => Err(Error::unsupported(
+                "kernels can be embedded only for x86-64, and for AArch64 in ELF",
+            )),
         }
     }
 }

@@ -18,7 +18,11 @@ const IDLE: &str = "v verbose w disable-warnings Werror warning-as-error warn-sp
 
 /// The options that an entry states, as those that are passed on and those that are not.
 pub fn stored_options(ptx: &Image) -> (Vec<String>, Vec<Name>) {
-    sorted_out(&String::from_utf8_lossy(&if is_ptx(ptx) { cuda::jit_options(ptx) } else { Vec::new() }))
+    sorted_out(&String::from_utf8_lossy(&if is_ptx(ptx) {
+        cuda::jit_options(ptx)
+    } else {
+        Vec::new()
+    }))
 }
 
 fn is_ptx(image: &Image) -> bool {
@@ -26,12 +30,20 @@ fn is_ptx(image: &Image) -> bool {
 }
 
 fn sorted_out(text: &str) -> (Vec<String>, Vec<Name>) {
-    let words = Vec::from_iter(text.split([' ', '\t', '\0']).filter(|word| !word.is_empty()));
+    let words = Vec::from_iter(
+        text.split([' ', '\t', '\0'])
+            .filter(|word| !word.is_empty()),
+    );
     let (mut passed, mut left_out) = (Vec::new(), Vec::new());
     for option in words.chunk_by(|_, next| !next.starts_with('-')) {
-        let name = option[0].strip_prefix('-').and_then(|rest| rest.trim_start_matches('-').split('=').next());
+        let name = option[0]
+            .strip_prefix('-')
+            .and_then(|rest| rest.trim_start_matches('-').split('=').next());
         let is_in = |list: &str| list.split_whitespace().any(|known| Some(known) == name);
-        let is_plain = |word: &&str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-=,".contains(&byte));
+        let is_plain = |word: &&str| {
+            word.bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"-=,".contains(&byte))
+        };
         if is_in(HARMLESS) && option.len() <= 2 && option.iter().all(is_plain) {
             passed.extend(option.iter().map(|word| word.to_string()));
         } else if !is_in(IDLE) {
@@ -55,8 +67,9 @@ mod tests {
 
     #[test]
     fn only_options_that_shape_the_code_are_passed_on() {
-        let (passed, left_out) =
-            sorted_out("x -O3 -maxrregcount=64 -v -o /tmp/a --fmad false --options-file f -g ../b\0");
+        let (passed, left_out) = sorted_out(
+            "x -O3 -maxrregcount=64 -v -o /tmp/a --fmad false --options-file f -g ../b\0",
+        );
         assert_eq!(passed, ["-O3", "-maxrregcount=64", "--fmad", "false"]);
         assert_eq!(left_out, ["x", "-o /tmp/a", "--options-file f", "-g ../b"]);
     }
