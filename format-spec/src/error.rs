@@ -1,17 +1,16 @@
 //! The one error type of all three crates.
 
 use std::fmt;
-use std::path::Path;
+use std::io;
 
-use crate::Name;
 use crate::location::{Location, MemberStep};
+use crate::{FilePath, Name};
 
 /// The result of every fallible call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What kind of thing went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ErrorKind {
     /// A file is truncated or contradicts itself.
     Damaged,
@@ -43,29 +42,7 @@ struct Details {
 }
 
 impl Error {
-    /// What kind of thing went wrong.
-    pub fn kind(&self) -> ErrorKind {
-        self.0.kind
-    }
-
-    /// The file concerned.
-    pub fn file(&self) -> Option<&Path> {
-        self.0.location.file.as_deref()
-    }
-
-    /// The archive member concerned.
-    pub fn member(&self) -> Option<&Name> {
-        self.0.location.member()
-    }
-
-    /// The offset of the fault from the start of the file.
-    pub fn offset(&self) -> Option<u64> {
-        self.0.offset
-    }
-}
-
-#[doc(hidden)]
-impl Error {
+    /// Returns an error that names no place yet.
     pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
         Self(Box::new(Details {
             kind,
@@ -76,93 +53,115 @@ impl Error {
         }))
     }
 
+    /// Returns an error of the kind [`ErrorKind::Refused`].
     pub fn refused(cause: impl Into<String>) -> Self {
         Self::new(ErrorKind::Refused, cause)
     }
 
+    /// Returns an error of the kind [`ErrorKind::Unsupported`].
     pub fn unsupported(cause: impl Into<String>) -> Self {
         Self::new(ErrorKind::Unsupported, cause)
     }
 
-    /// `action` completes "cannot ...".
-    pub fn io(action: &str, error: &std::io::Error) -> Self {
-        use std::io::ErrorKind as System;
-        let kind = if error.kind() == System::BrokenPipe {
-            ErrorKind::ClosedPipe
-        } else {
-            ErrorKind::Io
+    /// Returns the error for a failed system call. `action` completes "cannot ...".
+    pub fn io(action: &str, error: &io::Error) -> Self {
+        let kind = match error.kind() {
+            io::ErrorKind::BrokenPipe => ErrorKind::ClosedPipe,
+            _ => ErrorKind::Io,
         };
         let text = error.to_string();
-        let failure = Self::new(
-            kind,
-            format!(
-                "cannot {action}: {}",
-                text.split(" (os error").next().unwrap_or(&text)
-            ),
-        );
+        let reason = text.split(" (os error").next().unwrap_or(&text);
+        let failure = Self::new(kind, format!("cannot {action}: {reason}"));
+
         match error.kind() {
-            System::StorageFull | System::QuotaExceeded => {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
                 failure.hint("free some space and run the command again")
             }
-            System::FileTooLarge => {
+            io::ErrorKind::FileTooLarge => {
                 failure.hint("raise the file-size limit (ulimit -f) and run the command again")
             }
             _ => failure,
         }
     }
 
-    pub fn hint(mut self, next_step: impl Into<String>) -> Self {
-        self.0.hint = Some(next_step.into());
-        self
+    /// Returns what kind of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
     }
 
-    /// The innermost file wins, as it is the one that the offset refers to.
-    pub fn in_file(mut self, file: &Path) -> Self {
-        self.0.location.file.get_or_insert_with(|| file.into());
-        self
-    }
-
-    pub fn in_member(self, member: Option<&Name>) -> Self {
-        let step = member.map(|name| MemberStep {
-            name: name.clone(),
-            ..MemberStep::default()
-        });
-        self.within(&Location {
-            members: Vec::from_iter(step),
-            ..Location::default()
-        })
-    }
-
-    /// Fills in what is not known yet.
-    pub fn within(mut self, outer: &Location) -> Self {
-        let own = &mut self.0.location;
-        own.file = own.file.take().or_else(|| outer.file.clone());
-        if own.members.is_empty() {
-            own.members.clone_from(&outer.members);
-        }
-        self
-    }
-
+    /// Returns the place concerned, as far as it is known.
     pub fn location(&self) -> &Location {
         &self.0.location
     }
 
-    pub fn at(mut self, offset: u64) -> Self {
-        self.0.offset = Some(offset);
-        self
+    /// Returns the file concerned.
+    pub fn file(&self) -> Option<&FilePath> {
+        Some(&self.0.location.file).filter(|file| !file.is_empty())
     }
 
-    pub fn context(mut self, place: impl fmt::Display) -> Self {
-        self.0.cause = format!("{place}: {}", self.0.cause);
-        self
+    /// Returns the archive member concerned.
+    pub fn member(&self) -> Option<&Name> {
+        self.0.location.member()
     }
 
-    /// The offset and the cause, for reports that name the file and member themselves.
+    /// Returns the offset of the fault from the start of the file.
+    pub fn offset(&self) -> Option<u64> {
+        self.0.offset
+    }
+
+    /// Returns the offset and the cause, for reports that name the file and member themselves.
     pub fn description(&self) -> String {
         match self.0.offset {
             Some(offset) => format!("at offset {offset:#x}: {}", self.0.cause),
             None => self.0.cause.clone(),
         }
+    }
+
+    /// Sets the step that the user should take next.
+    pub fn hint(mut self, next_step: impl Into<String>) -> Self {
+        self.0.hint = Some(next_step.into());
+        self
+    }
+
+    /// Names the file, unless one is named. The innermost wins, as the offset refers to it.
+    pub fn in_file(mut self, file: impl Into<FilePath>) -> Self {
+        if self.0.location.file.is_empty() {
+            self.0.location.file = file.into();
+        }
+        self
+    }
+
+    /// Names the archive member, unless one is named.
+    pub fn in_member(mut self, member: Option<&Name>) -> Self {
+        if let Some(name) = member
+            && self.0.location.members.is_empty()
+        {
+            self.0.location.members.push(MemberStep {
+                name: name.clone(),
+                ..MemberStep::default()
+            });
+        }
+        self
+    }
+
+    /// Takes the file and the member from `outer`, where they are not known yet.
+    pub fn within(mut self, outer: &Location) -> Self {
+        if self.0.location.members.is_empty() {
+            self.0.location.members.clone_from(&outer.members);
+        }
+        self.in_file(&outer.file)
+    }
+
+    /// Sets the offset of the fault.
+    pub fn at(mut self, offset: u64) -> Self {
+        self.0.offset = Some(offset);
+        self
+    }
+
+    /// Puts `place` before the cause.
+    pub fn context(mut self, place: impl fmt::Display) -> Self {
+        self.0.cause = format!("{place}: {}", self.0.cause);
+        self
     }
 }
 
@@ -172,13 +171,13 @@ impl fmt::Display for Error {
             write!(f, "{}: ", self.0.location)?;
         }
         f.write_str(&self.description())?;
-        let damaged =
-            (self.kind() == ErrorKind::Damaged).then_some("rebuild the file or get an intact copy");
-        self.0
-            .hint
-            .as_deref()
-            .or(damaged)
-            .map_or(Ok(()), |hint| write!(f, "; {hint}"))
+
+        if let Some(hint) = &self.0.hint {
+            write!(f, "; {hint}")?;
+        } else if self.kind() == ErrorKind::Damaged {
+            f.write_str("; rebuild the file or get an intact copy")?;
+        }
+        Ok(())
     }
 }
 

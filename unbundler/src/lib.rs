@@ -1,4 +1,5 @@
-//! Finds, extracts, verifies and compares the device code in objects, libraries and programs.
+//! Finds, verifies and compares the device code in objects, libraries, programs and packages.
+//! This crate writes no file.
 //!
 //! ```
 //! use fatbundle_unbundler::{Checks, Inventory};
@@ -13,38 +14,30 @@
 //! # Ok::<(), fatbundle_unbundler::Error>(())
 //! ```
 //!
-//! What the documentation hides serves the other fatbundle crates, and may change in any release.
+//! What the examples show keeps working. All else may change in any release.
 
-#[doc(hidden)]
-pub mod extract;
-#[doc(hidden)]
+pub mod context;
+pub mod digest;
+pub mod files;
 pub mod finding;
-#[doc(hidden)]
+mod glob;
 pub mod gpus;
-#[doc(hidden)]
 pub mod io;
 pub mod kernels;
-#[doc(hidden)]
 pub mod link;
-#[doc(hidden)]
+pub mod manifest;
+pub mod model;
+mod open;
 pub mod package;
-#[doc(hidden)]
+pub mod records;
 pub mod report;
-#[doc(hidden)]
-pub mod rewrite;
-#[doc(hidden)]
 pub mod runtime;
-#[doc(hidden)]
-pub mod survey;
-#[doc(hidden)]
-pub mod tree;
-#[doc(hidden)]
 pub mod verify;
+pub mod wording;
 
-pub use extract::{Extracted, Extraction};
+pub use context::Context;
 pub use fatbundle_format::{Error, ErrorKind, Image, Kind, Name, Result};
 pub use finding::{Finding, Severity};
 pub use gpus::{Answer, GpuSupport, ModuleCounts};
-pub use io::context::Context;
-pub use tree::{Entry, Inventory, Selection};
-pub use verify::{Checks, verify_link};
+pub use model::{Entry, Inventory, Selection};
+pub use verify::Checks;

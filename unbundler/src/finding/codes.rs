@@ -6,7 +6,12 @@ use super::{Finding, Rule, Severity};
 
 macro_rules! rules {
     ($($name:ident = $code:literal, $severity:ident;)*) => {
-        $(pub const $name: Rule = Rule { code: $code, severity: Severity::$severity };)*
+        $(
+            #[doc = concat!("The rule `", $code, "`, which `docs/findings.md` explains.")]
+            pub const $name: Rule = Rule { code: $code, severity: Severity::$severity };
+        )*
+
+        /// All rules.
         pub const ALL: &[Rule] = &[$($name),*];
     };
 }
@@ -22,16 +27,22 @@ rules! {
     MANIFEST_INCOMPLETE = "manifest-incomplete", Warning;
     UNDECODED = "undecoded", Undecided;
     UNREADABLE = "unreadable", Undecided;
-    DEVICE_CODE_EXTERNAL = "device-code-external", Note;
-    HIP_BUNDLE_UNUSABLE = "hip-bundle-unusable", Warning;
+    DEVICE_CODE_EXTERNAL = "device-code-external", Undecided;
+    HIP_BUNDLE_UNUSABLE = "hip-bundle-unusable", Error;
     HIP_RUNTIME_NEEDED = "hip-runtime-needed", Note;
+    THINNED = "thinned", Note;
+    RECORD_MISMATCH = "record-mismatch", Error;
+    RECORD_INCOMPLETE = "record-incomplete", Warning;
+    BASELINE_UNUSED = "baseline-unused", Note;
     DEVICE_LINK_STALE = "device-link-stale", Error;
 
     GPU_UNSUPPORTED = "gpu-unsupported", Error;
-    GPU_PARTIAL = "gpu-partial", Warning;
+    GPU_PARTIAL = "gpu-partial", Error;
     GPU_UNKNOWN = "gpu-unknown", Undecided;
     GPU_NEEDS_JIT = "gpu-needs-jit", Note;
-    GPU_NOT_PROMISED = "gpu-not-promised", Note;
+    GPU_NOT_PROMISED = "gpu-not-promised", Undecided;
+    GPU_THINNED_AWAY = "gpu-thinned-away", Error;
+    PTX_MISSING = "ptx-missing", Error;
     CUDA_DRIVER_TOO_OLD = "cuda-driver-too-old", Error;
 
     KERNEL_MISSING = "kernel-missing", Error;
@@ -51,7 +62,7 @@ rules! {
     OBJECTS_MERGED = "objects-merged", Error;
     LTO_HIDES_CODE = "lto-hides-code", Error;
     TGTSYM_MISSING = "tgtsym-missing", Error;
-    REGISTRATION_UNREACHABLE = "registration-unreachable", Warning;
+    REGISTRATION_UNREACHABLE = "registration-unreachable", Error;
     REGISTRATION_STALE = "registration-stale", Error;
     MIC_COMPANION_MISSING = "mic-companion-missing", Error;
     MIC_COMPANION_EMPTY = "mic-companion-empty", Error;
@@ -68,23 +79,28 @@ rules! {
     LINK_ARCHIVE_SKIPPED = "link-archive-skipped", Error;
     LINK_MISSING_RUNTIME = "link-missing-runtime", Error;
     LINK_TARGET_MISMATCH = "link-target-mismatch", Error;
-    LINK_TOO_LARGE = "link-too-large", Warning;
+    LINK_TOO_LARGE = "link-too-large", Error;
     LINK_DRIVER_UNKNOWN = "link-driver-unknown", Undecided;
     LINK_LIBRARY_NOT_FOUND = "link-library-not-found", Undecided;
+
+    LEFT_AS_IT_IS = "left-as-it-is", Warning;
+    FORCED = "forced", Warning;
+    RUNTIME_NEEDED = "runtime-needed", Note;
+    ARCHIVE_CHANGED = "archive-changed", Warning;
+    MIC_HALVES = "mic-halves", Warning;
+    COMPILER_SAID = "compiler-said", Warning;
+    CHECK_THE_INPUT = "check-the-input", Warning;
 }
 
-pub const MIC_COMPANION_FAULTS: &[Rule] = &[
-    MIC_COMPANION_MISSING,
-    MIC_COMPANION_EMPTY,
-    MIC_COMPANION_STALE,
-];
+/// The faults that a new MIC companion mends.
+pub const MIC_COMPANION_FAULTS: &[Rule] = &[MIC_COMPANION_MISSING, MIC_COMPANION_EMPTY, MIC_COMPANION_STALE];
 
-/// Damage is a finding, and so is a form that cannot be read. A failure to read is not.
+/// Returns the finding for damage, or for a form that cannot be read.
+///
+/// A failure to read is no finding, and stays an error.
 pub fn of_fault(fault: &Error) -> Result<Finding> {
     let finding = match fault.kind() {
-        ErrorKind::Damaged => DAMAGED
-            .says(fault.description())
-            .fix("rebuild the file or get an intact copy"),
+        ErrorKind::Damaged => DAMAGED.says(fault.description()).fix("rebuild the file or get an intact copy"),
         ErrorKind::Unsupported => UNREADABLE.says(fault.description()),
         _ => return Err(fault.clone()),
     };

@@ -1,4 +1,4 @@
-//! What `verify` reports.
+//! What checks and edits have to say. Every message is a finding with a code.
 
 pub mod codes;
 mod report;

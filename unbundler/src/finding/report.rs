@@ -1,106 +1,145 @@
-//! One result of a check.
+//! One result of a check, or one remark about an edit.
 
-use std::path::PathBuf;
+use std::fmt;
 
-use fatbundle_format::{Location, Name};
+use fatbundle_format::gpu::Gpu;
+use fatbundle_format::{FilePath, Location, Name};
 
-/// How much a finding matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
+/// How much a finding matters. The gravest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Severity {
-    /// Device code is lost or damaged.
+    /// A program can fail, or compute something else.
     Error,
-    /// Device code may get lost.
-    Warning,
-    /// The evidence is not enough for a verdict.
+    /// Something was not read, or the evidence is not enough for a verdict.
     Undecided,
+    /// Something is amiss that cannot make a program fail.
+    Warning,
     /// Nothing is wrong.
     Note,
 }
 
 impl Severity {
-    /// `error`, `warning`, `undecided` or `note`.
+    /// Returns whether such a finding keeps a file from passing. Under `strict`, a warning does.
+    pub fn fails(self, strict: bool) -> bool {
+        self < Self::Warning || (strict && self == Self::Warning)
+    }
+
+    /// Returns `error`, `undecided`, `warning` or `note`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Error => "error",
-            Self::Warning => "warning",
             Self::Undecided => "undecided",
+            Self::Warning => "warning",
             Self::Note => "note",
         }
     }
 }
 
-/// One result of a check.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
+/// One result of a check, or one remark about an edit.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
-    /// Stays the same across releases, such as `kernel-missing`.
+    /// What kind of finding it is, such as `kernel-missing`. Codes stay the same across releases.
     pub code: &'static str,
     /// How much it matters.
     pub severity: Severity,
-    /// The file in which the cause lies.
-    pub input: Option<PathBuf>,
-    /// The member of that file.
-    pub member: Option<Name>,
+    /// The file and member in which the cause lies.
+    pub location: Location,
+    /// The GPUs that it holds for. There are none where it holds for all.
+    pub gpus: Vec<Gpu>,
     /// The kernels, entries or symbols concerned, as stored.
     pub symbols: Vec<Name>,
+    /// How many further modules it concerns, whose kernels cannot be named.
+    pub unnamed_modules: usize,
     /// What was found, and its likely cause.
     pub message: String,
     /// The command or build change that mends it.
     pub fix: Option<String>,
+    /// Whether a baseline has accepted it. It is then a note.
+    pub is_accepted: bool,
 }
 
 /// A row of the table of codes.
 #[derive(Clone, Copy)]
 pub struct Rule {
+    /// The code of its findings.
     pub code: &'static str,
+    /// Their usual severity.
     pub severity: Severity,
 }
 
 impl Rule {
+    /// Returns a finding of this rule that names no place yet.
     pub fn says(self, message: impl Into<String>) -> Finding {
-        let Self { code, severity } = self;
         Finding {
-            code,
-            severity,
-            input: None,
-            member: None,
+            code: self.code,
+            severity: self.severity,
+            location: Location::default(),
+            gpus: Vec::new(),
             symbols: Vec::new(),
+            unnamed_modules: 0,
             message: message.into(),
             fix: None,
+            is_accepted: false,
         }
     }
 }
 
-#[doc(hidden)]
 impl Finding {
+    /// Returns whether it has the code of `rule`.
+    pub fn is(&self, rule: Rule) -> bool {
+        self.code == rule.code
+    }
+
+    /// Returns whether it has the code of one of `rules`.
     pub fn is_any(&self, rules: &[Rule]) -> bool {
-        rules.iter().any(|rule| rule.code == self.code)
+        rules.iter().any(|rule| self.is(*rule))
     }
 
-    pub(crate) fn rated(self, severity: Severity) -> Self {
-        Self { severity, ..self }
+    /// Sets another severity than the rule's usual one.
+    pub fn rated(mut self, severity: Severity) -> Self {
+        self.severity = severity;
+        self
     }
 
-    pub(crate) fn at(self, location: &Location) -> Self {
-        Self {
-            input: location.file.as_deref().map(Into::into),
-            member: location.member().cloned(),
-            ..self
+    /// Sets the file and member in which the cause lies.
+    pub fn at(mut self, location: &Location) -> Self {
+        self.location = location.clone();
+        self
+    }
+
+    /// Names the file, unless one is named.
+    pub fn in_file(mut self, file: &FilePath) -> Self {
+        if self.location.file.is_empty() {
+            self.location.file = file.clone();
         }
+        self
     }
 
-    pub(crate) fn symbols<'a>(self, symbols: impl IntoIterator<Item = &'a Name>) -> Self {
-        Self {
-            symbols: symbols.into_iter().cloned().collect(),
-            ..self
-        }
+    /// Sets the GPUs that it holds for.
+    pub fn on<'a>(mut self, gpus: impl IntoIterator<Item = &'a Gpu>) -> Self {
+        self.gpus = gpus.into_iter().cloned().collect();
+        self
     }
 
-    pub(crate) fn fix(self, fix: impl Into<String>) -> Self {
-        Self {
-            fix: Some(fix.into()),
-            ..self
+    /// Sets the kernels, entries or symbols concerned.
+    pub fn symbols<'a>(mut self, symbols: impl IntoIterator<Item = &'a Name>) -> Self {
+        self.symbols = symbols.into_iter().cloned().collect();
+        self
+    }
+
+    /// Sets what mends it.
+    pub fn fix(mut self, fix: impl Into<String>) -> Self {
+        self.fix = Some(fix.into());
+        self
+    }
+}
+
+/// Shows the place and the message, on one line.
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.location != Location::default() {
+            write!(f, "{}: ", self.location)?;
         }
+        f.write_str(&self.message)
     }
 }

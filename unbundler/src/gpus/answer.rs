@@ -1,11 +1,11 @@
 //! The answer for one GPU.
 
-use fatbundle_format::Name;
 use serde::Serialize;
+
+use crate::runtime::DriverNeed;
 
 /// Whether device code runs on a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Answer {
     /// Every module has machine code that the GPU runs.
     Native,
@@ -20,7 +20,7 @@ pub enum Answer {
 }
 
 impl Answer {
-    /// `native`, `jit`, `partial`, `no` or `unknown`.
+    /// Returns `native`, `jit`, `partial`, `no` or `unknown`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Native => "native",
@@ -34,55 +34,92 @@ impl Answer {
 
 /// How many modules fare in each way. One with no kernel and no variable does not count.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct ModuleCounts {
-    /// With machine code for the GPU.
+    /// Those with machine code for the GPU.
     pub native: usize,
-    /// With code that the driver must compile.
+    /// Those with code that the driver must compile.
     pub jit: usize,
-    /// With nothing for it.
+    /// Those with nothing for it.
     pub no: usize,
-    /// Not read far enough to tell.
+    /// Those that were not read far enough to tell.
     pub unknown: usize,
 }
 
-#[doc(hidden)]
 impl ModuleCounts {
+    /// Returns how many run.
+    pub fn served(&self) -> usize {
+        self.native + self.jit
+    }
+
+    /// Returns how many there are.
+    pub fn total(&self) -> usize {
+        self.served() + self.no + self.unknown
+    }
+
+    /// Returns the answer that these modules give together.
     pub fn answer(&self) -> Answer {
-        match *self {
-            Self {
-                no: 1..,
-                native,
-                jit,
-                ..
-            } if native + jit > 0 => Answer::Partial,
-            Self { unknown: 1.., .. } => Answer::Unknown,
-            Self {
-                native: 0, jit: 0, ..
-            } => Answer::No,
-            Self { jit: 0, .. } => Answer::Native,
-            _ => Answer::Jit,
+        if self.no > 0 && self.served() > 0 {
+            Answer::Partial
+        } else if self.unknown > 0 {
+            Answer::Unknown
+        } else if self.served() == 0 {
+            Answer::No
+        } else if self.jit == 0 {
+            Answer::Native
+        } else {
+            Answer::Jit
         }
     }
 
+    /// Adds the modules of another file.
     pub fn add(&mut self, other: Self) {
-        (self.native, self.jit) = (self.native + other.native, self.jit + other.jit);
-        (self.no, self.unknown) = (self.no + other.no, self.unknown + other.unknown);
+        self.native += other.native;
+        self.jit += other.jit;
+        self.no += other.no;
+        self.unknown += other.unknown;
     }
 }
 
-/// How one file fares on one GPU.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct GpuSupport {
-    /// Such as `sm_89`, `gfx90a:xnack+` or `pvc`.
-    pub gpu: String,
-    /// The answer.
-    pub answer: Answer,
-    /// What it rests on.
+/// How a file fares on one GPU.
+#[derive(Clone, Default)]
+pub struct GpuVerdict {
+    /// How many modules fare in each way.
     pub modules: ModuleCounts,
-    /// The least CUDA release, such as `12.4`, whose driver loads the chosen images.
-    pub cuda_driver: Option<String>,
-    /// Where the answer is [`Answer::Partial`], the kernels and variables of the modules that do not run.
-    pub left_out: Vec<Name>,
+    /// The bytes that the driver must compile.
+    pub jit_bytes: u64,
+    /// The least CUDA driver for the GPU and the images that it gets.
+    pub driver: Option<DriverNeed>,
+    /// How many modules give a Tegra its desktop relative's machine code, or the reverse.
+    pub unpromised: usize,
+    /// The positions of the modules that have nothing for the GPU, with no sign that this is meant.
+    pub gaps: Vec<usize>,
+    /// The positions of those that were built only for other GPUs' own features, such as `sm_90a`.
+    pub for_others: Vec<usize>,
+    /// Whether `thin` has noted that the file is not whole on this GPU.
+    pub is_thinned_away: bool,
+}
+
+impl GpuVerdict {
+    /// Returns the answer in one word.
+    pub fn answer(&self) -> Answer {
+        self.modules.answer()
+    }
+
+    /// Returns the positions of all modules that have nothing for the GPU.
+    pub fn unserved(&self) -> Vec<usize> {
+        [&self.gaps[..], &self.for_others].concat()
+    }
+
+    /// Returns whether the GPU gets every module that is not surely meant for others.
+    pub fn is_whole(&self) -> bool {
+        self.gaps.is_empty() && !self.is_thinned_away && self.modules.served() > 0
+    }
+
+    /// Adds the figures of another file. The positions of modules mean nothing in a sum.
+    pub fn add(&mut self, other: &Self) {
+        self.modules.add(other.modules);
+        self.jit_bytes += other.jit_bytes;
+        self.driver = self.driver.max(other.driver);
+        self.unpromised += other.unpromised;
+    }
 }

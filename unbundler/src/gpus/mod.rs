@@ -1,11 +1,17 @@
-//! Which GPUs a file's device code runs on.
+//! Which GPUs a file's device code runs on, and what they need of it.
 
 mod answer;
+mod coverage;
+mod keep;
+mod list;
 mod local;
 mod modules;
 mod names;
 mod support;
 
-pub use self::answer::{Answer, GpuSupport, ModuleCounts};
-pub use self::names::{describe, parse, parse_driver, usual};
-pub use self::support::{Support, Verdict};
+pub use self::answer::{Answer, GpuVerdict, ModuleCounts};
+pub use self::coverage::{Coverage, LeftOut};
+pub use self::keep::Kept;
+pub use self::list::GpuList;
+pub use self::names::{all_known, describe, parse_driver, usual, with_products};
+pub use self::support::GpuSupport;

@@ -4,7 +4,8 @@ use fatbundle_format::target::nvidia::{self, Release};
 use fatbundle_format::target::{Amd, Gpu, Nvidia, amd, intel};
 use fatbundle_format::{Error, Name, Result};
 
-use super::local;
+use super::{GpuList, local};
+use crate::Context;
 
 /// Words of a product's name that do not change which chip it is.
 const TRIMMINGS: &str = "nvidia geforce tesla amd radeon instinct intel data center gpu graphics ti super xt xtx gre laptop \
@@ -197,37 +198,63 @@ fn unknown(text: &str) -> Error {
     Error::refused(format!("`{}` is no GPU that is known", Name::from(text))).hint(hint)
 }
 
-/// Each of `lists` may have commas, semicolons or spaces between its names. Gives each GPU once, in order.
-pub fn parse(lists: &[impl AsRef<str>]) -> Result<Vec<Gpu>> {
-    let mut gpus = Vec::new();
-    for item in lists
-        .iter()
-        .flat_map(|list| list.as_ref().split([',', ';', '\n']))
-    {
-        let item = item.to_lowercase().replace(['"', '\'', '\u{feff}'], "");
-        let mut words = &item.split_whitespace().collect::<Vec<_>>()[..];
+impl GpuList {
+    /// Reads GPUs as people name them. A list may have commas, semicolons or spaces between names.
+    pub fn parse(context: &Context, lists: &[impl AsRef<str>]) -> Result<Self> {
+        let mut all = Self::default();
+        for list in lists {
+            for item in list.as_ref().split([',', ';', '\n']) {
+                let item = item.to_lowercase().replace(['"', '\'', '\u{feff}'], "");
+                let words: Vec<&str> = item.split_whitespace().collect();
+                all.add_words(context, &words)?;
+            }
+        }
+        if all.is_empty() && !lists.is_empty() {
+            return Err(unknown(""));
+        }
+        Ok(all)
+    }
+
+    fn add_words(&mut self, context: &Context, mut words: &[&str]) -> Result<()> {
         while let [first, ..] = words {
-            let product =
-                |count: usize| Some((count, vec![by_product(&words[..count].join(" "))?]));
-            let (count, found) = match by_word(first) {
-                Some(found) => (1, found),
-                None if *first == "native" => (1, local::gpus()?),
-                None => (1..=words.len().min(LONGEST_NAME))
-                    .rev()
-                    .find_map(product)
-                    .ok_or_else(|| unknown(&words.join(" ")))?,
+            let (count, gpus) = match by_word(first) {
+                Some(gpus) => (1, gpus),
+                None if *first == "native" => (1, local::gpus(context)?),
+                None => longest_product(words).ok_or_else(|| unknown(&words.join(" ")))?,
             };
-            found
-                .into_iter()
-                .for_each(|gpu| gpus.extend((!gpus.contains(&gpu)).then_some(gpu)));
+            for gpu in gpus {
+                self.add(gpu, asks_for_ptx(first));
+            }
             words = &words[count..];
         }
+        Ok(())
     }
-    if gpus.is_empty() && !lists.is_empty() {
-        Err(unknown(""))
-    } else {
-        Ok(gpus)
+}
+
+/// PyTorch, CMake and nvcc each have their own way to say so.
+fn asks_for_ptx(word: &str) -> bool {
+    word.ends_with("+ptx") || word.ends_with("-virtual") || word.starts_with("compute_")
+}
+
+/// Returns the product that `words` start with, and how many words its name has.
+fn longest_product(words: &[&str]) -> Option<(usize, Vec<Gpu>)> {
+    let mut counts = (1..=words.len().min(LONGEST_NAME)).rev();
+    counts.find_map(|count| Some((count, vec![by_product(&words[..count].join(" "))?])))
+}
+
+/// Returns every GPU that the tables know.
+pub fn all_known() -> Vec<Gpu> {
+    all().map(|known| known.gpu).collect()
+}
+
+/// Returns the name of `gpu` with two of its products, such as `sm_70 (V100, Titan V)`.
+pub fn with_products(gpu: &Gpu) -> String {
+    let products = describe(gpu).map_or("", |known| known.products);
+    if products.is_empty() {
+        return gpu.to_string();
     }
+    let some: Vec<&str> = products.split(", ").take(2).collect();
+    format!("{gpu} ({})", some.join(", "))
 }
 
 /// `12.4`, or a driver's own number such as `550.54.15` or `r550`.
@@ -253,6 +280,10 @@ pub fn parse_driver(text: &str) -> Result<Release> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn parse(lists: &[&str]) -> Result<Vec<Gpu>> {
+        Ok(GpuList::parse(&Context::default(), lists)?.gpus)
+    }
 
     fn names(list: &str) -> String {
         parse(&[list])

@@ -1,12 +1,10 @@
-//! Files in and out, and the context that all work runs in.
+//! Reading files, keeping bytes for a while, and starting other programs.
 
-mod attributes;
-pub mod context;
-mod executor;
 pub mod file_names;
 pub mod input;
-pub mod output;
 pub mod paths;
+pub mod process;
 pub mod response;
+pub mod spool;
 pub mod system;
-pub mod text;
+pub mod text_file;

@@ -1,85 +1,97 @@
-//! Where a path leads.
+//! Where a path on disk leads.
 
-use std::fs;
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use fatbundle_format::{Error, Result};
 
-use super::system;
+use super::system::{self, Identity};
 
+/// How many symbolic links are followed, as by Linux.
+pub const MOST_LINKS: usize = 40;
+
+/// Returns what tells the file that `path` leads to from all others.
+pub fn identity(path: &Path) -> Option<Identity> {
+    Some(system::identity(path, &path.metadata().ok()?))
+}
+
+/// Returns whether both paths lead to one file that exists.
 pub fn same_file(a: &Path, b: &Path) -> bool {
-    let identity = |path: &Path| {
-        path.metadata()
-            .ok()
-            .map(|metadata| system::identity(path, &metadata))
-    };
     identity(a).is_some_and(|first| Some(first) == identity(b))
 }
 
-/// Each way to read `path` as `PACKAGE!NAME`, the shortest package first.
-pub fn splits(path: &Path) -> impl Iterator<Item = (PathBuf, PathBuf)> {
-    let bytes = path.as_os_str().as_encoded_bytes();
-    memchr::memchr_iter(b'!', bytes).map(|at| {
-        (
-            system::path_from_bytes(&bytes[..at]),
-            system::path_from_bytes(&bytes[at + 1..]),
-        )
+/// Returns each way to read what a user typed as `PACKAGE!NAME`, the shortest package first.
+pub fn package_splits(typed: &Path) -> impl Iterator<Item = (PathBuf, PathBuf)> {
+    let bytes = typed.as_os_str().as_encoded_bytes();
+    memchr::memchr_iter(b'!', bytes).map(|mark| {
+        let package = system::path_from_bytes(&bytes[..mark]);
+        let name = system::path_from_bytes(&bytes[mark + 1..]);
+        (package, name)
     })
 }
 
-/// The folder that `path` lies in, which is `.` for a bare name.
+/// Returns the folder that `path` lies in, which is `.` for a bare name.
 pub fn folder_of(path: &Path) -> &Path {
-    path.parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .unwrap_or(Path::new("."))
+    match path.parent() {
+        Some(folder) if !folder.as_os_str().is_empty() => folder,
+        _ => Path::new("."),
+    }
 }
 
-/// The folder of the file that `path` leads to, also where that is a link to a file yet to be made.
+/// Returns the folder of the file that `path` leads to, even if that is yet to be made.
 pub fn real_folder_of(path: &Path) -> PathBuf {
-    folder_of(&destination(path).ok().flatten().unwrap_or(path.into())).into()
+    folder_of(&destination_or_self(path)).into()
 }
 
-/// Where a write to `path` ends up, or `None` for a pipe, a device or an open descriptor.
-pub fn destination(path: &Path) -> Result<Option<PathBuf>> {
-    Ok(resolve(path)?.map(|(path, _)| path))
+/// A regular file that a write ends up in.
+pub struct Destination {
+    /// Its path, which is no symbolic link.
+    pub path: PathBuf,
+    /// What is there now.
+    pub existing: Option<Metadata>,
 }
 
-/// Also gives what is there now.
-pub(super) fn resolve(path: &Path) -> Result<Option<(PathBuf, Option<fs::Metadata>)>> {
+/// Returns where a write to `path` ends up, or `None` for a pipe, a device or an open descriptor.
+pub fn destination(path: &Path) -> Result<Option<Destination>> {
     let mut path = path.to_owned();
-    for _ in 0..40 {
+    for _ in 0..MOST_LINKS {
         if path == Path::new("-") || path.starts_with("/proc") || path.starts_with("/dev/fd") {
             return Ok(None);
         }
-        let metadata = path.symlink_metadata();
-        match metadata.as_ref().map(fs::Metadata::file_type) {
-            Ok(kind) if kind.is_symlink() => {
-                path = folder_of(&path).join(
-                    path.read_link()
-                        .map_err(|error| Error::io("follow the link", &error))?,
-                )
+
+        let existing = path.symlink_metadata().ok();
+        match &existing {
+            Some(found) if found.is_symlink() => {
+                let target = path
+                    .read_link()
+                    .map_err(|error| Error::io("follow the link", &error))?;
+                path = folder_of(&path).join(target);
             }
-            Ok(kind) if kind.is_dir() => {
+            Some(found) if found.is_dir() => {
                 return Err(Error::refused("the output is a folder").hint("name a file"));
             }
-            Ok(kind) if !kind.is_file() => return Ok(None),
-            Err(_) if splits(&path).any(|(package, _)| package.is_file()) => {
-                return Err(Error::refused("a file inside a package cannot be written")
-                    .hint("name another output"));
+            Some(found) if !found.is_file() => return Ok(None),
+            None if package_splits(&path).any(|(package, _)| package.is_file()) => {
+                let cause = "a file inside a package cannot be written";
+                return Err(Error::refused(cause).hint("name another output"));
             }
-            _ => return Ok(Some((path, metadata.ok()))),
+            _ => return Ok(Some(Destination { path, existing })),
         }
     }
     Err(Error::refused("the output is a loop of symbolic links"))
 }
 
-/// Where the new form of a library waits while it and its companion are renamed.
+/// Returns the file that `path` leads to through links, or else `path` itself.
+pub fn destination_or_self(path: &Path) -> PathBuf {
+    match destination(path) {
+        Ok(Some(destination)) => destination.path,
+        _ => path.into(),
+    }
+}
+
+/// Returns where the new form of a library waits while it and its MIC companion are renamed.
 pub fn pending_path(path: &Path) -> PathBuf {
-    let mut name = destination(path)
-        .ok()
-        .flatten()
-        .unwrap_or(path.into())
-        .into_os_string();
+    let mut name = destination_or_self(path).into_os_string();
     name.push(".fatbundle-pending");
     name.into()
 }

@@ -1,5 +1,7 @@
 //! What a file is, by its first bytes.
 
+use std::path::Path;
+
 use fatbundle_format::host::coff;
 use fatbundle_format::image::bitcode;
 use fatbundle_format::{Error, Region, Result, Source, archive, container};
@@ -70,4 +72,38 @@ pub(crate) fn foreign(head: &[u8], is_member: bool) -> Option<&'static str> {
                 .is_some_and(|(_, start)| start.contains(&0)))
         .then_some("a binary member of an unknown format or machine"),
     }
+}
+
+/// The endings of packages that are published by themselves.
+const PACKAGE_ENDINGS: [&str; 2] = ["whl", "conda"];
+
+/// The endings that no text has. `.obj` and `.lib` are also those of meshes and circuits.
+const BINARY_ENDINGS: [&str; 11] = [
+    "so", "dll", "pyd", "exe", "a", "o", "cubin", "fatbin", "hsaco", "co", "spv",
+];
+
+fn ends_in_any(name: &str, endings: &[&str]) -> bool {
+    let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
+    endings.iter().any(|known| ending.eq_ignore_ascii_case(known))
+}
+
+/// Returns whether `path` is named like a wheel or a conda package.
+pub fn is_named_like_package(path: &Path) -> bool {
+    ends_in_any(&path.to_string_lossy(), &PACKAGE_ENDINGS)
+}
+
+/// Returns whether `path` is named like a library, a program, a device image or a package.
+pub fn is_named_like_binary(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let without_version = name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
+    let is_shared_library = name.starts_with("lib") && without_version.ends_with(".so");
+    is_shared_library || ends_in_any(&name, &BINARY_ENDINGS) || is_named_like_package(path)
+}
+
+/// Returns whether a text that starts with `head` is a linker script, as `libc.so` is.
+pub fn is_linker_script(head: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(head).replace(char::is_whitespace, "");
+    ["GROUP(", "INPUT(", "OUTPUT_FORMAT(", "GNUldscript"]
+        .iter()
+        .any(|sign| text.contains(sign))
 }

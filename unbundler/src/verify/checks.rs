@@ -6,7 +6,6 @@ use crate::Context;
 
 /// What to check besides the file itself.
 #[derive(Default)]
-#[non_exhaustive]
 pub struct Checks {
     /// Objects and libraries that went into the link.
     pub against: Vec<PathBuf>,
@@ -16,13 +15,13 @@ pub struct Checks {
     pub required_targets: Vec<String>,
     /// A manifest whose digests the images must have.
     pub manifest: Option<PathBuf>,
-    /// Whether to list MIC device symbols that nothing known defines.
+    /// Whether warnings fail too, and MIC symbols that nothing known defines are listed.
     pub strict: bool,
     /// GPUs that the code must run on. Each item may be a list, such as `sm_80,h100;gfx90a`.
     pub runs_on: Vec<String>,
     /// The oldest CUDA driver that it must run with, such as `12.4` or `550.54`.
     pub cuda_driver: Option<String>,
-    /// Globs for kernels that need not run on every GPU.
+    /// Kernels that need not run on every GPU, named as for [`crate::Selection::kernels`].
     pub ignored_kernels: Vec<String>,
     /// Globs for files of a folder or package that are passed over.
     pub excluded: Vec<String>,

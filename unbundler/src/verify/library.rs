@@ -2,133 +2,145 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use fatbundle_format::container::{Container, Format};
+use fatbundle_format::container::Format;
 use fatbundle_format::{Kind, Name};
 
 use crate::finding::codes;
-use crate::io::text::count;
-use crate::runtime::{self, Scope, repair_command};
-use crate::survey::{Code, Definers, Part, Reach, Survey};
+use crate::model::{Entry, Form, Inventory, Unit};
+use crate::runtime::{self, Definers, Reach, Scope, repair_command};
+use crate::wording::count;
 use crate::{Finding, Severity};
 
 pub(super) fn check(scope: &Scope) -> Vec<Finding> {
-    let (survey, reach) = (scope.survey, Reach::new(&scope.survey.parts));
-    let anywhere: HashSet<&Name> = scope
-        .code()
-        .flat_map(|code| code.offered().into_iter().chain(code.kernels()))
-        .collect();
-    let definers = Definers::among(&survey.parts);
-    let check = |part: &Part| {
-        let is_linked =
-            |code: &Code| runtime::of(code.target().model).is_device_linked(part, &definers);
-        if part.code.first().is_some_and(is_linked) {
+    let members = scope.inventory.units();
+    let mut library = Library {
+        scope,
+        reach: Reach::new(&members),
+        definers: Definers::among(members.iter().copied()),
+        present: HashSet::new(),
+    };
+    for entry in scope.entries() {
+        library.present.extend(entry.offered());
+        library.present.extend(entry.kernels());
+    }
+
+    let mut findings = Vec::new();
+    for member in members {
+        if member.form == Form::Object || is_lto_bundle(member) {
+            findings.extend(library.check(member).map(|it| it.at(&member.location)));
+        }
+    }
+    findings
+}
+
+struct Library<'a> {
+    scope: &'a Scope<'a>,
+    reach: Reach<'a>,
+    definers: Definers<'a>,
+    /// The kernels that have device code in any member or supplier.
+    present: HashSet<&'a Name>,
+}
+
+impl<'a> Library<'a> {
+    fn check(&self, member: &'a Unit) -> Option<Finding> {
+        if let Some(first) = member.entries().next()
+            && runtime::of(first.target().model).is_device_linked(member, &self.definers)
+        {
             return None;
         }
-        let removed: Vec<&Name> = part
-            .wanted()
-            .filter(|name| !anywhere.contains(name))
-            .collect();
-        if removed.is_empty() || !part.faults.is_empty() || part.code.iter().any(Code::is_opaque) {
-            let lost = reach.lost_in_plain_link(part);
-            let finding =
-                beyond_any_link(survey, part).filter(|_| !lost.is_empty() || !part.node.is_host());
-            return finding
-                .or_else(|| readiness(scope, part, &lost))
-                .map(|finding| finding.at(part.location()));
+        if let Some(removed) = self.removed_code(member) {
+            return Some(removed);
         }
-        let number = count(removed.len(), "kernel");
+
+        let lost = self.reach.lost_in_plain_link(member);
+        if (!lost.is_empty() || !member.is_host())
+            && let Some(hopeless) = beyond_any_link(self.scope.inventory, member)
+        {
+            return Some(hopeless);
+        }
+        self.unfinished(member, &lost).or_else(|| finished(member, &lost))
+    }
+
+    fn removed_code(&self, member: &Unit) -> Option<Finding> {
+        let mut removed: Vec<&Name> = member.wanted().collect();
+        removed.retain(|name| !self.present.contains(name));
+        if removed.is_empty() || member.has_faults() || member.entries().any(Entry::is_opaque) {
+            return None;
+        }
+
         let message = format!(
-            "its host code launches {number}, whose device code was removed, as by llvm-strip or objcopy"
+            "its host code launches {}, whose device code was removed, as by llvm-strip or objcopy",
+            count(removed.len(), "kernel")
         );
-        let fix = repair_command(survey.path(), " --from ORIGINAL_OBJECTS_OR_GOOD_BINARY");
-        Some(
-            codes::DEVICE_CODE_REMOVED
-                .says(message)
-                .at(part.location())
-                .symbols(removed)
-                .fix(fix),
-        )
-    };
-    let is_object =
-        |part: &&Part| (part.node.is_host() && !part.node.is_linked()) || is_lto_bundle(part);
-    survey
-        .parts
-        .iter()
-        .filter(is_object)
-        .filter_map(check)
-        .collect()
+        let donor = " --from ORIGINAL_OBJECTS_OR_GOOD_BINARY";
+        let fix = repair_command(self.scope.inventory.path(), donor);
+        Some(codes::DEVICE_CODE_REMOVED.says(message).symbols(removed).fix(fix))
+    }
+
+    /// `lost` are the kernels that a plain link would leave without device code.
+    fn unfinished(&self, member: &Unit, lost: &BTreeSet<&Name>) -> Option<Finding> {
+        let entry = member.entries().find(|entry| entry.needs_device_link())?;
+        let has_kernels = member.wanted().chain(member.offered()).next().is_some();
+        if has_kernels && lost.is_empty() {
+            return None;
+        }
+
+        let runtime = runtime::of(entry.target().model);
+        let message = format!(
+            "needs the vendor's device link ({}); a plain linker drops its device code",
+            runtime.driver(entry)
+        );
+        let mut finding = codes::NEEDS_DEVICE_LINK.says(message).symbols(lost.iter().copied());
+        // Device functions alone serve only another library's kernels, whose own link takes them in.
+        if self.scope.finished && (has_kernels || runtime::awaits_link(member)) {
+            finding = finding.rated(Severity::Error);
+        }
+        let inventory = self.scope.inventory;
+        if !lost.is_empty() && inventory.is_archive() && runtime.can_be_finished() {
+            finding = finding.fix(repair_command(inventory.path(), ""));
+        }
+        Some(finding)
+    }
+}
+
+fn finished(member: &Unit, lost: &BTreeSet<&Name>) -> Option<Finding> {
+    let asks_for_kernels = member.wanted().next().is_some();
+    let is_self_contained = member
+        .entries()
+        .any(|entry| entry.is_finished() && entry.format() != Format::SYCL_REGISTRATION);
+    if !lost.is_empty() || !(asks_for_kernels || is_self_contained) {
+        return None;
+    }
+    Some(codes::READY.says("its device code is finished, and suits any linker"))
 }
 
 /// Under `-flto`, a driver's object is a plain bundle around the host's bitcode.
-fn is_lto_bundle(part: &Part) -> bool {
-    let mut hosts = part
-        .node
-        .containers
-        .iter()
-        .flat_map(|container| &container.images)
-        .filter(|image| image.is_host());
-    !part.node.is_host()
-        && hosts.any(|image| image.kind().is_ok_and(|kind| kind == Kind::LlvmBitcode))
+fn is_lto_bundle(unit: &Unit) -> bool {
+    let images = unit.containers.iter().flat_map(|container| &container.images);
+    let mut hosts = images.filter(|image| image.is_host());
+    !unit.is_host() && hosts.any(|host| host.kind().is_ok_and(|kind| kind == Kind::LlvmBitcode))
 }
 
-/// Code that not even the vendor's driver delivers.
-pub(super) fn beyond_any_link(survey: &Survey, part: &Part) -> Option<Finding> {
-    let is_merged = |container: &Container| {
+fn is_merged(unit: &Unit) -> bool {
+    unit.containers.iter().any(|container| {
         container.format == Format::BUNDLE_SECTION && container.device_images().count() > 1
-    };
-    let finding = if survey.is_archive() && is_lto_bundle(part) {
-        let message = "it was compiled with -flto into a bundle that is no object, so no link takes it from an archive";
-        codes::LTO_HIDES_CODE
-            .says(message)
-            .fix("compile the sources that have kernels with -fno-lto")
-    } else if part.node.containers.iter().any(is_merged) {
+    })
+}
+
+/// Finds code in a member of `inventory` that not even the vendor's driver delivers.
+pub(super) fn beyond_any_link(inventory: &Inventory, member: &Unit) -> Option<Finding> {
+    let finding = if inventory.is_archive() && is_lto_bundle(member) {
+        let message = "it was compiled with -flto into a bundle that is no object, so no link takes \
+                       it from an archive";
+        let fix = "compile the sources that have kernels with -fno-lto";
+        codes::LTO_HIDES_CODE.says(message).fix(fix)
+    } else if is_merged(member) {
         let message =
             "`ld -r` joined the device code of several objects, which the driver cannot take apart";
-        codes::OBJECTS_MERGED
-            .says(message)
-            .fix("put the objects into an archive, or merge them with the driver's -r")
+        let fix = "put the objects into an archive, or merge them with the driver's -r";
+        codes::OBJECTS_MERGED.says(message).fix(fix)
     } else {
         return None;
     };
-    Some(finding.symbols(part.offered().collect::<BTreeSet<_>>()))
-}
-
-fn readiness(scope: &Scope, part: &Part, lost: &BTreeSet<&Name>) -> Option<Finding> {
-    let (survey, asks) = (scope.survey, part.wanted().next().is_some());
-    let has_kernels = asks || part.offered().next().is_some();
-    if let Some(code) = part
-        .code
-        .iter()
-        .find(|code| code.needs_device_link())
-        .filter(|_| !lost.is_empty() || !has_kernels)
-    {
-        let runtime = runtime::of(code.target().model);
-        let driver = runtime.driver(code);
-        let message = format!(
-            "needs the vendor's device link ({driver}); a plain linker drops its device code"
-        );
-        let finding = codes::NEEDS_DEVICE_LINK
-            .says(message)
-            .symbols(lost.iter().copied());
-        // Device functions alone serve only the kernels of another library, whose own link takes them in.
-        let is_fault = scope.finished && (has_kernels || runtime::awaits_link(part));
-        let finding = if is_fault {
-            finding.rated(Severity::Error)
-        } else {
-            finding
-        };
-        let can_be_finished =
-            !lost.is_empty() && survey.is_archive() && runtime.recipe(&[part], &[]).is_some();
-        return Some(if can_be_finished {
-            finding.fix(repair_command(survey.path(), ""))
-        } else {
-            finding
-        });
-    }
-    let is_self_contained = part
-        .code
-        .iter()
-        .any(|code| code.ready && code.format != Format::SYCL_REGISTRATION);
-    (lost.is_empty() && (asks || is_self_contained))
-        .then(|| codes::READY.says("its device code is finished, and suits any linker"))
+    Some(finding.symbols(BTreeSet::from_iter(member.offered())))
 }

@@ -3,82 +3,80 @@
 use std::collections::{BTreeSet, HashSet};
 
 use fatbundle_format::Name;
-use fatbundle_format::container::Format;
-use fatbundle_format::target::Model;
+use fatbundle_format::container::sycl;
+use fatbundle_format::gpu::Model;
 
-use crate::Finding;
 use crate::finding::codes;
-use crate::io::text::count;
-use crate::runtime::sycl;
-use crate::survey::{Code, Part, Survey};
-use crate::tree::target_matches;
+use crate::model::{Entry, Inventory, Module, TargetPatterns, Unit};
+use crate::wording::count;
+use crate::{Finding, runtime};
 
-/// In a linked file, leftovers of the objects do not run.
-fn usable(part: &Part) -> impl Iterator<Item = &Code> {
-    let runs =
-        |code: &Code| !part.node.is_linked() || code.ready || code.format == Format::GFX_BINARY;
-    part.code
-        .iter()
-        .filter(move |code| !code.image.data.is_empty() && runs(code))
+/// Returns the images of `module` that can come to run.
+fn usable(module: Module<'_>) -> impl Iterator<Item = Entry<'_>> {
+    module.entries().filter(move |&entry| {
+        let runtime = runtime::of(entry.target().model);
+        let runs = !module.unit.is_linked() || runtime.runs_from_linked_file(module, entry);
+        runs && !entry.image().data.is_empty()
+    })
+}
+
+/// A SYCL image that holds no kernel is in no module, and still is code for its target.
+fn usable_in(unit: &Unit) -> impl Iterator<Item = Entry<'_>> {
+    let registered = unit.entries().filter(|it| it.image().record().is_some());
+    let others = unit.modules().flat_map(usable);
+    registered.chain(others.filter(|it| it.image().record().is_none()))
 }
 
 /// SYCL images also register names that are no kernels, and not the same ones for each target.
-fn kernels(code: &Code) -> impl Iterator<Item = &Name> {
-    code.offered()
-        .into_iter()
-        .filter(|name| code.image.record().is_none() || sycl::is_kernel(name))
+fn kernels(entry: Entry<'_>) -> Vec<&Name> {
+    let mut names = entry.offered();
+    names.retain(|name| entry.image().record().is_none() || sycl::is_kernel(name));
+    names
 }
 
-/// The code of all parts that matches the pattern.
-struct Coverage<'a> {
-    pattern: &'a str,
-    /// A HIP target cannot be expected to cover SYCL's kernels.
-    models: HashSet<Model>,
-    kernels: HashSet<&'a Name>,
-    is_blind: bool,
-}
-
-pub(super) fn check(survey: &Survey, pattern: &str) -> Vec<Finding> {
-    let files = survey
-        .with_side_libraries()
-        .chain(survey.companion().unwrap_or_default());
-    let parts: Vec<&Part> = files.flat_map(|survey| &survey.parts).collect();
-    let all = parts.iter().flat_map(|part| usable(part));
-    let matching: Vec<&Code> = all
-        .filter(|code| target_matches(pattern, &code.image))
-        .collect();
-    if matching.is_empty() {
-        return vec![absent(&parts, &pattern.into())];
+pub(super) fn check(inventory: &Inventory, pattern: &str) -> Vec<Finding> {
+    let mut units = inventory.units();
+    for side_file in inventory.side_files.iter().filter_map(|it| it.inventory()) {
+        units.extend(side_file.units());
     }
-    let coverage = Coverage {
-        pattern,
-        models: matching.iter().map(|code| code.target().model).collect(),
-        kernels: matching
-            .iter()
-            .flat_map(|code| code.offered().into_iter().chain(code.kernels()))
-            .collect(),
-        is_blind: matching.iter().any(|code| code.is_opaque()),
+
+    let patterns = TargetPatterns::new(&[pattern]);
+    let all = units.iter().flat_map(|unit| usable_in(unit));
+    let matching: Vec<Entry> = all.filter(|entry| patterns.match_entry(*entry)).collect();
+    if matching.is_empty() {
+        return vec![absent(&units, pattern)];
+    }
+
+    let mut required = Required {
+        name: pattern.into(),
+        patterns,
+        models: HashSet::new(),
+        kernels: HashSet::new(),
+        is_opaque: false,
     };
-    parts
-        .iter()
-        .filter_map(|part| Some(coverage.gap_in(part)?.at(part.location())))
-        .collect()
+    for entry in matching {
+        required.models.insert(entry.target().model);
+        required.kernels.extend(entry.offered());
+        required.kernels.extend(entry.kernels());
+        required.is_opaque |= entry.is_opaque();
+    }
+    let gaps = units.iter().filter_map(|unit| Some(required.gap_in(unit)?.at(&unit.location)));
+    gaps.collect()
 }
 
-pub(super) fn absent(parts: &[&Part], pattern: &Name) -> Finding {
-    let present: BTreeSet<&Name> = parts
-        .iter()
-        .flat_map(|part| usable(part))
-        .map(|code| code.image.target())
-        .collect();
-    let (cause, fix) = if parts.iter().any(|part| part.host.has_intermediate_code) {
-        let cause =
-            "it holds only intermediate code (_ILDATA), from which no device code was made yet";
-        (cause.into(), "compile without /Qipo, or link with xilink")
-    } else if present.is_empty() {
-        let cause = "it holds no device code at all, so none was compiled or all was dropped";
+/// Returns the finding for a target that none of `units` has code for.
+pub(super) fn absent(units: &[&Unit], pattern: &str) -> Finding {
+    let all = units.iter().flat_map(|unit| usable_in(unit));
+    let present: BTreeSet<&Name> = all.map(|entry| &entry.target().id).collect();
+
+    let (cause, fix) = if units.iter().any(|unit| unit.host().has_intermediate_code) {
         (
-            cause.into(),
+            "it holds only intermediate code (_ILDATA), from which no device code was made yet".into(),
+            "compile without /Qipo, or link with xilink",
+        )
+    } else if present.is_empty() {
+        (
+            "it holds no device code at all, so none was compiled or all was dropped".into(),
             "compile for that target, and look for warnings that offload was turned off",
         )
     } else {
@@ -87,60 +85,59 @@ pub(super) fn absent(parts: &[&Part], pattern: &Name) -> Finding {
             "add the target to the compiler's options",
         )
     };
-    codes::TARGET_MISSING
-        .says(format!("there is no code for {pattern}: {cause}"))
-        .fix(fix)
+    let message = format!("there is no code for {}: {cause}", Name::from(pattern));
+    codes::TARGET_MISSING.says(message).fix(fix)
 }
 
-impl Coverage<'_> {
-    fn gap_in(&self, part: &Part) -> Option<Finding> {
-        let related: Vec<&Code> = usable(part)
-            .filter(|code| self.models.contains(&code.target().model))
-            .collect();
-        let matching: Vec<&Code> = related
-            .iter()
-            .copied()
-            .filter(|code| target_matches(self.pattern, &code.image))
-            .collect();
-        let own: HashSet<_> = matching
-            .iter()
-            .flat_map(|code| code.kernels().map(|name| (code.module, name)))
-            .collect();
-        // SYCL's runtime looks through all images; the others through one module's.
-        let is_covered = |code: &Code, name| {
-            if code.is(Model::Sycl) {
-                self.kernels.contains(name)
-            } else {
-                own.contains(&(code.module, name))
+/// A required target, with what all code for it holds.
+struct Required<'a> {
+    name: Name,
+    patterns: TargetPatterns,
+    /// A HIP target cannot be expected to cover SYCL's kernels.
+    models: HashSet<Model>,
+    kernels: HashSet<&'a Name>,
+    /// Whether some of that code is not decoded.
+    is_opaque: bool,
+}
+
+impl Required<'_> {
+    fn gap_in(&self, unit: &Unit) -> Option<Finding> {
+        let mut uncovered = BTreeSet::new();
+        let mut has_target = false;
+        let mut has_opaque_code = false;
+        for module in unit.modules().filter(|it| self.models.contains(&it.model())) {
+            let mut own = HashSet::new();
+            for entry in usable(module).filter(|entry| self.patterns.match_entry(*entry)) {
+                own.extend(entry.kernels());
+                has_target = true;
             }
-        };
-        let uncovered: BTreeSet<&Name> = related
-            .iter()
-            .flat_map(|code| kernels(code).filter(|name| !is_covered(code, *name)))
-            .collect();
-        let pattern = Name::from(self.pattern);
+
+            let is_pooled = runtime::of(module.model()).pools_kernels(module);
+            let covered = if is_pooled { &self.kernels } else { &own };
+            for entry in usable(module) {
+                uncovered.extend(kernels(entry).into_iter().filter(|it| !covered.contains(it)));
+                has_opaque_code |= entry.is_opaque();
+            }
+        }
+
+        let target = &self.name;
         let message = match uncovered.len() {
-            0 if !matching.is_empty() || !related.iter().any(|code| code.is_opaque()) => {
-                return None;
-            }
-            0 => format!("it has device code for other targets, but none for {pattern}"),
-            _ if self.is_blind && !matching.is_empty() => {
+            0 if has_target || !has_opaque_code => return None,
+            0 => format!("it has device code for other targets, but none for {target}"),
+            _ if self.is_opaque && has_target => {
                 let message = format!(
-                    "the code for {pattern} is not decoded, so it is not known whether it holds every kernel"
+                    "the code for {target} is not decoded, so it is not known whether it holds \
+                     every kernel"
                 );
                 return Some(codes::UNDECODED.says(message).symbols(uncovered));
             }
-            1 => format!("1 kernel has code for other targets, but not for {pattern}"),
-            number => format!(
-                "{} have code for other targets, but not for {pattern}",
-                count(number, "kernel")
-            ),
+            1 => format!("1 kernel has code for other targets, but not for {target}"),
+            number => {
+                let kernels = count(number, "kernel");
+                format!("{kernels} have code for other targets, but not for {target}")
+            }
         };
-        Some(
-            codes::TARGET_INCOMPLETE
-                .says(message)
-                .symbols(uncovered)
-                .fix("compile every source file for that target"),
-        )
+        let finding = codes::TARGET_INCOMPLETE.says(message).symbols(uncovered);
+        Some(finding.fix("compile every source file for that target"))
     }
 }

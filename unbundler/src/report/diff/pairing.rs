@@ -2,28 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-/// Whether a word of a path changes from release to release: a version, a tag of Python or CUDA, or the hash that
-/// `auditwheel` and `delvewheel` add.
-fn is_volatile(word: &str) -> bool {
-    const TAGS: [&str; 11] = [
-        "", "v", "a", "b", "rc", "dev", "post", "cp", "cu", "python", "rocm",
-    ];
-    let is_hash =
-        [8, 16, 32].contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let tag = word.trim_matches(|letter: char| letter.is_ascii_digit());
-    is_hash || (tag.len() < word.len() && TAGS.contains(&tag)) || word.is_empty()
-}
-
-fn without_versions(path: &str) -> String {
-    let part = |part: &str| {
-        Vec::from_iter(
-            part.split(['.', '-', '_', '+'])
-                .filter(|word| !is_volatile(word)),
-        )
-        .join(".")
-    };
-    Vec::from_iter(path.split(['/', '\\', '!']).map(part)).join("/")
-}
+use crate::files::without_versions;
 
 fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\', '!']).next().unwrap_or(path)

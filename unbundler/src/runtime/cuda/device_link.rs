@@ -1,270 +1,160 @@
 //! Whether relocatable code had its device link, and had it since it was last compiled.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use fatbundle_format::container::Format;
-use fatbundle_format::host::{Object, elf_tables};
-use fatbundle_format::target::{Gpu, Model};
-use fatbundle_format::{Kind, Name, Result, stream};
-use object::elf;
-use wildmatch::WildMatch;
+use fatbundle_format::gpu::Model;
+use fatbundle_format::{Kind, Name, Result};
 
+use super::links::{REGISTER, WRAPPER};
+use super::machine_code::LinkedKernels;
 use crate::Finding;
 use crate::finding::codes;
-use crate::io::text::count;
-use crate::survey::{Code, Definers, Part};
+use crate::model::{Entry, Unit};
+use crate::runtime::Definers;
+use crate::wording::count;
 
-/// Each relocatable object calls one of these, and the device link defines them all.
-const REGISTER: &[u8] = b"__cudaRegisterLinkedBinary";
-/// In turn, the device link refers to each object's wrapper.
-const WRAPPER: &[u8] = b"__fatbinwrap_";
 const FIX: &str = "run the device link (nvcc -dlink) again on today's objects";
 
-fn calls(part: &Part) -> impl Iterator<Item = &Name> {
-    part.host
-        .imports
-        .iter()
-        .filter(|name| name.starts_with(REGISTER))
+/// Returns the functions of a device link that `unit` calls.
+fn calls(unit: &Unit) -> impl Iterator<Item = &Name> {
+    let imports = unit.host().imports.iter();
+    imports.filter(|name| name.starts_with(REGISTER))
 }
 
-fn is_result(part: &Part) -> bool {
-    part.host
-        .wrappers
-        .iter()
-        .any(|wrapper| wrapper.is_device_link)
+fn holds_device_link(unit: &Unit) -> bool {
+    unit.wrappers().iter().any(|wrapper| wrapper.is_device_link)
 }
 
-pub(super) fn is_done(part: &Part, definers: &Definers) -> bool {
-    let is_defined = |name| definers.of(name).is_some_and(is_result);
-    // `ld -r` may have merged it with its device link.
-    let is_merged = is_result(part) && part.unlinked(Model::Cuda).next().is_some();
-    (is_merged || calls(part).next().is_some()) && calls(part).all(is_defined)
+/// Returns whether the device link of `unit` is among the `definers`, or in `unit` itself.
+pub(super) fn is_done(unit: &Unit, definers: &Definers) -> bool {
+    if calls(unit).next().is_none() {
+        // `ld -r` may have merged it with its device link.
+        return holds_device_link(unit) && unit.unlinked(Model::Cuda).next().is_some();
+    }
+    calls(unit).all(|name| definers.of(name).is_some_and(holds_device_link))
 }
 
-pub(super) fn missing(linked: &Part) -> Option<Finding> {
-    let number = calls(linked).count();
+/// Finds the relocatable code in a linked file that had no device link.
+pub(super) fn missing(linked: &Unit) -> Option<Finding> {
+    calls(linked).next()?;
     let message = format!(
-        "the relocatable device code of {} had no device link, so loading fails with \"undefined symbol\"",
-        count(number, "object")
+        "the relocatable device code of {} had no device link, so loading fails with \
+         \"undefined symbol\"",
+        count(calls(linked).count(), "object")
     );
-    let fix = "link with nvcc, or add the object that `nvcc -dlink` makes (CMake: CUDA_RESOLVE_DEVICE_SYMBOLS)";
-    (number > 0).then(|| {
-        codes::DEVICE_LINK_MISSING
-            .says(message)
-            .symbols(calls(linked))
-            .fix(fix)
-    })
+    let fix = "link with nvcc, or add the object that `nvcc -dlink` makes \
+               (CMake: CUDA_RESOLVE_DEVICE_SYMBOLS)";
+    let finding = codes::DEVICE_LINK_MISSING.says(message);
+    Some(finding.symbols(calls(linked)).fix(fix))
 }
 
-pub(super) fn stale(parts: &[&Part]) -> Result<Vec<Finding>> {
-    let results = Vec::from_iter(parts.iter().copied().filter(|part| is_result(part)));
-    let is_linked = |part: &Part, code: &Code| {
-        part.modules[code.module]
-            .wrappers
-            .iter()
-            .any(|wrapper| wrapper.is_device_link)
-    };
-    let linked = Vec::from_iter(
-        results
-            .iter()
-            .flat_map(|part| part.code.iter().filter(|code| is_linked(part, code))),
-    );
-    if linked.is_empty() || linked.iter().any(|code| code.is_opaque()) {
+/// Finds the objects among `units` that have changed since their device link.
+pub(super) fn stale(units: &[&Unit]) -> Result<Vec<Finding>> {
+    let mut links = units.to_vec();
+    links.retain(|unit| holds_device_link(unit));
+    let mut linked: Vec<Entry> = Vec::new();
+    for module in links.iter().flat_map(|unit| unit.modules()) {
+        if module.is_device_link() {
+            linked.extend(module.entries());
+        }
+    }
+    if linked.is_empty() || linked.iter().any(|entry| entry.is_opaque()) {
         return Ok(Vec::new());
     }
-    let definers = Definers::among(results.iter().copied());
-    let (done, left): (Vec<&Part>, Vec<&Part>) = parts
+
+    let definers = Definers::among(links.iter().copied());
+    let (done, left): (Vec<&Unit>, Vec<&Unit>) = units
         .iter()
-        .partition(|part| part.node.is_linked() || is_done(part, &definers));
-    let (arrived, launched) = (
-        HashSet::<&Name>::from_iter(linked.iter().flat_map(|code| code.kernels())),
-        Launched::read(&done)?,
-    );
-    let (mut findings, machine_code) = (
-        Vec::from_iter(orphaned(&results, &left, parts)),
-        MachineCode::read(&linked)?,
-    );
-    for part in done {
-        let is_source = |code: &&Code| {
-            code.format == Format::CUDA_FATBIN
-                && !code.ready
-                && code.kind() == Some(Kind::Cubin)
-                && !part.modules[code.module].wrappers.is_empty()
-        };
-        let kernels = part.code.iter().filter(is_source).flat_map(Code::kernels);
-        let mut old: BTreeSet<Name> = kernels
-            .filter(|name| !arrived.contains(name) && launched.must_keep(name))
-            .cloned()
-            .collect();
-        for code in part.code.iter().filter(is_source) {
-            old.extend(machine_code.changed_in(code)?);
+        .partition(|unit| unit.is_linked() || is_done(unit, &definers));
+    let arrived: HashSet<&Name> = linked.iter().flat_map(|entry| entry.kernels()).collect();
+    let used = UsedKernels::read(&done)?;
+    let linked_kernels = LinkedKernels::read(&linked)?;
+
+    let mut findings = Vec::from_iter(orphaned(&links, &left, units));
+    for unit in done {
+        let mut outdated = BTreeSet::new();
+        for source in source_cubins(unit) {
+            let lacking = source.kernels().filter(|name| !arrived.contains(name));
+            outdated.extend(lacking.filter(|name| used.must_keep(name)).cloned());
+            outdated.extend(linked_kernels.changed_in(source)?);
         }
-        let message = format!(
-            "the device link is older than the objects: it lacks {}, or has earlier code",
-            count(old.len(), "kernel")
-        );
-        findings.extend((!old.is_empty()).then(|| {
-            codes::DEVICE_LINK_STALE
-                .says(message)
-                .at(part.location())
-                .symbols(&old)
-                .fix(FIX)
-        }));
+        if !outdated.is_empty() {
+            let message = format!(
+                "the device link is older than the objects: it lacks {}, or has earlier code",
+                count(outdated.len(), "kernel")
+            );
+            let finding = codes::DEVICE_LINK_STALE.says(message).at(&unit.location);
+            findings.push(finding.symbols(&outdated).fix(FIX));
+        }
     }
     Ok(findings)
 }
 
-/// A changed source file may get another name for its wrapper, and the old device link still asks for the first.
-fn orphaned(results: &[&Part], left: &[&Part], all: &[&Part]) -> Option<Finding> {
-    let newcomer = left.iter().find(|part| calls(part).next().is_some())?;
-    let defined: HashSet<&Name> = all.iter().flat_map(|part| &part.host.exports).collect();
-    let asked = results.iter().flat_map(|part| &part.host.imports);
-    let gone = Vec::from_iter(asked.filter(|name| {
-        name.starts_with(WRAPPER)
-            && !name.contains("cuda_device_runtime")
-            && !defined.contains(name)
-    }));
-    let message =
-        "the device link does not know this object, and refers to one that is no longer there";
-    (!gone.is_empty()).then(|| {
-        codes::DEVICE_LINK_STALE
-            .says(message)
-            .at(newcomer.location())
-            .symbols(gone)
-            .fix(FIX)
+/// Returns the relocatable cubins that `unit` hands to its device link.
+fn source_cubins(unit: &Unit) -> impl Iterator<Item = Entry<'_>> {
+    let modules = unit.modules().filter(|module| module.has_wrapper());
+    modules.flat_map(|module| module.entries()).filter(|entry| {
+        entry.format() == Format::CUDA_FATBIN
+            && !entry.is_finished()
+            && entry.kind() == Some(Kind::Cubin)
     })
 }
 
-/// The kernels that the hosts list as used. Where they list any, the device link drops the others.
-struct Launched {
-    /// `None` where no host has such a list, as after `--gc-sections`, so that any kernel may have been dropped.
-    patterns: Option<Vec<Name>>,
+/// A changed source file may get another name for its wrapper, and the old device link still asks
+/// for the first. `left` are the objects that no link serves.
+fn orphaned(links: &[&Unit], left: &[&Unit], all: &[&Unit]) -> Option<Finding> {
+    let newcomer = left.iter().find(|unit| calls(unit).next().is_some())?;
+    let defined: HashSet<&Name> = all.iter().flat_map(|unit| &unit.host().exports).collect();
+
+    let mut gone: Vec<&Name> = links.iter().flat_map(|unit| &unit.host().imports).collect();
+    gone.retain(|name| {
+        name.starts_with(WRAPPER) && !name.contains("cuda_device_runtime") && !defined.contains(name)
+    });
+    gone.first()?;
+    let message =
+        "the device link does not know this object, and refers to one that is no longer there";
+    let finding = codes::DEVICE_LINK_STALE.says(message).at(&newcomer.location);
+    Some(finding.symbols(gone).fix(FIX))
 }
 
-impl Launched {
-    fn read(parts: &[&Part]) -> Result<Self> {
-        let mut patterns: Option<Vec<Name>> = None;
-        for object in parts
-            .iter()
-            .map(|part| part.node.object())
-            .filter_map(Result::transpose)
-        {
-            let object = object?;
+/// The kernels that the hosts list as used. Where they list any, the device link drops the others.
+struct UsedKernels {
+    /// Whether any host has such a list. After `--gc-sections` none has, so that any kernel may
+    /// have been dropped.
+    is_listed: bool,
+    /// Each is a name, or the start of one followed by a star.
+    patterns: Vec<Name>,
+}
+
+impl UsedKernels {
+    fn read(units: &[&Unit]) -> Result<Self> {
+        let mut used = Self {
+            is_listed: false,
+            patterns: Vec::new(),
+        };
+        for unit in units {
+            let Some(object) = unit.object()? else { continue };
             for index in object.sections_where(|name| name.starts_with(b".nvHR")) {
                 let list = object.section_data(index).read_all()?;
-                let names = list
-                    .split(|&byte| byte == 0)
-                    .filter(|name| !name.is_empty())
-                    .map(Name::from);
-                patterns.get_or_insert_default().extend(names);
+                let names = list.split(|&byte| byte == 0).filter(|it| !it.is_empty());
+                used.patterns.extend(names.map(Name::from));
+                used.is_listed = true;
             }
         }
-        Ok(Self { patterns })
+        Ok(used)
     }
 
     fn must_keep(&self, kernel: &Name) -> bool {
-        // A pattern with a star stands for every overload and instance, of which only some may be used.
-        let is_named = |pattern: &Name| {
-            pattern == kernel
-                || (!kernel.contains("I")
-                    && WildMatch::new(&pattern.text()).matches(&kernel.text()))
-        };
-        self.patterns
-            .as_ref()
-            .is_some_and(|patterns| patterns.is_empty() || patterns.iter().any(is_named))
+        let mut patterns = self.patterns.iter();
+        self.is_listed && (self.patterns.is_empty() || patterns.any(|it| surely_names(it, kernel)))
     }
 }
 
-/// The linked kernels for one target. Before Blackwell, the device link changes only what relocations name.
-struct MachineCode<'a> {
-    target: Option<&'a Name>,
-    bodies: HashMap<Name, Vec<fatbundle_format::Region>>,
-}
-
-fn parse(code: &Code) -> Result<Option<Object>> {
-    let object = Object::parse(&stream::seekable(&code.image.data)?);
-    stream::release(&code.image.data);
-    object
-}
-
-impl<'a> MachineCode<'a> {
-    fn read(linked: &[&'a Code]) -> Result<Self> {
-        let is_final = |code: &&&Code| {
-            code.kind() == Some(Kind::Cubin)
-                && matches!(code.target().gpu, Some(Gpu::Nvidia(gpu)) if (70..100).contains(&gpu.version))
-        };
-        let target = linked.iter().find(is_final).map(|code| code.image.target());
-        let mut bodies: HashMap<_, Vec<_>> = HashMap::new();
-        for code in linked
-            .iter()
-            .filter(|code| Some(code.image.target()) == target)
-        {
-            let Some(object) = parse(code)? else { continue };
-            for index in object.sections_where(|name| name.starts_with(b".text.")) {
-                bodies
-                    .entry(object.sections[index].name.clone())
-                    .or_default()
-                    .push(object.section_data(index));
-            }
-        }
-        Ok(Self { target, bodies })
-    }
-
-    fn changed_in(&self, source: &Code) -> Result<Vec<Name>> {
-        let is_due =
-            Some(source.image.target()) == self.target && source.kernels().next().is_some();
-        let Some(object) = is_due.then(|| parse(source)).transpose()?.flatten() else {
-            return Ok(Vec::new());
-        };
-        let Some(header) = object.elf() else {
-            return Ok(Vec::new());
-        };
-        let mut relocated: HashMap<usize, HashSet<usize>> = HashMap::new();
-        for (index, table) in header
-            .sections
-            .iter()
-            .enumerate()
-            .filter(|(_, table)| [elf::SHT_REL, elf::SHT_RELA].contains(&table.sh_type))
-        {
-            let entries = elf_tables::relocations(
-                header.encoder,
-                &object.section_data(index).read_all()?,
-                table.sh_type == elf::SHT_RELA,
-            );
-            relocated
-                .entry(table.sh_info as usize)
-                .or_default()
-                .extend(entries.iter().map(|entry| entry.r_offset as usize / 16));
-        }
-        let (kernels, mut changed) = (HashSet::<&Name>::from_iter(source.kernels()), Vec::new());
-        // Of a weak kernel, the link may have taken another object's.
-        for symbol in object
-            .symbols()?
-            .into_iter()
-            .filter(|symbol| symbol.global && !symbol.weak && kernels.contains(&symbol.name))
-        {
-            let Some((section, linked)) = symbol
-                .section
-                .and_then(|at| Some((at, self.bodies.get(&object.sections[at].name)?)))
-            else {
-                continue;
-            };
-            let (own, relocated) = (
-                object.section_data(section).read_all()?,
-                relocated.remove(&section).unwrap_or_default(),
-            );
-            let is_same = |body: &Vec<u8>| {
-                let mut instructions = own.chunks(16).zip(body.chunks(16)).enumerate();
-                own.len() == body.len()
-                    && instructions
-                        .all(|(at, (own, theirs))| own == theirs || relocated.contains(&at))
-            };
-            let linked = linked
-                .iter()
-                .map(|body| body.read_all())
-                .collect::<Result<Vec<_>>>()?;
-            changed.extend((!linked.iter().any(is_same)).then_some(symbol.name));
-        }
-        Ok(changed)
+/// A star stands for every overload and instance, and of a template's only some may be used.
+fn surely_names(pattern: &Name, kernel: &Name) -> bool {
+    match pattern.strip_suffix(b"*") {
+        Some(start) => kernel.starts_with(start) && !kernel.contains("I"),
+        None => pattern == kernel,
     }
 }

@@ -1,118 +1,401 @@
-//! Which image NVIDIA's driver gives a GPU. The rules are those of the CUDA programming guide on compatibility.
+//! Which image NVIDIA's driver gives a GPU.
+//!
+//! The rules are those of the CUDA programming guide on compatibility.
 
-use std::collections::HashSet;
+use fatbundle_format::Kind;
+use fatbundle_format::container::cuda::EntryHeader;
+use fatbundle_format::gpu::nvidia::{self, Release};
+use fatbundle_format::gpu::{Arch, Gpu, Model, Nvidia, Target};
+use fatbundle_format::image::Details;
 
-use fatbundle_format::target::{Gpu, Nvidia};
-use fatbundle_format::{Kind, Name};
-use memchr::memmem;
+use super::relink;
+use crate::model::{Leaf, Unit};
+use crate::runtime::gpu_rules::compiled_for_another;
+use crate::runtime::{Choice, DriverCause, DriverNeed, GpuRules, Load, Loadable, Role, Way};
 
-use crate::runtime::choice::{Candidate, Choice};
+/// What the names of NVIDIA's run-time linkers hold: those of their libraries and functions.
+const RUN_TIME_LINKERS: [&str; 3] = ["nvJitLink", "cuLinkAdd", "nvvmAddModule"];
 
-pub const SYMPTOM: &str = "\"no kernel image is available for execution on the device\"";
+/// The compute capability of the first Blackwell GPUs, times ten.
+const BLACKWELL: u32 = 100;
 
-pub fn flag(gpu: &Nvidia) -> String {
-    let version = gpu.version;
-    format!(
-        "compile with `-gencode arch=compute_{version},code=sm_{version}` (CMake: add {version} to CUDA_ARCHITECTURES)"
-    )
+/// A compute capability that stands for those that are yet to come.
+const FAR_FUTURE: u32 = 900;
+
+/// The rules for one of NVIDIA's GPUs.
+pub struct NvidiaGpu(pub Nvidia);
+
+/// When code becomes machine code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Compiled {
+    /// It is machine code, or is tied to a GPU as machine code is.
+    Already,
+    /// It is compiled for the GPU at hand, as PTX is.
+    Later,
 }
 
-fn code_of(candidate: &Candidate) -> Option<Nvidia> {
-    if let Some(Gpu::Nvidia(code)) = candidate.gpu {
-        Some(code)
-    } else {
-        None
-    }
-}
-
-pub fn suits(code: Nvidia, gpu: &Nvidia, is_compiled_later: bool) -> bool {
-    // 10.1 became 11.0, and is no part of the family of 10.0.
-    let family = |version: u32| if version == 101 { 11 } else { version / 10 };
+/// Returns whether `code` serves `gpu`, Tegra aside.
+pub fn suits(code: Nvidia, gpu: Nvidia, compiled: Compiled) -> bool {
     match code.suffix {
         Some('a') => code.version == gpu.version,
-        None if is_compiled_later => code.version <= gpu.version,
-        _ => family(code.version) == family(gpu.version) && code.version <= gpu.version,
+        None if compiled == Compiled::Later => code.version <= gpu.version,
+        _ => family(code) == family(gpu) && code.version <= gpu.version,
     }
 }
 
-/// The newest of these `kinds` that suits.
-fn best(
-    candidates: &[Candidate],
-    gpu: &Nvidia,
-    kinds: &[Kind],
-    is_compiled_later: bool,
-) -> Option<usize> {
-    let ranked = candidates
-        .iter()
-        .enumerate()
-        .filter(|(_, candidate)| candidate.kind.is_some_and(|kind| kinds.contains(&kind)));
-    let ranked = ranked.filter_map(|(position, candidate)| Some((code_of(candidate)?, position)));
-    let rank = |(code, _): &(Nvidia, usize)| {
-        (
-            code.version,
-            code.suffix == Some('a'),
-            code.suffix.is_some(),
-        )
-    };
-    ranked
-        .filter(|(code, _)| suits(*code, gpu, is_compiled_later))
-        .rev()
-        .max_by_key(rank)
-        .map(|(_, position)| position)
+/// 10.1 became 11.0, and is no part of the family of 10.0.
+fn family(gpu: Nvidia) -> u32 {
+    if gpu.version == 101 { 11 } else { gpu.version / 10 }
 }
 
-pub fn best_ptx(candidates: &[Candidate], gpu: &Nvidia) -> Option<usize> {
-    best(candidates, gpu, &[Kind::Ptx], true)
+fn is_tegra(gpu: Nvidia) -> bool {
+    nvidia::capability(gpu.version).is_some_and(|row| row.is_tegra)
 }
 
-/// Whether it needs one of these functions or variables from another module.
-pub fn calls_any(candidate: &Candidate, names: &HashSet<Name>) -> bool {
-    if candidate.kind != Some(Kind::Ptx) {
-        return candidate
-            .image
-            .inspect()
-            .is_ok_and(|details| details.imports.iter().any(|name| names.contains(name)));
+fn code_of(leaf: &Leaf) -> Option<Nvidia> {
+    match leaf.gpu {
+        Some(Gpu::Nvidia(code)) => Some(code),
+        _ => None,
     }
-    let text = candidate.image.data.read_all().unwrap_or_default();
-    let declarations = memmem::find_iter(&text, b".extern")
-        .filter_map(|at| text[at..].split(|&byte| byte == b';').next());
-    let mut words = declarations
-        .flat_map(|text| text.split(|byte| !byte.is_ascii_alphanumeric() && !b"_$".contains(byte)));
-    words.any(|word| names.contains(&Name::from(word)))
 }
 
-/// Whether something other than the driver might use it for this GPU, such as a linker that the library runs.
-pub fn may_feed(candidate: &Candidate, gpu: &Nvidia) -> bool {
-    matches!(candidate.kind, Some(Kind::CudaLto | Kind::Opaque))
-        && code_of(candidate).is_none_or(|code| suits(code, gpu, true))
+/// Returns whether the header of the entry says that it is of this kind, or else its content.
+fn is_kind(leaf: &Leaf, kind: Kind) -> bool {
+    leaf.kind == Some(kind)
 }
 
-/// Code that is not yet `linked` is judged by what a device link could make of it.
-pub fn choose(candidates: &[Candidate], gpu: &Nvidia, is_linked: bool) -> Choice {
-    let by_linker = || {
-        best(candidates, gpu, &[Kind::CudaLto], true).or(best(
-            candidates,
-            gpu,
-            &[Kind::LlvmBitcode],
-            false,
-        ))
-    };
-    let native =
-        best(candidates, gpu, &[Kind::Cubin], false).or_else(|| by_linker().filter(|_| !is_linked));
-    let is_unread = |candidate: &Candidate| {
-        candidate.is_for_vendor_of(&Gpu::Nvidia(*gpu))
-            && (candidate.gpu.is_none()
-                || (candidate.kind == Some(Kind::Opaque) && may_feed(candidate, gpu)))
-    };
-    let otherwise = || {
-        if candidates.iter().any(is_unread) {
-            Choice::Unknown
-        } else {
-            Choice::Nothing
+impl NvidiaGpu {
+    /// Returns the leaves of this kind that suit the GPU, the best first.
+    fn ranked<'a>(&self, leaves: &[&'a Leaf], kind: Kind, compiled: Compiled) -> Vec<&'a Leaf> {
+        let mut suitable = leaves.to_vec();
+        suitable.retain(|leaf| {
+            is_kind(leaf, kind) && code_of(leaf).is_some_and(|code| suits(code, self.0, compiled))
+        });
+        suitable.sort_by_key(|leaf| std::cmp::Reverse(code_of(leaf).map(rank)));
+        suitable
+    }
+
+    /// Returns the PTX that the driver compiles for the GPU.
+    pub fn best_ptx<'a>(&self, leaves: &[&'a Leaf]) -> Option<&'a Leaf> {
+        let ranked = self.ranked(leaves, Kind::Ptx, Compiled::Later);
+        ranked.into_iter().find(|leaf| self.takes_text_of(leaf))
+    }
+
+    /// An entry's header may say `compute_90` where the text says `sm_90a`. The text decides.
+    fn takes_text_of(&self, ptx: &Leaf) -> bool {
+        // Targets with a suffix exist from Hopper on, so the text of older ones need not be read.
+        let may_differ =
+            code_of(ptx).is_some_and(|code| (90..self.0.version).contains(&code.version));
+        if may_differ && let Some(Gpu::Nvidia(own)) = ptx.ptx_target() {
+            return suits(*own, self.0, Compiled::Later);
         }
+        true
+    }
+
+    /// Before CUDA 13.2, a Tegra and its desktop relatives do not take each other's cubins.
+    fn is_promised(&self, cubin: &Leaf) -> bool {
+        code_of(cubin).is_some_and(|code| {
+            code.version == self.0.version || !(is_tegra(code) || is_tegra(self.0))
+        })
+    }
+
+    /// Returns what a device link would turn into machine code for the GPU.
+    fn best_link_input<'a>(&self, leaves: &[&'a Leaf]) -> Option<&'a Leaf> {
+        let mut inputs = self.ranked(leaves, Kind::CudaLto, Compiled::Later);
+        inputs.extend(self.ranked(leaves, Kind::LlvmBitcode, Compiled::Already));
+        inputs.first().copied()
+    }
+
+    /// Returns whether something other than the driver might use `leaf` for the GPU, such as a
+    /// linker that the library runs.
+    fn may_feed_linker(&self, leaf: &Leaf) -> bool {
+        leaf.is_undecoded() && code_of(leaf).is_none_or(|code| suits(code, self.0, Compiled::Later))
+    }
+
+    fn is_undecided_by(&self, leaf: &Leaf) -> bool {
+        let may_be_usable = is_kind(leaf, Kind::Opaque) && self.may_feed_linker(leaf);
+        self.is_for_maker(leaf) && (leaf.gpu.is_none() || may_be_usable)
+    }
+
+    /// Returns the leaves that the driver could take in place of `chosen`, now or when it is older.
+    fn fallbacks<'a>(&self, module: &Loadable<'a>, chosen: &Leaf) -> Vec<&'a Leaf> {
+        let cubins = self.ranked(&module.leaves, Kind::Cubin, Compiled::Already);
+        let mut fallbacks = Vec::new();
+        // Where the only machine code is not promised, it and the PTX back each other up.
+        if !cubins.iter().any(|cubin| self.is_promised(cubin)) {
+            fallbacks.extend(cubins.first());
+        }
+
+        let release = |leaf| self.least_driver(module, leaf).map(|need| need.release);
+        let mut oldest = release(chosen);
+        let mut others = cubins;
+        others.extend(self.ranked(&module.leaves, Kind::Ptx, Compiled::Later));
+        for other in others {
+            // A fatbin may hold several images for one target, of which the driver may take any.
+            let is_twin = other.kind == chosen.kind && other.gpu == chosen.gpu;
+            if is_twin || release(other) < oldest {
+                oldest = oldest.min(release(other));
+                fallbacks.push(other);
+            }
+        }
+        fallbacks
+    }
+}
+
+/// Newer code comes first, and among equals the more specific.
+fn rank(code: Nvidia) -> (u32, bool, bool) {
+    (code.version, code.suffix == Some('a'), code.suffix.is_some())
+}
+
+impl GpuRules for NvidiaGpu {
+    fn gpu(&self) -> Gpu {
+        Gpu::Nvidia(self.0)
+    }
+
+    fn symptom(&self) -> &'static str {
+        "\"no kernel image is available for execution on the device\""
+    }
+
+    fn is_for_maker(&self, leaf: &Leaf) -> bool {
+        leaf.arch == Arch::Nvptx
+    }
+
+    fn mislabelled(&self, target: &Target, details: &Details) -> Option<String> {
+        let own = details.gpu.as_ref()?;
+        let compiled = match details.kind {
+            Kind::Ptx => Compiled::Later,
+            _ => Compiled::Already,
+        };
+        let fits = match own {
+            Gpu::Nvidia(code) if details.kind == Kind::Cubin && hides_its_tie(*code, self.0) => false,
+            Gpu::Nvidia(code) => suits(*code, self.0, compiled),
+            _ => false,
+        };
+        if fits {
+            return None;
+        }
+        Some(compiled_for_another(target, own))
+    }
+
+    fn choose<'a>(&self, leaves: &[&'a Leaf], role: Role) -> Choice<'a> {
+        let cubins = self.ranked(leaves, Kind::Cubin, Compiled::Already);
+        if let Some(cubin) = cubins.iter().find(|cubin| self.is_promised(cubin)) {
+            return Choice::Native(cubin);
+        }
+        // Code that is not yet linked is judged by what a device link could make of it.
+        if role == Role::Unlinked
+            && let Some(input) = self.best_link_input(leaves)
+        {
+            return Choice::Native(input);
+        }
+        if let Some(ptx) = self.best_ptx(leaves) {
+            return Choice::Jit(ptx);
+        }
+        // LTO IR among a library's data is there for the library to link while it runs.
+        if role == Role::Hidden
+            && let Some(input) = self.best_link_input(leaves)
+        {
+            return Choice::Jit(input);
+        }
+
+        match cubins.first() {
+            Some(cubin) => Choice::Unpromised(cubin),
+            None if leaves.iter().any(|leaf| self.is_undecided_by(leaf)) => Choice::Unknown,
+            None => Choice::Nothing,
+        }
+    }
+
+    fn load_all<'a>(&self, modules: &[Loadable<'a>]) -> Vec<Load<'a>> {
+        let mut loads = Vec::with_capacity(modules.len());
+        for module in modules {
+            let own = Load::from(self.choose(&module.leaves, module.role));
+            loads.push(match own.way {
+                Way::Nothing => relink::by_driver(self, modules, module).unwrap_or(own),
+                _ => own,
+            });
+        }
+
+        // One object without code for the GPU spoils the device link of all.
+        let mut in_link = modules.iter().zip(&loads).filter(|(it, _)| awaits_nvlink(it));
+        if in_link.any(|(_, load)| load.way == Way::Nothing) {
+            for (module, load) in modules.iter().zip(&mut loads) {
+                if awaits_nvlink(module) {
+                    load.way = Way::Nothing;
+                }
+            }
+        }
+        loads
+    }
+
+    fn also_needs<'a>(&self, module: &Loadable<'a>, load: &Load<'a>) -> Vec<&'a Leaf> {
+        let mut needed = module.leaves.clone();
+        needed.retain(|leaf| {
+            self.may_feed_linker(leaf) || (load.way == Way::Unknown && !is_kind(leaf, Kind::Cubin))
+        });
+        if let Some(chosen) = self.choose(&module.leaves, module.role).leaf() {
+            needed.extend(self.fallbacks(module, chosen));
+        }
+
+        // A linker may prefer PTX to the cubin that the driver would load.
+        let ptx = self.ranked(&module.leaves, Kind::Ptx, Compiled::Later);
+        if !ptx.is_empty() && links_at_run_time(module.module.unit) {
+            needed.extend(ptx);
+        }
+        needed
+    }
+
+    fn is_portable(&self, leaf: &Leaf) -> bool {
+        let is_tied = code_of(leaf).is_some_and(|code| code.suffix == Some('a'));
+        is_kind(leaf, Kind::Ptx) && !is_tied
+    }
+
+    fn portable_choice<'a>(&self, leaves: &[&'a Leaf]) -> Option<&'a Leaf> {
+        let mut general = leaves.to_vec();
+        general.retain(|leaf| !self.is_specific(leaf));
+        self.best_ptx(&general).or_else(|| self.best_ptx(leaves))
+    }
+
+    /// The header counts here, as PTX that says `sm_90a` may use nothing of it.
+    fn can_add_code_from(&self, leaves: &[&Leaf]) -> bool {
+        !self.ranked(leaves, Kind::Ptx, Compiled::Later).is_empty()
+    }
+
+    fn is_specific(&self, leaf: &Leaf) -> bool {
+        code_of(leaf).is_some_and(|code| code.suffix.is_some())
+    }
+
+    fn later_gpu(&self) -> Option<Gpu> {
+        Some(Gpu::Nvidia(Nvidia {
+            version: FAR_FUTURE,
+            suffix: None,
+        }))
+    }
+
+    fn compiles_at_run_time(&self, unit: &Unit) -> bool {
+        unit.host().needs_any(&["nvrtc"])
+    }
+
+    fn least_driver(&self, module: &Loadable, leaf: &Leaf) -> Option<DriverNeed> {
+        // The module's other images give its toolkit away, whose code needs that major version.
+        let others = module.leaves.iter().filter_map(|other| need_of(other));
+        let toolkit = others.map(|need| need.release.0).max().map(|major| DriverNeed {
+            release: Release(major, 0),
+            cause: DriverCause::Toolkit,
+        });
+        let gpu = nvidia::capability(self.0.version).map(|row| DriverNeed {
+            release: row.since,
+            cause: DriverCause::Gpu,
+        });
+        need_of(leaf).max(toolkit).max(gpu)
+    }
+}
+
+/// From Blackwell on, a label without the `a` offers a cubin to later GPUs of its family.
+fn hides_its_tie(code: Nvidia, label: Nvidia) -> bool {
+    code.version >= BLACKWELL && code.suffix == Some('a') && label.suffix != Some('a')
+}
+
+fn awaits_nvlink(module: &Loadable) -> bool {
+    module.counts && module.role == Role::Unlinked && module.model == Model::Cuda
+}
+
+/// LTO IR in a linked file has no other use, and so gives away a linker that is loaded by name.
+fn links_at_run_time(unit: &Unit) -> bool {
+    *unit.cache.links_at_run_time.get_or_init(|| {
+        let mut headers = unit.images().filter_map(EntryHeader::of);
+        unit.is_linked()
+            && (headers.any(|header| header.kind() == Kind::CudaLto)
+                || unit.host().needs_any(&RUN_TIME_LINKERS))
+    })
+}
+
+/// Returns the least driver that reads the form and the compression of `leaf`, whatever the GPU.
+pub fn need_of(leaf: &Leaf) -> Option<DriverNeed> {
+    let Some(header) = EntryHeader::of(&leaf.image) else {
+        return leaf.ptx_version.map(|version| DriverNeed {
+            release: Release::for_ptx(version),
+            cause: DriverCause::Ptx,
+        });
     };
-    native
-        .map(Choice::Native)
-        .or_else(|| best_ptx(candidates, gpu).map(Choice::Jit))
-        .unwrap_or_else(otherwise)
+
+    let is_before_blackwell = code_of(leaf).is_some_and(|code| code.version < BLACKWELL);
+    let form = match header.kind() {
+        Kind::Ptx => Some(DriverNeed {
+            release: Release::for_ptx(header.version()),
+            cause: DriverCause::Ptx,
+        }),
+        Kind::Cubin if header.version() >= (1, 8) && is_before_blackwell => Some(DriverNeed {
+            release: Release::WITH_CUBIN_ABI_8,
+            cause: DriverCause::MachineCode,
+        }),
+        _ => None,
+    };
+    if !header.is_zstd() {
+        return form;
+    }
+    form.max(Some(DriverNeed {
+        release: Release::WITH_ZSTD,
+        cause: DriverCause::Zstd,
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use fatbundle_format::{Image, Location};
+
+    use super::*;
+
+    fn leaf(id: &str) -> Leaf {
+        let mut text = Vec::new();
+        if let Some(target) = id.strip_prefix("compute_") {
+            text = format!(".version 8.0\n.target sm_{target}\n").into_bytes();
+        }
+        let image = Image::new(id, text.into());
+        let mut leaf = Leaf::all_of(Location::default(), &image).unwrap().remove(0);
+        if id.starts_with("sm_") {
+            leaf.kind = Some(Kind::Cubin);
+        }
+        leaf
+    }
+
+    fn choice(ids: &str, version: u32) -> String {
+        let leaves: Vec<Leaf> = ids.split(' ').map(leaf).collect();
+        let leaves: Vec<&Leaf> = leaves.iter().collect();
+        let gpu = NvidiaGpu(Nvidia {
+            version,
+            suffix: None,
+        });
+        match gpu.choose(&leaves, Role::Registered) {
+            Choice::Native(leaf) | Choice::Jit(leaf) => leaf.label(),
+            Choice::Unpromised(leaf) => format!("{}?", leaf.label()),
+            Choice::Nothing => "nothing".into(),
+            Choice::Unknown => "unknown".into(),
+        }
+    }
+
+    #[test]
+    fn a_cubin_serves_its_major_version_from_its_own_minor_on() {
+        assert_eq!(choice("sm_80 sm_86 sm_90", 89), "sm_86");
+        assert_eq!(choice("sm_86 sm_90", 80), "nothing");
+        assert_eq!(choice("sm_80", 90), "nothing");
+        assert_eq!(choice("sm_80 compute_80", 90), "compute_80");
+    }
+
+    #[test]
+    fn a_suffix_ties_code_to_one_gpu_or_family() {
+        assert_eq!(choice("sm_90 sm_90a", 90), "sm_90a");
+        assert_eq!(choice("compute_90a", 100), "nothing");
+        assert_eq!(choice("sm_100a", 103), "nothing");
+        assert_eq!(choice("compute_100f", 103), "compute_100f");
+        assert_eq!(choice("compute_100f", 120), "nothing");
+        assert_eq!(choice("sm_100f", 101), "nothing");
+    }
+
+    #[test]
+    fn a_pairing_with_a_tegra_comes_last() {
+        assert_eq!(choice("sm_80 sm_86 sm_87", 89), "sm_86");
+        assert_eq!(choice("sm_86 compute_80", 87), "compute_80");
+        assert_eq!(choice("sm_80 sm_86", 87), "sm_86?");
+        assert_eq!(choice("sm_86 sm_87", 87), "sm_87");
+    }
 }

@@ -1,19 +1,21 @@
 //! NVIDIA's CUDA runtime.
 
 mod device_link;
-pub mod finish;
 pub mod gpus;
+pub mod links;
+mod machine_code;
+mod relink;
 
-use fatbundle_format::container::{Container, Format, cuda};
-use fatbundle_format::target::Model;
+use fatbundle_format::container::{Container, Format};
+use fatbundle_format::gpu::{Gpu, Model};
 use fatbundle_format::{Kind, Result};
 
-use super::{Recipe, Runtime, Scope, registrations};
+use super::{Definers, Loadable, Runtime, Scope, registrations};
 use crate::Finding;
 use crate::link::{Driver, Link, Linked};
-use crate::survey::{Code, Definers, Part};
-use crate::tree::Module;
+use crate::model::{Entry, Module, Unit};
 
+/// The rules of CUDA.
 pub struct Cuda;
 
 impl Runtime for Cuda {
@@ -22,60 +24,85 @@ impl Runtime for Cuda {
     }
 
     /// Relocatable code is loaded too, but only for a later device link to find.
-    fn is_ready(&self, container: &Container) -> bool {
-        container.loaded
-            && container
-                .section
-                .as_ref()
-                .is_none_or(|name| *name != cuda::RELOCATABLE_SECTION)
+    fn is_finished(&self, container: &Container) -> bool {
+        container.loaded && !relink::is_relocatable(container)
+    }
+
+    /// The driver links relocatable PTX for a GPU that the device link has nothing for.
+    fn runs_from_linked_file(&self, module: Module, entry: Entry) -> bool {
+        entry.is_finished() || (entry.kind() == Some(Kind::Ptx) && module.has_wrapper())
+    }
+
+    fn pools_kernels(&self, module: Module) -> bool {
+        let is_in_link = relink::is_relocatable(module.container()) || module.is_device_link();
+        module.unit.is_linked() && is_in_link
+    }
+
+    fn may_be_emptied(&self) -> bool {
+        true
+    }
+
+    fn awaits_link(&self, unit: &Unit) -> bool {
+        links::awaited(unit).next().is_some()
+    }
+
+    fn connect(&self, modules: &mut [Loadable]) {
+        relink::connect(modules);
+    }
+
+    fn how_to_add(&self, module: Module, gpu: &Gpu) -> String {
+        if module.container().format != Format::CUDA_FATBIN {
+            return format!("compile with `--offload-arch={gpu}`");
+        }
+        let number = gpu.to_string().replace("sm_", "");
+        format!(
+            "compile with `-gencode arch=compute_{number},code=sm_{number}` \
+             (CMake: add {number} to CUDA_ARCHITECTURES)"
+        )
     }
 
     fn check_file(&self, scope: &Scope) -> Result<Vec<Finding>> {
-        let parts = Vec::from_iter(&scope.survey.parts);
-        let mut findings = Vec::from_iter(scope.survey.linked().and_then(device_link::missing));
-        findings.extend(device_link::stale(&parts)?);
-        findings.extend(registrations::check_all(scope, Model::Cuda)?);
+        let mut findings = Vec::new();
+        if let Some(linked) = scope.inventory.linked() {
+            findings.extend(device_link::missing(linked));
+        }
+        findings.extend(device_link::stale(&scope.inventory.units())?);
+        findings.extend(registrations::check(scope, Model::Cuda, is_empty_by_design)?);
         Ok(findings)
     }
 
-    fn is_device_linked(&self, part: &Part, definers: &Definers) -> bool {
-        device_link::is_done(part, definers)
+    fn is_device_linked(&self, unit: &Unit, definers: &Definers) -> bool {
+        device_link::is_done(unit, definers)
     }
 
-    fn check_link(&self, linked: &[Linked]) -> Result<Vec<Finding>> {
-        device_link::stale(&Vec::from_iter(
-            linked
-                .iter()
-                .map(|item| item.part)
-                .filter(|part| !part.node.is_linked()),
-        ))
+    fn can_be_finished(&self) -> bool {
+        true
     }
 
-    fn recipe(&self, members: &[&Part], given: &[String]) -> Option<Result<Recipe>> {
-        finish::recipe(members, given)
-    }
-
-    fn driver(&self, code: &Code) -> &'static str {
-        if code.format == Format::CUDA_FATBIN {
-            "nvcc"
-        } else {
-            "clang --offload-link"
+    fn driver(&self, entry: Entry) -> &'static str {
+        if entry.format() == Format::CUDA_FATBIN {
+            return "nvcc";
         }
+        "clang --offload-link"
     }
 
-    fn does_device_link(&self, link: &Link, code: &Code) -> bool {
-        (link.driver == Driver::Nvcc && code.format == Format::CUDA_FATBIN)
-            || (link.is_compiler() && link.has(&["-offload-link", "-fgpu-rdc"], &[]))
+    fn does_device_link(&self, link: &Link, entry: Entry) -> bool {
+        let by_nvcc = link.driver == Driver::Nvcc && entry.format() == Format::CUDA_FATBIN;
+        by_nvcc || (link.is_compiler() && link.has(&["-offload-link", "-fgpu-rdc"], &[]))
+    }
+
+    fn check_link(&self, all: &[Linked]) -> Result<Vec<Finding>> {
+        let mut objects: Vec<&Unit> = all.iter().map(|item| item.unit).collect();
+        objects.retain(|unit| !unit.is_linked());
+        device_link::stale(&objects)
     }
 }
 
-/// Where code is built as PTX alone, nvcc's device link is empty, and the driver links when the program starts.
-pub fn is_left_to_the_driver(part: &Part, module: &Module) -> bool {
-    let mut sources = part
-        .code
-        .iter()
-        .filter(|code| code.is(Model::Cuda) && !code.ready)
-        .peekable();
-    module.wrappers.iter().any(|wrapper| wrapper.is_device_link)
-        && (sources.peek().is_none() || sources.any(|code| code.kind() == Some(Kind::Ptx)))
+/// Where code is built as PTX alone, nvcc's device link is empty, and the driver links when the
+/// program starts.
+fn is_empty_by_design(module: Module) -> bool {
+    let entries = module.unit.entries();
+    let mut sources = entries.filter(|it| it.is(Model::Cuda) && !it.is_finished());
+    let has_none = sources.clone().next().is_none();
+    module.is_device_link() && (has_none || sources.any(|it| it.kind() == Some(Kind::Ptx)))
 }

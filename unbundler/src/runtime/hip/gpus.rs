@@ -1,75 +1,185 @@
 //! Which image AMD's runtime gives a GPU. The rules are those of `amd_comgr_lookup_code_object`.
 
-use fatbundle_format::target::{Amd, Gpu, Model, Target, amd};
+use fatbundle_format::Name;
+use fatbundle_format::image::Details;
+use fatbundle_format::gpu::{Amd, Arch, Gpu, Model, Target, amd};
 
-use crate::runtime::choice::{Candidate, Choice};
+use crate::model::{Leaf, Unit};
+use crate::runtime::gpu_rules::compiled_for_another;
+use crate::runtime::{Choice, GpuRules, Role};
 
-pub const SYMPTOM: &str = "hipErrorNoBinaryForGpu";
+/// The ABI version in the ELF header of a code object of version 4.
+const ABI_OF_VERSION_4: u8 = 2;
 
-pub fn flag(gpu: &Amd) -> String {
-    format!(
-        "compile with `--offload-arch={}` (CMake: add it to HIP_ARCHITECTURES)",
-        Gpu::Amd(gpu.clone())
-    )
-}
+/// The rules for one of AMD's GPUs.
+///
+/// Where its name does not say, XNACK is off, as by default, and either state of ECC will do.
+pub struct AmdGpu(pub Amd);
 
-/// The runtime compares ids as text, and writes an empty environment field.
+/// Returns whether the runtime finds an image under this id.
+///
+/// It compares ids as text, and writes an empty environment field.
 pub fn is_findable(target: &Target) -> bool {
     target.model != Model::Hip
         || target.gpu.is_none()
         || target.id.contains("-amdgcn-amd-amdhsa--gfx")
 }
 
-/// A GPU that is named without its features may have either state of each.
-pub fn states(gpu: &Amd) -> impl Iterator<Item = Amd> {
-    let either = |state: Option<bool>| [false, true].map(|on| state.or(Some(on)));
-    either(gpu.xnack).into_iter().flat_map(move |xnack| {
-        either(gpu.sramecc).map(|sramecc| Amd {
-            xnack,
-            sramecc,
-            ..gpu.clone()
-        })
-    })
+/// Returns whether `leaf` is the SPIR-V that only AMD's runtime compiles.
+pub fn is_amd_spirv(leaf: &Leaf) -> bool {
+    leaf.gpu.is_none() && leaf.image.target.parts().processor == "amdgcnspirv"
 }
 
-/// Where `gpu` does not say, XNACK is off, as it is by default, and either state of ECC will do.
-pub fn choose(candidates: &[Candidate], gpu: &Amd, is_linked: bool) -> Choice {
-    let generic = amd::processor(&gpu.processor).and_then(|row| row.generic);
-    let rank = |(position, candidate): (usize, &Candidate)| {
-        let Some(Gpu::Amd(code)) = &candidate.gpu else {
-            return None;
-        };
-        let suits = (code.processor == gpu.processor || Some(code.processor.as_str()) == generic)
-            && code.xnack.is_none_or(|on| on == gpu.xnack.unwrap_or(false))
-            && code
-                .sramecc
-                .zip(gpu.sramecc)
-                .is_none_or(|(stated, present)| stated == present)
-            && (!is_linked || is_findable(&candidate.image.target));
-        suits.then_some((code.processor != gpu.processor, position))
-    };
-    let is_unread = |candidate: &Candidate| {
-        candidate.gpu.is_none() && candidate.is_for_vendor_of(&Gpu::Amd(gpu.clone()))
-    };
-    let otherwise = || {
-        if candidates.iter().any(is_unread) {
-            Choice::Unknown
-        } else {
-            Choice::Nothing
-        }
-    };
-    let native = candidates
-        .iter()
-        .enumerate()
-        .filter_map(rank)
-        .min()
-        .map(|(_, position)| Choice::Native(position));
-    native
-        .or_else(|| {
-            candidates
-                .iter()
-                .position(Candidate::is_amd_spirv)
-                .map(Choice::Jit)
+impl AmdGpu {
+    /// Returns the first leaf that was compiled for `processor`, with features that suit the GPU.
+    fn first_for<'a>(&self, processor: &str, leaves: &[&'a Leaf], role: Role) -> Option<&'a Leaf> {
+        leaves.iter().copied().find(|leaf| {
+            let Some(Gpu::Amd(code)) = &leaf.gpu else {
+                return false;
+            };
+            code.processor == processor
+                && self.has_features_of(code)
+                && (role == Role::Unlinked || is_findable(&leaf.image.target))
         })
-        .unwrap_or_else(otherwise)
+    }
+
+    fn has_features_of(&self, code: &Amd) -> bool {
+        let xnack = self.0.xnack.unwrap_or(false);
+        let sramecc_differs = matches!((code.sramecc, self.0.sramecc), (Some(a), Some(b)) if a != b);
+        code.xnack.is_none_or(|stated| stated == xnack) && !sramecc_differs
+    }
+}
+
+impl GpuRules for AmdGpu {
+    fn gpu(&self) -> Gpu {
+        Gpu::Amd(self.0.clone())
+    }
+
+    fn symptom(&self) -> &'static str {
+        "\"invalid device function\" or hipErrorNoBinaryForGpu"
+    }
+
+    fn is_for_maker(&self, leaf: &Leaf) -> bool {
+        leaf.arch == Arch::Amdgcn || (leaf.arch.is_spir() && is_amd_spirv(leaf))
+    }
+
+    fn mislabelled(&self, target: &Target, details: &Details) -> Option<String> {
+        let own = details.gpu.as_ref()?;
+        let Gpu::Amd(code) = own else {
+            return Some(compiled_for_another(target, own));
+        };
+        // Code objects before version 4 state every feature, and their ids none.
+        if details.abi_version < ABI_OF_VERSION_4 {
+            return None;
+        }
+
+        if !is_findable(target) {
+            let prefix = target.parts().prefix;
+            let findable = Name::from(format!("{prefix}-amdgcn-amd-amdhsa--{}", target.short()));
+            return Some(format!(
+                "AMD's runtime does not find an image stored as {target}, only as {findable}"
+            ));
+        }
+        let xnack_agrees = code.xnack.is_none() || code.xnack == self.0.xnack;
+        let sramecc_agrees = code.sramecc.is_none() || code.sramecc == self.0.sramecc;
+        if xnack_agrees && sramecc_agrees {
+            return None;
+        }
+        Some(compiled_for_another(target, own))
+    }
+
+    fn choose<'a>(&self, leaves: &[&'a Leaf], role: Role) -> Choice<'a> {
+        if let Some(own) = self.first_for(&self.0.processor, leaves, role) {
+            return Choice::Native(own);
+        }
+        if let Some(generic) = amd::processor(&self.0.processor).and_then(|row| row.generic)
+            && let Some(leaf) = self.first_for(generic, leaves, role)
+        {
+            return Choice::Native(leaf);
+        }
+        if let Some(spirv) = leaves.iter().find(|leaf| is_amd_spirv(leaf)) {
+            return Choice::Jit(spirv);
+        }
+
+        let mut unnamed = leaves.iter().filter(|leaf| leaf.gpu.is_none());
+        if unnamed.any(|leaf| self.is_for_maker(leaf)) {
+            return Choice::Unknown;
+        }
+        Choice::Nothing
+    }
+
+    fn is_portable(&self, leaf: &Leaf) -> bool {
+        is_amd_spirv(leaf)
+    }
+
+    fn variants(&self) -> Vec<Gpu> {
+        let mut variants = Vec::new();
+        for xnack in states(self.0.xnack) {
+            for sramecc in states(self.0.sramecc) {
+                variants.push(Gpu::Amd(Amd {
+                    processor: self.0.processor.clone(),
+                    xnack: Some(xnack),
+                    sramecc: Some(sramecc),
+                }));
+            }
+        }
+        variants
+    }
+
+    fn later_gpu(&self) -> Option<Gpu> {
+        Gpu::of_id("gfx9999", &[])
+    }
+
+    fn compiles_at_run_time(&self, unit: &Unit) -> bool {
+        unit.host().needs_any(&["hiprtc", "amd_comgr_do_action"])
+    }
+}
+
+/// Returns the states that a feature may have, where a name gives it as `stated`.
+fn states(stated: Option<bool>) -> Vec<bool> {
+    match stated {
+        Some(state) => vec![state],
+        None => vec![false, true],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fatbundle_format::{Image, Location, Region};
+
+    use super::*;
+
+    fn choice(devices: &str, gpu: &str) -> Option<String> {
+        let mut leaves = Vec::new();
+        for device in devices.split(' ') {
+            let id = format!("hipv4-amdgcn-amd-amdhsa--{device}");
+            let image = Image::new(id, Region::default());
+            leaves.extend(Leaf::all_of(Location::default(), &image).unwrap());
+        }
+        let fields: Vec<&str> = gpu.split(':').collect();
+        let Some(Gpu::Amd(gpu)) = Gpu::of_id(fields[0], &fields[1..]) else {
+            panic!("{gpu} is not AMD's");
+        };
+        let leaves: Vec<&Leaf> = leaves.iter().collect();
+        let chosen = AmdGpu(gpu).choose(&leaves, Role::Registered).leaf();
+        chosen.map(Leaf::label)
+    }
+
+    #[test]
+    fn the_exact_processor_comes_before_its_generic_target() {
+        let chosen = choice("gfx11-generic gfx1100", "gfx1100");
+        assert_eq!(chosen.unwrap(), "gfx1100");
+        let chosen = choice("gfx11-generic gfx1100", "gfx1101");
+        assert_eq!(chosen.unwrap(), "gfx11-generic");
+        assert_eq!(choice("gfx1100", "gfx1101"), None);
+    }
+
+    #[test]
+    fn a_stated_feature_must_equal_the_gpus() {
+        let both = "gfx90a:xnack+ gfx90a:xnack-";
+        assert_eq!(choice(both, "gfx90a").unwrap(), "gfx90a:xnack-");
+        assert_eq!(choice(both, "gfx90a:xnack+").unwrap(), "gfx90a:xnack+");
+        assert_eq!(choice("gfx90a:sramecc+", "gfx90a:sramecc-"), None);
+        assert!(choice("gfx90a:sramecc+", "gfx90a").is_some());
+    }
 }

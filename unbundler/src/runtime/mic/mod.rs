@@ -1,27 +1,40 @@
 //! Intel's offload runtime for the Xeon Phi, whose device code is a second program of its own.
 
-mod checks;
+mod companion;
+mod entries;
 mod pairing;
+mod program;
 mod supplied;
+mod symbols;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use fatbundle_format::container::{Container, Format};
+use fatbundle_format::gpu::Model;
 use fatbundle_format::host::Object;
 use fatbundle_format::image::k1om;
-use fatbundle_format::target::Model;
 use fatbundle_format::{Kind, Name, Result};
 
-pub use self::checks::{offloads, without_build_suffix};
+pub use self::companion::companion;
+pub use self::entries::{offloads, without_build_suffix};
 pub use self::pairing::{Pairing, companion_name, companion_of, pair};
 use super::{Runtime, Scope};
+use crate::Finding;
 use crate::finding::codes;
 use crate::link::{Driver, Linked};
-use crate::survey::{Code, Host, Part};
-use crate::tree::Node;
-use crate::{Finding, Inventory};
+use crate::model::{Entry, Inventory, SideFile, Unit};
 
+/// The options that turn offload off in Intel's classic compilers, and those that turn it on again.
+const OFFLOAD_OFF: [&str; 6] = [
+    "-qno-offload",
+    "-no-offload",
+    "-qoffload=none",
+    "-offload=none",
+    "-Qoffload-",
+    "-Qoffload:none",
+];
+const OFFLOAD_ON: [&str; 2] = ["-qoffload", "-qoffload=mandatory"];
+
+/// The rules of Xeon Phi offload.
 pub struct Mic;
 
 impl Runtime for Mic {
@@ -29,109 +42,70 @@ impl Runtime for Mic {
         Model::Mic
     }
 
-    fn launches(&self, object: &Object, _: &Node, _: &Host) -> Result<BTreeSet<Name>> {
+    fn launches(&self, object: &Object, _: &Unit) -> Result<BTreeSet<Name>> {
         Ok(k1om::tables(object)?.entries.into_iter().collect())
     }
 
-    /// Gives the halves in `xMIC.o` or `libxMIC.a` to the host objects that have none of their own.
-    fn attach_side_files(&self, inventory: &mut Inventory) {
-        let path = Some(companion_of(inventory.path())).filter(|path| {
-            crate::io::input::is_file(&inventory.context, path) && !inventory.root.is_linked()
-        });
-        let Some(Ok(companion)) = path.map(|path| Inventory::open_in(&inventory.context, path))
-        else {
-            return;
-        };
-        let is_half = |entry: &crate::Entry| {
-            entry.unit.name().is_some() == inventory.archive().is_some()
-                && entry.container.format == Format::BARE
-                && entry.image.target.model == Model::Mic
-        };
-        let halves: Vec<_> = companion.entries().filter(is_half).collect();
-        let root = Arc::make_mut(&mut inventory.root);
-        let hosts: Vec<&mut Node> = if root.is_host() {
-            vec![root]
-        } else {
-            root.members.iter_mut().map(Arc::make_mut).collect()
-        };
-        let pairings = pair(
-            &Vec::from_iter(hosts.iter().map(|host| host.as_member())),
-            &Vec::from_iter(halves.iter().map(|half| half.unit.as_member())),
-        );
-        for (host, pairing) in hosts.into_iter().zip(pairings) {
-            if host.is_host() && host.images().all(|image| image.target.model != Model::Mic) {
-                let half = pairing.half().map(|half| vec![halves[half].image.clone()]);
-                host.containers
-                    .extend(half.map(|half| Container::new(Format::MIC_COMPANION, half)));
-            }
-        }
+    fn is_linked_apart(&self) -> bool {
+        true
     }
 
-    fn check_image(&self, code: &Code) -> Option<Finding> {
-        (code.kind() == Some(Kind::Opaque) && !code.image.data.is_empty()).then(|| {
-            codes::IMAGE_TARGET_MISMATCH
-                .says("the MIC image is no K1OM file")
-                .fix("build the object again")
-        })
+    fn side_files(&self, host: &Inventory) -> Vec<SideFile> {
+        Vec::from_iter(companion::side_file(host))
+    }
+
+    fn check_image(&self, entry: Entry) -> Option<Finding> {
+        if entry.kind() != Some(Kind::Opaque) || entry.image().data.is_empty() {
+            return None;
+        }
+        let finding = codes::IMAGE_TARGET_MISMATCH.says("the MIC image is no K1OM file");
+        Some(finding.fix("build the object again"))
     }
 
     fn check_file(&self, scope: &Scope) -> Result<Vec<Finding>> {
-        checks::file(scope.survey, scope.with, scope.strict)
+        match scope.inventory.linked() {
+            Some(linked) => program::check(scope, linked),
+            None => companion::check(scope),
+        }
     }
 
-    fn check_arrival(
-        &self,
-        linked: &Part,
-        member: &Part,
-        went_in: Option<bool>,
-    ) -> Option<Finding> {
-        checks::arrival(linked, member).filter(|_| went_in == Some(true))
+    fn check_arrival(&self, linked: &Unit, member: &Unit, went_in: Option<bool>) -> Option<Finding> {
+        if went_in != Some(true) {
+            return None;
+        }
+        program::arrival(linked, member)
     }
 
     fn check_link_input(&self, item: &Linked, all: &[Linked]) -> Vec<Finding> {
-        let (link, entries) = (item.link, item.part.host.launched(Model::Mic));
-        let off = [
-            "-qno-offload",
-            "-no-offload",
-            "-qoffload=none",
-            "-offload=none",
-            "-Qoffload-",
-            "-Qoffload:none",
-        ];
-        let mut findings = Vec::from_iter(match link.driver {
-            _ if !offloads(item.part) => return Vec::new(),
-            Driver::Classic if link.has(&off, &["-qoffload", "-qoffload=mandatory"]) => {
-                let message = "offload is turned off in this link, so no MIC image is made";
-                Some(
-                    codes::LINK_MISSING_FLAG
-                        .says(message)
-                        .symbols(entries)
-                        .fix("remove that option"),
-                )
-            }
-            Driver::Classic | Driver::IntelLinker => None,
-            _ => {
-                let program = &link.program;
-                let message = format!(
-                    "{program} makes no MIC image, and adds neither ofldbegin, ofldend nor liboffload"
-                );
-                Some(
-                    codes::LINK_PLAIN_LINKER
-                        .says(message)
-                        .symbols(entries)
-                        .fix("link with icc, icl or ifort"),
-                )
-            }
-        });
-        if link.driver == Driver::Classic {
-            findings.extend(checks::companion_of_member(item.survey, item.part));
-        } else {
+        if !offloads(item.unit) {
+            return Vec::new();
+        }
+
+        let mut findings = Vec::from_iter(check_driver(item));
+        if item.link.driver == Driver::Classic {
+            findings.extend(companion::check_member(item.inventory, item.unit));
+        } else if let Some(lack) = item.lacks_runtime(all, entries::ACQUIRE, "offload") {
             let fix = "add ofldbegin, ofldend and liboffload, or link with icc, icl or ifort";
-            findings.extend(
-                item.lacks_runtime(all, checks::ACQUIRE, "offload")
-                    .map(|finding| finding.fix(fix)),
-            );
+            findings.push(lack.fix(fix));
         }
         findings
     }
+}
+
+/// Checks that the link makes a MIC image.
+fn check_driver(item: &Linked) -> Option<Finding> {
+    let link = item.link;
+    let finding = match link.driver {
+        Driver::Classic if link.has(&OFFLOAD_OFF, &OFFLOAD_ON) => codes::LINK_MISSING_FLAG
+            .says("offload is turned off in this link, so no MIC image is made")
+            .fix("remove that option"),
+        Driver::Classic | Driver::IntelLinker => return None,
+        _ => codes::LINK_PLAIN_LINKER
+            .says(format!(
+                "{} makes no MIC image, and adds neither ofldbegin, ofldend nor liboffload",
+                link.program
+            ))
+            .fix("link with icc, icl or ifort"),
+    };
+    Some(finding.symbols(item.unit.launched(Model::Mic)))
 }

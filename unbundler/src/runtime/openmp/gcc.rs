@@ -1,51 +1,49 @@
 //! GCC makes its device code in a linker plugin, so a linker that runs none drops it.
 
-use fatbundle_format::Result;
 use fatbundle_format::container::{Format, GCC_KERNEL_TABLE, GCC_TARGET};
+use fatbundle_format::{Name, Result};
 
 use crate::finding::codes;
 use crate::link::Linked;
-use crate::survey::Part;
+use crate::model::Unit;
 use crate::{Finding, Severity};
 
 const FIX: &str = "link through gcc, with -fopenmp or -fopenacc, and with GNU ld or gold";
 
-fn has_unlinked_code(part: &Part) -> bool {
-    !part.node.is_linked()
-        && part
-            .code
-            .iter()
-            .any(|code| *code.image.target() == GCC_TARGET)
+/// The linkers that run no plugin, as they sign a file's `.comment`.
+const WITHOUT_PLUGIN: [&str; 3] = ["LLD", "mold", "Wild"];
+
+fn has_unlinked_code(unit: &Unit) -> bool {
+    !unit.is_linked() && unit.entries().any(|entry| entry.target().id == GCC_TARGET)
 }
 
-fn registers(linked: &Part) -> bool {
-    linked.has(Format::GCC_PTX) || linked.host.imports_any("GOMP_offload_register")
+fn registers_device_code(linked: &Unit) -> bool {
+    linked.has(Format::GCC_PTX) || linked.host().imports_any("GOMP_offload_register")
 }
 
-pub(super) fn program(linked: &Part) -> Result<Option<Finding>> {
-    let Some(object) = linked.node.object()? else {
+/// Checks a linked file that has target regions for their device code.
+pub(super) fn program(linked: &Unit) -> Result<Option<Finding>> {
+    let Some(object) = linked.object()? else {
         return Ok(None);
     };
-    let section = |name| object.section_data(object.find_section(name).unwrap_or(0));
     // mold keeps the table's ends in a section of their own.
-    if object
-        .sections_where(|name| *name == GCC_KERNEL_TABLE)
-        .all(|table| object.section_data(table).is_empty())
-    {
+    let mut tables = object.sections_named(GCC_KERNEL_TABLE);
+    if tables.all(|table| object.section_data(table).is_empty()) {
         return Ok(None);
     }
-    if registers(linked) {
-        let message = "it registers GCC's device code in a form that is not decoded, so its kernels cannot be checked";
-        return Ok(linked
-            .code
-            .is_empty()
-            .then(|| codes::UNDECODED.says(message)));
+
+    if registers_device_code(linked) {
+        if linked.has_device_code() {
+            return Ok(None);
+        }
+        let message = "it registers GCC's device code in a form that is not decoded, so its \
+                       kernels cannot be checked";
+        return Ok(Some(codes::UNDECODED.says(message)));
     }
-    let comment = fatbundle_format::Name::from(section(".comment").head(1 << 16)?);
-    let finding = match ["LLD", "mold", "Wild"]
-        .into_iter()
-        .find(|linker| comment.contains(linker))
-    {
+
+    let comment = object.section_data(object.find_section(".comment").unwrap_or(0));
+    let comment = Name::from(comment.head(1 << 16)?);
+    let finding = match WITHOUT_PLUGIN.iter().find(|linker| comment.contains(linker)) {
         Some(linker) => codes::GCC_OFFLOAD_MISSING.says(format!(
             "{linker} dropped GCC's device code, so its target regions run on the host"
         )),
@@ -57,23 +55,32 @@ pub(super) fn program(linked: &Part) -> Result<Option<Finding>> {
     Ok(Some(finding.fix(FIX)))
 }
 
-pub(super) fn arrival(linked: &Part, member: &Part) -> Option<Finding> {
+/// Checks a linked file against a member that went into it.
+pub(super) fn arrival(linked: &Unit, member: &Unit) -> Option<Finding> {
+    if !has_unlinked_code(member) || registers_device_code(linked) {
+        return None;
+    }
     let message = "GCC's device code did not arrive, so its target regions run on the host";
-    (has_unlinked_code(member) && !registers(linked))
-        .then(|| codes::GCC_OFFLOAD_MISSING.says(message).fix(FIX))
+    Some(codes::GCC_OFFLOAD_MISSING.says(message).fix(FIX))
 }
 
+fn runs_no_plugin(linker: &str) -> bool {
+    let mut known = WITHOUT_PLUGIN.iter();
+    known.any(|name| linker.contains(&name.to_lowercase()))
+}
+
+/// Checks an object that a link command takes in.
 pub(super) fn link_input(item: &Linked) -> Option<Finding> {
-    let (link, has_no_plugin) = (item.link, |name: &str| {
-        ["lld", "mold", "wild"]
-            .iter()
-            .any(|known| name.contains(known))
-    });
-    let is_direct = link.tool == "ld" || link.tool.starts_with("ld.") || has_no_plugin(&link.tool);
-    let drops =
-        is_direct || link.is_compiler() || link.value("-fuse-ld=").is_some_and(has_no_plugin);
+    let link = item.link;
+    let is_direct = link.tool == "ld" || link.tool.starts_with("ld.") || runs_no_plugin(&link.tool);
+    let drops_code =
+        is_direct || link.is_compiler() || link.value("-fuse-ld=").is_some_and(runs_no_plugin);
+    let is_meant = link.has(&["-plugin*", "-foffload=disable"], &[]);
+    if !has_unlinked_code(item.unit) || !drops_code || is_meant {
+        return None;
+    }
+
     let message =
         "this link does not run GCC's offload compiler, so the target regions will run on the host";
-    (has_unlinked_code(item.part) && drops && !link.has(&["-plugin*", "-foffload=disable"], &[]))
-        .then(|| codes::GCC_OFFLOAD_MISSING.says(message).fix(FIX))
+    Some(codes::GCC_OFFLOAD_MISSING.says(message).fix(FIX))
 }

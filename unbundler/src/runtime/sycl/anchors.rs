@@ -5,76 +5,89 @@
 use std::collections::HashSet;
 
 use fatbundle_format::container::sycl_object::ANCHOR_PREFIX;
-use fatbundle_format::target::Model;
+use fatbundle_format::gpu::Model;
 use fatbundle_format::{Image, Name, Result};
 
+use crate::digest;
 use crate::io::file_names::safe_part;
-use crate::survey::{Code, Part};
-use crate::tree::examine;
+use crate::model::{Entry, Unit};
 
+/// Parts the name of an anchor from the fingerprint of an image that went into its device link.
 const SOURCE_MARK: &str = "_from_";
 
+/// Returns whether `symbol` ties a registration object to the members of its archive.
 pub fn is_anchor(symbol: &Name) -> bool {
     symbol.starts_with(ANCHOR_PREFIX.as_bytes()) && !symbol.contains(SOURCE_MARK)
 }
 
+/// It is the start of the image's digest, an underscore, and its architecture.
 fn fingerprint(image: &Image) -> Result<String> {
-    Ok(format!(
-        "{:.16}_{}",
-        examine::sha256(&image.data)?,
-        safe_part(image.target.parts().arch, 40)
-    ))
+    let arch = safe_part(image.target.parts().arch, 40);
+    Ok(format!("{:.16}_{arch}", digest::sha256(&image.data)?))
 }
 
-/// The symbol by which a registration object remembers an image that it was linked from.
+/// Returns the symbol by which a registration object remembers an image that it was linked from.
 pub fn source_symbol(anchor: &Name, source: &Image) -> Result<Name> {
     Ok(format!("{anchor}{SOURCE_MARK}{}", fingerprint(source)?).into())
 }
 
-/// The positions of the registration objects whose members have changed since.
-pub fn stale_registrations(parts: &[Part]) -> Vec<usize> {
-    let anchored: Vec<usize> = (0..parts.len())
-        .filter(|&at| parts[at].host.exports.iter().any(is_anchor))
-        .collect();
-    if anchored.is_empty() {
-        return anchored;
+/// Returns the positions of the registration objects among `members` that are out of date.
+pub fn stale_registrations(members: &[&Unit]) -> Vec<usize> {
+    let mut anchored: Vec<usize> = (0..members.len()).collect();
+    anchored.retain(|&position| members[position].host().exports.iter().any(is_anchor));
+    if !anchored.is_empty() {
+        let sources = Sources::of(members);
+        anchored.retain(|&position| sources.have_changed_since(members[position]));
     }
-    let unlinked = || parts.iter().flat_map(|part| part.unlinked(Model::Sycl));
-    let present: HashSet<String> = unlinked()
-        .filter_map(|code| fingerprint(&code.image).ok())
-        .collect();
-    let arches: HashSet<&str> = unlinked().map(|code| code.target().parts().arch).collect();
-    // A member that was replaced has lost its reference to the anchor.
-    let unconnected = parts.iter().filter(|part| {
-        !part.host.imports.iter().any(is_anchor) && !part.code.iter().any(|code| code.ready)
-    });
-    let of_new_members: HashSet<&Name> = unconnected
-        .flat_map(|part| {
-            part.wanted()
-                .chain(part.code.iter().flat_map(Code::kernels))
-        })
-        .collect();
-    let is_stale = |part: &Part| {
-        let has_changed = |symbol: &Name| {
-            let source = symbol
-                .text()
-                .split_once(SOURCE_MARK)
-                .map(|(_, source)| source.to_owned())
-                .unwrap_or_default();
-            let arch = source.split_once('_').map_or("", |(_, arch)| arch);
-            // Sections may have been stripped, or a target thinned away, and then there is nothing to compare.
-            arches.contains(arch)
-                && part
-                    .code
-                    .iter()
-                    .any(|code| code.target().parts().arch == arch)
-                && !present.contains(&source)
-        };
-        part.host.exports.iter().any(has_changed)
-            || part.registered().any(|name| of_new_members.contains(name))
-    };
     anchored
-        .into_iter()
-        .filter(|&at| is_stale(&parts[at]))
-        .collect()
+}
+
+/// The device code that the members have now.
+#[derive(Default)]
+struct Sources<'a> {
+    fingerprints: HashSet<String>,
+    arches: HashSet<&'a str>,
+    /// The kernels of members that refer to no anchor, as after they were replaced.
+    of_new_members: HashSet<&'a Name>,
+}
+
+impl<'a> Sources<'a> {
+    fn of(members: &[&'a Unit]) -> Self {
+        let mut sources = Self::default();
+        for member in members {
+            for entry in member.unlinked(Model::Sycl) {
+                sources.fingerprints.extend(fingerprint(entry.image()));
+                sources.arches.insert(entry.target().parts().arch);
+            }
+
+            let is_anchored = member.host().imports.iter().any(is_anchor);
+            if !is_anchored && !member.entries().any(Entry::is_finished) {
+                let kernels = member.entries().flat_map(Entry::kernels);
+                sources.of_new_members.extend(member.wanted().chain(kernels));
+            }
+        }
+        sources
+    }
+
+    fn have_changed_since(&self, registration: &Unit) -> bool {
+        let mut symbols = registration.host().exports.iter();
+        let mut kernels = registration.registered();
+        symbols.any(|symbol| self.lack(symbol, registration))
+            || kernels.any(|name| self.of_new_members.contains(name))
+    }
+
+    /// Returns whether `symbol` remembers an image that another has replaced.
+    fn lack(&self, symbol: &Name, registration: &Unit) -> bool {
+        let symbol = symbol.text();
+        let Some((_, fingerprint)) = symbol.split_once(SOURCE_MARK) else {
+            return false;
+        };
+        let (_, arch) = fingerprint.split_once('_').unwrap_or_default();
+
+        // Sections may have been stripped, or a target thinned away. Then nothing can be compared.
+        let mut linked = registration.entries();
+        self.arches.contains(arch)
+            && linked.any(|entry| entry.target().parts().arch == arch)
+            && !self.fingerprints.contains(fingerprint)
+    }
 }

@@ -3,204 +3,165 @@
 use std::collections::HashSet;
 
 use fatbundle_format::container::Format;
-use fatbundle_format::host::Object;
-use fatbundle_format::target::{Arch, Model};
+use fatbundle_format::container::sycl::is_kernel;
+use fatbundle_format::gpu::{Arch, Model};
 use fatbundle_format::{Kind, Name};
 
-use super::{anchors, is_kernel, side_libraries::side_libraries_in, symbol_table};
+use super::{anchors, symbol_table};
 use crate::finding::codes;
-use crate::io::text::count;
-use crate::runtime::{Scope, repair_command};
-use crate::survey::{Code, Part, Reach, Survey};
+use crate::model::{Entry, Inventory, Unit};
+use crate::runtime::{Reach, Scope, repair_command};
+use crate::wording::count;
 use crate::{Finding, Severity};
 
-pub(super) fn image(code: &Code) -> Option<Finding> {
-    let (record, target) = (code.image.record()?, code.target());
-    if code.kind() == Some(Kind::Opaque)
-        && target.arch == Arch::Spirv
-        && !code.image.data.is_empty()
-    {
-        let finding = codes::IMAGE_TARGET_MISMATCH.says(format!(
-            "a registered image for {target} is no SPIR-V module"
-        ));
-        return Some(
-            finding
-                .symbols(code.offered())
-                .fix("rebuild the file or get an intact copy"),
-        );
+/// Checks a registered image against its record.
+pub(super) fn image(entry: Entry) -> Option<Finding> {
+    let record = entry.image().record()?;
+    let target = entry.target();
+    let is_garbled = entry.kind() == Some(Kind::Opaque) && !entry.image().data.is_empty();
+    if is_garbled && target.arch == Arch::Spirv {
+        let message = format!("a registered image for {target} is no SPIR-V module");
+        let finding = codes::IMAGE_TARGET_MISMATCH.says(message);
+        let finding = finding.symbols(entry.offered());
+        return Some(finding.fix("rebuild the file or get an intact copy"));
     }
-    let present: HashSet<&Name> = code.kernels().chain(code.exports()).collect();
-    let absent: Vec<&Name> = record
-        .names()
-        .filter(|name| is_kernel(name) && !present.contains(name))
-        .collect();
-    (!absent.is_empty() && !code.is_opaque()).then(|| {
-        let number = count(absent.len(), "kernel");
-        let message =
-            format!("an image for {target} is registered for {number} that it does not hold");
-        codes::KERNEL_NOT_IN_IMAGE
-            .says(message)
-            .symbols(absent)
-            .fix("redo the device link, or wrap the right image")
-    })
+
+    let present: HashSet<&Name> = entry.kernels().chain(entry.exports()).collect();
+    let mut absent: Vec<&Name> = record.names().collect();
+    absent.retain(|name| is_kernel(name) && !present.contains(name));
+    if absent.is_empty() || entry.is_opaque() {
+        return None;
+    }
+    let message = format!(
+        "an image for {target} is registered for {} that it does not hold",
+        count(absent.len(), "kernel")
+    );
+    let finding = codes::KERNEL_NOT_IN_IMAGE.says(message).symbols(absent);
+    Some(finding.fix("redo the device link, or wrap the right image"))
 }
 
-pub(super) fn program(scope: &Scope, part: &Part) -> Vec<Finding> {
-    let (survey, mut findings) = (scope.survey, Vec::new());
-    let at_hand = || {
-        survey
-            .side_libraries
-            .iter()
-            .chain(scope.with.iter().copied())
-            .map(|library| library.path().file_name())
-    };
-    let is_program = |object: Object| object.find_section(".interp").is_some();
-    let is_linked_library =
-        survey.path().is_symlink() && !part.node.object().ok().flatten().is_some_and(is_program);
-    for path in side_libraries_in(
-        &survey.inventory.context,
-        survey.path(),
-        &part.host.libraries,
-    ) {
-        let beside_link = survey
-            .path()
-            .with_file_name(path.file_name().unwrap_or_default());
-        // A library's `$ORIGIN` is the folder of the name that it is loaded by; a program's is its real one.
-        if is_linked_library && path.is_file() && !beside_link.is_file() {
-            let message = format!(
-                "loaded through this link, it looks for {}, which is not there",
-                Name::of_path(&beside_link)
-            );
-            findings.push(
-                codes::KERNEL_LIBRARY_MISSING
-                    .says(message)
-                    .fix("link that library there too, or repair with --embed"),
-            );
-        } else if at_hand().all(|name| name != path.file_name()) {
-            let name = Name::of_path(path);
-            let message = format!(
-                "{name} holds this file's kernels and must lie beside it, but is not there"
-            );
-            findings.push(
-                codes::KERNEL_LIBRARY_MISSING
-                    .says(message)
-                    .fix("copy that library along with the file"),
-            );
+/// Checks that the kernels which a program or shared library launches are registered.
+pub(super) fn program(scope: &Scope, linked: &Unit) -> Vec<Finding> {
+    if !linked.launches_any(Model::Sycl) {
+        return Vec::new();
+    }
+    let mut accounted: HashSet<&Name> = scope.explained_kernels().collect();
+    // Early runtimes search an image that is registered without names.
+    let mut in_unnamed = HashSet::new();
+    for entry in scope.finished_entries() {
+        accounted.extend(entry.offered());
+        let record = entry.image().record();
+        if record.is_some_and(|record| record.entries.is_empty()) {
+            in_unnamed.extend(entry.kernels());
         }
     }
-    let ready = || scope.code().filter(|code| code.ready);
-    let explained = scope
-        .explained
-        .iter()
-        .filter(|finding| finding.severity == Severity::Error);
-    let accounted: HashSet<&Name> = ready()
-        .flat_map(Code::offered)
-        .chain(explained.flat_map(|finding| &finding.symbols))
-        .collect();
-    // Early runtimes search an image that is registered without names.
-    let unnamed = ready().filter(|code| {
-        code.image
-            .record()
-            .is_some_and(|record| record.entries.is_empty())
-    });
-    let in_unnamed: HashSet<&Name> = unnamed.flat_map(Code::kernels).collect();
-    let launched = || part.host.launched(Model::Sycl);
-    let (unsure, missing): (Vec<&Name>, Vec<&Name>) = launched()
+
+    let (unsure, missing): (Vec<&Name>, Vec<&Name>) = linked
+        .launched(Model::Sycl)
         .filter(|name| !accounted.contains(name))
         .partition(|name| in_unnamed.contains(name));
+    let mut findings = Vec::new();
     if !unsure.is_empty() {
-        let message = "these kernels lie in an image that is registered without their names, which only some runtimes search";
+        let message = "these kernels lie in an image that is registered without their names, \
+                       which only some runtimes search";
         findings.push(codes::KERNEL_UNDECIDED.says(message).symbols(unsure));
     }
-    if !missing.is_empty() && !part.faults.is_empty() {
-        let message =
-            "no device code was found for these kernels, but parts of the file could not be read";
-        findings.push(codes::KERNEL_UNDECIDED.says(message).symbols(missing));
-    } else if !missing.is_empty() {
-        let cause = match launched().count() - missing.len() {
-            0 => "no image registers any; it was probably linked without -fsycl".into(),
-            arrived => format!(
-                "only {arrived} arrived; the device link probably did not see one library or object"
-            ),
-        };
-        let message = format!(
-            "the host code launches {}, but {cause}",
-            count(launched().count(), "SYCL kernel")
-        );
-        let fix = repair_command(survey.path(), " --from GOOD_BINARY_OR_FAT_LIBRARY");
-        findings.push(
-            codes::KERNEL_MISSING
-                .says(message)
-                .symbols(missing)
-                .fix(fix),
-        );
+    if !missing.is_empty() {
+        findings.push(missing_kernels(linked, missing));
     }
     findings
 }
 
-pub(super) fn library(survey: &Survey) -> Vec<Finding> {
-    let (reach, stale) = (
-        Reach::new(&survey.parts),
-        anchors::stale_registrations(&survey.parts),
-    );
-    let stranded: HashSet<&Name> = survey
-        .parts
-        .iter()
-        .flat_map(|part| reach.lost_in_plain_link(part))
-        .collect();
-    let imported: HashSet<&Name> = survey
-        .parts
-        .iter()
-        .flat_map(|part| &part.host.imports)
-        .collect();
-    let check = |(position, part): (usize, &Part)| {
-        let (unlisted, exports) = (symbol_table::unlisted_kernels(part), &part.host.exports);
-        let is_cut_off = || {
-            exports.is_empty()
-                || (part.registered().any(|name| stranded.contains(name))
-                    && !exports.iter().any(|name| imported.contains(name)))
-        };
-        let finding = if !unlisted.is_empty() && !reach.lost_in_plain_link(part).is_empty() {
-            let message = "its kernels are not listed in .tgtsym, so the driver passes them over when this object is \
-                           in an archive";
-            let severity = if survey.is_archive() {
-                Severity::Error
-            } else {
-                Severity::Note
-            };
-            codes::TGTSYM_MISSING
-                .says(message)
-                .rated(severity)
-                .symbols(unlisted)
-        } else if stale.binary_search(&position).is_ok() {
-            let message = "this registration object was made before a member changed, so programs would run the old kernels";
-            codes::REGISTRATION_STALE
-                .says(message)
-                .symbols(part.registered())
-        } else if survey.is_archive()
-            && stale.is_empty()
-            && part.has(Format::SYCL_REGISTRATION)
-            && is_cut_off()
-        {
-            let message = "nothing refers to this registration object, so a linker skips it unless it is told to take \
-                           the whole archive";
-            codes::REGISTRATION_UNREACHABLE
-                .says(message)
-                .symbols(part.registered().filter(|name| is_kernel(name)))
-        } else {
-            return None;
-        };
-        Some(
-            finding
-                .at(part.location())
-                .fix(repair_command(survey.path(), "")),
-        )
+fn missing_kernels(linked: &Unit, missing: Vec<&Name>) -> Finding {
+    if linked.has_faults() {
+        let message =
+            "no device code was found for these kernels, but parts of the file could not be read";
+        return codes::KERNEL_UNDECIDED.says(message).symbols(missing);
+    }
+
+    let launched = linked.launched(Model::Sycl).count();
+    let cause = match launched - missing.len() {
+        0 => "no image registers any; it was probably linked without -fsycl".into(),
+        arrived => format!(
+            "only {arrived} arrived; the device link probably did not see one library or object"
+        ),
     };
-    survey
-        .parts
-        .iter()
-        .enumerate()
-        .filter(|(_, part)| !part.node.is_linked())
-        .filter_map(check)
-        .collect()
+    let launched = count(launched, "SYCL kernel");
+    let message = format!("the host code launches {launched}, but {cause}");
+    let fix = repair_command(&linked.location.file, " --from GOOD_BINARY_OR_FAT_LIBRARY");
+    codes::KERNEL_MISSING.says(message).symbols(missing).fix(fix)
+}
+
+/// Checks that a link will find the kernels of an object or of a library's members.
+pub(super) fn library(inventory: &Inventory) -> Vec<Finding> {
+    let members = inventory.units();
+    let reach = Reach::new(&members);
+    let library = Library {
+        is_archive: inventory.is_archive(),
+        stale: anchors::stale_registrations(&members),
+        stranded: members.iter().flat_map(|it| reach.lost_in_plain_link(it)).collect(),
+        imported: members.iter().flat_map(|it| &it.host().imports).collect(),
+        reach,
+    };
+
+    let mut findings = Vec::new();
+    for (position, member) in members.iter().enumerate() {
+        if !member.is_linked()
+            && let Some(finding) = library.check(position, member)
+        {
+            let fix = repair_command(inventory.path(), "");
+            findings.push(finding.at(&member.location).fix(fix));
+        }
+    }
+    findings
+}
+
+struct Library<'a> {
+    is_archive: bool,
+    reach: Reach<'a>,
+    /// The positions of the registration objects whose members have changed.
+    stale: Vec<usize>,
+    /// The kernels that a plain link would leave without device code.
+    stranded: HashSet<&'a Name>,
+    imported: HashSet<&'a Name>,
+}
+
+impl<'a> Library<'a> {
+    fn check(&self, position: usize, member: &'a Unit) -> Option<Finding> {
+        let unlisted = symbol_table::unlisted_kernels(member);
+        if !unlisted.is_empty() && !self.reach.lost_in_plain_link(member).is_empty() {
+            let message = "its kernels are not listed in .tgtsym, so the driver passes them over \
+                           when this object is in an archive";
+            let finding = codes::TGTSYM_MISSING.says(message).symbols(unlisted);
+            if self.is_archive {
+                return Some(finding);
+            }
+            return Some(finding.rated(Severity::Note));
+        }
+
+        if self.stale.binary_search(&position).is_ok() {
+            let message = "this registration object was made before a member changed, so programs \
+                           would run the old kernels";
+            let finding = codes::REGISTRATION_STALE.says(message);
+            return Some(finding.symbols(member.registered()));
+        }
+
+        if self.is_archive && self.stale.is_empty() && self.is_unreachable(member) {
+            let message = "nothing refers to this registration object, so a linker skips it unless \
+                           it is told to take the whole archive";
+            let kernels = member.registered().filter(|name| is_kernel(name));
+            return Some(codes::REGISTRATION_UNREACHABLE.says(message).symbols(kernels));
+        }
+        None
+    }
+
+    fn is_unreachable(&self, member: &Unit) -> bool {
+        if !member.has(Format::SYCL_REGISTRATION) {
+            return false;
+        }
+        let exports = &member.host().exports;
+        let is_needed = member.registered().any(|name| self.stranded.contains(name));
+        let is_referred_to = exports.iter().any(|name| self.imported.contains(name));
+        exports.is_empty() || (is_needed && !is_referred_to)
+    }
 }

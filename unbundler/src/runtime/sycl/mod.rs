@@ -2,27 +2,26 @@
 
 pub mod anchors;
 mod checks;
-mod driver;
-pub mod finish;
+pub mod driver;
 pub mod gpus;
+mod kernel_libraries;
 mod literals;
-mod side_libraries;
 pub mod symbol_table;
 
 use std::collections::BTreeSet;
 
+use fatbundle_format::gpu::{Gpu, Model};
 use fatbundle_format::host::Object;
-use fatbundle_format::target::Model;
 use fatbundle_format::{Name, Result};
 
-pub use self::literals::{constant_data, is_kernel, runtime_version};
-pub use self::side_libraries::{SIDE_LIBRARY_ENDINGS, side_libraries, side_libraries_in};
-use super::{Recipe, Runtime, Scope};
+pub use self::kernel_libraries::{KERNEL_LIBRARY_ENDINGS, kernel_libraries};
+pub use self::literals::{constant_data, runtime_version};
+use super::{Runtime, Scope};
+use crate::Finding;
 use crate::link::{Link, Linked};
-use crate::survey::{Code, Host, Part};
-use crate::tree::Node;
-use crate::{Finding, Inventory};
+use crate::model::{Entry, Inventory, Module, SideFile, Unit};
 
+/// The rules of SYCL.
 pub struct Sycl;
 
 impl Runtime for Sycl {
@@ -30,51 +29,69 @@ impl Runtime for Sycl {
         Model::Sycl
     }
 
-    fn launches(&self, object: &Object, node: &Node, host: &Host) -> Result<BTreeSet<Name>> {
-        literals::launches(object, node, host)
+    fn launches(&self, object: &Object, unit: &Unit) -> Result<BTreeSet<Name>> {
+        literals::launches(object, unit)
     }
 
-    fn attach_side_files(&self, inventory: &mut Inventory) {
-        side_libraries::attach(inventory);
+    fn pools_kernels(&self, _: Module) -> bool {
+        true
     }
 
-    fn check_image(&self, code: &Code) -> Option<Finding> {
-        checks::image(code)
+    fn side_files(&self, host: &Inventory) -> Vec<SideFile> {
+        kernel_libraries::side_files(host)
+    }
+
+    fn how_to_add(&self, _: Module, gpu: &Gpu) -> String {
+        let targets = match gpu {
+            Gpu::Nvidia(_) => format!("nvidia_gpu_{gpu}"),
+            Gpu::Amd(gpu) => format!("amd_gpu_{}", gpu.processor),
+            Gpu::Intel(_) => format!("intel_gpu_{gpu},spir64"),
+        };
+        format!("compile and link with `-fsycl-targets={targets}`")
+    }
+
+    fn check_image(&self, entry: Entry) -> Option<Finding> {
+        checks::image(entry)
     }
 
     fn check_file(&self, scope: &Scope) -> Result<Vec<Finding>> {
-        Ok(scope.survey.linked().map_or_else(
-            || checks::library(scope.survey),
-            |part| checks::program(scope, part),
-        ))
+        let Some(linked) = scope.inventory.linked() else {
+            return Ok(checks::library(scope.inventory));
+        };
+        let mut findings = kernel_libraries::check(scope);
+        findings.extend(checks::program(scope, linked));
+        Ok(findings)
     }
 
-    fn driver(&self, code: &Code) -> &'static str {
-        if driver::is_new(code) {
-            "icpx -fsycl --offload-new-driver"
-        } else {
-            "icpx -fsycl"
+    fn can_be_finished(&self) -> bool {
+        true
+    }
+
+    fn driver(&self, entry: Entry) -> &'static str {
+        if driver::is_new(entry) {
+            return "icpx -fsycl --offload-new-driver";
         }
+        "icpx -fsycl"
     }
 
-    fn does_device_link(&self, link: &Link, code: &Code) -> bool {
-        driver::is_on(link) && (driver::is_new(code) || !link.is_upstream_clang())
+    fn does_device_link(&self, link: &Link, entry: Entry) -> bool {
+        driver::is_on(link) && (driver::is_new(entry) || !link.is_upstream_clang())
     }
 
-    fn check_device_link(&self, item: &Linked, code: &Code) -> Option<Finding> {
-        driver::check_device_link(item, code)
+    fn lacks_only_an_option(&self, link: &Link) -> bool {
+        link.is_compiler() && !link.is_upstream_clang()
+    }
+
+    fn check_device_link(&self, item: &Linked, entry: Entry) -> Option<Finding> {
+        driver::check_device_link(item, entry)
     }
 
     fn check_link_input(&self, item: &Linked, all: &[Linked]) -> Vec<Finding> {
-        let lack = item
-            .lacks_runtime(all, "__sycl_register_lib", "sycl")
-            .filter(|_| !driver::is_on(item.link));
-        Vec::from_iter(
-            lack.map(|finding| finding.fix("add -lsycl, or on Windows the runtime's .lib")),
-        )
-    }
-
-    fn recipe(&self, members: &[&Part], given: &[String]) -> Option<Result<Recipe>> {
-        Some(finish::recipe(members, given))
+        if !driver::is_on(item.link)
+            && let Some(lack) = item.lacks_runtime(all, "__sycl_register_lib", "sycl")
+        {
+            return vec![lack.fix("add -lsycl, or on Windows the runtime's .lib")];
+        }
+        Vec::new()
     }
 }

@@ -1,0 +1,251 @@
+//! Copies a folder with some of its files changed.
+//!
+//! The copy is made in a folder that only its maker can enter, and is then moved into place.
+
+use std::collections::HashMap;
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use fatbundle_format::{Error, Region, Result};
+use fatbundle_unbundler::Context;
+use fatbundle_unbundler::context::CleanupGuard;
+use fatbundle_unbundler::files::folder::FolderEntry;
+use fatbundle_unbundler::io::system::{self, Identity};
+use fatbundle_unbundler::io::{input, paths};
+
+use crate::edit::records::DiskEdit;
+use crate::output::temporary::{self, Sweep};
+use crate::output::{Attributes, Outputs, Rights};
+
+/// A copy of a folder that is being made.
+pub(super) struct FolderCopy {
+    context: Context,
+    root: PathBuf,
+    output: PathBuf,
+    /// Where the copy is made. It is deleted with whatever is left in it.
+    hidden: PathBuf,
+    _guard: CleanupGuard,
+}
+
+impl Drop for FolderCopy {
+    fn drop(&mut self) {
+        // After a move there is nothing to delete.
+        let _ = fs::remove_dir_all(&self.hidden);
+    }
+}
+
+fn failed(action: &str, path: &Path) -> impl Fn(io::Error) -> Error {
+    move |error| Error::io(action, &error).in_file(path)
+}
+
+fn rights_of(path: &Path, metadata: &Metadata) -> Result<Rights> {
+    Rights::of(path, metadata).map_err(failed("read the rights of", path))
+}
+
+impl FolderCopy {
+    pub(super) fn begin(context: &Context, root: &Path, output: &Path) -> Result<Self> {
+        let _guard = context.guard();
+        let (place, sweep) = if output.exists() {
+            (output, Sweep::UnderLock)
+        } else {
+            (paths::folder_of(output), Sweep::Never)
+        };
+        let ((), hidden) = temporary::make_in(place, sweep, system::create_private_folder)
+            .map_err(failed("create the folder", output))?;
+        Ok(Self {
+            context: context.clone(),
+            root: root.into(),
+            output: output.into(),
+            hidden: hidden.keep().map_err(|it| failed("create the folder", output)(it.error))?,
+            _guard,
+        })
+    }
+
+    fn below_root<'a>(&self, path: &'a Path) -> &'a Path {
+        path.strip_prefix(&self.root).unwrap_or(path)
+    }
+
+    fn place_of(&self, path: &Path) -> PathBuf {
+        self.hidden.join(self.below_root(path))
+    }
+
+    /// Writes the new form of the file at `path`, and returns where it lies.
+    pub(super) fn write(&self, path: &Path, data: Region) -> Result<PathBuf> {
+        let place = self.place_of(path);
+        fs::create_dir_all(paths::folder_of(&place)).map_err(failed("create", &self.output))?;
+        let metadata = path.metadata().map_err(failed("read", path))?;
+        self.write_file(path, data, Attributes::with_rights(rights_of(path, &metadata)?))?;
+        Ok(place)
+    }
+
+    fn write_file(&self, path: &Path, data: Region, attributes: Attributes) -> Result<()> {
+        let mut outputs = Outputs::new(&self.context).in_hidden_folder();
+        outputs.stage_named(&self.place_of(path), data, attributes)?;
+        outputs.commit()
+    }
+
+    /// Copies all of the folder's `entries` that have no edit, and moves the copy into place.
+    pub(super) fn finish(self, entries: &[FolderEntry], edits: &HashMap<&Path, &DiskEdit>) -> Result<()> {
+        let _span = tracing::info_span!("copy folder", entries = entries.len()).entered();
+        let (removed, kept): (Vec<&FolderEntry>, Vec<&FolderEntry>) = entries.iter().partition(|entry| {
+            edits.get(entry.path.as_path()).is_some_and(|edit| edit.new.is_none())
+        });
+        self.copy_entries(&kept, edits)?;
+        self.context.check()?;
+
+        let root = FolderEntry {
+            path: self.root.clone(),
+            metadata: self.root.metadata().map_err(failed("read", &self.root))?,
+        };
+        if self.output.exists() {
+            return self.merge(&root, &kept, &removed);
+        }
+        // Only now may a folder become read-only.
+        for entry in kept.iter().rev().copied().chain([&root]) {
+            if entry.metadata.is_dir() {
+                copy_folder_rights(entry, &self.place_of(&entry.path), None)?;
+            }
+        }
+        fs::rename(&self.hidden, &self.output).map_err(failed("create the folder", &self.output))
+    }
+
+    fn copy_entries(&self, entries: &[&FolderEntry], edits: &HashMap<&Path, &DiskEdit>) -> Result<()> {
+        let mut first_names: HashMap<Identity, &Path> = HashMap::new();
+        let mut files = Vec::new();
+        let mut hard_links = Vec::new();
+        for &entry in entries {
+            let place = self.place_of(&entry.path);
+            if !entry.metadata.is_file() {
+                copy_other(entry, &place).map_err(failed("copy", &entry.path))?;
+                continue;
+            }
+            let identity = system::identity(&entry.path, &entry.metadata);
+            let first = *first_names.entry(identity).or_insert(&entry.path);
+            if first != entry.path {
+                hard_links.push((self.place_of(first), place));
+            } else if !edits.contains_key(first) {
+                files.push(entry);
+            }
+        }
+
+        let copied = self.context.map(&files, |entry| self.copy_file(entry));
+        copied.into_iter().collect::<Result<()>>()?;
+        for (first, link) in hard_links {
+            if !link.exists() {
+                fs::hard_link(first, &link).map_err(failed("link", &link))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn copy_file(&self, entry: &FolderEntry) -> Result<()> {
+        let mut attributes = Attributes::with_rights(rights_of(&entry.path, &entry.metadata)?);
+        attributes.modified = entry.metadata.modified().ok();
+        self.write_file(&entry.path, input::open(&self.context, &entry.path)?, attributes)
+    }
+
+    /// Moves the copy into an output that exists. Its folders keep their rights and other files.
+    fn merge(&self, root: &FolderEntry, kept: &[&FolderEntry], removed: &[&FolderEntry]) -> Result<()> {
+        let mut existing_folders = vec![root];
+        for &entry in kept {
+            let target = self.output.join(self.below_root(&entry.path));
+            match target.symlink_metadata() {
+                Ok(found) if found.is_dir() != entry.metadata.is_dir() => {
+                    let cause = "the input has a folder of this name and the output a file, or the reverse";
+                    return Err(Error::refused(cause).hint("move it away").in_file(&target));
+                }
+                Ok(found) if found.is_dir() => existing_folders.push(entry),
+                _ => {}
+            }
+        }
+        let closed = self.closed_folders(&existing_folders)?;
+
+        let mut new_folders = Vec::new();
+        for &entry in kept {
+            let through = entry.path.parent().and_then(|folder| closed.get(folder));
+            let target = self.output.join(self.below_root(&entry.path));
+            if !entry.metadata.is_dir() {
+                self.move_file(entry, &target, through)?;
+            } else if !target.exists() {
+                system::create_private_folder(&target).map_err(failed("create", &target))?;
+                new_folders.push((entry, target, through));
+            }
+        }
+        for entry in removed {
+            let target = self.output.join(self.below_root(&entry.path));
+            if target.is_file() {
+                fs::remove_file(&target).map_err(failed("remove", &target))?;
+            }
+        }
+        for (entry, target, through) in new_folders.into_iter().rev() {
+            copy_folder_rights(entry, &target, through)?;
+        }
+        Ok(())
+    }
+
+    /// Returns the folders of the input that keep out some who may enter their place in the output.
+    /// What goes into such a place must keep them out by itself.
+    fn closed_folders<'a>(&self, folders: &[&'a FolderEntry]) -> Result<HashMap<&'a Path, Rights>> {
+        let mut closed: HashMap<&Path, Rights> = HashMap::new();
+        for folder in folders {
+            let target = self.output.join(self.below_root(&folder.path));
+            let target_rights = rights_of(&target, &target.metadata().map_err(failed("read", &target))?)?;
+            let mut own = rights_of(&folder.path, &folder.metadata)?;
+            if let Some(above) = folder.path.parent().and_then(|parent| closed.get(parent)) {
+                own = own.as_seen_through(above);
+            }
+            if target_rights.clone().as_seen_through(&own) != target_rights {
+                closed.insert(&folder.path, own);
+            }
+        }
+        Ok(closed)
+    }
+
+    fn move_file(&self, entry: &FolderEntry, target: &Path, through: Option<&Rights>) -> Result<()> {
+        let place = self.place_of(&entry.path);
+        if place.symlink_metadata().is_err() {
+            // It is a socket, which is not copied.
+            return Ok(());
+        }
+        if entry.metadata.is_file() {
+            if let Some(folder) = through {
+                let rights = rights_of(&entry.path, &entry.metadata)?.as_seen_through(folder);
+                give_rights(&rights, &place)?;
+            }
+            if self.context.syncs() && target.symlink_metadata().is_ok() {
+                system::sync(&place).map_err(failed("write", target))?;
+            }
+        }
+        system::replace(&place, target).map_err(failed("replace the file", target))
+    }
+}
+
+/// Copies a folder without its contents, a link, a pipe or a device.
+fn copy_other(entry: &FolderEntry, place: &Path) -> io::Result<()> {
+    if entry.metadata.is_dir() {
+        return fs::create_dir_all(place);
+    }
+    system::copy_special(&entry.path, &entry.metadata, place)
+}
+
+fn copy_folder_rights(entry: &FolderEntry, place: &Path, through: Option<&Rights>) -> Result<()> {
+    let mut rights = rights_of(&entry.path, &entry.metadata)?;
+    if let Some(folder) = through {
+        rights = rights.as_seen_through(folder);
+    }
+    if system::WINDOWS {
+        return Ok(());
+    }
+    if let Ok(time) = entry.metadata.modified() {
+        let set = File::open(place).and_then(|folder| folder.set_modified(time));
+        set.map_err(failed("set the time of", place))?;
+    }
+    give_rights(&rights, place)
+}
+
+fn give_rights(rights: &Rights, place: &Path) -> Result<()> {
+    File::open(place)
+        .and_then(|file| rights.give_to(&file, place))
+        .map_err(failed("set the rights of", place))
+}

@@ -1,0 +1,217 @@
+//! Writes a folder again with some of its files changed: in place, or as a copy.
+//!
+//! Every new file is whole, and every record is right, before the first gets its name.
+
+mod copy;
+mod journal;
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use fatbundle_format::{Error, Name, Result};
+use fatbundle_unbundler::files::folder::{self, FolderEntry};
+use fatbundle_unbundler::files::Found;
+use fatbundle_unbundler::io::paths;
+use fatbundle_unbundler::records::Record;
+use fatbundle_unbundler::{Context, Finding};
+
+use self::copy::FolderCopy;
+use super::records::{self, DiskEdit};
+use super::{FileEdit, Permissions};
+use crate::output::temporary::{self, Staged, Sweep};
+use crate::output::{Outputs, lock};
+
+/// A folder whose files are being edited.
+pub(super) struct FolderEdit {
+    context: Context,
+    root: PathBuf,
+    /// The copy that is being made, unless the folder is changed in place.
+    copy: Option<FolderCopy>,
+    /// Two runs that write to one folder take turns.
+    _lock: Option<File>,
+}
+
+/// The new form of one file, which waits to get its name.
+pub(super) struct StagedEdit {
+    edit: DiskEdit,
+    outputs: Outputs,
+}
+
+impl FolderEdit {
+    /// Starts to write `root` to `output`. `on_long_wait` is told where another run is at work.
+    pub(super) fn begin(
+        context: &Context,
+        root: &Path,
+        output: &Path,
+        on_long_wait: Option<fn(&Path)>,
+    ) -> Result<Self> {
+        let is_in_place = paths::same_file(root, output);
+        if !is_in_place {
+            require_apart(root, output)?;
+        }
+        let mut lock = None;
+        if output.exists() {
+            lock = lock::take(output, on_long_wait);
+            journal::recover(output)?;
+        }
+
+        let mut copy = None;
+        if !is_in_place {
+            copy = Some(FolderCopy::begin(context, root, output)?);
+        }
+        Ok(Self {
+            context: context.clone(),
+            root: root.into(),
+            copy,
+            _lock: lock,
+        })
+    }
+
+    /// Writes the new form of a file under a temporary name. Several threads may call this.
+    pub(super) fn stage(&self, path: &Path, old_size: u64, edit: &FileEdit) -> Result<StagedEdit> {
+        let mut outputs = Outputs::new(&self.context).under_lock();
+        let mut new = None;
+        if let FileEdit::Write(data) = edit {
+            let place = match &self.copy {
+                Some(copy) => copy.write(path, data.clone())?,
+                None => {
+                    outputs.stage(path, data.clone())?;
+                    outputs.settle()?;
+                    waiting_place(&outputs, path)?
+                }
+            };
+            new = Some((place, data.len()));
+        }
+
+        let edit = DiskEdit {
+            context: self.context.clone(),
+            path: path.into(),
+            old_size,
+            new,
+        };
+        Ok(StagedEdit { edit, outputs })
+    }
+
+    /// Gives a further name of a file what its first name has got.
+    pub(super) fn stage_hard_link(&self, found: &Found, first: &StagedEdit) -> Result<Option<StagedEdit>> {
+        let Some((place, size)) = &first.edit.new else {
+            return Ok(None);
+        };
+        let path = found.path().name();
+        let mut outputs = Outputs::new(&self.context);
+        // A copy links the names of one file by itself.
+        if self.copy.is_none() {
+            let folder = paths::folder_of(path);
+            let ((), temporary) = temporary::make_in(folder, Sweep::UnderLock, |link| fs::hard_link(place, link))
+                .map_err(|error| Error::io("link", &error).in_file(path))?;
+            outputs.add(Staged {
+                temporary,
+                destination: path.into(),
+            });
+        }
+
+        let edit = DiskEdit {
+            context: self.context.clone(),
+            path: path.into(),
+            old_size: found.size,
+            new: Some((place.clone(), *size)),
+        };
+        Ok(Some(StagedEdit { edit, outputs }))
+    }
+
+    /// Sets the records right, and makes all edits count.
+    pub(super) fn commit(
+        self,
+        staged: Vec<StagedEdit>,
+        permissions: Permissions,
+        warnings: &mut Vec<Finding>,
+    ) -> Result<()> {
+        if staged.is_empty() && self.copy.is_none() {
+            return Ok(());
+        }
+        let entries = self.entries()?;
+        let mut outputs = Outputs::new(&self.context).under_lock();
+        let mut edits = Vec::new();
+        for StagedEdit { edit, outputs: own } in staged {
+            outputs.absorb(own)?;
+            edits.push(edit);
+        }
+
+        let candidates = self.record_candidates(&entries);
+        for (file, text) in records::revise_on_disk(&self.context, &edits, &candidates, permissions, warnings)? {
+            let record = self.stage(file.path.name(), 0, &FileEdit::Write(text))?;
+            outputs.absorb(record.outputs)?;
+            edits.push(record.edit);
+        }
+
+        let edits: HashMap<&Path, &DiskEdit> = edits.iter().map(|it| (it.path.name(), it)).collect();
+        match self.copy {
+            Some(copy) => copy.finish(&entries, &edits),
+            None => {
+                let removed = edits.iter().filter(|(_, edit)| edit.new.is_none());
+                let removals: Vec<&Path> = removed.map(|(path, _)| *path).collect();
+                journal::commit(&self.root, outputs.prepare()?, &removals)
+            }
+        }
+    }
+
+    /// A folder that cannot be read in full can still be changed in place, but not be copied.
+    fn entries(&self) -> Result<Vec<FolderEntry>> {
+        let listed = folder::list(&self.root).into_iter();
+        match self.copy {
+            Some(_) => listed.collect(),
+            None => Ok(listed.flatten().collect()),
+        }
+    }
+
+    /// In place, the records of an installation may lie above the folder.
+    fn record_candidates(&self, entries: &[FolderEntry]) -> Vec<PathBuf> {
+        let files = entries.iter().filter(|entry| entry.metadata.is_file());
+        let mut candidates: Vec<PathBuf> = files.map(|entry| entry.path.clone()).collect();
+        candidates.retain(|path| Record::at(path).is_some());
+        if self.copy.is_none()
+            && let Some(real_root) = records::real_path(&self.root)
+        {
+            let outside = records::above(&real_root).into_iter();
+            candidates.extend(outside.filter(|path| !path.starts_with(&real_root)));
+        }
+        candidates
+    }
+}
+
+impl StagedEdit {
+    pub(super) fn path(&self) -> &Path {
+        self.edit.path.name()
+    }
+}
+
+fn waiting_place(outputs: &Outputs, path: &Path) -> Result<PathBuf> {
+    match outputs.staged() {
+        [staged] => Ok(staged.temporary.to_path_buf()),
+        _ => Err(Error::refused("this is no regular file any more").in_file(path)),
+    }
+}
+
+fn require_apart(root: &Path, output: &Path) -> Result<()> {
+    if output == Path::new("-") || (output.exists() && !output.is_dir()) {
+        return Err(Error::refused("the output of a folder must be a folder").in_file(output));
+    }
+    let real_root = real(root)?;
+    let is_nested = if output.exists() {
+        let real_output = real(output)?;
+        real_output.starts_with(&real_root) || real_root.starts_with(real_output)
+    } else {
+        real(paths::folder_of(output))?.starts_with(&real_root)
+    };
+    if is_nested {
+        let cause = format!("the output and {} must not lie in one another", Name::of_path(root));
+        let refusal = Error::refused(cause).hint("name the folder itself, or one beside it");
+        return Err(refusal.in_file(output));
+    }
+    Ok(())
+}
+
+fn real(path: &Path) -> Result<PathBuf> {
+    path.canonicalize().map_err(|error| Error::io("open", &error).in_file(path))
+}

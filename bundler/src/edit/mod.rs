@@ -1,0 +1,22 @@
+//! The one editor. Commands say what to change and where, and this works out the new files.
+//!
+//! - [`Changes`] are changes to the images, containers and members of one file. `editor` applies
+//!   them, through `object` or [`crate::linked`].
+//! - [`FileEdit`]s are whole files that are changed or removed. [`rewrite`] walks through a file, a
+//!   folder or a package, collects them, sets the records right, and writes all or nothing.
+
+mod changes;
+mod editor;
+mod file_edit;
+mod folder;
+pub mod object;
+pub mod package;
+mod records;
+mod rewrite;
+mod single;
+
+pub use self::changes::{Change, Changes};
+pub use self::editor::{open, require_editable};
+pub use self::file_edit::{FileEdit, Permissions};
+pub use self::rewrite::{Rewrite, Rewritten, Sizes};
+pub use self::single::{FileOutput, write};

@@ -1,0 +1,297 @@
+//! Sets right the records that list changed files, in packages and in installations alike.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use fatbundle_format::{ErrorKind, FilePath, Location, Region, Result};
+use fatbundle_unbundler::files::FileRef;
+use fatbundle_unbundler::finding::codes;
+use fatbundle_unbundler::records::{Algorithm, DPKG_FOLDER, Digest, Record, Revision, Row};
+use fatbundle_unbundler::{Context, Finding};
+
+use super::Permissions;
+
+/// The folders of a system that Debian's packages put libraries and programs into.
+const DPKG_OWNED: [&str; 7] = ["usr", "opt", "lib", "lib64", "lib32", "bin", "sbin"];
+
+/// A file that an edit has changed or removed.
+pub(super) trait EditedFile: Sync {
+    /// Returns the way to it.
+    fn path(&self) -> &FilePath;
+
+    /// Returns its size before the edit.
+    fn old_size(&self) -> u64;
+
+    /// Returns its size after the edit, or `None` where it is removed.
+    fn new_size(&self) -> Option<u64>;
+
+    /// Returns its digests before and after the edit. A removed file has none after it.
+    fn digests(&self, algorithm: Algorithm) -> Result<(Digest, Option<Digest>)>;
+}
+
+/// The edited files of one folder or package, and the way to find one by a record's row.
+pub(super) struct Edited<'a> {
+    context: &'a Context,
+    /// Each by its real name.
+    files: HashMap<PathBuf, &'a dyn EditedFile>,
+    /// Most rows are for other files, which this tells without following any link.
+    file_names: HashSet<OsString>,
+    /// Returns the real name of the file that a name leads to.
+    resolve: &'a (dyn Fn(&Path) -> Option<PathBuf> + Sync),
+}
+
+/// What the records have said about the edited files.
+#[derive(Default)]
+struct Testimony {
+    /// The files that some record describes rightly.
+    vouched: HashSet<FilePath>,
+    /// The files that differ from a record, each with that record.
+    disputed: Vec<(FilePath, FilePath)>,
+}
+
+type Digests = HashMap<(FilePath, Algorithm), (Digest, Option<Digest>)>;
+
+impl<'a> Edited<'a> {
+    pub(super) fn new(
+        context: &'a Context,
+        files: impl IntoIterator<Item = (PathBuf, &'a dyn EditedFile)>,
+        resolve: &'a (dyn Fn(&Path) -> Option<PathBuf> + Sync),
+    ) -> Self {
+        let files: HashMap<_, _> = files.into_iter().collect();
+        let names = files.keys().filter_map(|path| path.file_name());
+        Self {
+            context,
+            file_names: names.map(Into::into).collect(),
+            files,
+            resolve,
+        }
+    }
+
+    fn file_of(&self, record: &Record, row: &Row) -> Option<&'a dyn EditedFile> {
+        if !row.is_link && !self.file_names.contains(row.name.file_name()?) {
+            return None;
+        }
+        let real_name = (self.resolve)(&record.base.join(&row.name))?;
+        self.files.get(&real_name).copied()
+    }
+
+    /// Returns the new text of each of the `candidates` that is a record of an edited file.
+    ///
+    /// A file that already differs from its record never gets a fresh digest. It is refused, unless
+    /// another record vouches for it, as conda's does for a library that it has relocated.
+    pub(super) fn revise_records(
+        &self,
+        candidates: impl IntoIterator<Item = FileRef>,
+        permissions: Permissions,
+        warnings: &mut Vec<Finding>,
+    ) -> Result<Vec<(FileRef, Region)>> {
+        let _span = tracing::info_span!("revise records").entered();
+        let mut concerned = Vec::new();
+        let mut wanted = HashMap::new();
+        for file in candidates {
+            if let Some(record) = Record::at(file.path.name())
+                && let Some(text) = self.read_if_concerned(&file, &record, &mut wanted)?
+            {
+                concerned.push((file, record, text));
+            }
+        }
+        let digests = self.digests(wanted)?;
+
+        let mut testimony = Testimony::default();
+        let mut revised = Vec::new();
+        for (file, record, text) in concerned {
+            let new_text = record.revise(&text, &mut |row| {
+                Ok(match self.file_of(&record, row) {
+                    Some(edited) => testimony.revise(&file.path, row, edited, &digests),
+                    None => Revision::Keep,
+                })
+            })?;
+            revised.extend(new_text.map(|text| (file, Region::from(text))));
+        }
+
+        for (file, record) in testimony.disputed {
+            if !testimony.vouched.contains(&file) {
+                let message = format!(
+                    "it differs from its record in {record}, so it was changed after it was built; \
+                     that record is not renewed"
+                );
+                let loss = codes::FORCED.says(message).at(&Location::of(&file));
+                permissions.allow(loss, "get an intact copy", warnings)?;
+            }
+        }
+        Ok(revised)
+    }
+
+    /// Returns the text of a record that lists an edited file, and notes the digests that it needs.
+    fn read_if_concerned(
+        &self,
+        file: &FileRef,
+        record: &Record,
+        wanted: &mut HashMap<(FilePath, Algorithm), &'a dyn EditedFile>,
+    ) -> Result<Option<Vec<u8>>> {
+        let text = file.data(self.context)?.read_all()?;
+        let rows = match record.rows(&text) {
+            // Another file may happen to have a record's name. It matters if it names an edited one.
+            Err(fault) if fault.kind() == ErrorKind::Damaged && !self.is_named_in(&text) => Vec::new(),
+            rows => rows.map_err(|fault| fault.in_file(&file.path))?,
+        };
+
+        let mut is_concerned = false;
+        for row in rows {
+            let Some(edited) = self.file_of(record, &row) else {
+                continue;
+            };
+            is_concerned = true;
+            if let Some(digest) = row.digest
+                && edited.new_size().is_some()
+            {
+                wanted.insert((edited.path().clone(), digest.algorithm), edited);
+            }
+        }
+        if !is_concerned {
+            return Ok(None);
+        }
+        Ok(Some(text))
+    }
+
+    fn is_named_in(&self, text: &[u8]) -> bool {
+        let mut names = self.file_names.iter();
+        names.any(|name| memchr::memmem::find(text, name.as_encoded_bytes()).is_some())
+    }
+
+    fn digests(&self, wanted: HashMap<(FilePath, Algorithm), &dyn EditedFile>) -> Result<Digests> {
+        let mut wanted = Vec::from_iter(wanted);
+        wanted.sort_by_key(|(_, file)| std::cmp::Reverse(file.old_size()));
+        let digests = self.context.map_in_turn(&wanted, |(key, file)| {
+            Ok((key.clone(), file.digests(key.1)?))
+        });
+        digests.into_iter().collect()
+    }
+}
+
+impl Testimony {
+    fn revise(
+        &mut self,
+        record: &FilePath,
+        row: &Row,
+        file: &dyn EditedFile,
+        digests: &Digests,
+    ) -> Revision {
+        let Some(new_size) = file.new_size() else {
+            // A link stays, though it leads nowhere now.
+            return if row.is_link { Revision::Keep } else { Revision::Remove };
+        };
+        let mut digest = None;
+        if let Some(stated) = &row.digest {
+            let (old, new) = &digests[&(file.path().clone(), stated.algorithm)];
+            if old != stated {
+                if !row.is_link {
+                    self.disputed.push((file.path().clone(), record.clone()));
+                }
+                return Revision::Keep;
+            }
+            self.vouched.insert(file.path().clone());
+            digest = new.clone();
+        } else if row.size.is_none() {
+            return Revision::Keep;
+        }
+
+        Revision::Change {
+            digest,
+            old_size: file.old_size(),
+            new_size,
+        }
+    }
+}
+
+/// Returns the files that may be records of `path`, and lie in or beside the folders above it.
+///
+/// `path` is a real path on disk.
+pub(super) fn above(path: &Path) -> Vec<PathBuf> {
+    let mut candidates = Vec::new();
+    for folder in path.ancestors().skip(1) {
+        for entry in listed(folder) {
+            if entry.extension().is_some_and(|end| end == "dist-info") {
+                candidates.push(entry.join("RECORD"));
+            } else if entry.ends_with("conda-meta") {
+                candidates.extend(listed(&entry));
+            } else if entry.ends_with("info") {
+                candidates.extend([entry.join("paths.json"), entry.join("files")]);
+            }
+        }
+
+        let first_step = path.strip_prefix(folder).ok().and_then(|way| way.iter().next());
+        if DPKG_OWNED.iter().any(|owned| first_step == Some(owned.as_ref())) {
+            let records = listed(&folder.join(DPKG_FOLDER));
+            candidates.extend(records);
+        }
+    }
+
+    // A list of digests is taken to be about its own folder alone.
+    candidates.extend(path.parent().map(listed).unwrap_or_default());
+    candidates.retain(|file| Record::at(file).is_some() && file.is_file());
+    candidates.sort();
+    candidates.dedup();
+    candidates
+}
+
+/// A folder that cannot be listed has no record that its user could read.
+fn listed(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.map(|entry| entry.path()).collect()
+}
+
+/// A file on disk, whose new form waits in another.
+pub(super) struct DiskEdit {
+    pub context: Context,
+    pub path: FilePath,
+    pub old_size: u64,
+    /// Where the new form waits, and its size. This is `None` for a file that is removed.
+    pub new: Option<(PathBuf, u64)>,
+}
+
+impl EditedFile for DiskEdit {
+    fn path(&self) -> &FilePath {
+        &self.path
+    }
+
+    fn old_size(&self) -> u64 {
+        self.old_size
+    }
+
+    fn new_size(&self) -> Option<u64> {
+        self.new.as_ref().map(|(_, size)| *size)
+    }
+
+    fn digests(&self, algorithm: Algorithm) -> Result<(Digest, Option<Digest>)> {
+        let old = algorithm.digest(&FileRef::on_disk(self.path.name()).data(&self.context)?)?;
+        let Some((new, _)) = &self.new else {
+            return Ok((old, None));
+        };
+        let new = algorithm.digest(&FileRef::on_disk(new).data(&self.context)?)?;
+        Ok((old, Some(new)))
+    }
+}
+
+/// Returns the new text of each of the `candidates` that is a record of one of these files on disk.
+pub(super) fn revise_on_disk(
+    context: &Context,
+    edits: &[DiskEdit],
+    candidates: &[PathBuf],
+    permissions: Permissions,
+    warnings: &mut Vec<Finding>,
+) -> Result<Vec<(FileRef, Region)>> {
+    if edits.is_empty() || candidates.is_empty() {
+        return Ok(Vec::new());
+    }
+    let files = edits.iter().filter_map(|edit| {
+        Some((real_path(edit.path.name())?, edit as &dyn EditedFile))
+    });
+    let candidates = candidates.iter().map(|path| FileRef::on_disk(path));
+    Edited::new(context, files, &real_path).revise_records(candidates, permissions, warnings)
+}
+
+pub(super) fn real_path(path: &Path) -> Option<PathBuf> {
+    path.canonicalize().ok()
+}

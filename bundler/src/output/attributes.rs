@@ -1,0 +1,62 @@
+//! What a new file gets besides its bytes.
+
+use std::time::SystemTime;
+
+use super::{Inputs, Rights};
+
+/// What a new file gets besides its bytes.
+///
+/// By default it has the present time, and the rights of the file that it replaces. Where there is
+/// none, it has those of any new file. It is never more open than its inputs.
+#[derive(Clone, Default)]
+pub struct Attributes {
+    /// The rights to give it instead.
+    pub rights: Option<Rights>,
+    /// Whether everyone who may read it may also run it.
+    pub is_executable: bool,
+    /// The time of its last change.
+    pub modified: Option<SystemTime>,
+}
+
+/// The file that a new one takes the place of.
+pub(super) struct Replaced {
+    pub rights: Rights,
+    /// Whether the new file is a new form of it.
+    pub is_input: bool,
+}
+
+impl Attributes {
+    /// Returns those of a file that has exactly these rights.
+    pub fn with_rights(rights: Rights) -> Self {
+        Self {
+            rights: Some(rights),
+            ..Self::default()
+        }
+    }
+
+    /// Settles the rights. They stay `None` where those of any new file will do.
+    pub(super) fn settled(mut self, inputs: &Inputs, replaced: Option<Replaced>) -> Self {
+        if self.rights.is_some() {
+            return self;
+        }
+        let readers = inputs.readers().cloned();
+        self.rights = match replaced {
+            Some(old) if old.is_input => return Self { rights: Some(old.rights), ..self },
+            Some(old) if readers.is_none() || old.rights.is_owner_only() => Some(old.rights),
+            _ => readers,
+        };
+        if self.is_executable {
+            self.rights = self.rights.map(Rights::executable);
+        }
+        self
+    }
+
+    /// Returns the mode to create the file with. A private file's bytes are never open to others.
+    pub(super) fn first_mode(&self) -> u32 {
+        match &self.rights {
+            Some(_) => 0o600,
+            None if self.is_executable => 0o777,
+            None => 0o666,
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! The one way in which files are written: to temporary files first, renamed once all are whole.
+
+mod attributes;
+mod content;
+mod copier;
+mod inputs;
+pub mod lock;
+mod pair;
+mod rights;
+mod staging;
+pub mod temporary;
+
+pub use self::attributes::Attributes;
+pub use self::content::Content;
+pub use self::inputs::Inputs;
+pub use self::pair::{finish_pair, write_pair};
+pub use self::rights::{Owner, Rights};
+pub use self::staging::Outputs;

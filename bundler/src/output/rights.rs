@@ -1,0 +1,229 @@
+//! Who may do what with a file: its mode, its owner, its ACL and its other extended attributes.
+
+use std::ffi::OsString;
+use std::fs::{File, Metadata};
+use std::io;
+use std::path::Path;
+
+use fatbundle_unbundler::io::system;
+
+const SET_USER_ID: u32 = 0o4000;
+const SET_GROUP_ID: u32 = 0o2000;
+const GROUP_BITS: u32 = 0o070;
+const OTHER_BITS: u32 = 0o007;
+const READ_BITS: u32 = 0o444;
+const EXECUTE_BITS: u32 = 0o111;
+
+const ACCESS_ACL: &str = "system.posix_acl_access";
+const DEFAULT_ACL: &str = "system.posix_acl_default";
+
+/// A stored ACL is a version and then rows, each of a tag, the permissions and an id.
+const ACL_HEADER_BYTES: usize = 4;
+const ACL_ROW_BYTES: usize = 8;
+const ACL_READ: u8 = 4;
+
+/// These hold a digest or a signature of the old contents, which the kernel makes anew.
+const OF_OLD_CONTENTS: [&str; 2] = ["security.ima", "security.evm"];
+
+/// The system labels a new file by itself, and may not let a user choose another label.
+const LABEL: &str = "security.selinux";
+
+/// A user and a group.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Owner {
+    /// The user's id.
+    pub user: u32,
+    /// The group's id.
+    pub group: u32,
+}
+
+/// All that a file has besides its bytes and its times.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Rights {
+    /// Its permission bits.
+    pub mode: u32,
+    /// Its user, or `None` for whoever writes it.
+    pub user: Option<u32>,
+    /// Its group, or `None` for the one that a new file gets.
+    pub group: Option<u32>,
+    /// Those that its set-ID bits were meant for. Under any others, these bits are dropped.
+    pub meant_for: Option<Owner>,
+    /// Its extended attributes, or `None` for those that a new file inherits.
+    extended: Option<Vec<(OsString, Vec<u8>)>>,
+}
+
+impl Owner {
+    /// Returns the owner of a file.
+    pub fn of(metadata: &Metadata) -> Self {
+        let [user, group, _] = system::ownership(metadata);
+        Self {
+            user: user as u32,
+            group: group as u32,
+        }
+    }
+}
+
+impl Rights {
+    /// Returns a mode alone, for a file that belongs to whoever writes it.
+    pub fn with_mode(mode: u32, meant_for: Option<Owner>) -> Self {
+        Self {
+            mode: mode & 0o7777,
+            user: None,
+            group: None,
+            meant_for,
+            extended: None,
+        }
+    }
+
+    /// Reads those of the file or folder that `path` leads to, and that `metadata` describes.
+    pub fn of(path: &Path, metadata: &Metadata) -> io::Result<Self> {
+        let owner = Owner::of(metadata);
+        let [_, _, mode] = system::ownership(metadata);
+        Ok(Self {
+            mode: mode as u32 & 0o7777,
+            user: Some(owner.user),
+            group: Some(owner.group),
+            meant_for: Some(owner),
+            extended: Some(extended_attributes(path)?),
+        })
+    }
+
+    fn acl(&self) -> Option<&(OsString, Vec<u8>)> {
+        self.extended.iter().flatten().find(|(name, _)| name == ACCESS_ACL)
+    }
+
+    /// Returns whether every user may read the file.
+    pub fn is_public(&self) -> bool {
+        let acl = self.acl().and_then(|(_, acl)| acl.get(ACL_HEADER_BYTES..));
+        let mut rows = acl.unwrap_or_default().chunks_exact(ACL_ROW_BYTES);
+        self.mode & 0o044 == 0o044 && rows.all(|row| row[2] & ACL_READ != 0)
+    }
+
+    /// Returns whether only its owner may use the file.
+    pub fn is_owner_only(&self) -> bool {
+        self.mode & (GROUP_BITS | OTHER_BITS) == 0
+    }
+
+    /// Returns the rights for a new file that the same users may read, and nobody may run.
+    pub(super) fn for_same_readers(&self) -> Self {
+        Self {
+            mode: (self.mode & 0o666) | 0o600,
+            user: None,
+            group: self.group,
+            meant_for: None,
+            extended: Some(Vec::from_iter(self.acl().cloned())),
+        }
+    }
+
+    /// Lets everyone who may read the file run it too, or search the folder.
+    pub(super) fn executable(mut self) -> Self {
+        self.mode |= (self.mode & READ_BITS) >> 2;
+        self
+    }
+
+    /// Returns whether anyone may run the file.
+    pub fn is_executable(&self) -> bool {
+        self.mode & EXECUTE_BITS != 0
+    }
+
+    /// Takes all rights from the group and from others, where they may not search `folder`.
+    pub fn as_seen_through(mut self, folder: &Rights) -> Self {
+        if folder.mode & 0o001 == 0 {
+            self.mode &= !OTHER_BITS;
+        }
+        if folder.mode & 0o010 == 0 || (folder.mode & 0o001 == 0 && folder.group != self.group) {
+            self.mode &= !GROUP_BITS;
+        }
+        self
+    }
+
+    /// Gives these rights to `file`, which lies at `path` and has all its bytes.
+    ///
+    /// A write and a change of owner both clear the set-ID bits, so the mode comes last.
+    pub fn give_to(&self, file: &File, path: &Path) -> io::Result<()> {
+        system::set_owner(file, self.user, self.group);
+        if let Some(extended) = &self.extended {
+            set_extended_attributes(path, extended)?;
+        }
+        system::set_mode(file, self.mode_under(Owner::of(&file.metadata()?)))
+    }
+
+    /// Returns the mode for a file that has this owner, as a user may not give files away.
+    fn mode_under(&self, owner: Owner) -> u32 {
+        let mut mode = self.mode;
+        if self.meant_for.is_none_or(|meant| meant.user != owner.user) {
+            mode &= !SET_USER_ID;
+        }
+        if self.meant_for.is_none_or(|meant| meant.group != owner.group) {
+            mode &= !SET_GROUP_ID;
+        }
+        // The new group gets no more than it had as "others", and the old one none that it lacked.
+        if self.group.is_some_and(|group| group != owner.group) {
+            let common = (mode >> 3) & mode & OTHER_BITS;
+            mode = (mode & !(GROUP_BITS | OTHER_BITS)) | (common << 3) | common;
+        }
+        mode
+    }
+}
+
+fn extended_attributes(path: &Path) -> io::Result<Vec<(OsString, Vec<u8>)>> {
+    let names = match xattr::list_deref(path) {
+        Err(error) if error.kind() == io::ErrorKind::Unsupported => return Ok(Vec::new()),
+        names => names?,
+    };
+    let mut attributes = Vec::new();
+    for name in names {
+        if !OF_OLD_CONTENTS.iter().any(|known| name == *known)
+            && let Some(value) = xattr::get_deref(path, &name)?
+        {
+            attributes.push((name, value));
+        }
+    }
+    attributes.sort();
+    Ok(attributes)
+}
+
+fn set_extended_attributes(path: &Path, wanted: &[(OsString, Vec<u8>)]) -> io::Result<()> {
+    let inherited = extended_attributes(path)?;
+    for (name, _) in &inherited {
+        let is_acl = name == ACCESS_ACL || name == DEFAULT_ACL;
+        if is_acl && !wanted.iter().any(|(own, _)| own == name) {
+            xattr::remove(path, name)?;
+        }
+    }
+
+    // An ACL may take away the right to set the others, so it comes last.
+    let mut missing: Vec<_> = wanted.iter().filter(|it| !inherited.contains(it)).collect();
+    missing.sort_by_key(|(name, _)| name == ACCESS_ACL);
+    for (name, value) in missing {
+        match xattr::set(path, name, value) {
+            Err(error) if name != LABEL => {
+                let name = name.to_string_lossy().escape_debug().to_string();
+                let cause = format!("the extended attribute {name} cannot be kept: {error}");
+                return Err(io::Error::new(error.kind(), cause));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn mode_under(mode: u32, user: u32, group: u32) -> u32 {
+        let mut rights = Rights::with_mode(mode, Some(Owner { user: 1, group: 1 }));
+        rights.group = Some(1);
+        rights.mode_under(Owner { user, group })
+    }
+
+    #[test]
+    fn another_owner_or_group_gains_nothing() {
+        assert_eq!(mode_under(0o6750, 1, 1), 0o6750);
+        assert_eq!(mode_under(0o6750, 2, 1), 0o2750);
+        assert_eq!(mode_under(0o6775, 1, 2), 0o4755);
+        assert_eq!(mode_under(0o640, 2, 2), 0o600);
+        assert_eq!(mode_under(0o604, 2, 2), 0o600);
+    }
+}

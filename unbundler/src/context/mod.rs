@@ -1,0 +1,168 @@
+//! What the parts of one job share: threads, progress, the wish to stop, and the open files.
+
+mod cleanup;
+mod open_files;
+mod workers;
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use fatbundle_format::{Error, ErrorKind, Result};
+
+pub use self::cleanup::CleanupGuard;
+use self::cleanup::Guards;
+pub(crate) use self::open_files::OpenFiles;
+use self::workers::Workers;
+
+/// How often a wait looks whether the job was cancelled.
+const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(20);
+
+/// Steers the work that it is given to.
+///
+/// Clones steer the same work, so another thread can watch or cancel it.
+#[derive(Clone, Default)]
+pub struct Context(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    workers: Workers,
+    done: AtomicU64,
+    expected: AtomicU64,
+    cancelled: Arc<AtomicBool>,
+    never_syncs: AtomicBool,
+    guards: Arc<Guards>,
+    open_files: OpenFiles,
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("progress", &self.progress())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Context {
+    /// Returns a context that uses this many threads. The default is one for each core.
+    pub fn with_threads(threads: NonZeroUsize) -> Self {
+        Self(Arc::new(Shared {
+            workers: Workers::new(threads),
+            ..Shared::default()
+        }))
+    }
+
+    /// Returns how many threads work at once.
+    pub fn threads(&self) -> usize {
+        self.0.workers.count()
+    }
+
+    /// Works on the items at once, and returns the results in order.
+    pub fn map<'a, T: Sync, R: Send>(
+        &self,
+        items: &'a [T],
+        work: impl Fn(&'a T) -> R + Sync + Send,
+    ) -> Vec<R> {
+        self.0.workers.map(items, work)
+    }
+
+    /// Works as [`Self::map`] does, for long jobs: they start in order, one for each thread.
+    pub fn map_in_turn<'a, T: Sync, R: Send>(
+        &self,
+        items: &'a [T],
+        work: impl Fn(&'a T) -> R + Sync + Send,
+    ) -> Vec<R> {
+        self.0.workers.map_in_turn(items, work)
+    }
+
+    /// Returns the bytes that are done, and those that are expected so far.
+    pub fn progress(&self) -> (u64, u64) {
+        (self.0.done.load(Relaxed), self.0.expected.load(Relaxed))
+    }
+
+    /// Announces that `bytes` more will be worked on.
+    pub fn expect(&self, bytes: u64) {
+        self.0.expected.fetch_add(bytes, Relaxed);
+    }
+
+    /// Counts `bytes` as done. Fails once the job is cancelled.
+    pub fn advance(&self, bytes: u64) -> Result<()> {
+        self.0.done.fetch_add(bytes, Relaxed);
+        self.check()
+    }
+
+    /// Makes the work end soon with [`ErrorKind::Interrupted`], and leave its outputs as they were.
+    pub fn cancel(&self) {
+        self.0.cancelled.store(true, Relaxed);
+    }
+
+    /// Returns the flag that cancels the job, for a signal handler to set.
+    pub fn cancel_flag(&self) -> Arc<AtomicBool> {
+        self.0.cancelled.clone()
+    }
+
+    /// Fails once the job is cancelled.
+    pub fn check(&self) -> Result<()> {
+        if self.0.cancelled.load(Relaxed) {
+            let cause = "interrupted; no output was changed";
+            return Err(Error::new(ErrorKind::Interrupted, cause));
+        }
+        Ok(())
+    }
+
+    /// Leaves it to the system when a replaced file reaches the disk.
+    pub fn never_sync(&self) {
+        self.0.never_syncs.store(true, Relaxed);
+    }
+
+    /// Returns whether a new file must be on the disk before it replaces an old one.
+    pub fn syncs(&self) -> bool {
+        !self.0.never_syncs.load(Relaxed)
+    }
+
+    /// Returns a guard to hold for as long as there are temporary files to clean up.
+    pub fn guard(&self) -> CleanupGuard {
+        CleanupGuard::new(&self.0.guards)
+    }
+
+    /// Tells `listener` whether there is something to clean up, whenever that may have changed.
+    ///
+    /// While there is, a signal must cancel the job, and not kill the process.
+    pub fn on_guard(&self, listener: impl Fn(bool) + Send + Sync + 'static) {
+        self.0.guards.listen(Box::new(listener));
+    }
+
+    /// Does work that another process can hold up for ever, as at a pipe or a lock.
+    ///
+    /// Cancelling the job leaves that work behind.
+    pub fn wait_for<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if self.0.guards.may_be_killed() {
+            return work();
+        }
+
+        let (sender, receiver) = mpsc::channel();
+        std::thread::Builder::new()
+            .spawn(move || sender.send(work()).unwrap_or_default())
+            .map_err(|error| Error::io("start a thread", &error))?;
+        loop {
+            match receiver.recv_timeout(CANCEL_CHECK_INTERVAL) {
+                Ok(result) => return result,
+                Err(RecvTimeoutError::Timeout) => self.check()?,
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Error::new(ErrorKind::Io, "a thread has failed"));
+                }
+            }
+        }
+    }
+
+    pub(crate) fn open_files(&self) -> &OpenFiles {
+        &self.0.open_files
+    }
+}

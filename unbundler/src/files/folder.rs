@@ -1,0 +1,36 @@
+//! Lists a folder on disk.
+
+use std::fs::Metadata;
+use std::path::{Path, PathBuf};
+
+use fatbundle_format::{Error, Result};
+use walkdir::WalkDir;
+
+/// A file, folder or link on disk.
+pub struct FolderEntry {
+    /// Its path, which starts with that of the listed folder.
+    pub path: PathBuf,
+    /// What it is. For a link, this describes the link.
+    pub metadata: Metadata,
+}
+
+/// Returns all that lies below `folder`, sorted, and each folder before its contents.
+///
+/// Links below it are not followed.
+pub fn list(folder: &Path) -> Vec<Result<FolderEntry>> {
+    let _span = tracing::info_span!("list folder", ?folder).entered();
+    let mut entries = Vec::new();
+    for entry in WalkDir::new(folder).min_depth(1).sort_by_file_name() {
+        let described = entry.and_then(|entry| {
+            Ok(FolderEntry {
+                metadata: entry.metadata()?,
+                path: entry.into_path(),
+            })
+        });
+        entries.push(described.map_err(|error| {
+            let path = error.path().unwrap_or(folder).to_owned();
+            Error::io("read", &error.into()).in_file(&path)
+        }));
+    }
+    entries
+}

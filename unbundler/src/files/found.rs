@@ -1,0 +1,108 @@
+//! What a walk yields.
+
+use std::sync::Arc;
+
+use fatbundle_format::{Error, FilePath, Region, Result};
+
+use super::FileRef;
+use crate::Context;
+use crate::package::{Class, Package};
+
+/// A file that a user named, or that lies in a folder or package that they named.
+#[derive(Clone)]
+pub struct Found {
+    /// The file itself.
+    pub file: FileRef,
+    /// The innermost folder or package that it was found in. A file that was named has none.
+    pub tree: Option<Arc<Tree>>,
+    /// The position of the path that it was found under, among the user's arguments.
+    pub argument: usize,
+    /// What its first bytes say.
+    pub class: Class,
+    /// Its bytes on disk, or once it is unpacked.
+    pub size: u64,
+    /// Its bytes in its package, unless it shares a compressed stream with other files.
+    pub packed: Option<u64>,
+    /// The earlier binary of the same tree that it is a copy of, or a hard link to.
+    pub same_as: Option<FilePath>,
+    /// The earlier name of the same file, where it is a hard link.
+    pub hard_link_to: Option<FilePath>,
+    /// The symbolic links of its tree that lead to it.
+    pub links: Vec<FilePath>,
+    /// Why it cannot be read. Damage to a package as a whole has that package as its file.
+    pub fault: Option<Error>,
+}
+
+/// One folder or package. The packages inside it are trees of their own.
+pub struct Tree {
+    /// The folder or package.
+    pub path: FilePath,
+    /// The package, where the tree is one or lies in one.
+    pub package: Option<Arc<Package>>,
+    /// Its binaries, under each of their names.
+    pub libraries: Vec<Library>,
+}
+
+/// A name under which a loader would find a binary.
+pub struct Library {
+    /// The binary's own path, or that of a link to it.
+    pub name: FilePath,
+    /// The binary.
+    pub file: FileRef,
+}
+
+impl Tree {
+    /// Returns the package that it is as a whole.
+    pub fn whole_package(&self) -> Option<&Arc<Package>> {
+        self.package
+            .as_ref()
+            .filter(|package| package.path == self.path)
+    }
+}
+
+impl Found {
+    pub(super) fn new(file: FileRef, argument: usize) -> Self {
+        Self {
+            file,
+            tree: None,
+            argument,
+            class: Class::Binary,
+            size: 0,
+            packed: None,
+            same_as: None,
+            hard_link_to: None,
+            links: Vec::new(),
+            fault: None,
+        }
+    }
+
+    /// A file that cannot be read counts as a binary, as it may be one.
+    pub(super) fn failed(mut self, fault: Error) -> Self {
+        self.class = Class::Binary;
+        self.fault = Some(fault.in_file(self.path()));
+        self
+    }
+
+    /// Returns the way to it.
+    pub fn path(&self) -> &FilePath {
+        &self.file.path
+    }
+
+    /// Returns whether the user named this very file.
+    pub fn is_named(&self) -> bool {
+        self.tree.is_none()
+    }
+
+    /// Returns whether it may hold device code.
+    pub fn is_binary(&self) -> bool {
+        self.class != Class::Plain
+    }
+
+    /// Returns its bytes.
+    pub fn data(&self, context: &Context) -> Result<Region> {
+        match &self.fault {
+            Some(fault) => Err(fault.clone()),
+            None => self.file.data(context),
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! What stays the same in a file's path from one release to the next.
+
+/// What may stand beside the digits of a version, or of a tag of Python, CUDA or ROCm.
+const TAGS: [&str; 11] = ["", "v", "a", "b", "rc", "dev", "post", "cp", "cu", "python", "rocm"];
+
+/// The lengths of the hashes that `auditwheel` and `delvewheel` add to a library's name.
+const HASH_LENGTHS: [usize; 3] = [8, 16, 32];
+
+/// Returns `path` without its versions, tags and hashes, for comparing it with another.
+pub fn without_versions(path: &str) -> String {
+    let mut names = Vec::new();
+    for name in path.split(['/', '\\', '!']) {
+        let mut words: Vec<&str> = name.split(['.', '-', '_', '+']).collect();
+        words.retain(|word| !changes_with_release(word));
+        names.push(words.join("."));
+    }
+    names.join("/")
+}
+
+fn changes_with_release(word: &str) -> bool {
+    let is_hash =
+        HASH_LENGTHS.contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let tag = word.trim_matches(|letter: char| letter.is_ascii_digit());
+    let is_version = tag.len() < word.len() && TAGS.contains(&tag);
+    is_hash || is_version || word.is_empty()
+}

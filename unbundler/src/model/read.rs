@@ -1,0 +1,220 @@
+//! Builds the units of a file from its headers and tables.
+
+use std::collections::HashMap;
+
+use fatbundle_format::archive::{self, Archive};
+use fatbundle_format::container::{self, Container, hidden};
+use fatbundle_format::host::Object;
+use fatbundle_format::image::bitcode;
+use fatbundle_format::{Error, ErrorKind, Location, MemberStep, Name, Region, Result, limits};
+
+use super::unit::ImageSlot;
+use super::{Form, Unit, Unread};
+use crate::Context;
+use crate::files::FileRef;
+use crate::io::system;
+use crate::package::sniff;
+
+/// Where device code is looked for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Search {
+    /// In the sections and tables that announce it, as a vendor's tool does.
+    Declared,
+    /// Also among the host's own data.
+    Everywhere,
+}
+
+/// Returns an archive with every member's bytes at hand, also where it is thin.
+pub fn read_archive(context: &Context, file: &FileRef, data: &Region) -> Result<Archive> {
+    let mut archive = archive::decode(data).map_err(|error| error.in_file(&file.path))?;
+    if !archive.style.thin {
+        return Ok(archive);
+    }
+
+    for member in &mut archive.members {
+        let own_file = file.beside(&system::path_from_bytes(&member.name));
+        // A name in a stranger's archive could be a pipe or a device, which would never end.
+        if !own_file.is_file() {
+            let cause = "the file of this thin archive's member is missing";
+            let missing = Error::new(ErrorKind::Io, cause).in_file(&file.path);
+            return Err(missing.in_member(Some(&member.name)));
+        }
+        member.data = own_file.data(context)?;
+    }
+    Ok(archive)
+}
+
+/// Reads the units of one file.
+pub(super) struct Reader<'a> {
+    pub context: &'a Context,
+    pub search: Search,
+}
+
+impl Reader<'_> {
+    /// Fails only where the file is an archive that cannot be taken apart.
+    pub(super) fn file(&self, file: &FileRef, data: Region) -> Result<Unit> {
+        let location = Location::of(&file.path);
+        let mut root = if archive::is_archive(&data.head(8)?) {
+            let archive = read_archive(self.context, file, &data)?;
+            self.archive(Unit::empty(location, data), archive)
+        } else {
+            self.plain_file(location, data)
+        };
+
+        // The images outside the usual places come last.
+        let mut next_index = 0;
+        number_images(&mut root, false, &mut next_index);
+        number_images(&mut root, true, &mut next_index);
+        Ok(root)
+    }
+
+    fn archive(&self, mut unit: Unit, archive: Archive) -> Unit {
+        let mut seen: HashMap<&Name, u32> = HashMap::new();
+        let mut steps = Vec::new();
+        for (position, member) in archive.members.iter().enumerate() {
+            let namesakes = seen.entry(&member.name).or_default();
+            steps.push((position, *namesakes));
+            *namesakes += 1;
+        }
+
+        unit.form = Form::Archive(archive.style);
+        unit.members = self.context.map(&steps, |&(position, namesakes)| {
+            let member = &archive.members[position];
+            let location = unit.location.clone().into_member(MemberStep {
+                position,
+                name: member.name.clone(),
+                namesakes,
+            });
+            let mut own = self.member(location, member.data.clone());
+            own.stamp = member.stamp;
+            own
+        });
+        unit
+    }
+
+    fn member(&self, location: Location, data: Region) -> Unit {
+        let mut unit = self.plain_file(location, data);
+        if unit.unread.is_empty() || !unit.data.starts_with(archive::MAGIC).unwrap_or(false) {
+            return unit;
+        }
+
+        unit.unread.clear();
+        let depth = unit.location.members.len() as u64;
+        let inner = limits::check("the nesting of archives", depth, limits::NESTING.into())
+            .and_then(|()| archive::decode(&unit.data));
+        match inner {
+            Ok(archive) => self.archive(unit, archive),
+            Err(fault) => {
+                unit.unread.push(fault.within(&unit.location).into());
+                unit
+            }
+        }
+    }
+
+    /// Takes `data` for anything but an archive.
+    fn plain_file(&self, location: Location, data: Region) -> Unit {
+        let (mut unit, object) = scan(location, data);
+        if self.search == Search::Everywhere
+            && let Some(object) = object
+        {
+            match self.hidden_containers(&object, &unit.containers) {
+                Ok(containers) => unit.containers.extend(containers),
+                Err(fault) => unit.unread.push(fault.within(&unit.location).into()),
+            }
+        }
+        add_slots(&mut unit);
+        unit
+    }
+
+    /// Searches the host's own data, where no section name gives device code away.
+    fn hidden_containers(&self, object: &Object, known: &[Container]) -> Result<Vec<Container>> {
+        let pieces = hidden::pieces(object, known);
+        let by_piece = self
+            .context
+            .map(&pieces, |piece| hidden::search(object, piece));
+        let mut found = Vec::new();
+        for containers in by_piece {
+            found.extend(containers?);
+        }
+        Ok(hidden::outermost(found))
+    }
+}
+
+impl Unit {
+    /// Reads the containers that the headers of `data` announce. An archive is not taken apart.
+    pub fn scan(location: Location, data: Region) -> Self {
+        let (mut unit, _) = scan(location, data);
+        add_slots(&mut unit);
+        unit
+    }
+}
+
+/// Also returns the host around the containers, if there is one.
+fn scan(location: Location, data: Region) -> (Unit, Option<Object>) {
+    let mut unit = Unit::empty(location, data);
+    let head = unit.data.head(sniff::HEAD).unwrap_or_else(|fault| {
+        unit.unread.push(fault.into());
+        Vec::new()
+    });
+
+    let contents = container::scan(&unit.data, &head);
+    unit.containers = contents.containers;
+    for problem in contents.problems {
+        unit.unread.push(problem.into());
+    }
+    unit.form = match &contents.object {
+        Some(object) if object.is_linked() => Form::Linked,
+        Some(_) => Form::Object,
+        None if bitcode::is_bitcode(&head) => Form::Bitcode,
+        None => Form::Other,
+    };
+
+    let is_unknown =
+        unit.form == Form::Other && unit.containers.is_empty() && unit.unread.is_empty();
+    if is_unknown && let Some(what) = foreign_form(&head, unit.name().is_some()) {
+        unit.unread.push(Unread {
+            reason: Error::unsupported(format!("this is {what}, which is not read")),
+            size: Some(unit.data.len()),
+            is_intact: true,
+        });
+    }
+    for unread in &mut unit.unread {
+        unread.reason = unread.reason.clone().within(&unit.location);
+    }
+    (unit, contents.object)
+}
+
+fn foreign_form(head: &[u8], is_member: bool) -> Option<&'static str> {
+    if head.starts_with(archive::MAGIC) {
+        return Some("an archive");
+    }
+    sniff::foreign(head, is_member)
+}
+
+fn add_slots(unit: &mut Unit) {
+    for (at_container, container) in unit.containers.iter().enumerate() {
+        for (position, image) in container.images.iter().enumerate() {
+            if !image.is_host() {
+                unit.slots.push(ImageSlot {
+                    container: at_container,
+                    position,
+                    ..ImageSlot::default()
+                });
+            }
+        }
+    }
+    unit.slots.shrink_to_fit();
+}
+
+/// Gives the next indexes to the images from `unit` down that are `embedded`, or that are not.
+fn number_images(unit: &mut Unit, embedded: bool, next_index: &mut usize) {
+    for member in &mut unit.members {
+        number_images(member, embedded, next_index);
+    }
+    for position in 0..unit.slots.len() {
+        if unit.entry(position).is_embedded() == embedded {
+            unit.slots[position].index = *next_index;
+            *next_index += 1;
+        }
+    }
+}

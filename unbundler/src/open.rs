@@ -1,0 +1,65 @@
+//! The ways to open a file as an [`Inventory`].
+
+use std::path::Path;
+
+use fatbundle_format::{Error, Result};
+
+use crate::files::{FileRef, Found};
+use crate::{Context, Inventory, package, runtime};
+
+impl Inventory {
+    /// Opens a file with its side files.
+    ///
+    /// Fails where the file cannot be read or an archive is broken. Other damage is left to
+    /// [`Self::problems`]. A package has no one inventory, and fails too: a file in it is named
+    /// `x.whl!lib/a.so`.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open_in(&Context::default(), path)
+    }
+
+    /// Works as [`Self::open`] does. All later work on the inventory runs in `context` too.
+    pub fn open_in(context: &Context, path: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self::open_alone(context, path.as_ref())?.with_side_files())
+    }
+
+    /// Opens the file that a user named, and none of its side files.
+    pub fn open_alone(context: &Context, path: &Path) -> Result<Self> {
+        Self::open_file(context, &FileRef::named(context, path)?)
+    }
+
+    /// Opens `file`, and none of its side files.
+    pub fn open_file(context: &Context, file: &FileRef) -> Result<Self> {
+        let data = file.data(context)?;
+        if package::is_package(&data).map_err(|error| error.in_file(&file.path))? {
+            let hint = format!("name a file in it, as in {}!lib/a.so", file.path);
+            let error = Error::unsupported("this is a package of files").hint(hint);
+            return Err(error.in_file(&file.path));
+        }
+        Self::of(context, file, data)
+    }
+
+    /// Looks for the side files that each runtime knows of, and reads them.
+    pub fn with_side_files(mut self) -> Self {
+        if self.side_files.is_empty() && !self.is_no_binary() {
+            self.side_files = runtime::side_files(&self);
+        }
+        self
+    }
+}
+
+impl Found {
+    /// Reads the file. A file that was named gets its side files, which a walk finds by themselves.
+    ///
+    /// A packed file takes temporary space for as long as the inventory, or any part of it, lives.
+    pub fn open(&self, context: &Context) -> Result<Inventory> {
+        let data = self.data(context)?;
+        if !self.is_binary() {
+            return Ok(Inventory::without_code(context, &self.file, data));
+        }
+        let inventory = Inventory::of(context, &self.file, data)?;
+        if self.is_named() {
+            return Ok(inventory.with_side_files());
+        }
+        Ok(inventory)
+    }
+}

@@ -1,0 +1,61 @@
+//! Takes bytes out of a stream that is being unpacked.
+
+use std::io::{Read, Write};
+
+use fatbundle_format::{Region, Result};
+
+use super::codec::{cut_short, failure};
+use crate::io::spool::Spool;
+
+const BUFFER_BYTES: u64 = 256 << 10;
+
+/// Reads until `buffer` is full or the input ends, and returns how many bytes that gave.
+pub fn fill(input: &mut dyn Read, buffer: &mut [u8]) -> Result<usize> {
+    let mut filled = 0;
+    while filled < buffer.len() {
+        match input.read(&mut buffer[filled..]).map_err(failure)? {
+            0 => break,
+            len => filled += len,
+        }
+    }
+    Ok(filled)
+}
+
+/// Hands `visit` the next `most` bytes, or as many as there are, and returns their number.
+pub fn pass_on(
+    input: &mut dyn Read,
+    most: u64,
+    mut visit: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<u64> {
+    let mut input = input.take(most);
+    let mut buffer = vec![0; most.min(BUFFER_BYTES) as usize];
+    let mut done = 0;
+    while let len @ 1.. = fill(&mut input, &mut buffer)? {
+        visit(&buffer[..len])?;
+        done += len as u64;
+    }
+    Ok(done)
+}
+
+/// Keeps exactly `len` bytes in `spool`.
+pub fn keep(spool: &mut Spool, input: &mut dyn Read, len: u64) -> Result<Region> {
+    let data = keep_at_most(spool, input, len)?;
+    if data.len() != len {
+        return Err(cut_short());
+    }
+    Ok(data)
+}
+
+/// Keeps all that `input` gives in `spool`.
+pub fn keep_all(spool: &mut Spool, input: &mut dyn Read) -> Result<Region> {
+    keep_at_most(spool, input, u64::MAX)
+}
+
+fn keep_at_most(spool: &mut Spool, input: &mut dyn Read, most: u64) -> Result<Region> {
+    spool.write_with(|output| {
+        pass_on(input, most, |chunk| {
+            output.write_all(chunk).map_err(failure)
+        })?;
+        Ok(())
+    })
+}

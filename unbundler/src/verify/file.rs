@@ -1,0 +1,228 @@
+//! All checks of one file.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use fatbundle_format::gpu::Gpu;
+use fatbundle_format::{Region, Result};
+
+use super::contents::Contents;
+use super::ignored::IgnoredKernels;
+use super::runs_on::Gate;
+use super::{Checks, against, integrity, library, manifest, offload_entries, suppliers, targets};
+use crate::files::{Found, Links, Walk};
+use crate::finding::codes;
+use crate::manifest::Manifest;
+use crate::model::{Inventory, SideRole};
+use crate::package::sniff;
+use crate::runtime::{RUNTIMES, Scope};
+use crate::{Context, Finding};
+
+/// [`Checks`] with their inputs read once, for any number of files.
+pub struct FileChecker<'a> {
+    checks: &'a Checks,
+    against: Vec<Inventory>,
+    with: Vec<Inventory>,
+    manifest: Option<Manifest>,
+    gate: Gate,
+    /// What is wrong with `against` and `with` themselves.
+    findings_of_inputs: Vec<Finding>,
+}
+
+/// What checking one file has shown.
+#[derive(Default)]
+pub(super) struct Checked {
+    pub findings: Vec<Finding>,
+    /// The GPUs for whose maker it has code, or may have.
+    pub judged: Vec<Gpu>,
+    /// The other GPUs for which it can compile kernels while it runs.
+    pub compiles_for: Vec<Gpu>,
+    pub was_held_to_targets: bool,
+}
+
+/// Opens the binaries that `paths` name, or that lie below them.
+fn open_all(context: &Context, paths: &[PathBuf]) -> Result<Vec<Inventory>> {
+    let mut inventories = Vec::new();
+    for found in Walk::new(context, paths, Links::Follow) {
+        if found.is_named() || (found.is_binary() && found.same_as.is_none()) {
+            let inventory = found.open(context)?.with_side_files();
+            inventory.read_all();
+            inventories.push(inventory);
+        }
+    }
+    Ok(inventories)
+}
+
+impl<'a> FileChecker<'a> {
+    /// Reads the files that `checks` name.
+    pub fn new(checks: &'a Checks) -> Result<Self> {
+        let context = &checks.context;
+        let gate = Gate::new(checks)?;
+        let against = open_all(context, &checks.against)?;
+        let with = open_all(context, &checks.with)?;
+
+        let mut findings_of_inputs = Vec::new();
+        for input in against.iter().chain(&with) {
+            for inventory in input.with_loaded_side_files() {
+                for unit in inventory.units() {
+                    findings_of_inputs.extend(integrity::faults(unit)?);
+                }
+                findings_of_inputs.extend(integrity::no_binary(inventory));
+            }
+        }
+
+        let manifest = checks.manifest.as_deref();
+        Ok(Self {
+            checks,
+            against,
+            with,
+            manifest: manifest.map(|path| Manifest::read(context, path)).transpose()?,
+            gate,
+            findings_of_inputs,
+        })
+    }
+
+    pub(super) fn findings_of_inputs(&self) -> &[Finding] {
+        &self.findings_of_inputs
+    }
+
+    /// Returns the findings for the GPUs that no file was `judged` for.
+    pub(super) fn nothing_for(
+        &self,
+        judged: &HashSet<Gpu>,
+        compiles_for: &HashSet<Gpu>,
+    ) -> Vec<Finding> {
+        self.gate.nothing_for(judged, compiles_for)
+    }
+
+    /// Returns the findings for the required targets, where no file has any device code.
+    pub(super) fn no_targets(&self) -> impl Iterator<Item = Finding> {
+        let patterns = self.checks.required_targets.iter();
+        patterns.map(|pattern| targets::absent(&[], pattern))
+    }
+
+    /// Returns the finding for a folder of which nothing was checked.
+    pub(super) fn no_files(&self) -> Finding {
+        codes::UNREADABLE.says("it holds no file to check")
+    }
+
+    /// Checks a file of a walk. Damage is a finding, and a failure to read is an error.
+    pub(super) fn check_found(&self, found: &Found, contents: &Contents) -> Result<Checked> {
+        self.check_readable(found, contents).or_else(|fault| {
+            // It could hold code for any GPU, so nothing is said about what it lacks.
+            Ok(Checked {
+                findings: vec![codes::of_fault(&fault)?],
+                judged: self.gate.gpus().to_vec(),
+                compiles_for: Vec::new(),
+                was_held_to_targets: true,
+            })
+        })
+    }
+
+    fn check_readable(&self, found: &Found, contents: &Contents) -> Result<Checked> {
+        let inventory = found.open(&self.checks.context)?.with_side_files();
+        let mut checked = Checked {
+            findings: contents.check(found, &inventory.root.data)?,
+            ..Checked::default()
+        };
+        if inventory.is_no_binary() && !found.is_named() {
+            checked.findings.extend(misnamed(found, &inventory.root.data)?);
+            return Ok(checked);
+        }
+
+        let _span = tracing::info_span!("check", path = %found.path()).entered();
+        inventory.read_all();
+        let mut findings = self.check_with(&inventory, &[])?;
+        let can_be_supplied = [codes::KERNEL_MISSING, codes::ENTRY_MISSING];
+        if let Some(tree) = &found.tree
+            && findings.iter().any(|finding| finding.is_any(&can_be_supplied))
+        {
+            findings = self.check_with(&inventory, &suppliers::of(&inventory, tree))?;
+        }
+
+        if found.is_named() || has_offload(&inventory) {
+            for pattern in &self.checks.required_targets {
+                findings.extend(targets::check(&inventory, pattern));
+            }
+            checked.was_held_to_targets = true;
+        }
+        let answers = self.gate.check(&inventory)?;
+        findings.extend(answers.findings);
+        checked.judged = answers.judged;
+        checked.compiles_for = answers.compiles_for;
+
+        IgnoredKernels::new(&self.checks.ignored_kernels).apply(&inventory, &mut findings);
+        checked.findings.extend(findings);
+        Ok(checked)
+    }
+
+    /// Runs the checks that need no other file of a walk. Returns their findings, the gravest first.
+    pub fn check(&self, inventory: &Inventory) -> Result<Vec<Finding>> {
+        inventory.read_all();
+        let mut findings = self.check_with(inventory, &[])?;
+        findings.sort_by_key(|finding| finding.severity);
+        Ok(findings)
+    }
+
+    fn check_with(&self, inventory: &Inventory, suppliers: &[Inventory]) -> Result<Vec<Finding>> {
+        let mut findings = Vec::from_iter(integrity::no_binary(inventory));
+        for loaded in inventory.with_loaded_side_files() {
+            findings.extend(integrity::check(loaded)?);
+        }
+        for side_file in &inventory.side_files {
+            if let Some(fault) = side_file.fault()
+                && side_file.role != SideRole::MicCompanion
+            {
+                findings.push(codes::of_fault(fault)?);
+            }
+        }
+        if let Some(manifest) = &self.manifest {
+            findings.extend(manifest::compare(inventory, manifest));
+        }
+
+        let with: Vec<&Inventory> = self.with.iter().chain(suppliers).collect();
+        let mut scope = Scope {
+            inventory,
+            with: &with,
+            strict: self.checks.strict,
+            finished: self.checks.finished,
+            gpus: self.gate.rules(),
+            explained: &[],
+        };
+        let explained = against::check(&scope, &self.against)?;
+        scope.explained = &explained;
+        findings.extend(explained.iter().cloned());
+
+        for runtime in RUNTIMES {
+            match runtime.check_file(&scope) {
+                Ok(own) => findings.extend(own),
+                Err(fault) => findings.push(codes::of_fault(&fault)?),
+            }
+        }
+        match inventory.linked() {
+            Some(linked) => findings.extend(offload_entries::check(&scope, linked)),
+            None => findings.extend(library::check(&scope)),
+        }
+
+        let findings = findings.into_iter();
+        Ok(findings.map(|it| it.in_file(inventory.path())).collect())
+    }
+}
+
+fn has_offload(inventory: &Inventory) -> bool {
+    let mut units = inventory.units().into_iter();
+    inventory.has_device_code() || units.any(|unit| unit.wanted().next().is_some())
+}
+
+/// An empty file or an error page may lie where a library should.
+fn misnamed(found: &Found, data: &Region) -> Result<Option<Finding>> {
+    if !sniff::is_named_like_binary(found.path().name())
+        || sniff::is_linker_script(&data.head(sniff::HEAD)?)
+    {
+        return Ok(None);
+    }
+    let what = if data.is_empty() { "empty" } else { "none" };
+    let message = format!("it is named like a binary or a package, but is {what}");
+    let finding = codes::UNREADABLE.says(message);
+    Ok(Some(finding.fix("build or download it again")))
+}

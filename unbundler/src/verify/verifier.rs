@@ -1,0 +1,236 @@
+//! Walks through what the user named, and judges each path by itself.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use fatbundle_format::gpu::Gpu;
+use fatbundle_format::{FilePath, Name, Result};
+
+use super::contents::Contents;
+use super::file::{Checked, FileChecker};
+use super::{Checks, FileReport, Subject, Verdict, link};
+use crate::Finding;
+use crate::files::{self, Exclusions, Found, Links, Walk};
+use crate::package::sniff;
+
+impl Checks {
+    /// Returns the findings for a file, folder or package, the gravest first.
+    ///
+    /// Damage is a finding. A file that cannot be read is an error.
+    pub fn verify(&self, path: impl AsRef<Path>) -> Result<Vec<Finding>> {
+        let verdict = self.judge(&[path.as_ref().into()])?;
+        let mut findings = Vec::new();
+        for file in verdict.files() {
+            if let Some(error) = &file.error {
+                return Err(error.clone());
+            }
+            findings.extend(file.findings.iter().cloned());
+        }
+        findings.sort_by_key(|finding| finding.severity);
+        Ok(findings)
+    }
+
+    /// Judges each of `paths` by itself.
+    pub fn judge(&self, paths: &[PathBuf]) -> Result<Verdict> {
+        let checker = FileChecker::new(self)?;
+        let contents = Contents::new(&self.context);
+        let exclusions = Exclusions::new(&self.excluded)?;
+        let walk = Walk::new(&self.context, paths, Links::Follow).excluding(&exclusions);
+
+        // With exclusions, a copy's original may not have been checked.
+        let shares_with_twins = exclusions.is_empty();
+        let mut tallies: Vec<Tally> = paths.iter().map(|path| Tally::new(path)).collect();
+        files::for_each_file(
+            &self.context,
+            walk,
+            |found| {
+                if shares_with_twins && is_twin(found) && contents.is_listed_as_its_twin(found) {
+                    return Ok(None);
+                }
+                checker.check_found(found, &contents).map(Some)
+            },
+            |found, checked| {
+                self.context.check()?;
+                tallies[found.argument].add(found, checked);
+                Ok(())
+            },
+        )?;
+
+        let mut subjects = Vec::new();
+        for tally in tallies {
+            subjects.push(tally.conclude(&checker));
+        }
+        // What is wrong with the inputs that all subjects share is said once.
+        let shared = checker.findings_of_inputs().to_vec();
+        if !shared.is_empty()
+            && let Some(first) = subjects.first_mut()
+        {
+            first.report_on_itself().add(shared);
+        }
+        Ok(Verdict {
+            subjects,
+            strict: self.strict,
+        })
+    }
+
+    /// Predicts which inputs of a link command will lose their device code.
+    ///
+    /// The command is read, and not run.
+    pub fn judge_link(&self, command: &[OsString]) -> Verdict {
+        let program = FilePath::from(command.first().map_or(Path::new(""), Path::new));
+        let mut report = FileReport::on(&program);
+        match link::check(&self.context, command) {
+            Ok(mut findings) => {
+                findings.sort_by_key(|finding| finding.severity);
+                report.findings = findings;
+            }
+            Err(error) => report.error = Some(error),
+        }
+
+        let subject = Subject {
+            path: program,
+            files: vec![report],
+            file_count: 0,
+        };
+        Verdict {
+            subjects: vec![subject],
+            strict: self.strict,
+        }
+    }
+}
+
+/// Packages hold a shared library under several names, where a folder would have links.
+fn is_twin(found: &Found) -> bool {
+    let Some(original) = &found.same_as else {
+        return false;
+    };
+    original.name().parent() == found.path().name().parent()
+        && Name::of_path(found.path().file_name()).contains(".so")
+}
+
+/// What the files of something that must run by itself have shown so far.
+#[derive(Default)]
+struct Evidence {
+    /// The GPUs for whose maker some file has code.
+    judged: HashSet<Gpu>,
+    was_held_to_targets: bool,
+    compiles_for: HashSet<Gpu>,
+}
+
+/// The reports on one subject, while its files come in.
+struct Tally {
+    subject: Subject,
+    /// For the subject, and for each package in it that is published by itself.
+    evidence: Vec<(FilePath, Evidence)>,
+    /// The position of each binary's report.
+    binaries: HashMap<FilePath, usize>,
+}
+
+impl Tally {
+    fn new(path: &Path) -> Self {
+        Self {
+            subject: Subject {
+                path: path.into(),
+                files: Vec::new(),
+                file_count: 0,
+            },
+            evidence: vec![(path.into(), Evidence::default())],
+            binaries: HashMap::new(),
+        }
+    }
+
+    /// `checked` is `None` for a twin, which has the findings of its original.
+    fn add(&mut self, found: &Found, checked: Result<Option<Checked>>) {
+        let mut report = FileReport::on(found.path());
+        report.same_as = found.same_as.clone();
+        if let Some(tree) = &found.tree {
+            self.subject.file_count += 1;
+            if tree.path != *found.path() {
+                report.name_in_tree = found.path().below(&tree.path).unwrap_or_default();
+            }
+        } else {
+            self.subject.path = found.path().clone();
+            self.evidence[0].0 = found.path().clone();
+        }
+
+        match checked {
+            Ok(Some(checked)) => {
+                self.note_evidence(found, &checked);
+                report.add(checked.findings);
+            }
+            Ok(None) => self.copy_from_original(&mut report),
+            Err(error) => report.error = Some(error),
+        }
+        if found.is_binary() {
+            let position = self.subject.files.len();
+            self.binaries.insert(report.path.clone(), position);
+        }
+        self.subject.files.push(report);
+    }
+
+    fn copy_from_original(&self, report: &mut FileReport) {
+        let position = report.same_as.as_ref().and_then(|it| self.binaries.get(it));
+        let Some(original) = position.map(|&at| &self.subject.files[at]) else {
+            return;
+        };
+        report.error = original.error.clone();
+        report.findings = original.findings.clone();
+        for finding in &mut report.findings {
+            if finding.location.file == original.path {
+                finding.location.file = report.path.clone();
+            }
+        }
+    }
+
+    fn note_evidence(&mut self, found: &Found, checked: &Checked) {
+        let mut positions = vec![0];
+        if let Some(package) = published_package(found.path(), &self.subject.path) {
+            // The files of one package follow one another.
+            if self.evidence.last().is_none_or(|(path, _)| path != package) {
+                self.evidence.push((package.clone(), Evidence::default()));
+            }
+            positions.push(self.evidence.len() - 1);
+        }
+
+        for position in positions {
+            let evidence = &mut self.evidence[position].1;
+            evidence.judged.extend(checked.judged.iter().cloned());
+            evidence.compiles_for.extend(checked.compiles_for.iter().cloned());
+            evidence.was_held_to_targets |= checked.was_held_to_targets;
+        }
+    }
+
+    /// Adds the findings about what none of the files has.
+    fn conclude(mut self, checker: &FileChecker) -> Subject {
+        // A file that could not be opened may have what the others lack.
+        if self.subject.files.iter().any(|file| file.error.is_some()) {
+            return self.subject;
+        }
+        for (path, evidence) in &self.evidence {
+            let mut findings = checker.nothing_for(&evidence.judged, &evidence.compiles_for);
+            if !evidence.was_held_to_targets {
+                findings.extend(checker.no_targets());
+            }
+            if !findings.is_empty() {
+                self.subject.report_on(path).add(findings);
+            }
+        }
+        if self.subject.files.is_empty() {
+            self.subject.report_on_itself().add([checker.no_files()]);
+        }
+        self.subject
+    }
+}
+
+/// Returns the wheel or conda package that `file` lies in, if that lies right in the named `folder`.
+///
+/// Such a package is published by itself, as those in `dist/` are.
+fn published_package<'a>(file: &'a FilePath, folder: &FilePath) -> Option<&'a FilePath> {
+    let mut outermost = file.package()?;
+    while let Some(outer) = outermost.package() {
+        outermost = outer;
+    }
+    let is_right_in_folder = outermost.below(folder)?.iter().count() == 1;
+    Some(outermost).filter(|it| is_right_in_folder && sniff::is_named_like_package(it.name()))
+}
