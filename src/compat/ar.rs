@@ -7,7 +7,6 @@ use fatbundle_bundler::archiver::{self, Access, Library, Position};
 use fatbundle_format::archive::Member;
 use fatbundle_format::{Error, Name, Result};
 use fatbundle_unbundler::io::output;
-use fatbundle_unbundler::io::response::existing_path;
 
 use super::ar_arguments::{Request, usage};
 use super::common::{lines, listing, shown_name, step};
@@ -42,8 +41,8 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
             count.to_str()?.parse().ok().filter(|&count| count > 0)
         })
         .ok_or_else(|| usage("the count for N must be above zero"))?;
-    let path = existing_path(next("the archive's name")?);
-    let names: Vec<PathBuf> = operands.map(PathBuf::from).collect();
+    let path = request.quoting.path(next("the archive's name")?);
+    let names: Vec<PathBuf> = operands.map(|name| request.quoting.path(name)).collect();
 
     let access = match key {
         'r' | 'q' => Access::Create,
@@ -100,9 +99,7 @@ fn add(
     names: &[PathBuf],
     position: Option<&Position>,
 ) -> Result<Vec<Vec<u8>>> {
-    let mut slots = library.read_files(&Vec::from_iter(
-        names.iter().map(|name| existing_path(name.as_os_str())),
-    ))?;
+    let mut slots = library.read_files(names)?;
     if let Some(options) = &request.dependencies {
         // GNU ar takes the archive's format from the first file, so this comes second.
         slots.insert(

@@ -68,6 +68,7 @@ const LONG_OPTIONS: [&str; 9] = [
 #[derive(Default)]
 pub(super) struct Request {
     pub letters: String,
+    pub quoting: Quoting,
     pub settings: Settings,
     pub folder: Option<PathBuf>,
     pub dependencies: Option<OsString>,
@@ -99,7 +100,7 @@ fn is_dependencies(argument: &OsStr) -> bool {
     let is_library = path
         .extension()
         .is_some_and(|extension| extension == "a" || extension == "lib");
-    text.starts_with(b"-") || !(is_library || path.is_file())
+    text.starts_with(b"-") || !is_library
 }
 
 impl Request {
@@ -115,6 +116,7 @@ impl Request {
         };
         let mut request = Self {
             letters: letters.into(),
+            quoting,
             settings: default_settings(),
             ..Self::default()
         };
@@ -209,7 +211,7 @@ impl Request {
             .contains(|letter| KEYS.contains(letter) || "sM".contains(letter));
         self.letters.is_empty()
             || (awaits_key && bytes.iter().all(|&byte| is_known(byte.into())))
-            || (bytes.starts_with(b"-") && bytes.len() > 1 && !Path::new(word).exists())
+            || (bytes.starts_with(b"-") && bytes.len() > 1)
     }
 
     fn record(&mut self, dependencies: OsString) -> Result<()> {

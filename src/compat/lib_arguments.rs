@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use fatbundle_bundler::archiver::Settings;
 use fatbundle_format::archive::{Flavor, Machine};
 use fatbundle_format::{Error, Name, Result};
-use fatbundle_unbundler::io::response::existing_path;
+use fatbundle_unbundler::io::response::Quoting;
 use fatbundle_unbundler::io::system;
 
 use super::common::{default_settings, is_offload_option};
@@ -101,7 +101,7 @@ pub(super) fn parse(arguments: Vec<OsString>) -> Result<Request> {
                 .unwrap_or_default(),
         )
         .to_lowercase();
-        let path = || existing_path(&system::os_string(value.into()));
+        let path = || Quoting::Windows.path(&system::os_string(value.into()));
         match (option.as_str(), value.is_empty()) {
             _ if is_offload_option(&argument) => request.settings.offload = true,
             ("out", false) => request.output = Some(path()),
@@ -137,7 +137,7 @@ pub(super) fn parse(arguments: Vec<OsString>) -> Result<Request> {
                     || option.contains(['/', '.'])
                     || Path::new(&argument).exists() =>
             {
-                request.inputs.push(existing_path(&argument))
+                request.inputs.push(Quoting::Windows.path(&argument))
             }
             ("out" | "extract" | "remove" | "libpath" | "machine", true) => {
                 let cause = format!("{} lacks its value", Name::of_path(&argument));

@@ -15,7 +15,8 @@ mod packager;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use fatbundle_format::Result;
+use fatbundle_format::{Error, ErrorKind, Name, Result};
+use fatbundle_unbundler::io::system;
 
 pub use self::ar_arguments::HELP as AR_HELP;
 pub use self::lib_arguments::HELP as LIB_HELP;
@@ -104,6 +105,22 @@ fn by_program_name(program: &OsStr) -> Option<&'static Tool> {
     })
 }
 
+/// Names the likely cause where a missing file has a backslash in its path.
+fn explain_backslash(error: Error) -> Error {
+    let is_likely = error.kind() == ErrorKind::Io
+        && !system::WINDOWS
+        && error
+            .file()
+            .is_some_and(|file| Name::of_path(file).contains("\\") && !file.exists());
+    if !is_likely {
+        return error;
+    }
+    error.hint(
+        "a backslash separates no folders on this system; write `/`, or give `ar` the option \
+         --rsp-quoting=windows",
+    )
+}
+
 /// The exit status, where the program's name or its first argument names one of the tools.
 pub fn run(arguments: &[OsString]) -> Option<u8> {
     let (tool, skipped) = match by_program_name(arguments.first()?) {
@@ -120,7 +137,8 @@ pub fn run(arguments: &[OsString]) -> Option<u8> {
         CONTEXT.never_sync();
     }
     let _bar = console::ProgressBar::start();
-    let status = (tool.run)(&arguments[skipped..]).unwrap_or_else(|error| console::report(&error));
+    let status = (tool.run)(&arguments[skipped..])
+        .unwrap_or_else(|error| console::report(&explain_backslash(error)));
     Some(if tool.is_stand_in || skipped == 1 {
         status.min(Status::Found)
     } else {

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use fatbundle_bundler::archiver::{self, Access, Library, Position, Settings, Slot};
 use fatbundle_format::archive::Member;
 use fatbundle_format::{Error, Name, Result};
-use fatbundle_unbundler::io::response::existing_path;
 use fatbundle_unbundler::io::{output, system, text};
 
 use super::common::{lines, listing, step};
@@ -32,17 +31,6 @@ fn words(line: &[u8]) -> Vec<OsString> {
         if code.len() < part.len() {
             break;
         }
-    }
-    // For llvm-ar, all that follows the command is one name.
-    let rest = line
-        .trim_ascii()
-        .splitn(2, u8::is_ascii_whitespace)
-        .nth(1)
-        .unwrap_or_default()
-        .trim_ascii();
-    let is_file = |name: &[u8]| system::path_from_bytes(name).is_file();
-    if words.len() > 2 && is_file(rest) && !words[1..].iter().all(|word| is_file(word)) {
-        words = vec![words[0], rest];
     }
     words
         .into_iter()
@@ -136,7 +124,6 @@ impl Session {
                 .iter()
                 .any(|bracket| word.as_os_str() == *bracket)
         });
-        let file = |word: &PathBuf| existing_path(word.as_os_str());
         match (command, &words[..]) {
             ("CREATE" | "CREATETHIN" | "OPEN", [path]) => {
                 // The lock of a library that was never saved must go first.
@@ -150,10 +137,10 @@ impl Session {
                     thin: command == "CREATETHIN",
                     ..self.settings
                 };
-                self.current = Some(Library::open(&CONTEXT, &file(path), access, settings)?);
+                self.current = Some(Library::open(&CONTEXT, path, access, settings)?);
             }
             ("DIRECTORY", [path, names @ ..]) => {
-                let library = Library::open(&CONTEXT, &file(path), Access::Read, self.settings)?;
+                let library = Library::open(&CONTEXT, path, Access::Read, self.settings)?;
                 let text = lines(
                     chosen(&library, names)?
                         .iter()
@@ -169,8 +156,7 @@ impl Session {
                 "ADDMOD" | "ADDLIB" | "REPLACE" | "DELETE" | "EXTRACT" | "LIST" | "CLEAR" | "SAVE",
                 _,
             ) => {
-                let text =
-                    self.on_library(command, &words, &Vec::from_iter(words.iter().map(file)))?;
+                let text = self.on_library(command, &words, &words)?;
                 self.print(&text);
             }
             _ => return Err(no_command(command)),

@@ -4,19 +4,14 @@ use std::collections::{HashMap, VecDeque};
 use std::path::Path;
 
 use fatbundle_format::Name;
-use fatbundle_unbundler::io::response::existing_path;
 
 use super::library::{Library, Slot};
 use super::roster::{Place, Position, Roster};
 
 impl Library {
-    /// What the members that a user means by `name` are filed under. A backslash may be a letter, or a separator.
+    /// What the members that a user means by `name` are filed under.
     pub fn key_of(&self, name: &Path) -> Name {
-        let key = self.naming.key_of_file(name);
-        match self.roster.places(&key).next() {
-            Some(_) => key,
-            None => self.naming.key_of_file(&existing_path(name.as_os_str())),
-        }
+        self.naming.key_of_file(name)
     }
 
     /// Takes out the `count`-th member of that name, from 1.

@@ -40,14 +40,10 @@ fn files(options: &Options, single: &'static str, plural: &'static str) -> Resul
         options.last(single).is_none() || options.last(plural).is_none(),
         &format!("-{single} and -{plural} cannot be used together"),
     )?;
-    let files = options
+    Ok(options
         .all(single)
         .chain(&options.list(plural))
         .map(path)
-        .collect::<Vec<_>>();
-    Ok(files
-        .iter()
-        .map(|file| fatbundle_unbundler::io::response::existing_path(file.as_os_str()))
         .collect())
 }
 

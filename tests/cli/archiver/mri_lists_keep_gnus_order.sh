@@ -12,7 +12,7 @@ works 'm "OPEN p.a" "EXTRACT a.o" VERBOSE "EXTRACT b.o, k1om.o" END'
 
 cd files
 cp b.o "b c.o"
-status 0 fatbundle ar -M <<< $'CREATETHIN thin.a\nADDMOD a.o\nADDMOD b c.o\nLIST\nSAVE\nQUIT'
+status 0 fatbundle ar -M <<< $'CREATETHIN thin.a\nADDMOD a.o\nADDMOD "b c.o"\nLIST\nSAVE\nQUIT'
 says "Current open archive is thin.a"
 equal "$(ar t thin.a)" $'a.o\nb c.o'
 fatbundle ar -M <<< $'OPEN p.a\nREPLACE a.o\nSAVE'

@@ -4,7 +4,7 @@ cp $T/host/x86_64.obj "größe 1/a b.obj"
 cp $T/sycl/fill.obj "größe 1/plain.obj"
 fatbundle ar rcs clean.a "größe 1/a b.obj" "größe 1/plain.obj"
 for text in '"größe 1/a b.obj"\n"größe 1/plain.obj"' 'größe\\ 1/a\\ b.obj größe\\ 1/plain.obj' \
-    '"größe 1\\a b.obj"\r\n"größe 1\\plain.obj"\r\n'; do
+    '"größe 1/a b.obj"\r\n"größe 1/plain.obj"\r\n'; do
     for save in cat "sed 1s/^/\xef\xbb\xbf/" "iconv -f UTF-8 -t UTF-16" "iconv -f UTF-8 -t UTF-16BE"; do
         printf %b "$text" | $save > list.rsp
         echo @list.rsp > outer.rsp
@@ -13,6 +13,9 @@ for text in '"größe 1/a b.obj"\n"größe 1/plain.obj"' 'größe\\ 1/a\\ b.obj 
         cmp ours.a clean.a
     done
 done
+printf '"größe 1\\a b.obj"\r\n"größe 1\\plain.obj"\r\n' > list.rsp
+fatbundle ar --rsp-quoting=windows rcs windows.a @list.rsp
+cmp windows.a clean.a
 fatbundle lib /out:ours.lib @list.rsp
 cmp <(ar p ours.lib 2> /dev/null | tail -c 100) <(tail -c 100 $T/host/x86_64.obj)
 echo @loop.rsp > loop.rsp

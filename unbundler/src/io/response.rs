@@ -10,8 +10,9 @@ use crate::Context;
 
 const MOST_FILES: usize = 1000;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Quoting {
+    #[default]
     Gnu,
     Windows,
 }
@@ -22,6 +23,22 @@ impl Quoting {
     } else {
         Self::Gnu
     };
+
+    /// Returns the path that `argument` names. Where Windows' rules apply, a backslash separates
+    /// folders on every system.
+    pub fn path(self, argument: &OsStr) -> PathBuf {
+        if self == Self::Gnu || system::WINDOWS {
+            return argument.into();
+        }
+
+        let mut bytes = argument.as_encoded_bytes().to_vec();
+        for byte in &mut bytes {
+            if *byte == b'\\' {
+                *byte = b'/';
+            }
+        }
+        system::os_string(bytes).into()
+    }
 }
 
 /// Replaces each `@FILE` by the arguments in it.
@@ -37,7 +54,7 @@ pub fn expand(
         let file = argument
             .as_encoded_bytes()
             .strip_prefix(b"@")
-            .map(|file| existing_path(&system::os_string(file.to_vec())));
+            .map(|file| quoting.path(&system::os_string(file.to_vec())));
         match file.filter(|file| file.exists() || !Path::new(&argument).exists()) {
             Some(file) if files.next().is_none() => {
                 return Err(
@@ -54,26 +71,6 @@ pub fn expand(
         }
     }
     Ok(expanded)
-}
-
-/// The file that an argument means, though its backslashes may be Windows' separators or GNU's escapes.
-pub fn existing_path(argument: &OsStr) -> PathBuf {
-    let bytes = argument.as_encoded_bytes();
-    if !bytes.contains(&b'\\') || Path::new(argument).exists() {
-        return argument.into();
-    }
-    let parts: Vec<&[u8]> = bytes.split(|&byte| byte == b'\\').collect();
-    let [separated, unescaped] =
-        [parts.join(&b'/'), parts.concat()].map(|path| system::path_from_bytes(&path));
-    let is_meant =
-        separated.exists() || (!unescaped.exists() && separated.parent().is_some_and(Path::is_dir));
-    if is_meant {
-        separated
-    } else {
-        Some(unescaped)
-            .filter(|path| path.exists())
-            .unwrap_or(argument.into())
-    }
 }
 
 fn split(text: &[u8], quoting: Quoting) -> Vec<Vec<u8>> {

@@ -113,6 +113,7 @@ impl Link {
         let unwrapped =
             response::expand(context, unwrap_linker_arguments(arguments.clone()), quoting)?;
         let (mut search, mut options, mut has_sources) = (Search::default(), Vec::new(), false);
+        search.is_windows = is_windows || Path::new(program).extension() == Some("exe".as_ref());
         search.for_linker = unwrapped
             .iter()
             .filter(|argument| !direct.contains(argument))

@@ -8,7 +8,7 @@ use fatbundle_format::Name;
 
 use super::script;
 use crate::Context;
-use crate::io::response::existing_path;
+use crate::io::response::Quoting;
 
 pub(super) const FILE_EXTENSIONS: [&str; 6] = ["o", "obj", "a", "lib", "so", "lo"];
 
@@ -36,6 +36,7 @@ pub(super) struct Search {
     only_static: bool,
     in_script: bool,
     saved_states: Vec<(bool, bool)>,
+    pub is_windows: bool,
     pub hidden: bool,
     pub for_linker: HashSet<OsString>,
     pub roots: Vec<Name>,
@@ -79,8 +80,15 @@ impl Search {
         self.add(Err(format!("-l{name}").into()), candidates);
     }
 
+    fn path(&self, argument: &OsStr) -> PathBuf {
+        if self.is_windows {
+            return Quoting::Windows.path(argument);
+        }
+        argument.into()
+    }
+
     pub fn file(&mut self, argument: &OsStr) {
-        let path = existing_path(argument);
+        let path = self.path(argument);
         let is_searched =
             !path.exists() && extension(&path) == "lib" && path.parent() == Some(Path::new(""));
         if is_searched {
@@ -129,7 +137,7 @@ impl Search {
                 .extend(symbol.split([',', '=']).take(2).map(Name::from)),
             ("bstatic" | "static", _) => self.only_static = true,
             ("bdynamic", _) => self.only_static = false,
-            ("libpath", Some(folder)) => self.folders.push(existing_path(folder.as_ref())),
+            ("libpath", Some(folder)) => self.folders.push(Quoting::Windows.path(folder.as_ref())),
             ("defaultlib", Some(name)) => {
                 self.file(Path::new(name).with_extension("lib").as_os_str())
             }
