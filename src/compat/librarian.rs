@@ -98,7 +98,7 @@ fn gather(request: &Request, library: &mut Library) -> Result<Members> {
         }
         library.style.hybrid |= other.style.hybrid && request.machine.is_none();
         inputs.push((objects.len(), Vec::from_iter(other.slots().cloned())));
-        library.warnings.extend(other.warnings);
+        library.inherit_from(other);
     }
     let mut objects: Vec<Option<Slot>> = library
         .read_files(&objects)?

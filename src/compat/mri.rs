@@ -191,7 +191,7 @@ impl Session {
                 let other = Library::open(&CONTEXT, path, Access::Read, self.settings)?;
                 let slots = chosen(&other, &names[1..])?;
                 other.require_files(&slots)?;
-                library.warnings.extend(other.warnings);
+                library.inherit_from(other);
                 for mut slot in slots {
                     let path = system::path_from_bytes(&slot.member.name);
                     slot.member.name = path.file_name().map_or(slot.member.name, Name::of_path);

@@ -26,6 +26,7 @@ impl Library {
 
     pub fn clear(&mut self) {
         self.roster = Roster::default();
+        self.orphans.clear();
     }
 
     /// Each old member is replaced at most once. Gives `r` or `a` and the file, for each that was taken.

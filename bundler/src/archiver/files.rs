@@ -8,8 +8,8 @@ use fatbundle_format::{Error, Region, Result, limits};
 use fatbundle_unbundler::io::{input, paths, system};
 use fatbundle_unbundler::tree::read_archive;
 
+use super::halves;
 use super::library::{Library, Slot};
-use crate::companion;
 
 impl Library {
     /// A thin archive takes another archive's members in its place.
@@ -21,7 +21,7 @@ impl Library {
             paths = self.flattened(paths)?;
         }
         if offload {
-            paths = companion::without_halves(context, &paths, &mut self.warnings)?;
+            paths = halves::hosts_among(context, &paths, &mut self.warnings)?;
         }
         for path in &paths {
             let (data, metadata) = input::open_with_metadata(context, path)?;
@@ -49,12 +49,12 @@ impl Library {
                 stamp,
             };
             let halves = match offload {
-                true => companion::halves_of_file(context, path, &member, &mut self.warnings)?,
+                true => halves::of_file(context, path, &member, &mut self.warnings)?,
                 false => Vec::new(),
             };
             slots.push(Slot::of_file(path, member, halves, modified));
         }
-        companion::warn_of_halves(
+        halves::warn_of_unused(
             context,
             if offload { &[] } else { &paths },
             &mut self.warnings,

@@ -11,9 +11,9 @@ use fatbundle_unbundler::io::text::quote;
 use fatbundle_unbundler::io::{input, output, system};
 use fatbundle_unbundler::runtime::mic::companion_of;
 
-use super::lock;
 use super::naming::Naming;
 use super::roster::{Position, Roster};
+use super::{halves, lock};
 use crate::{Warnings, companion, library};
 
 #[derive(Clone, Copy, Default)]
@@ -97,6 +97,8 @@ pub struct Library {
     pub(super) naming: Naming,
     pub(super) roster: Roster<Slot>,
     original: Vec<Member>,
+    /// The halves in the companion that belong to no member.
+    pub(super) orphans: Vec<Name>,
     /// Held from reading to renaming. Readers need none, as a library is replaced in one step.
     _lock: Option<File>,
 }
@@ -138,6 +140,7 @@ impl Library {
             naming,
             roster: Roster::default(),
             original: Vec::new(),
+            orphans: Vec::new(),
             _lock: lock,
         };
         if access != Access::Scratch {
@@ -200,10 +203,19 @@ impl Library {
                 false => *is_missing = true,
             }
         }
-        let halves = match settings.offload {
-            true => companion::halves_of_members(context, path, &members, &mut self.warnings)?,
-            false => vec![Vec::new(); members.len()],
-        };
+        let mut halves = vec![Vec::new(); members.len()];
+        if settings.offload {
+            let stored = companion::read(context, &companion_of(path))?;
+            let assignment = halves::assign(&members, &stored)?;
+            halves = assignment.of_members;
+            self.orphans = assignment.orphans;
+        }
+        if access == Access::Read && !self.orphans.is_empty() {
+            self.warnings.push(format!(
+                "these halves in the companion belong to no member, and are passed over: {}",
+                Name::list(&self.orphans)
+            ));
+        }
         for ((member, halves), is_missing) in members.iter().zip(halves).zip(missing) {
             self.insert(
                 Slot {
@@ -224,6 +236,13 @@ impl Library {
             self.warnings.push(warning.into());
         } else if access == Access::Read && paths::pending_path(&self.path).exists() {
             let command = format!("fatbundle ar -qoffload-build s {}", quote(&self.path));
+            if self.settings.offload {
+                return Err(
+                    Error::refused("an update of this library was killed half-way")
+                        .hint(format!("complete it with `{command}`"))
+                        .in_file(&self.path),
+                );
+            }
             self.warnings.push(format!(
                 "an update of this library was killed half-way; complete it with `{command}`"
             ));
@@ -282,22 +301,76 @@ impl Library {
         if self.settings.offload {
             return self.save_with_companion(archive);
         }
-        let path = companion_of(&self.path);
-        if self.is_changed()
-            && companion::read(&self.context, &path).is_ok_and(|halves| !halves.is_empty())
-        {
-            let name = Name::of_path(path);
-            self.warnings.push(format!(
-                "the companion {name} is not updated, and may now be stale: add -qoffload-build"
-            ));
+        if self.is_changed() {
+            self.require_companion_in_step(&members)?;
         }
         output::write(&self.context, &self.path, archive)
+    }
+
+    /// Takes over what is to be said and kept of a library whose members were copied into this one.
+    pub fn inherit_from(&mut self, source: Library) {
+        self.warnings.extend(source.warnings);
+        if paths::same_file(&source.path, &self.path) {
+            self.orphans.extend(source.orphans);
+        }
+    }
+
+    /// Refuses a change without `-qoffload-build` that the companion would have to follow.
+    fn require_companion_in_step(&self, members: &[Member]) -> Result<()> {
+        let path = companion_of(&self.path);
+        // A file of that name with anything else in it is no companion.
+        let stored = companion::read(&self.context, &path).unwrap_or_default();
+        if stored.is_empty() {
+            return Ok(());
+        }
+
+        let assignment = halves::assign(members, &stored)?;
+        let mut needed = Vec::new();
+        for (slot, assigned) in self.slots().zip(assignment.of_members) {
+            needed.extend(match &slot.file {
+                Some(file) => halves::of_file(&self.context, file, &slot.member, &mut Vec::new())?,
+                None => assigned,
+            });
+        }
+        if halves::have_same_contents(&needed, &stored)? {
+            return Ok(());
+        }
+
+        let cause = format!("its companion {} would be stale", Name::of_path(path));
+        Err(Error::refused(cause)
+            .hint("add -qoffload-build, or delete the companion first")
+            .in_file(&self.path))
+    }
+
+    /// Refuses to drop a half of no member, unless one of the `halves` replaces it.
+    fn require_no_orphans(&self, halves: &[Member]) -> Result<()> {
+        let kept: std::collections::HashSet<&Name> = halves.iter().map(|half| &half.name).collect();
+        let lost: Vec<&Name> = self
+            .orphans
+            .iter()
+            .filter(|name| !kept.contains(name))
+            .collect();
+        if lost.is_empty() {
+            return Ok(());
+        }
+
+        let path = companion_of(&self.path);
+        let cause = format!(
+            "these halves belong to no member, and would be lost: {}",
+            Name::list(lost)
+        );
+        let hint = format!(
+            "add their hosts, or delete them with `fatbundle ar d {} NAME`",
+            quote(&path)
+        );
+        Err(Error::refused(cause).hint(hint).in_file(&path))
     }
 
     fn save_with_companion(&mut self, archive: fatbundle_format::Region) -> Result<()> {
         let (context, path) = (&self.context, companion_of(&self.path));
         companion::read(context, &path)?;
         let halves: Vec<Member> = self.slots().flat_map(|slot| slot.halves.clone()).collect();
+        self.require_no_orphans(&halves)?;
         if halves.is_empty() {
             self.warnings.push(format!(
                 "no member has a device half, so {} is empty; if the library should offload, its sources were \

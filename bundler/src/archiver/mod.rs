@@ -2,6 +2,7 @@
 
 mod editing;
 mod files;
+mod halves;
 mod library;
 mod lock;
 mod naming;

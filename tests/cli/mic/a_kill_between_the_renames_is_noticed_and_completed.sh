@@ -5,6 +5,8 @@ fatbundle ar -qoffload-build rcs new.a triple.o fat.o
 cp newMIC.a libxMIC.a
 cp new.a libx.a.fatbundle-pending
 finds mic-update-interrupted libx.a
+status 2 fatbundle ar -qoffload-build x libx.a
+says "killed half-way"
 status 0 fatbundle ar -qoffload-build s libx.a
 says "now complete"
 cmp libx.a new.a

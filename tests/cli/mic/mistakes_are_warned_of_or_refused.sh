@@ -15,8 +15,6 @@ cmp libx.a before.a
 cmp libxMIC.a beforeMIC.a
 status 0 fatbundle ranlib libx.a
 says_nothing
-status 0 fatbundle ar d libx.a triple.o
-says stale
 cp plain.a libyMIC.a
 status 2 fatbundle ar -qoffload-build rcs liby.a fat.o
 cmp libyMIC.a plain.a
