@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use fatbundle_bundler::library;
+use fatbundle_bundler::archiver;
 use fatbundle_format::archive::{Member, Style};
 use fatbundle_format::container::attributes::OffloadEntry;
 use fatbundle_format::container::{Attributes, Container, Format, offload};
@@ -242,7 +242,7 @@ fn unpackage(input: &Path, mut descriptions: Vec<Description>, options: &Options
             (None, true) => return Err(Error::refused("--archive needs a file= in each --image")),
             (Some(file), true) => outputs.stage(
                 &file,
-                library::encode(&CONTEXT, &members, Style::default(), &mut Vec::new())?,
+                archiver::encode(&CONTEXT, &members, Style::default())?,
             )?,
             (Some(file), false) => {
                 console::warn((members.len() > 1).then(|| {

@@ -13,8 +13,8 @@ use fatbundle_unbundler::runtime::mic::companion_of;
 
 use super::naming::Naming;
 use super::roster::{Position, Roster};
-use super::{halves, lock};
-use crate::{Warnings, companion, library};
+use super::{halves, index, lock};
+use crate::{Warnings, companion};
 
 #[derive(Clone, Copy, Default)]
 pub struct Settings {
@@ -296,7 +296,7 @@ impl Library {
                 .iter_mut()
                 .for_each(|member| member.name = self.naming.key(&member.name));
         }
-        let archive = library::encode(&self.context, &members, self.style, &mut self.warnings)
+        let archive = index::encode(&self.context, &members, self.style)
             .map_err(|error| error.in_file(&self.path))?;
         if self.settings.offload {
             return self.save_with_companion(archive);
@@ -382,7 +382,7 @@ impl Library {
             indexed: self.style.indexed,
             ..Style::default()
         };
-        let companion = library::encode(context, &halves, style, &mut self.warnings)?;
+        let companion = index::encode(context, &halves, style)?;
         output::write_pair(
             context,
             (&path, companion.into()),

@@ -3,12 +3,14 @@
 mod editing;
 mod files;
 mod halves;
+mod index;
 mod library;
 mod lock;
 mod naming;
 mod reading;
 mod roster;
 
+pub use self::index::encode;
 pub use self::library::{Access, Library, Settings, Slot};
 pub use self::reading::extract;
 pub use self::roster::Position;

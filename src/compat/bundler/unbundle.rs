@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use fatbundle_bundler::library;
+use fatbundle_bundler::archiver;
 use fatbundle_format::archive::{Member, Style, base_name};
 use fatbundle_format::container::{Container, Format, bundle, bundle_sections, text};
 use fatbundle_format::host::edit::Edit;
@@ -325,12 +325,10 @@ fn from_archive(request: &Request, inventory: &Inventory, outputs: &mut Outputs)
                     .in_file(inventory.path()));
             }
             _ => {
-                let mut warnings = Vec::new();
                 outputs.stage(
                     output,
-                    library::encode(&CONTEXT, &members, Style::default(), &mut warnings)?,
+                    archiver::encode(&CONTEXT, &members, Style::default())?,
                 )?;
-                console::warn(warnings);
             }
         }
     }
