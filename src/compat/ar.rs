@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use fatbundle_bundler::archiver::{self, Access, Library, Position};
+use fatbundle_bundler::archiver::{Access, Library, Position};
 use fatbundle_format::archive::Member;
 use fatbundle_format::{Error, Name, Result};
 use fatbundle_unbundler::io::output;
@@ -176,17 +176,15 @@ fn read(
             };
             console::print_bytes(&lines(members.iter().map(line)))
         }
+        'x' if !missing.is_empty() => Ok(()),
         'x' => {
-            let (folder, mut warnings) = (
-                request.folder.as_deref().unwrap_or(Path::new("")),
-                Vec::new(),
-            );
-            let files =
-                archiver::extract(library, &members, folder, request.has('o'), &mut warnings)?;
-            console::warn(warnings);
+            let folder = request.folder.as_deref().unwrap_or(Path::new(""));
+            let extraction = library.extract(&members, folder, request.has('o'))?;
+            console::warn(extraction.warnings);
             say(
                 request,
-                files
+                extraction
+                    .files
                     .iter()
                     .map(|file| step('x', &Name::of_path(file)))
                     .collect(),

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::ffi::OsString;
 
-use fatbundle_bundler::archiver::{Access, Library, Position, Slot};
+use fatbundle_bundler::archiver::{self, Access, Library, Position, Slot};
 use fatbundle_format::archive::{self, Machine, base_name};
 use fatbundle_format::image::bitcode;
 use fatbundle_format::{Error, Name, Result, limits};
@@ -172,10 +172,18 @@ fn extract(request: &Request, slot: &Slot) -> Result<()> {
             .hint("name another file with /OUT")
             .in_file(&path));
     }
+    let attributes = output::Attributes {
+        mode: request
+            .inputs
+            .iter()
+            .find_map(|input| archiver::private_mode(input)),
+        ..Default::default()
+    };
     let mut outputs = output::Outputs::new(&CONTEXT);
-    outputs.stage(&path, slot.member.data.clone())?;
-    if let Some(half) = slot.halves.first() {
-        outputs.stage(&companion_of(&path), half.data.clone())?;
+    outputs.stage_with(&path, slot.member.data.clone().into(), attributes)?;
+    // Several halves are all in the member itself, and one file cannot hold them.
+    if let [half] = &slot.halves[..] {
+        outputs.stage_with(&companion_of(&path), half.data.clone().into(), attributes)?;
     }
     outputs.commit()
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use fatbundle_bundler::archiver::{self, Access, Library, Position, Settings, Slot};
+use fatbundle_bundler::archiver::{Access, Library, Position, Settings, Slot};
 use fatbundle_format::archive::Member;
 use fatbundle_format::{Error, Name, Result};
 use fatbundle_unbundler::io::{output, system, text};
@@ -219,10 +219,10 @@ impl Session {
                     .iter()
                     .rev()
                     .flat_map(|slot| [&slot.member].into_iter().chain(&slot.halves));
-                let (members, mut warnings): (Vec<&Member>, _) = (members.collect(), Vec::new());
-                let files =
-                    archiver::extract(library, &members, Path::new(""), false, &mut warnings)?;
-                console::warn(warnings);
+                let members: Vec<&Member> = members.collect();
+                let extraction = library.extract(&members, Path::new(""), false)?;
+                console::warn(extraction.warnings);
+                let files = extraction.files;
                 return Ok(lines(
                     files
                         .iter()

@@ -1,6 +1,7 @@
 //! A static library being changed, with GNU `ar`'s rules for what goes where.
 
 mod editing;
+mod extracting;
 mod files;
 mod halves;
 mod index;
@@ -10,7 +11,7 @@ mod naming;
 mod reading;
 mod roster;
 
+pub use self::extracting::{Extraction, private_mode};
 pub use self::index::encode;
 pub use self::library::{Access, Library, Settings, Slot};
-pub use self::reading::extract;
 pub use self::roster::Position;
