@@ -1,12 +1,13 @@
 //! What the archivers' front ends share.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::Path;
 
 use fatbundle_bundler::archiver::{Library, Settings};
 use fatbundle_format::archive::Member;
-use fatbundle_format::{Name, Result};
-use fatbundle_unbundler::io::system;
+use fatbundle_format::{Error, Name, Result};
+use fatbundle_unbundler::io::{paths, system};
 
 use crate::console::{self, Status};
 
@@ -101,4 +102,22 @@ pub(super) fn step(letter: char, name: &Name) -> Vec<u8> {
         console::exact_unless_terminal(name),
     ]
     .concat()
+}
+
+/// Refuses outputs of which two are one file, as the second would replace the first.
+pub(super) fn require_distinct<'a>(outputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+    let mut files = HashSet::new();
+    for path in outputs {
+        let Some(file) = paths::destination(path)? else {
+            continue;
+        };
+        let folder = paths::folder_of(&file).canonicalize().ok();
+        let name = file.file_name().map(OsStr::to_owned);
+        if !files.insert((folder, name)) {
+            return Err(
+                Error::refused("two outputs would be written to this one file").in_file(path),
+            );
+        }
+    }
+    Ok(())
 }

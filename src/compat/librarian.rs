@@ -89,6 +89,12 @@ fn gather(request: &Request, library: &mut Library) -> Result<Members> {
     let (mut seen, mut objects, mut inputs) = (HashSet::new(), Vec::new(), Vec::new());
     for path in request.inputs.iter().filter(|path| seen.insert(*path)) {
         if library.style.thin || !archive::is_archive(&input::open(&CONTEXT, path)?.head(8)?) {
+            if !request.only_reads() && !library.style.thin && paths::same_file(path, &library.path)
+            {
+                return Err(Error::refused("the library would replace this input")
+                    .hint("name another file with /OUT")
+                    .in_file(path));
+            }
             objects.push(path.clone());
             continue;
         }
@@ -228,6 +234,17 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
         Access::Overwrite
     };
     let mut library = Library::open(&CONTEXT, &path, access, request.settings)?;
+    if let Some(list) = &request.list
+        && (request
+            .inputs
+            .iter()
+            .any(|input| paths::same_file(input, list))
+            || !request.only_reads() && (*list == path || paths::same_file(list, &path)))
+    {
+        return Err(
+            Error::refused("the listing would replace an input or the library").in_file(list),
+        );
+    }
     library.warnings.extend(request.warnings.iter().cloned());
     let mut members = gather(&request, &mut library)?;
     request

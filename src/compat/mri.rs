@@ -147,7 +147,10 @@ impl Session {
                         .map(|slot| listing(&library, &slot.member, self.verbose)),
                 );
                 match report {
-                    Some(report) => output::write(&CONTEXT, &report, text)?,
+                    Some(report) => {
+                        library.require_other_file(&report)?;
+                        output::write(&CONTEXT, &report, text)?
+                    }
                     None => self.print(&text),
                 }
             }

@@ -245,13 +245,13 @@ fn unpackage(input: &Path, mut descriptions: Vec<Description>, options: &Options
                 archiver::encode(&CONTEXT, &members, Style::default())?,
             )?,
             (Some(file), false) => {
-                console::warn((members.len() > 1).then(|| {
-                    format!(
-                        "{} images match, and only the last is written to {}",
-                        members.len(),
-                        Name::of_path(&file)
-                    )
-                }));
+                if members.len() > 1 {
+                    let cause =
+                        format!("{} images match, and this file can take one", members.len());
+                    return Err(Error::refused(cause)
+                        .hint("add keys to the --image, leave out file=, or use --archive")
+                        .in_file(&file));
+                }
                 outputs.stage(&file, last.data.clone())?;
             }
             (None, false) => members.iter().try_for_each(|member| {
@@ -263,5 +263,6 @@ fn unpackage(input: &Path, mut descriptions: Vec<Description>, options: &Options
             })?,
         }
     }
+    super::common::require_distinct(outputs.destinations())?;
     outputs.commit()
 }

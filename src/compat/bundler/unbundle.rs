@@ -12,7 +12,6 @@ use fatbundle_format::{Error, ErrorKind, Image, Name, Region, Result, stream};
 use fatbundle_unbundler::Inventory;
 use fatbundle_unbundler::io::file_names::safe_part;
 use fatbundle_unbundler::io::output::Outputs;
-use fatbundle_unbundler::io::paths;
 use fatbundle_unbundler::tree::Node;
 
 use super::ids;
@@ -147,20 +146,7 @@ fn missing(request: &Request, inventory: &Inventory, ids: &[&Name]) -> Result<()
 
 pub(super) fn run(request: &Request) -> Result<()> {
     let inventory = open(request)?;
-    let mut files = HashSet::new();
-    for path in &request.outputs {
-        let file = paths::destination(path)?.map(|file| {
-            (
-                paths::folder_of(&file).canonicalize().ok(),
-                file.file_name().map(ToOwned::to_owned),
-            )
-        });
-        if file.is_some_and(|file| !files.insert(file)) {
-            return Err(
-                Error::refused("two targets would be written to this one file").in_file(path),
-            );
-        }
-    }
+    crate::compat::common::require_distinct(request.outputs.iter().map(PathBuf::as_path))?;
     let mut outputs = Outputs::new(&CONTEXT);
     match inventory.archive() {
         Some(_) if request.takes_archive() => from_archive(request, &inventory, &mut outputs)?,
