@@ -5,11 +5,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use fatbundle_format::container::{Format, sycl};
-use fatbundle_format::{Error, ErrorKind, Image, Name, Region, Result};
+use fatbundle_format::{Error, ErrorKind, Image, Name, Result};
 use fatbundle_unbundler::Inventory;
 use fatbundle_unbundler::io::output::Outputs;
+use fatbundle_unbundler::io::system;
 
-use super::llvm_options::{Syntax, path};
+use super::llvm_options::{Syntax, usage};
 use crate::console::{self, Status};
 use crate::process::CONTEXT;
 
@@ -29,64 +30,74 @@ Example:
 ",
 };
 
+/// Runs `clang-offload-extract` with these arguments.
 pub fn run(arguments: &[OsString]) -> Result<Status> {
     let Some(options) = SYNTAX.parse(arguments)? else {
         return Ok(Status::Done);
     };
     let [input] = &options.positional[..] else {
-        return Err(Error::refused("give exactly one input file").hint("see --help"));
+        return Err(usage("give exactly one input file"));
     };
     let inventory = Inventory::open_declared(&CONTEXT, input)?;
-    let registered = inventory.entries().filter(|entry| {
-        [Format::SYCL_REGISTRATION, Format::IMAGE_TABLE].contains(&entry.container.format)
-    });
-    let mut images: Vec<&Image> = registered.map(|entry| entry.image).collect();
-    let Some(object) = inventory.root.object()?.filter(|_| !images.is_empty()) else {
+    let images = registered_images(&inventory)?;
+    if images.is_empty() {
         return Err(
             Error::new(ErrorKind::NoMatch, "it registers no device image")
                 .hint("`fatbundle list` shows device code in any form")
                 .in_file(input),
         );
-    };
-    // Intel numbers the files in the order of `.tgtimg`.
-    let rows: HashMap<u64, usize> = sycl::listed_images(&object)?
-        .iter()
-        .map(Region::start)
-        .zip(0..)
-        .collect();
-    images.sort_by_key(|image| {
-        rows.get(&image.as_stored().start())
-            .copied()
-            .unwrap_or(usize::MAX)
-    });
+    }
 
     let stem = options.last("stem").cloned().unwrap_or("target.bin".into());
-    let names: Vec<Name> = (0..images.len())
-        .map(|index| {
-            [stem.as_bytes(), format!(".{index}").as_bytes()]
-                .concat()
-                .into()
-        })
-        .collect();
-    let paths: Vec<PathBuf> = names.iter().map(path).collect();
+    let mut paths: Vec<PathBuf> = Vec::new();
+    let mut report = String::new();
+    for (index, image) in images.iter().enumerate() {
+        let mut path = system::os_string(stem.to_vec());
+        path.push(format!(".{index}"));
+        report += &format!(
+            "Section '{}': Image {}'-> File '{}'\n",
+            image.target,
+            index + 1,
+            Name::of_path(&path)
+        );
+        paths.push(path.into());
+    }
+
+    let contents = images.iter().map(|image| image.data.clone());
+    let files: Vec<_> = paths.iter().zip(contents).collect();
     let mut outputs = Outputs::new(&CONTEXT);
-    outputs.stage_all(
-        &paths
-            .iter()
-            .zip(images.iter().map(|image| image.data.clone()))
-            .collect::<Vec<_>>(),
-    )?;
+    outputs.stage_all(&files)?;
     outputs.commit()?;
-    let lines = images
-        .iter()
-        .zip(&names)
-        .enumerate()
-        .map(|(index, (image, name))| {
-            format!(
-                "Section '{}': Image {}'-> File '{name}'\n",
-                image.target,
-                index + 1
-            )
-        });
-    console::print(&lines.filter(|_| !options.has("q")).collect::<String>()).map(|()| Status::Done)
+
+    if !options.has("q") {
+        console::print(&report)?;
+    }
+    Ok(Status::Done)
+}
+
+/// Returns the images that the file registers, in the order of `.tgtimg`, by which Intel numbers
+/// them.
+fn registered_images(inventory: &Inventory) -> Result<Vec<&Image>> {
+    let mut images = Vec::new();
+    for entry in inventory.entries() {
+        if [Format::SYCL_REGISTRATION, Format::IMAGE_TABLE].contains(&entry.container.format) {
+            images.push(entry.image);
+        }
+    }
+    let Some(object) = inventory.root.object()? else {
+        return Ok(Vec::new());
+    };
+    if images.is_empty() {
+        return Ok(images);
+    }
+
+    let mut row_by_offset = HashMap::new();
+    for (row, listed) in sycl::listed_images(&object)?.iter().enumerate() {
+        row_by_offset.insert(listed.start(), row);
+    }
+    images.sort_by_key(|image| {
+        let row = row_by_offset.get(&image.as_stored().start());
+        row.copied().unwrap_or(usize::MAX)
+    });
+    Ok(images)
 }

@@ -1,15 +1,14 @@
-//! The tools that fatbundle stands in for. Each module reads one tool's arguments and calls the libraries.
+//! The tools that fatbundle stands in for.
+//!
+//! Each module reads one tool's arguments and calls the libraries.
 
 mod ar;
-mod ar_arguments;
 mod bundler;
 mod common;
 mod dialect;
 mod extract;
-mod lib_arguments;
 mod librarian;
 mod llvm_options;
-mod mri;
 mod packager;
 
 use std::ffi::{OsStr, OsString};
@@ -18,71 +17,64 @@ use std::path::Path;
 use fatbundle_format::{Error, ErrorKind, Name, Result};
 use fatbundle_unbundler::io::system;
 
-pub use self::ar_arguments::HELP as AR_HELP;
-pub use self::lib_arguments::HELP as LIB_HELP;
+pub use self::ar::HELP as AR_HELP;
+pub use self::librarian::HELP as LIB_HELP;
 use crate::console::{self, Status};
 use crate::process::CONTEXT;
 
+type Run = fn(&[OsString]) -> Result<Status>;
+
 struct Tool {
     name: &'static str,
-    run: fn(&[OsString]) -> Result<Status>,
-    /// Its original fails with 1, whatever the cause. `ar` and `lib` are fatbundle's own commands.
+    run: Run,
+    /// Whether it has the name of another program, which fails with 1 whatever the cause.
     is_stand_in: bool,
 }
 
 const TOOLS: &[Tool] = &[
-    Tool {
-        name: "ar",
-        run: ar::run,
-        is_stand_in: false,
-    },
-    Tool {
-        name: "lib",
-        run: librarian::run,
-        is_stand_in: false,
-    },
-    Tool {
-        name: "xiar",
-        run: ar::run,
-        is_stand_in: true,
-    },
-    Tool {
-        name: "xild",
-        run: ar::run_as_xild,
-        is_stand_in: true,
-    },
-    Tool {
-        name: "xilib",
-        run: librarian::run,
-        is_stand_in: true,
-    },
-    Tool {
-        name: "ranlib",
-        run: ar::run_as_ranlib,
-        is_stand_in: true,
-    },
-    Tool {
-        name: "clang-offload-bundler",
-        run: bundler::run,
-        is_stand_in: true,
-    },
-    Tool {
-        name: "clang-offload-packager",
-        run: packager::run,
-        is_stand_in: true,
-    },
-    Tool {
-        name: "llvm-offload-binary",
-        run: packager::run,
-        is_stand_in: true,
-    },
-    Tool {
-        name: "clang-offload-extract",
-        run: extract::run,
-        is_stand_in: true,
-    },
+    Tool::own("ar", ar::run),
+    Tool::own("lib", librarian::run),
+    Tool::stand_in("xiar", ar::run),
+    Tool::stand_in("xild", run_as_xild),
+    Tool::stand_in("xilib", librarian::run),
+    Tool::stand_in("ranlib", ar::run_as_ranlib),
+    Tool::stand_in("clang-offload-bundler", bundler::run),
+    Tool::stand_in("clang-offload-packager", packager::run),
+    Tool::stand_in("llvm-offload-binary", packager::run),
+    Tool::stand_in("clang-offload-extract", extract::run),
 ];
 
+impl Tool {
+    const fn own(name: &'static str, run: Run) -> Self {
+        Self {
+            name,
+            run,
+            is_stand_in: false,
+        }
+    }
+
+    const fn stand_in(name: &'static str, run: Run) -> Self {
+        Self {
+            name,
+            run,
+            is_stand_in: true,
+        }
+    }
+
+    fn execute(&self, arguments: &[OsString]) -> Status {
+        if self.is_stand_in {
+            console::PROGRAM.get_or_init(|| self.name);
+            CONTEXT.never_sync();
+        }
+        let _bar = console::ProgressBar::start();
+        match (self.run)(arguments) {
+            Ok(status) => status,
+            Err(error) => console::report(&explain_backslash(error)),
+        }
+    }
+}
+
+/// Returns the names under which `fatbundle links` makes the program available.
 pub fn linked_names() -> impl Iterator<Item = &'static str> {
     TOOLS
         .iter()
@@ -90,12 +82,27 @@ pub fn linked_names() -> impl Iterator<Item = &'static str> {
         .map(|tool| tool.name)
 }
 
+/// Runs the tool that the program's name or its first argument names, and returns the exit status.
+/// Returns `None` if neither names one.
+pub fn run(arguments: &[OsString]) -> Option<u8> {
+    let (program, arguments) = arguments.split_first()?;
+    if let Some(tool) = by_program_name(program) {
+        return Some(tool.execute(arguments).min(Status::Found) as u8);
+    }
+
+    let (name, arguments) = arguments.split_first()?;
+    let tool = TOOLS.iter().find(|tool| name == tool.name)?;
+    let mut status = tool.execute(arguments);
+    if tool.is_stand_in {
+        status = status.min(Status::Found);
+    }
+    Some(status as u8)
+}
+
 /// A program's name may have a triple before it and a version behind it.
 fn by_program_name(program: &OsStr) -> Option<&'static Tool> {
-    let name = Path::new(program)
-        .file_name()?
-        .to_string_lossy()
-        .to_lowercase();
+    let file_name = Path::new(program).file_name()?;
+    let name = file_name.to_string_lossy().to_lowercase();
     let name = name
         .trim_end_matches(".exe")
         .trim_end_matches(|letter: char| letter.is_ascii_digit() || "-.".contains(letter));
@@ -107,12 +114,11 @@ fn by_program_name(program: &OsStr) -> Option<&'static Tool> {
 
 /// Names the likely cause where a missing file has a backslash in its path.
 fn explain_backslash(error: Error) -> Error {
-    let is_likely = error.kind() == ErrorKind::Io
-        && !system::WINDOWS
-        && error
-            .file()
-            .is_some_and(|file| Name::of_path(file).contains("\\") && !file.exists());
-    if !is_likely {
+    let Some(file) = error.file() else {
+        return error;
+    };
+    let is_missing = error.kind() == ErrorKind::Io && !file.exists();
+    if system::WINDOWS || !is_missing || !Name::of_path(file).contains("\\") {
         return error;
     }
     error.hint(
@@ -121,27 +127,30 @@ fn explain_backslash(error: Error) -> Error {
     )
 }
 
-/// The exit status, where the program's name or its first argument names one of the tools.
-pub fn run(arguments: &[OsString]) -> Option<u8> {
-    let (tool, skipped) = match by_program_name(arguments.first()?) {
-        Some(tool) => (tool, 1),
-        None => (
-            TOOLS
-                .iter()
-                .find(|tool| arguments.get(1).is_some_and(|first| first == tool.name))?,
-            2,
-        ),
-    };
-    if tool.is_stand_in {
-        console::PROGRAM.get_or_init(|| tool.name);
-        CONTEXT.never_sync();
+/// `xild -lib` is an archiver, which takes the arguments of either `ar` or `lib`.
+fn run_as_xild(arguments: &[OsString]) -> Result<Status> {
+    let mut rest = arguments.to_vec();
+    rest.retain(|argument| argument != "-lib" && argument != "/lib");
+
+    let is_archiver = rest.len() < arguments.len();
+    let asks_for_text = rest
+        .iter()
+        .any(|argument| argument == "--help" || argument == "--version");
+    if !is_archiver && !asks_for_text {
+        return Err(
+            Error::refused("fatbundle stands in for `xild -lib` only, and does not link")
+                .hint("add -lib, or use the real linker"),
+        );
     }
-    let _bar = console::ProgressBar::start();
-    let status = (tool.run)(&arguments[skipped..])
-        .unwrap_or_else(|error| console::report(&explain_backslash(error)));
-    Some(if tool.is_stand_in || skipped == 1 {
-        status.min(Status::Found)
+
+    if rest.iter().any(|argument| is_out_option(argument)) {
+        librarian::run(&rest)
     } else {
-        status
-    } as u8)
+        ar::run(&rest)
+    }
+}
+
+fn is_out_option(argument: &OsStr) -> bool {
+    let text = argument.to_string_lossy().to_lowercase();
+    text.starts_with("/out:") || text.starts_with("-out:")
 }

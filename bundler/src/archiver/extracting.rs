@@ -11,7 +11,7 @@ use fatbundle_unbundler::io::output::{Attributes, Outputs};
 use fatbundle_unbundler::io::{input, paths, system};
 use fatbundle_unbundler::runtime::mic::companion_of;
 
-use super::library::Library;
+use super::Library;
 use crate::Warnings;
 
 /// The longest file name that usual file systems take.

@@ -1,121 +1,121 @@
 //! Opens the files that are to become members.
 
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use fatbundle_format::archive::{self, Member, Stamp};
-use fatbundle_format::{Error, Region, Result, limits};
+use fatbundle_format::{Error, Result, limits};
 use fatbundle_unbundler::io::{input, paths, system};
 use fatbundle_unbundler::tree::read_archive;
 
-use super::halves;
-use super::library::{Library, Slot};
+use super::{Library, Slot, halves};
+
+/// The member in which GNU `ld`'s plugin looks for the libraries that this one needs.
+const DEPENDENCIES: &str = "__.LIBDEP";
 
 impl Library {
-    /// A thin archive takes another archive's members in its place.
+    /// Reads the files as members for this library, without adding them.
+    ///
+    /// For a thin library, a file that is an archive gives way to its members.
     pub fn read_files(&mut self, paths: &[PathBuf]) -> Result<Vec<Slot>> {
-        let (context, offload, mut slots) =
-            (&self.context.clone(), self.settings.offload, Vec::new());
         let mut paths = paths.to_vec();
         if self.style.thin {
             paths = self.flattened(paths)?;
         }
-        if offload {
-            paths = halves::hosts_among(context, &paths, &mut self.warnings)?;
+        if self.settings.offload {
+            paths = halves::hosts_among(&self.context, &paths, &mut self.warnings)?;
         }
+
+        let mut slots = Vec::new();
         for path in &paths {
-            let (data, metadata) = input::open_with_metadata(context, path)?;
-            let age = metadata
-                .modified()
-                .ok()
-                .and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-            let (modified, [user, group, mode]) = (
-                age.map_or(0, |age| age.as_secs()),
-                system::ownership(&metadata),
-            );
-            let stamp = if self.settings.real_stamps {
-                Stamp {
-                    date: modified,
-                    user,
-                    group,
-                    mode,
-                }
-            } else {
-                Stamp::default()
-            };
-            let member = Member {
-                name: self.naming.name_of_file(path),
-                data,
-                stamp,
-            };
-            let halves = match offload {
-                true => halves::of_file(context, path, &member, &mut self.warnings)?,
-                false => Vec::new(),
-            };
-            slots.push(Slot::of_file(path, member, halves, modified));
+            slots.push(self.read_file(path)?);
         }
-        halves::warn_of_unused(
-            context,
-            if offload { &[] } else { &paths },
-            &mut self.warnings,
-        );
+        if !self.settings.offload {
+            halves::warn_of_unused(&self.context, &paths, &mut self.warnings);
+        }
         Ok(slots)
     }
 
-    /// The member in which GNU `ld`'s plugin looks for the libraries that this one needs.
-    pub fn dependencies(&self, options: &[u8]) -> Result<Slot> {
-        if self.style.thin {
-            return Err(
-                Error::refused("a thin archive has no room for its dependencies")
-                    .in_file(&self.path),
-            );
+    fn read_file(&mut self, path: &Path) -> Result<Slot> {
+        let (data, metadata) = input::open_with_metadata(&self.context, path)?;
+        let modified = metadata.modified().map_or(0, seconds_since_1970);
+
+        let mut member = Member::new(self.naming.name_of_file(path), data);
+        if self.settings.real_stamps {
+            let [user, group, mode] = system::ownership(&metadata);
+            member.stamp = Stamp {
+                date: modified,
+                user,
+                group,
+                mode,
+            };
         }
-        let mut slot = Slot::from(Member::new(
-            "__.LIBDEP".into(),
-            [options, b"\0"].concat().into(),
-        ));
-        slot.modified = UNIX_EPOCH.elapsed().map_or(0, |age| age.as_secs());
-        slot.member.stamp.date = if self.settings.real_stamps {
-            slot.modified
-        } else {
-            0
-        };
+
+        let mut slot = Slot::from(member);
+        slot.modified = modified;
+        slot.file = Some(path.into());
+        if self.settings.offload {
+            slot.halves = halves::of_file(&self.context, path, &slot.member, &mut self.warnings)?;
+        }
         Ok(slot)
     }
 
+    /// Makes the member that records the linker `options` which this library needs.
+    pub fn dependencies(&self, options: &[u8]) -> Result<Slot> {
+        if self.style.thin {
+            let error = Error::refused("a thin archive has no room for its dependencies");
+            return Err(error.in_file(&self.path));
+        }
+
+        let data = [options, b"\0"].concat();
+        let mut slot = Slot::from(Member::new(DEPENDENCIES.into(), data.into()));
+        slot.modified = seconds_since_1970(SystemTime::now());
+        if self.settings.real_stamps {
+            slot.member.stamp.date = slot.modified;
+        }
+        Ok(slot)
+    }
+
+    /// Replaces each thin archive among `paths` by its members' files, at any depth.
     fn flattened(&self, paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
-        let (mut files, mut inner_files) = (Vec::new(), 0);
-        let mut pending: Vec<(PathBuf, u32)> =
-            paths.into_iter().rev().map(|path| (path, 0)).collect();
+        let mut pending: Vec<(PathBuf, u32)> = Vec::new();
+        for path in paths.into_iter().rev() {
+            pending.push((path, 0));
+        }
+
+        let mut files = Vec::new();
+        let mut inner_count = 0;
         while let Some((path, depth)) = pending.pop() {
-            let data = if path.is_file() {
-                input::open(&self.context, &path)?
-            } else {
-                Region::default()
-            };
-            if !archive::is_archive(&data.head(8)?) {
+            let Some(inner) = self.files_in_archive(&path)? else {
                 files.push(path);
                 continue;
-            }
-            let inner = self.files_of(&path, &data)?;
-            inner_files += inner.len() as u64;
-            if depth >= limits::NESTING || inner_files > limits::ENTRIES {
+            };
+            inner_count += inner.len() as u64;
+            if depth >= limits::NESTING || inner_count > limits::ENTRIES {
                 let cause =
                     "this thin archive holds itself, or others that are nested past the limits";
                 return Err(Error::refused(cause)
                     .hint("create it again from its objects")
                     .in_file(&path));
             }
-            pending.extend(inner.into_iter().rev().map(|file| (file, depth + 1)));
+            for file in inner.into_iter().rev() {
+                pending.push((file, depth + 1));
+            }
         }
         Ok(files)
     }
 
-    fn files_of(&self, path: &Path, data: &Region) -> Result<Vec<PathBuf>> {
-        let (inner, folder) = (
-            read_archive(&self.context, path, data)?,
-            paths::real_folder_of(path),
-        );
+    /// Returns the files that the thin archive at `path` refers to, or `None` if it is no archive.
+    fn files_in_archive(&self, path: &Path) -> Result<Option<Vec<PathBuf>>> {
+        if !path.is_file() {
+            return Ok(None);
+        }
+        let data = input::open(&self.context, path)?;
+        if !archive::is_archive(&data.head(archive::MAGIC.len() as u64)?) {
+            return Ok(None);
+        }
+
+        let inner = read_archive(&self.context, path, &data)?;
         if !inner.style.thin {
             return Err(
                 Error::unsupported("a thin archive cannot refer into an ordinary one")
@@ -123,10 +123,17 @@ impl Library {
                     .in_file(path),
             );
         }
-        Ok(inner
-            .members
-            .iter()
-            .map(|member| folder.join(system::path_from_bytes(&member.name)))
-            .collect())
+
+        let folder = paths::real_folder_of(path);
+        let mut files = Vec::new();
+        for member in &inner.members {
+            files.push(folder.join(system::path_from_bytes(&member.name)));
+        }
+        Ok(Some(files))
     }
+}
+
+fn seconds_since_1970(time: SystemTime) -> u64 {
+    time.duration_since(UNIX_EPOCH)
+        .map_or(0, |age| age.as_secs())
 }

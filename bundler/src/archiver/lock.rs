@@ -3,28 +3,35 @@
 use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::thread;
 use std::time::Duration;
 
 use fatbundle_unbundler::io::system;
 
 const LONG_WAIT: Duration = Duration::from_secs(1);
 
-/// `None` where the file system has no locks.
+/// Locks `folder` until the returned file is closed. Returns `None` where the file system has no
+/// locks.
 pub(super) fn take(folder: &Path, on_long_wait: Option<fn(&Path)>) -> Option<File> {
     let lock = system::lock_handle(folder).ok()?;
     match lock.try_lock() {
+        Ok(()) => return Some(lock),
+        Err(TryLockError::Error(_)) => return None,
         Err(TryLockError::WouldBlock) => {}
-        other => return other.ok().map(|()| lock),
     }
-    std::thread::scope(|scope| {
+
+    thread::scope(|scope| {
+        // Dropping the sender at the end of the wait wakes the other thread.
         let (_waiting, ended) = channel::<()>();
-        let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
-            if let (Some(tell), Err(RecvTimeoutError::Timeout)) =
-                (on_long_wait, ended.recv_timeout(LONG_WAIT))
-            {
-                tell(folder);
-            }
-        });
-        lock.lock().ok().map(|()| lock)
+        if let Some(tell) = on_long_wait {
+            // Without that thread, the wait is only silent.
+            let _ = thread::Builder::new().spawn_scoped(scope, move || {
+                if ended.recv_timeout(LONG_WAIT) == Err(RecvTimeoutError::Timeout) {
+                    tell(folder);
+                }
+            });
+        }
+        lock.lock().ok()?;
+        Some(lock)
     })
 }

@@ -5,108 +5,120 @@ use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
 use fatbundle_format::Name;
-use fatbundle_unbundler::io::paths::folder_of;
-use fatbundle_unbundler::io::system;
+use fatbundle_unbundler::io::{paths, system};
+
+use super::Settings;
 
 /// The longest name that fits in a member's header.
 const SHORT_NAME: usize = 15;
 
+/// The rule by which a library names its members.
 pub(super) enum Naming {
+    /// A member has its file's name, without the folders.
     LastPart,
+    /// A member has as much of its file's name as fits in a header.
     Short,
+    /// A member has its file's path, as it was given.
     Whole,
-    /// By the way from the archive's folder. All ways to one file are one name.
-    Thin {
-        folder: PathBuf,
-        real_folders: RefCell<HashMap<PathBuf, PathBuf>>,
-    },
+    /// A member is named by the way from the archive's folder. All ways to one file are one name.
+    Thin(ThinNaming),
 }
 
-pub(super) fn last_part(name: &[u8]) -> &[u8] {
-    name.rsplit(|&byte| std::path::is_separator(byte.into()))
-        .next()
-        .unwrap_or(name)
+/// What is needed to tell which file a member of a thin archive is.
+pub(super) struct ThinNaming {
+    /// The archive's folder, with all links resolved.
+    folder: PathBuf,
+    /// Many members share a folder, so each is resolved only once.
+    real_folders: RefCell<HashMap<PathBuf, PathBuf>>,
 }
 
 impl Naming {
-    pub fn thin(folder: PathBuf) -> Self {
-        Self::Thin {
-            folder: folder.canonicalize().unwrap_or(folder),
-            real_folders: RefCell::default(),
+    /// Returns the rule for the library at `path`.
+    pub fn new(path: &Path, is_thin: bool, settings: Settings) -> Self {
+        if is_thin {
+            let folder = paths::real_folder_of(path);
+            Self::Thin(ThinNaming {
+                folder: folder.canonicalize().unwrap_or(folder),
+                real_folders: RefCell::default(),
+            })
+        } else if settings.full_paths {
+            Self::Whole
+        } else if settings.short_names {
+            Self::Short
+        } else {
+            Self::LastPart
         }
     }
 
-    /// The name that the file at `path` has, or would have, as a member.
+    /// Returns the name that the file at `path` has, or would have, as a member.
     pub fn name_of_file(&self, path: &Path) -> Name {
         match self {
-            Self::Thin { folder, .. } if path.is_relative() => {
-                let file = self.real(path);
-                let shared = folder
-                    .components()
-                    .zip(file.components())
-                    .take_while(|(a, b)| a == b)
-                    .count();
-                let up = folder
-                    .components()
-                    .skip(shared)
-                    .map(|_| Component::ParentDir);
-                Name::of_path(
-                    up.chain(file.components().skip(shared))
-                        .collect::<PathBuf>(),
-                )
-            }
-            Self::Thin { .. } => Name::of_path(path),
+            Self::Thin(thin) if path.is_relative() => Name::of_path(thin.way_to(path)),
+            Self::Thin(_) => Name::of_path(path),
             _ => self.key(&Name::of_path(path)),
         }
     }
 
-    /// What namesakes have in common.
+    /// Returns what a member of this `name` has in common with its namesakes.
     pub fn key(&self, name: &Name) -> Name {
         match self {
             Self::LastPart => last_part(name).into(),
-            Self::Short => last_part(name)
-                .chunks(SHORT_NAME)
-                .next()
-                .unwrap_or_default()
-                .into(),
+            Self::Short => {
+                let part = last_part(name);
+                part[..part.len().min(SHORT_NAME)].into()
+            }
             Self::Whole => name.clone(),
-            Self::Thin { folder, .. } => {
-                Name::of_path(self.real(&folder.join(system::path_from_bytes(name))))
+            Self::Thin(thin) => {
+                let file = thin.folder.join(system::path_from_bytes(name));
+                Name::of_path(thin.real_path(&file))
             }
         }
     }
+}
 
-    pub fn key_of_file(&self, path: &Path) -> Name {
-        self.key(&self.name_of_file(path))
+impl ThinNaming {
+    /// Returns the relative path from the archive's folder to the file at `path`.
+    fn way_to(&self, path: &Path) -> PathBuf {
+        let file = self.real_path(path);
+        let pairs = self.folder.components().zip(file.components());
+        let shared = pairs.take_while(|(own, other)| own == other).count();
+
+        let mut way = PathBuf::new();
+        for _ in self.folder.components().skip(shared) {
+            way.push(Component::ParentDir);
+        }
+        way.extend(file.components().skip(shared));
+        way
     }
 
-    fn real(&self, path: &Path) -> PathBuf {
-        let (Self::Thin { real_folders, .. }, folder) = (self, folder_of(path)) else {
-            return path.into();
-        };
-        let resolve = || real_folder(&std::path::absolute(folder).unwrap_or(folder.into()));
-        real_folders
-            .borrow_mut()
+    /// Returns the absolute form of `path`, with the links among its folders resolved.
+    fn real_path(&self, path: &Path) -> PathBuf {
+        let folder = paths::folder_of(path);
+        let mut known = self.real_folders.borrow_mut();
+        let real = known
             .entry(folder.into())
-            .or_insert_with(resolve)
-            .join(path.file_name().unwrap_or_default())
+            .or_insert_with(|| real_folder(folder));
+        real.join(path.file_name().unwrap_or_default())
     }
 }
 
-/// The folder may be gone, and its members must still be found to be deleted.
+/// Resolves as much of `folder` as exists. The rest may be gone, and its members must still be
+/// found to be deleted.
 fn real_folder(folder: &Path) -> PathBuf {
-    let resolve = |start: &Path| {
-        Some(
-            start
-                .canonicalize()
-                .ok()?
-                .join(folder.strip_prefix(start).ok()?),
-        )
-    };
-    folder
-        .ancestors()
-        .find_map(resolve)
-        .unwrap_or(folder.into())
-        .components()
-        .collect()
+    let folder = std::path::absolute(folder).unwrap_or(folder.into());
+    for ancestor in folder.ancestors() {
+        if let Ok(real) = ancestor.canonicalize()
+            && let Ok(rest) = folder.strip_prefix(ancestor)
+        {
+            return real.join(rest).components().collect();
+        }
+    }
+    folder.components().collect()
+}
+
+/// Returns `name` without its folders, by this system's separators.
+pub(super) fn last_part(name: &[u8]) -> &[u8] {
+    name.rsplit(|&byte| std::path::is_separator(byte.into()))
+        .next()
+        .unwrap_or(name)
 }

@@ -1,187 +1,202 @@
-//! Bundling.
+//! Joins the files for several targets into one.
 
 use fatbundle_format::container::{Compression, Container, Format, bundle_sections};
 use fatbundle_format::host::Object;
 use fatbundle_format::host::edit::{NewSection, Role};
-use fatbundle_format::{Error, Image, Region, Result};
+use fatbundle_format::image::bitcode;
+use fatbundle_format::{Image, Location, Region, Result, archive};
 use fatbundle_unbundler::io::input;
 use fatbundle_unbundler::io::output::{self, Content};
 use fatbundle_unbundler::rewrite;
 use fatbundle_unbundler::tree::Node;
 
-use super::request::{FileType, Request};
+use super::request::{FileType, Request, TARGET_SYMBOLS};
+use super::variables;
 use crate::compat::dialect::Dialect;
 use crate::console;
 use crate::process::CONTEXT;
 
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name)
-        .ok()
-        .filter(|_| std::env::var("OFFLOAD_BUNDLER_IGNORE_ENV_VAR").as_deref() != Ok("1"))
+/// The version of the compressed format that LLVM 22 writes.
+const LLVM_22_FORMAT_VERSION: u16 = 3;
+
+/// The object that gets the other targets' code as sections.
+struct Host {
+    object: Object,
+    /// The device code that it has already.
+    containers: Vec<Container>,
 }
 
-/// A variable that makes no sense is passed over with a warning, as LLVM does.
-fn number<T: std::str::FromStr>(name: &str, is_valid: impl Fn(&T) -> bool) -> Option<T> {
-    let number = variable(name)?.parse().ok().filter(is_valid);
-    console::warn(
-        number
-            .is_none()
-            .then(|| format!("{name} has no valid value, and is ignored")),
-    );
-    number
+/// Bundles the inputs of `request` into its output.
+pub fn run(request: &Request) -> Result<()> {
+    let dialect = request.dialect()?;
+    let mut images = Vec::new();
+    for (id, path) in request.targets.iter().zip(&request.inputs) {
+        let data = input::open(&CONTEXT, path)?;
+        images.push(Image::new(dialect.stored_id(id), data));
+    }
+    let size = images.iter().map(|image| image.data.len()).sum();
+    let compression = compression(request, dialect, size)?;
+    let output = &request.outputs[0];
+
+    let Some(host) = host_object(request, &images)? else {
+        let content = stand_alone(request, images, compression)?;
+        return output::write(&CONTEXT, output, content);
+    };
+    if request.options.has("###") {
+        console::note("no external command is needed, and under -### no object is written");
+        return Ok(());
+    }
+    if compression.is_some() {
+        console::warn([
+            "an object's bundle sections cannot be compressed, so -compress has no effect",
+        ]);
+    }
+    let object = into_object(request, dialect, &host, images)?;
+    output::write(&CONTEXT, output, object)
 }
 
+/// Returns how a bundle of `size` bytes is to be compressed, if at all.
 fn compression(request: &Request, dialect: Dialect, size: u64) -> Result<Option<Compression>> {
-    if !request
-        .options
+    let options = &request.options;
+    if !options
         .setting("compress")
-        .unwrap_or_else(|| variable("OFFLOAD_BUNDLER_COMPRESS").as_deref() == Some("1"))
+        .unwrap_or_else(variables::compress)
     {
         return Ok(None);
     }
-    let version = number("COMPRESSED_BUNDLE_FORMAT_VERSION", |version| {
-        (2..=3).contains(version)
-    });
-    let mut compression =
-        Compression::new(version.or((dialect == Dialect::Llvm22).then_some(3)), size);
-    let level = request
-        .options
-        .number("compression-level")?
-        .or_else(|| number("OFFLOAD_BUNDLER_COMPRESSION_LEVEL", |_| true));
-    compression.level = level.unwrap_or(compression.level);
+
+    let mut version = variables::format_version();
+    if version.is_none() && dialect == Dialect::Llvm22 {
+        version = Some(LLVM_22_FORMAT_VERSION);
+    }
+    let mut compression = Compression::new(version, size);
+    let level = options.number("compression-level")?;
+    if let Some(level) = level.or_else(variables::compression_level) {
+        compression.level = level;
+    }
     Ok(Some(compression))
 }
 
-pub(super) fn run(request: &Request) -> Result<()> {
-    let dialect = request.dialect()?;
-    let images = request
-        .targets
-        .iter()
-        .zip(&request.inputs)
-        .map(|(id, path)| {
-            Ok(Image::new(
-                dialect.stored_id(id),
-                input::open(&CONTEXT, path)?,
-            ))
-        });
-    let images = images.collect::<Result<Vec<Image>>>()?;
-    let size: u64 = images.iter().map(|image| image.data.len()).sum();
-    let compression = compression(request, dialect, size)?;
-    let host = images
-        .iter()
-        .find(|image| image.is_host() && request.file_type == FileType::Object)
-        .map(|host| Node::scan(Default::default(), host.data.clone()));
-    let content = match host
-        .as_ref()
-        .map(|host| Ok::<_, Error>(host_object(host)?.map(|object| (host, object))))
-        .transpose()?
-        .flatten()
-    {
-        Some(_) if request.options.has("###") => {
-            console::note("no external command is needed, and under -### no object is written");
-            return Ok(());
-        }
-        Some((host, object)) => {
-            console::warn(compression.map(
-                |_| "an object's bundle sections cannot be compressed, so -compress has no effect",
-            ));
-            into_object(request, dialect, host, &object, images)?.into()
-        }
-        None => {
-            let mut container = Container::new(Format::BUNDLE, images);
-            (container.options.compression, container.options.alignment) = (
-                compression,
-                request
-                    .options
-                    .number::<u32>("bundle-align")?
-                    .map(u64::from),
-            );
-            if let FileType::Text(comment) = request.file_type {
-                (container.format, container.options.comment) =
-                    (Format::TEXT_BUNDLE, Some(comment.into()));
-            }
-            rewrite::stand_alone(&CONTEXT, &[container])?
-        }
+/// Returns `None` where the host is no object, as for HIP's `/dev/null`, and a binary bundle is
+/// meant.
+fn host_object(request: &Request, images: &[Image]) -> Result<Option<Host>> {
+    if request.file_type != FileType::Object {
+        return Ok(None);
+    }
+    let Some(host) = images.iter().find(|image| image.is_host()) else {
+        return Ok(None);
     };
+
+    let node = Node::scan(Location::default(), host.data.clone());
+    node.require_whole()?;
+    let head = host.data.head(4)?;
+    if archive::is_mach_o(&head) {
+        let cause = "device code cannot be added to a Mach-O object";
+        return Err(host.data.unsupported(0, cause));
+    }
+    if bitcode::is_bitcode(&head) {
+        console::warn([
+            "the host is LLVM bitcode, so the output is a binary bundle, which linkers and \
+             archivers cannot read",
+        ]);
+    }
+
+    let Some(object) = node.object()? else {
+        return Ok(None);
+    };
+    Ok(Some(Host {
+        object,
+        containers: node.containers,
+    }))
+}
+
+/// Returns a text or binary bundle of the `images`.
+fn stand_alone(
+    request: &Request,
+    images: Vec<Image>,
+    compression: Option<Compression>,
+) -> Result<Content> {
+    let options = &request.options;
+    let mut container = Container::new(Format::BUNDLE, images);
+    container.options.compression = compression;
+    container.options.alignment = options.number::<u32>("bundle-align")?.map(u64::from);
+    if let FileType::Text(comment) = request.file_type {
+        container.format = Format::TEXT_BUNDLE;
+        container.options.comment = Some(comment.into());
+    }
+
+    let content = rewrite::stand_alone(&CONTEXT, &[container])?;
     if let Content::Compressed(raw, Compression { version, level }) = &content
-        && request
-            .options
+        && options
             .setting("verbose")
-            .unwrap_or_else(|| variable("OFFLOAD_BUNDLER_VERBOSE").as_deref() == Some("1"))
+            .unwrap_or_else(variables::verbose)
     {
         console::note(format!(
             "compressing {} bytes with zstd at level {level}, as a bundle of version {version}",
             raw.len()
         ));
     }
-    output::write(&CONTEXT, &request.outputs[0], content)
+    Ok(content)
 }
 
-/// `None` where the host is no object, as for HIP's `/dev/null`, and a binary bundle is meant.
-fn host_object(host: &Node) -> Result<Option<Object>> {
-    host.require_whole()?;
-    if fatbundle_format::archive::is_mach_o(&host.data.head(4)?) {
-        return Err(host
-            .data
-            .unsupported(0, "device code cannot be added to a Mach-O object"));
-    }
-    if fatbundle_format::image::bitcode::is_bitcode(&host.data.head(4)?) {
-        console::warn([
-            "the host is LLVM bitcode, so the output is a binary bundle, which linkers and archivers cannot read",
-        ]);
-    }
-    host.object()
-}
-
+/// Returns the `host` with a section for each of the `images`.
 fn into_object(
     request: &Request,
     dialect: Dialect,
-    host: &Node,
-    object: &Object,
+    host: &Host,
     images: Vec<Image>,
 ) -> Result<Region> {
-    let slots: Vec<_> = images.iter().map(|image| image.target.slot()).collect();
-    let is_replaced = |old: &Image| old.is_host() || slots.contains(&old.target.slot());
     let mut containers = host.containers.clone();
-    containers.retain(|container| {
-        container.format != Format::BUNDLE_SECTION || !container.images.iter().any(is_replaced)
-    });
-    containers.extend(images.into_iter().map(|image| {
+    containers.retain(|container| !is_replaced(container, &images));
+    for image in images {
         if image.is_host() {
-            bundle_sections::host_marker(image.target.id)
+            containers.push(bundle_sections::host_marker(image.target.id));
         } else {
-            bundle_sections::container(image)
+            containers.push(bundle_sections::container(image));
         }
-    }));
-    let lists_symbols: fn(&Image) -> bool = match request
+    }
+
+    let by_default = dialect == Dialect::Intel;
+    let adds_symbols = request
         .options
-        .setting("add-target-symbols-to-bundled-object")
-        .unwrap_or(dialect == Dialect::Intel)
-    {
-        true => |image| image.inspect().is_ok(),
-        false => |_| false,
+        .setting(TARGET_SYMBOLS)
+        .unwrap_or(by_default);
+    let lists_symbols_of: fn(&Image) -> bool = if adds_symbols {
+        |image| image.inspect().is_ok()
+    } else {
+        |_| false
     };
     let mut edit = rewrite::edit(
         &CONTEXT,
-        object,
+        &host.object,
         &host.containers,
         &containers,
-        lists_symbols,
+        lists_symbols_of,
     )?;
+
     // The editor leaves out a host's entry that has no device's beside it.
-    let sections = containers
+    let entries: Vec<&Image> = containers
         .iter()
-        .filter(|container| container.format == Format::BUNDLE_SECTION);
-    if let [marker] = sections
+        .filter(|container| container.format == Format::BUNDLE_SECTION)
         .flat_map(|container| &container.images)
-        .collect::<Vec<_>>()[..]
-    {
-        let name = bundle_sections::section_name(marker.target());
+        .collect();
+    if let [marker] = entries[..] {
         edit.add.push(NewSection {
-            name,
+            name: bundle_sections::section_name(marker.target()),
             role: Role::Excluded,
             data: marker.data.clone(),
         });
     }
-    edit.apply(object)
+    edit.apply(&host.object)
+}
+
+/// Returns whether `old` is a bundle section for the host, or for the target of a `new` image.
+fn is_replaced(old: &Container, new: &[Image]) -> bool {
+    if old.format != Format::BUNDLE_SECTION {
+        return false;
+    }
+    old.images.iter().any(|image| {
+        let slot = image.target.slot();
+        image.is_host() || new.iter().any(|new| new.target.slot() == slot)
+    })
 }

@@ -1,16 +1,20 @@
 //! The arguments of `clang-offload-bundler`: LLVM's, and the additions of Intel's fork.
 
 mod bundle;
+mod contents;
 mod ids;
 mod request;
 mod unbundle;
+mod unbundle_archive;
+mod variables;
 
 use std::ffi::OsString;
 
 use fatbundle_format::Result;
 use fatbundle_format::target::{Model, Target};
 
-use self::request::{Request, require};
+use self::request::{Mode, Request, require};
+use super::common::name_lines;
 use super::llvm_options::Syntax;
 use crate::console::{self, Status};
 
@@ -68,77 +72,73 @@ Example:
 ",
 };
 
+/// Runs `clang-offload-bundler` with these arguments.
 pub fn run(arguments: &[OsString]) -> Result<Status> {
     let Some(options) = SYNTAX.parse(arguments)? else {
         return Ok(Status::Done);
     };
     let request = Request::new(options)?;
-    let Request {
-        options,
-        targets,
-        inputs,
-        outputs,
-        ..
-    } = &request;
-    let modes = ["list", "unbundle", "check-section"].map(|mode| options.has(mode));
-    require(
-        modes.iter().filter(|&&mode| mode).count() <= 1,
-        "-list, -unbundle and -check-section exclude each other",
-    )?;
-    require(
-        modes == [false; 3] || inputs.len() == 1,
-        "this mode takes exactly one -input",
-    )?;
-    require(
-        options.last("excluded-targets").is_none() || options.has("unbundle"),
-        "-excluded-targets needs -unbundle",
-    )?;
-    if options.has("list") {
-        require(
-            outputs.is_empty() && targets.is_empty(),
-            "-list takes no -output and no -targets",
-        )?;
-        let lines = unbundle::stored_ids(&request)?
-            .into_iter()
-            .flat_map(|id| [console::exact_unless_terminal(&id), b"\n".to_vec()]);
-        return console::print_bytes(&lines.flatten().collect::<Vec<u8>>()).map(|()| Status::Done);
+    match request.mode {
+        Mode::List => list(&request),
+        Mode::CheckSection => check_section(&request),
+        Mode::Unbundle => unbundle(&request),
+        Mode::Bundle => bundle(&request),
     }
-    require(!targets.is_empty(), "-targets is missing")?;
-    ids::check(targets)?;
-    let hosts = targets.iter().filter(|id| id.starts_with(b"host-")).count();
-    if options.has("check-section") {
-        require(
-            targets.len() == 1 && outputs.is_empty(),
-            "-check-section takes one target, and no -output",
-        )?;
-        let is_there = unbundle::stored_ids(&request)?
-            .iter()
-            .any(|stored| ids::is_same(stored, &targets[0]));
-        return Ok(if is_there {
-            Status::Done
-        } else {
-            Status::Found
-        });
+}
+
+fn list(request: &Request) -> Result<Status> {
+    require(
+        request.outputs.is_empty() && request.targets.is_empty(),
+        "-list takes no -output and no -targets",
+    )?;
+
+    let ids = contents::stored_ids(&contents::open(request)?);
+    console::print_bytes(&name_lines(&ids))?;
+    Ok(Status::Done)
+}
+
+fn check_section(request: &Request) -> Result<Status> {
+    require(
+        request.targets.len() == 1 && request.outputs.is_empty(),
+        "-check-section takes one target, and no -output",
+    )?;
+
+    let stored = contents::stored_ids(&contents::open(request)?);
+    if stored
+        .iter()
+        .any(|id| ids::is_same(id, &request.targets[0]))
+    {
+        Ok(Status::Done)
+    } else {
+        Ok(Status::Found)
     }
-    if options.has("unbundle") {
-        require(
-            outputs.len() == targets.len() && hosts <= 1,
-            "-unbundle takes one -output for each target, and at most one host",
-        )?;
-        return unbundle::run(&request).map(|()| Status::Done);
-    }
+}
+
+fn unbundle(request: &Request) -> Result<Status> {
+    require(
+        request.outputs.len() == request.targets.len() && request.host_count() <= 1,
+        "-unbundle takes one -output for each target, and at most one host",
+    )?;
+
+    unbundle::run(request)?;
+    Ok(Status::Done)
+}
+
+fn bundle(request: &Request) -> Result<Status> {
     require(!request.takes_archive(), "archives can only be unbundled")?;
     require(
-        outputs.len() == 1 && inputs.len() == targets.len(),
+        request.outputs.len() == 1 && request.inputs.len() == request.targets.len(),
         "bundling takes one -input for each target, and one -output",
     )?;
+    let is_only_hip = request
+        .targets
+        .iter()
+        .all(|id| Target::new(id.clone()).model == Model::Hip);
     require(
-        hosts == 1
-            || (hosts == 0
-                && targets
-                    .iter()
-                    .all(|id| Target::new(id.clone()).model == Model::Hip)),
+        request.host_count() == 1 || is_only_hip,
         "exactly one target must be the host",
     )?;
-    bundle::run(&request).map(|()| Status::Done)
+
+    bundle::run(request)?;
+    Ok(Status::Done)
 }
