@@ -8,16 +8,23 @@ use fatbundle_format::{Error, Result};
 use super::{system, text};
 use crate::Context;
 
+/// The most response files that one command may read.
 const MOST_FILES: usize = 1000;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+/// Old Windows programs end a text file with this byte.
+const END_OF_FILE: &[u8] = b"\x1a";
+
+/// The rules by which a response file is split into arguments.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Quoting {
-    #[default]
+    /// Single and double quotes enclose an argument, and a backslash escapes the next character.
     Gnu,
+    /// Double quotes enclose an argument, and a backslash is special only before one.
     Windows,
 }
 
 impl Quoting {
+    /// The rules of the system that the program runs on.
     pub const NATIVE: Self = if system::WINDOWS {
         Self::Windows
     } else {
@@ -41,7 +48,7 @@ impl Quoting {
     }
 }
 
-/// Replaces each `@FILE` by the arguments in it.
+/// Replaces each `@FILE` among the `arguments` by the arguments in that file, at any depth.
 pub fn expand(
     context: &Context,
     arguments: impl IntoIterator<Item = OsString>,
@@ -49,68 +56,108 @@ pub fn expand(
 ) -> Result<Vec<OsString>> {
     let mut pending: Vec<OsString> = arguments.into_iter().collect();
     pending.reverse();
-    let (mut expanded, mut files) = (Vec::new(), 0..MOST_FILES);
+
+    let mut expanded = Vec::new();
+    let mut files_read = 0;
     while let Some(argument) = pending.pop() {
-        let file = argument
-            .as_encoded_bytes()
-            .strip_prefix(b"@")
-            .map(|file| quoting.path(&system::os_string(file.to_vec())));
-        match file.filter(|file| file.exists() || !Path::new(&argument).exists()) {
-            Some(file) if files.next().is_none() => {
-                return Err(
-                    Error::refused("response files include each other without end").in_file(&file),
-                );
-            }
-            Some(file) => pending.extend(
-                split(&text::read(context, &file)?, quoting)
-                    .into_iter()
-                    .rev()
-                    .map(system::os_string),
-            ),
-            None => expanded.push(argument),
+        let Some(file) = response_file(&argument, quoting) else {
+            expanded.push(argument);
+            continue;
+        };
+        files_read += 1;
+        if files_read > MOST_FILES {
+            let error = Error::refused("response files include each other without end");
+            return Err(error.in_file(&file));
         }
+
+        let words = split(&text::read(context, &file)?, quoting);
+        pending.extend(words.into_iter().rev().map(system::os_string));
     }
     Ok(expanded)
 }
 
+/// As in GNU's and LLVM's tools, `@x` is the name of a file itself where there is no file `x`.
+fn response_file(argument: &OsStr, quoting: Quoting) -> Option<PathBuf> {
+    let name = argument.as_encoded_bytes().strip_prefix(b"@")?;
+    let file = quoting.path(&system::os_string(name.to_vec()));
+    if !file.exists() && Path::new(argument).exists() {
+        return None;
+    }
+    Some(file)
+}
+
 fn split(text: &[u8], quoting: Quoting) -> Vec<Vec<u8>> {
-    let (mut words, mut word, mut quote) = (Vec::new(), None::<Vec<u8>>, None);
-    let mut rest = text.strip_suffix(b"\x1a").unwrap_or(text);
-    while let Some((&byte, tail)) = rest.split_first() {
-        rest = tail;
-        if byte.is_ascii_whitespace()
-            && (quote.is_none() || (quoting == Quoting::Windows && b"\r\n".contains(&byte)))
-        {
-            quote = None;
-            words.extend(word.take());
-            continue;
+    let mut rest = text.strip_suffix(END_OF_FILE).unwrap_or(text);
+    let mut words = Vec::new();
+    loop {
+        rest = rest.trim_ascii_start();
+        if rest.is_empty() {
+            return words;
         }
-        let word = word.get_or_insert_default();
-        match (byte, quoting, rest.first()) {
-            // Before a letter, a backslash is far more often a folder separator than a needless escape.
-            (b'\\', Quoting::Gnu, Some(&next))
-                if !next.is_ascii_alphanumeric() && next.is_ascii() && !b"._".contains(&next) =>
-            {
-                word.push(next);
-                rest = &rest[1..];
-            }
-            (b'\\', Quoting::Windows, _) => {
-                let run = 1 + rest.iter().take_while(|&&byte| byte == b'\\').count();
-                let before_quote = rest.get(run - 1) == Some(&b'"');
-                let escapes_quote = before_quote && run % 2 == 1;
-                word.extend(
-                    std::iter::repeat_n(b'\\', if before_quote { run / 2 } else { run })
-                        .chain(escapes_quote.then_some(b'"')),
-                );
-                rest = &rest[run - 1 + usize::from(escapes_quote)..];
-            }
-            _ if quote == Some(byte) => quote = None,
-            (b'"', ..) | (b'\'', Quoting::Gnu, _) if quote.is_none() => quote = Some(byte),
+        words.push(match quoting {
+            Quoting::Gnu => take_gnu_word(&mut rest),
+            Quoting::Windows => take_windows_word(&mut rest),
+        });
+    }
+}
+
+fn take_gnu_word(rest: &mut &[u8]) -> Vec<u8> {
+    let mut word = Vec::new();
+    let mut open_quote = None;
+    while let Some(&byte) = rest.split_off_first() {
+        if byte == b'\\' && rest.first().is_some_and(|&next| can_be_escaped(next)) {
+            word.extend(rest.split_off_first());
+        } else if open_quote == Some(byte) {
+            open_quote = None;
+        } else if open_quote.is_some() {
+            word.push(byte);
+        } else if byte == b'"' || byte == b'\'' {
+            open_quote = Some(byte);
+        } else if byte.is_ascii_whitespace() {
+            break;
+        } else {
+            word.push(byte);
+        }
+    }
+    word
+}
+
+/// No tool escapes a letter. The backslash in `dir\x.o` stays, so that `dirx.o` is not taken.
+fn can_be_escaped(byte: u8) -> bool {
+    byte.is_ascii() && !byte.is_ascii_alphanumeric() && byte != b'.' && byte != b'_'
+}
+
+/// The end of a line ends a word, even between quotes.
+fn take_windows_word(rest: &mut &[u8]) -> Vec<u8> {
+    let mut word = Vec::new();
+    let mut is_quoted = false;
+    while let Some(&byte) = rest.split_off_first() {
+        match byte {
+            b'\\' => take_backslashes(rest, &mut word),
+            b'"' => is_quoted = !is_quoted,
+            b'\r' | b'\n' => break,
+            _ if byte.is_ascii_whitespace() && !is_quoted => break,
             _ => word.push(byte),
         }
     }
-    words.extend(word);
-    words
+    word
+}
+
+/// Reads a run of backslashes, whose first is already taken from `rest`. Before a quote, each pair
+/// stands for one backslash, and an odd one escapes the quote.
+fn take_backslashes(rest: &mut &[u8], word: &mut Vec<u8>) {
+    let more = rest.iter().take_while(|&&byte| byte == b'\\').count();
+    *rest = &rest[more..];
+    let count = 1 + more;
+    if !rest.starts_with(b"\"") {
+        word.resize(word.len() + count, b'\\');
+        return;
+    }
+
+    word.resize(word.len() + count / 2, b'\\');
+    if count % 2 == 1 {
+        word.extend(rest.split_off_first());
+    }
 }
 
 #[cfg(test)]

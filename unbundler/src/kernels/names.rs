@@ -2,92 +2,127 @@
 
 const ANONYMOUS: &str = "(anonymous namespace)";
 
-/// Without the return type, which is `void` for every kernel, and without the parameters.
+/// The deepest nesting of brackets that a shortened name is tried with.
+const DEEPEST_TRIED: usize = 3;
+
+/// Returns the name without its parameters, and without the return type, which is `void` for every
+/// kernel.
 pub fn function(demangled: &str) -> &str {
     let name = demangled.strip_prefix("void ").unwrap_or(demangled);
-    let mut depth = 0;
-    let opens_parameters = |&(_, byte): &(usize, u8)| {
-        depth += i32::from(byte == b')') - i32::from(byte == b'(');
-        depth == 0
-    };
-    let start = name
-        .ends_with(')')
-        .then(|| name.bytes().enumerate().rev().find(opens_parameters))
-        .flatten();
-    start
-        .filter(|&(start, _)| start > 0)
-        .map_or(name, |(start, _)| &name[..start])
+    match parameters_start(name) {
+        Some(start) if start > 0 => &name[..start],
+        _ => name,
+    }
 }
 
-/// The name that all instances of a template share.
+/// Returns where the parenthesis opens with which `name` ends.
+fn parameters_start(name: &str) -> Option<usize> {
+    if !name.ends_with(')') {
+        return None;
+    }
+    let mut depth = 0;
+    for (at, byte) in name.bytes().enumerate().rev() {
+        match byte {
+            b')' => depth += 1,
+            b'(' => depth -= 1,
+            _ => {}
+        }
+        if depth == 0 {
+            return Some(at);
+        }
+    }
+    None
+}
+
+/// Returns the name that all instances of a template share.
 pub fn template(demangled: &str) -> String {
     let name = folded(function(demangled), 0)
         .replace("<…>", "")
         .replace("(…)", "()");
     // A bracket that never closes is a part of the name.
     if name.is_empty() || name.contains('…') {
-        demangled.into()
-    } else {
-        name
+        return demangled.into();
     }
+    name
 }
 
-/// With `…` for all that lies inside more than `deepest` brackets.
+/// Returns `name` with `…` for all that lies inside more than `deepest` brackets.
 fn folded(name: &str, deepest: usize) -> String {
-    let (mut text, mut open, mut kept_until) = (String::new(), Vec::new(), 0);
+    let mut text = String::new();
+    let mut open = Vec::new();
+    // The parentheses of an anonymous namespace are a part of its name, which ends here.
+    let mut namespace_end = 0;
     for (at, letter) in name.char_indices() {
         if letter == '(' && name[at..].starts_with(ANONYMOUS) {
-            kept_until = at + ANONYMOUS.len();
+            namespace_end = at + ANONYMOUS.len();
         }
-        let depth = open.len();
-        match (letter, open.last()) {
-            _ if at < kept_until => {}
-            // Between parentheses, angle brackets may be operators.
-            ('(', _) | ('<', None | Some('<'))
-                if letter == '(' || !name[..at].ends_with("operator") =>
-            {
-                open.push(letter)
-            }
-            (')', Some('(')) | ('>', Some('<')) => _ = open.pop(),
-            _ => {}
+
+        let depth_before = open.len();
+        if at >= namespace_end {
+            track_bracket(&mut open, letter, &name[..at]);
         }
-        if depth.min(open.len()) <= deepest {
-            text.push(letter);
-            text.extend(
-                (open.len() > deepest && !name[at + 1..].starts_with([')', '>'])).then_some('…'),
-            );
+        if depth_before.min(open.len()) > deepest {
+            continue;
+        }
+
+        text.push(letter);
+        let opens_fold = open.len() > deepest;
+        if opens_fold && !name[at + 1..].starts_with([')', '>']) {
+            text.push('…');
         }
     }
     text
 }
 
-/// At most `width` characters. The parameters go first, then the innermost template arguments, then namespaces.
-pub fn shortened(demangled: &str, width: usize) -> String {
-    let fits = |text: &String| text.chars().count() <= width;
-    let name = function(demangled);
-    let forms = [demangled, name]
-        .map(String::from)
-        .into_iter()
-        .chain([3, 2, 1].into_iter().map(|depth| folded(name, depth)));
-    if let Some(form) = forms.into_iter().find(fits) {
-        return form;
-    }
-    // The first arguments often tell instances apart.
-    let (outline, bare) = (folded(name, 1), folded(name, 0));
-    match bare.chars().count().checked_sub(width) {
-        Some(excess @ 1..) => "…".chars().chain(bare.chars().skip(excess + 1)).collect(),
-        _ if bare
-            .strip_suffix("<…>")
-            .is_some_and(|start| outline.starts_with(start)) =>
-        {
-            outline
-                .chars()
-                .take(width - 2)
-                .chain("…>".chars())
-                .collect()
+/// Updates the `open` brackets for a `letter` that follows the text `before`.
+fn track_bracket(open: &mut Vec<char>, letter: char, before: &str) {
+    let innermost = open.last().copied();
+    match letter {
+        '(' => open.push(letter),
+        // Between parentheses, angle brackets may be operators.
+        '<' if innermost != Some('(') && !before.ends_with("operator") => open.push(letter),
+        ')' if innermost == Some('(') => {
+            open.pop();
         }
-        _ => bare,
+        '>' if innermost == Some('<') => {
+            open.pop();
+        }
+        _ => {}
     }
+}
+
+/// Returns the name in at most `width` characters. The parameters go first, then the innermost
+/// template arguments, and then the namespaces.
+pub fn shortened(demangled: &str, width: usize) -> String {
+    let name = function(demangled);
+    for form in [demangled, name] {
+        if form.chars().count() <= width {
+            return form.into();
+        }
+    }
+    for depth in (1..=DEEPEST_TRIED).rev() {
+        let form = folded(name, depth);
+        if form.chars().count() <= width {
+            return form;
+        }
+    }
+
+    let bare = folded(name, 0);
+    let excess = bare.chars().count().saturating_sub(width);
+    if excess > 0 {
+        let end: String = bare.chars().skip(excess + 1).collect();
+        return format!("…{end}");
+    }
+
+    // The first arguments often tell instances apart.
+    let outline = folded(name, 1);
+    if let Some(template) = bare.strip_suffix("<…>")
+        && outline.starts_with(template)
+    {
+        let start: String = outline.chars().take(width - 2).collect();
+        return format!("{start}…>");
+    }
+    bare
 }
 
 #[cfg(test)]

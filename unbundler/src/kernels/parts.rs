@@ -5,47 +5,66 @@ use fatbundle_format::{Image, Kind, Result, archive, stream};
 
 use crate::Entry;
 
+/// The members with which `ocloc` aligns the others have names that start so.
+const PADDING_PREFIX: &[u8] = b"pad_";
+
+/// The code for one device within an image, with its kernels.
 pub struct Part {
+    /// The code itself, which may be the whole image.
     pub image: Image,
+    /// The format of the code.
     pub kind: Kind,
     /// The shortest name of what it runs on.
     pub device: String,
+    /// The kernels that were read from it.
     pub reading: Reading,
 }
 
-/// Reads the pieces for `targets`, or all. A fatbin, a bundle or an archive of `ocloc` may be stored as one image.
-pub fn read(entry: &Entry, targets: &[String], wanted: Wanted) -> Result<Vec<Part>> {
-    let part = |image: Image, device| {
-        Ok(Part {
+impl Part {
+    fn read(image: Image, device: String, wanted: Wanted) -> Result<Self> {
+        Ok(Self {
             kind: image.kind()?,
             reading: kernels::read(&image, wanted)?,
             image,
             device,
         })
-    };
-    let (mut parts, leaves) = (Vec::new(), entry.leaves()?);
-    for leaf in leaves
-        .iter()
-        .filter(|leaf| targets.is_empty() || targets.iter().any(|target| leaf.matches(target)))
-    {
-        if leaf.image.kind()? != Kind::IntelGpuArchive {
-            parts.push(part(leaf.image.clone(), leaf.image.target.short())?);
+    }
+}
+
+/// Reads the pieces of `entry` for the `targets`, or all pieces if there is no target.
+///
+/// A fatbin, a bundle or an archive of `ocloc` may be stored as one image, and then has several.
+pub fn read(entry: &Entry, targets: &[String], wanted: Wanted) -> Result<Vec<Part>> {
+    let mut parts = Vec::new();
+    for leaf in entry.leaves()?.iter() {
+        if !targets.is_empty() && !targets.iter().any(|target| leaf.matches(target)) {
             continue;
         }
-        let members = archive::decode(&stream::seekable(&leaf.image.data)?)?.members;
-        for member in members
-            .into_iter()
-            .filter(|member| !member.name.starts_with(b"pad_"))
-        {
-            parts.push(part(
-                Image::new(leaf.image.target().clone(), member.data),
-                member.name.to_string(),
-            )?);
+        let image = &leaf.image;
+        if image.kind()? == Kind::IntelGpuArchive {
+            parts.extend(read_intel_archive(image, wanted)?);
+        } else {
+            parts.push(Part::read(image.clone(), image.target.short(), wanted)?);
         }
     }
-    let mut nested = parts
-        .iter()
-        .filter(|part| !part.image.data.same_source(&entry.image.data));
-    nested.try_for_each(|part| stream::verify(&part.image.data))?;
+
+    // A nested container may be compressed on its own, and then has its own hash.
+    for part in &parts {
+        if !part.image.data.same_source(&entry.image.data) {
+            stream::verify(&part.image.data)?;
+        }
+    }
+    Ok(parts)
+}
+
+/// Each member is named after its device.
+fn read_intel_archive(image: &Image, wanted: Wanted) -> Result<Vec<Part>> {
+    let mut parts = Vec::new();
+    for member in archive::decode(&stream::seekable(&image.data)?)?.members {
+        if !member.name.starts_with(PADDING_PREFIX) {
+            let code = Image::new(image.target().clone(), member.data);
+            parts.push(Part::read(code, member.name.to_string(), wanted)?);
+        }
+    }
     Ok(parts)
 }

@@ -1,6 +1,6 @@
 //! The objects that a link will take in.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 
 use fatbundle_format::Name;
 
@@ -9,109 +9,145 @@ use crate::finding::codes;
 use crate::survey::{Part, Survey};
 use crate::{Finding, Severity};
 
-/// An object, or a member that the link will pull in.
+/// What may stand before a library's name, on the command line or in its file's name.
+const LIBRARY_PREFIXES: [&str; 4] = ["-l", "-l:lib", "lib", ""];
+
+/// An object, or a member of an archive, that a link takes in.
 pub struct Linked<'a> {
+    /// The link that takes it in.
     pub link: &'a Link,
+    /// The argument that names its file.
     pub input: &'a Input,
+    /// What was read from that file.
     pub survey: &'a Survey,
+    /// The object or member itself.
     pub part: &'a Part,
 }
 
 impl Linked<'_> {
+    /// Returns whether it is a member that the linker takes only if one of its symbols is needed.
     pub fn is_searched(&self) -> bool {
         self.survey.is_archive() && !self.input.whole_archive
     }
 
-    /// A finding where it calls `symbol`, which `library` defines, and no input supplies that.
+    /// Returns a finding if it calls `symbol`, which `library` defines, and no input supplies that.
     pub fn lacks_runtime(&self, all: &[Linked], symbol: &str, library: &str) -> Option<Finding> {
-        let is_runtime = |input: &Input| {
-            let file = input
-                .path
-                .as_ref()
-                .map(|path| Name::of_path(path.file_name().unwrap_or_default()));
-            let name = file.unwrap_or_else(Name::clone).to_string();
-            let mut endings = ["-l", "-l:lib", "lib", ""]
-                .iter()
-                .filter_map(|prefix| name.strip_prefix(prefix)?.strip_prefix(library));
-            endings.any(|ending| !ending.starts_with(char::is_alphabetic))
-        };
-        let is_defined = || {
-            all.iter()
-                .any(|other| other.part.host.exports.iter().any(|name| *name == symbol))
-        };
+        let inputs = &self.link.inputs;
         if !self.part.host.imports_any(symbol)
-            || self.link.inputs.iter().any(is_runtime)
-            || is_defined()
+            || inputs.iter().any(|input| is_library(input, library))
+            || all.iter().any(|other| other.defines(symbol))
         {
             return None;
         }
+
         let message =
             format!("it calls the offload runtime lib{library}, which is not among the inputs");
         let finding = codes::LINK_MISSING_RUNTIME
             .says(message)
             .symbols([&symbol.into()]);
         // A shared library may leave that to the program.
-        let may_follow =
-            self.link.has(&["-shared", "-r"], &[]) || self.link.driver == Driver::Unknown;
-        Some(if may_follow {
-            finding.rated(Severity::Warning)
-        } else {
-            finding
-        })
+        if self.link.has(&["-shared", "-r"], &[]) || self.link.driver == Driver::Unknown {
+            return Some(finding.rated(Severity::Warning));
+        }
+        Some(finding)
+    }
+
+    fn defines(&self, symbol: &str) -> bool {
+        self.part.host.exports.iter().any(|name| *name == symbol)
+    }
+
+    /// The symbols of a file that is no object are not known.
+    fn has_known_symbols(&self) -> bool {
+        self.part.node.is_host()
     }
 }
 
-/// Follows undefined symbols into the archives. Where sources take part, any member may be needed.
+/// Returns whether `input` is `library`, in any version.
+fn is_library(input: &Input, library: &str) -> bool {
+    let name = match &input.path {
+        Ok(path) => Name::of_path(path.file_name().unwrap_or_default()).to_string(),
+        Err(name) => name.to_string(),
+    };
+    LIBRARY_PREFIXES
+        .iter()
+        .filter_map(|prefix| name.strip_prefix(prefix)?.strip_prefix(library))
+        .any(|ending| !ending.starts_with(char::is_alphabetic))
+}
+
+/// Returns the objects of the link, and the members of its archives that they need.
 pub fn pulled_in<'a>(link: &'a Link, surveys: &'a [(&'a Input, Survey)]) -> Vec<Linked<'a>> {
-    let all = surveys.iter().flat_map(|(input, survey)| {
-        survey.parts.iter().map(move |part| Linked {
-            link,
-            input,
-            survey,
-            part,
-        })
-    });
-    let (mut members, mut linked): (Vec<_>, Vec<_>) = all.partition(Linked::is_searched);
-    let is_plain_object = |item: &Linked| item.survey.is_archive() || item.part.node.is_host();
-    if link.has_sources
-        || (link.roots.is_empty() && linked.iter().all(|item| item.part.node.is_linked()))
-        || !linked.iter().all(is_plain_object)
-    {
-        members
-            .retain(|member| !member.part.host.exports.is_empty() || !member.part.node.is_host());
-        linked.append(&mut members);
-        return linked;
-    }
-    let mut definers: HashMap<&Name, usize> = HashMap::new();
-    for (index, member) in members.iter().enumerate().rev() {
-        definers.extend(member.part.host.exports.iter().map(|name| (name, index)));
-    }
-    linked
-        .iter()
-        .flat_map(|item| &item.part.host.exports)
-        .for_each(|name| _ = definers.remove(name));
-    let main = Name::from("main");
-    let mut pending: Vec<&Name> = linked
-        .iter()
-        .flat_map(|item| &item.part.host.imports)
-        .chain([&main])
-        .chain(&link.roots)
-        .collect();
-    let mut pulled = BTreeSet::new();
-    while let Some(name) = pending.pop() {
-        if let Some(&index) = definers.get(name).filter(|&&index| pulled.insert(index)) {
-            pending.extend(&members[index].part.host.imports);
+    let mut linked = Vec::new();
+    let mut members = Vec::new();
+    for (input, survey) in surveys {
+        for part in &survey.parts {
+            let item = Linked {
+                link,
+                input,
+                survey,
+                part,
+            };
+            if item.is_searched() {
+                members.push(item);
+            } else {
+                linked.push(item);
+            }
         }
     }
-    // The symbols of a member that is no object are not known, so it may be needed.
-    let counts =
-        |(index, member): &(usize, Linked)| pulled.contains(index) || !member.part.node.is_host();
-    linked.extend(
-        members
-            .into_iter()
-            .enumerate()
-            .filter(counts)
-            .map(|(_, member)| member),
-    );
+
+    let needed = if are_needs_known(link, &linked) {
+        needed_members(link, &linked, &members)
+    } else {
+        members_with_exports(&members)
+    };
+    for (index, member) in members.into_iter().enumerate() {
+        if needed.contains(&index) || !member.has_known_symbols() {
+            linked.push(member);
+        }
+    }
     linked
+}
+
+/// Any member may be needed where sources or unread files take part, or nothing asks for a symbol.
+fn are_needs_known(link: &Link, linked: &[Linked]) -> bool {
+    let has_start = !link.roots.is_empty() || linked.iter().any(|item| !item.part.node.is_linked());
+    let are_all_read = linked
+        .iter()
+        .all(|item| item.survey.is_archive() || item.has_known_symbols());
+    !link.has_sources && has_start && are_all_read
+}
+
+fn members_with_exports(members: &[Linked]) -> HashSet<usize> {
+    (0..members.len())
+        .filter(|&index| !members[index].part.host.exports.is_empty())
+        .collect()
+}
+
+/// Follows undefined symbols into the archives, and returns the positions of the members found.
+fn needed_members(link: &Link, linked: &[Linked], members: &[Linked]) -> HashSet<usize> {
+    let mut definers: HashMap<&Name, usize> = HashMap::new();
+    for (index, member) in members.iter().enumerate() {
+        for name in &member.part.host.exports {
+            definers.entry(name).or_insert(index);
+        }
+    }
+
+    let main = Name::from("main");
+    let mut undefined: Vec<&Name> = vec![&main];
+    undefined.extend(&link.roots);
+    for item in linked {
+        undefined.extend(&item.part.host.imports);
+        for name in &item.part.host.exports {
+            definers.remove(name);
+        }
+    }
+
+    let mut needed = HashSet::new();
+    while let Some(name) = undefined.pop() {
+        if let Some(&index) = definers.get(name)
+            && needed.insert(index)
+        {
+            undefined.extend(&members[index].part.host.imports);
+        }
+    }
+    needed
 }

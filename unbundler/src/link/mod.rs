@@ -2,6 +2,8 @@
 
 mod command;
 mod inputs;
+mod launchers;
+mod linker_options;
 mod script;
 mod search;
 mod tool;

@@ -5,63 +5,80 @@ use std::path::Path;
 use crate::Context;
 use crate::io::input;
 
+/// No linker script is this long.
 const MOST_BYTES: u64 = 1 << 20;
-const COMMANDS: [&str; 7] = [
-    "INPUT",
-    "GROUP",
-    "STARTUP",
-    "SECTIONS",
-    "OUTPUT_FORMAT",
-    "VERSION",
-    "INSERT",
-];
 
-/// `None` where the file is no linker script.
+/// The commands whose arguments are files.
+const INPUT_COMMANDS: [&str; 3] = ["INPUT", "GROUP", "STARTUP"];
+
+/// Other commands by which a script is recognised.
+const OTHER_COMMANDS: [&str; 4] = ["SECTIONS", "OUTPUT_FORMAT", "VERSION", "INSERT"];
+
+/// Returns the files and `-l` options that the script at `path` names, or `None` if the file is no
+/// linker script.
 pub(super) fn inputs(context: &Context, path: &Path) -> Option<Vec<String>> {
-    let data = input::open(context, path)
-        .ok()
-        .filter(|data| data.len() < MOST_BYTES)?;
-    let text = String::from_utf8(data.read_all().ok()?)
-        .ok()
-        .filter(|text| !text.contains('\0') && !text.starts_with("!<"))?;
-    let mut pieces = text.split("/*");
-    let code = pieces
-        .next()
-        .into_iter()
-        .chain(pieces.filter_map(|piece| Some(piece.split_once("*/")?.1)));
-    let words = words(&Vec::from_iter(code).join(" "));
-    words
-        .iter()
-        .find(|word| COMMANDS.contains(&word.as_str()))?;
-    let (mut names, mut depth) = (Vec::new(), 0_u32);
-    for (before, word) in words.iter().zip(&words[1..]) {
+    let words = words(&without_comments(&read_text(context, path)?));
+    if !words.iter().any(|word| is_command(word)) {
+        return None;
+    }
+
+    let mut names = Vec::new();
+    // This counts the open brackets from that of an input command on.
+    let mut depth = 0_u32;
+    for (previous, word) in words.iter().zip(&words[1..]) {
         match word.as_str() {
-            "(" if depth > 0 || COMMANDS[..3].contains(&before.as_str()) => depth += 1,
+            "(" if depth > 0 || INPUT_COMMANDS.contains(&previous.as_str()) => depth += 1,
             ")" => depth = depth.saturating_sub(1),
-            name if depth > 0 && name != "AS_NEEDED" => names.push(name.to_owned()),
+            "AS_NEEDED" => {}
+            _ if depth > 0 => names.push(word.clone()),
             _ => {}
         }
     }
     Some(names)
 }
 
-/// Every second piece between quotes is one name.
+fn is_command(word: &str) -> bool {
+    INPUT_COMMANDS.contains(&word) || OTHER_COMMANDS.contains(&word)
+}
+
+/// Returns `None` for a file that is long or binary, and for an archive, which may be all text.
+fn read_text(context: &Context, path: &Path) -> Option<String> {
+    let data = input::open(context, path).ok()?;
+    if data.len() >= MOST_BYTES {
+        return None;
+    }
+    let text = String::from_utf8(data.read_all().ok()?).ok()?;
+    if text.contains('\0') || text.starts_with("!<") {
+        return None;
+    }
+    Some(text)
+}
+
+fn without_comments(text: &str) -> String {
+    let mut code = String::new();
+    let mut rest = text;
+    while let Some((before, comment)) = rest.split_once("/*") {
+        code.push_str(before);
+        code.push(' ');
+        rest = comment.split_once("*/").map_or("", |(_, after)| after);
+    }
+    code + rest
+}
+
+/// A bracket is a word, and so is all that stands between quotes.
 fn words(code: &str) -> Vec<String> {
-    let split = |piece: &str| {
+    let mut words = Vec::new();
+    for (index, piece) in code.split('"').enumerate() {
+        let is_quoted = index % 2 == 1;
+        if is_quoted {
+            words.push(piece.into());
+            continue;
+        }
         let spaced = piece
             .replace('(', " ( ")
             .replace(')', " ) ")
             .replace([',', ';', '{', '\u{feff}'], " ");
-        Vec::from_iter(spaced.split_whitespace().map(String::from))
-    };
-    code.split('"')
-        .enumerate()
-        .flat_map(|(at, piece)| {
-            if at % 2 == 1 {
-                vec![piece.into()]
-            } else {
-                split(piece)
-            }
-        })
-        .collect()
+        words.extend(spaced.split_whitespace().map(String::from));
+    }
+    words
 }

@@ -10,215 +10,202 @@ use super::script;
 use crate::Context;
 use crate::io::response::Quoting;
 
+/// The extensions of objects and libraries.
 pub(super) const FILE_EXTENSIONS: [&str; 6] = ["o", "obj", "a", "lib", "so", "lo"];
 
+/// These variables list more folders in which libraries are looked for.
+const FOLDER_VARIABLES: [&str; 2] = ["LIBRARY_PATH", "LIB"];
+
+/// A file that a link command names.
 pub struct Input {
-    /// `Err` is a library that is in none of the folders given.
+    /// The path of the file, or else the name of a library that is in none of the folders given.
     pub path: Result<PathBuf, Name>,
+    /// Whether all members of this archive are linked, needed or not.
     pub whole_archive: bool,
-    /// Behind `/link`, where the driver does not look.
+    /// Whether it stands behind `/link`, where the driver does not look.
     pub hidden: bool,
-    /// Given through `-Wl,` or `-Xlinker`, where the driver looks only for archives.
+    /// Whether it is given through `-Wl,` or `-Xlinker`, where the driver looks only for archives.
     pub for_linker: bool,
-    /// Given as `-lNAME`.
+    /// Whether it is given as `-lNAME`.
     pub by_name: bool,
+    /// Whether the file is a linker script.
     pub is_script: bool,
+    /// Whether a linker script names it.
     pub in_script: bool,
 }
 
+/// The switches that apply to all following inputs, and that `--push-state` saves.
+#[derive(Clone, Copy, Default)]
+pub(super) struct State {
+    /// Whether all members of archives are linked.
+    pub whole_archive: bool,
+    /// Whether `-lNAME` finds no shared library.
+    pub only_static: bool,
+}
+
+/// An input that has not been looked for yet.
+struct Pending {
+    input: Input,
+    /// For a library that must be searched for, the file names that it may have.
+    file_names: Vec<String>,
+}
+
+/// Collects the inputs of a link while its arguments are read.
 #[derive(Default)]
 pub(super) struct Search {
-    folders: Vec<PathBuf>,
-    /// An input, and for a library that must be searched for, the file names that it may have.
-    inputs: Vec<(Input, Vec<String>)>,
-    whole_archives: Vec<String>,
-    whole_archive: bool,
-    only_static: bool,
-    in_script: bool,
-    saved_states: Vec<(bool, bool)>,
-    pub is_windows: bool,
+    /// The folders in which libraries are looked for.
+    pub folders: Vec<PathBuf>,
+    /// The switches that apply to the next input.
+    pub state: State,
+    /// The switches that `--push-state` saved.
+    pub saved_states: Vec<State>,
+    /// The libraries that `/WHOLEARCHIVE` names.
+    pub whole_archives: Vec<String>,
+    /// Whether the next input stands behind `/link`.
     pub hidden: bool,
+    /// The arguments that the driver only hands on to the linker.
     pub for_linker: HashSet<OsString>,
+    /// Whether a backslash separates folders.
+    pub has_windows_paths: bool,
+    /// The symbols that the arguments ask for.
     pub roots: Vec<Name>,
+    in_script: bool,
+    pending: Vec<Pending>,
 }
 
 impl Search {
-    fn add(&mut self, path: Result<PathBuf, Name>, candidates: Vec<String>) {
+    /// Adds the file that `argument` names.
+    pub fn add_file(&mut self, argument: &OsStr) {
+        let mut path = PathBuf::from(argument);
+        if self.has_windows_paths {
+            path = Quoting::Windows.path(argument);
+        }
+        if path.exists() {
+            return self.add(Ok(path), Vec::new());
+        }
+
+        let extension = extension(&path);
+        if extension == "lib" && path.parent() == Some(Path::new("")) {
+            let file_name = path.to_string_lossy().into();
+            self.add(Err(Name::of_path(&path)), vec![file_name]);
+        } else if FILE_EXTENSIONS.contains(&extension.as_str()) {
+            self.add(Ok(path), Vec::new());
+        } else {
+            // It is more likely the value of an option that is not known.
+            self.add(Err(Name::of_path(&path)), Vec::new());
+        }
+    }
+
+    /// Adds the library of the option `-lNAME`.
+    pub fn add_library(&mut self, name: &str) {
+        let mut file_names = Vec::new();
+        if let Some(exact) = name.strip_prefix(':') {
+            file_names.push(exact.into());
+        } else {
+            if !self.state.only_static {
+                file_names.push(format!("lib{name}.so"));
+            }
+            file_names.push(format!("lib{name}.a"));
+            file_names.push(format!("{name}.lib"));
+        }
+        self.add(Err(format!("-l{name}").into()), file_names);
+    }
+
+    fn add(&mut self, path: Result<PathBuf, Name>, file_names: Vec<String>) {
         let for_linker = path
             .as_ref()
             .is_ok_and(|path| self.for_linker.contains(path.as_os_str()));
         let by_name = path.as_ref().is_err_and(|name| name.starts_with(b"-l"));
-        let Self {
-            whole_archive,
-            hidden,
-            in_script,
-            ..
-        } = *self;
         let input = Input {
             path,
-            whole_archive,
-            hidden,
+            whole_archive: self.state.whole_archive,
+            hidden: self.hidden,
             for_linker,
             by_name,
             is_script: false,
-            in_script,
+            in_script: self.in_script,
         };
-        self.inputs.push((input, candidates));
+        self.pending.push(Pending { input, file_names });
     }
 
-    fn library(&mut self, name: &str) {
-        let shared = (!self.only_static).then(|| format!("lib{name}.so"));
-        let candidates = name.strip_prefix(':').map_or_else(
-            || {
-                shared
-                    .into_iter()
-                    .chain([format!("lib{name}.a"), format!("{name}.lib")])
-                    .collect()
-            },
-            |file| vec![file.into()],
-        );
-        self.add(Err(format!("-l{name}").into()), candidates);
-    }
-
-    fn path(&self, argument: &OsStr) -> PathBuf {
-        if self.is_windows {
-            return Quoting::Windows.path(argument);
-        }
-        argument.into()
-    }
-
-    pub fn file(&mut self, argument: &OsStr) {
-        let path = self.path(argument);
-        let is_searched =
-            !path.exists() && extension(&path) == "lib" && path.parent() == Some(Path::new(""));
-        if is_searched {
-            self.add(
-                Err(Name::of_path(&path)),
-                vec![path.to_string_lossy().into()],
-            )
-        } else if !path.exists() && !FILE_EXTENSIONS.contains(&extension(&path).as_str()) {
-            // It is more likely the value of an option that is not known.
-            self.add(Err(Name::of_path(&path)), Vec::new())
-        } else {
-            self.add(Ok(path), Vec::new())
-        }
-    }
-
-    /// An option that both drivers and linkers take. Says whether it was one.
-    pub fn linker_option(&mut self, option: &str, next: &mut dyn FnMut() -> String) -> bool {
-        let (key, windows_value) = option[1..]
-            .split_once(':')
-            .map_or((&option[1..], None), |(key, value)| (key, Some(value)));
-        let mut or_next = |value: &str| {
-            if value.is_empty() {
-                next()
-            } else {
-                value.into()
-            }
-        };
-        let (word, value) = option
-            .trim_start_matches('-')
-            .split_once('=')
-            .unwrap_or((option.trim_start_matches('-'), ""));
-        match (key.to_lowercase().trim_start_matches('-'), windows_value) {
-            _ if ["u", "e", "undefined", "require-defined", "entry"].contains(&word) => {
-                self.roots.push(or_next(value).into())
-            }
-            ("whole-archive", _) => self.whole_archive = true,
-            ("no-whole-archive", _) => self.whole_archive = false,
-            ("push-state", _) => self
-                .saved_states
-                .push((self.whole_archive, self.only_static)),
-            ("pop-state", _) => {
-                (self.whole_archive, self.only_static) = self.saved_states.pop().unwrap_or_default()
-            }
-            ("include" | "export" | "entry", Some(symbol)) => self
-                .roots
-                .extend(symbol.split([',', '=']).take(2).map(Name::from)),
-            ("bstatic" | "static", _) => self.only_static = true,
-            ("bdynamic", _) => self.only_static = false,
-            ("libpath", Some(folder)) => self.folders.push(Quoting::Windows.path(folder.as_ref())),
-            ("defaultlib", Some(name)) => {
-                self.file(Path::new(name).with_extension("lib").as_os_str())
-            }
-            ("wholearchive", name) => {
-                self.whole_archives.push(name.unwrap_or_default().into());
-                name.into_iter().for_each(|name| self.file(name.as_ref()));
-            }
-            ("ltcg" | "largeaddressaware" | "lib" | "ld" | "ldd" | "lineinfo", _) => {}
-            _ if word == "script" => self.file(or_next(value).as_ref()),
-            _ if option == "-T" => self.file(next().as_ref()),
-            _ if word == "library-path" => self.folders.push(or_next(value).into()),
-            _ if word == "library" => self.library(&or_next(value)),
-            _ if option.starts_with("-L") => self.folders.push(or_next(&option[2..]).into()),
-            _ if option.starts_with("-l") => self.library(&or_next(&option[2..])),
-            _ => return false,
-        }
-        true
-    }
-
+    /// Looks for the libraries, follows the linker scripts, and returns all inputs.
     pub fn resolve(mut self, context: &Context) -> Vec<Input> {
-        let from_environment = ["LIBRARY_PATH", "LIB"]
-            .into_iter()
-            .filter_map(std::env::var_os);
-        self.folders.extend(
-            from_environment.flat_map(|list| std::env::split_paths(&list).collect::<Vec<_>>()),
-        );
-        let (mut resolved, mut scripts) = (Vec::new(), HashSet::new());
-        while !self.inputs.is_empty() {
-            for mut input in self.resolve_pending() {
-                let Ok(path) = input.path.clone() else {
-                    resolved.push(input);
-                    continue;
-                };
-                let named = script::inputs(context, &path);
-                input.is_script = named.is_some();
-                // Those of the system name nothing with kernels.
-                let is_own = !path.starts_with("/usr/lib") && !path.starts_with("/lib");
-                (self.in_script, self.whole_archive) = (true, input.whole_archive);
-                for name in named
-                    .filter(|_| is_own && scripts.insert(path.clone()))
-                    .unwrap_or_default()
-                {
-                    self.named_by_script(&path, &name);
-                }
-                resolved.push(input);
+        for variable in FOLDER_VARIABLES {
+            if let Some(list) = std::env::var_os(variable) {
+                self.folders.extend(std::env::split_paths(&list));
             }
         }
-        resolved
-    }
 
-    fn named_by_script(&mut self, script: &Path, name: &str) {
-        let places = [script.with_file_name("").join(name), name.into()];
-        match (
-            name.strip_prefix("-l"),
-            places.into_iter().find(|path| path.is_file()),
-        ) {
-            (Some(library), _) => self.library(library),
-            (None, Some(path)) => self.add(Ok(path), Vec::new()),
-            (None, None) => self.add(Err(name.into()), vec![name.into()]),
+        // From here on, only scripts add inputs.
+        self.in_script = true;
+        let mut inputs = Vec::new();
+        let mut followed = HashSet::new();
+        while !self.pending.is_empty() {
+            for pending in std::mem::take(&mut self.pending) {
+                let mut input = self.locate(pending);
+                if let Ok(path) = &input.path
+                    && let Some(names) = script::inputs(context, path)
+                {
+                    input.is_script = true;
+                    if !is_of_the_system(path) && followed.insert(path.clone()) {
+                        self.state.whole_archive = input.whole_archive;
+                        self.add_from_script(path, &names);
+                    }
+                }
+                inputs.push(input);
+            }
         }
+        inputs
     }
 
-    fn resolve_pending(&mut self) -> Vec<Input> {
-        let pending = std::mem::take(&mut self.inputs);
-        let resolve = |(mut input, candidates): (Input, Vec<String>)| {
-            let found = self
-                .folders
-                .iter()
-                .flat_map(|folder| candidates.iter().map(|name| folder.join(name)))
-                .find(|path| path.is_file());
-            input.path = found.ok_or(()).or(input.path);
-            input.whole_archive |= self
-                .whole_archives
-                .iter()
-                .any(|name| input.path.as_ref().is_ok_and(|path| path.ends_with(name)));
-            input
-        };
-        pending.into_iter().map(resolve).collect()
+    fn locate(&self, pending: Pending) -> Input {
+        let mut input = pending.input;
+        if let Some(found) = self.find_in_folders(&pending.file_names) {
+            input.path = Ok(found);
+        }
+        if let Ok(path) = &input.path
+            && self.whole_archives.iter().any(|name| path.ends_with(name))
+        {
+            input.whole_archive = true;
+        }
+        input
+    }
+
+    fn find_in_folders(&self, file_names: &[String]) -> Option<PathBuf> {
+        for folder in &self.folders {
+            for name in file_names {
+                let path = folder.join(name);
+                if path.is_file() {
+                    return Some(path);
+                }
+            }
+        }
+        None
+    }
+
+    /// A file is looked for beside the script, then in the current folder, and then as a library.
+    fn add_from_script(&mut self, script: &Path, names: &[String]) {
+        for name in names {
+            let beside = script.with_file_name("").join(name);
+            if let Some(library) = name.strip_prefix("-l") {
+                self.add_library(library);
+            } else if beside.is_file() {
+                self.add(Ok(beside), Vec::new());
+            } else if Path::new(name).is_file() {
+                self.add(Ok(name.into()), Vec::new());
+            } else {
+                self.add(Err(name.as_str().into()), vec![name.clone()]);
+            }
+        }
     }
 }
 
+/// The system's scripts name nothing with kernels.
+fn is_of_the_system(script: &Path) -> bool {
+    script.starts_with("/usr/lib") || script.starts_with("/lib")
+}
+
+/// Returns the extension of `path` in lower case, or an empty string.
 pub(super) fn extension(path: &Path) -> String {
     path.extension()
         .unwrap_or_default()

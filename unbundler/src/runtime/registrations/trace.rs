@@ -1,285 +1,268 @@
-//! Follows start-up code from where it takes a wrapper's address, and notes the registrations that it makes.
+//! Follows start-up code from where it takes a wrapper's address, and notes the registrations that
+//! it makes.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::RangeInclusive;
 
+use fatbundle_format::host::Object;
 use fatbundle_format::host::memory::Memory;
-use fatbundle_format::host::{Layout, Object, coff, elf_tables};
 use fatbundle_format::requests::Wrapper;
-use fatbundle_format::{Name, Result};
-use object::{LittleEndian, elf, pe};
+use fatbundle_format::{Name, Region, Result};
 
+use super::machine::{Machine, REGISTER_COUNT, References, Step, Use};
+use super::references;
+
+/// While a function is followed, its code is read in pieces of this size.
 const WINDOW: u64 = 2048;
+
 /// No instruction is longer.
-const LONGEST: usize = 16;
+const LONGEST_INSTRUCTION: usize = 16;
 
-/// What an instruction does, as far as it matters here. Registers are numbered as their machine numbers them.
-pub(super) enum Step {
-    Set(usize, u64),
-    /// The upper bits of an address, which another instruction completes.
-    Page(usize, u64),
-    Copy {
-        to: usize,
-        from: usize,
-        plus: u64,
-    },
-    Forget(usize),
-    /// Windows passes the fifth argument on the stack.
-    FifthOnStack(u64),
-    Call(Option<u64>),
-    Jump(Option<u64>),
-    Return,
-    Nothing,
-}
+/// All code is searched in pieces of this size.
+const CHUNK: u64 = 256 << 10;
 
-/// In an object, what the relocation at an address refers to.
-pub(super) type References = HashMap<u64, u64>;
-/// Addresses that code takes, each with the place behind that.
-pub(super) type Uses = Vec<(u64, u64)>;
+/// The pieces overlap by this much, as an address may be taken by two instructions.
+const CHUNK_OVERLAP: u64 = 64;
 
-pub(super) struct Machine {
-    /// Gives the step at an address and its length, by the bytes there and what a relocation among them refers to.
-    pub decode: fn(&[u8], u64, &References) -> (Step, usize),
-    /// Is given code, its address, and the addresses that matter.
-    pub find_uses: fn(&[u8], u64, &RangeInclusive<u64>) -> Uses,
-    /// The third, fourth and fifth argument.
-    pub arguments: [usize; 3],
-    /// The registers that a call keeps, as bits.
-    pub kept: u32,
-}
+/// On both machines, the next instruction starts this far behind a relocated place.
+const RELOCATION_TO_NEXT: u64 = 4;
+
+/// A smaller constant is a number, even where code happens to lie at that address.
+const LOWEST_FUNCTION: u64 = 0x1000;
+
+/// The value of each register, where it is known.
+type Registers = [Option<u64>; REGISTER_COUNT];
 
 struct Tracer<'a> {
     object: &'a Object,
     memory: Memory<'a>,
     machine: Machine,
     references: References,
+    /// The addresses of all wrappers.
     wrappers: HashSet<u64>,
-    /// The runtime's own functions are called for every module, and read once.
-    fruitless: HashSet<u64>,
 }
 
+/// What one function was seen to do.
+#[derive(Default)]
+struct Trace {
+    /// The kernels that it registers.
+    kernels: Vec<Name>,
+    /// The functions that it names before the first of them.
+    callees: Vec<u64>,
+}
+
+/// The place of the next instruction, and the code that was read ahead.
+struct Cursor {
+    address: u64,
+    window: Vec<u8>,
+    /// Where `address` is in the window.
+    offset: usize,
+}
+
+impl Cursor {
+    fn at(address: u64) -> Self {
+        Self {
+            address,
+            window: Vec::new(),
+            offset: 0,
+        }
+    }
+}
+
+/// Returns the kernels that the code of `object` registers, by the address of their wrapper.
 pub(super) fn by_wrapper(
     object: &Object,
     wrappers: &[Wrapper],
     machine: Machine,
 ) -> Result<HashMap<u64, Vec<Name>>> {
-    let (memory, wrappers) = (
-        Memory::new(object)?,
-        wrappers.iter().map(|wrapper| wrapper.address).collect(),
-    );
-    let references = if object.is_linked() {
-        HashMap::new()
-    } else {
-        references(object, &memory)?
-    };
-    let mut tracer = Tracer {
+    let memory = Memory::new(object)?;
+    let mut references = References::new();
+    if !object.is_linked() {
+        references = references::read(object, &memory)?;
+    }
+    let tracer = Tracer {
         object,
         memory,
         machine,
         references,
-        wrappers,
-        fruitless: HashSet::new(),
+        wrappers: wrappers.iter().map(|wrapper| wrapper.address).collect(),
     };
-    let mut found: HashMap<u64, Vec<Name>> = HashMap::new();
-    for (wrapper, start) in tracer.uses()? {
-        let (mut names, callees) = tracer.follow(start, wrapper)?;
-        for callee in callees {
-            if !tracer.fruitless.contains(&callee) {
-                let (more, _) = tracer.follow(callee, wrapper)?;
-                tracer.fruitless.extend(more.is_empty().then_some(callee));
-                names.extend(more);
-            }
-        }
-        found.entry(wrapper).or_default().extend(names);
-    }
-    Ok(found)
-}
 
-fn references(object: &Object, memory: &Memory) -> Result<HashMap<u64, u64>> {
-    let (symbols, mut found) = (object.symbols()?, HashMap::new());
-    let address = |symbol: u32| {
-        let symbol = symbols.get(symbol as usize)?;
-        Some(
-            memory
-                .address_of(symbol.section?)
-                .wrapping_add(symbol.value),
-        )
-    };
-    let is_code = |index: usize| {
-        object
-            .sections
-            .get(index)
-            .is_some_and(|section| section.executable)
-    };
-    match &object.layout {
-        Layout::Elf(header) => {
-            let tables = header
-                .sections
-                .iter()
-                .enumerate()
-                .filter(|(_, table)| table.sh_type == elf::SHT_RELA);
-            for (index, table) in tables.filter(|(_, table)| is_code(table.sh_info as usize)) {
-                memory.spend(table.sh_size)?;
-                for entry in elf_tables::relocations(
-                    header.encoder,
-                    &object.section_data(index).read_all()?,
-                    true,
-                ) {
-                    // Such an addend counts from the field, and the instruction from the field's end.
-                    let is_relative = object.is_x86_64()
-                        && [elf::R_X86_64_PC32, elf::R_X86_64_PLT32].contains(&entry.r_type);
-                    let addend = entry.r_addend.wrapping_add(if is_relative { 4 } else { 0 });
-                    let place = memory
-                        .address_of(table.sh_info as usize)
-                        .wrapping_add(entry.r_offset);
-                    found.insert(
-                        place,
-                        address(entry.r_sym).map_or(0, |symbol| symbol.wrapping_add_signed(addend)),
-                    );
-                }
+    // The runtime's own functions are called for every module, and are read only once.
+    let mut fruitless = HashSet::new();
+    let mut registered: HashMap<u64, Vec<Name>> = HashMap::new();
+    for Use { target, next } in tracer.wrapper_uses()? {
+        let kernels = registered.entry(target).or_default();
+        let trace = tracer.follow(next, target)?;
+        kernels.extend(trace.kernels);
+        for callee in trace.callees {
+            if fruitless.contains(&callee) {
+                continue;
             }
-        }
-        Layout::Coff(header) => {
-            for (index, section) in (1..)
-                .zip(&header.sections)
-                .filter(|(index, _)| is_code(*index))
-            {
-                let table = coff::relocations(&object.data, section)?;
-                memory.spend(table.len())?;
-                for entry in coff::effective(&table.read_all()?)
-                    .filter(|entry| entry.typ.get(LittleEndian) == pe::IMAGE_REL_AMD64_REL32)
-                {
-                    let place = memory.address_of(index)
-                        + u64::from(entry.virtual_address.get(LittleEndian));
-                    let addend = i32::from_le_bytes(
-                        memory
-                            .bytes(place, 4, "a relocated field")?
-                            .try_into()
-                            .unwrap_or_default(),
-                    );
-                    let symbol = address(entry.symbol_table_index.get(LittleEndian));
-                    found.insert(
-                        place,
-                        symbol.map_or(0, |symbol| symbol.wrapping_add_signed(addend.into())),
-                    );
-                }
+            let more = tracer.follow(callee, target)?.kernels;
+            if more.is_empty() {
+                fruitless.insert(callee);
             }
+            kernels.extend(more);
         }
     }
-    Ok(found)
+    Ok(registered)
 }
 
 impl Tracer<'_> {
-    /// Each wrapper, with a place in the code behind the taking of its address.
-    fn uses(&self) -> Result<Vec<(u64, u64)>> {
-        // On both machines the next instruction starts four bytes behind the relocation.
-        let mut uses: Vec<_> = self
-            .references
-            .iter()
-            .map(|(place, target)| (*target, place.wrapping_add(4)))
-            .collect();
-        let range = self.wrappers.iter().copied().min().unwrap_or(1)
-            ..=self.wrappers.iter().copied().max().unwrap_or(0);
-        let code = self
-            .object
-            .sections
-            .iter()
-            .enumerate()
-            .filter(|(_, section)| section.executable && self.object.is_linked());
-        let mut buffer = Vec::new();
-        for (index, section) in code {
-            self.memory.spend(section.size)?;
-            let data = self.object.section_data(index);
-            for offset in (0..section.size).step_by(256 << 10) {
-                buffer.resize((section.size - offset).min((256 << 10) + 64) as usize, 0);
-                data.read_into(offset, &mut buffer, "the code")?;
-                uses.extend((self.machine.find_uses)(
-                    &buffer,
-                    section.address.wrapping_add(offset),
-                    &range,
-                ));
-            }
+    /// Returns each place where code takes the address of a wrapper.
+    fn wrapper_uses(&self) -> Result<Vec<Use>> {
+        let mut uses = Vec::new();
+        if self.object.is_linked() {
+            uses = self.search_code()?;
         }
-        uses.retain(|(target, _)| self.wrappers.contains(target));
+        for (&place, &target) in &self.references {
+            let next = place.wrapping_add(RELOCATION_TO_NEXT);
+            uses.push(Use { target, next });
+        }
+
+        uses.retain(|found| self.wrappers.contains(&found.target));
         uses.sort_unstable();
         uses.dedup();
         Ok(uses)
     }
 
-    fn code_at(&self, address: u64) -> Option<fatbundle_format::Region> {
-        let (section, offset) = self.memory.section_at(address)?;
-        self.object.sections[section]
-            .executable
-            .then(|| self.object.section_data(section).skip(offset))
+    /// Returns where linked code takes an address between the first wrapper and the last.
+    fn search_code(&self) -> Result<Vec<Use>> {
+        let (Some(&lowest), Some(&highest)) =
+            (self.wrappers.iter().min(), self.wrappers.iter().max())
+        else {
+            return Ok(Vec::new());
+        };
+        let wanted = lowest..=highest;
+
+        let mut uses = Vec::new();
+        let mut code = Vec::new();
+        for (index, section) in self.object.sections.iter().enumerate() {
+            if !section.executable {
+                continue;
+            }
+            self.memory.spend(section.size)?;
+            let data = self.object.section_data(index);
+            for offset in (0..section.size).step_by(CHUNK as usize) {
+                let len = (section.size - offset).min(CHUNK + CHUNK_OVERLAP);
+                code.resize(len as usize, 0);
+                data.read_into(offset, &mut code, "the code")?;
+                let address = section.address.wrapping_add(offset);
+                uses.extend((self.machine.find_uses)(&code, address, &wanted));
+            }
+        }
+        Ok(uses)
     }
 
-    /// The kernels that one function registers, and the functions that it names before the first of them.
-    fn follow(&self, mut address: u64, wrapper: u64) -> Result<(Vec<Name>, Vec<u64>)> {
-        let (mut names, mut callees, mut visited) = (Vec::new(), Vec::new(), HashSet::new());
-        let (mut registers, mut window, mut at) = ([None::<u64>; 33], Vec::new(), 0);
+    /// Follows the code from `start` until it returns, or turns to another wrapper than `wrapper`.
+    fn follow(&self, start: u64, wrapper: u64) -> Result<Trace> {
+        let mut trace = Trace::default();
+        let mut cursor = Cursor::at(start);
+        let mut registers: Registers = [None; REGISTER_COUNT];
+        let mut jump_targets = HashSet::new();
         loop {
-            if at + LONGEST > window.len() {
-                let len = self
-                    .code_at(address)
-                    .map_or(0, |code| code.len().min(WINDOW));
-                (window, at) = (self.memory.bytes(address, len, "the code")?, 0);
-            }
-            let (step, len) = (self.machine.decode)(&window[at..], address, &self.references);
-            (address, at) = (address.wrapping_add(len as u64), at + len);
-            let (register, value) = match step {
-                Step::Set(register, value) | Step::Page(register, value) => (register, Some(value)),
+            let (register, value) = match self.next_step(&mut cursor)? {
+                Step::Set { register, value } => (register, Some(value)),
                 Step::Copy { to, from, plus } => {
                     (to, registers[from].map(|value| value.wrapping_add(plus)))
                 }
                 Step::Forget(register) => (register, None),
-                Step::FifthOnStack(value) => (32, Some(value)),
-                Step::Call(target) | Step::Jump(target) => {
-                    let kernel =
-                        self.kernel(self.machine.arguments.map(|register| registers[register]));
-                    let (is_call, is_registration) =
-                        (matches!(step, Step::Call(_)), kernel.is_some());
-                    names.extend(kernel);
-                    match target.filter(|_| !is_registration) {
-                        Some(target) if !is_call && visited.insert(target) => {
-                            (address, window, at) = (target, Vec::new(), 0)
-                        }
-                        _ if !is_call => break,
-                        target => {
-                            callees.extend(target.filter(|_| names.is_empty()));
-                            let lost = (0..33).filter(|register| {
-                                u64::from(self.machine.kept) >> register & 1 == 0
-                            });
-                            lost.for_each(|register| registers[register] = None);
-                        }
+                Step::Page { register, page } => {
+                    registers[register] = Some(page);
+                    continue;
+                }
+                Step::Call(target) => {
+                    self.note_call(target, &mut registers, &mut trace);
+                    continue;
+                }
+                Step::Jump(target) => {
+                    // The last registration may be a tail call.
+                    if let Some(kernel) = self.registered_kernel(&registers) {
+                        trace.kernels.push(kernel);
+                        break;
+                    }
+                    match target {
+                        Some(target) if jump_targets.insert(target) => cursor = Cursor::at(target),
+                        _ => break,
                     }
                     continue;
                 }
                 Step::Return => break,
                 Step::Nothing => continue,
             };
-            if let Some(value) = value.filter(|_| !matches!(step, Step::Page(..))) {
-                if value != wrapper && self.wrappers.contains(&value) {
-                    break;
-                }
-                callees.extend(
-                    self.code_at(value)
-                        .filter(|_| names.is_empty() && value >> 12 != 0)
-                        .map(|_| value),
-                );
-            }
+
             registers[register] = value;
+            let Some(value) = value else {
+                continue;
+            };
+            if value != wrapper && self.wrappers.contains(&value) {
+                break;
+            }
+            // The function that registers may be handed to the runtime, which calls it.
+            if trace.kernels.is_empty() && value >= LOWEST_FUNCTION && self.code_at(value).is_some()
+            {
+                trace.callees.push(value);
+            }
         }
-        Ok((names, callees))
+        Ok(trace)
     }
 
-    fn kernel(&self, [third, fourth, fifth]: [Option<u64>; 3]) -> Option<Name> {
-        let text = |address| {
-            self.memory
-                .string(address, "a kernel's name")
-                .ok()
-                .filter(|name| !name.is_empty())
-        };
-        let name = text(fourth.filter(|_| fifth.is_some_and(|fifth| fifth as u32 == u32::MAX))?)?;
-        (third == fourth || text(third?)? == name).then_some(name)
+    fn next_step(&self, cursor: &mut Cursor) -> Result<Step> {
+        if cursor.offset + LONGEST_INSTRUCTION > cursor.window.len() {
+            let left = self.code_at(cursor.address).map_or(0, |code| code.len());
+            cursor.window = self
+                .memory
+                .bytes(cursor.address, left.min(WINDOW), "the code")?;
+            cursor.offset = 0;
+        }
+
+        let code = &cursor.window[cursor.offset..];
+        let decoded = (self.machine.decode)(code, cursor.address, &self.references);
+        cursor.address = cursor.address.wrapping_add(decoded.len as u64);
+        cursor.offset += decoded.len;
+        Ok(decoded.step)
+    }
+
+    fn note_call(&self, target: Option<u64>, registers: &mut Registers, trace: &mut Trace) {
+        if let Some(kernel) = self.registered_kernel(registers) {
+            trace.kernels.push(kernel);
+        } else if trace.kernels.is_empty() {
+            trace.callees.extend(target);
+        }
+
+        for (register, value) in registers.iter_mut().enumerate() {
+            if !self.machine.callee_saved.contains(&register) {
+                *value = None;
+            }
+        }
+    }
+
+    /// Returns the kernel's name, if a call with these `registers` is a registration.
+    fn registered_kernel(&self, registers: &Registers) -> Option<Name> {
+        let third = registers[self.machine.third_argument]?;
+        let fourth = registers[self.machine.fourth_argument]?;
+        let fifth = registers[self.machine.fifth_argument]?;
+        if fifth as i32 != -1 {
+            return None;
+        }
+
+        let name = self.string_at(fourth)?;
+        if name.is_empty() || (third != fourth && self.string_at(third)? != name) {
+            return None;
+        }
+        Some(name)
+    }
+
+    fn string_at(&self, address: u64) -> Option<Name> {
+        self.memory.string(address, "a kernel's name").ok()
+    }
+
+    /// Returns the code from `address` to the end of its section, if code lies there.
+    fn code_at(&self, address: u64) -> Option<Region> {
+        let (section, offset) = self.memory.section_at(address)?;
+        if !self.object.sections[section].executable {
+            return None;
+        }
+        Some(self.object.section_data(section).skip(offset))
     }
 }

@@ -1,127 +1,159 @@
 //! The kernels that SYCL host code will ask for. It holds the name of each as a string literal.
 
 use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
 
 use fatbundle_format::container::Container;
 use fatbundle_format::host::Object;
-use fatbundle_format::{Image, Name, Region, Result};
+use fatbundle_format::{Image, Name, Region, Result, limits};
 
 use crate::survey::Host;
 use crate::tree::Node;
 
+/// The mangled name of a type starts so, and a kernel is named after a type.
 const TYPE_NAME: &[u8] = b"_ZTS";
-/// The type `void`, which names the virtual functions that are in no set of their own.
-const DEFAULT_FUNCTION_SET: &str = "_ZTSv";
+
+/// The name of a kernel that is a free function holds this.
 const FREE_FUNCTION: &[u8] = b"__sycl_kernel_";
 
+/// The type `void`, which names the virtual functions that are in no set of their own.
+const DEFAULT_FUNCTION_SET: &str = "_ZTSv";
+
+const VIRTUAL_FUNCTIONS: &str = "SYCL/virtual functions";
+
+/// The bytes of a property start with their size, in this many bytes.
+const PROPERTY_SIZE_BYTES: usize = 8;
+
+/// The names of the sections with string literals start so.
+const LITERAL_SECTIONS: [&[u8]; 3] = [b".rodata", b".rdata", b".lrodata"];
+
+/// A literal may start this many bytes before the marker by which it is found.
+const LOOK_BACK: u64 = 256;
+
+/// A number that lies before a literal may end in this many bytes that look like letters.
+const MOST_STRAY_LETTERS: usize = 2;
+
+/// Returns whether `name` has the form of a SYCL kernel's name.
 pub fn is_kernel(name: &Name) -> bool {
     (name.starts_with(TYPE_NAME) && *name != DEFAULT_FUNCTION_SET)
         || memchr::memmem::find(name, FREE_FUNCTION).is_some()
 }
 
-/// The major version of a SYCL runtime's file name, such as `libsycl.so.8` or `sycl8d.dll`; 0 where it has none.
+/// Returns the major version in the file name of a SYCL runtime, such as `libsycl.so.8` or
+/// `sycl8d.dll`, and 0 where the name has none. Returns `None` for any other library.
 pub fn runtime_version(library: &Name) -> Option<u32> {
-    let name = library.text().to_lowercase();
-    let rest = name.rsplit('/').next()?;
-    let rest = rest.strip_prefix("libsycl").unwrap_or_default().to_owned()
-        + rest.strip_prefix("sycl").unwrap_or_default();
-    let rest = rest.replace("-preview", "");
-    let version = rest
-        .strip_prefix(".so")
-        .map(|rest| rest.trim_start_matches('.'))
-        .or_else(|| rest.strip_suffix(".dll"))?;
-    let digits = version.trim_end_matches('d').split('.').next()?;
-    if digits.is_empty() {
-        Some(0)
-    } else {
-        digits.parse().ok()
+    let path = library.text().to_lowercase();
+    let file_name = path.rsplit('/').next()?;
+    let rest = file_name.strip_prefix("lib").unwrap_or(file_name);
+    let rest = rest.strip_prefix("sycl")?.replace("-preview", "");
+
+    let version = match rest.strip_prefix(".so") {
+        Some(version) => version.trim_start_matches('.'),
+        None => rest.strip_suffix(".dll")?,
+    };
+    // A `d` marks the debug build.
+    let major = version.trim_end_matches('d').split('.').next()?;
+    if major.is_empty() {
+        return Some(0);
     }
+    major.parse().ok()
 }
 
-/// The literals count only in a file that uses the runtime. `.tgtsym` outlives the device code, and counts anywhere.
+/// Returns the kernels that the host code of a file will ask the runtime for.
+///
+/// The literals count only in a file that uses the runtime. `.tgtsym` outlives the device code, and
+/// counts anywhere.
 pub(super) fn launches(object: &Object, node: &Node, host: &Host) -> Result<BTreeSet<Name>> {
-    let is_sycl_symbol = |name: &Name| {
-        name.starts_with(b"_ZN4sycl") || name.starts_with(b"_ZN2cl4sycl") || name.contains("@sycl@")
-    };
-    let uses_runtime = host
-        .libraries
-        .iter()
-        .any(|library| runtime_version(library).is_some())
-        || host.imports.iter().any(is_sycl_symbol);
-    let mut kernels = if uses_runtime {
-        kernel_literals(object, &node.containers)?
-    } else {
-        BTreeSet::new()
-    };
-    let sets = node
-        .images()
-        .filter_map(Image::record)
-        .flat_map(|record| &record.property_sets);
-    for property in sets
-        .filter(|set| set.name == "SYCL/virtual functions")
-        .flat_map(|set| &set.properties)
-    {
-        let names = property
-            .bytes
-            .get(8..)
-            .unwrap_or_default()
-            .split(|byte| b",\0".contains(byte));
-        names.for_each(|name| _ = kernels.remove(&Name::from(name)));
+    let mut kernels = BTreeSet::new();
+    if uses_runtime(host) {
+        kernels = kernel_literals(object, &node.containers)?;
     }
-    let listed = host
-        .symbol_rows
-        .iter()
-        .filter(|(target, name)| target.starts_with(b"sycl-") && is_kernel(name));
-    kernels.extend(listed.map(|(_, name)| name.clone()));
+    for name in virtual_function_sets(node) {
+        kernels.remove(&name);
+    }
+
+    for (target, name) in &host.symbol_rows {
+        if target.starts_with(b"sycl-") && is_kernel(name) {
+            kernels.insert(name.clone());
+        }
+    }
     Ok(kernels)
 }
 
-/// The sections in which the host's code keeps its string literals.
+fn uses_runtime(host: &Host) -> bool {
+    let mut libraries = host.libraries.iter();
+    libraries.any(|library| runtime_version(library).is_some())
+        || host.imports.iter().any(is_runtime_symbol)
+}
+
+fn is_runtime_symbol(name: &Name) -> bool {
+    name.starts_with(b"_ZN4sycl") || name.starts_with(b"_ZN2cl4sycl") || name.contains("@sycl@")
+}
+
+/// A set of virtual functions is named after a type too, but is no kernel.
+fn virtual_function_sets(node: &Node) -> Vec<Name> {
+    let mut names = Vec::new();
+    for record in node.images().filter_map(Image::record) {
+        for set in &record.property_sets {
+            if set.name != VIRTUAL_FUNCTIONS {
+                continue;
+            }
+            for property in &set.properties {
+                let list = property
+                    .bytes
+                    .get(PROPERTY_SIZE_BYTES..)
+                    .unwrap_or_default();
+                names.extend(list.split(|byte| b",\0".contains(byte)).map(Name::from));
+            }
+        }
+    }
+    names
+}
+
+/// Returns the sections in which the host's code keeps its string literals.
 pub fn constant_data<'a>(
     object: &'a Object,
     containers: &[Container],
 ) -> impl Iterator<Item = Region> + use<'a> {
-    let with_images: HashSet<usize> = containers
-        .iter()
-        .filter_map(|container| Some(container.origin.as_ref()?.0))
-        .collect();
-    let holds_literals = |name: &Name| {
-        [&b".rodata"[..], b".rdata", b".lrodata"]
-            .iter()
-            .any(|prefix| name.starts_with(prefix))
-    };
-    let sections = object.sections_where(holds_literals);
-    sections
-        .filter(move |index| object.is_linked() || !with_images.contains(index))
+    // Only a linker puts images and literals into one section.
+    let mut only_images = HashSet::new();
+    for container in containers {
+        if !object.is_linked()
+            && let Some(origin) = &container.origin
+        {
+            only_images.insert(origin.0);
+        }
+    }
+
+    object
+        .sections_where(is_literal_section)
+        .filter(move |index| !only_images.contains(index))
         .map(|index| object.section_data(index))
 }
 
-fn kernel_literals(object: &Object, containers: &[Container]) -> Result<BTreeSet<Name>> {
-    let images = containers
+fn is_literal_section(name: &Name) -> bool {
+    LITERAL_SECTIONS
         .iter()
-        .flat_map(|container| &container.images)
-        .map(Image::as_stored);
-    let mut taken: Vec<_> = images
-        .filter(|image| image.same_source(&object.data))
-        .map(|image| image.start()..image.end())
-        .collect();
-    taken.sort_by_key(|range| range.start);
-    let in_image = |offset: u64| {
-        taken[..taken.partition_point(|range| range.start <= offset)]
-            .last()
-            .is_some_and(|range| range.contains(&offset))
-    };
+        .any(|prefix| name.starts_with(prefix))
+}
+
+fn kernel_literals(object: &Object, containers: &[Container]) -> Result<BTreeSet<Name>> {
+    let images = image_ranges(object, containers);
     let mut names = BTreeSet::new();
     for data in constant_data(object, containers) {
         for marker in [TYPE_NAME, FREE_FUNCTION] {
-            let mut done = 0;
+            let mut read_until = 0;
             data.search(marker, |offset| {
-                if offset >= done && !in_image(data.start() + offset) {
-                    let (literal, end) = literal_around(&data, offset)?;
-                    done = end;
-                    names.extend(
-                        literal.filter(|name| is_kernel(name) && name.len() > marker.len()),
-                    );
+                if offset < read_until || is_within(&images, data.start() + offset) {
+                    return Ok(());
+                }
+                let literal = literal_around(&data, offset)?;
+                read_until = literal.end;
+                if let Some(name) = literal.name
+                    && is_kernel(&name)
+                    && name.len() > marker.len()
+                {
+                    names.insert(name);
                 }
                 Ok(())
             })?;
@@ -130,62 +162,88 @@ fn kernel_literals(object: &Object, containers: &[Container]) -> Result<BTreeSet
     Ok(names)
 }
 
-/// The whole string at `offset` where it is one mangled name, and where that ends.
-fn literal_around(data: &Region, offset: u64) -> Result<(Option<Name>, u64)> {
-    let is_letter = |byte: &u8| byte.is_ascii_alphanumeric() || b"_$".contains(byte);
-    let before = data
-        .take(offset)
-        .skip(offset.saturating_sub(256))
-        .read_all()?;
-    let mut text = before[before
-        .iter()
-        .rposition(|byte| !is_letter(byte))
-        .map_or(0, |at| at + 1)..]
-        .to_vec();
+/// Returns where in the file the images lie, in order. The names in them are not the host's.
+fn image_ranges(object: &Object, containers: &[Container]) -> Vec<Range<u64>> {
+    let mut ranges = Vec::new();
+    for image in containers.iter().flat_map(|container| &container.images) {
+        let stored = image.as_stored();
+        if stored.same_source(&object.data) {
+            ranges.push(stored.start()..stored.end());
+        }
+    }
+    ranges.sort_by_key(|range| range.start);
+    ranges
+}
+
+fn is_within(sorted: &[Range<u64>], offset: u64) -> bool {
+    let started = sorted.partition_point(|range| range.start <= offset);
+    sorted[..started]
+        .last()
+        .is_some_and(|range| range.contains(&offset))
+}
+
+/// A string among the host's constants.
+struct Literal {
+    /// The whole string, if that is one mangled name.
+    name: Option<Name>,
+    /// The offset at which the string ends.
+    end: u64,
+}
+
+/// Reads the string that `offset` lies in.
+fn literal_around(data: &Region, offset: u64) -> Result<Literal> {
+    let before = data.take(offset).skip(offset.saturating_sub(LOOK_BACK));
+    let before = before.read_all()?;
     let Ok(rest) = data.c_string(offset, "a literal") else {
-        return Ok((None, offset + fatbundle_format::limits::NAME_BYTES));
+        return Ok(Literal {
+            name: None,
+            end: offset + limits::NAME_BYTES,
+        });
     };
-    text.extend(&rest);
-    // A number that lies before the literal may end in a byte or two that look like letters.
-    let start = (0..3).find(|&at| {
-        text.get(at..)
-            .is_some_and(|name| name.starts_with(b"_Z") || name.starts_with(FREE_FUNCTION))
-    });
-    Ok((
-        start
-            .filter(|_| text.iter().all(is_letter))
-            .map(|start| text[start..].into()),
-        offset + rest.len() as u64,
-    ))
+
+    let letters_before = before.rsplit(|&byte| !is_in_symbol(byte)).next();
+    let text = [letters_before.unwrap_or_default(), &rest].concat();
+    Ok(Literal {
+        name: mangled_name(&text),
+        end: offset + rest.len() as u64,
+    })
+}
+
+fn mangled_name(text: &[u8]) -> Option<Name> {
+    if !text.iter().all(|&byte| is_in_symbol(byte)) {
+        return None;
+    }
+    for start in 0..=MOST_STRAY_LETTERS {
+        let name = text.get(start..)?;
+        if name.starts_with(b"_Z") || name.starts_with(FREE_FUNCTION) {
+            return Some(name.into());
+        }
+    }
+    None
+}
+
+fn is_in_symbol(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$'
 }
 
 #[cfg(test)]
 mod tests {
+    use super::runtime_version;
+
     #[test]
     fn the_runtime_is_told_from_other_libraries() {
-        let names = [
-            "libsycl.so.8",
-            "sycl9.dll",
-            "SYCL6d.DLL",
-            "libsycl-preview.so.8",
-            "sycl.dll",
-            "libsycl_utils.so",
-            "sycl-jit.dll",
-            "libc.so.6",
+        let cases = [
+            ("libsycl.so.8", Some(8)),
+            ("sycl9.dll", Some(9)),
+            ("SYCL6d.DLL", Some(6)),
+            ("libsycl-preview.so.8", Some(8)),
+            ("sycl.dll", Some(0)),
+            ("libsycl_utils.so", None),
+            ("sycl-jit.dll", None),
+            ("libc.so.6", None),
         ];
-        let versions = names.map(|name| super::runtime_version(&name.into()));
-        assert_eq!(
-            versions,
-            [
-                Some(8),
-                Some(9),
-                Some(6),
-                Some(8),
-                Some(0),
-                None,
-                None,
-                None
-            ]
-        );
+        for (name, version) in cases {
+            assert_eq!(runtime_version(&name.into()), version, "{name}");
+        }
     }
 }
