@@ -29,6 +29,20 @@ pub struct OffloadEntry {
     pub strings: Vec<(Name, Name)>,
 }
 
+/// An entry of an offload binary of version 2 that describes no image.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct MetadataEntry {
+    /// The target ids of the images between the previous metadata entry and this one, by which it keeps its place.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub follows: Vec<Name>,
+    /// Its numbers, keys and values.
+    #[serde(flatten)]
+    pub entry: OffloadEntry,
+    /// What it holds in place of an image, which is usually nothing.
+    #[serde(default, with = "hex", skip_serializing_if = "Vec::is_empty")]
+    pub bytes: Vec<u8>,
+}
+
 /// All that the runtime is told about an image.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -12,7 +12,6 @@ pub mod hidden;
 mod lto;
 pub mod mic;
 pub mod offload;
-mod offload_order;
 mod registry;
 pub mod sycl;
 pub mod sycl_object;

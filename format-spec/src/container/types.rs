@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::attributes::{Attributes, Record};
+use super::attributes::{Attributes, MetadataEntry, Record};
 use crate::host::Object;
 use crate::image::Kind;
 use crate::target::{Model, Target};
@@ -191,6 +191,12 @@ pub struct Options {
     /// What starts a comment in a text bundle.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub comment: Option<String>,
+    /// The version of an offload binary. `None` stands for version 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offload_version: Option<u32>,
+    /// The entries of an offload binary that describe no image.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub metadata_entries: Vec<MetadataEntry>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -47,7 +47,9 @@ pub fn walk(data: &Region, bytes: &[u8], mut visit: impl FnMut(usize, &[u8])) ->
         match bytes.get(offset..offset + len) {
             Some(instruction) if len > 0 => visit(offset, instruction),
             Some(_) => {
-                return Err(data.damaged(offset as u64, "a SPIR-V instruction has a length of zero"));
+                return Err(
+                    data.damaged(offset as u64, "a SPIR-V instruction has a length of zero")
+                );
             }
             None => {
                 return Err(data.damaged(
