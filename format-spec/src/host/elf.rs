@@ -78,6 +78,11 @@ impl Header {
             .filter(|segment| segment.p_type == elf::PT_LOAD)
     }
 
+    /// Returns the offset behind the last row of the segment table.
+    pub(super) fn segment_table_end(&self) -> u64 {
+        self.segment_table + self.segments.len() as u64 * self.encoder.program_header_size()
+    }
+
     pub fn tables_end(&self) -> u64 {
         let table_end = |start: u64, count: usize, size: u64| {
             if count == 0 {

@@ -3,8 +3,9 @@
 use object::elf;
 
 use super::Object;
-use super::elf_extension::{Extension, unusual};
+use super::elf_extension::Extension;
 use super::startup::Loan;
+use super::unusual;
 use crate::fields::Put;
 use crate::{Name, Region, Result};
 

@@ -174,6 +174,11 @@ impl Object {
             .ok_or_else(outside)
     }
 
+    /// Tells whether anything but zeros follows the end of the file's own contents.
+    pub(super) fn has_trailer(&self) -> Result<bool> {
+        Ok(self.data.skip_zeros(self.extent())? < self.data.len())
+    }
+
     /// Where an ELF file ends, going by its own tables.
     pub fn extent(&self) -> u64 {
         let sections = self

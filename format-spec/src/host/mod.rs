@@ -8,6 +8,9 @@ pub mod elf_debug;
 pub mod elf_extension;
 mod elf_holes;
 pub mod elf_needed;
+mod elf_notes;
+#[cfg(test)]
+mod elf_samples;
 pub mod elf_tables;
 mod file;
 pub mod linked;
@@ -15,6 +18,7 @@ pub mod memory;
 mod parts;
 pub mod pe_import;
 mod pe_layout;
+mod refusal;
 pub mod splice;
 pub mod startup;
 
@@ -23,6 +27,7 @@ use object::pe::{ImageSymbol, ImageSymbolEx};
 
 pub use self::file::{Layout, Object};
 pub use self::parts::{Imports, Section, Symbol};
+use self::refusal::{require_no_trailer, unusual};
 use crate::{Name, Result};
 
 impl Object {

@@ -83,3 +83,10 @@ pub struct Hole {
     /// Whether the host might still read them. If not, they need not be mapped.
     pub is_readable: bool,
 }
+
+impl Hole {
+    /// Returns the number of its bytes.
+    pub fn size(&self) -> u64 {
+        self.addresses.end - self.addresses.start
+    }
+}

@@ -5,9 +5,10 @@ use object::elf::{PF_R, SHF_ALLOC};
 use crate::host::Object;
 use crate::host::coff::short_name;
 use crate::host::elf::Header;
-use crate::host::elf_extension::{Extension, unusual};
+use crate::host::elf_extension::Extension;
 use crate::host::elf_holes;
 use crate::host::pe_layout::{CONSTANT, PeFile};
+use crate::host::require_no_trailer;
 use crate::host::splice::{Hole, Patches};
 use crate::{Name, Region, Result};
 
@@ -18,14 +19,6 @@ pub struct Addition {
     pub alignment: u64,
     /// A section that is left with nothing, so that tools must no longer find it under its name.
     pub succeeds: Option<usize>,
-}
-
-/// A program may look for such data by its offset, or from the end of the file.
-fn require_no_trailer(object: &Object) -> Result<()> {
-    match object.data.skip_zeros(object.extent())? < object.data.len() {
-        true => Err(unusual("unknown data is appended to it")),
-        false => Ok(()),
-    }
 }
 
 /// Also gives the address of each addition.

@@ -10,10 +10,11 @@ use super::hooks::{self, Slot};
 use crate::fields::{Fields, Put};
 use crate::host::Object;
 use crate::host::elf::{Header, global_symbol};
-use crate::host::elf_extension::{Extension, unusual};
+use crate::host::elf_extension::Extension;
 use crate::host::elf_tables::{Dynamic, relocations};
 use crate::host::splice::Patches;
 use crate::host::startup::tables::{Platform, Startup};
+use crate::host::unusual;
 use crate::{Name, Region, Result};
 
 const RELOCATION_SIZE: usize = size_of::<Rela64<object::LittleEndian>>();
