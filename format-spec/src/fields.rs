@@ -134,6 +134,8 @@ impl StringTable {
             ));
         };
         let name = until_nul(rest);
+        self.origin
+            .check_name(offset, name.len() as u64, "a name in a string table")?;
         self.budget
             .spend(name.len() as u64)
             .map_err(|error| self.origin.locate(0, error))?;

@@ -8,10 +8,12 @@ use crate::{Error, Result};
 pub const NESTING: u32 = 8;
 /// Entries in one container, and containers in one file or member.
 pub const ENTRIES: u64 = 1 << 20;
-/// One target id, or one string of a container's tables.
+/// One name of any kind, or one string of a container's tables.
 pub const NAME_BYTES: u64 = 1 << 20;
 /// The decompressed size of one stream.
 pub const STREAM_BYTES: u64 = 64 << 30;
+/// The window of one zstd frame.
+pub const ZSTD_WINDOW_BYTES: u64 = 128 << 20;
 /// One table or image that must be in memory to be parsed.
 pub const LOADED_BYTES: u64 = 1 << 30;
 /// The files of one package.
@@ -38,6 +40,15 @@ pub fn check(what: &str, amount: u64, limit: u64) -> Result<()> {
         return Err(Error::unsupported(format!(
             "{what} is {amount}, over the limit of {limit}"
         )));
+    }
+    Ok(())
+}
+
+/// Fails if a name of `len` bytes is over the limit. `what` says which name it is.
+pub fn check_name(what: &str, len: u64) -> Result<()> {
+    if len > NAME_BYTES {
+        let cause = format!("{what} is longer than 1 MiB, the limit for one name");
+        return Err(Error::unsupported(cause));
     }
     Ok(())
 }

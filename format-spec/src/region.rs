@@ -152,6 +152,11 @@ impl Region {
         self.locate(offset, Error::unsupported(cause))
     }
 
+    /// Fails if the name of `len` bytes at `offset` is over the limit.
+    pub(crate) fn check_name(&self, offset: u64, len: u64, what: &str) -> Result<()> {
+        limits::check_name(what, len).map_err(|error| self.locate(offset, error))
+    }
+
     fn check(&self, offset: u64, len: u64, what: impl fmt::Display) -> Result<()> {
         match self.len.checked_sub(offset) {
             Some(left) if left >= len => Ok(()),
@@ -269,18 +274,26 @@ impl Region {
 
     /// The NUL-terminated string at `offset`.
     pub fn c_string(&self, offset: u64, what: &str) -> Result<Vec<u8>> {
+        self.terminated(offset, 0, what)
+    }
+
+    /// Reads the name that starts at `offset` and ends before the next `terminator`.
+    pub(crate) fn terminated(&self, offset: u64, terminator: u8, what: &str) -> Result<Vec<u8>> {
         self.check(offset, 1, what)?;
+        let left = self.len - offset;
         let mut window = 256;
         loop {
-            let mut bytes = self.read(offset, window.min(self.len - offset), what)?;
-            if let Some(end) = memchr::memchr(0, &bytes) {
+            let mut bytes = self.read(offset, window.min(left), what)?;
+            let end = memchr::memchr(terminator, &bytes);
+            self.check_name(offset, end.unwrap_or(bytes.len()) as u64, what)?;
+            if let Some(end) = end {
                 bytes.truncate(end);
                 return Ok(bytes);
             }
-            if window >= (self.len - offset).min(limits::NAME_BYTES) {
+            if window >= left {
                 return Err(self.damaged(offset, format!("{what} has no end")));
             }
-            window *= 4;
+            window = (window * 4).min(limits::NAME_BYTES + 1);
         }
     }
 

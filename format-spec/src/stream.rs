@@ -77,6 +77,9 @@ pub fn zstd_frame(stored: Region) -> Result<Region> {
 
 /// How many bytes the stream at the start of `stored` takes, which only decompressing it can tell.
 pub fn stored_len(stored: &Region, method: Method, size: u64) -> Result<u64> {
+    if method == Method::Zstd {
+        check_window(stored, &stored.head(18)?)?;
+    }
     let mut input = BufReader::new(stored.reader());
     let bound = size.min(limits::STREAM_BYTES).saturating_add(1);
     let drained = decoder(method, &mut input)
@@ -124,6 +127,24 @@ fn decoder<'a>(
         Method::Zstd => Ok(Box::new(zstd::Decoder::with_buffer(input)?.single_frame())),
         Method::Lz4 => Err(io::Error::other("an LZ4 block cannot be streamed")),
     }
+}
+
+/// zstd checks a frame's window itself only where it cannot decompress the frame in one step.
+fn check_window(stored: &Region, head: &[u8]) -> Result<()> {
+    let [0x28, 0xb5, 0x2f, 0xfd, flags, descriptor, ..] = *head else {
+        return Ok(());
+    };
+    let window = if flags & 0x20 != 0 {
+        zstd::zstd_safe::get_frame_content_size(head)
+            .ok()
+            .flatten()
+            .unwrap_or(0)
+    } else {
+        let base = 1_u64 << (10 + (descriptor >> 3));
+        base + base / 8 * u64::from(descriptor & 7)
+    };
+    limits::check("the zstd window", window, limits::ZSTD_WINDOW_BYTES)
+        .map_err(|error| stored.locate(0, error))
 }
 
 /// Our own read errors travel through the decoders inside `io::Error`.
@@ -177,7 +198,13 @@ impl Stream {
             } else {
                 128 << 10
             };
-            let input = BufReader::with_capacity(capacity as usize, self.stored.reader());
+            let mut input = BufReader::with_capacity(capacity as usize, self.stored.reader());
+            if self.method == Method::Zstd {
+                let head = input
+                    .fill_buf()
+                    .map_err(|error| failure(&self.stored, error))?;
+                check_window(&self.stored, head)?;
+            }
             decoder(self.method, input).map_err(|error| failure(&self.stored, error))?
         };
         let hasher = (hashed && matches!(self.check, Check::Md5(_))).then(Md5::default);
@@ -306,6 +333,7 @@ impl Source for Stream {
             return None;
         }
         let (stored, mut bytes) = (self.stored.read_all().ok()?, Vec::new());
+        check_window(&self.stored, &stored).ok()?;
         let frame = stored.get(..zstd::zstd_safe::find_frame_compressed_size(&stored).ok()?)?;
         bytes.try_reserve_exact(self.size as usize).ok()?;
         zstd::zstd_safe::decompress(&mut bytes, frame)

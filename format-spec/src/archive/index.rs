@@ -32,7 +32,7 @@ pub fn indexed_symbols(data: &Region) -> Result<Option<Vec<Name>>> {
     if !lto_tables.is_empty() {
         let tables = lto_tables
             .into_iter()
-            .map(|table| Ok(gcc_lto_symbols(&object.section_data(table).read_all()?)));
+            .map(|table| gcc_lto_symbols(&object.section_data(table).read_all()?));
         return Ok(Some(tables.collect::<Result<Vec<_>>>()?.concat()));
     }
     Ok(Some(
@@ -70,7 +70,7 @@ fn import_stub(data: &Region, header: &pe::ImportObjectHeader) -> Result<Vec<Nam
 }
 
 /// Each row is a name, a group's name, a kind, and 13 more bytes.
-fn gcc_lto_symbols(mut table: &[u8]) -> Vec<Name> {
+fn gcc_lto_symbols(mut table: &[u8]) -> Result<Vec<Name>> {
     const UNDEFINED_KINDS: [u8; 2] = [2, 3];
     let mut names = Vec::new();
     loop {
@@ -80,8 +80,9 @@ fn gcc_lto_symbols(mut table: &[u8]) -> Vec<Name> {
             .get(name.len() + group.len() + 2..)
             .and_then(|rest| rest.split_at_checked(14))
         else {
-            return names;
+            return Ok(names);
         };
+        crate::limits::check_name("a symbol's name", name.len() as u64)?;
         names.extend((!UNDEFINED_KINDS.contains(&fields[0])).then(|| name.into()));
         table = rest;
     }

@@ -17,6 +17,7 @@ pub fn is_archive(head: &[u8]) -> bool {
 }
 
 pub fn decode(data: &Region) -> Result<Archive> {
+    check_table_sizes(data)?;
     let cache = ReadCache::new(data.reader());
     let bad_header =
         |offset| data.damaged(offset, "an archive member's header is cut short or invalid");
@@ -30,6 +31,7 @@ pub fn decode(data: &Region) -> Result<Archive> {
     let (mut members, mut end, mut last_start) = (Vec::new(), MAGIC.len() as u64, 0);
     for member in file.members() {
         let member = member.map_err(|_| bad_header(end))?;
+        data.check_name(end, member.name().len() as u64, "a member's name")?;
         let name = Name::from(member.name());
         budget.spend(name.len() as u64)?;
         let (start, size) = member.file_range();
@@ -99,6 +101,31 @@ pub fn decode(data: &Region) -> Result<Archive> {
         },
         members,
     })
+}
+
+/// The indexes and the table of names come first, and are loaded whole.
+fn check_table_sizes(data: &Region) -> Result<()> {
+    let mut rest = data.skip(MAGIC.len() as u64);
+    for _ in 0..4 {
+        let head = rest.head(HEADER_SIZE + 9)?;
+        let Ok((header, inline_name)) = object::from_bytes::<object::archive::Header>(&head) else {
+            break;
+        };
+        let is_table = (header.name[0] == b'/' && !header.name[1].is_ascii_digit())
+            || header.name.starts_with(b"__.SYMDEF")
+            || (header.name.starts_with(b"#1/") && inline_name == b"__.SYMDEF");
+        if !is_table {
+            break;
+        }
+        let size: u64 = String::from_utf8_lossy(&header.size)
+            .trim()
+            .parse()
+            .unwrap_or_default();
+        limits::check("the size of an archive's table", size, limits::LOADED_BYTES)
+            .map_err(|error| rest.locate(0, error))?;
+        rest = rest.skip(HEADER_SIZE + size.next_multiple_of(2));
+    }
+    Ok(())
 }
 
 /// It follows the two other indexes, and the table of names if there is one.

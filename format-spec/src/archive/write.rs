@@ -7,7 +7,7 @@ use super::machine::Machine;
 use super::member::{EC_INDEX, Flavor, HEADER_SIZE, MAGIC, Member, Stamp, Style, THIN_MAGIC};
 use crate::fields::Put;
 use crate::plan::Plan;
-use crate::{Error, Name, Region, Result};
+use crate::{Error, Name, Region, Result, limits};
 
 const LARGEST_MEMBER: u64 = 9_999_999_999;
 /// The sorted tables of a COFF library number its members in 16 bits. Linkers manage with the first table alone.
@@ -24,9 +24,15 @@ pub fn encode(members: &[Member], symbols: &[Option<Vec<Name>>], style: Style) -
     if style.thin && style.flavor != Flavor::Gnu {
         return Err(Error::refused("only GNU archives can be thin"));
     }
+    limits::check(
+        "the number of members",
+        members.len() as u64,
+        limits::ENTRIES,
+    )?;
     let (mut body, mut long_names, mut offsets) =
         (Plan::default(), LongNames::default(), Vec::new());
     for member in members {
+        limits::check_name("a member's name", member.name.len() as u64)?;
         offsets.push(body.offset());
         put_member(&mut body, &mut long_names, member, style)
             .map_err(|error| error.in_member(Some(&member.name)))?;

@@ -30,6 +30,9 @@ fn decode(object: &Object, section: usize, offset: u64) -> Option<Container> {
         Vec::new(),
     );
     while let Some(line) = lines.next() {
+        if line.len() as u64 > crate::limits::NAME_BYTES && line.starts_with("{.") {
+            return None;
+        }
         if line == "{.__binary" {
             let mut value = |key| lines.next()?.strip_prefix(key)?.parse::<u64>().ok();
             let image = data

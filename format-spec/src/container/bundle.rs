@@ -56,6 +56,7 @@ pub(super) fn decode(data: &Region) -> Result<Container> {
     for _ in 0..count {
         let row: Row = data.record(table_end, "a bundle entry")?;
         let id = data.slice(table_end + ROW_SIZE, row.id_size.get(), "a target id")?;
+        id.check_name(0, id.len(), "a target id")?;
         id_bytes += id.len();
         limits::check(
             "the length of the target ids",
@@ -92,6 +93,7 @@ pub(super) fn decode(data: &Region) -> Result<Container> {
 
 fn encode(container: &Container) -> Result<Region> {
     let (images, alignment) = (&container.images, container.options.alignment.unwrap_or(1));
+    container.check_limits()?;
     let mut table = MAGIC.to_vec();
     table.u64(images.len() as u64);
     let mut offset = HEADER_SIZE

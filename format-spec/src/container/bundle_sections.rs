@@ -94,7 +94,13 @@ pub fn device_symbols(object: &Object) -> Result<Vec<(Name, Name)>> {
     let mut rows = Vec::new();
     for index in object.sections_named(SYMBOL_TABLE) {
         let table = object.section_data(index).read_all()?;
-        rows.extend(table.split(|&byte| byte == 0).filter_map(split_row));
+        for (target, symbol) in table.split(|&byte| byte == 0).filter_map(split_row) {
+            let longest = target.len().max(symbol.len()) as u64;
+            object
+                .section_data(index)
+                .check_name(0, longest, "a name in .tgtsym")?;
+            rows.push((target, symbol));
+        }
     }
     Ok(rows)
 }

@@ -61,9 +61,7 @@ pub fn scan(data: &Region, head: &[u8]) -> Contents {
             Object::parse_with_head(data, head)?
         };
         match &object {
-            Some(object) => FORMATS
-                .iter()
-                .for_each(|format| find(format, object, contents)),
+            Some(object) => contents.attempt(|contents| find_all(object, contents)),
             None => contents.containers.extend(bare_image(data)?),
         }
         let place = |container: &Container| {
@@ -79,13 +77,44 @@ pub fn scan(data: &Region, head: &[u8]) -> Contents {
     contents
 }
 
-fn find(format: &Format, object: &Object, contents: &mut Contents) {
+fn find_all(object: &Object, contents: &mut Contents) -> Result<()> {
+    for format in FORMATS {
+        find(format, object, contents)?;
+    }
+    let images = contents.containers.iter().map(entry_count).sum();
+    limits::check("the number of images", images, limits::ENTRIES)?;
+    let sections = contents
+        .containers
+        .iter()
+        .filter_map(|container| Some(container.origin.as_ref()?.0));
+    refuse_overlapping_sections(object, sections)
+}
+
+/// A container without images costs as much as one with one.
+fn entry_count(container: &Container) -> u64 {
+    container.images.len().max(1) as u64
+}
+
+fn refuse_overlapping_sections(
+    object: &Object,
+    sections: impl Iterator<Item = usize>,
+) -> Result<()> {
+    let distinct: std::collections::BTreeSet<usize> = sections.collect();
+    let data: Vec<Region> = distinct
+        .into_iter()
+        .map(|index| object.section_data(index))
+        .collect();
+    super::types::refuse_overlaps(data.iter())
+}
+
+fn find(format: &Format, object: &Object, contents: &mut Contents) -> Result<()> {
     let is_own = |stored: &Name| {
         format
             .sections
             .iter()
             .any(|name| object.name_is(stored, name))
     };
+    refuse_overlapping_sections(object, object.sections_where(is_own))?;
     for index in object.sections_where(is_own) {
         for data in around_registered_images(object.section_data(index), &contents.containers) {
             contents.attempt(|contents| {
@@ -108,6 +137,7 @@ fn find(format: &Format, object: &Object, contents: &mut Contents) {
         .find
         .into_iter()
         .for_each(|find| contents.attempt(|contents| find(object, contents)));
+    Ok(())
 }
 
 /// Upstream's SYCL puts bare images into a section that otherwise holds containers.

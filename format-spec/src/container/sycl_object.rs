@@ -140,6 +140,7 @@ pub fn registration(images: &[Image], version: u16, in_library: bool) -> Result<
                 image.target
             )));
         };
+        check_names(target, record)?;
         let stored = match (&image.stored, record.format) {
             (Some(frame), COMPRESSED) => frame.clone(),
             (None, COMPRESSED) => compressed::zstd_frame(&image.data)?,
@@ -185,6 +186,24 @@ pub fn registration(images: &[Image], version: u16, in_library: bool) -> Result<
         on_load: REGISTER,
         on_unload: UNREGISTER,
     })
+}
+
+/// Fails if one of the record's strings is too long to be read again.
+fn check_names(target: &[u8], record: &Record) -> Result<()> {
+    let mut names = vec![target, &record.compile_options, &record.link_options];
+    names.extend(record.names().map(Name::as_bytes));
+    for set in &record.property_sets {
+        names.push(&set.name);
+        names.extend(
+            set.properties
+                .iter()
+                .map(|property| property.name.as_bytes()),
+        );
+    }
+    for name in names {
+        crate::limits::check_name("a string of a SYCL record", name.len() as u64)?;
+    }
+    Ok(())
 }
 
 /// For an object that does nothing but register images, and so can be written anew: its anchors.

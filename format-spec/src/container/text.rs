@@ -49,10 +49,9 @@ fn offsets(data: &Region, marker: &[u8]) -> Result<Vec<u64>> {
 
 /// The id on the line at `offset`.
 fn id_at(data: &Region, offset: u64) -> Result<Name> {
-    let line = data.skip(offset).head(1024)?;
-    let end = memchr::memchr(b'\n', &line)
-        .ok_or_else(|| data.damaged(offset, "a bundle's marker line has no end"))?;
-    Ok(line[..end].into())
+    Ok(data
+        .terminated(offset, b'\n', "a bundle's marker line")?
+        .into())
 }
 
 /// Text outside the markers is passed over, so this also reads a bundle that does not start the file.
@@ -92,6 +91,7 @@ fn encode(container: &Container) -> Result<Region> {
         Plan::default(),
         container.options.comment.as_deref().unwrap_or("//"),
     );
+    container.check_limits()?;
     for image in &container.images {
         if !offsets(&image.data, &marker(comment, "END"))?.is_empty() {
             return Err(Error::refused(format!(

@@ -8,7 +8,7 @@ use super::attributes::{Attributes, MetadataEntry, Record};
 use crate::host::Object;
 use crate::image::Kind;
 use crate::target::{Model, Target};
-use crate::{Error, Name, Region, Result, plan, stream};
+use crate::{Error, Name, Region, Result, limits, plan, stream};
 
 /// A kind of container. Each module defines its own as a constant, and `registry` lists them.
 #[derive(Clone, Copy, Debug)]
@@ -260,6 +260,16 @@ impl Container {
             origin,
             ..self
         }
+    }
+
+    /// Fails if it could not be read again once it is written.
+    pub(super) fn check_limits(&self) -> Result<()> {
+        let count = self.images.len() as u64;
+        limits::check("the number of images", count, limits::ENTRIES)?;
+        for image in &self.images {
+            limits::check_name("a target id", image.target.id.len() as u64)?;
+        }
+        Ok(())
     }
 
     pub fn device_images(&self) -> impl Iterator<Item = &Image> {

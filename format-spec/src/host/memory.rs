@@ -198,7 +198,10 @@ impl<'a> Memory<'a> {
         if len == 0 {
             Ok(Vec::new())
         } else {
-            self.read(&self.region(address, len, what)?, None)
+            let region = self.region(address, len, what)?;
+            limits::check(what, len, limits::LOADED_BYTES)
+                .map_err(|error| region.locate(0, error))?;
+            self.read(&region, None)
         }
     }
 
@@ -224,8 +227,9 @@ impl<'a> Memory<'a> {
         if address == 0 {
             return Ok(Name::default());
         }
-        let region = self.rest(address, what)?.take(limits::NAME_BYTES);
+        let region = self.rest(address, what)?.take(limits::NAME_BYTES + 1);
         let bytes = self.read(&region, Some(0))?;
+        region.check_name(0, bytes.len() as u64, what)?;
         let ended = (bytes.len() as u64) < region.len();
         if ended {
             Ok(bytes.into())

@@ -249,6 +249,7 @@ fn name_in(data: &Region, strings: &[u8], budget: &Budget, offset: u64, len: u64
             "the bitcode's string table is missing or cut short",
         )
     })?;
+    data.check_name(0, len, "a symbol's name")?;
     budget.spend(len).map(|()| name.into())
 }
 
@@ -305,6 +306,8 @@ pub(super) fn inspect(data: &Region) -> Result<Details> {
         } => body_sizes.push(size),
         _ => {}
     })?;
+    let arch_len = details.arch.as_ref().map_or(0, String::len);
+    data.check_name(0, arch_len as u64, "the target's name")?;
     if version < 2 {
         return Err(data.unsupported(0, "the names in bitcode from before LLVM 5 cannot be read"));
     }

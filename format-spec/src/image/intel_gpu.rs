@@ -95,6 +95,7 @@ pub(crate) fn legacy_records(object: &Object) -> Result<Vec<(Name, Region)>> {
             .map(u64::from)
             .sum();
         let record = data.slice(offset, size, "a kernel")?;
+        record.check_name(0, header.name_size.into(), "a kernel's name")?;
         let name = Name::from(until_nul(&record.head(header.name_size.into())?));
         kernels.extend((name != SYMBOL_TABLE_PROGRAM).then_some((name, record)));
         offset += size;

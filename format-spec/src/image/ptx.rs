@@ -70,6 +70,7 @@ pub fn entries<'a>(data: &Region, text: &'a [u8]) -> Result<Vec<Entry<'a>>> {
             .split(|byte| byte.is_ascii_whitespace() || b"({;".contains(byte))
             .next();
         let name = Name::from(name.unwrap_or_default());
+        data.check_name(start as u64, name.len() as u64, "a kernel's name")?;
         let cut_short = || {
             data.damaged(
                 data.len(),

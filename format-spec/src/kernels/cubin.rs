@@ -239,11 +239,10 @@ pub fn names_ahead(image: &Region) -> Result<Option<Vec<Name>>> {
             break searched + found;
         }
     };
-    Ok(Some(
-        table[..end]
-            .split(|&byte| byte == 0)
-            .filter_map(|name| name.strip_prefix(b".text."))
-            .map(Name::from)
-            .collect(),
-    ))
+    let mut names = Vec::new();
+    for section in table[..end].split(|&byte| byte == 0) {
+        rest.check_name(0, section.len() as u64, "a section's name")?;
+        names.extend(section.strip_prefix(b".text.").map(Name::from));
+    }
+    Ok(Some(names))
 }

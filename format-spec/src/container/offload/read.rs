@@ -84,6 +84,8 @@ impl Reader<'_> {
         }
 
         let target = entry.target();
+        self.data
+            .check_name(offset, target.len() as u64, "a target id")?;
         let image = Image::new(target, self.image_of(&row)?);
         self.images.push(image.with(Attributes::Offload(entry)));
         Ok(())
@@ -139,6 +141,7 @@ impl Reader<'_> {
             Version::One => self.data.c_string(start, "a value"),
             Version::Two => {
                 let value = self.data.slice(start, string_row.u64_at(16), "a value")?;
+                value.check_name(0, value.len(), "a value")?;
                 value.read_all()
             }
         }

@@ -10,7 +10,7 @@ use crate::container::{Attributes, Container, Image, cuda};
 use crate::fields::Put;
 use crate::image::{self, Kind};
 use crate::plan::Plan;
-use crate::{Error, Name, Region, Result};
+use crate::{Error, Name, Region, Result, limits};
 
 /// A binary, and the first image in it, start at a multiple of this.
 const ALIGNMENT: u64 = 8;
@@ -23,6 +23,7 @@ struct Member {
 
 /// Writes one binary of version 2, or a binary of version 1 for each image, end to end.
 pub(super) fn encode(container: &Container) -> Result<Region> {
+    container.check_limits()?;
     let version = version_of(container)?;
     let members = members_in_order(container)?;
     for member in &members {
@@ -94,6 +95,8 @@ fn kind_of(data: &Region) -> Result<Kind> {
 
 fn require_storable(entry: &OffloadEntry, version: Version) -> Result<()> {
     for (key, value) in &entry.strings {
+        limits::check_name("a key", key.len() as u64)?;
+        limits::check_name("a value", value.len() as u64)?;
         if key.contains("\0") {
             let cause = format!("the key {key} holds a NUL, which would end it");
             return Err(Error::refused(cause));

@@ -85,6 +85,19 @@ impl Edit {
             == 0
     }
 
+    /// Fails if a new name is too long to be read again.
+    pub(super) fn check_names(&self) -> Result<()> {
+        let sections = self.add.iter().map(|section| &section.name);
+        for name in sections.chain(self.rename_sections.values()) {
+            crate::limits::check_name("a section's name", name.len() as u64)?;
+        }
+        let symbols = self.symbols.iter().map(|symbol| &symbol.name);
+        for name in symbols.chain(self.rename_symbols.values()) {
+            crate::limits::check_name("a symbol's name", name.len() as u64)?;
+        }
+        Ok(())
+    }
+
     /// The new names of the object's symbols, by their indexes.
     pub(super) fn renamed(&self, object: &Object) -> Result<BTreeMap<usize, Name>> {
         let symbols = if self.rename_symbols.is_empty() {

@@ -28,6 +28,7 @@ impl Edit {
             return Ok(object.data.clone());
         }
         require_relocatable(object)?;
+        self.check_names()?;
         let stored: u64 = object
             .sections
             .iter()
