@@ -83,7 +83,7 @@ pub(super) fn decode(data: &Region) -> Result<Container> {
     let packed = end == table_end + images.iter().map(|image| image.data.len()).sum::<u64>();
     let alignment = (!packed).then(|| {
         1 << offsets()
-            .fold(PAGE, |bits, offset| bits | offset)
+            .fold(1 << 30, |bits, offset| bits | offset)
             .trailing_zeros()
     });
     let mut container = Container::new(Format::BUNDLE, images).stored_in(data.take(end));

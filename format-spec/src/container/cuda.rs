@@ -216,8 +216,9 @@ fn decode(data: &Region) -> Result<Container> {
         )
         .map_err(|error| entries.locate(offset, error))?;
     }
-    Ok(Container::new(Format::CUDA_FATBIN, images)
-        .stored_in(data.take(entries.end() - data.start())))
+    let mut container = Container::new(Format::CUDA_FATBIN, images);
+    container.options.header_tail = data.take(header_size.into()).skip(16).read_all()?;
+    Ok(container.stored_in(data.take(entries.end() - data.start())))
 }
 
 /// Eight bytes may be chance, but not entries that chain exactly to the stated end.
@@ -241,14 +242,17 @@ fn encode(container: &Container) -> Result<Region> {
         entries.copy(image.as_stored());
         entries.pad_to(end);
     }
+    let tail = &container.options.header_tail;
+    let header_size = u16::try_from(16 + tail.len())
+        .map_err(|_| Error::refused("a fatbin's header cannot pass 64 KiB"))?;
     let header = Header {
         magic: MAGIC,
         version: 1.into(),
-        header_size: 16.into(),
+        header_size: header_size.into(),
         size: entries.offset().into(),
     };
     Ok(plan::join([
-        &header.as_bytes().to_vec().into(),
+        &[header.as_bytes(), tail].concat().into(),
         &entries.finish(),
     ]))
 }

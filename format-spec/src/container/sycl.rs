@@ -217,7 +217,10 @@ fn read_descriptor(
 ) -> Result<Container> {
     let [head, mut address] = memory.words(descriptor, "a descriptor")?;
     let (mut images, mut section) = (Vec::new(), None);
+    let mut options = super::Options::default();
     for _ in 0..head >> 16 {
+        let [word] = memory.words(address, "an image record")?;
+        options.has_upstream_records |= word.to_le_bytes()[2] == UPSTREAM_KIND;
         let (image, begin) = read_record(memory, address)?;
         address = address.wrapping_add(record_size(
             image.record().map_or(0, |record| record.version),
@@ -237,6 +240,7 @@ fn read_descriptor(
         section,
         origin,
         loaded: true,
+        options,
         ..Container::new(Format::SYCL_REGISTRATION, images)
     })
 }

@@ -214,7 +214,9 @@ pub fn anchors_if_pure<'a>(
     let globals = object.symbols()?.into_iter().filter(|symbol| symbol.global);
     let (defined, needed): (Vec<_>, Vec<_>) = globals.partition(|symbol| symbol.defined);
     let pure = Platform::exactly(object).is_some()
-        && containers.all(|container| container.format == Format::SYCL_REGISTRATION)
+        && containers.all(|container| {
+            container.format == Format::SYCL_REGISTRATION && !container.options.has_upstream_records
+        })
         && defined
             .iter()
             .all(|symbol| symbol.name.starts_with(ANCHOR_PREFIX.as_bytes()))

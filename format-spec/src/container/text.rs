@@ -59,6 +59,7 @@ pub fn decode_with(data: &Region, comment: &str) -> Result<Container> {
     let (start_marker, end_marker) = (marker(comment, "START"), marker(comment, "END"));
     let ends = offsets(data, &end_marker)?;
     let (mut images, mut done) = (Vec::new(), 0);
+    let mut outer = Vec::new();
     for start in offsets(data, &start_marker)? {
         if start < done {
             continue;
@@ -69,6 +70,13 @@ pub fn decode_with(data: &Region, comment: &str) -> Result<Container> {
         let end = end.ok_or_else(|| {
             data.damaged(start, format!("the text for {target} has no end marker"))
         })?;
+        outer.push(
+            data.take(start).skip(
+                done + images
+                    .last()
+                    .map_or(0, |last: &Image| last.target.id.len() as u64),
+            ),
+        );
         done = end + end_marker.len() as u64;
         if id_at(data, done)? != target {
             return Err(data.damaged(
@@ -81,7 +89,14 @@ pub fn decode_with(data: &Region, comment: &str) -> Result<Container> {
             data.slice(text, end - text, "the text")?,
         ));
     }
+    outer.push(data.skip(done + images.last().map_or(0, |last| last.target.id.len() as u64)));
     let mut container = Container::new(Format::TEXT_BUNDLE, images).stored_in(data.clone());
+    crate::plan::join(&outer).for_each_chunk(|chunk| {
+        container.options.has_outer_text |= chunk
+            .iter()
+            .any(|&byte| byte != 0 && !byte.is_ascii_whitespace());
+        Ok(())
+    })?;
     container.options.comment = Some(comment.into());
     Ok(container)
 }
@@ -92,6 +107,12 @@ fn encode(container: &Container) -> Result<Region> {
         container.options.comment.as_deref().unwrap_or("//"),
     );
     container.check_limits()?;
+    if container.options.has_outer_text {
+        return Err(Error::refused(
+            "this bundle has text outside its markers, which would be lost",
+        )
+        .hint("move that text between two markers, or delete it"));
+    }
     for image in &container.images {
         if !offsets(&image.data, &marker(comment, "END"))?.is_empty() {
             return Err(Error::refused(format!(

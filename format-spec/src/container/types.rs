@@ -191,6 +191,15 @@ pub struct Options {
     /// What starts a comment in a text bundle.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub comment: Option<String>,
+    /// Whether a text bundle has text outside its markers, which writing it again would lose.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_outer_text: bool,
+    /// What the header of a CUDA fatbin holds behind the fields that are known.
+    #[serde(with = "hex", skip_serializing_if = "Vec::is_empty")]
+    pub header_tail: Vec<u8>,
+    /// Whether a SYCL registration has the records of upstream's clang, which are read but not written.
+    #[serde(skip)]
+    pub has_upstream_records: bool,
     /// The version of an offload binary. `None` stands for version 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub offload_version: Option<u32>,

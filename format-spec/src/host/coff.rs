@@ -135,6 +135,21 @@ impl Header {
         }
     }
 
+    /// Returns the offset in `data` behind the last of its headers and tables.
+    pub(super) fn tables_end(&self, data: &Region) -> u64 {
+        let mut end = self.section_table + self.sections.len() as u64 * SECTION_HEADER_SIZE;
+        let mut tables = vec![self.strings.clone()];
+        for section in &self.sections {
+            tables.extend(relocations(data, section));
+            let lines = data.skip(section.pointer_to_linenumbers.get(LE).into());
+            tables.push(lines.take(u64::from(section.number_of_linenumbers.get(LE)) * 6));
+        }
+        for table in tables.iter().filter(|table| !table.is_empty()) {
+            end = end.max(table.end() - data.start());
+        }
+        end
+    }
+
     pub(super) fn read_sections(&self, data: &Region) -> Result<Vec<Section>> {
         let has_long_names = self.sections.iter().any(|section| section.name[0] == b'/');
         let strings = StringTable::read(if has_long_names {

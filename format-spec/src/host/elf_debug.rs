@@ -63,10 +63,11 @@ pub fn strip(image: &Region) -> Result<Option<Region>> {
             8,
         ),
     ];
-    let cuts = gaps(
-        sections.chain(segments).chain(tables).collect(),
-        image.len(),
-    );
+    let mut parts: Vec<_> = sections.chain(segments).chain(tables).collect();
+    if object.has_trailer()? {
+        parts.push((object.extent(), image.len() - object.extent(), 1));
+    }
+    let cuts = gaps(parts, image.len());
 
     let (mut patches, mut section_table, mut segment_table) =
         (Patches::default(), Vec::new(), Vec::new());

@@ -17,6 +17,7 @@ pub fn add_needed(object: &Object, library: &Name, loan: Option<Loan>) -> Result
     if !object.is_elf() || !object.is_x86_64() {
         return Err(unusual("it is no x86-64 ELF file"));
     }
+    super::require_no_trailer(object)?;
     let mut file = Extension::new(object, 1)?;
     let name = add_string(object, &mut file, library)?;
     let last_needed = file

@@ -186,9 +186,10 @@ impl Object {
             .iter()
             .filter(|section| section.size > 0)
             .map(|section| section.offset + section.size);
-        sections
-            .chain(self.elf().map(elf::Header::tables_end))
-            .max()
-            .unwrap_or(0)
+        let tables_end = match &self.layout {
+            Layout::Elf(header) => header.tables_end(),
+            Layout::Coff(header) => header.tables_end(&self.data),
+        };
+        sections.fold(tables_end, u64::max)
     }
 }

@@ -16,6 +16,7 @@ mod file;
 pub mod linked;
 pub mod memory;
 mod parts;
+mod pe_checksum;
 pub mod pe_import;
 mod pe_layout;
 mod refusal;

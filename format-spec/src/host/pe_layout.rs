@@ -277,6 +277,7 @@ impl<'a> PeFile<'a> {
         file.pointer_to_symbol_table
             .set(LE, moved(file.pointer_to_symbol_table.get(LE)));
         optional.size_of_headers.set(LE, (old_size + growth) as u32);
+        let had_checksum = optional.check_sum.get(LE) != 0;
         optional.check_sum.set(LE, 0);
         self.directories[pe::IMAGE_DIRECTORY_ENTRY_SECURITY] = padded(&[]);
         self.directories[pe::IMAGE_DIRECTORY_ENTRY_BOUND_IMPORT] = padded(&[]);
@@ -307,7 +308,11 @@ impl<'a> PeFile<'a> {
         plan.pad_to(added_start);
         plan.copy(&added.finish());
         plan.copy(&data.take(end).skip(old_end));
-        Ok(plan.finish())
+        let file = plan.finish();
+        if had_checksum {
+            return super::pe_checksum::with_checksum(&file, self.image);
+        }
+        Ok(file)
     }
 
     /// Debug records are the one table that holds file offsets.

@@ -65,7 +65,7 @@ pub(super) fn apply(object: &Object, header: &Header, mut edit: Edit) -> Result<
 }
 
 fn is_relocations(section: &SectionHeader) -> bool {
-    section.sh_type == elf::SHT_RELA || section.sh_type == elf::SHT_REL
+    [elf::SHT_RELA, elf::SHT_REL, elf::SHT_CREL].contains(&section.sh_type)
 }
 
 impl Editor<'_> {
@@ -309,6 +309,22 @@ impl Editor<'_> {
         }
         for (index, table) in self.header.sections.iter().enumerate() {
             if !is_relocations(table) || self.edit.remove.contains(&index) {
+                continue;
+            }
+            if table.sh_type == elf::SHT_CREL {
+                let data = &self.contents[index];
+                let invalid = |_| data.damaged(0, "a table of compact relocations is invalid");
+                for entry in
+                    object::read::elf::CrelIterator::new(&data.read_all()?).map_err(invalid)?
+                {
+                    let symbol = symbols.get(entry.map_err(invalid)?.r_sym as usize);
+                    if let Some(symbol) = symbol.filter(|symbol| self.is_affected(symbol)) {
+                        return Err(still_referenced(
+                            self.object,
+                            section_of(symbol).unwrap_or(0),
+                        ));
+                    }
+                }
                 continue;
             }
             let (has_addend, mut updated) = (table.sh_type == elf::SHT_RELA, Vec::new());

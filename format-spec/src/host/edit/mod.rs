@@ -36,10 +36,17 @@ impl Edit {
         if stored / 2 > object.data.len() {
             return Err(object.data.damaged(0, "its sections overlap"));
         }
-        match &object.layout {
-            Layout::Elf(header) => elf::apply(object, header, self),
-            Layout::Coff(header) => coff::apply(object, header, self),
+        let edited = match &object.layout {
+            Layout::Elf(header) => elf::apply(object, header, self)?,
+            Layout::Coff(header) => coff::apply(object, header, self)?,
+        };
+        if object.has_trailer()? {
+            return Ok(crate::plan::join([
+                &edited,
+                &object.data.skip(object.extent()),
+            ]));
         }
+        Ok(edited)
     }
 }
 
