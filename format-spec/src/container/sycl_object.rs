@@ -140,6 +140,7 @@ pub fn registration(images: &[Image], version: u16, in_library: bool) -> Result<
                 image.target
             )));
         };
+        check_names(target, record)?;
         let stored = match (&image.stored, record.format) {
             (Some(frame), COMPRESSED) => frame.clone(),
             (None, COMPRESSED) => compressed::zstd_frame(&image.data)?,
@@ -187,6 +188,24 @@ pub fn registration(images: &[Image], version: u16, in_library: bool) -> Result<
     })
 }
 
+/// Fails if one of the record's strings is too long to be read again.
+fn check_names(target: &[u8], record: &Record) -> Result<()> {
+    let mut names = vec![target, &record.compile_options, &record.link_options];
+    names.extend(record.names().map(Name::as_bytes));
+    for set in &record.property_sets {
+        names.push(&set.name);
+        names.extend(
+            set.properties
+                .iter()
+                .map(|property| property.name.as_bytes()),
+        );
+    }
+    for name in names {
+        crate::limits::check_name("a string of a SYCL record", name.len() as u64)?;
+    }
+    Ok(())
+}
+
 /// For an object that does nothing but register images, and so can be written anew: its anchors.
 pub fn anchors_if_pure<'a>(
     object: &Object,
@@ -195,7 +214,9 @@ pub fn anchors_if_pure<'a>(
     let globals = object.symbols()?.into_iter().filter(|symbol| symbol.global);
     let (defined, needed): (Vec<_>, Vec<_>) = globals.partition(|symbol| symbol.defined);
     let pure = Platform::exactly(object).is_some()
-        && containers.all(|container| container.format == Format::SYCL_REGISTRATION)
+        && containers.all(|container| {
+            container.format == Format::SYCL_REGISTRATION && !container.options.has_upstream_records
+        })
         && defined
             .iter()
             .all(|symbol| symbol.name.starts_with(ANCHOR_PREFIX.as_bytes()))

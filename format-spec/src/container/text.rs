@@ -49,10 +49,9 @@ fn offsets(data: &Region, marker: &[u8]) -> Result<Vec<u64>> {
 
 /// The id on the line at `offset`.
 fn id_at(data: &Region, offset: u64) -> Result<Name> {
-    let line = data.skip(offset).head(1024)?;
-    let end = memchr::memchr(b'\n', &line)
-        .ok_or_else(|| data.damaged(offset, "a bundle's marker line has no end"))?;
-    Ok(line[..end].into())
+    Ok(data
+        .terminated(offset, b'\n', "a bundle's marker line")?
+        .into())
 }
 
 /// Text outside the markers is passed over, so this also reads a bundle that does not start the file.
@@ -60,6 +59,7 @@ pub fn decode_with(data: &Region, comment: &str) -> Result<Container> {
     let (start_marker, end_marker) = (marker(comment, "START"), marker(comment, "END"));
     let ends = offsets(data, &end_marker)?;
     let (mut images, mut done) = (Vec::new(), 0);
+    let mut outer = Vec::new();
     for start in offsets(data, &start_marker)? {
         if start < done {
             continue;
@@ -70,6 +70,13 @@ pub fn decode_with(data: &Region, comment: &str) -> Result<Container> {
         let end = end.ok_or_else(|| {
             data.damaged(start, format!("the text for {target} has no end marker"))
         })?;
+        outer.push(
+            data.take(start).skip(
+                done + images
+                    .last()
+                    .map_or(0, |last: &Image| last.target.id.len() as u64),
+            ),
+        );
         done = end + end_marker.len() as u64;
         if id_at(data, done)? != target {
             return Err(data.damaged(
@@ -82,7 +89,14 @@ pub fn decode_with(data: &Region, comment: &str) -> Result<Container> {
             data.slice(text, end - text, "the text")?,
         ));
     }
+    outer.push(data.skip(done + images.last().map_or(0, |last| last.target.id.len() as u64)));
     let mut container = Container::new(Format::TEXT_BUNDLE, images).stored_in(data.clone());
+    crate::plan::join(&outer).for_each_chunk(|chunk| {
+        container.options.has_outer_text |= chunk
+            .iter()
+            .any(|&byte| byte != 0 && !byte.is_ascii_whitespace());
+        Ok(())
+    })?;
     container.options.comment = Some(comment.into());
     Ok(container)
 }
@@ -92,6 +106,13 @@ fn encode(container: &Container) -> Result<Region> {
         Plan::default(),
         container.options.comment.as_deref().unwrap_or("//"),
     );
+    container.check_limits()?;
+    if container.options.has_outer_text {
+        return Err(Error::refused(
+            "this bundle has text outside its markers, which would be lost",
+        )
+        .hint("move that text between two markers, or delete it"));
+    }
     for image in &container.images {
         if !offsets(&image.data, &marker(comment, "END"))?.is_empty() {
             return Err(Error::refused(format!(

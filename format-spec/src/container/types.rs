@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::attributes::{Attributes, Record};
+use super::attributes::{Attributes, MetadataEntry, Record};
 use crate::host::Object;
 use crate::image::Kind;
 use crate::target::{Model, Target};
-use crate::{Error, Name, Region, Result, plan, stream};
+use crate::{Error, Name, Region, Result, limits, plan, stream};
 
 /// A kind of container. Each module defines its own as a constant, and `registry` lists them.
 #[derive(Clone, Copy, Debug)]
@@ -191,6 +191,21 @@ pub struct Options {
     /// What starts a comment in a text bundle.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub comment: Option<String>,
+    /// Whether a text bundle has text outside its markers, which writing it again would lose.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_outer_text: bool,
+    /// What the header of a CUDA fatbin holds behind the fields that are known.
+    #[serde(with = "hex", skip_serializing_if = "Vec::is_empty")]
+    pub header_tail: Vec<u8>,
+    /// Whether a SYCL registration has the records of upstream's clang, which are read but not written.
+    #[serde(skip)]
+    pub has_upstream_records: bool,
+    /// The version of an offload binary. `None` stands for version 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offload_version: Option<u32>,
+    /// The entries of an offload binary that describe no image.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub metadata_entries: Vec<MetadataEntry>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -254,6 +269,16 @@ impl Container {
             origin,
             ..self
         }
+    }
+
+    /// Fails if it could not be read again once it is written.
+    pub(super) fn check_limits(&self) -> Result<()> {
+        let count = self.images.len() as u64;
+        limits::check("the number of images", count, limits::ENTRIES)?;
+        for image in &self.images {
+            limits::check_name("a target id", image.target.id.len() as u64)?;
+        }
+        Ok(())
     }
 
     pub fn device_images(&self) -> impl Iterator<Item = &Image> {

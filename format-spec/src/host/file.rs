@@ -174,6 +174,11 @@ impl Object {
             .ok_or_else(outside)
     }
 
+    /// Tells whether anything but zeros follows the end of the file's own contents.
+    pub(super) fn has_trailer(&self) -> Result<bool> {
+        Ok(self.data.skip_zeros(self.extent())? < self.data.len())
+    }
+
     /// Where an ELF file ends, going by its own tables.
     pub fn extent(&self) -> u64 {
         let sections = self
@@ -181,9 +186,10 @@ impl Object {
             .iter()
             .filter(|section| section.size > 0)
             .map(|section| section.offset + section.size);
-        sections
-            .chain(self.elf().map(elf::Header::tables_end))
-            .max()
-            .unwrap_or(0)
+        let tables_end = match &self.layout {
+            Layout::Elf(header) => header.tables_end(),
+            Layout::Coff(header) => header.tables_end(&self.data),
+        };
+        sections.fold(tables_end, u64::max)
     }
 }
