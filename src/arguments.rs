@@ -1,5 +1,6 @@
 //! The command line of fatbundle's own commands. Help, man pages and completions are made from it.
 
+use fatbundle_unbundler::Finding;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -19,8 +20,8 @@ Started under one of these names, or as `fatbundle NAME ...`, it takes that tool
   xiar, xild, xilib, ranlib, clang-offload-bundler, clang-offload-packager, llvm-offload-binary,
   clang-offload-extract
 
-Exit status: 0 done; 1 `verify` or `diff` found something, or a selection matched nothing;
-2 the command could not do its job.";
+Exit status: 0 done; 1 `verify` found a fault or could not check all, `diff` found a change, or a
+selection matched nothing; 2 the command could not do its job.";
 
 /// Packs, inspects, verifies and repairs binaries that carry accelerator code
 #[derive(Parser)]
@@ -28,6 +29,9 @@ Exit status: 0 done; 1 `verify` or `diff` found something, or a selection matche
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
+    /// Show what is read and which programs are started, with timings; `verify` shows every finding
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -83,29 +87,33 @@ pub struct Passed {
 }
 
 impl Command {
-    pub fn run(self) -> Result<Status> {
-        console::warn(match self {
-            Self::List(arguments) => return list::run(&arguments),
-            Self::Verify(arguments) => return verify::run(arguments),
-            Self::Kernels(arguments) => return kernels::run(&arguments),
-            Self::Gpus(arguments) => return gpus::run(&arguments),
-            Self::Size(arguments) => return size::run(&arguments),
-            Self::Repair(arguments) => return repair::run(arguments),
-            Self::Diff(arguments) => return diff::run(&arguments),
-            Self::Links { folder } => return install::links(&folder),
-            Self::Completions { shell } => {
-                return install::completions(Arguments::command(), shell);
-            }
-            Self::Man { folder } => return install::man_pages(Arguments::command(), &folder),
+    /// Runs it, and returns the exit status.
+    pub fn run(self, is_verbose: bool) -> Result<Status> {
+        match self {
+            Self::List(arguments) => list::run(&arguments),
+            Self::Extract(arguments) => extract::run(&arguments),
+            Self::Pack(arguments) => pack::run(arguments).map(warn),
+            Self::Verify(arguments) => verify::run(&arguments, is_verbose),
+            Self::Gpus(arguments) => gpus::run(&arguments),
+            Self::Wrap(arguments) => wrap::run(arguments).map(warn),
+            Self::Repair(arguments) => repair::run(arguments),
+            Self::Kernels(arguments) => kernels::run(&arguments),
+            Self::Size(arguments) => size::run(&arguments),
+            Self::Diff(arguments) => diff::run(&arguments),
+            Self::Thin(arguments) => thin::run(arguments),
+            Self::Replace(arguments) => replace::run(arguments).map(warn),
+            Self::Links { folder } => install::links(&folder),
+            Self::Completions { shell } => install::completions(Arguments::command(), shell),
+            Self::Man { folder } => install::man_pages(Arguments::command(), &folder),
             Self::Ar(_) | Self::Lib(_) => {
-                return Err(Error::refused("`ar` and `lib` must be the first argument"));
+                Err(Error::refused("`ar` and `lib` must be the first argument"))
             }
-            Self::Extract(arguments) => return extract::run(&arguments),
-            Self::Pack(arguments) => pack::run(arguments)?,
-            Self::Wrap(arguments) => wrap::run(arguments)?,
-            Self::Thin(arguments) => thin::run(arguments)?,
-            Self::Replace(arguments) => replace::run(arguments)?,
-        });
-        Ok(Status::Done)
+        }
     }
+}
+
+/// Shows the warnings of a command that has done its job.
+fn warn(warnings: Vec<Finding>) -> Status {
+    console::warn(warnings);
+    Status::Done
 }

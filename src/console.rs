@@ -12,7 +12,7 @@ use anstyle::{AnsiColor, Style};
 use fatbundle_format::{Error, ErrorKind, Name, Result};
 
 use fatbundle_unbundler::io::paths;
-pub use fatbundle_unbundler::io::text::bytes;
+pub use fatbundle_unbundler::wording::bytes;
 
 use crate::process::CONTEXT;
 
@@ -116,15 +116,17 @@ pub fn note(message: impl Display) {
 
 /// A line about work on `output`. Where that is standard output, the line must not get among its bytes.
 pub fn tell(output: Option<&Path>, line: String) -> Result<()> {
-    let is_stream = |path: &Path| {
-        paths::destination(path).is_ok_and(|file| file.is_none())
-            || paths::same_file(path, "/dev/stdout".as_ref())
-    };
     if !output.is_some_and(is_stream) {
         return print(&(line + "\n"));
     }
     note(line);
     Ok(())
+}
+
+/// Returns whether `output` is a pipe or a device, which may be standard output.
+pub fn is_stream(output: &Path) -> bool {
+    paths::destination(output).is_ok_and(|file| file.is_none())
+        || paths::same_file(output, "/dev/stdout".as_ref())
 }
 
 pub fn warn(warnings: impl IntoIterator<Item = impl Display>) {
@@ -134,7 +136,7 @@ pub fn warn(warnings: impl IntoIterator<Item = impl Display>) {
 }
 
 pub fn report(error: &Error) -> Status {
-    if error.kind() != ErrorKind::ClosedPipe || error.file() != Some("-".as_ref()) {
+    if error.kind() != ErrorKind::ClosedPipe || error.file() != Some(&Path::new("-").into()) {
         say(RED, "error: ", error);
     }
     if error.kind() == ErrorKind::NoMatch {

@@ -1,4 +1,5 @@
 //! Packs device images into objects and libraries, and puts lost device code back.
+//! All of fatbundle's writing is done by this crate.
 //!
 //! ```
 //! use fatbundle_bundler::Pack;
@@ -15,45 +16,38 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! What the documentation hides serves the `fatbundle` command, and may change in any release.
+//! What the examples show keeps working. All else may change in any release.
 
+pub mod archiver;
 mod companion;
-mod edit;
+pub mod edit;
+pub mod extract;
+mod finish;
+pub mod library;
 mod linked;
+pub mod output;
 mod pack;
 mod program;
 mod repair;
-
-#[doc(hidden)]
-pub mod archiver;
-#[doc(hidden)]
-pub mod library;
-#[doc(hidden)]
 pub mod replace;
-#[doc(hidden)]
 pub mod restore;
-#[doc(hidden)]
 pub mod thin;
-#[doc(hidden)]
 pub mod wrap;
 
 pub use fatbundle_format::{Error, ErrorKind, Name, Result};
+pub use fatbundle_unbundler::Finding;
 pub use pack::{Pack, PackFormat};
 pub use repair::Repair;
 
 /// What work that succeeded has to say.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Report {
-    /// For a repair, one sentence for each step; none where the file was healthy.
+    /// For a repair, one sentence for each step. There is none where the file was healthy.
     pub steps: Vec<String>,
     /// What the user should know besides.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Finding>,
     /// The faults that stand although a MIC companion was rebuilt. No other repair leaves any.
     pub remaining: Vec<String>,
     /// Whether a repair that was given only donors has left the device link to the vendor's compiler.
     pub needs_device_link: bool,
 }
-
-#[doc(hidden)]
-pub type Warnings = Vec<String>;

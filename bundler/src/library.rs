@@ -3,15 +3,16 @@
 use fatbundle_format::archive::{self, Member, Style};
 use fatbundle_format::{ErrorKind, Region, Result};
 use fatbundle_unbundler::Context;
+use fatbundle_unbundler::finding::codes;
 
-use crate::Warnings;
+use crate::Finding;
 
 /// An archive may hold any file, so one whose symbols cannot be read goes in without them, and with a warning.
 pub fn encode(
     context: &Context,
     members: &[Member],
     style: Style,
-    warnings: &mut Warnings,
+    warnings: &mut Vec<Finding>,
 ) -> Result<Region> {
     let indexed = if style.indexed { members } else { &[] };
     let mut symbols = Vec::new();
@@ -23,11 +24,11 @@ pub fn encode(
     })) {
         symbols.push(match found {
             Err(fault) if matches!(fault.kind(), ErrorKind::Damaged | ErrorKind::Unsupported) => {
-                warnings.push(format!(
+                warnings.push(codes::ARCHIVE_CHANGED.says(format!(
                     "{} is left out of the index: {}",
                     member.name,
                     fault.description()
-                ));
+                )));
                 None
             }
             other => other?,
@@ -41,13 +42,12 @@ pub fn encode_changed(
     context: &Context,
     mut members: Vec<Member>,
     style: Style,
-    warnings: &mut Warnings,
+    warnings: &mut Vec<Finding>,
 ) -> Result<Region> {
     if style.thin {
-        warnings.push(
-            "the input is a thin archive; the output is an ordinary one, which holds its members"
-                .into(),
-        );
+        warnings.push(codes::ARCHIVE_CHANGED.says(
+            "the input is a thin archive; the output is an ordinary one, which holds its members",
+        ));
         members
             .iter_mut()
             .for_each(|member| member.name = archive::base_name(&member.name).into());

@@ -1,29 +1,32 @@
 //! Adds images to an object, or writes them as a stand-alone container.
 
+use fatbundle_format::Location;
+use fatbundle_unbundler::files::FileRef;
 use std::path::{Path, PathBuf};
 
+use crate::edit::object as rewrite;
+use crate::output::{self, Content, Inputs};
 use fatbundle_format::container::{
     Attributes, Compression, Container, Format, bundle_sections, cuda, mic, offload, whole,
 };
+use fatbundle_format::gpu::{Model, Target};
 use fatbundle_format::host::Object;
 use fatbundle_format::host::edit::require_relocatable;
 use fatbundle_format::host::startup::Platform;
 use fatbundle_format::stream::Method;
-use fatbundle_format::target::{Model, Target};
 use fatbundle_format::{Error, Image, Kind, Name, Result};
-use fatbundle_unbundler::io::output::{self, Content};
-use fatbundle_unbundler::io::{input, paths};
-use fatbundle_unbundler::tree::Node;
+use fatbundle_unbundler::finding::codes;
+use fatbundle_unbundler::io::input;
+use fatbundle_unbundler::model::Unit;
 use fatbundle_unbundler::verify::target_mismatch;
-use fatbundle_unbundler::{Context, Entry, Inventory, rewrite};
+use fatbundle_unbundler::{Context, Entry, Inventory};
 
-use crate::edit::{Change, Changes};
-use crate::replace::kernels_lost;
-use crate::{Report, Warnings};
+use crate::edit::{self, Change, Changes, Permissions};
+use crate::replace::require_no_loss;
+use crate::{Finding, Report};
 
 /// The container that images are packed in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum PackFormat {
     /// A clang bundle: in an object, a section for each target.
     Clang,
@@ -39,7 +42,6 @@ pub enum PackFormat {
 
 /// What to pack.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Pack {
     /// The object, archive or container to add to. Without one, a stand-alone container is written.
     pub host: Option<PathBuf>,
@@ -52,6 +54,8 @@ pub struct Pack {
     pub compress: bool,
     /// The version of the compressed bundle: by default 2, or 3 beyond 4 GiB.
     pub compress_version: Option<u16>,
+    /// What the change may cost.
+    pub permissions: Permissions,
     /// What the work runs in.
     pub context: Context,
 }
@@ -65,30 +69,46 @@ impl Pack {
 
     /// Writes `output`, whole or not at all. It may be the host.
     pub fn write(&self, output: impl AsRef<Path>) -> Result<Report> {
-        let (output, mut warnings) = (output.as_ref(), Warnings::new());
-        let images = self.load_images(output, &mut warnings)?;
-        let content = match &self.host {
-            Some(host) => self.add_to(
-                &Inventory::open_whole(&self.context, host)?,
-                images,
-                &mut warnings,
-            )?,
-            None if self.member.is_some() => {
-                return Err(Error::refused("--member needs an archive as the host"));
+        let output = output.as_ref();
+        let mut warnings = Vec::new();
+        let images = self.load_images(&mut warnings)?;
+        let mut inputs = Inputs::default();
+        for (_, path) in &self.images {
+            inputs.add(path);
+        }
+
+        if let Some(host) = &self.host {
+            let host = Inventory::open_in(&self.context, host)?;
+            host.require_whole()?;
+            inputs.add_changed(host.path());
+            let mut content = self.add_to(&host, images, &mut warnings)?;
+            if host.entries().any(|entry| entry.is(Model::Cuda)) {
+                let data = content.into_region(&self.context)?;
+                let new = Inventory::of(&self.context, &host.file, data.clone())?;
+                edit::require_no_newer_driver(&host, &new, self.permissions)?;
+                content = data.into();
             }
-            None => self.stand_alone(images, output, &mut warnings)?,
-        };
-        output::write(&self.context, output, content).map(|()| Report {
+            edit::write(
+                &host,
+                &inputs,
+                output,
+                content,
+                self.permissions,
+                &mut warnings,
+            )?;
+        } else if self.member.is_some() {
+            return Err(Error::refused("--member needs an archive as the host"));
+        } else {
+            let content = self.stand_alone(images, output, &mut warnings)?;
+            output::write(&self.context, &inputs, output, content)?;
+        }
+        Ok(Report {
             warnings,
             ..Report::default()
         })
     }
 
-    fn load_images(
-        &self,
-        output: &Path,
-        warnings: &mut Warnings,
-    ) -> Result<Vec<(PackFormat, Image)>> {
+    fn load_images(&self, warnings: &mut Vec<Finding>) -> Result<Vec<(PackFormat, Image)>> {
         let mut images: Vec<(PackFormat, Image)> = Vec::new();
         let mut slots = std::collections::HashSet::new();
         for (id, path) in &self.images {
@@ -98,18 +118,13 @@ impl Pack {
                 return Err(Error::refused(format!("two images are given for {id}"))
                     .hint("give each target once"));
             }
-            if paths::same_file(path, output) {
-                return Err(Error::refused("the output would replace this image")
-                    .hint("choose another output")
-                    .in_file(path));
-            }
             let image = Image::new(id, input::open(&self.context, path)?);
             if target.model == Model::Sycl && image.kind()?.is_intel_aot() {
-                warnings.push(format!(
+                warnings.push(codes::CHECK_THE_INPUT.says(format!(
                     "{} is a finished AOT image, which a SYCL link takes only as a registration object: see \
                      `fatbundle wrap`",
                     Name::of_path(path)
-                ));
+                )));
             }
             if format == PackFormat::Mic && image.kind()? != Kind::K1om {
                 return Err(
@@ -117,12 +132,13 @@ impl Pack {
                         .in_file(path),
                 );
             }
-            warnings.extend(
-                image
-                    .inspect()
-                    .ok()
-                    .and_then(|details| target_mismatch(&target, &details)),
-            );
+            if let Ok(details) = image.inspect()
+                && let Some(mismatch) = target_mismatch(&target, &details)
+            {
+                let loss = codes::FORCED.says(mismatch).at(&Location::of(path));
+                self.permissions
+                    .allow(loss, "name the image's own target", warnings)?;
+            }
             images.push((format, image));
         }
         if images.is_empty() {
@@ -173,7 +189,7 @@ impl Pack {
         &self,
         images: Vec<(PackFormat, Image)>,
         output: &Path,
-        warnings: &mut Warnings,
+        warnings: &mut Vec<Finding>,
     ) -> Result<Content> {
         let format = match &images[..] {
             [(PackFormat::Mic, image)] if is_program(image) => {
@@ -187,7 +203,7 @@ impl Pack {
                 }
                 .empty_object()?;
                 return self.add_to(
-                    &Inventory::of(&self.context, output, host)?,
+                    &Inventory::of(&self.context, &FileRef::on_disk(output), host)?,
                     images,
                     warnings,
                 );
@@ -269,10 +285,10 @@ impl Pack {
         &self,
         inventory: &Inventory,
         images: Vec<(PackFormat, Image)>,
-        warnings: &mut Warnings,
+        warnings: &mut Vec<Finding>,
     ) -> Result<Content> {
         let (unit, mut changes) = (
-            inventory.one_unit(self.member.as_ref(), Node::is_host)?,
+            inventory.one_unit(self.member.as_ref(), Unit::is_host)?,
             Changes::default(),
         );
         let (object, size) = (
@@ -283,10 +299,12 @@ impl Pack {
             object.as_ref().map_or(Ok(()), require_relocatable)?;
             let is_old = |entry: &Entry| {
                 entry.unit.location == unit.location
-                    && entry.image.target.slot() == image.target.slot()
+                    && entry.image().target.slot() == image.target.slot()
             };
-            let old: Vec<Entry> = inventory.entries().filter(is_old).collect();
-            warnings.extend(old.iter().filter_map(|old| kernels_lost(old.image, &image)));
+            let old: Vec<Entry> = inventory.own_entries().into_iter().filter(is_old).collect();
+            for old in &old {
+                require_no_loss(old.image(), &image, self.permissions, warnings)?;
+            }
             if let Some(home) = self.existing_home(&unit.containers, format, &image)? {
                 let (container, location) = (&unit.containers[home], unit.location.at(&[home]));
                 self.compression(container, size)?
@@ -323,12 +341,11 @@ impl Pack {
             .iter()
             .any(|container| container.format == Format::SYCL_REGISTRATION)
         {
-            warnings.push(
-                "the host is a registration object, whose own images stay registered as they are"
-                    .into(),
-            );
+            warnings.push(codes::CHECK_THE_INPUT.says(
+                "the host is a registration object, whose own images stay registered as they are",
+            ));
         }
-        changes.apply_to_host(inventory, warnings)
+        changes.apply(inventory, warnings)
     }
 
     /// The container that is already there and is the right place for `image`.

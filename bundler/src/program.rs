@@ -1,16 +1,14 @@
-//! Finds and runs a vendor's program, such as a compiler. No other code starts a process.
+//! Finds and runs a vendor's program, such as a compiler.
 
-use std::ffi::OsString;
 use std::fmt;
-use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::time::Duration;
+use std::process::Command;
 
+use crate::output::Outputs;
 use fatbundle_format::{Error, Name, Region, Result};
 use fatbundle_unbundler::Context;
-use fatbundle_unbundler::io::output::Outputs;
-use fatbundle_unbundler::io::{input, system};
+use fatbundle_unbundler::io::spool::Spool;
+use fatbundle_unbundler::io::{input, process, system};
 
 /// The variables that name a toolkit, whose programs are in its `bin`.
 const TOOLKITS: [&str; 5] = [
@@ -20,6 +18,8 @@ const TOOLKITS: [&str; 5] = [
     "HIP_PATH",
     "ROCM_PATH",
 ];
+
+const LARGEST_IN_MEMORY: u64 = 4 << 20;
 
 #[derive(Clone)]
 pub(crate) struct Program {
@@ -86,70 +86,60 @@ impl Program {
         }))
     }
 
-    /// Runs `PROGRAM FLAGS INPUTS -o OUTPUT`. The files get these names in a temporary folder, so the caller must
-    /// choose them: a member's own name could pass for an option. Cancelling ends the program and its children.
+    /// Runs `PROGRAM FLAGS INPUTS -o OUTPUT`. Cancelling ends the program and its children.
+    ///
+    /// The files get these names in a temporary folder, so the caller must choose them: a member's
+    /// own name could pass for an option.
     pub fn run(&self, context: &Context, inputs: &[(String, Region)], output: &str) -> Result<Ran> {
         let _guard = context.guard();
-        let failed = |error| Error::io("create a temporary file", &error);
-        let folder = tempfile::Builder::new()
-            .prefix("fatbundle-")
-            .tempdir()
-            .map_err(failed)?;
-        let (result, log) = (
-            folder.path().join(output),
-            folder.path().join("messages.txt"),
-        );
-        let mut arguments: Vec<OsString> = self.flags.iter().map(OsString::from).collect();
-        let (paths, mut outputs) = (
-            Vec::from_iter(inputs.iter().map(|(name, _)| folder.path().join(name))),
-            Outputs::in_hidden_folder(context),
-        );
-        outputs.stage_all(&Vec::from_iter(
-            paths
-                .iter()
-                .zip(inputs.iter().map(|(_, data)| data.clone())),
-        ))?;
+        let folder = tempfile::Builder::new().prefix("fatbundle-").tempdir();
+        let folder = folder.map_err(|error| Error::io("create a temporary file", &error))?;
+        let paths: Vec<PathBuf> = inputs
+            .iter()
+            .map(|(name, _)| folder.path().join(name))
+            .collect();
+        let files: Vec<_> = paths
+            .iter()
+            .zip(inputs.iter().map(|(_, data)| data.clone()))
+            .collect();
+        let mut outputs = Outputs::new(context).in_hidden_folder();
+        outputs.stage_all(&files)?;
         outputs.commit()?;
-        arguments.extend(paths.into_iter().map(OsString::from));
-        let (name, said) = (
-            Name::of_path(&self.path),
-            File::create(&log).map_err(failed)?,
-        );
+
+        let result = folder.path().join(output);
         let mut command = Command::new(&self.path);
         command
-            .args(arguments)
+            .args(&self.flags)
+            .args(&paths)
             .arg("-o")
-            .arg(&result)
-            .env("TMPDIR", folder.path());
-        command
-            .stdin(Stdio::null())
-            .stdout(said.try_clone().map_err(failed)?)
-            .stderr(said);
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let child = command
-            .spawn()
-            .map_err(|error| Error::io(&format!("start {name}"), &error))?;
-        let status = wait(context, child)?;
-        let messages = printable(&input::open(context, &log)?.head(64 << 10)?);
-        if !status.success() || !result.is_file() {
-            let what = if status.success() {
-                "wrote no output".into()
-            } else {
-                format!("failed ({status})")
-            };
-            let colon = if messages.is_empty() { "" } else { ":\n" };
-            return Err(Error::refused(format!("{name} {what}{colon}{messages}")));
+            .arg(&result);
+        command.env("TMPDIR", folder.path());
+        let ended = process::run(context, &mut command)?;
+        let messages = printable(&[ended.output, ended.messages].concat());
+        if !ended.status.success() {
+            return Err(self.failure(&format!("failed ({})", ended.status), &messages));
         }
-        // The folder is about to go, and a job may need more outputs than a process may keep open.
+        if !result.is_file() {
+            return Err(self.failure("wrote no output", &messages));
+        }
+
+        // The folder is about to go.
         let made = input::open(context, &result)?;
-        let is_small = made.len() < 4 << 20;
-        let output = if is_small {
+        // A job may need more outputs than a process may keep open.
+        let output = if made.len() < LARGEST_IN_MEMORY {
             made.to_vec()?.into()
         } else {
-            input::saved(context, &self.path, made.reader())?
+            Spool::new(context).keep(&made)?
         };
         Ok(Ran { output, messages })
+    }
+
+    fn failure(&self, what: &str, messages: &str) -> Error {
+        let colon = if messages.is_empty() { "" } else { ":\n" };
+        Error::refused(format!(
+            "{} {what}{colon}{messages}",
+            Name::of_path(&self.path)
+        ))
     }
 }
 
@@ -169,28 +159,4 @@ fn printable(messages: &[u8]) -> String {
         .map(<[u8]>::trim_ascii_end)
         .filter(|line| !line.is_empty());
     Vec::from_iter(lines.map(|line| format!("    {}", Name::from(line)))).join("\n")
-}
-
-fn wait(context: &Context, mut child: Child) -> Result<ExitStatus> {
-    let mut pause = Duration::from_micros(200);
-    loop {
-        if let Err(cancelled) = context.check() {
-            // Its temporary files are in our folder, so it has nothing to tidy.
-            #[cfg(unix)]
-            let _ = rustix::process::kill_process_group(
-                rustix::process::Pid::from_child(&child),
-                rustix::process::Signal::KILL,
-            );
-            let _ = (child.kill(), child.wait());
-            return Err(cancelled);
-        }
-        match child
-            .try_wait()
-            .map_err(|error| Error::io("wait for the program", &error))?
-        {
-            Some(status) => return Ok(status),
-            None => std::thread::sleep(pause),
-        }
-        pause = (pause + pause / 8).min(Duration::from_millis(20));
-    }
 }

@@ -3,78 +3,126 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use fatbundle_format::{Error, Image, Name, Result};
-use fatbundle_unbundler::io::text::{count, demangle};
-use fatbundle_unbundler::io::{input, paths};
+use fatbundle_format::{Error, Image, Kind, Location, Name, Result};
+use fatbundle_unbundler::finding::codes;
+use fatbundle_unbundler::io::input;
 use fatbundle_unbundler::verify::target_mismatch;
-use fatbundle_unbundler::{Context, Entry, Selection};
+use fatbundle_unbundler::wording::{count, demangle};
+use fatbundle_unbundler::{Context, Entry, Finding, Inventory, Selection};
 
-use crate::edit::{self, Change, Changes};
-use crate::{Warnings, linked};
+use crate::edit::{self, Change, Changes, FileOutput, Permissions};
+use crate::linked;
+use crate::output::Inputs;
 
-/// `selection` must leave one image, which `file` takes the place of.
-pub fn write(
-    context: &Context,
-    path: &Path,
-    selection: &Selection,
-    file: &Path,
-    force: bool,
-    output: &Path,
-) -> Result<Warnings> {
-    let (inventory, mut warnings) = (edit::open(context, path)?, Warnings::new());
-    if paths::same_file(file, output) {
-        return Err(Error::refused("the output would replace the new image")
-            .hint("choose another output")
-            .in_file(file));
-    }
-    let entry = match selection.apply(&inventory)?[..] {
-        [one] => one,
-        [] => return Err(selection.nothing_matches(&inventory)),
-        ref several => {
-            let describe = |entry: &Entry| {
-                let member = entry
-                    .unit
-                    .location
-                    .selector()
-                    .map_or(String::new(), |name| format!("{name}, "));
-                format!("index {} ({member}{})", entry.index, entry.image.target)
-            };
-            let cause = format!(
-                "several images match: {}",
-                Name::list(several.iter().map(describe))
-            );
-            return Err(Error::refused(cause)
-                .hint("choose one with --member or --index")
-                .in_file(path));
-        }
-    };
-    let (new, mut changes) = (
-        Image::new(entry.image.target().clone(), input::open(context, file)?),
-        Changes::default(),
-    );
-    warnings.extend(
-        kernels_lost(entry.image, &new)
-            .into_iter()
-            .chain(target_mismatch(&new.target, &new.inspect()?)),
-    );
-    changes.at(&entry.location(), Change::Replace(new.data));
-    linked::check_signature(entry.unit, force, &mut warnings)?;
-    let content = changes.apply_to_host(&inventory, &mut warnings)?;
-    edit::write(context, (path, &inventory.root.data), output, content).map(|()| warnings)
+/// The replacement of one image.
+pub struct Replace<'a> {
+    /// Says which image goes. It must leave exactly one.
+    pub selection: &'a Selection,
+    /// The file with the new image.
+    pub image: &'a Path,
+    /// What the change may cost.
+    pub permissions: Permissions,
 }
 
-/// A warning where `new` lacks kernels of the image whose place it takes.
-pub(crate) fn kernels_lost(old: &Image, new: &Image) -> Option<String> {
+impl Replace<'_> {
+    /// Writes the file at `path` to `output`, with the new image in it. Returns the warnings.
+    pub fn write(&self, context: &Context, path: &Path, output: &Path) -> Result<Vec<Finding>> {
+        let host = edit::open(context, path)?;
+        let entry = self.only_entry(&host)?;
+        let new = Image::new(entry.target().id.clone(), input::open(context, self.image)?);
+        let mut warnings = Vec::new();
+        self.require_fitting(entry, &new, &mut warnings)?;
+        linked::check_signature(entry.unit, self.permissions, &mut warnings)?;
+
+        // The image may lie in a side file.
+        let side_files = host.side_files.iter().filter_map(|side| side.inventory());
+        let mut holders = side_files.filter(|it| *it.path() == entry.unit.location.file);
+        let holder = holders.next().unwrap_or(&host);
+        let mut changes = Changes::default();
+        changes.at(&entry.location(), Change::Replace(new.data));
+        let data = changes.apply(holder, &mut warnings)?.into_region(context)?;
+        let result = Inventory::of(context, &holder.file, data.clone())?;
+        edit::require_no_newer_driver(holder, &result, self.permissions)?;
+
+        let mut inputs = Inputs::changing(host.path());
+        inputs.add_changed(holder.path());
+        inputs.add(self.image);
+        let mut files = FileOutput::new(context, &inputs);
+        let mut new_host = Some(data);
+        for side_file in &host.side_files {
+            let new = new_host.take_if(|_| side_file.file.path == *holder.path());
+            files.stage_side_file(&host, side_file, new.map(Into::into), output)?;
+        }
+        let new_host = new_host.unwrap_or_else(|| host.root.data.clone());
+        files.stage(host.path(), &host.root.data, output, new_host.into())?;
+        files.commit(self.permissions, &mut warnings)?;
+        Ok(warnings)
+    }
+
+    fn only_entry<'a>(&self, inventory: &'a Inventory) -> Result<Entry<'a>> {
+        match self.selection.apply(inventory)?[..] {
+            [one] => Ok(one),
+            [] => Err(self.selection.nothing_matches(inventory)),
+            ref several => {
+                let list = Name::list(several.iter().map(|&entry| describe(entry)));
+                let refusal = Error::refused(format!("several images match: {list}"));
+                Err(refusal
+                    .hint("choose one with --member or --index")
+                    .in_file(inventory.path()))
+            }
+        }
+    }
+
+    /// Refuses, unless forced, an image that would not run in the place of the old one.
+    fn require_fitting(&self, old: Entry, new: &Image, warnings: &mut Vec<Finding>) -> Result<()> {
+        let details = new.inspect()?;
+        let mut misfit = target_mismatch(&new.target, &details);
+        if misfit.is_none()
+            && details.kind == Kind::Opaque
+            && let Some(old_kind) = old.kind().filter(|&kind| kind != Kind::Opaque)
+        {
+            let old_kind = old_kind.name();
+            misfit = Some(format!(
+                "it is no known device code, where the old image is {old_kind}"
+            ));
+        }
+        if let Some(misfit) = misfit {
+            let loss = codes::FORCED.says(misfit).at(&Location::of(self.image));
+            self.permissions
+                .allow(loss, "give an image for that target", warnings)?;
+        }
+        require_no_loss(old.image(), new, self.permissions, warnings)
+    }
+}
+
+fn describe(entry: Entry) -> String {
+    match entry.owner.location.selector() {
+        Some(member) => format!("index {} ({member}, {})", entry.index, entry.target()),
+        None => format!("index {} ({})", entry.index, entry.target()),
+    }
+}
+
+/// Refuses, unless forced, a `new` image that lacks kernels of the one whose place it takes.
+pub(crate) fn require_no_loss(
+    old: &Image,
+    new: &Image,
+    permissions: Permissions,
+    warnings: &mut Vec<Finding>,
+) -> Result<()> {
     let kept: HashSet<Name> = new.kernels().unwrap_or_default().into_iter().collect();
-    let lost: Vec<Name> = old
-        .kernels()
-        .ok()?
-        .into_iter()
-        .filter(|name| !kept.contains(name))
-        .collect();
-    let (number, names) = (
+    let mut lost = old.kernels().unwrap_or_default();
+    lost.retain(|name| !kept.contains(name));
+    if lost.is_empty() {
+        return Ok(());
+    }
+    let loss = codes::FORCED.says(format!(
+        "the new image lacks {} of the old one: {}",
         count(lost.len(), "kernel"),
-        Name::list(lost.iter().map(demangle)),
-    );
-    (!lost.is_empty()).then(|| format!("the new image lacks {number} of the old one: {names}"))
+        Name::list(lost.iter().map(demangle))
+    ));
+    permissions.allow(
+        loss.symbols(&lost),
+        "build it from the same sources",
+        warnings,
+    )
 }

@@ -1,24 +1,27 @@
 //! Rebuilds an object, archive or container from what `extract` wrote.
 
+use fatbundle_unbundler::Inventory;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use crate::edit::object as rewrite;
+use crate::output::{Content, Inputs, Outputs};
 use fatbundle_format::archive::{Member, Style, base_name};
 use fatbundle_format::container::{Container, Format, bundle_sections};
 use fatbundle_format::{Error, Image, Location, Name, Region, Result};
-use fatbundle_unbundler::extract::manifest::{ContainerRow, Host, Manifest, UnitRow};
-use fatbundle_unbundler::io::output::{Content, Outputs};
+use fatbundle_unbundler::Context;
+use fatbundle_unbundler::finding::codes;
+use fatbundle_unbundler::manifest::{ContainerRow, Host, Manifest, UnitRow};
+use fatbundle_unbundler::model::Unit;
 use fatbundle_unbundler::runtime::mic;
-use fatbundle_unbundler::tree::Node;
-use fatbundle_unbundler::{Context, rewrite};
 
-use crate::{Warnings, companion, library, wrap};
+use crate::{Finding, companion, library, wrap};
 
 /// The images of each unit's containers, with their positions.
 type Placed = HashMap<(usize, usize), Vec<(usize, Image)>>;
 
-pub fn write(context: &Context, manifest: &Path, output: &Path) -> Result<Warnings> {
-    let (mut manifest, mut warnings) = (Manifest::read(context, manifest)?, Warnings::new());
+pub fn write(context: &Context, manifest: &Path, output: &Path) -> Result<Vec<Finding>> {
+    let (mut manifest, mut warnings) = (Manifest::read(context, manifest)?, Vec::new());
     if let Some(row) = manifest
         .images
         .iter()
@@ -33,12 +36,19 @@ pub fn write(context: &Context, manifest: &Path, output: &Path) -> Result<Warnin
             .in_file(&manifest.path));
     }
     manifest.images.retain(|row| !row.embedded);
-    let (images, mut outputs) = (manifest.load_images()?, Outputs::new(context));
+    let images = manifest.load_images()?;
+    let mut inputs = Inputs::default();
+    inputs.add(&manifest.path);
+    for row in &manifest.images {
+        inputs.add(&manifest.path_of(&row.file)?);
+    }
+    let mut outputs = Outputs::from_inputs(context, &inputs);
     if manifest.partial {
-        warnings.push(format!(
+        require_nothing_lost(&manifest, output)?;
+        warnings.push(codes::CHECK_THE_INPUT.says(format!(
             "only a part of {} was extracted, so the output holds only that part",
             Name::from(manifest.source.as_str())
-        ));
+        )));
     }
     if let Some(companion) = companion(&manifest, &images, &mut warnings)? {
         companion::require_place(context, output, manifest.archive.is_some())?;
@@ -51,11 +61,29 @@ pub fn write(context: &Context, manifest: &Path, output: &Path) -> Result<Warnin
     outputs.commit().map(|()| warnings)
 }
 
+/// Refuses to put a part of a file in the place of one that has more members or images.
+fn require_nothing_lost(manifest: &Manifest, output: &Path) -> Result<()> {
+    if !output.is_file() {
+        return Ok(());
+    }
+    let Ok(old) = Inventory::open_in(&manifest.context, output) else {
+        return Ok(());
+    };
+    let images = old.entries().filter(|entry| !entry.is_embedded()).count();
+    if images <= manifest.images.len() && old.root.members.len() <= manifest.units.len() {
+        return Ok(());
+    }
+    let refusal =
+        Error::refused("the manifest has only a part of this file, so the rest would be lost");
+    let hint = "put one image back with `fatbundle replace`, or name another output";
+    Err(refusal.hint(hint).in_file(output))
+}
+
 /// The MIC device code that lay in a file beside the source.
 fn companion(
     manifest: &Manifest,
     images: &[Image],
-    warnings: &mut Warnings,
+    warnings: &mut Vec<Finding>,
 ) -> Result<Option<Region>> {
     let (mut halves, mut has_separate) = (Vec::new(), false);
     for (row, image) in manifest.images.iter().zip(images) {
@@ -83,7 +111,11 @@ fn companion(
     }
 }
 
-fn rebuild(manifest: &Manifest, images: Vec<Image>, warnings: &mut Warnings) -> Result<Content> {
+fn rebuild(
+    manifest: &Manifest,
+    images: Vec<Image>,
+    warnings: &mut Vec<Finding>,
+) -> Result<Content> {
     if manifest.units.is_empty() && manifest.archive.is_none() {
         return rewrite::stand_alone(&manifest.context, &[Container::new(Format::BUNDLE, images)]);
     }
@@ -182,7 +214,7 @@ fn unit(
     row: &UnitRow,
     placed: &mut Placed,
 ) -> Result<Content> {
-    let host = host_file(manifest, &row.host)?.map(|data| Node::scan(Location::default(), data));
+    let host = host_file(manifest, &row.host)?.map(|data| Unit::scan(Location::default(), data));
     let mut containers = Vec::new();
     for (index, container_row) in row
         .containers
@@ -222,7 +254,7 @@ fn container(
     manifest: &Manifest,
     row: &ContainerRow,
     mut images: Vec<(usize, Image)>,
-    host: Option<&Node>,
+    host: Option<&Unit>,
 ) -> Result<Container> {
     for entry in &row.host_entries {
         let marker = || Region::from(vec![0; usize::from(row.format == Format::BUNDLE_SECTION)]);

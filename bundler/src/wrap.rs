@@ -1,18 +1,20 @@
 //! Writes a registration object, which any linker turns into a program with its kernels.
 
+use crate::output::{self, Inputs};
 use std::path::{Path, PathBuf};
 
 use fatbundle_format::container::attributes::{Attributes, KernelEntry, Record};
 use fatbundle_format::container::sycl_object;
+use fatbundle_format::gpu::{Arch, Model, Target};
 use fatbundle_format::host::startup::Platform;
-use fatbundle_format::target::{Arch, Model, Target};
 use fatbundle_format::{Error, Image, Kind, Name, Region, Result};
 use fatbundle_unbundler::Context;
-use fatbundle_unbundler::extract::manifest::Manifest;
-use fatbundle_unbundler::io::{input, output, paths, system};
-use fatbundle_unbundler::survey::Survey;
+use fatbundle_unbundler::finding::codes;
+use fatbundle_unbundler::io::{input, system};
+use fatbundle_unbundler::manifest::Manifest;
+use fatbundle_unbundler::model::{Inventory, Unit};
 
-use crate::Warnings;
+use crate::Finding;
 
 pub enum Source {
     Donor(PathBuf),
@@ -77,9 +79,9 @@ fn platform(triple: &str) -> Result<Platform> {
 }
 
 impl Wrap {
-    pub fn write(&self, context: &Context, output: &Path) -> Result<Warnings> {
-        let mut warnings = Warnings::new();
-        let (images, origin) = self.load(context, output)?;
+    pub fn write(&self, context: &Context, output: &Path) -> Result<Vec<Finding>> {
+        let mut warnings = Vec::new();
+        let (images, origin) = self.load(context)?;
         let (mut images, others): (Vec<Image>, Vec<Image>) = images
             .into_iter()
             .partition(|image| image.target.model == Model::Sycl);
@@ -96,10 +98,10 @@ impl Wrap {
             .hint("targets look like spir64 or sycl-spir64_gen"));
         }
         if !others.is_empty() {
-            warnings.push(format!(
+            warnings.push(codes::CHECK_THE_INPUT.says(format!(
                 "only SYCL images can be registered, so {} others are left out",
                 others.len()
-            ));
+            )));
         }
         // A repaired library holds its kernels both before and after the device link.
         if images.iter().any(|image| image.record().is_some()) {
@@ -141,52 +143,56 @@ impl Wrap {
                 .any(|record| !record.manifest.is_empty())
         {
             warnings
-                .push("records of version 3 have no place for an image's manifest bytes, so those are left out".into());
+                .push(codes::CHECK_THE_INPUT.says("records of version 3 have no place for an image's manifest bytes, so those are left out"));
         }
         output::write(
             context,
+            &self.inputs(),
             output,
             object(&images, platform, self.record_version, &[])?,
         )
         .map(|()| warnings)
     }
 
-    fn load(&self, context: &Context, output: &Path) -> Result<(Vec<Image>, Option<Platform>)> {
-        let spared = |path: &Path| match paths::same_file(path, output) {
-            true => Err(Error::refused("the output would replace this input")
-                .hint("choose another output")
-                .in_file(path)),
-            false => Ok(()),
-        };
+    fn inputs(&self) -> Inputs {
+        let mut inputs = Inputs::default();
+        match &self.source {
+            Source::Donor(path) | Source::Manifest(path) => inputs.add_named(path),
+            Source::Images(files) => {
+                for (_, path) in files {
+                    inputs.add(path);
+                }
+            }
+        }
+        inputs
+    }
+
+    fn load(&self, context: &Context) -> Result<(Vec<Image>, Option<Platform>)> {
         match &self.source {
             Source::Donor(path) => {
-                spared(path)?;
-                let donor = Survey::open(context, path)?;
-                let parts = || donor.with_side_libraries().flat_map(|survey| &survey.parts);
+                let donor = Inventory::open_in(context, path)?;
+                let parts = || donor.with_loaded_side_files().flat_map(Inventory::units);
                 let fault = parts()
-                    .filter(|part| part.node.is_host() || !part.code.is_empty())
-                    .find_map(|part| part.faults.first().cloned());
-                fault
-                    .or(donor.inventory.problems().next())
-                    .map_or(Ok(()), Err)?;
+                    .filter(|part| part.is_host() || !part.entries().next().is_none())
+                    .find_map(|part| part.faults().first().copied().cloned());
+                fault.or(donor.problems().next()).map_or(Ok(()), Err)?;
                 let fat = parts()
-                    .find(|part| !part.code.is_empty())
+                    .find(|part| !part.entries().next().is_none())
                     .or(parts().next());
                 let platform = fat
-                    .map(|part| part.node.object())
+                    .map(|part| part.object())
                     .transpose()?
                     .flatten()
                     .map(|object| Platform::of(&object));
                 Ok((
                     parts()
-                        .flat_map(|part| &part.code)
-                        .map(|code| as_sycl(code.image.clone()))
+                        .flat_map(Unit::entries)
+                        .map(|code| as_sycl(code.image().clone()))
                         .collect(),
                     platform,
                 ))
             }
             Source::Manifest(path) => {
-                spared(path)?;
                 let manifest = Manifest::read(context, path)?;
                 Ok((
                     manifest.load_images()?.into_iter().map(as_sycl).collect(),
@@ -195,10 +201,7 @@ impl Wrap {
             }
             Source::Images(files) => {
                 let load = |(target, path): &(Name, PathBuf)| {
-                    let image = as_sycl(Image::new(
-                        target.clone(),
-                        spared(path).and(input::open(context, path))?,
-                    ));
+                    let image = as_sycl(Image::new(target.clone(), input::open(context, path)?));
                     if image.target.model != Model::Sycl {
                         return Err(Error::refused(format!("{target} is no SYCL target"))
                             .hint("targets look like spir64 or sycl-spir64_gen"));
@@ -220,7 +223,7 @@ fn as_sycl(mut image: Image) -> Image {
 }
 
 /// Gives an image that was never registered a record with the kernels that it holds.
-fn with_record(image: Image, warnings: &mut Warnings) -> Result<Image> {
+fn with_record(image: Image, warnings: &mut Vec<Finding>) -> Result<Image> {
     if image.record().is_some() {
         return Ok(image);
     }
@@ -256,11 +259,11 @@ fn with_record(image: Image, warnings: &mut Warnings) -> Result<Image> {
             image.target
         )));
     }
-    warnings.push(format!(
+    warnings.push(codes::CHECK_THE_INPUT.says(format!(
         "the image for {} comes without properties: kernels with removed arguments, specialization constants or \
          device globals will fail; wrap from a donor or a manifest to keep them",
         image.target
-    ));
+    )));
     let entries = details
         .kernel_names()
         .map(|name| KernelEntry {

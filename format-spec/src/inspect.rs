@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use crate::container::cuda::EntryHeader;
 use crate::container::{self, Container, Image};
+use crate::gpu::Model;
 use crate::image::{self, Details, Kernel, Kind};
 use crate::limits::{self, Budget};
-use crate::target::Model;
 use crate::{Name, Region, Result, archive, stream};
 
 impl Image {

@@ -17,6 +17,7 @@
 
 mod digest;
 mod error;
+mod file_path;
 #[doc(hidden)]
 pub mod location;
 mod name;
@@ -29,6 +30,7 @@ pub mod archive;
 pub mod container;
 #[doc(hidden)]
 pub mod fields;
+pub mod gpu;
 #[doc(hidden)]
 pub mod host;
 #[doc(hidden)]
@@ -45,11 +47,10 @@ pub mod plan;
 pub mod requests;
 #[doc(hidden)]
 pub mod stream;
-#[doc(hidden)]
-pub mod target;
 
 pub use container::Image;
 pub use error::{Error, ErrorKind, Result};
+pub use file_path::FilePath;
 pub use image::Kind;
 #[doc(hidden)]
 pub use location::{Location, MemberStep};

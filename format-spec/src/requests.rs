@@ -1,9 +1,9 @@
 //! The tables through which host code asks for device code: LLVM's offload entries, and the wrappers of HIP and CUDA.
 
 use crate::container::{self, offload};
+use crate::gpu::Model;
 use crate::host::Object;
 use crate::host::memory::Memory;
-use crate::target::Model;
 use crate::{Name, Result};
 
 pub const ENTRY_TABLES: [&str; 2] = ["llvm_offload_entries", "omp_offloading_entries"];

@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use fatbundle_format::container::attributes::OffloadEntry;
-use fatbundle_format::target::Target;
+use fatbundle_format::gpu::Target;
 use fatbundle_format::{Kind, Name};
 use fatbundle_unbundler::io::file_names::FileNames;
 use fatbundle_unbundler::io::response::{self, Quoting};

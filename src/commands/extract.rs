@@ -5,11 +5,12 @@ use std::slice;
 
 use clap::Args;
 
+use fatbundle_bundler::extract::places::Places;
+use fatbundle_bundler::extract::{Extracted, Extraction};
 use fatbundle_format::{Error, ErrorKind, Name, Result};
-use fatbundle_unbundler::extract::places::Places;
-use fatbundle_unbundler::io::text::count;
-use fatbundle_unbundler::tree::{self, Found};
-use fatbundle_unbundler::{Extracted, Extraction, Inventory, runtime};
+use fatbundle_unbundler::Inventory;
+use fatbundle_unbundler::files::{Found, Links, Walk};
+use fatbundle_unbundler::wording::count;
 
 use super::options::Filter;
 use crate::console::{self, Status};
@@ -49,14 +50,15 @@ pub fn run(arguments: &Extract) -> Result<Status> {
         arguments.disassemble,
     );
     let (mut files, output) = (
-        tree::files(&CONTEXT, slice::from_ref(&arguments.file)).peekable(),
+        Walk::new(&CONTEXT, slice::from_ref(&arguments.file), Links::Follow).peekable(),
         &arguments.output,
     );
     let is_alone = |found: &Found| {
-        found.named
+        found.is_named()
             || found
+                .file
                 .package()
-                .is_some_and(|package| package.is_lone() && package.path == arguments.file)
+                .is_some_and(|package| package.is_lone() && package.path.name() == arguments.file)
     };
     let (images, summary, status) = match files.next_if(is_alone) {
         Some(found) => {
@@ -91,7 +93,7 @@ pub fn run(arguments: &Extract) -> Result<Status> {
 }
 
 fn one(extraction: &Extraction, inventory: Inventory, folder: &Path) -> Result<Vec<PathBuf>> {
-    let inventory = runtime::with_side_files(inventory);
+    let inventory = inventory.with_side_files();
     let Extracted {
         images,
         damage,
@@ -101,7 +103,7 @@ fn one(extraction: &Extraction, inventory: Inventory, folder: &Path) -> Result<V
     console::warn(
         damage
             .iter()
-            .chain(inventory.unread().map(|unread| &unread.reason)),
+            .chain(inventory.unread().iter().map(|unread| &unread.reason)),
     );
     if !stale.is_empty() {
         let (number, names) = (
@@ -126,7 +128,7 @@ fn each(
     for found in files.filter(|found| found.is_binary() && found.same_as.is_none()) {
         let extracted = found.open(&CONTEXT).and_then(|inventory| {
             if inventory.entries().next().is_none() && inventory.problems().next().is_none() {
-                console::warn(inventory.unread().map(|unread| &unread.reason));
+                console::warn(inventory.unread().iter().map(|unread| &unread.reason));
                 return Ok(Vec::new());
             }
             one(
@@ -134,7 +136,7 @@ fn each(
                 inventory,
                 &arguments
                     .output
-                    .join(places.of(&arguments.file, &found.path)),
+                    .join(places.of(&arguments.file, found.path())),
             )
         });
         CONTEXT.check()?;

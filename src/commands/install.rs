@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use clap::Command;
+use fatbundle_bundler::output::Outputs;
 use fatbundle_format::{Error, Name, Result};
-use fatbundle_unbundler::io::output::Outputs;
 use fatbundle_unbundler::io::{paths, system};
 
 use crate::compat;

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 
 use clap::Args;
 use fatbundle_format::container::Format;
+use fatbundle_format::gpu::Model;
 use fatbundle_format::image::Details;
 use fatbundle_format::requests::{self, Pointee};
-use fatbundle_format::target::Model;
 use fatbundle_format::{Error, ErrorKind, Kind, Name, Result};
-use fatbundle_unbundler::io::text::{count, demangle};
-use fatbundle_unbundler::tree::{Found, examine};
-use fatbundle_unbundler::{Entry, runtime};
+use fatbundle_unbundler::files::Found;
+use fatbundle_unbundler::model::examine;
+use fatbundle_unbundler::wording::{count, demangle};
+use fatbundle_unbundler::{Entry, digest};
 use serde::Serialize;
 
 use super::options::Filter;
@@ -91,16 +92,16 @@ struct Facts {
 }
 
 fn facts(arguments: &List, entries: &[Entry]) -> Vec<Result<Facts>> {
-    let shallow = |entry: &Entry| {
+    let shallow = |&entry: &Entry| {
         let kind = entry
             .container
             .options
             .compression
             .is_none()
-            .then(|| entry.image.kind())
+            .then(|| entry.image().kind())
             .transpose();
-        fatbundle_format::stream::release(&entry.image.data);
-        let details = (entry.image.target.model == Model::Mic).then(|| entry.image.inspect());
+        fatbundle_format::stream::release(&entry.image().data);
+        let details = (entry.image().target.model == Model::Mic).then(|| entry.image().inspect());
         Ok(Facts {
             kind: kind.map_err(|error: Error| error.in_member(entry.member()))?,
             sha256: None,
@@ -111,9 +112,9 @@ fn facts(arguments: &List, entries: &[Entry]) -> Vec<Result<Facts>> {
         return entries.iter().map(shallow).collect();
     }
     examine::each(&CONTEXT, entries, |entry| {
-        let image = examine::at_hand(entry.image)?;
-        let details =
-            (arguments.kernels || entry.image.target.model == Model::Mic).then(|| image.inspect());
+        let image = examine::at_hand(entry.image())?;
+        let details = (arguments.kernels || entry.image().target.model == Model::Mic)
+            .then(|| image.inspect());
         let kind = match &details {
             Some(Ok(details)) => details.kind,
             _ => image.kind()?,
@@ -122,7 +123,7 @@ fn facts(arguments: &List, entries: &[Entry]) -> Vec<Result<Facts>> {
             kind: Some(kind),
             sha256: arguments
                 .hash
-                .then(|| examine::sha256(&image.data))
+                .then(|| digest::sha256(&image.data))
                 .transpose()?,
             details,
         })
@@ -132,13 +133,9 @@ fn facts(arguments: &List, entries: &[Entry]) -> Vec<Result<Facts>> {
 fn read(arguments: &List, found: &Found) -> Result<Listing> {
     let inventory = found.open(&CONTEXT)?;
     // In a folder, the companion is listed by itself.
-    let inventory = if found.named {
-        inventory
-            .require_known()
-            .map(|()| runtime::with_side_files(inventory))?
-    } else {
-        inventory
-    };
+    if found.is_named() {
+        inventory.require_known()?;
+    }
     let mut listing = Listing {
         errors: inventory.problems().collect(),
         unread: UnreadRow::all(&inventory),
@@ -154,7 +151,7 @@ fn read(arguments: &List, found: &Found) -> Result<Listing> {
         let mut fault = |error: Error| {
             listing
                 .errors
-                .push(error.in_file(&found.path).in_member(entry.member()))
+                .push(error.in_file(found.path()).in_member(entry.member()))
         };
         let facts = facts.map_err(&mut fault).unwrap_or_default();
         let details = facts
@@ -165,14 +162,14 @@ fn read(arguments: &List, found: &Found) -> Result<Listing> {
             .as_ref()
             .filter(|details| details.kind == Kind::K1om);
         listing.images.push(Row {
-            index: entry.index(),
+            index: entry.index,
             member: entry.member().map(json_name),
-            container: entry.container(),
+            container: entry.container_name(),
             section: entry.container.section.as_ref().map(json_name),
-            target: json_name(entry.image.target()),
+            target: json_name(entry.image().target()),
             kind: facts.kind,
-            size: entry.image.data.len(),
-            compressed: entry.image.is_compressed(),
+            size: entry.image().data.len(),
+            compressed: entry.image().is_compressed(),
             sha256: facts.sha256,
             kernels: arguments.kernels.then(|| {
                 details
@@ -189,24 +186,20 @@ fn read(arguments: &List, found: &Found) -> Result<Listing> {
             leftover: entry.unit.is_linked()
                 && !entry.container.loaded
                 && entry.container.format != Format::GFX_BINARY,
-            selector: entry.unit.location.selector(),
+            selector: entry.owner.location.selector(),
         });
     }
     listing.errors.dedup_by_key(|error| error.to_string());
-    if entries
-        .iter()
-        .any(|entry| entry.container.format == Format::MIC_COMPANION)
-    {
+    if let Some(half) = entries.iter().find(|entry| entry.is_in_mic_companion()) {
         listing.notes.push(format!(
             "its MIC device code lies in {}",
-            Name::of_path(runtime::mic::companion_of(&found.path))
+            half.unit.location.file
         ));
     }
-    if entries.iter().any(|entry| {
-        entry.unit.is_linked()
-            && entry.image.record().is_some()
-            && entry.container.section.is_none()
-    }) {
+    if entries
+        .iter()
+        .any(|entry| entry.is_in_side_file() && !entry.is_in_mic_companion())
+    {
         listing.notes.push(
             "some of its device code lies in the library that `repair` wrote beside it".into(),
         );
@@ -248,8 +241,8 @@ pub fn run(arguments: &List) -> Result<Status> {
             let is_shown = !listing.images.is_empty()
                 || !listing.notes.is_empty()
                 || (listing.errors.is_empty() && !listing.unread.is_empty())
-                || (found.named && listing.errors.is_empty() && no_match.is_none());
-            unmatched.extend(no_match.filter(|_| found.named));
+                || (found.is_named() && listing.errors.is_empty() && no_match.is_none());
+            unmatched.extend(no_match.filter(|_| found.is_named()));
             images += listing.images.len();
             if is_shown && !arguments.json {
                 console::print(&describe(arguments, found, &listing))?;
@@ -259,7 +252,7 @@ pub fn run(arguments: &List) -> Result<Status> {
                 .iter()
                 .for_each(|error| status = status.max(console::report(error)));
             let error = listing.errors.first().cloned();
-            if arguments.json && (is_shown || found.named || error.is_some()) {
+            if arguments.json && (is_shown || found.is_named() || error.is_some()) {
                 report.add_found(found, error.as_ref(), listing);
             }
             Ok(())
@@ -286,7 +279,7 @@ fn safe(text: &str) -> String {
 }
 
 fn describe(arguments: &List, found: &Found, listing: &Listing) -> String {
-    let (rows, path) = (&listing.images, Name::of_path(&found.path));
+    let (rows, path) = (&listing.images, found.path());
     let mut text = match rows.len() {
         0 if !listing.unread.is_empty() => format!("{BOLD}{path}{BOLD:#}: not fully read\n"),
         0 => format!("{BOLD}{path}{BOLD:#}: no device code\n"),

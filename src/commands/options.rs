@@ -1,5 +1,8 @@
 //! Options that several commands take.
 
+use fatbundle_bundler::edit::Permissions;
+use fatbundle_format::Result;
+use fatbundle_unbundler::gpus::parse_driver;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -53,17 +56,44 @@ pub struct Place {
 }
 
 impl Place {
+    /// Returns the images that it means.
     pub fn selection(&self) -> Selection {
-        let mut selection = Selection::default();
-        (selection.member, selection.index) = (self.member.clone(), self.index);
-        selection
+        Selection {
+            member: self.member.clone(),
+            index: self.index,
+            ..Selection::default()
+        }
     }
 }
 
 impl Filter {
+    /// Returns the images that it means.
     pub fn selection(&self) -> Selection {
-        let mut selection = self.place.selection();
-        (selection.targets, selection.kernels) = (self.target.clone(), self.kernel.clone());
-        selection
+        Selection {
+            targets: self.target.clone(),
+            kernels: self.kernel.clone(),
+            ..self.place.selection()
+        }
+    }
+}
+
+/// What a change to a file's images may cost.
+#[derive(Args)]
+pub struct Costs {
+    /// Go on although kernels are lost, the image does not fit its target, or a signature becomes void
+    #[arg(long)]
+    force: bool,
+    /// The CUDA driver that will be there, if the result may need a newer one than the input
+    #[arg(long, value_name = "VERSION")]
+    cuda_driver: Option<String>,
+}
+
+impl Costs {
+    /// Returns them as the editor takes them.
+    pub fn permissions(&self) -> Result<Permissions> {
+        Ok(Permissions {
+            force: self.force,
+            cuda_driver: self.cuda_driver.as_deref().map(parse_driver).transpose()?,
+        })
     }
 }

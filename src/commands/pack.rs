@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, ValueEnum};
-use fatbundle_bundler::{PackFormat, Warnings, restore};
+use fatbundle_bundler::{Finding, PackFormat, restore};
 use fatbundle_format::{Name, Result};
 
-use super::options::{name, target_and_file};
+use super::options::{Costs, name, target_and_file};
 use crate::process::CONTEXT;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -49,19 +49,24 @@ pub struct Pack {
     /// The version of the compressed bundle; LLVM 19 reads 1 and 2 [default: 2, or 3 beyond 4 GiB]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=3))]
     compress_version: Option<u16>,
+    #[command(flatten)]
+    costs: Costs,
 }
 
-pub fn run(arguments: Pack) -> Result<Warnings> {
+pub fn run(arguments: Pack) -> Result<Vec<Finding>> {
     if let Some(manifest) = &arguments.manifest {
         return restore::write(&CONTEXT, manifest, &arguments.output);
     }
     let mut pack = fatbundle_bundler::Pack::default();
-    (pack.host, pack.member, pack.context) = (arguments.host, arguments.member, CONTEXT.clone());
-    arguments
-        .image
-        .into_iter()
-        .for_each(|(target, file)| _ = pack.add_image(target, file));
-    (pack.compress, pack.compress_version) = (arguments.compress, arguments.compress_version);
+    pack.host = arguments.host;
+    pack.member = arguments.member;
+    pack.context = CONTEXT.clone();
+    pack.compress = arguments.compress;
+    pack.compress_version = arguments.compress_version;
+    pack.permissions = arguments.costs.permissions()?;
+    for (target, file) in arguments.image {
+        pack.add_image(target, file);
+    }
     pack.format = arguments.format.map(|format| match format {
         Format::Clang => PackFormat::Clang,
         Format::OffloadBinary => PackFormat::OffloadBinary,

@@ -32,6 +32,9 @@ pub struct Repair {
     /// Compile each CUDA module's own PTX for this GPU with ptxas, and add the cubin
     #[arg(long, value_name = "GPU")]
     add_target: Vec<String>,
+    /// The CUDA driver that will be there, if the result may need a newer one than the input
+    #[arg(long, value_name = "VERSION")]
+    cuda_driver: Option<String>,
     /// Remove a signature that a change to the file's own device code voids
     #[arg(long)]
     force: bool,
@@ -44,25 +47,29 @@ pub struct Repair {
 }
 
 pub fn run(arguments: Repair) -> Result<Status> {
-    let mut repair = fatbundle_bundler::Repair::default();
-    (repair.from, repair.compiler, repair.dry_run) =
-        (arguments.from, arguments.compiler, arguments.dry_run);
-    (repair.with, repair.context) = (arguments.with, CONTEXT.clone());
-    (repair.embed, repair.add_targets, repair.force) =
-        (arguments.embed, arguments.add_target, arguments.force);
     let output = arguments.output.as_ref().unwrap_or(&arguments.file);
-
     let beside = Some(output.as_path()).filter(|_| !arguments.dry_run);
     let say = |line: String| console::tell(beside, line);
-    let announce = |step: &str| {
-        _ = say(format!(
-            "{} {step}",
-            if arguments.dry_run { "would" } else { "will" }
-        ))
+    let announce: fn(&str) = if arguments.dry_run {
+        |step| _ = console::print(&format!("would {step}\n"))
+    } else if console::is_stream(output) {
+        |step| console::note(format_args!("will {step}"))
+    } else {
+        |step| _ = console::print(&format!("will {step}\n"))
     };
-    let report = repair
-        .write_announcing(&arguments.file, output, &announce)
-        .map_err(|error| error.in_file(&arguments.file))?;
+    let repair = fatbundle_bundler::Repair {
+        from: arguments.from,
+        compiler: arguments.compiler,
+        with: arguments.with,
+        embed: arguments.embed,
+        add_targets: arguments.add_target,
+        force: arguments.force,
+        cuda_driver: arguments.cuda_driver,
+        announce: Some(announce),
+        dry_run: arguments.dry_run,
+        context: CONTEXT.clone(),
+    };
+    let report = repair.write(&arguments.file, output)?;
     console::warn(&report.warnings);
     if !report.remaining.is_empty() {
         console::warn(&report.remaining);

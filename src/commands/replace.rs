@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use fatbundle_bundler::{Warnings, replace};
+use fatbundle_bundler::{Finding, replace};
 use fatbundle_format::{Name, Result};
 
-use super::options::{Place, target_and_file};
+use super::options::{Costs, Place, target_and_file};
 use crate::process::CONTEXT;
 
 /// Swap one device image for another
@@ -22,24 +22,22 @@ pub struct Replace {
     image: (Name, PathBuf),
     #[command(flatten)]
     place: Place,
-    /// Remove a signature that the change voids
-    #[arg(long)]
-    force: bool,
+    #[command(flatten)]
+    costs: Costs,
     /// The file to write; it may be FILE
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
 }
 
-pub fn run(
-    Replace {
-        file,
-        image: (target, image),
-        place,
-        force,
-        output,
-    }: Replace,
-) -> Result<Warnings> {
-    let mut selection = place.selection();
+/// Runs the command, and returns its warnings.
+pub fn run(arguments: Replace) -> Result<Vec<Finding>> {
+    let (target, image) = &arguments.image;
+    let mut selection = arguments.place.selection();
     selection.targets.push(target.text().into());
-    replace::write(&CONTEXT, &file, &selection, &image, force, &output)
+    let replace = replace::Replace {
+        selection: &selection,
+        image,
+        permissions: arguments.costs.permissions()?,
+    };
+    replace.write(&CONTEXT, &arguments.file, &arguments.output)
 }

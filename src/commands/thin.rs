@@ -1,14 +1,14 @@
 //! `fatbundle thin`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
-use fatbundle_bundler::Warnings;
+use fatbundle_bundler::edit::Permissions;
 use fatbundle_bundler::thin::{self, Saving};
-use fatbundle_format::Result;
-use fatbundle_unbundler::gpus;
+use fatbundle_format::{Name, Result};
+use fatbundle_unbundler::gpus::GpuList;
 
-use crate::console;
+use crate::console::{self, Status, bytes};
 use crate::process::CONTEXT;
 
 /// Drop the device code that some GPUs do not need, and compress the rest
@@ -40,6 +40,9 @@ pub struct Thin {
     /// Remove the debug sections inside images
     #[arg(long, group = "work")]
     strip_debug: bool,
+    /// Files of a folder or package to leave as they are
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
     /// Drop even a kernel's last image, and remove a signature that the change voids
     #[arg(long)]
     force: bool,
@@ -51,82 +54,68 @@ pub struct Thin {
     output: Option<PathBuf>,
 }
 
-pub fn run(arguments: Thin) -> Result<Warnings> {
-    let Thin {
-        path,
-        gpus,
-        keep_portable,
-        keep,
-        drop,
-        recompress,
-        strip_debug,
-        force,
-        dry_run,
-        output,
-    } = arguments;
-    let gpus = if gpus.is_empty() {
-        Vec::new()
-    } else {
-        gpus::parse(&gpus)?
-    };
-    let is_silent = gpus.is_empty() && recompress.is_none() && !strip_debug && !dry_run;
+/// Runs the command.
+pub fn run(arguments: Thin) -> Result<Status> {
     let options = thin::Thin {
-        gpus,
-        keep_portable,
-        keep,
-        drop,
-        recompress,
-        strip_debug,
-        force,
+        gpus: GpuList::parse(&CONTEXT, &arguments.gpus)?,
+        keep_portable: arguments.keep_portable,
+        keep: arguments.keep,
+        drop: arguments.drop,
+        recompress: arguments.recompress,
+        strip_debug: arguments.strip_debug,
+        excluded: arguments.exclude,
+        permissions: Permissions {
+            force: arguments.force,
+            cuda_driver: None,
+        },
+        on_long_wait: Some(tell_of_wait),
     };
-    let output = output.as_deref().filter(|_| !dry_run);
-    let mut outcome = options.run(&CONTEXT, &path, output)?;
+    let dry_run = arguments.dry_run;
+    let output = arguments.output.as_deref().filter(|_| !dry_run);
+    let report = options.run(&CONTEXT, &arguments.path, output)?;
 
-    console::warn(&outcome.warnings);
-    // Patterns on one file are a step of a build, which says nothing when it succeeds.
-    let savings = outcome
-        .files
-        .iter()
-        .chain([&outcome.total])
-        .filter(|_| !is_silent || !outcome.files.is_empty());
-    let needs = outcome
-        .needs
-        .iter()
-        .map(|need| format!("the result needs {need}"));
-    for line in savings.map(|saving| line(saving, dry_run)).chain(needs) {
-        console::tell(output, line)?;
+    if !report.failures.is_empty() {
+        for failure in &report.failures {
+            console::report(failure);
+        }
+        console::note("nothing was written; --exclude leaves a file as it is");
+        return Ok(Status::Failed);
     }
-    let last = outcome.failures.pop();
-    outcome
-        .failures
-        .iter()
-        .for_each(|failure| _ = console::report(failure));
-    last.map_or(Ok(Warnings::new()), Err)
+    console::warn(&report.warnings);
+
+    // Patterns on one file are a step of a build, which says nothing when it succeeds.
+    let has_only_patterns =
+        options.gpus.is_empty() && options.recompress.is_none() && !options.strip_debug;
+    if dry_run || !has_only_patterns || !report.files.is_empty() {
+        for saving in report.files.iter().chain([&report.total]) {
+            console::tell(output, describe(saving, dry_run))?;
+        }
+    }
+    for need in &report.needs {
+        console::tell(output, format!("the result needs {need}"))?;
+    }
+    Ok(Status::Done)
 }
 
-fn line(
-    Saving {
-        name,
-        before,
-        after,
-    }: &Saving,
-    dry_run: bool,
-) -> String {
-    let ([old, new], share) = (
-        [*before, *after].map(console::bytes),
-        100.0 * *after as f64 / *before.max(&1) as f64,
+fn tell_of_wait(folder: &Path) {
+    console::note(format_args!(
+        "waiting for another run on {}",
+        Name::of_path(folder)
+    ));
+}
+
+fn describe(saving: &Saving, dry_run: bool) -> String {
+    let sizes = format!(
+        "{}: {} -> {}",
+        saving.path,
+        bytes(saving.before),
+        bytes(saving.after)
     );
-    match before.checked_sub(*after) {
-        Some(saved @ 1..) => {
-            let (verb, saved) = (
-                if dry_run { "would save" } else { "saved" },
-                console::bytes(saved),
-            );
-            format!(
-                "{name}: {old} -> {new}, {verb} {saved} ({:.0}%)",
-                100.0 - share
-            )
-        }
-        _ => format!("{name}: {old} -> {new}, no saving"),
+    if saving.after >= saving.before {
+        return format!("{sizes}, no saving");
     }
+    let saved = saving.before - saving.after;
+    let percent = 100.0 * saved as f64 / saving.before as f64;
+    let verb = if dry_run { "would save" } else { "saved" };
+    format!("{sizes}, {verb} {} ({percent:.0}%)", bytes(saved))
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
-use fatbundle_bundler::Warnings;
+use fatbundle_bundler::Finding;
 use fatbundle_bundler::wrap::{self, Source};
 use fatbundle_format::{Name, Result};
 
@@ -44,7 +44,7 @@ pub fn run(
         record_version,
         output,
     }: Wrap,
-) -> Result<Warnings> {
+) -> Result<Vec<Finding>> {
     let source = from
         .map(Source::Donor)
         .or(manifest.map(Source::Manifest))

@@ -1,5 +1,7 @@
 //! What several of the tools share.
 
+use crate::process::CONTEXT;
+use fatbundle_bundler::output::{self, Content, Inputs};
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::Path;
@@ -66,6 +68,11 @@ pub fn split_at_first(bytes: &[u8], separator: u8) -> (&[u8], Option<&[u8]>) {
     }
 }
 
+/// Writes one file, which gets the rights that the original tool would give it.
+pub fn write(path: &Path, content: impl Into<Content>) -> Result<()> {
+    output::write(&CONTEXT, &Inputs::default(), path, content)
+}
+
 /// Refuses outputs of which two are one file, as the second would replace the first.
 pub fn require_distinct<'a>(outputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
     let mut files = HashSet::new();
@@ -73,8 +80,8 @@ pub fn require_distinct<'a>(outputs: impl IntoIterator<Item = &'a Path>) -> Resu
         let Some(file) = paths::destination(path)? else {
             continue;
         };
-        let folder = paths::folder_of(&file).canonicalize().ok();
-        let name = file.file_name().map(OsStr::to_owned);
+        let folder = paths::folder_of(&file.path).canonicalize().ok();
+        let name = file.path.file_name().map(OsStr::to_owned);
         if !files.insert((folder, name)) {
             let error = Error::refused("two outputs would be written to this one file");
             return Err(error.in_file(path));

@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use fatbundle_format::target::{Parts, is_processor};
+use fatbundle_format::gpu::{Parts, is_processor};
 use fatbundle_format::{Error, Name, Result};
 use fatbundle_unbundler::io::system;
 

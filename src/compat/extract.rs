@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use fatbundle_bundler::output::Outputs;
 use fatbundle_format::container::{Format, sycl};
 use fatbundle_format::{Error, ErrorKind, Image, Name, Result};
 use fatbundle_unbundler::Inventory;
-use fatbundle_unbundler::io::output::Outputs;
 use fatbundle_unbundler::io::system;
 
 use super::llvm_options::{Syntax, usage};
@@ -81,7 +81,7 @@ fn registered_images(inventory: &Inventory) -> Result<Vec<&Image>> {
     let mut images = Vec::new();
     for entry in inventory.entries() {
         if [Format::SYCL_REGISTRATION, Format::IMAGE_TABLE].contains(&entry.container.format) {
-            images.push(entry.image);
+            images.push(entry.image());
         }
     }
     let Some(object) = inventory.root.object()? else {

@@ -114,7 +114,7 @@ fn by_program_name(program: &OsStr) -> Option<&'static Tool> {
 
 /// Names the likely cause where a missing file has a backslash in its path.
 fn explain_backslash(error: Error) -> Error {
-    let Some(file) = error.file() else {
+    let Some(file) = error.file().map(|file| file.name()) else {
         return error;
     };
     let is_missing = error.kind() == ErrorKind::Io && !file.exists();

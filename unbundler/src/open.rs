@@ -27,6 +27,14 @@ impl Inventory {
         Self::open_file(context, &FileRef::named(context, path)?)
     }
 
+    /// Opens what a vendor's tool would see of a file, which must be whole.
+    pub fn open_declared(context: &Context, path: &Path) -> Result<Self> {
+        let file = FileRef::named(context, path)?;
+        let inventory = Self::of_declared(context, &file, file.data(context)?)?;
+        inventory.require_whole()?;
+        Ok(inventory)
+    }
+
     /// Opens `file`, and none of its side files.
     pub fn open_file(context: &Context, file: &FileRef) -> Result<Self> {
         let data = file.data(context)?;

@@ -4,15 +4,16 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
+use crate::output::{Attributes, Outputs, Rights};
 use fatbundle_format::archive::{Member, base_name};
 use fatbundle_format::{Error, Name, Result};
+use fatbundle_unbundler::finding::codes;
 use fatbundle_unbundler::io::file_names::FileNames;
-use fatbundle_unbundler::io::output::{Attributes, Outputs};
 use fatbundle_unbundler::io::{input, paths, system};
 use fatbundle_unbundler::runtime::mic::companion_of;
 
 use super::Library;
-use crate::Warnings;
+use crate::Finding;
 
 /// The longest file name that usual file systems take.
 const NAME_MAX: usize = 255;
@@ -27,7 +28,7 @@ pub struct Extraction {
     /// The file of each member, in the order of the members.
     pub files: Vec<PathBuf>,
     /// Which members got another name, or were replaced by a namesake.
-    pub warnings: Warnings,
+    pub warnings: Vec<Finding>,
 }
 
 impl Library {
@@ -43,7 +44,7 @@ impl Library {
             return Err(error.in_file(&self.path));
         }
 
-        let mut warnings = Warnings::new();
+        let mut warnings = Vec::new();
         let names = file_names(members, &mut warnings);
         let is_private = is_private(&self.path)
             || (self.settings.offload && is_private(&companion_of(&self.path)));
@@ -58,7 +59,8 @@ impl Library {
             }
 
             let mut attributes = Attributes {
-                mode: mode_for(member, &path, is_private),
+                rights: mode_for(member, &path, is_private)
+                    .map(|mode| Rights::with_mode(mode as u32, None)),
                 ..Attributes::default()
             };
             if keep_dates {
@@ -102,9 +104,9 @@ impl Library {
     }
 }
 
-/// Returns the mode for a member of the library at `path`, if not everybody may read that library.
-pub fn private_mode(path: &Path) -> Option<u64> {
-    is_private(path).then_some(OWNER_READS_AND_WRITES)
+/// Returns the rights for a member of the library at `path`, if not everybody may read that library.
+pub fn private_rights(path: &Path) -> Option<Rights> {
+    is_private(path).then(|| Rights::with_mode(OWNER_READS_AND_WRITES as u32, None))
 }
 
 /// Returns the mode of the regular file at `path`, on a system that has modes.
@@ -113,8 +115,7 @@ fn mode_of(path: &Path) -> Option<u64> {
     if system::WINDOWS || !metadata.is_file() {
         return None;
     }
-    let [_, _, mode] = system::ownership(&metadata);
-    Some(mode)
+    Some(system::ownership(&metadata).mode.into())
 }
 
 fn is_private(path: &Path) -> bool {
@@ -139,7 +140,7 @@ fn mode_for(member: &Member, path: &Path, is_private_library: bool) -> Option<u6
 }
 
 /// Returns the name of each member's file: its own where that is plain, and else one close to it.
-fn file_names(members: &[&Member], warnings: &mut Warnings) -> Vec<Name> {
+fn file_names(members: &[&Member], warnings: &mut Vec<Finding>) -> Vec<Name> {
     let mut taken = FileNames::default();
     for member in members {
         if is_plain(&member.name) {
@@ -156,12 +157,14 @@ fn file_names(members: &[&Member], warnings: &mut Warnings) -> Vec<Name> {
             taken.unique(&member.name).into()
         };
         if name != member.name {
-            warnings.push(format!("{} is extracted as {name}", member.name));
+            warnings.push(
+                codes::ARCHIVE_CHANGED.says(format!("{} is extracted as {name}", member.name)),
+            );
         } else if !seen.insert(&member.name) {
-            warnings.push(format!(
+            warnings.push(codes::ARCHIVE_CHANGED.says(format!(
                 "several members are named {name}, and the last one is kept; the N modifier \
                  chooses another"
-            ));
+            )));
         }
         names.push(name);
     }

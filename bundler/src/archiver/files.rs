@@ -1,12 +1,13 @@
 //! Opens the files that are to become members.
 
+use fatbundle_unbundler::files::FileRef;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use fatbundle_format::archive::{self, Member, Stamp};
 use fatbundle_format::{Error, Result, limits};
 use fatbundle_unbundler::io::{input, paths, system};
-use fatbundle_unbundler::tree::read_archive;
+use fatbundle_unbundler::model::read_archive;
 
 use super::{Library, Slot, halves};
 
@@ -42,12 +43,12 @@ impl Library {
 
         let mut member = Member::new(self.naming.name_of_file(path), data);
         if self.settings.real_stamps {
-            let [user, group, mode] = system::ownership(&metadata);
+            let ownership = system::ownership(&metadata);
             member.stamp = Stamp {
                 date: modified,
-                user,
-                group,
-                mode,
+                user: ownership.user.into(),
+                group: ownership.group.into(),
+                mode: ownership.mode.into(),
             };
         }
 
@@ -115,7 +116,7 @@ impl Library {
             return Ok(None);
         }
 
-        let inner = read_archive(&self.context, path, &data)?;
+        let inner = read_archive(&self.context, &FileRef::on_disk(path), &data)?;
         if !inner.style.thin {
             return Err(
                 Error::unsupported("a thin archive cannot refer into an ordinary one")

@@ -12,12 +12,13 @@ use fatbundle_format::host::Object;
 use fatbundle_format::image::k1om;
 use fatbundle_format::{Error, Location, Name, Region, Result};
 use fatbundle_unbundler::Context;
+use fatbundle_unbundler::finding::codes;
 use fatbundle_unbundler::io::input;
-use fatbundle_unbundler::io::text::count;
+use fatbundle_unbundler::model::Unit;
 use fatbundle_unbundler::runtime::mic::{Pairing, companion_name, companion_of, pair};
-use fatbundle_unbundler::tree::Node;
+use fatbundle_unbundler::wording::count;
 
-use crate::Warnings;
+use crate::Finding;
 
 /// The length of an ELF header up to the end of `e_machine`.
 const ELF_MACHINE_END: u64 = 20;
@@ -68,7 +69,7 @@ pub(super) fn of_file(
     context: &Context,
     path: &Path,
     host: &Member,
-    warnings: &mut Warnings,
+    warnings: &mut Vec<Finding>,
 ) -> Result<Vec<Member>> {
     let embedded = embedded(host).map_err(|error| error.in_file(path))?;
     let beside = companion_of(path);
@@ -96,10 +97,10 @@ pub(super) fn of_file(
     }
 
     if !have_same_contents(&embedded, &separate)? {
-        warnings.push(format!(
+        warnings.push(codes::MIC_HALVES.says(format!(
             "{} has its own .micobj, so the different {beside_name} beside it is not used",
             Name::of_path(path)
-        ));
+        )));
     }
     Ok(embedded)
 }
@@ -109,17 +110,17 @@ pub(super) fn of_file(
 pub(super) fn hosts_among(
     context: &Context,
     paths: &[PathBuf],
-    warnings: &mut Warnings,
+    warnings: &mut Vec<Finding>,
 ) -> Result<Vec<PathBuf>> {
     let implied: HashSet<PathBuf> = paths.iter().map(|path| companion_of(path)).collect();
     let mut hosts = Vec::new();
     for path in paths {
         if implied.contains(path) {
-            warnings.push(format!(
+            warnings.push(codes::MIC_HALVES.says(format!(
                 "{} is a device half: it goes into the companion along with its host, and need \
                  not be named",
                 Name::of_path(path)
-            ));
+            )));
         } else if is_k1om_file(context, path) {
             return Err(
                 Error::refused("this is K1OM code, and no host object of it is named")
@@ -134,7 +135,7 @@ pub(super) fn hosts_among(
 }
 
 /// Warns of the halves that lie beside files which are archived without `-qoffload-build`.
-pub(super) fn warn_of_unused(context: &Context, paths: &[PathBuf], warnings: &mut Warnings) {
+pub(super) fn warn_of_unused(context: &Context, paths: &[PathBuf], warnings: &mut Vec<Finding>) {
     let given: HashSet<&PathBuf> = paths.iter().collect();
     let has_half = context.map(paths, |path| is_k1om_file(context, &companion_of(path)));
 
@@ -156,15 +157,15 @@ pub(super) fn warn_of_unused(context: &Context, paths: &[PathBuf], warnings: &mu
     warn_of(&named, "put among the host's objects", warnings);
 }
 
-fn warn_of(halves: &[Name], fate: &str, warnings: &mut Warnings) {
+fn warn_of(halves: &[Name], fate: &str, warnings: &mut Vec<Finding>) {
     if halves.is_empty() {
         return;
     }
-    warnings.push(format!(
+    warnings.push(codes::MIC_HALVES.says(format!(
         "{} {fate} ({}): add -qoffload-build to make the companion",
         count(halves.len(), "MIC device object"),
         Name::list(halves)
-    ));
+    )));
 }
 
 /// Returns whether both lists hold the same objects, in any order and under any names.
@@ -183,7 +184,7 @@ fn sorted_contents(members: &[Member]) -> Result<Vec<Vec<u8>>> {
 
 /// Returns the objects in the `.micobj` section of `host`.
 fn embedded(host: &Member) -> Result<Vec<Member>> {
-    let node = Node::scan(Location::default(), host.data.clone());
+    let node = Unit::scan(Location::default(), host.data.clone());
     if let Some(object) = node.object()?
         && object.find_section(mic::OBJECT_SECTION).is_some()
     {

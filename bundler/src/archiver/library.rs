@@ -1,19 +1,22 @@
 //! Opens a library.
 
+use crate::output::{self, lock};
+use fatbundle_unbundler::files::FileRef;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use fatbundle_format::archive::{self, Member, Style};
 use fatbundle_format::{Error, ErrorKind, Name, Region, Result};
 use fatbundle_unbundler::Context;
-use fatbundle_unbundler::io::text::quote;
-use fatbundle_unbundler::io::{input, output, paths, system};
+use fatbundle_unbundler::finding::codes;
+use fatbundle_unbundler::io::{input, paths, system};
 use fatbundle_unbundler::runtime::mic::companion_of;
+use fatbundle_unbundler::wording::quote;
 
 use super::naming::Naming;
 use super::roster::{Position, Roster};
-use super::{Access, Settings, Slot, halves, lock};
-use crate::{Warnings, companion};
+use super::{Access, Settings, Slot, halves};
+use crate::{Finding, companion};
 
 /// A static library, whose members can be read and changed before it is saved.
 pub struct Library {
@@ -22,7 +25,7 @@ pub struct Library {
     /// Whether the file was there when the library was opened.
     pub existed: bool,
     /// What the user should know about the work so far.
-    pub warnings: Warnings,
+    pub warnings: Vec<Finding>,
     /// The form in which the library is saved.
     pub style: Style,
     pub(super) context: Context,
@@ -52,13 +55,13 @@ impl Library {
         if access.writes()
             && let Some(destination) = destination
         {
-            lock = lock::take(paths::folder_of(&destination), settings.on_long_wait);
+            lock = lock::take(paths::folder_of(&destination.path), settings.on_long_wait);
         }
 
         let mut library = Self {
             path: path.into(),
             existed: false,
-            warnings: Warnings::new(),
+            warnings: Vec::new(),
             style: Style {
                 flavor: settings.flavor.unwrap_or_default(),
                 thin: settings.thin,
@@ -93,7 +96,7 @@ impl Library {
             if output::finish_pair(&companion_of(&self.path), &self.path)? {
                 let warning = "an earlier update of this library and its companion was killed \
                                half-way, and is now complete";
-                self.warnings.push(warning.into());
+                self.warnings.push(codes::ARCHIVE_CHANGED.says(warning));
             }
             return Ok(());
         }
@@ -102,13 +105,14 @@ impl Library {
         }
 
         let cause = "an update of this library was killed half-way";
-        let path = quote(&self.path);
+        let path = quote(&Name::of_path(&self.path));
         let hint = format!("complete it with `fatbundle ar -qoffload-build s {path}`");
         // The host's archive is whole, but the halves may be those of other members.
         if self.settings.offload {
             return Err(Error::refused(cause).hint(hint).in_file(&self.path));
         }
-        self.warnings.push(format!("{cause}; {hint}"));
+        self.warnings
+            .push(codes::ARCHIVE_CHANGED.says(format!("{cause}; {hint}")));
         Ok(())
     }
 
@@ -163,10 +167,10 @@ impl Library {
 
     fn open_thin_member(&self, slot: &mut Slot) -> Result<()> {
         let name = system::path_from_bytes(&slot.member.name);
-        let file = input::beside(&self.context, &self.path, &name);
+        let file = FileRef::on_disk(&self.path).beside(&name);
         // A name in a stranger's archive could be a pipe or a device, which would never end.
-        if input::is_file(&self.context, &file) {
-            slot.member.data = input::open(&self.context, &file)?;
+        if file.is_file() {
+            slot.member.data = file.data(&self.context)?;
             return Ok(());
         }
 
@@ -187,10 +191,10 @@ impl Library {
 
         self.orphans = assignment.orphans;
         if access == Access::Read && !self.orphans.is_empty() {
-            self.warnings.push(format!(
+            self.warnings.push(codes::ARCHIVE_CHANGED.says(format!(
                 "these halves in the companion belong to no member, and are passed over: {}",
                 Name::list(&self.orphans)
-            ));
+            )));
         }
         Ok(())
     }

@@ -6,7 +6,6 @@ mod files;
 mod halves;
 mod index;
 mod library;
-mod lock;
 mod naming;
 mod roster;
 mod saving;
@@ -15,7 +14,7 @@ mod settings;
 mod slot;
 
 pub use self::editing::Addition;
-pub use self::extracting::{Extraction, private_mode};
+pub use self::extracting::{Extraction, private_rights};
 pub use self::index::encode;
 pub use self::library::Library;
 pub use self::roster::Position;

@@ -2,15 +2,16 @@
 
 use std::collections::HashSet;
 
+use crate::output::{self, Inputs};
 use fatbundle_format::archive::{Member, Style};
 use fatbundle_format::{Error, Name, Region, Result};
-use fatbundle_unbundler::io::output;
-use fatbundle_unbundler::io::text::quote;
+use fatbundle_unbundler::finding::codes;
 use fatbundle_unbundler::runtime::mic::companion_of;
+use fatbundle_unbundler::wording::quote;
 
 use super::naming::Naming;
 use super::{Library, halves, index};
-use crate::{Warnings, companion};
+use crate::companion;
 
 impl Library {
     /// Writes the library and, with offload, its companion: both, or neither.
@@ -32,7 +33,7 @@ impl Library {
         if self.is_changed() {
             self.require_companion_in_step(&members)?;
         }
-        output::write(&self.context, &self.path, archive)
+        output::write(&self.context, &Inputs::default(), &self.path, archive)
     }
 
     fn save_with_companion(&mut self, archive: Region) -> Result<()> {
@@ -43,12 +44,12 @@ impl Library {
         let halves: Vec<Member> = self.slots().flat_map(|slot| slot.halves.clone()).collect();
         self.require_no_orphans(&halves)?;
         if halves.is_empty() {
-            self.warnings.push(format!(
+            self.warnings.push(codes::MIC_HALVES.says(format!(
                 "no member has a device half, so {} is empty; if the library should offload, its \
                  sources were compiled without offload, or the MIC.o files are not beside their \
                  objects",
                 Name::of_path(&path)
-            ));
+            )));
         }
 
         let style = Style {
@@ -58,6 +59,7 @@ impl Library {
         let companion = index::encode(&self.context, &halves, style)?;
         output::write_pair(
             &self.context,
+            &Inputs::default(),
             (&path, companion.into()),
             (&self.path, archive.into()),
         )
@@ -79,7 +81,7 @@ impl Library {
         );
         let hint = format!(
             "add their hosts, or delete them with `fatbundle ar d {} NAME`",
-            quote(&path)
+            quote(&Name::of_path(&path))
         );
         Err(Error::refused(cause).hint(hint).in_file(&path))
     }
@@ -100,7 +102,7 @@ impl Library {
                 needed.extend(assigned);
                 continue;
             };
-            let own = halves::of_file(&self.context, file, &slot.member, &mut Warnings::new())?;
+            let own = halves::of_file(&self.context, file, &slot.member, &mut Vec::new())?;
             needed.extend(own);
         }
         if halves::have_same_contents(&needed, &stored)? {

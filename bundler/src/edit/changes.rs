@@ -61,6 +61,8 @@ impl Changes {
 
     /// Returns whether the part itself is to go.
     pub(super) fn drops(&self) -> bool {
-        self.here.iter().any(|change| matches!(change, Change::Drop))
+        self.here
+            .iter()
+            .any(|change| matches!(change, Change::Drop))
     }
 }

@@ -37,7 +37,9 @@ pub fn require_editable(inventory: &Inventory) -> Result<()> {
     {
         let path = &companion.file.path;
         let error = Error::refused(format!("its only device code is the MIC code in {path}"));
-        return Err(error.hint("delete or replace that file").in_file(inventory.path()));
+        return Err(error
+            .hint("delete or replace that file")
+            .in_file(inventory.path()));
     }
     Ok(())
 }
@@ -47,9 +49,14 @@ impl Changes {
     pub fn apply(self, inventory: &Inventory, warnings: &mut Vec<Finding>) -> Result<Content> {
         let _span = tracing::info_span!("edit", path = %inventory.path()).entered();
         let units = inventory.units().into_iter();
-        for unread in units.flat_map(|unit| &unit.unread).take(MOST_UNREAD_WARNINGS) {
+        for unread in units
+            .flat_map(|unit| &unit.unread)
+            .take(MOST_UNREAD_WARNINGS)
+        {
             let message = format!("{}, and stays as it is", unread.reason.description());
-            let warning = codes::LEFT_AS_IT_IS.says(message).at(unread.reason.location());
+            let warning = codes::LEFT_AS_IT_IS
+                .says(message)
+                .at(unread.reason.location());
             if !warnings.contains(&warning) {
                 warnings.push(warning);
             }
@@ -73,7 +80,9 @@ impl Editor<'_> {
         match unit.form {
             Form::Archive(style) => self.archive(unit, style, changes),
             _ if changes.is_empty() => Ok(unit.data.clone().into()),
-            _ => self.file(unit, changes).map_err(|error| error.within(&unit.location)),
+            _ => self
+                .file(unit, changes)
+                .map_err(|error| error.within(&unit.location)),
         }
     }
 
@@ -108,7 +117,10 @@ impl Editor<'_> {
             return Ok(self.linked(unit, host, changes)?.into());
         }
 
-        let mut changed = changes.below.keys().map(|&position| &unit.containers[position]);
+        let mut changed = changes
+            .below
+            .keys()
+            .map(|&position| &unit.containers[position]);
         let changes_registration = changed.any(|it| it.format == Format::SYCL_REGISTRATION);
         let mut containers = self.containers(&unit.containers, &mut changes)?;
         for change in changes.here {
@@ -159,7 +171,10 @@ impl Editor<'_> {
             return Err(Error::refused(cause));
         }
 
-        for (position, image) in std::mem::take(&mut container.images).into_iter().enumerate() {
+        for (position, image) in std::mem::take(&mut container.images)
+            .into_iter()
+            .enumerate()
+        {
             let own = changes.take(position);
             if !own.drops() {
                 container.images.push(self.image(image, own)?);
@@ -233,7 +248,9 @@ fn registration_object(old: &Object, containers: &[Container]) -> Result<Content
 
 /// Adds the host's own entry to a bundle of sections that has none.
 fn with_host_marker(mut containers: Vec<Container>, host: &Object) -> Vec<Container> {
-    let sections = containers.iter().filter(|it| it.format == Format::BUNDLE_SECTION);
+    let sections = containers
+        .iter()
+        .filter(|it| it.format == Format::BUNDLE_SECTION);
     let images: Vec<&Image> = sections.flat_map(|container| &container.images).collect();
     if images.iter().any(|image| image.is_host()) {
         return containers;

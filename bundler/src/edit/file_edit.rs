@@ -1,5 +1,6 @@
 //! What becomes of a whole file.
 
+use fatbundle_format::gpu::nvidia::Release;
 use fatbundle_format::{Error, Region, Result};
 use fatbundle_unbundler::Finding;
 
@@ -23,10 +24,12 @@ impl FileEdit {
 }
 
 /// What the user has allowed an edit to cost.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Permissions {
     /// Whether it goes on although something is lost, such as a signature.
     pub force: bool,
+    /// The release of CUDA whose driver will be there, if the result may need a newer one.
+    pub cuda_driver: Option<Release>,
 }
 
 impl Permissions {

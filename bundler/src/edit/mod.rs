@@ -6,6 +6,7 @@
 //!   folder or a package, collects them, sets the records right, and writes all or nothing.
 
 mod changes;
+mod drivers;
 mod editor;
 mod file_edit;
 mod folder;
@@ -16,6 +17,7 @@ mod rewrite;
 mod single;
 
 pub use self::changes::{Change, Changes};
+pub use self::drivers::require_no_newer_driver;
 pub use self::editor::{open, require_editable};
 pub use self::file_edit::{FileEdit, Permissions};
 pub use self::rewrite::{Rewrite, Rewritten, Sizes};

@@ -23,7 +23,13 @@ pub fn rewrite(context: &Context, unit: &Unit, after: &[Container]) -> Result<Co
     let Some(object) = unit.object()? else {
         return stand_alone(context, after);
     };
-    let edit = edit(context, &object, &unit.containers, after, symbol_table::needs_rows)?;
+    let edit = edit(
+        context,
+        &object,
+        &unit.containers,
+        after,
+        symbol_table::needs_rows,
+    )?;
     Ok(edit.apply(&object)?.into())
 }
 
@@ -143,7 +149,11 @@ impl<'a> Placement<'a> {
         let own = container.origin.as_ref().map(|(section, _)| *section);
         let own = own.filter(|&at| object.sections.get(at).is_some_and(|it| it.name == *name));
         if let Some(section) = own.or_else(|| object.sections_where(|found| found == name).next()) {
-            self.existing.entry(section).or_default().containers.push(container);
+            self.existing
+                .entry(section)
+                .or_default()
+                .containers
+                .push(container);
         } else if let Some((_, group)) = self.added.iter_mut().find(|(found, _)| *found == name) {
             group.push(container);
         } else {
@@ -185,14 +195,17 @@ pub fn edit(
 
     edit.remove.extend(object.sections_where(|name| {
         let target = name.strip_prefix(bundle_sections::SIZE_PREFIX);
-        target.is_some_and(|target| changed.contains(&bundle_sections::section_name(&target.into())))
+        target
+            .is_some_and(|target| changed.contains(&bundle_sections::section_name(&target.into())))
     }));
     update_symbol_rows(object, &after, &changed, lists_symbols, &mut edit)?;
     Ok(edit)
 }
 
 fn images_in_sections<'a>(containers: &[&'a Container]) -> impl Iterator<Item = &'a Image> {
-    let sections = containers.iter().filter(|it| it.format == Format::BUNDLE_SECTION);
+    let sections = containers
+        .iter()
+        .filter(|it| it.format == Format::BUNDLE_SECTION);
     sections.flat_map(|container| container.device_images())
 }
 
@@ -248,7 +261,10 @@ fn add_section(
 /// Adds the symbol of a MIC image, at the start of the section that is added next.
 fn define_mic_image(object: &Object, edit: &mut Edit) -> Result<()> {
     let symbols = object.symbols()?;
-    if symbols.iter().any(|it| it.defined && it.name == mic::IMAGE_SYMBOL) {
+    if symbols
+        .iter()
+        .any(|it| it.defined && it.name == mic::IMAGE_SYMBOL)
+    {
         let cause = format!("the object already defines {}", mic::IMAGE_SYMBOL);
         return Err(Error::refused(cause).hint("use a host without it"));
     }
@@ -293,7 +309,8 @@ pub fn set_symbol_rows(object: &Object, rows: &[(Name, Name)], edit: &mut Edit) 
         let data = bundle_sections::encode_symbols(rows);
         match tables.next() {
             Some(table) => {
-                edit.replace.insert(table, Replacement { data, moves: None });
+                edit.replace
+                    .insert(table, Replacement { data, moves: None });
             }
             None => edit.add.push(NewSection {
                 name: bundle_sections::SYMBOL_TABLE.into(),

@@ -133,7 +133,9 @@ impl<'a> Edited<'a> {
         let text = file.data(self.context)?.read_all()?;
         let rows = match record.rows(&text) {
             // Another file may happen to have a record's name. It matters if it names an edited one.
-            Err(fault) if fault.kind() == ErrorKind::Damaged && !self.is_named_in(&text) => Vec::new(),
+            Err(fault) if fault.kind() == ErrorKind::Damaged && !self.is_named_in(&text) => {
+                Vec::new()
+            }
             rows => rows.map_err(|fault| fault.in_file(&file.path))?,
         };
 
@@ -180,7 +182,11 @@ impl Testimony {
     ) -> Revision {
         let Some(new_size) = file.new_size() else {
             // A link stays, though it leads nowhere now.
-            return if row.is_link { Revision::Keep } else { Revision::Remove };
+            return if row.is_link {
+                Revision::Keep
+            } else {
+                Revision::Remove
+            };
         };
         let mut digest = None;
         if let Some(stated) = &row.digest {
@@ -221,8 +227,14 @@ pub(super) fn above(path: &Path) -> Vec<PathBuf> {
             }
         }
 
-        let first_step = path.strip_prefix(folder).ok().and_then(|way| way.iter().next());
-        if DPKG_OWNED.iter().any(|owned| first_step == Some(owned.as_ref())) {
+        let first_step = path
+            .strip_prefix(folder)
+            .ok()
+            .and_then(|way| way.iter().next());
+        if DPKG_OWNED
+            .iter()
+            .any(|owned| first_step == Some(owned.as_ref()))
+        {
             let records = listed(&folder.join(DPKG_FOLDER));
             candidates.extend(records);
         }
@@ -285,9 +297,9 @@ pub(super) fn revise_on_disk(
     if edits.is_empty() || candidates.is_empty() {
         return Ok(Vec::new());
     }
-    let files = edits.iter().filter_map(|edit| {
-        Some((real_path(edit.path.name())?, edit as &dyn EditedFile))
-    });
+    let files = edits
+        .iter()
+        .filter_map(|edit| Some((real_path(edit.path.name())?, edit as &dyn EditedFile)));
     let candidates = candidates.iter().map(|path| FileRef::on_disk(path));
     Edited::new(context, files, &real_path).revise_records(candidates, permissions, warnings)
 }

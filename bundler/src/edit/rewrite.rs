@@ -114,7 +114,14 @@ impl Rewrite<'_> {
         }
         collector.close_packages_outside(None);
 
-        let Collector { sizes, mut warnings, failures, on_disk, new_root, .. } = collector;
+        let Collector {
+            sizes,
+            mut warnings,
+            failures,
+            on_disk,
+            new_root,
+            ..
+        } = collector;
         if !failures.is_empty() {
             return Ok(Rewritten::Failed(failures));
         }
@@ -123,7 +130,11 @@ impl Rewrite<'_> {
             Some(folder) => folder.commit(on_disk, self.permissions, &mut warnings)?,
             None => self.write_package(new_root, &mut warnings)?,
         }
-        Ok(Rewritten::Done { sizes, warnings, conclusion })
+        Ok(Rewritten::Done {
+            sizes,
+            warnings,
+            conclusion,
+        })
     }
 
     fn begin_folder(&self) -> Result<Option<FolderEdit>> {
@@ -138,14 +149,20 @@ impl Rewrite<'_> {
         if is_image_folder(folder) {
             return Err(package::only_read("a container image").in_file(folder));
         }
-        let begin = self.output.map(|to| FolderEdit::begin(self.context, folder, to, self.on_long_wait));
+        let begin = self
+            .output
+            .map(|to| FolderEdit::begin(self.context, folder, to, self.on_long_wait));
         begin.transpose()
     }
 
     /// Returns the first names of the files that are excluded under any of their names.
     fn protected_files(&self, walk: &Walk) -> HashSet<FilePath> {
-        let excluded = walk.pending().filter(|it| self.exclusions.contains(self.path, it.path()));
-        excluded.filter_map(|found| found.hard_link_to.clone()).collect()
+        let excluded = walk
+            .pending()
+            .filter(|it| self.exclusions.contains(self.path, it.path()));
+        excluded
+            .filter_map(|found| found.hard_link_to.clone())
+            .collect()
     }
 
     fn write_package(&self, new: Option<Region>, warnings: &mut Vec<Finding>) -> Result<()> {
@@ -155,7 +172,12 @@ impl Rewrite<'_> {
         let path = &self.root.path;
         let old = self.root.data(self.context)?;
         let mut files = FileOutput::new(self.context, &Inputs::changing(path));
-        files.stage(path, &old, output, new.unwrap_or_else(|| old.clone()).into())?;
+        files.stage(
+            path,
+            &old,
+            output,
+            new.unwrap_or_else(|| old.clone()).into(),
+        )?;
         files.commit(self.permissions, warnings)
     }
 }
@@ -181,7 +203,8 @@ fn is_image_folder(folder: &Path) -> bool {
     let is_dockers = [&b"\"Layers\""[..], b"\"layers\""]
         .iter()
         .any(|key| memchr::memmem::find(&manifest, key).is_some());
-    folder.join("oci-layout").is_file() || (is_dockers && memchr::memmem::find(&manifest, b"onfig\"").is_some())
+    folder.join("oci-layout").is_file()
+        || (is_dockers && memchr::memmem::find(&manifest, b"onfig\"").is_some())
 }
 
 /// Does the part of the work that several threads can do at once.
@@ -222,13 +245,16 @@ impl Stager<'_> {
     fn unwritable_around(&self, file: &FileRef) -> Option<(FilePath, &'static str)> {
         let root = &self.rewrite.root.path;
         let mut packages = std::iter::successors(file.package(), |package| package.outer.as_ref());
-        if let Some(package) = packages.find(|it| it.path.below(root).is_some() && !package::has_writer(it)) {
+        if let Some(package) =
+            packages.find(|it| it.path.below(root).is_some() && !package::has_writer(it))
+        {
             return Some((package.path.clone(), package.format()));
         }
 
         let folders = file.path.steps()[0].ancestors().skip(1);
         let mut below_root = folders.take_while(|folder| folder.starts_with(root.name()));
-        let image = below_root.find(|folder| file.package().is_some() && is_image_folder(folder))?;
+        let image =
+            below_root.find(|folder| file.package().is_some() && is_image_folder(folder))?;
         Some((image.into(), "a container image"))
     }
 }
@@ -282,9 +308,15 @@ impl<'a> Collector<'a> {
     /// Adds to the sizes the file on disk that `found` is or lies in.
     fn count(&mut self, found: &Found) {
         let root = &self.rewrite.root.path;
-        let packages = std::iter::successors(found.file.package(), |package| package.outer.as_ref());
-        let size = match packages.take_while(|it| it.path.below(root).is_some()).last() {
-            Some(package) if self.counted_packages.insert(package.path.clone()) => package.data.len(),
+        let packages =
+            std::iter::successors(found.file.package(), |package| package.outer.as_ref());
+        let size = match packages
+            .take_while(|it| it.path.below(root).is_some())
+            .last()
+        {
+            Some(package) if self.counted_packages.insert(package.path.clone()) => {
+                package.data.len()
+            }
             None if found.hard_link_to.is_none() => found.size,
             _ => 0,
         };
@@ -306,8 +338,12 @@ impl<'a> Collector<'a> {
             }
             Staged::Unwritable(path, what) => {
                 if self.unwritable.insert(path.clone()) {
-                    let message = format!("{}; it stays as it is", package::only_read(what).description());
-                    self.warnings.push(codes::LEFT_AS_IT_IS.says(message).at(&Location::of(&path)));
+                    let message = format!(
+                        "{}; it stays as it is",
+                        package::only_read(what).description()
+                    );
+                    self.warnings
+                        .push(codes::LEFT_AS_IT_IS.says(message).at(&Location::of(&path)));
                 }
             }
         }
@@ -316,7 +352,8 @@ impl<'a> Collector<'a> {
 
     fn add_on_disk(&mut self, edit: Option<StagedEdit>) {
         if let Some(edit) = edit {
-            self.positions.insert(edit.path().into(), self.on_disk.len());
+            self.positions
+                .insert(edit.path().into(), self.on_disk.len());
             self.on_disk.push(edit);
         }
     }
@@ -343,7 +380,8 @@ impl<'a> Collector<'a> {
     /// Writes the packages that the walk has left on its way to `next`, or all at its end.
     fn close_packages_outside(&mut self, next: Option<&FilePath>) {
         while let Some((package, _)) = self.open_packages.last()
-            && next.is_none_or(|next| next.package().is_none() || next.below(&package.path).is_none())
+            && next
+                .is_none_or(|next| next.package().is_none() || next.below(&package.path).is_none())
             && let Some((package, changes)) = self.open_packages.pop()
         {
             if self.failures.is_empty()
@@ -357,7 +395,13 @@ impl<'a> Collector<'a> {
     /// The new package is itself an edit of the folder or package around it.
     fn close(&mut self, package: &Arc<Package>, changes: Vec<PackedChange>) -> Result<()> {
         let permissions = self.rewrite.permissions;
-        let new = package::write(package, changes, self.store, permissions, &mut self.warnings)?;
+        let new = package::write(
+            package,
+            changes,
+            self.store,
+            permissions,
+            &mut self.warnings,
+        )?;
         if package.path == self.rewrite.root.path {
             self.sizes.after = new.len();
             self.new_root = Some(new);
@@ -366,7 +410,13 @@ impl<'a> Collector<'a> {
 
         let file = FileRef::of_package(package);
         let old_size = package.data.len();
-        let staged = stage(self.folder, self.store, &file, old_size, &FileEdit::Write(new))?;
+        let staged = stage(
+            self.folder,
+            self.store,
+            &file,
+            old_size,
+            &FileEdit::Write(new),
+        )?;
         self.add_staged(old_size, staged)
     }
 }

@@ -51,7 +51,13 @@ impl FileOutput {
     /// Stages what became of the file at `path`, whose bytes were `old`.
     ///
     /// A program stays one that can be run.
-    pub fn stage(&mut self, path: &FilePath, old: &Region, output: &Path, new: Content) -> Result<()> {
+    pub fn stage(
+        &mut self,
+        path: &FilePath,
+        old: &Region,
+        output: &Path,
+        new: Content,
+    ) -> Result<()> {
         let on_disk = path.on_disk();
         let is_untouched =
             matches!(&new, Content::Plain(new) if new.same_source(old) && new.len() == old.len());
@@ -108,7 +114,9 @@ impl FileOutput {
             return Ok(());
         }
         let refusal = Error::refused("the output's device code would replace this file");
-        Err(refusal.hint("move it away, or write to another folder").in_file(place))
+        Err(refusal
+            .hint("move it away, or write to another folder")
+            .in_file(place))
     }
 
     /// Sets right the records of the files that are replaced, and gives all files their names.
@@ -122,14 +130,18 @@ impl FileOutput {
                     context: self.context.clone(),
                     path: (&staged.destination).into(),
                     old_size: size_of_file(&real)?,
-                    new: Some((staged.temporary.to_path_buf(), size_of_file(&staged.temporary)?)),
+                    new: Some((
+                        staged.temporary.to_path_buf(),
+                        size_of_file(&staged.temporary)?,
+                    )),
                 });
             }
         }
         candidates.sort();
         candidates.dedup();
 
-        let revised = records::revise_on_disk(&self.context, &edits, &candidates, permissions, warnings)?;
+        let revised =
+            records::revise_on_disk(&self.context, &edits, &candidates, permissions, warnings)?;
         let mut records = Outputs::new(&self.context);
         for (file, text) in revised {
             records.stage(file.path.name(), text)?;
@@ -141,11 +153,14 @@ impl FileOutput {
 
 fn size_of_file(path: &Path) -> Result<u64> {
     let metadata = path.metadata();
-    Ok(metadata.map_err(|error| Error::io("read", &error).in_file(path))?.len())
+    Ok(metadata
+        .map_err(|error| Error::io("read", &error).in_file(path))?
+        .len())
 }
 
 fn is_same_file(file: &FilePath, path: &Path) -> bool {
-    file.on_disk().is_some_and(|own| paths::same_file(own, path))
+    file.on_disk()
+        .is_some_and(|own| paths::same_file(own, path))
 }
 
 fn is_executable(path: &Path) -> bool {
@@ -157,6 +172,8 @@ fn is_executable(path: &Path) -> bool {
 fn place_beside(output: &Path, side_file: &SideFile) -> PathBuf {
     match side_file.role {
         SideRole::MicCompanion => companion_of(output),
-        SideRole::KernelLibrary => paths::real_folder_of(output).join(side_file.file.path.file_name()),
+        SideRole::KernelLibrary => {
+            paths::real_folder_of(output).join(side_file.file.path.file_name())
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! The folder that an extraction fills. A new one is filled under a temporary name, which spares a rename for each file.
 
+use fatbundle_unbundler::io::system;
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,15 +8,16 @@ use std::path::{Path, PathBuf};
 use fatbundle_format::{Error, Result};
 use tempfile::TempDir;
 
-use super::manifest::{self, Host, Manifest};
-use crate::Context;
-use crate::io::context::CleanupGuard;
-use crate::io::output::{Outputs, TEMPORARY_PREFIX};
-use crate::io::paths::folder_of;
+use crate::output::{Inputs, Outputs, temporary};
+use fatbundle_unbundler::Context;
+use fatbundle_unbundler::context::CleanupGuard;
+use fatbundle_unbundler::io::paths::folder_of;
+use fatbundle_unbundler::manifest::{self, Host, Manifest};
 
 pub(super) struct Folder<'a> {
     context: &'a Context,
     pub name: &'a Path,
+    inputs: Inputs,
     was_extracted_to: bool,
     hidden: Option<Hidden>,
 }
@@ -29,7 +31,7 @@ struct Hidden {
 }
 
 impl<'a> Folder<'a> {
-    pub fn open(context: &'a Context, name: &'a Path) -> Result<Self> {
+    pub fn open(context: &'a Context, name: &'a Path, inputs: Inputs) -> Result<Self> {
         let failed = |error| Error::io("create the folder", &error).in_file(name);
         let is_new =
             |folder: &&Path| folder.file_name().is_some() && folder.symlink_metadata().is_err();
@@ -37,12 +39,18 @@ impl<'a> Folder<'a> {
             let _guard = context.guard();
             fs::create_dir_all(folder_of(root_name))?;
             let root = tempfile::Builder::new()
-                .prefix(TEMPORARY_PREFIX)
+                .prefix(temporary::PREFIX)
                 .tempdir_in(folder_of(root_name))?;
             let path = root
                 .path()
                 .join(name.strip_prefix(root_name).unwrap_or(name));
-            fs::create_dir_all(&path).map(|()| Hidden {
+            fs::create_dir_all(&path)?;
+            // The names of the files tell of the kernels.
+            if let Some(readers) = inputs.readers().filter(|_| !system::WINDOWS) {
+                let folder = fs::File::open(&path)?;
+                readers.clone().executable().give_to(&folder, &path)?;
+            }
+            Ok(Hidden {
                 root,
                 root_name: root_name.into(),
                 path,
@@ -62,6 +70,7 @@ impl<'a> Folder<'a> {
         Ok(Self {
             context,
             name,
+            inputs,
             was_extracted_to: name.join(manifest::FILE_NAME).exists(),
             hidden,
         })
@@ -74,11 +83,11 @@ impl<'a> Folder<'a> {
     }
 
     pub fn outputs(&self) -> Outputs {
+        let outputs = Outputs::from_inputs(self.context, &self.inputs);
         if self.hidden.is_some() {
-            Outputs::in_hidden_folder(self.context)
-        } else {
-            Outputs::new(self.context)
+            return outputs.in_hidden_folder();
         }
+        outputs
     }
 
     /// Gives the files that are named as ours are, and that `manifest` does not have.

@@ -1,30 +1,31 @@
 //! Writes a file's images, and on request its hosts, to a folder with a manifest.
 
-pub mod disassemble;
 mod folder;
-pub mod manifest;
 pub mod places;
 
 use std::path::{Path, PathBuf};
 
-use fatbundle_format::container::{Container, Format, sycl, sycl_object};
+use fatbundle_format::container::{Container, Format, Options, sycl, sycl_object};
 use fatbundle_format::host::edit::require_relocatable;
 use fatbundle_format::host::startup::Platform;
 use fatbundle_format::image::Details;
 use fatbundle_format::{Error, ErrorKind, Image, Kind, Name, Region, Result, stream};
 
-use self::disassemble::disassemble;
 use self::folder::Folder;
-use self::manifest::{ContainerRow, Description, Host, HostEntry, ImageRow, Manifest, UnitRow};
-use crate::io::file_names::{FileNames, safe_part};
-use crate::io::output::{Attributes, Outputs};
-use crate::io::{input, paths, text};
-use crate::tree::{Node, examine};
-use crate::{Context, Entry, Inventory, Selection, rewrite};
+use crate::edit::object as rewrite;
+use crate::output::{Attributes, Inputs, Outputs};
+use fatbundle_unbundler::digest;
+use fatbundle_unbundler::io::file_names::{FileNames, safe_part};
+use fatbundle_unbundler::io::input;
+use fatbundle_unbundler::kernels::disassemble::disassemble;
+use fatbundle_unbundler::manifest::{
+    self, ContainerRow, Description, Host, HostEntry, ImageRow, Manifest, UnitRow,
+};
+use fatbundle_unbundler::model::{Unit, examine};
+use fatbundle_unbundler::{Context, Entry, Inventory, Selection, wording};
 
 /// What to take out of a file.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Extraction {
     /// The images to write.
     pub selection: Selection,
@@ -36,7 +37,6 @@ pub struct Extraction {
 
 /// What an extraction wrote.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Extracted {
     /// The images' files, in the order of their indexes.
     pub images: Vec<PathBuf>,
@@ -63,7 +63,7 @@ impl Extraction {
         if entries.is_empty() && !self.host {
             return Err(self.selection.nothing_matches(inventory));
         }
-        let folder = Folder::open(&inventory.context, folder)?;
+        let folder = Folder::open(&inventory.context, folder, inputs_of(inventory))?;
         let (manifest, damage) = self
             .write(inventory, &entries, &folder)
             .map_err(|error| error.in_file(inventory.path()))?;
@@ -85,11 +85,7 @@ impl Extraction {
         entries: &[Entry],
         folder: &Folder,
     ) -> Result<(Manifest, Vec<Error>)> {
-        let source = inventory
-            .path()
-            .file_name()
-            .map(Name::of_path)
-            .unwrap_or_default();
+        let source = Name::of_path(inventory.path().file_name());
         let context = &inventory.context;
         let units = if inventory.archive().is_some() {
             &inventory.root.members[..]
@@ -141,7 +137,7 @@ impl Extraction {
             .saturating_sub(1)
             .to_string()
             .len();
-        let images: Vec<&Image> = entries.iter().map(|entry| entry.image).collect();
+        let images: Vec<&Image> = entries.iter().map(|entry| entry.image()).collect();
         let write_group = |group: &Vec<usize>| {
             let mut outputs = folder.outputs();
             let write = |&position: &usize| {
@@ -158,14 +154,14 @@ impl Extraction {
             let rows = group.iter().map(write).collect::<Result<Vec<_>>>();
             let first = &entries[group[0]];
             let checked = rows.and_then(|rows| {
-                stream::verify(&first.image.data)
+                stream::verify(&first.image().data)
                     .and(outputs.settle())
                     .map(|()| (rows, outputs))
             });
             checked.map_err(|error| error.in_member(first.member()))
         };
         let (mut outputs, mut damage) = (hosts.outputs, Vec::new());
-        for group in context.map(&examine::groups(&images), write_group) {
+        for group in context.map(&examine::by_stream(&images), write_group) {
             let (rows, staged) = group?;
             for (row, fault) in rows {
                 manifest.images.push(row);
@@ -174,23 +170,25 @@ impl Extraction {
             outputs.absorb(staged)?;
         }
         manifest.images.sort_by_key(|row| row.description.index);
-        manifest
-            .images
-            .iter_mut()
-            .for_each(|row| row.place.0 = unit_rows[row.place.0]);
+        for row in &mut manifest.images {
+            row.place.0 = unit_rows[row.place.0];
+        }
+        add_companion_rows(&mut manifest, inventory, &unit_rows, &self.selection);
+        if manifest.partial {
+            // What `thin` has noted holds only for all the images.
+            for container in manifest
+                .units
+                .iter_mut()
+                .flat_map(|unit| &mut unit.containers)
+            {
+                container.options.note = None;
+            }
+        }
         outputs.stage_named(
             &folder.path().join(manifest::FILE_NAME),
             manifest.encode()?,
             Attributes::default(),
         )?;
-        if paths::same_file(folder.path(), paths::folder_of(inventory.path()))
-            && outputs
-                .destinations()
-                .any(|path| path.file_name() == inventory.path().file_name())
-        {
-            return Err(Error::refused("an extracted file would replace the input")
-                .hint("choose another folder"));
-        }
         outputs.commit().map(|()| (manifest, damage))
     }
 
@@ -203,14 +201,14 @@ impl Extraction {
         folder: &Path,
         outputs: &mut Outputs,
     ) -> Result<(ImageRow, Option<Error>)> {
-        let mut image = examine::at_hand(entry.image)?;
+        let mut image = examine::at_hand(entry.image())?;
         // One that is too large for memory is decompressed once, into its file, and looked into there.
         let staged = image
             .is_compressed()
             .then(|| outputs.stage_unnamed(folder, image.data.clone()))
             .transpose()?;
         if let Some(file) = &staged {
-            image.data = input::open(context, file.path())?;
+            image.data = input::open(context, file)?;
         }
         let (image, data, inspected) = (&image, image.data.clone(), image.inspect());
         // An image that does not parse is still worth having, as it may be the one under investigation.
@@ -235,7 +233,7 @@ impl Extraction {
                 .within(&entry.unit.location)
         });
         match staged {
-            Some(file) => outputs.name(file, folder.join(&name)),
+            Some(file) => outputs.name(file, folder.join(&name))?,
             None => {
                 outputs.stage_named(&folder.join(&name), data.clone(), Attributes::default())?
             }
@@ -250,33 +248,77 @@ impl Extraction {
         let description = Description {
             index: entry.index,
             member: entry.member().cloned(),
-            container: entry.container().into(),
+            container: entry.container_name().into(),
             kind: details.kind.name().into(),
             size: data.len(),
             kernels: details.kernel_names().cloned().collect(),
         };
         let range = image.origin.clone().filter(|_| entry.container.loaded);
-        let (target, sha256) = (image.target().clone(), Some(examine::sha256(&data)?));
+        let (target, sha256) = (image.target().clone(), Some(digest::sha256(&data)?));
         let row = ImageRow {
             file: name,
             target,
             sha256,
             description,
-            place: (
-                entry
-                    .unit
-                    .location
-                    .members
-                    .first()
-                    .map_or(0, |step| step.position),
-                entry.place.1,
-                entry.place.2,
-            ),
+            place: place_of(*entry),
             embedded: entry.is_embedded(),
             range,
             attributes: image.attributes.clone(),
         };
         Ok((row, fault))
+    }
+}
+
+fn inputs_of(inventory: &Inventory) -> Inputs {
+    let mut inputs = Inputs::default();
+    inputs.add(inventory.path());
+    for side_file in &inventory.side_files {
+        inputs.add(&side_file.file.path);
+    }
+    inputs
+}
+
+fn member_position(unit: &Unit) -> usize {
+    unit.location
+        .members
+        .first()
+        .map_or(0, |step| step.position)
+}
+
+/// A half in a MIC companion counts as one more container of its host.
+fn place_of(entry: Entry) -> (usize, usize, usize) {
+    let unit = member_position(entry.owner);
+    if entry.is_in_mic_companion() {
+        let own = entry.owner.containers.iter().filter(|it| !it.hidden);
+        return (unit, own.count(), 0);
+    }
+    (unit, entry.container_position(), entry.position())
+}
+
+/// `unit_rows` has the row of each member.
+fn add_companion_rows(
+    manifest: &mut Manifest,
+    inventory: &Inventory,
+    unit_rows: &[usize],
+    selection: &Selection,
+) {
+    for entry in inventory.entries().filter(|it| it.is_in_mic_companion()) {
+        let location = &entry.owner.location;
+        if selection
+            .member
+            .iter()
+            .all(|name| location.is_in_member(name))
+            && !entry.is_embedded()
+        {
+            let row = &mut manifest.units[unit_rows[member_position(entry.owner)]];
+            row.containers.push(ContainerRow {
+                format: Format::MIC_COMPANION,
+                section: None,
+                range: None,
+                options: Options::default(),
+                host_entries: Vec::new(),
+            });
+        }
     }
 }
 
@@ -289,7 +331,7 @@ fn describe(image: &Image, owner: &Name, details: &Details) -> String {
         .and_then(|name| name.split('.').find(|part| !part.is_empty()))
         .unwrap_or_default();
     let kernel = if let [only] = &details.kernels[..] {
-        text::demangle(&only.name)
+        wording::demangle(&only.name)
     } else {
         String::new()
     };
@@ -338,16 +380,12 @@ impl Hosts<'_> {
         )?;
         Ok(Host::File {
             file,
-            sha256: Some(examine::sha256(&data)?),
+            sha256: Some(digest::sha256(&data)?),
         })
     }
 
-    fn unit_row(&mut self, unit: &Node, name: &Name) -> Result<UnitRow> {
-        let own = || {
-            unit.containers
-                .iter()
-                .filter(|container| container.format != Format::MIC_COMPANION && !container.hidden)
-        };
+    fn unit_row(&mut self, unit: &Unit, name: &Name) -> Result<UnitRow> {
+        let own = || unit.containers.iter().filter(|container| !container.hidden);
         let has = |formats: &[Format]| own().any(|container| formats.contains(&container.format));
         let host = match unit
             .object()?

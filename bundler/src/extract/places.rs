@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use fatbundle_format::Name;
+use fatbundle_format::{FilePath, Name};
 
-use crate::io::file_names::FileNames;
+use fatbundle_unbundler::io::file_names::FileNames;
 
 #[derive(Default)]
 pub struct Places {
@@ -16,8 +16,8 @@ pub struct Places {
 
 impl Places {
     /// A relative path of plain names, which no other file gets. `file` lies in the folder or package `root`.
-    pub fn of(&mut self, root: &Path, file: &Path) -> PathBuf {
-        let (root, file) = (Name::of_path(root), Name::of_path(file));
+    pub fn of(&mut self, root: &Path, file: &FilePath) -> PathBuf {
+        let (root, file) = (Name::of_path(root), file.to_name());
         let parts = file
             .strip_prefix(&*root)
             .unwrap_or(&file)

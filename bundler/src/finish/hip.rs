@@ -1,44 +1,32 @@
 //! The device link of HIP objects that were compiled with `-fgpu-rdc`.
 
 use fatbundle_format::container::Format;
-use fatbundle_format::target::Model;
-use fatbundle_format::{Error, Name, Result};
+use fatbundle_format::gpu::Model;
+use fatbundle_format::{Error, Result};
 
-use crate::runtime::Recipe;
-use crate::runtime::recipe::{clang_link, elf_object, is_given};
-use crate::survey::{Code, Part};
+use crate::finish::Recipe;
+use crate::finish::recipe::{clang_link, elf_object, is_given};
+use fatbundle_unbundler::model::{Entry, Unit};
 
-/// Under the old driver, host code refers to its finished bundle, and to the handle of that, by these and an id.
-pub const BUNDLE_SYMBOL: &str = "__hip_fatbin";
-pub const HANDLE_SYMBOL: &str = "__hip_gpubin_handle";
+/// The section that holds a finished bundle.
 pub const BUNDLE_SECTION: &str = ".hip_fatbin";
 
-pub fn is_link_symbol(name: &Name) -> bool {
-    [BUNDLE_SYMBOL, HANDLE_SYMBOL]
-        .iter()
-        .any(|prefix| name.starts_with(prefix.as_bytes()))
-}
-
-pub(super) fn recipe(members: &[&Part], given: &[String]) -> Option<Result<Recipe>> {
-    Some(relocatable_link(members, given))
-}
-
-fn relocatable_link(members: &[&Part], given: &[String]) -> Result<Recipe> {
+pub(super) fn recipe(members: &[&Unit], given: &[String]) -> Result<Recipe> {
     let modules = Vec::from_iter(
         members
             .iter()
-            .map(|&part| (part, Vec::from_iter(part.unlinked(Model::Hip)))),
+            .map(|&unit| (unit, Vec::from_iter(unit.unlinked(Model::Hip)))),
     );
     let code = || modules.iter().flat_map(|(_, code)| code);
-    let is_new = code().any(|code| code.format == Format::OFFLOAD_BINARY);
-    if is_new && code().any(|code| code.format != Format::OFFLOAD_BINARY) {
+    let is_new = code().any(|code| code.format() == Format::OFFLOAD_BINARY);
+    if is_new && code().any(|code| code.format() != Format::OFFLOAD_BINARY) {
         return Err(Error::refused(
             "members that call each other were compiled by clang's old and new driver",
         )
         .hint("compile them all with --offload-new-driver, or all without"));
     }
     let names = ["amdclang++", "clang", "hipcc"];
-    let mut recipe = match members[0].node.object()? {
+    let mut recipe = match members[0].object()? {
         // Only the device code goes into this link, in ELF objects, as COFF has no relocatable link.
         Some(object) if !object.is_elf() && !is_new => {
             let mut recipe = clang_link(&object, given, &names)?;
@@ -65,8 +53,8 @@ fn relocatable_link(members: &[&Part], given: &[String]) -> Result<Recipe> {
     ];
     recipe.flags.splice(0..0, flags.map(String::from));
     if !is_given(given, &["--offload-arch"]) {
-        // Code that states no feature serves either setting of it.
-        let supplies = |code: &Code, device: &String| {
+        // Entry that states no feature serves either setting of it.
+        let supplies = |code: Entry, device: &String| {
             let (own, mut wanted) = (code.target().parts(), device.split(':'));
             wanted.next() == Some(own.processor)
                 && own

@@ -4,22 +4,22 @@ use std::collections::BTreeSet;
 
 use fatbundle_format::Result;
 use fatbundle_format::container::Format;
-use fatbundle_format::target::Model;
+use fatbundle_format::gpu::Model;
 
-use crate::runtime::Recipe;
-use crate::runtime::recipe::{clang_link, elf_object, is_given};
-use crate::survey::Part;
+use crate::finish::Recipe;
+use crate::finish::recipe::{clang_link, elf_object, is_given};
+use fatbundle_unbundler::model::Unit;
 
 /// The compiler's relocatable link embeds the device code, and registers it.
-pub(super) fn recipe(members: &[&Part], given: &[String]) -> Result<Recipe> {
-    let code = || members.iter().flat_map(|part| part.unlinked(Model::OpenMp));
+pub(super) fn recipe(members: &[&Unit], given: &[String]) -> Result<Recipe> {
+    let code = || members.iter().flat_map(|unit| unit.unlinked(Model::OpenMp));
     let mut recipe = clang_link(
         &elf_object(members[0])?,
         given,
         &["clang", "amdclang", "icx"],
     )?;
     let is_intels =
-        code().any(|code| code.format == Format::BUNDLE_SECTION && code.target().arch.is_spir());
+        code().any(|code| code.format() == Format::BUNDLE_SECTION && code.target().arch.is_spir());
     if is_intels {
         recipe.compilers = ["icx", "icpx", "ifx"].map(String::from).to_vec();
         recipe.flags.push("-nostdlib".into());

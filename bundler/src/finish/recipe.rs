@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fatbundle_format::host::Object;
 use fatbundle_format::{Error, Name, Result};
 
-use crate::survey::{Code, Part};
+use fatbundle_unbundler::model::{Entry, Unit};
 
 #[derive(Default)]
 pub struct Recipe {
@@ -65,8 +65,8 @@ pub(super) fn clang_link(object: &Object, given: &[String], others: &[&str]) -> 
     })
 }
 
-pub(super) fn elf_object(part: &Part) -> Result<Object> {
-    part.node.object()?.filter(Object::is_elf).ok_or_else(|| {
+pub(super) fn elf_object(unit: &Unit) -> Result<Object> {
+    unit.object()?.filter(Object::is_elf).ok_or_else(|| {
         Error::unsupported(
             "this device code can be finished only in ELF, as COFF has no relocatable link",
         )
@@ -79,17 +79,17 @@ impl Recipe {
     pub(super) fn shared<T: Ord + std::fmt::Display>(
         &mut self,
         candidates: BTreeSet<T>,
-        modules: &[(&Part, Vec<&Code>)],
-        supplies: impl Fn(&Code, &T) -> bool,
+        modules: &[(&Unit, Vec<Entry>)],
+        supplies: impl Fn(Entry, &T) -> bool,
     ) -> Result<Vec<T>> {
         let (mut kept, mut lacks) = (Vec::new(), Vec::new());
         for candidate in candidates {
             match modules
                 .iter()
-                .find(|(_, code)| !code.iter().any(|code| supplies(code, &candidate)))
+                .find(|(_, code)| !code.iter().any(|&code| supplies(code, &candidate)))
             {
-                Some((part, _)) => {
-                    lacks.push(format!("{} has no code for {candidate}", part.location()))
+                Some((unit, _)) => {
+                    lacks.push(format!("{} has no code for {candidate}", &unit.location))
                 }
                 None => kept.push(candidate),
             }

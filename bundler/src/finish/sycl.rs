@@ -3,33 +3,30 @@
 use std::collections::BTreeSet;
 
 use fatbundle_format::Result;
-use fatbundle_format::target::{Gpu, Model};
+use fatbundle_format::gpu::{Gpu, Model};
 
-use super::driver::is_new;
-use crate::io::system;
-use crate::runtime::Recipe;
-use crate::runtime::recipe::OWN_VARIABLE;
-use crate::survey::{Code, Part};
+use crate::finish::Recipe;
+use crate::finish::recipe::OWN_VARIABLE;
+use fatbundle_unbundler::io::system;
+use fatbundle_unbundler::model::{Entry, Unit};
+use fatbundle_unbundler::runtime::sycl::driver::is_new;
 
-pub(super) fn recipe(members: &[&Part], given: &[String]) -> Result<Recipe> {
+pub(super) fn recipe(members: &[&Unit], given: &[String]) -> Result<Recipe> {
     let is_given = |prefix: &str| given.iter().any(|flag| flag.starts_with(prefix));
-    let code = || members.iter().flat_map(|part| part.unlinked(Model::Sycl));
-    let is_elf = members[0]
-        .node
-        .object()?
-        .is_some_and(|object| object.is_elf());
+    let code = || members.iter().flat_map(|unit| unit.unlinked(Model::Sycl));
+    let is_elf = members[0].object()?.is_some_and(|object| object.is_elf());
     // Up to 2022, `-fsycl-link` leaves out kernel names, properties and AOT code. A relocatable link has them all.
     let relocatable = is_elf
         && members
             .iter()
-            .any(|part| part.host.imports_any("_ZN2cl4sycl"));
-    let name = |code: &Code| match &code.target().gpu {
+            .any(|unit| unit.host().imports_any("_ZN2cl4sycl"));
+    let name = |code: Entry| match &code.target().gpu {
         Some(gpu @ Gpu::Intel(_)) => format!("intel_gpu_{gpu}"),
         _ => code.target().parts().triple(),
     };
     let targets = Vec::from_iter(code().map(name).collect::<BTreeSet<_>>()).join(",");
     let is_cross = !is_elf
-        && members[0].node.is_host()
+        && members[0].is_host()
         && !system::WINDOWS
         && !is_given("--target")
         && !is_given("-target");

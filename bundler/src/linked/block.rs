@@ -6,8 +6,8 @@ use std::ops::Range;
 use fatbundle_format::container::{Container, Format, bundle};
 use fatbundle_format::host::Object;
 use fatbundle_format::{Region, Result};
-use fatbundle_unbundler::io::text::count;
-use fatbundle_unbundler::tree::Node;
+use fatbundle_unbundler::model::Unit;
+use fatbundle_unbundler::wording::count;
 
 /// A container after its changes.
 pub(crate) struct Edited {
@@ -118,7 +118,7 @@ pub(super) fn section_of(object: &Object, stored: &Region) -> Option<usize> {
 }
 
 /// The addresses of all device code, sorted.
-pub(super) fn device_ranges(unit: &Node, object: &Object) -> Vec<Range<u64>> {
+pub(super) fn device_ranges(unit: &Unit, object: &Object) -> Vec<Range<u64>> {
     let stored = unit.containers.iter().flat_map(|container| {
         let images = container
             .images

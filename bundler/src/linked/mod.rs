@@ -11,19 +11,22 @@ mod registration;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use crate::edit::object as rewrite;
 use fatbundle_format::container::{Container, Format};
 use fatbundle_format::host::linked::{self, Pointers};
 use fatbundle_format::host::splice::Patches;
 use fatbundle_format::host::{Object, pe_import};
 use fatbundle_format::requests::{self, Pointee};
 use fatbundle_format::{Error, ErrorKind, Region, Result};
-use fatbundle_unbundler::tree::Node;
-use fatbundle_unbundler::{Context, rewrite};
+use fatbundle_unbundler::Context;
+use fatbundle_unbundler::model::Unit;
 
 pub(crate) use self::block::Edited;
 use self::block::{Block, Pin};
 use self::registration::Registration;
-use crate::Warnings;
+use crate::Finding;
+use crate::edit::Permissions;
+use fatbundle_unbundler::finding::codes;
 
 /// Whether `rewrite` can change it.
 pub(crate) fn can_change(container: &Container) -> bool {
@@ -48,31 +51,37 @@ pub(crate) fn changeable(container: &Container) -> Result<&Container> {
     Err(Error::refused(cause).hint("change the objects or static libraries, and link again"))
 }
 
-/// For a unit that is about to change.
-pub(crate) fn check_signature(unit: &Node, force: bool, warnings: &mut Warnings) -> Result<()> {
-    if unit.is_linked()
-        && unit
-            .object()?
-            .is_some_and(|object| pe_import::is_signed(&object))
-    {
-        if !force {
-            let hint = "give --force to remove the signature, and sign the result again";
-            return Err(Error::refused("the change would void its signature")
-                .hint(hint)
-                .within(&unit.location));
-        }
-        warnings.push("its signature is removed, as it no longer matches".into());
+/// Refuses, unless forced, to change a linked file that is signed.
+pub(crate) fn check_signature(
+    unit: &Unit,
+    permissions: Permissions,
+    warnings: &mut Vec<Finding>,
+) -> Result<()> {
+    if !unit.is_linked() || !unit.object()?.is_some_and(|object| is_signed(&object)) {
+        return Ok(());
     }
-    Ok(())
+    let loss = codes::FORCED.says("the change would void its signature, which must be made again");
+    permissions.allow(
+        loss.at(&unit.location),
+        "change it before it is signed",
+        warnings,
+    )
+}
+
+/// ELF has no one form of signature, but the tools that sign it name their sections alike.
+fn is_signed(object: &Object) -> bool {
+    let mut signatures =
+        object.sections_where(|name| name.ends_with(b"signature") || *name == ".sign");
+    pe_import::is_signed(object) || signatures.next().is_some()
 }
 
 /// `unit` with the edited containers, by position, in place of its own.
 pub(crate) fn rewrite(
     context: &Context,
-    unit: &Node,
+    unit: &Unit,
     object: &Object,
     edits: &BTreeMap<usize, Edited>,
-    warnings: &mut Warnings,
+    warnings: &mut Vec<Finding>,
 ) -> Result<Region> {
     let mut blocks = container_blocks(context, unit, object, edits)?;
     // Hidden code stays where it is, whatever refers to it.
@@ -95,7 +104,9 @@ pub(crate) fn rewrite(
         Err(error) => return Err(error.clone()),
     }
     let layout = layout::arrange(object, &mut blocks)?;
-    warnings.extend(block::left_in_place(&blocks));
+    for message in block::left_in_place(&blocks) {
+        warnings.push(codes::LEFT_AS_IT_IS.says(message).at(&unit.location));
+    }
     let grown = layout.grow(object, &mut blocks)?;
     let object = grown.as_ref().unwrap_or(object);
 
@@ -132,10 +143,10 @@ pub(crate) fn rewrite(
     let patched = Object::parse_host(&patches.apply(&object.data))?;
     let result = match linked::give_back(&patched, &layout.holes) {
         Err(error) if error.kind() == ErrorKind::Unsupported && !pe_import::is_signed(object) => {
-            warnings.push(format!(
+            warnings.push(codes::LEFT_AS_IT_IS.says(format!(
                 "the freed bytes stay in the file as zeros, for {}",
                 error.description()
-            ));
+            )));
             patched.data
         }
         result => result?,
@@ -146,7 +157,7 @@ pub(crate) fn rewrite(
 /// The changed containers, and all that share a section of device code with one.
 fn container_blocks(
     context: &Context,
-    unit: &Node,
+    unit: &Unit,
     object: &Object,
     edits: &BTreeMap<usize, Edited>,
 ) -> Result<Vec<Block>> {
@@ -184,12 +195,12 @@ fn container_blocks(
 
 /// Reads the result as any other file: it must hold the images that were meant, where the host's records say.
 fn check(
-    unit: &Node,
+    unit: &Unit,
     edits: &BTreeMap<usize, Edited>,
     blocks: &[Block],
     result: &Region,
 ) -> Result<()> {
-    let written = Node::scan(unit.location.clone(), result.clone());
+    let written = Unit::scan(unit.location.clone(), result.clone());
     let meant = unit
         .containers
         .iter()

@@ -9,7 +9,7 @@ use fatbundle_format::host::Object;
 use fatbundle_format::host::linked::Pointers;
 use fatbundle_format::host::splice::Patches;
 use fatbundle_format::{Error, Image, Region, Result};
-use fatbundle_unbundler::tree::Node;
+use fatbundle_unbundler::model::Unit;
 
 use super::block::{self, Block, Edited};
 
@@ -56,7 +56,7 @@ fn is_same(a: &Region, b: &Region) -> bool {
 impl<'a> Registration<'a> {
     /// Where any is edited, all of the file's, as they share sections. Their images join `blocks`.
     pub fn all(
-        unit: &Node,
+        unit: &Unit,
         object: &Object,
         pointers: &'a Pointers,
         edits: &BTreeMap<usize, Edited>,

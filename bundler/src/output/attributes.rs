@@ -41,7 +41,12 @@ impl Attributes {
         }
         let readers = inputs.readers().cloned();
         self.rights = match replaced {
-            Some(old) if old.is_input => return Self { rights: Some(old.rights), ..self },
+            Some(old) if old.is_input => {
+                return Self {
+                    rights: Some(old.rights),
+                    ..self
+                };
+            }
             Some(old) if readers.is_none() || old.rights.is_owner_only() => Some(old.rights),
             _ => readers,
         };

@@ -33,9 +33,8 @@ impl Content {
     pub fn into_region(self, context: &Context) -> Result<Region> {
         match self {
             Self::Plain(data) => Ok(data),
-            Self::Compressed(raw, compression) => {
-                Spool::new(context).write_with(|output| compress(context, &raw, compression, output))
-            }
+            Self::Compressed(raw, compression) => Spool::new(context)
+                .write_with(|output| compress(context, &raw, compression, output)),
         }
     }
 }

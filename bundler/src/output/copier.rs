@@ -90,7 +90,10 @@ impl Copier {
     }
 
     fn follow_stream(&mut self, piece: &Region) -> Result<()> {
-        let is_open = self.open_stream.as_ref().is_some_and(|it| it.same_source(piece));
+        let is_open = self
+            .open_stream
+            .as_ref()
+            .is_some_and(|it| it.same_source(piece));
         if stream::is_compressed(piece) && !is_open {
             self.check_stream()?;
             self.open_stream = Some(piece.clone());

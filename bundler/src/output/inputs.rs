@@ -50,6 +50,15 @@ impl Inputs {
         }
     }
 
+    /// Adds what a user's argument names, which may lie in a package.
+    pub fn add_named(&mut self, typed: &Path) {
+        let mut packages = paths::package_splits(typed).map(|(package, _)| package);
+        match packages.find(|package| package.is_file()) {
+            Some(package) if !typed.exists() => self.add(&package),
+            _ => self.add(typed),
+        }
+    }
+
     /// Adds a file that is only read, with the folders on the way to it from `root`.
     pub fn add_below(&mut self, root: &Path, file: &FilePath) {
         self.add(file);
@@ -61,7 +70,11 @@ impl Inputs {
 
     /// A pipe's rights say nothing about its bytes.
     fn narrow_to(&mut self, path: &Path) {
-        let Some(metadata) = path.metadata().ok().filter(|it| it.is_file() || it.is_dir()) else {
+        let Some(metadata) = path
+            .metadata()
+            .ok()
+            .filter(|it| it.is_file() || it.is_dir())
+        else {
             return;
         };
         let own = match Rights::of(path, &metadata) {

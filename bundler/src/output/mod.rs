@@ -16,3 +16,20 @@ pub use self::inputs::Inputs;
 pub use self::pair::{finish_pair, write_pair};
 pub use self::rights::{Owner, Rights};
 pub use self::staging::Outputs;
+
+use std::path::Path;
+
+use fatbundle_format::Result;
+use fatbundle_unbundler::Context;
+
+/// Writes one file that is made from `inputs`, whole or not at all.
+pub fn write(
+    context: &Context,
+    inputs: &Inputs,
+    path: &Path,
+    content: impl Into<Content>,
+) -> Result<()> {
+    let mut outputs = Outputs::from_inputs(context, inputs);
+    outputs.stage(path, content)?;
+    outputs.commit()
+}

@@ -45,7 +45,9 @@ pub fn write_pair(
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata().and_then(|metadata| metadata.modified()).ok()
+    path.metadata()
+        .and_then(|metadata| metadata.modified())
+        .ok()
 }
 
 /// Completes an update that was killed, and returns whether there was one.

@@ -5,7 +5,7 @@ use std::fs::{File, Metadata};
 use std::io;
 use std::path::Path;
 
-use fatbundle_unbundler::io::system;
+use fatbundle_unbundler::io::system::{self, Ownership};
 
 const SET_USER_ID: u32 = 0o4000;
 const SET_GROUP_ID: u32 = 0o2000;
@@ -55,11 +55,8 @@ pub struct Rights {
 impl Owner {
     /// Returns the owner of a file.
     pub fn of(metadata: &Metadata) -> Self {
-        let [user, group, _] = system::ownership(metadata);
-        Self {
-            user: user as u32,
-            group: group as u32,
-        }
+        let Ownership { user, group, .. } = system::ownership(metadata);
+        Self { user, group }
     }
 }
 
@@ -78,9 +75,8 @@ impl Rights {
     /// Reads those of the file or folder that `path` leads to, and that `metadata` describes.
     pub fn of(path: &Path, metadata: &Metadata) -> io::Result<Self> {
         let owner = Owner::of(metadata);
-        let [_, _, mode] = system::ownership(metadata);
         Ok(Self {
-            mode: mode as u32 & 0o7777,
+            mode: system::ownership(metadata).mode & 0o7777,
             user: Some(owner.user),
             group: Some(owner.group),
             meant_for: Some(owner),
@@ -89,7 +85,10 @@ impl Rights {
     }
 
     fn acl(&self) -> Option<&(OsString, Vec<u8>)> {
-        self.extended.iter().flatten().find(|(name, _)| name == ACCESS_ACL)
+        self.extended
+            .iter()
+            .flatten()
+            .find(|(name, _)| name == ACCESS_ACL)
     }
 
     /// Returns whether every user may read the file.
@@ -116,7 +115,7 @@ impl Rights {
     }
 
     /// Lets everyone who may read the file run it too, or search the folder.
-    pub(super) fn executable(mut self) -> Self {
+    pub fn executable(mut self) -> Self {
         self.mode |= (self.mode & READ_BITS) >> 2;
         self
     }
@@ -154,7 +153,10 @@ impl Rights {
         if self.meant_for.is_none_or(|meant| meant.user != owner.user) {
             mode &= !SET_USER_ID;
         }
-        if self.meant_for.is_none_or(|meant| meant.group != owner.group) {
+        if self
+            .meant_for
+            .is_none_or(|meant| meant.group != owner.group)
+        {
             mode &= !SET_GROUP_ID;
         }
         // The new group gets no more than it had as "others", and the old one none that it lacked.

@@ -93,7 +93,12 @@ impl Outputs {
     }
 
     /// Works as [`Self::stage`] does, with other attributes than the default.
-    pub fn stage_with(&mut self, path: &Path, content: Content, attributes: Attributes) -> Result<()> {
+    pub fn stage_with(
+        &mut self,
+        path: &Path,
+        content: Content,
+        attributes: Attributes,
+    ) -> Result<()> {
         let staged = match paths::destination(path) {
             Ok(Some(destination)) => self.stage_file(destination, content, attributes),
             Ok(None) => content
@@ -104,7 +109,12 @@ impl Outputs {
         staged.map_err(|error| error.in_file(path))
     }
 
-    fn stage_file(&mut self, to: Destination, content: Content, attributes: Attributes) -> Result<()> {
+    fn stage_file(
+        &mut self,
+        to: Destination,
+        content: Content,
+        attributes: Attributes,
+    ) -> Result<()> {
         let mut replaced = None;
         if let Some(metadata) = &to.existing {
             let identity = system::identity(&to.path, metadata);
@@ -171,7 +181,11 @@ impl Outputs {
     }
 
     /// Writes a file whose name depends on what is in it. [`Self::name`] gives it that.
-    pub fn stage_unnamed(&mut self, folder: &Path, content: impl Into<Content>) -> Result<TempPath> {
+    pub fn stage_unnamed(
+        &mut self,
+        folder: &Path,
+        content: impl Into<Content>,
+    ) -> Result<TempPath> {
         let attributes = Attributes::default().settled(&self.inputs, None);
         self.fill(folder, content.into(), &attributes, true)
             .map_err(|error| error.in_file(folder))
@@ -182,7 +196,8 @@ impl Outputs {
         if !self.is_hidden
             && let Ok(metadata) = destination.symlink_metadata()
         {
-            self.inputs.require_replaceable(&system::identity(&destination, &metadata))?;
+            self.inputs
+                .require_replaceable(&system::identity(&destination, &metadata))?;
         }
         self.add(Staged {
             temporary,
@@ -213,8 +228,9 @@ impl Outputs {
     ) -> Result<TempPath> {
         self.guard.get_or_insert_with(|| self.context.guard());
         let mode = attributes.first_mode();
-        let (file, path) = temporary::make_in(folder, self.sweep, |path| system::create(path, mode))
-            .map_err(|error| Error::io("create the file", &error))?;
+        let (file, path) =
+            temporary::make_in(folder, self.sweep, |path| system::create(path, mode))
+                .map_err(|error| Error::io("create the file", &error))?;
         self.write(file, &path, content, attributes, may_preallocate)?;
         Ok(path)
     }
@@ -288,7 +304,10 @@ impl Outputs {
         }
         let copier = Copier::new(&self.context);
         let streams = std::mem::take(&mut self.streams);
-        match self.context.wait_for(move || write_streams(copier, &streams)) {
+        match self
+            .context
+            .wait_for(move || write_streams(copier, &streams))
+        {
             Err(error) if error.kind() == ErrorKind::ClosedPipe && !self.staged.is_empty() => {
                 let cause = format!("{error}, so no other output was written");
                 Err(Error::new(ErrorKind::Io, cause))

@@ -33,7 +33,10 @@ pub fn make_in<T>(
         Sweep::UnderLock => SWEPT_SUFFIX,
     };
     let mut builder = Builder::new();
-    builder.prefix(PREFIX).rand_bytes(RANDOM_LETTERS).suffix(suffix);
+    builder
+        .prefix(PREFIX)
+        .rand_bytes(RANDOM_LETTERS)
+        .suffix(suffix);
     Ok(builder.make_in(folder, make)?.into_parts())
 }
 

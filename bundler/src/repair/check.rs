@@ -1,77 +1,81 @@
 //! Verifies the outputs before they are written.
 
+use fatbundle_unbundler::files::FileRef;
+use fatbundle_unbundler::model::{SideFile, SideRole};
 use std::collections::HashSet;
 use std::path::Path;
 
 use fatbundle_format::container::Format;
 use fatbundle_format::{Error, Region, Result};
 use fatbundle_unbundler::finding::codes;
-use fatbundle_unbundler::runtime::cuda::finish::links;
-use fatbundle_unbundler::runtime::mic::companion_of;
-use fatbundle_unbundler::survey::{Part, Reach, Survey};
-use fatbundle_unbundler::{Finding, Inventory, Severity};
+use fatbundle_unbundler::model::{Inventory, Unit};
+use fatbundle_unbundler::runtime::Reach;
+use fatbundle_unbundler::runtime::cuda::links;
+use fatbundle_unbundler::runtime::mic::{self, companion_of};
+use fatbundle_unbundler::{Finding, Severity};
 
 use super::donors::{findings, refusal};
 use super::job::{Job, Outcome};
 
-/// What `verify` will say of the outputs. `read` is the survey of the main file, where there is one already.
+/// Returns what `verify` will say of the outputs. `read` is the main file, where it was read before.
 fn findings_of(
     job: &Job,
     outcome: &Outcome,
-    read: Option<Survey>,
+    read: Option<Inventory>,
     output: &Path,
-) -> Result<(Survey, Vec<Finding>)> {
-    let read_back =
-        |path: &Path, data: &Region| Inventory::of(job.context, path, data.clone()).map(Survey::of);
-    let mut result = read
-        .filter(|_| outcome.companion.is_none())
-        .map_or_else(|| read_back(output, &outcome.file), Ok)?;
-    result.companion = outcome
-        .companion
-        .as_ref()
-        .map(|data| read_back(&companion_of(output), data).map(Box::new));
-    result.side_libraries = outcome
-        .side_libraries
-        .iter()
-        .map(|(path, data)| read_back(path, data))
-        .collect::<Result<_>>()?;
-    findings(job.context, &result).map(|findings| (result, findings))
+) -> Result<(Inventory, Vec<Finding>)> {
+    let mut result = match read {
+        Some(inventory) if outcome.companion.is_none() => inventory,
+        _ => Inventory::of(job.context, &FileRef::on_disk(output), outcome.file.clone())?,
+    };
+    result.side_files.clear();
+    if let Some(data) = &outcome.companion {
+        let file = FileRef::planned(&companion_of(output), data.clone());
+        let companion = mic::as_side_file(&result, file);
+        result.side_files.extend(companion);
+    }
+    for (path, data) in &outcome.side_libraries {
+        let file = FileRef::planned(path, data.clone());
+        let library = SideFile::open(job.context, SideRole::KernelLibrary, file);
+        result.side_files.push(library);
+    }
+    let findings = findings(job.context, &result)?;
+    Ok((result, findings))
 }
 
 /// The first object that a plain linker could not use, or whose kernels it would lose, and why.
-fn unfinished(parts: &[Part]) -> Option<(&Part, &'static str)> {
+fn unfinished<'a>(parts: &[&'a Unit]) -> Option<(&'a Unit, &'static str)> {
     let (reach, served) = (
         Reach::new(parts),
-        HashSet::<&[u8]>::from_iter(parts.iter().flat_map(links::served)),
+        HashSet::<&[u8]>::from_iter(parts.iter().copied().flat_map(links::served)),
     );
-    let cause = |part: &Part| {
-        if part.has(Format::UNDECODED) {
+    let cause = |unit: &Unit| {
+        if unit.has(Format::UNDECODED) {
             return Some(
                 "its device code lies in the compiler's own form for -flto, where it cannot be finished",
             );
         }
-        let is_done = match links::awaited(part).next() {
-            _ if !part.node.is_host() || !part.code.iter().any(|code| code.needs_device_link()) => {
-                true
-            }
+        let is_done = match links::awaited(unit).next() {
+            _ if !unit.is_host() || !unit.entries().any(|code| code.needs_device_link()) => true,
             // CUDA's device link drops the kernels that no host launches.
-            Some(_) => links::awaited(part).all(|id| served.contains(id)),
+            Some(_) => links::awaited(unit).all(|id| served.contains(id)),
             None => {
-                links::served(part).next().is_some() || reach.lost_in_plain_link(part).is_empty()
+                links::served(unit).next().is_some() || reach.lost_in_plain_link(unit).is_empty()
             }
         };
         (!is_done).then_some("its device code would still need the vendor's device link")
     };
     parts
         .iter()
-        .filter(|part| !part.node.is_linked())
-        .find_map(|part| Some((part, cause(part)?)))
+        .copied()
+        .filter(|unit| !unit.is_linked())
+        .find_map(|unit| Some((unit, cause(unit)?)))
 }
 
 pub(super) fn checked(
     job: &Job,
     outcome: Outcome,
-    read: Option<Survey>,
+    read: Option<Inventory>,
     output: &Path,
 ) -> Result<Outcome> {
     if job.options.dry_run {
@@ -100,13 +104,13 @@ pub(super) fn checked(
         .iter()
         .filter(|finding| finding.severity == Severity::Undecided);
     undecided.for_each(|finding| job.warn(refusal(finding, "not checked").to_string()));
-    match unfinished(&result.parts) {
+    match unfinished(&result.units()) {
         Some(_) if job.only_restores.get() => job.report.borrow_mut().needs_device_link = true,
-        Some((part, cause)) => {
+        Some((unit, cause)) => {
             let error = Error::refused(format!("{cause}, so nothing was written"));
             return Err(error
                 .hint("compile it without -flto, or link with the vendor's compiler")
-                .within(part.location()));
+                .within(&unit.location));
         }
         None => {}
     }

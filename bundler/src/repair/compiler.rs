@@ -4,12 +4,12 @@ use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use fatbundle_format::target::Model;
+use crate::finish::cuda::{COMPILER as NVCC, VARIABLE as NVCC_VARIABLE};
+use crate::finish::{self, Recipe};
+use fatbundle_format::gpu::Model;
 use fatbundle_format::{Error, Region, Result};
 use fatbundle_unbundler::Context;
-use fatbundle_unbundler::runtime::cuda::finish::{COMPILER as NVCC, VARIABLE as NVCC_VARIABLE};
-use fatbundle_unbundler::runtime::{self, Recipe};
-use fatbundle_unbundler::survey::Part;
+use fatbundle_unbundler::model::Unit;
 
 use super::job::Job;
 use crate::program::{Program, Ran};
@@ -90,15 +90,8 @@ pub(super) fn cuda_tool(job: &Job, name: &str) -> Result<Program> {
     })
 }
 
-pub(super) fn recipe(model: Model, members: &[&Part], given: &[String]) -> Result<Recipe> {
-    let recipe = runtime::of(model).recipe(members, given);
-    recipe.unwrap_or(Err(Error::unsupported(
-        "its device link cannot be done here",
-    )))
-}
-
 /// The command for the device link of `members`, and what it leaves out.
-pub(super) fn choose(job: &Job, model: Model, members: &[&Part]) -> Result<(Program, Vec<String>)> {
+pub(super) fn choose(job: &Job, model: Model, members: &[&Unit]) -> Result<(Program, Vec<String>)> {
     // The user's flags decide what the recipe adds, and the recipe where the user's flags are.
     let given = job
         .options
@@ -106,10 +99,10 @@ pub(super) fn choose(job: &Job, model: Model, members: &[&Part]) -> Result<(Prog
         .as_deref()
         .and_then(|command| Program::parse(command, "").ok());
     let given = given.map_or(Vec::new(), |program| program.flags);
-    let mut recipe = recipe(model, members, &given)?;
+    let mut recipe = finish::recipe(model, members, &given)?;
     let mut program = find(job, &recipe)?;
     if program.flags != given {
-        recipe = self::recipe(model, members, &program.flags)?;
+        recipe = finish::recipe(model, members, &program.flags)?;
     }
     program.flags.extend(recipe.flags);
     Ok((program, recipe.warnings))

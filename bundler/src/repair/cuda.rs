@@ -3,18 +3,19 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
+use crate::finish::cuda::{DEVICE_RUNTIME_FILES, ID_SECTION, modules, supplies};
 use fatbundle_format::archive::{Member, base_name};
 use fatbundle_format::container::cuda::RELOCATABLE_SECTION;
 use fatbundle_format::container::{Container, Format};
+use fatbundle_format::gpu::Model;
 use fatbundle_format::host::Section;
 use fatbundle_format::host::edit::{Edit, NewSymbol, Replacement};
 use fatbundle_format::host::splice::Patches;
-use fatbundle_format::target::Model;
 use fatbundle_format::{Error, Kind, Name, Region, Result};
 use fatbundle_unbundler::Context;
-use fatbundle_unbundler::runtime::cuda::finish::{links, modules, supplies};
-use fatbundle_unbundler::survey::{Part, Survey};
-use fatbundle_unbundler::tree::examine;
+use fatbundle_unbundler::digest;
+use fatbundle_unbundler::model::{Inventory, Unit};
+use fatbundle_unbundler::runtime::cuda::links;
 
 use super::device_link::{self, Group, Route};
 use super::job::Job;
@@ -25,79 +26,81 @@ use crate::program::Program;
 /// Starts the name of a member that was copied in for the device link, and goes when that does.
 const COPY: &str = "dlink-copy.";
 
-fn is_copy(part: &Part) -> bool {
-    part.node
-        .name()
+fn is_copy(unit: &Unit) -> bool {
+    unit.name()
         .is_some_and(|name| name.starts_with(COPY.as_bytes()))
 }
 
-pub(super) fn finish(job: &Job, piece: &mut Survey, is_outdated: bool) -> Result<()> {
-    let parts = &piece.parts;
-    let with = Vec::from_iter(job.with.iter().flat_map(|survey| &survey.parts));
+pub(super) fn finish(job: &Job, piece: &mut Inventory, is_outdated: bool) -> Result<()> {
+    let parts = &piece.units();
+    let with = Vec::from_iter(job.with.iter().flat_map(Inventory::units));
     let (stale, mut changes) = (links::stale(parts, &with), Changes::default());
-    if let Some(part) = stale
+    if let Some(unit) = stale
         .iter()
-        .map(|&at| &parts[at])
-        .find(|part| !links::is_device_link(part))
+        .map(|&at| parts[at])
+        .find(|unit| !links::is_device_link(unit))
     {
         let cause = "its device link is older than its device code, and was merged with host code";
         return Err(Error::refused(cause)
             .hint("repair the objects from before the merge")
-            .within(part.location()));
+            .within(&unit.location));
     }
-    let served: HashSet<&[u8]> = parts.iter().flat_map(links::served).collect();
+    let served: HashSet<&[u8]> = parts.iter().copied().flat_map(links::served).collect();
     if stale.is_empty()
         && !is_outdated
         && parts
             .iter()
+            .copied()
             .flat_map(links::awaited)
             .all(|id| served.contains(id))
     {
         return Ok(());
     }
-    for part in parts
+    for unit in parts
         .iter()
-        .filter(|part| links::is_device_link(part) || is_copy(part))
+        .copied()
+        .filter(|unit| links::is_device_link(unit) || is_copy(unit))
     {
         job.step(format!(
             "remove {}, which belongs to an earlier device link",
-            part.location()
+            &unit.location
         ));
-        changes.at(part.location(), Change::Drop);
+        changes.at(&unit.location, Change::Drop);
     }
     let fixed: HashSet<&[u8]> = parts
         .iter()
-        .filter(|part| !links::is_device_link(part))
+        .copied()
+        .filter(|unit| !links::is_device_link(unit))
         .flat_map(links::served)
         .collect();
-    let waits = |part: &&Part| !is_copy(part) && links::awaited(part).any(|id| !fixed.contains(id));
-    let members = Vec::from_iter(parts.iter().filter(waits));
-    if let Some(part) = members
+    let waits = |unit: &&Unit| !is_copy(unit) && links::awaited(unit).any(|id| !fixed.contains(id));
+    let members = Vec::from_iter(parts.iter().copied().filter(waits));
+    if let Some(unit) = members
         .iter()
-        .find(|part| part.unlinked(Model::Cuda).next().is_none())
+        .find(|unit| unit.unlinked(Model::Cuda).next().is_none())
     {
         return Err(Error::refused("its relocatable device code was removed")
             .hint("name the original object with --from, or compile the file again")
-            .within(part.location()));
+            .within(&unit.location));
     }
     // Only a cubin shows what it calls.
-    let is_opaque = |part: &&Part| {
-        part.unlinked(Model::Cuda)
+    let is_opaque = |unit: &&Unit| {
+        unit.unlinked(Model::Cuda)
             .all(|code| code.kind() != Some(Kind::Cubin))
     };
     let own: HashSet<&[u8]> = members
         .iter()
-        .flat_map(|part| links::awaited(part))
+        .flat_map(|unit| links::awaited(unit))
         .collect();
     let helpers = match members
         .iter()
         .chain(&with)
-        .any(|part| links::awaited(part).next().is_some() && is_opaque(part))
+        .any(|unit| links::awaited(unit).next().is_some() && is_opaque(unit))
     {
         true => with
             .iter()
             .copied()
-            .filter(|part| links::awaited(part).any(|id| !own.contains(id)))
+            .filter(|unit| links::awaited(unit).any(|id| !own.contains(id)))
             .collect(),
         false => device_link::helpers(job, &members, Model::Cuda),
     };
@@ -121,10 +124,11 @@ pub(super) fn finish(job: &Job, piece: &mut Survey, is_outdated: bool) -> Result
     )?) {
         let mut taken = parts
             .iter()
-            .filter(|part| !links::is_device_link(part))
-            .filter_map(|part| part.node.name().cloned())
+            .copied()
+            .filter(|unit| !links::is_device_link(unit))
+            .filter_map(|unit| unit.name().cloned())
             .collect();
-        let root = &piece.inventory.root.location;
+        let root = &piece.root.location;
         changes.at(root, new_member(group.members[0], &mut taken, linked.link));
         linked
             .copies
@@ -133,8 +137,8 @@ pub(super) fn finish(job: &Job, piece: &mut Survey, is_outdated: bool) -> Result
         group
             .helpers
             .iter()
-            .filter(|part| has_state(part))
-            .for_each(|part| job.warn_of_borrowed(part));
+            .filter(|unit| has_state(unit))
+            .for_each(|unit| job.warn_of_borrowed(unit));
         if linked.needs_runtime {
             job.warn("cudadevrt was not found beside the compiler, so programs must link it, and no second library may need it; name it with --with".into());
         }
@@ -143,20 +147,20 @@ pub(super) fn finish(job: &Job, piece: &mut Survey, is_outdated: bool) -> Result
 }
 
 /// Of the modules that `ld -r` has merged, nvlink takes the first and drops the others without a word.
-fn one_for_each_module(part: &Part) -> Result<Vec<Region>> {
+fn one_for_each_module(unit: &Unit) -> Result<Vec<Region>> {
     let is_relocatable = |container: &&Container| {
         container
             .section
             .as_ref()
             .is_some_and(|name| *name == RELOCATABLE_SECTION)
     };
-    let fatbins = Vec::from_iter(part.node.containers.iter().filter(is_relocatable));
+    let fatbins = Vec::from_iter(unit.containers.iter().filter(is_relocatable));
     if fatbins.len() < 2 {
-        return Ok(vec![part.node.data.clone()]);
+        return Ok(vec![unit.data.clone()]);
     }
-    let object = object(part)?;
+    let object = object(unit)?;
     let [code, names] =
-        [RELOCATABLE_SECTION, links::ID_SECTION].map(|name| object.find_section(name).unwrap_or(0));
+        [RELOCATABLE_SECTION, ID_SECTION].map(|name| object.find_section(name).unwrap_or(0));
     let text = object.section_data(names).read_all()?;
     let ids = Vec::from_iter(text.split(|&byte| byte == 0).filter(|id| !id.is_empty()));
     if ids.len() != fatbins.len() {
@@ -186,9 +190,9 @@ struct Linked {
 }
 
 /// Whether a second copy of it would behave otherwise than the first.
-fn has_state(part: &Part) -> bool {
+fn has_state(unit: &Unit) -> bool {
     let has_initializers = || {
-        let symbols = object(part)
+        let symbols = object(unit)
             .and_then(|object| object.symbols())
             .unwrap_or_default();
         symbols.iter().any(|symbol| {
@@ -197,23 +201,20 @@ fn has_state(part: &Part) -> bool {
     };
     let has_variables = ["__cudaRegisterVar", "__cudaRegisterManagedVar"]
         .iter()
-        .any(|name| part.host.imports_any(name));
-    !links::awaited(part).any(links::is_device_runtime) && (has_variables || has_initializers())
+        .any(|name| unit.host().imports_any(name));
+    !links::awaited(unit).any(links::is_device_runtime) && (has_variables || has_initializers())
 }
 
 fn take(context: &Context, group: &Group, compiler: &Program, linked: Region) -> Result<Linked> {
-    let output = device_link::survey_of_output(context, linked)?;
-    let link = output
-        .parts
-        .first()
-        .filter(|part| part.has(Format::CUDA_FATBIN));
+    let output = device_link::read_output(context, linked)?;
+    let link = Some(&output.root).filter(|unit| unit.has(Format::CUDA_FATBIN));
     let link = link.ok_or_else(|| {
         Error::refused("the compiler's output is no CUDA device link")
             .hint("name nvcc with --compiler")
     })?;
     check(group, link)?;
     let served: BTreeSet<&[u8]> = links::served(link).collect();
-    let is_taken = |part: &&Part| links::awaited(part).any(|id| served.contains(id));
+    let is_taken = |unit: &&Unit| links::awaited(unit).any(|id| served.contains(id));
     let mut wants_runtime = served.iter().any(|id| links::is_device_runtime(id));
     wants_runtime &= !group
         .all()
@@ -227,35 +228,34 @@ fn take(context: &Context, group: &Group, compiler: &Program, linked: Region) ->
     };
     let runtime = found
         .iter()
-        .filter_map(|path| Survey::open(context, path).ok())
-        .find(|survey| survey.parts.iter().any(|part| is_taken(&part)));
+        .filter_map(|path| Inventory::open_in(context, path).ok())
+        .find(|inventory| inventory.units().into_iter().any(|unit| is_taken(&unit)));
     let borrowed = Vec::from_iter(
         group
             .helpers
             .iter()
             .copied()
-            .chain(runtime.iter().flat_map(|survey| &survey.parts))
+            .chain(runtime.iter().flat_map(Inventory::units))
             .filter(is_taken),
     );
 
     // Two libraries may borrow the same object, so each gets a copy under names of its own.
     let own_ids =
-        Vec::from_iter(group.members.iter().flat_map(|part| links::awaited(part))).concat();
+        Vec::from_iter(group.members.iter().flat_map(|unit| links::awaited(unit))).concat();
     let private = Private::of(
-        &examine::sha256(&own_ids.into())?,
-        borrowed.iter().copied().filter(|part| !has_state(part)),
+        &digest::sha256(&own_ids.into())?,
+        borrowed.iter().copied().filter(|unit| !has_state(unit)),
     );
     let mut copies = Vec::new();
-    for part in &borrowed {
-        let name = part
-            .node
+    for unit in &borrowed {
+        let name = unit
             .name()
             .cloned()
-            .unwrap_or(Name::of_path(part.location().path()));
-        let data = if has_state(part) {
-            part.node.data.clone()
+            .unwrap_or(Name::of_path(unit.location.file.name()));
+        let data = if has_state(unit) {
+            unit.data.clone()
         } else {
-            private.edit(part)?.apply(&object(part)?)?
+            private.edit(unit)?.apply(&object(unit)?)?
         };
         copies.push(Member::new(
             [COPY.as_bytes(), base_name(&name)].concat().into(),
@@ -264,16 +264,15 @@ fn take(context: &Context, group: &Group, compiler: &Program, linked: Region) ->
     }
     let (mut edit, mut sources) = (private.edit(link)?, BTreeSet::new());
     let parts = Vec::from_iter(group.members.iter().chain(&borrowed));
-    for symbols in context.map(&parts, |part| {
+    for symbols in context.map(&parts, |unit| {
         links::source_symbols(
-            &private.id(links::awaited(part).next().unwrap_or_default()),
-            part,
+            &private.id(links::awaited(unit).next().unwrap_or_default()),
+            unit,
         )
     }) {
         sources.extend(symbols?);
     }
     let section = link
-        .node
         .containers
         .first()
         .and_then(|container| Some(container.origin.as_ref()?.0));
@@ -291,7 +290,7 @@ fn take(context: &Context, group: &Group, compiler: &Program, linked: Region) ->
 }
 
 /// nvlink only warns of a module that has no code for an architecture.
-fn check(group: &Group, link: &Part) -> Result<()> {
+fn check(group: &Group, link: &Unit) -> Result<()> {
     if object(link)?.triple() != object(group.members[0])?.triple() {
         let cause = format!(
             "the compiler made its device link for {}, but the library is for {}",
@@ -302,22 +301,21 @@ fn check(group: &Group, link: &Part) -> Result<()> {
             .hint("name the host compiler, as in --compiler 'nvcc -ccbin aarch64-linux-gnu-g++'"));
     }
     let served: HashSet<&[u8]> = links::served(link).collect();
-    for (part, code) in modules(&group.members) {
+    for (unit, code) in modules(&group.members) {
         let lacking = link
-            .code
-            .iter()
+            .entries()
             .filter_map(|linked| linked.target().gpu.as_ref())
-            .find(|gpu| !code.iter().any(|code| supplies(code, gpu)));
+            .find(|gpu| !code.iter().any(|&code| supplies(code, gpu)));
         let cause = match lacking {
             Some(gpu) => {
                 format!("it has no code for {gpu}, so the device link for that lacks its kernels")
             }
-            None if links::awaited(part).all(|id| served.contains(id)) => continue,
+            None if links::awaited(unit).all(|id| served.contains(id)) => continue,
             None => "the compiler's device link left it out".into(),
         };
         return Err(Error::refused(cause)
             .hint("leave -arch and -gencode out of --compiler")
-            .within(part.location()));
+            .within(&unit.location));
     }
     Ok(())
 }
@@ -350,7 +348,7 @@ fn device_runtimes(compiler: &Program) -> Vec<PathBuf> {
     let files = named
         .chain(usual)
         .chain(targets)
-        .flat_map(|folder| links::DEVICE_RUNTIME_FILES.map(|file| folder.join(file)));
+        .flat_map(|folder| DEVICE_RUNTIME_FILES.map(|file| folder.join(file)));
     files.filter(|file| file.is_file()).collect()
 }
 
@@ -362,10 +360,10 @@ struct Private<'a> {
 }
 
 impl<'a> Private<'a> {
-    fn of(digest: &str, parts: impl Iterator<Item = &'a Part> + Clone) -> Self {
+    fn of(digest: &str, parts: impl Iterator<Item = &'a Unit> + Clone) -> Self {
         let symbols = parts
             .clone()
-            .flat_map(|part| &part.host.strong_exports)
+            .flat_map(|unit| &unit.host().strong_exports)
             .collect();
         Self {
             mark: digest[..8].into(),
@@ -379,7 +377,7 @@ impl<'a> Private<'a> {
         let mut text = text.to_vec();
         for id in self.ids.iter().filter(|id| id.len() > self.mark.len()) {
             let hash =
-                examine::sha256(&[self.mark.as_bytes(), id].concat().into()).unwrap_or_default();
+                digest::sha256(&[self.mark.as_bytes(), id].concat().into()).unwrap_or_default();
             let places = Vec::from_iter(
                 text.windows(id.len())
                     .enumerate()
@@ -393,9 +391,9 @@ impl<'a> Private<'a> {
         text
     }
 
-    fn edit(&self, part: &Part) -> Result<Edit> {
-        let (object, mut edit) = (object(part)?, Edit::default());
-        for name in part.host.exports.iter().chain(&part.host.imports) {
+    fn edit(&self, unit: &Unit) -> Result<Edit> {
+        let (object, mut edit) = (object(unit)?, Edit::default());
+        for name in unit.host().exports.iter().chain(&unit.host().imports) {
             let new = match Name::from(self.id(name)) {
                 new if new != *name => new,
                 _ if self.symbols.contains(name) => [name.as_bytes(), b".", self.mark.as_bytes()]
@@ -405,7 +403,7 @@ impl<'a> Private<'a> {
             };
             edit.rename_symbols.insert(name.clone(), new);
         }
-        for section in object.sections_named(links::ID_SECTION) {
+        for section in object.sections_named(ID_SECTION) {
             let data = self.id(&object.section_data(section).read_all()?).into();
             edit.replace
                 .insert(section, Replacement { data, moves: None });

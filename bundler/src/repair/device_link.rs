@@ -1,15 +1,16 @@
 //! Device links through the user's compiler, one for each set of members whose device code hangs together.
 
+use fatbundle_unbundler::files::FileRef;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use crate::edit::object as rewrite;
 use fatbundle_format::container::{Container, Format, bundle_sections};
+use fatbundle_format::gpu::Model;
 use fatbundle_format::host::startup::Platform;
-use fatbundle_format::target::Model;
 use fatbundle_format::{Error, ErrorKind, Image, Location, Name, Region, Result};
-use fatbundle_unbundler::io::text::demangle;
-use fatbundle_unbundler::survey::{Code, Part, Survey};
-use fatbundle_unbundler::tree::Node;
-use fatbundle_unbundler::{Context, Inventory, rewrite};
+use fatbundle_unbundler::Context;
+use fatbundle_unbundler::model::{Entry, Inventory, Unit};
+use fatbundle_unbundler::wording::demangle;
 
 use super::compiler;
 use super::job::Job;
@@ -18,13 +19,13 @@ use crate::program::Program;
 
 /// The inputs of one device link.
 pub(super) struct Group<'a> {
-    pub members: Vec<&'a Part>,
+    pub members: Vec<&'a Unit>,
     /// The objects from `--with` that define what the members call.
-    pub helpers: Vec<&'a Part>,
+    pub helpers: Vec<&'a Unit>,
 }
 
 impl<'a> Group<'a> {
-    pub fn all(&self) -> Vec<&'a Part> {
+    pub fn all(&self) -> Vec<&'a Unit> {
         [&self.members[..], &self.helpers].concat()
     }
 }
@@ -36,46 +37,46 @@ pub(super) struct Route<T> {
     pub take: fn(&Context, &Group, &Program, Region) -> Result<T>,
 }
 
-fn definers<'a>(parts: &[&'a Part], model: Model) -> HashMap<&'a Name, usize> {
-    let exports = |(at, part): (usize, &&'a Part)| {
-        part.unlinked(model)
-            .flat_map(Code::exports)
+fn definers<'a>(parts: &[&'a Unit], model: Model) -> HashMap<&'a Name, usize> {
+    let exports = |(at, unit): (usize, &&'a Unit)| {
+        unit.unlinked(model)
+            .flat_map(Entry::exports)
             .map(move |name| (name, at))
     };
     parts.iter().enumerate().rev().flat_map(exports).collect()
 }
 
-fn with_code<'a>(parts: impl IntoIterator<Item = &'a Part>, model: Model) -> Vec<&'a Part> {
+fn with_code<'a>(parts: impl IntoIterator<Item = &'a Unit>, model: Model) -> Vec<&'a Unit> {
     parts
         .into_iter()
-        .filter(|part| part.node.is_host() && part.unlinked(model).next().is_some())
+        .filter(|unit| unit.is_host() && unit.unlinked(model).next().is_some())
         .collect()
 }
 
 /// The members with unlinked code for `model`, joined where one calls another on the device.
 pub(super) fn groups<'a>(
     job: &'a Job,
-    members: impl IntoIterator<Item = &'a Part>,
+    members: impl IntoIterator<Item = &'a Unit>,
     model: Model,
 ) -> Vec<Group<'a>> {
     let mut parts = with_code(members, model);
     let own = parts.len();
     parts.extend(helpers(job, &parts, model));
     let definers = &definers(&parts, model);
-    let uses = parts.iter().enumerate().flat_map(|(user, part)| {
+    let uses = parts.iter().enumerate().flat_map(|(user, unit)| {
         // An inline variable must exist once. The host has a symbol for it, which SYCL's runtime needs no help with.
-        let on_host: HashSet<&Name> = part
-            .host
+        let on_host: HashSet<&Name> = unit
+            .host()
             .exports
             .iter()
             .filter(|_| model != Model::Sycl)
             .collect();
-        let shared = part
+        let shared = unit
             .unlinked(model)
-            .flat_map(Code::exports)
+            .flat_map(Entry::exports)
             .filter(move |name| on_host.contains(name));
-        part.unlinked(model)
-            .flat_map(Code::imports)
+        unit.unlinked(model)
+            .flat_map(Entry::imports)
             .chain(shared)
             .filter_map(move |name| Some((user, *definers.get(name)?)))
     });
@@ -94,17 +95,17 @@ pub(super) fn groups<'a>(
 }
 
 /// What a linker would take from `--with` for the calls of `members`.
-pub(super) fn helpers<'a>(job: &'a Job, members: &[&'a Part], model: Model) -> Vec<&'a Part> {
-    let offered = with_code(job.with.iter().flat_map(|survey| &survey.parts), model);
+pub(super) fn helpers<'a>(job: &'a Job, members: &[&'a Unit], model: Model) -> Vec<&'a Unit> {
+    let offered = with_code(job.with.iter().flat_map(Inventory::units), model);
     if offered.is_empty() {
         return offered;
     }
     let (own, theirs) = (definers(members, model), definers(&offered, model));
     let (mut taken, mut pending) = (BTreeSet::new(), members.to_vec());
-    while let Some(part) = pending.pop() {
-        let called = part
+    while let Some(unit) = pending.pop() {
+        let called = unit
             .unlinked(model)
-            .flat_map(Code::imports)
+            .flat_map(Entry::imports)
             .filter(|name| !own.contains_key(name));
         pending.extend(
             called
@@ -119,7 +120,7 @@ pub(super) fn helpers<'a>(job: &'a Job, members: &[&'a Part], model: Model) -> V
 /// What the route makes of the linked object of each group; nothing in a dry run.
 pub(super) fn link<T: Send>(job: &Job, groups: &[Group], route: Route<T>) -> Result<Vec<T>> {
     let (context, mut links) = (job.context, Vec::new());
-    let size = |group: &Group| group.members.iter().map(|part| part.node.data.len()).sum();
+    let size = |group: &Group| group.members.iter().map(|unit| unit.data.len()).sum();
     for group in groups {
         let (program, warnings) = compiler::choose(job, route.model, &group.all())?;
         let members = names(group.all().into_iter());
@@ -142,7 +143,7 @@ pub(super) fn link<T: Send>(job: &Job, groups: &[Group], route: Route<T>) -> Res
         ))
     };
     let results = compiler::each(context, &links, |(group, program)| {
-        run(group, program).map_err(|error: Error| error.within(group.members[0].location()))
+        run(group, program).map_err(|error: Error| error.within(&group.members[0].location))
     })?;
     let mut taken = Vec::new();
     for ((_, program), (made, messages)) in links.iter().zip(results) {
@@ -174,8 +175,8 @@ fn explained(error: Error, group: &Group, model: Model) -> Error {
     let defined = definers(&parts, model);
     let called = parts
         .iter()
-        .flat_map(|part| part.unlinked(model))
-        .flat_map(Code::imports);
+        .flat_map(|unit| unit.unlinked(model))
+        .flat_map(Entry::imports);
     let is_blamed = |name: &String| {
         said.lines()
             .any(|line| line.contains("ndefined") && line.contains(name.as_str()))
@@ -190,12 +191,12 @@ fn explained(error: Error, group: &Group, model: Model) -> Error {
         .skip(1)
         .filter_map(|rest| rest.split('\'').next());
     missing.extend(quoted.map(|name| demangle(&name.into())));
-    for (number, part) in parts
+    for (number, unit) in parts
         .iter()
         .enumerate()
-        .filter(|(_, part)| model != Model::Sycl && part.node.name().is_some())
+        .filter(|(_, unit)| model != Model::Sycl && unit.name().is_some())
     {
-        said = said.replace(&format!("member{number}.o"), &names([*part].into_iter()));
+        said = said.replace(&format!("member{number}.o"), &names([*unit].into_iter()));
     }
     match missing.is_empty() {
         true => Error::refused(said).hint("give the flags that it needs in --compiler"),
@@ -204,17 +205,16 @@ fn explained(error: Error, group: &Group, model: Model) -> Error {
 }
 
 /// Objects that hold the unlinked code of `part` and no host code: one for each object that `ld -r` merged into it.
-pub(super) fn stand_ins(context: &Context, part: &Part, platform: Platform) -> Result<Vec<Region>> {
+pub(super) fn stand_ins(context: &Context, unit: &Unit, platform: Platform) -> Result<Vec<Region>> {
     let (host, mut objects) = (
-        Node::scan(Location::default(), platform.empty_object()?),
+        Unit::scan(Location::default(), platform.empty_object()?),
         Vec::<Vec<Container>>::new(),
     );
     let triple = host
         .object()?
         .map(|object| object.triple())
         .unwrap_or_default();
-    for container in part
-        .node
+    for container in unit
         .containers
         .iter()
         .filter(|container| !container.loaded && container.format.feeds_device_link)
@@ -246,19 +246,18 @@ pub(super) fn stand_ins(context: &Context, part: &Part, platform: Platform) -> R
         .collect()
 }
 
-pub(super) fn survey_of_output(context: &Context, linked: Region) -> Result<Survey> {
-    let survey = Survey::of(Inventory::of(
-        context,
-        "the compiler's output".as_ref(),
-        linked,
-    )?);
-    let fault = survey
-        .parts
-        .iter()
-        .flat_map(|part| &part.faults)
+/// Reads what a compiler has written, which must be whole.
+pub(super) fn read_output(context: &Context, linked: Region) -> Result<Inventory> {
+    let file = FileRef::planned("the compiler's output".as_ref(), linked.clone());
+    let inventory = Inventory::of(context, &file, linked)?;
+    inventory.read_all();
+    let fault = inventory
+        .units()
+        .into_iter()
+        .flat_map(Unit::faults)
         .next()
         .cloned();
-    fault.map_or(Ok(survey), Err)
+    fault.map_or(Ok(inventory), Err)
 }
 
 pub(super) const SYCL: Route<Vec<Image>> = Route {
@@ -269,22 +268,22 @@ pub(super) const SYCL: Route<Vec<Image>> = Route {
 
 /// Only the images are taken from the link, so the host's machine does not matter to it.
 fn sycl_inputs(context: &Context, group: &Group) -> Result<Vec<Region>> {
-    let inputs = |part: &Part| {
-        let object = super::workpiece::object(part)?;
-        let is_merged = part.node.containers.iter().any(|container| {
+    let inputs = |unit: &Unit| {
+        let object = super::workpiece::object(unit)?;
+        let is_merged = unit.containers.iter().any(|container| {
             container.format == Format::BUNDLE_SECTION && container.images.len() > 1
         });
         match is_merged || !object.is_x86_64() {
             true => stand_ins(
                 context,
-                part,
+                unit,
                 if object.is_elf() {
                     Platform::Linux
                 } else {
                     Platform::Windows
                 },
             ),
-            false => Ok(vec![part.node.data.clone()]),
+            false => Ok(vec![unit.data.clone()]),
         }
     };
     Ok(group
@@ -302,13 +301,18 @@ fn sycl_images(
     _: &Program,
     linked: Region,
 ) -> Result<Vec<Image>> {
-    let before: Vec<&Code> = group
+    let before: Vec<Entry> = group
         .all()
         .into_iter()
-        .flat_map(|part| part.unlinked(Model::Sycl))
+        .flat_map(|unit| unit.unlinked(Model::Sycl))
         .collect();
-    let after = survey_of_output(context, linked)?;
-    let finished = || after.code().filter(|code| code.image.record().is_some());
+    let after = read_output(context, linked)?;
+    let finished = || {
+        after
+            .own_entries()
+            .into_iter()
+            .filter(|code| code.image().record().is_some())
+    };
     let registered = after.registered();
     let dropped: BTreeSet<&Name> = before
         .iter()
@@ -329,13 +333,13 @@ fn sycl_images(
         .flat_map(|code| code.imports())
         .filter(|name| !name.contains("__") && !name.starts_with(b"llvm"))
         .collect();
-    let supplied: HashSet<&Name> = finished().flat_map(Code::exports).collect();
+    let supplied: HashSet<&Name> = finished().flat_map(Entry::exports).collect();
     let unresolved: BTreeSet<&Name> = finished()
-        .flat_map(Code::imports)
+        .flat_map(Entry::imports)
         .filter(|name| called.contains(name) && !supplied.contains(name))
         .collect();
     if !unresolved.is_empty() {
         return Err(undefined(unresolved.into_iter().map(demangle)));
     }
-    Ok(finished().map(|code| code.image.clone()).collect())
+    Ok(finished().map(|code| code.image().clone()).collect())
 }

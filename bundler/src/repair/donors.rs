@@ -1,24 +1,27 @@
 //! What `--from` offers.
 
+use fatbundle_unbundler::files::{Links, Walk};
+use fatbundle_unbundler::model::SideRole;
+use fatbundle_unbundler::verify::FileChecker;
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use fatbundle_format::container::attributes::Record;
-use fatbundle_format::{Error, Image, Name, Result};
-use fatbundle_unbundler::extract::manifest::{self, Manifest};
+use fatbundle_format::{Error, FilePath, Image, Name, Result};
 use fatbundle_unbundler::finding::codes;
-use fatbundle_unbundler::io::text::{count, demangle};
+use fatbundle_unbundler::manifest::{self, Manifest};
+use fatbundle_unbundler::model::{Inventory, Unit};
 use fatbundle_unbundler::runtime::mic::companion_of;
-use fatbundle_unbundler::survey::{Part, Survey};
-use fatbundle_unbundler::{Checks, Context, Finding, tree};
+use fatbundle_unbundler::wording::{count, demangle};
+use fatbundle_unbundler::{Checks, Context, Finding, Severity};
 
 use super::offer::Offer;
 
 #[derive(Default)]
 pub(super) struct Donors {
-    pub files: Vec<Survey>,
+    pub files: Vec<Inventory>,
     /// The images that come with a registration record, and where from.
-    pub registered: Vec<(PathBuf, Image)>,
+    pub registered: Vec<(FilePath, Image)>,
     pub modules: Vec<Offer>,
     pub has_manifest: bool,
 }
@@ -34,14 +37,14 @@ impl Donors {
             })
             .collect();
         let mut donors = Self::default();
-        for found in tree::files(context, &paths) {
+        for found in Walk::new(context, &paths, Links::Follow) {
             match found
                 .open(context)
-                .and_then(Survey::with_side_files)
+                .map(Inventory::with_side_files)
                 .and_then(sound)
             {
-                Ok(survey) if found.named && survey.inventory.is_no_binary() => {
-                    let manifest = Manifest::read(context, &found.path)?;
+                Ok(inventory) if found.is_named() && inventory.is_no_binary() => {
+                    let manifest = Manifest::read(context, found.path().name())?;
                     let images = manifest.load_images()?;
                     donors.has_manifest = true;
                     donors
@@ -50,36 +53,42 @@ impl Donors {
                     let registered = images.into_iter().filter(|image| image.record().is_some());
                     donors
                         .registered
-                        .extend(registered.map(|image| (found.path.clone(), image)));
+                        .extend(registered.map(|image| (found.path().clone(), image)));
                 }
-                Ok(mut survey) => {
-                    let side_libraries = std::mem::take(&mut survey.side_libraries);
-                    donors
-                        .files
-                        .extend([survey].into_iter().chain(side_libraries));
+                Ok(mut inventory) => {
+                    let side_files = std::mem::take(&mut inventory.side_files);
+                    donors.files.push(inventory);
+                    for side_file in side_files {
+                        if side_file.role == SideRole::KernelLibrary {
+                            donors.files.extend(side_file.contents.and_then(Result::ok));
+                        }
+                    }
                 }
-                Err(fault) if found.named => return Err(fault),
+                Err(fault) if found.is_named() => return Err(fault),
                 Err(_) => {}
             }
         }
-        for survey in &donors.files {
+        for inventory in &donors.files {
             donors
                 .modules
-                .extend(survey.parts.iter().flat_map(Offer::of_part));
-            let images = survey.code().filter(|code| code.image.record().is_some());
+                .extend(inventory.units().into_iter().flat_map(Offer::of_unit));
+            let images = inventory
+                .own_entries()
+                .into_iter()
+                .filter(|code| code.image().record().is_some());
             donors
                 .registered
-                .extend(images.map(|code| (survey.path().to_owned(), code.image.clone())));
+                .extend(images.map(|code| (inventory.path().to_owned(), code.image().clone())));
         }
         Ok(donors)
     }
 
     /// The objects and archive members among the donors.
-    pub fn objects(&self) -> impl Iterator<Item = &Part> {
+    pub fn objects(&self) -> impl Iterator<Item = &Unit> {
         self.files
             .iter()
-            .flat_map(|survey| &survey.parts)
-            .filter(|part| !part.node.is_linked())
+            .flat_map(Inventory::units)
+            .filter(|unit| !unit.is_linked())
     }
 
     /// The registered images that hold any of `kernels`, from the first donor that has each, and the images that those import from.
@@ -186,25 +195,29 @@ fn virtual_sets<'a>(
         .filter(|name| !name.is_empty())
 }
 
-pub(super) fn findings(context: &Context, survey: &Survey) -> Result<Vec<Finding>> {
-    let mut checks = Checks::default();
-    checks.context = context.clone();
-    checks.verifier()?.check(survey)
+pub(super) fn findings(context: &Context, inventory: &Inventory) -> Result<Vec<Finding>> {
+    let checks = Checks {
+        context: context.clone(),
+        ..Checks::default()
+    };
+    FileChecker::new(&checks)?.check(inventory)
 }
 
 /// Damaged device code must not be spread.
-fn sound(survey: Survey) -> Result<Survey> {
-    let findings = findings(&survey.inventory.context, &survey)?;
+fn sound(inventory: Inventory) -> Result<Inventory> {
+    let findings = findings(&inventory.context, &inventory)?;
     let damage = [
         codes::DAMAGED,
         codes::KERNEL_NOT_IN_IMAGE,
         codes::IMAGE_TARGET_MISMATCH,
     ];
     let is_damage = |finding: &&Finding| {
-        finding.is_any(&damage) && finding.input.as_deref() != Some(&companion_of(survey.path()))
+        finding.is_any(&damage)
+            && finding.severity == Severity::Error
+            && finding.location.file.name() != companion_of(inventory.path().name())
     };
     let damage = findings.iter().find(is_damage);
-    damage.map_or(Ok(survey), |finding| {
+    damage.map_or(Ok(inventory), |finding| {
         Err(refusal(finding, "this donor is unsound"))
     })
 }
@@ -215,11 +228,8 @@ pub(super) fn refusal(finding: &Finding, lead: &str) -> Error {
     } else {
         format!(" ({})", Name::list(finding.symbols.iter().map(demangle)))
     };
-    let error = Error::refused(format!("{lead}: {}{symbols}", finding.message))
-        .in_member(finding.member.as_ref());
-    let error = finding
-        .input
-        .iter()
-        .fold(error, |error, input| error.in_file(input));
+    let error =
+        Error::refused(format!("{lead}: {}{symbols}", finding.message)).within(&finding.location);
+
     finding.fix.iter().fold(error, |error, fix| error.hint(fix))
 }

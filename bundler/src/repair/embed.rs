@@ -1,15 +1,15 @@
 //! Puts SYCL images into a linked file itself: the targets that it has lost, and with `--embed` its missing kernels.
 
+use fatbundle_format::FilePath;
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::path::PathBuf;
 
 use fatbundle_format::container::sycl_object;
+use fatbundle_format::gpu::Arch;
 use fatbundle_format::host::startup::Platform;
-use fatbundle_format::target::Arch;
 use fatbundle_format::{Error, Image, Name, Result};
-use fatbundle_unbundler::io::text::count;
-use fatbundle_unbundler::runtime::sycl::SIDE_LIBRARY_ENDINGS;
-use fatbundle_unbundler::survey::Survey;
+use fatbundle_unbundler::model::{Inventory, SideFile};
+use fatbundle_unbundler::runtime::sycl::KERNEL_LIBRARY_ENDINGS;
+use fatbundle_unbundler::wording::count;
 
 use super::job::Job;
 use super::workpiece::{apply, object, reread};
@@ -35,19 +35,19 @@ fn devices(image: &Image) -> Result<BTreeSet<String>> {
 }
 
 /// The donors' images that hold a kernel of this file for a target or GPU for which the file has none.
-fn dropped(job: &Job, survey: &Survey) -> Result<Vec<(PathBuf, Image)>> {
+fn dropped(job: &Job, inventory: &Inventory) -> Result<Vec<(FilePath, Image)>> {
     let mut homes: HashMap<&Name, HashSet<_>> = HashMap::new();
     let places = |image: &Image| {
         devices(image)
             .map(|all| Vec::from_iter(all.into_iter().map(|device| (image.target.slot(), device))))
     };
-    for code in survey
-        .with_side_libraries()
-        .flat_map(Survey::code)
-        .filter(|code| code.image.record().is_some())
+    for code in inventory
+        .with_loaded_side_files()
+        .flat_map(Inventory::own_entries)
+        .filter(|code| code.image().record().is_some())
     {
-        let places = places(&code.image)?;
-        names(&code.image).for_each(|name| homes.entry(name).or_default().extend(places.clone()));
+        let places = places(code.image())?;
+        names(code.image()).for_each(|name| homes.entry(name).or_default().extend(places.clone()));
     }
     let mut chosen = Vec::new();
     for (donor, image) in &job.donors.registered {
@@ -68,21 +68,20 @@ fn dropped(job: &Job, survey: &Survey) -> Result<Vec<(PathBuf, Image)>> {
 }
 
 /// The runtime would still choose an image that has lost some of its GPUs, so that one is replaced. Gives the others.
-fn replace_partial(job: &Job, piece: &mut Survey, images: Vec<Image>) -> Result<Vec<Image>> {
+fn replace_partial(job: &Job, piece: &mut Inventory, images: Vec<Image>) -> Result<Vec<Image>> {
     let (mut changes, mut rest, mut partial) = (Changes::default(), Vec::new(), HashMap::new());
     for entry in piece
-        .inventory
         .entries()
-        .filter(|entry| entry.image.target.arch == Arch::IntelGpu)
+        .filter(|entry| entry.image().target.arch == Arch::IntelGpu)
     {
         let key = (
-            entry.image.target.slot(),
-            Vec::from_iter(names(entry.image).cloned()),
+            entry.image().target.slot(),
+            Vec::from_iter(names(entry.image()).cloned()),
         );
         partial
             .entry(key)
             .or_insert(Vec::new())
-            .push((entry.location(), devices(entry.image)?));
+            .push((entry.location(), devices(entry.image())?));
     }
     for image in images {
         let (key, all) = (
@@ -102,7 +101,7 @@ fn replace_partial(job: &Job, piece: &mut Survey, images: Vec<Image>) -> Result<
     apply(job, piece, changes).map(|()| rest)
 }
 
-pub(super) fn add(job: &Job, piece: &mut Survey) -> Result<()> {
+pub(super) fn add(job: &Job, piece: &mut Inventory) -> Result<()> {
     let lost = if job.donors.registered.is_empty() {
         Vec::new()
     } else {
@@ -110,19 +109,19 @@ pub(super) fn add(job: &Job, piece: &mut Survey) -> Result<()> {
     };
     let (mut images, mut unneeded) = (Vec::new(), Vec::new());
     if job.options.embed {
-        let part = &piece.parts[0];
+        let unit = &piece.root;
         let is_ours = |name: &&Name| {
-            SIDE_LIBRARY_ENDINGS
+            KERNEL_LIBRARY_ENDINGS
                 .iter()
                 .any(|ending| name.ends_with(ending.as_bytes()))
         };
-        unneeded.extend(part.host.libraries.iter().filter(is_ours).cloned());
+        unneeded.extend(unit.host().libraries.iter().filter(is_ours).cloned());
         images.extend(
             piece
-                .side_libraries
-                .iter()
-                .flat_map(Survey::code)
-                .map(|code| code.image.clone()),
+                .with_loaded_side_files()
+                .skip(1)
+                .flat_map(Inventory::own_entries)
+                .map(|code| code.image().clone()),
         );
         unneeded.iter().for_each(|name| {
             job.step(format!(
@@ -138,14 +137,16 @@ pub(super) fn add(job: &Job, piece: &mut Survey) -> Result<()> {
             ));
         }
     }
-    let side_libraries = std::mem::take(&mut piece.side_libraries);
+    let side_files = std::mem::take(&mut piece.side_files);
+    let side_libraries: Vec<&Inventory> =
+        side_files.iter().filter_map(SideFile::inventory).collect();
     if !lost.is_empty() {
-        evidence::weigh_images(job, &[&piece.parts[0].node], &lost)?;
+        evidence::weigh_images(job, &[&piece.root], &lost)?;
         let targets = Name::list(BTreeSet::from_iter(
             lost.iter().map(|(_, image)| image.target.short()),
         ));
         let donors = Name::list(BTreeSet::from_iter(
-            lost.iter().map(|(donor, _)| Name::of_path(donor)),
+            lost.iter().map(|(donor, _)| donor.to_name()),
         ));
         job.step(format!(
             "put {} ({targets}) back from {donors}",
@@ -160,21 +161,19 @@ pub(super) fn add(job: &Job, piece: &mut Survey) -> Result<()> {
     if !(job.options.dry_run || images.is_empty() && unneeded.is_empty()) {
         *piece = embedded(job, piece, &side_libraries, &images, &unneeded)?;
     }
-    piece.side_libraries = if job.options.embed {
-        Vec::new()
-    } else {
-        side_libraries
-    };
+    if !job.options.embed {
+        piece.side_files = side_files;
+    }
     Ok(())
 }
 
 fn embedded(
     job: &Job,
-    piece: &Survey,
-    side_libraries: &[Survey],
+    piece: &Inventory,
+    side_libraries: &[&Inventory],
     images: &[Image],
     unneeded: &[Name],
-) -> Result<Survey> {
+) -> Result<Inventory> {
     if images.is_empty() {
         return Err(Error::refused(format!(
             "{} is not there to be taken in",
@@ -182,7 +181,7 @@ fn embedded(
         ))
         .hint("put it beside the file"));
     }
-    let host = object(&piece.parts[0])?;
+    let host = object(&piece.root)?;
     let runtime = kernels::runtime(job, piece, side_libraries, Platform::of(&host));
     let startup = sycl_object::registration(
         images,

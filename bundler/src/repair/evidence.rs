@@ -1,13 +1,14 @@
 //! Whether a donor was built from the same sources. Equal kernel names do not prove it.
 
+use fatbundle_format::FilePath;
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
 
 use fatbundle_format::host::{Object, Symbol};
 use fatbundle_format::{Error, Image, Location, Name, Result};
-use fatbundle_unbundler::io::text::{count, demangle};
+use fatbundle_unbundler::digest;
+use fatbundle_unbundler::model::Unit;
 use fatbundle_unbundler::runtime::sycl::constant_data;
-use fatbundle_unbundler::tree::{Node, examine};
+use fatbundle_unbundler::wording::{count, demangle};
 
 use super::job::Job;
 
@@ -16,7 +17,7 @@ const CAVEAT: &str = "equal kernel names do not prove equal source";
 /// DPC++ names each file-local specialization constant and device global `uid<mark of the compile>____<symbol>`.
 const LOCAL_NAME: &[u8] = b"____Z";
 
-fn local_names(unit: &Node, object: &Object) -> Result<BTreeSet<Name>> {
+fn local_names(unit: &Unit, object: &Object) -> Result<BTreeSet<Name>> {
     let mut names = BTreeSet::new();
     for data in constant_data(object, &unit.containers) {
         data.search(LOCAL_NAME, |offset| {
@@ -55,7 +56,7 @@ fn function_sizes(object: &Object) -> Result<HashMap<Name, u64>> {
 }
 
 /// Refuses where the files show that the images would not work, and says what else they show.
-pub(super) fn weigh_images(job: &Job, hosts: &[&Node], chosen: &[(PathBuf, Image)]) -> Result<()> {
+pub(super) fn weigh_images(job: &Job, hosts: &[&Unit], chosen: &[(FilePath, Image)]) -> Result<()> {
     let properties = chosen
         .iter()
         .filter_map(|(_, image)| image.record())
@@ -105,13 +106,13 @@ pub(super) fn weigh_images(job: &Job, hosts: &[&Node], chosen: &[(PathBuf, Image
     }
 
     let (mut same, mut different) = (0, BTreeSet::new());
-    let is_used = |path: &std::path::Path| chosen.iter().any(|(donor, _)| donor == path);
+    let is_used = |path: &FilePath| chosen.iter().any(|(donor, _)| donor == path);
     for unit in job
         .donors
         .files
         .iter()
-        .filter(|survey| is_used(survey.path()))
-        .flat_map(|survey| survey.inventory.units())
+        .filter(|inventory| is_used(inventory.path()))
+        .flat_map(|inventory| inventory.units())
     {
         for (name, size) in unit
             .object()?
@@ -144,14 +145,14 @@ pub(super) fn weigh_images(job: &Job, hosts: &[&Node], chosen: &[(PathBuf, Image
 }
 
 /// A digest of an object's machine code and constants, which removing device sections does not change.
-pub(super) fn host_code_digest(unit: &Node) -> Result<String> {
+pub(super) fn host_code_digest(unit: &Unit) -> Result<String> {
     let Some(object) = unit.object()? else {
         return Ok(String::new());
     };
     let code = (1..object.sections.len())
         .filter(|&index| object.sections[index].executable)
         .map(|index| object.section_data(index));
-    examine::sha256(&fatbundle_format::plan::join(
+    digest::sha256(&fatbundle_format::plan::join(
         &code
             .chain(constant_data(&object, &unit.containers))
             .collect::<Vec<_>>(),

@@ -3,12 +3,13 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use fatbundle_format::container::{Container, cuda};
-use fatbundle_format::target::Model;
+use fatbundle_format::gpu::Model;
 use fatbundle_format::{Error, Image, Name, Result};
-use fatbundle_unbundler::io::text::count;
-use fatbundle_unbundler::runtime::{self, registrations};
-use fatbundle_unbundler::survey::{Part, Survey};
-use fatbundle_unbundler::tree::{Module, examine};
+use fatbundle_unbundler::digest;
+use fatbundle_unbundler::model::{Inventory, Unit};
+use fatbundle_unbundler::runtime::registrations::Registered;
+use fatbundle_unbundler::runtime::{self, ThinMark};
+use fatbundle_unbundler::wording::count;
 
 use super::job::Job;
 use super::offer::{Key, Offer, is_ours, keys};
@@ -24,7 +25,7 @@ fn agreement(own: &[&Image], offer: &Offer) -> Result<(usize, usize)> {
             .filter(|ours| ours.target.slot() == theirs.target.slot())
         {
             let is_same = ours.data.len() == theirs.data.len()
-                && examine::sha256(&ours.data)? == examine::sha256(&theirs.data)?;
+                && digest::sha256(&ours.data)? == digest::sha256(&theirs.data)?;
             *(if is_same { &mut same } else { &mut different }) += 1;
         }
     }
@@ -66,7 +67,7 @@ fn best<'a>(own: &[&Image], offers: Vec<&'a Offer>) -> Result<Vec<(&'a Offer, bo
     Ok(chosen)
 }
 
-pub(super) fn restore(job: &Job, piece: &mut Survey) -> Result<()> {
+pub(super) fn restore(job: &Job, piece: &mut Inventory) -> Result<()> {
     let (mut changes, mut by_key) = (Changes::default(), HashMap::<&Key, Vec<usize>>::new());
     for (position, offer) in job.donors.modules.iter().enumerate() {
         offer
@@ -75,25 +76,22 @@ pub(super) fn restore(job: &Job, piece: &mut Survey) -> Result<()> {
             .for_each(|key| by_key.entry(key).or_default().push(position));
     }
     let mut is_matched = false;
-    for part in piece
-        .parts
-        .iter()
+    for unit in piece
+        .units()
+        .into_iter()
         .filter(|_| !job.donors.modules.is_empty())
     {
-        let mut registered: Option<Vec<Vec<Name>>> = None;
-        let (mut keys, mut added, mut sources) = (keys(part), Vec::new(), BTreeSet::new());
-        for (position, module) in part
-            .modules
-            .iter()
-            .enumerate()
-            .filter(|(_, module)| is_ours(module.model))
-        {
-            let containers = &part.node.containers[module.containers.clone()];
+        let mut registered = None;
+        let mut is_from_thinned = false;
+        let mut added = Vec::new();
+        let mut sources = BTreeSet::new();
+        for module in unit.modules().filter(|module| is_ours(module.model())) {
+            let containers = module.containers();
             let (first, own) = (
                 &containers[0],
                 Vec::from_iter(containers.iter().flat_map(Container::device_images)),
             );
-            let keys = keys.remove(&position).unwrap_or_default();
+            let keys = keys(module);
             let mut matching: BTreeSet<usize> = keys
                 .iter()
                 .filter_map(|key| by_key.get(key))
@@ -101,14 +99,14 @@ pub(super) fn restore(job: &Job, piece: &mut Survey) -> Result<()> {
                 .copied()
                 .collect();
             if own.is_empty() {
-                let ready = runtime::of(module.model).is_ready(first);
-                let kernels = match &registered {
-                    Some(kernels) => kernels,
-                    None => registered.insert(registrations::by_module(part)?.unwrap_or_default()),
-                };
-                matching = match kernels.get(position).filter(|kernels| !kernels.is_empty()) {
-                    Some(kernels) => with_kernels(job, ready, kernels),
-                    None => for_emptied(job, part, ready, module.model),
+                let ready = runtime::of(module.model()).is_finished(first);
+                if registered.is_none() {
+                    registered = Registered::read(unit)?;
+                }
+                let kernels = registered.as_ref().map(|all| all.of(module));
+                matching = match kernels.filter(|kernels| !kernels.is_empty()) {
+                    Some(kernels) => with_kernels(job, ready, &kernels),
+                    None => for_emptied(job, unit, ready, module.model()),
                 };
             }
             let offers = matching.into_iter().map(|at| &job.donors.modules[at]);
@@ -120,10 +118,11 @@ pub(super) fn restore(job: &Job, piece: &mut Survey) -> Result<()> {
             });
             let mut slots: HashSet<_> = own.iter().map(|image| image.target.slot()).collect();
             for (offer, differs) in
-                best(&own, offers.collect()).map_err(|error| error.within(part.location()))?
+                best(&own, offers.collect()).map_err(|error| error.within(&unit.location))?
             {
                 let before = added.len();
                 is_matched = true;
+                is_from_thinned |= offer.containers.iter().any(|it| it.options.note.is_some());
                 for container in &offer.containers {
                     for image in container
                         .device_images()
@@ -131,8 +130,8 @@ pub(super) fn restore(job: &Job, piece: &mut Survey) -> Result<()> {
                     {
                         add(
                             &mut changes,
-                            part,
-                            module.containers.start,
+                            unit,
+                            module.container_position(),
                             container,
                             image,
                         );
@@ -143,29 +142,33 @@ pub(super) fn restore(job: &Job, piece: &mut Survey) -> Result<()> {
                 if differs && added.len() > before {
                     job.warn(format!(
                         "{}: {} was built otherwise: where both have a target, their code differs",
-                        part.location(),
-                        offer.source
+                        &unit.location, offer.source
                     ));
                 }
             }
         }
         if !added.is_empty() {
+            for (position, container) in unit.containers.iter().enumerate() {
+                if ThinMark::of(container).is_some() && !is_from_thinned {
+                    changes.at(&unit.location.at(&[position]), Change::Note(None));
+                }
+            }
             let (number, targets) = (
                 count(added.len(), "image"),
                 Name::list(BTreeSet::from_iter(added)),
             );
             job.step(format!(
                 "put {number} ({targets}) back into {} from {}",
-                part.location(),
+                &unit.location,
                 Name::list(sources)
             ));
         }
     }
     let has_modules = piece
-        .parts
-        .iter()
-        .flat_map(|part| &part.modules)
-        .any(|module| is_ours(module.model));
+        .units()
+        .into_iter()
+        .flat_map(Unit::modules)
+        .any(|module| is_ours(module.model()));
     if has_modules
         && !job.donors.modules.is_empty()
         && !is_matched
@@ -179,9 +182,9 @@ pub(super) fn restore(job: &Job, piece: &mut Survey) -> Result<()> {
 }
 
 /// A module without images is known only by the kernels that its host registers. The closest fits win.
-fn with_kernels(job: &Job, ready: bool, kernels: &[Name]) -> BTreeSet<usize> {
+fn with_kernels(job: &Job, ready: bool, kernels: &[&Name]) -> BTreeSet<usize> {
     let fits = |(is_ready, names): &&Key| {
-        *is_ready == ready && kernels.iter().all(|name| names.contains(name))
+        *is_ready == ready && kernels.iter().all(|name| names.contains(*name))
     };
     let size = |offer: &Offer| {
         offer
@@ -199,15 +202,9 @@ fn with_kernels(job: &Job, ready: bool, kernels: &[Name]) -> BTreeSet<usize> {
 }
 
 /// Where the host's calls show none, the one emptied module of a file is known by the file's symbols.
-fn for_emptied(job: &Job, part: &Part, ready: bool, model: Model) -> BTreeSet<usize> {
-    let is_empty = |module: &&Module| {
-        part.node.containers[module.containers.clone()]
-            .iter()
-            .all(|container| container.device_images().next().is_none())
-    };
-    let present: HashSet<&Name> = part.offered().collect();
-    let symbols = part
-        .node
+fn for_emptied(job: &Job, unit: &Unit, ready: bool, model: Model) -> BTreeSet<usize> {
+    let present: HashSet<&Name> = unit.offered().collect();
+    let symbols = unit
         .object()
         .ok()
         .flatten()
@@ -218,20 +215,20 @@ fn for_emptied(job: &Job, part: &Part, ready: bool, model: Model) -> BTreeSet<us
         .filter(|symbol| symbol.defined)
         .map(|symbol| &symbol.name)
         .collect();
-    known.extend(part.host.launched(model));
+    known.extend(unit.launched(model));
     let fits = |(is_ready, names): &Key| {
         *is_ready == ready
             && names
                 .iter()
                 .all(|name| known.contains(name) && !present.contains(name))
     };
-    let is_only = part.modules.iter().filter(is_empty).count() == 1;
+    let is_only = unit.modules().filter(|module| module.is_empty()).count() == 1;
     (0..job.donors.modules.len())
         .filter(|&at| is_only && job.donors.modules[at].keys.iter().any(fits))
         .collect()
 }
 
-fn add(changes: &mut Changes, part: &Part, home: usize, container: &Container, image: &Image) {
+fn add(changes: &mut Changes, unit: &Unit, home: usize, container: &Container, image: &Image) {
     let is_entry = cuda::EntryHeader::of(image).is_some();
     let mut image = image.clone();
     (image.origin, image.stored) = (None, image.stored.filter(|_| is_entry));
@@ -242,8 +239,8 @@ fn add(changes: &mut Changes, part: &Part, home: usize, container: &Container, i
             images: vec![image],
             ..container.clone()
         };
-        changes.at(part.location(), Change::AddContainer(container));
+        changes.at(&unit.location, Change::AddContainer(container));
     } else {
-        changes.at(&part.location().at(&[home]), Change::AddImage(image));
+        changes.at(&unit.location.at(&[home]), Change::AddImage(image));
     }
 }

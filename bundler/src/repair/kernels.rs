@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use fatbundle_format::gpu::Model;
 use fatbundle_format::host::startup::Platform;
-use fatbundle_format::target::Model;
-use fatbundle_format::{Image, Name, Result};
+use fatbundle_format::{FilePath, Image, Name, Result};
 use fatbundle_unbundler::io::paths::folder_of;
-use fatbundle_unbundler::io::text::{count, demangle};
+use fatbundle_unbundler::model::{Entry, Inventory, Unit};
 use fatbundle_unbundler::runtime::sycl::runtime_version;
-use fatbundle_unbundler::survey::{Code, Part, Survey};
+use fatbundle_unbundler::wording::{count, demangle};
 
 use super::job::Job;
 use super::{device_link, evidence};
@@ -18,17 +18,17 @@ use crate::wrap;
 const RUNTIME_WITH_VERSION_3: u32 = 9;
 const USUAL_DLL: &str = "sycl8.dll";
 
-fn registered(survey: &Survey) -> HashSet<&Name> {
-    survey
-        .with_side_libraries()
-        .flat_map(Survey::registered)
+fn registered(inventory: &Inventory) -> HashSet<&Name> {
+    inventory
+        .with_loaded_side_files()
+        .flat_map(Inventory::registered)
         .collect()
 }
 
-pub(super) fn missing(survey: &Survey) -> BTreeSet<&Name> {
-    let registered = registered(survey);
-    survey.parts[0]
-        .host
+pub(super) fn missing(inventory: &Inventory) -> BTreeSet<&Name> {
+    let registered = registered(inventory);
+    inventory
+        .root
         .launched(Model::Sycl)
         .filter(|name| !registered.contains(name))
         .collect()
@@ -45,13 +45,13 @@ pub(super) fn record_version(runtime: Option<&Name>, images: &[Image]) -> u16 {
 /// The SYCL runtime that the file uses. A DLL must name the one that it imports from.
 pub(super) fn runtime(
     job: &Job,
-    survey: &Survey,
-    side_libraries: &[Survey],
+    inventory: &Inventory,
+    side_libraries: &[&Inventory],
     platform: Platform,
 ) -> Option<Name> {
-    let (part, folder) = (&survey.parts[0], folder_of(survey.path()));
-    let of = |part: &Part| {
-        part.host
+    let (unit, folder) = (&inventory.root, folder_of(inventory.path().name()));
+    let of = |unit: &Unit| {
+        unit.host()
             .libraries
             .iter()
             .find(|library| runtime_version(library).is_some())
@@ -61,9 +61,9 @@ pub(super) fn runtime(
         .donors
         .files
         .iter()
-        .filter_map(Survey::linked)
+        .filter_map(Inventory::linked)
         .find_map(of);
-    if let (Some(own), Some(theirs)) = (of(part), &donors)
+    if let (Some(own), Some(theirs)) = (of(unit), &donors)
         && runtime_version(&own) != runtime_version(theirs)
     {
         job.warn(format!(
@@ -71,7 +71,7 @@ pub(super) fn runtime(
         ));
     }
     if platform != Platform::Windows {
-        return of(part);
+        return of(unit);
     }
     let in_folder = folder
         .read_dir()
@@ -84,7 +84,8 @@ pub(super) fn runtime(
     };
     let earlier = side_libraries
         .iter()
-        .filter_map(Survey::linked)
+        .copied()
+        .filter_map(Inventory::linked)
         .find_map(of);
     // The others, such as `sycl8d.dll` and `sycl8-preview.dll`, are separate runtimes.
     let plainest = || {
@@ -92,7 +93,7 @@ pub(super) fn runtime(
             .filter(is_dll)
             .min_by_key(|name| (name.len(), name.clone()))
     };
-    of(part)
+    of(unit)
         .or(earlier)
         .or(donors.filter(is_dll))
         .or_else(plainest)
@@ -105,7 +106,11 @@ pub(super) fn runtime(
 }
 
 /// Finished images from the donors, and for the rest a device link of their fat objects.
-pub(super) fn gather(job: &Job, survey: &Survey, missing: &BTreeSet<&Name>) -> Result<Vec<Image>> {
+pub(super) fn gather(
+    job: &Job,
+    inventory: &Inventory,
+    missing: &BTreeSet<&Name>,
+) -> Result<Vec<Image>> {
     let mut chosen: Vec<_> = job
         .donors
         .images_for(missing)
@@ -127,18 +132,15 @@ pub(super) fn gather(job: &Job, survey: &Survey, missing: &BTreeSet<&Name>) -> R
         let kernels = group
             .members
             .iter()
-            .flat_map(|part| part.unlinked(Model::Sycl))
-            .flat_map(Code::kernels);
+            .flat_map(|unit| unit.unlinked(Model::Sycl))
+            .flat_map(Entry::kernels);
         kernels.filter(|name| unclaimed.remove(name)).count() > 0
     });
     if !unclaimed.is_empty() {
         return Err(job.donors.lacks(&unclaimed));
     }
     let linked = device_link::link(job, &groups, device_link::SYCL)?;
-    let sources: BTreeSet<Name> = chosen
-        .iter()
-        .map(|(donor, _)| Name::of_path(donor))
-        .collect();
+    let sources: BTreeSet<Name> = chosen.iter().map(|(donor, _)| donor.to_name()).collect();
     if !chosen.is_empty() {
         job.step(format!(
             "take {} from {}",
@@ -150,10 +152,10 @@ pub(super) fn gather(job: &Job, survey: &Survey, missing: &BTreeSet<&Name>) -> R
         linked
             .into_iter()
             .flatten()
-            .map(|image| (job.options.from[0].clone(), image)),
+            .map(|image| (FilePath::from(&job.options.from[0]), image)),
     );
-    evidence::weigh_images(job, &[&survey.parts[0].node], &chosen)?;
-    let registered = registered(survey);
+    evidence::weigh_images(job, &[&inventory.root], &chosen)?;
+    let registered = registered(inventory);
     let records = chosen.iter().filter_map(|(_, image)| image.record());
     let twice = BTreeSet::from_iter(
         records

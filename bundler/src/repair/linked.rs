@@ -7,13 +7,15 @@ use fatbundle_format::host::startup::{DLL_EXPORT, Loan, Platform, Startup};
 use fatbundle_format::host::{elf_needed, pe_import};
 
 use fatbundle_format::{Error, Image, Name, Region, Result};
+use fatbundle_unbundler::digest;
 use fatbundle_unbundler::io::file_names::safe_part;
 use fatbundle_unbundler::io::paths::{self, folder_of};
-use fatbundle_unbundler::io::text::count;
 use fatbundle_unbundler::io::{input, system};
-use fatbundle_unbundler::runtime::sycl::{SIDE_LIBRARY_ENDINGS, runtime_version, side_libraries};
-use fatbundle_unbundler::survey::{Part, Survey};
-use fatbundle_unbundler::tree::examine;
+use fatbundle_unbundler::model::{Inventory, Unit};
+use fatbundle_unbundler::runtime::sycl::{
+    KERNEL_LIBRARY_ENDINGS, kernel_libraries, runtime_version,
+};
+use fatbundle_unbundler::wording::count;
 
 use super::job::{Job, Outcome};
 use super::{embed, images, kernels, targets};
@@ -21,26 +23,26 @@ use super::{embed, images, kernels, targets};
 /// Earlier runtimes look for a kernel only among the records that lie in the same file as its name.
 const RUNTIME_ACROSS_FILES: u32 = 7;
 
-pub(super) fn repair(job: &Job, mut survey: Survey, output: &Path) -> Result<Outcome> {
-    let side_libraries = std::mem::take(&mut survey.side_libraries);
-    let original = survey.inventory.root.clone();
-    images::restore(job, &mut survey)?;
-    targets::add(job, &mut survey)?;
-    survey.side_libraries = side_libraries;
-    embed::add(job, &mut survey)?;
+pub(super) fn repair(job: &Job, mut inventory: Inventory, output: &Path) -> Result<Outcome> {
+    let side_files = std::mem::take(&mut inventory.side_files);
+    let original = Unit::scan(inventory.root.location.clone(), inventory.root.data.clone());
+    images::restore(job, &mut inventory)?;
+    targets::add(job, &mut inventory)?;
+    inventory.side_files = side_files;
+    embed::add(job, &mut inventory)?;
     if !job.report.borrow().steps.is_empty() {
         crate::linked::check_signature(
             &original,
-            job.options.force,
+            job.permissions,
             &mut job.report.borrow_mut().warnings,
         )?;
     }
-    let outcome = add_kernels(job, &survey, &survey.parts[0], output)?;
+    let outcome = add_kernels(job, &inventory, &inventory.root, output)?;
     let is_own = |path: &Path| {
-        survey
-            .side_libraries
+        inventory
+            .side_files
             .iter()
-            .any(|library| paths::same_file(library.path(), path))
+            .any(|side| paths::same_file(side.file.path.name(), path))
     };
     match outcome
         .side_libraries
@@ -57,20 +59,21 @@ pub(super) fn repair(job: &Job, mut survey: Survey, output: &Path) -> Result<Out
 }
 
 fn holds_other_bytes(job: &Job, path: &Path, data: &Region) -> bool {
-    let digest = |data: &Region| examine::sha256(data).ok();
+    let digest = |data: &Region| digest::sha256(data).ok();
     path.symlink_metadata().is_ok()
         && !(path.is_file()
             && input::open(job.context, path).is_ok_and(|found| digest(&found) == digest(data)))
 }
 
-fn add_kernels(job: &Job, survey: &Survey, part: &Part, output: &Path) -> Result<Outcome> {
-    let has_gfx = |donor: &Part| donor.has(Format::GFX_OBJECT) || donor.has(Format::GFX_BINARY);
-    if !part.has(Format::GFX_BINARY)
+fn add_kernels(job: &Job, inventory: &Inventory, unit: &Unit, output: &Path) -> Result<Outcome> {
+    let has_other_changes = !job.report.borrow().steps.is_empty();
+    let has_gfx = |donor: &Unit| donor.has(Format::GFX_OBJECT) || donor.has(Format::GFX_BINARY);
+    if !unit.has(Format::GFX_BINARY)
         && job
             .donors
             .files
             .iter()
-            .flat_map(|donor| &donor.parts)
+            .flat_map(Inventory::units)
             .any(has_gfx)
     {
         return Err(Error::refused(
@@ -78,23 +81,22 @@ fn add_kernels(job: &Job, survey: &Survey, part: &Part, output: &Path) -> Result
         )
         .hint("link with xilink"));
     }
-    let existing = &survey.side_libraries;
-    let destination = paths::destination(output)?;
+    let existing: &Vec<&Inventory> = &inventory.with_loaded_side_files().skip(1).collect();
+    let destination = paths::destination(output)?.map(|found| found.path);
     let folder = folder_of(destination.as_deref().unwrap_or(output));
     let beside = |path: &Path| folder.join(path.file_name().unwrap_or_default());
     let mut outcome = Outcome {
-        file: survey.inventory.root.data.clone(),
+        file: inventory.root.data.clone(),
         companion: None,
         side_libraries: Vec::new(),
     };
     outcome.side_libraries.extend(
         existing
             .iter()
-            .map(|library| (beside(library.path()), library.inventory.root.data.clone())),
+            .map(|library| (beside(library.path().name()), library.root.data.clone())),
     );
-    let missing = kernels::missing(survey);
-    let Some(object) = part
-        .node
+    let missing = kernels::missing(inventory);
+    let Some(object) = unit
         .object()?
         .filter(|_| !missing.is_empty() && !job.options.embed)
     else {
@@ -111,12 +113,12 @@ fn add_kernels(job: &Job, survey: &Survey, part: &Part, output: &Path) -> Result
         .and_then(Path::file_name)
         .ok_or_else(|| Error::refused("the output must be a file, as a library goes beside it"))?;
 
-    let mut images = kernels::gather(job, survey, &missing)?;
+    let mut images = kernels::gather(job, inventory, &missing)?;
     let platform = Platform::of(&object);
     // A name that the file already needs is used again. The loader expands `$` in a name, so ours are plain.
-    let needed: Vec<PathBuf> = side_libraries(survey.path(), &part.host.libraries)
+    let needed: Vec<PathBuf> = kernel_libraries(&inventory.file, &unit.host().libraries)
         .iter()
-        .map(|path| beside(path))
+        .map(|file| beside(file.path.name()))
         .collect();
     let absent = needed
         .iter()
@@ -137,10 +139,13 @@ fn add_kernels(job: &Job, survey: &Survey, part: &Part, output: &Path) -> Result
         outcome.side_libraries.remove(position);
         images.splice(
             0..0,
-            existing[position].code().map(|code| code.image.clone()),
+            existing[position]
+                .own_entries()
+                .into_iter()
+                .map(|code| code.image().clone()),
         );
     }
-    let runtime = kernels::runtime(job, survey, existing, platform);
+    let runtime = kernels::runtime(job, inventory, existing, platform);
     let (major, version) = (
         runtime.as_ref().and_then(runtime_version),
         kernels::record_version(runtime.as_ref(), &images),
@@ -173,7 +178,7 @@ fn add_kernels(job: &Job, survey: &Survey, part: &Part, output: &Path) -> Result
         let unique = format!(
             "{}.{:.12}",
             Name::of_path(name).text(),
-            examine::sha256(&library(&path)?)?
+            digest::sha256(&library(&path)?)?
         );
         path = folder.join(side_library_name(&unique.into(), platform));
     }
@@ -193,20 +198,17 @@ fn add_kernels(job: &Job, survey: &Survey, part: &Part, output: &Path) -> Result
             )?,
             Platform::Windows => pe_import::add_import(&object, &own_name, DLL_EXPORT)?,
         };
-        if pe_import::is_signed(&object)
-            || object
-                .sections_where(|name| name.ends_with(b"signature") || *name == ".sign")
-                .next()
-                .is_some()
-        {
-            job.warn(
-                "the change invalidates the file's signature: sign the output, and the library beside it, again".into(),
-            );
+        if !has_other_changes {
+            let warnings = &mut job.report.borrow_mut().warnings;
+            crate::linked::check_signature(unit, job.permissions, warnings)?;
         }
-        if survey
+        if inventory
             .path()
+            .name()
             .metadata()
-            .is_ok_and(|metadata: std::fs::Metadata| system::ownership(&metadata)[2] & 0o6000 != 0)
+            .is_ok_and(|metadata: std::fs::Metadata| {
+                system::ownership(&metadata).mode & 0o6000 != 0
+            })
         {
             let cause = "the loader does not let a set-user-ID or set-group-ID program need a library beside it";
             return Err(Error::refused(cause).hint("give --embed"));
@@ -219,7 +221,7 @@ fn add_kernels(job: &Job, survey: &Survey, part: &Part, output: &Path) -> Result
 }
 
 fn loan_for(images: &[Image], version: u16, file: &Region) -> Result<Loan> {
-    let digest = examine::sha256(file)?;
+    let digest = digest::sha256(file)?;
     let token = u64::from_str_radix(&digest[..16], 16).unwrap_or_default() | 1 << 63;
     Ok(Loan {
         token,
@@ -230,13 +232,13 @@ fn loan_for(images: &[Image], version: u16, file: &Region) -> Result<Loan> {
 fn side_library_name(file: &Name, platform: Platform) -> String {
     let (text, ending) = (
         file.text(),
-        SIDE_LIBRARY_ENDINGS[usize::from(platform == Platform::Windows)],
+        KERNEL_LIBRARY_ENDINGS[usize::from(platform == Platform::Windows)],
     );
     let is_plain = text.len() <= 200
         && text
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || b"._+- ".contains(&byte));
-    let digest = || examine::sha256(&file.to_vec().into()).unwrap_or_default();
+    let digest = || digest::sha256(&file.to_vec().into()).unwrap_or_default();
     if is_plain {
         format!("{text}{ending}")
     } else {

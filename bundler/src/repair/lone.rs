@@ -1,9 +1,9 @@
 //! Finishes an object outside any archive: as a library of one member, whose members are then merged.
 
+use crate::finish::foreign_triple;
 use fatbundle_format::archive::{Member, Style};
 use fatbundle_format::{Error, Name, Result};
-use fatbundle_unbundler::runtime::foreign_triple;
-use fatbundle_unbundler::survey::Survey;
+use fatbundle_unbundler::model::Inventory;
 
 use super::job::Job;
 use super::workpiece::{object, reread};
@@ -13,17 +13,17 @@ use crate::program::Program;
 
 pub(super) fn as_library(
     job: &Job,
-    piece: &mut Survey,
-    work: impl FnOnce(&mut Survey) -> Result<()>,
+    piece: &mut Inventory,
+    work: impl FnOnce(&mut Inventory) -> Result<()>,
 ) -> Result<()> {
     if piece.is_archive() {
         return work(piece);
     }
-    if !piece.inventory.root.is_host() && !piece.parts.iter().any(lto::has_device_code) {
+    if !piece.root.is_host() && !piece.units().into_iter().any(lto::has_device_code) {
         return Ok(());
     }
-    let name = Name::of_path(piece.path().file_name().unwrap_or_default());
-    let member = Member::new(name, piece.inventory.root.data.clone());
+    let name = Name::of_path(piece.path().file_name());
+    let member = Member::new(name, piece.root.data.clone());
     let mut library = reread(
         job,
         piece,
@@ -31,9 +31,9 @@ pub(super) fn as_library(
     )?;
     let steps = job.report.borrow().steps.len();
     work(&mut library)?;
-    let mut objects = Vec::from_iter(library.parts.iter().map(|part| part.node.data.clone()));
+    let mut objects = Vec::from_iter(library.units().into_iter().map(|unit| unit.data.clone()));
     if objects.len() > 1 {
-        let host = object(&library.parts[0])?;
+        let host = object(&library.units()[0])?;
         if !host.is_elf() {
             return Err(Error::refused(
                 "a COFF object cannot take in its finished device code, as COFF has no relocatable link",

@@ -1,12 +1,12 @@
 //! Turns members that were compiled with `-flto` into fat objects, as a plain linker takes no bitcode.
 
+use crate::edit::object as rewrite;
+use crate::finish::Recipe;
 use fatbundle_format::container::{Format, bundle_sections};
-use fatbundle_format::target::Model;
+use fatbundle_format::gpu::Model;
 use fatbundle_format::{Kind, Location, Region, Result};
-use fatbundle_unbundler::rewrite;
-use fatbundle_unbundler::runtime::Recipe;
-use fatbundle_unbundler::survey::{Part, Survey};
-use fatbundle_unbundler::tree::{Form, Node};
+use fatbundle_unbundler::model::Form;
+use fatbundle_unbundler::model::{Inventory, Unit};
 
 use super::compiler;
 use super::job::Job;
@@ -14,15 +14,14 @@ use super::workpiece::apply;
 use crate::edit::{Change, Changes};
 
 /// The old driver writes a bundle of the host's and the device's bitcode; the new one embeds the latter in the former.
-fn host_bitcode(part: &Part) -> Option<&Region> {
-    if matches!(part.node.form, Form::Bitcode) {
-        return Some(&part.node.data);
+fn host_bitcode(unit: &Unit) -> Option<&Region> {
+    if matches!(unit.form, Form::Bitcode) {
+        return Some(&unit.data);
     }
-    let images = part
-        .node
+    let images = unit
         .containers
         .iter()
-        .filter(|_| !part.node.is_host())
+        .filter(|_| !unit.is_host())
         .flat_map(|container| &container.images);
     images
         .filter(|image| image.is_host() && image.kind().is_ok_and(|kind| kind == Kind::LlvmBitcode))
@@ -30,31 +29,31 @@ fn host_bitcode(part: &Part) -> Option<&Region> {
         .next()
 }
 
-pub(super) fn has_device_code(part: &Part) -> bool {
-    !part.code.is_empty()
-        && part.code.iter().all(|code| code.format != Format::BARE)
-        && host_bitcode(part).is_some()
+pub(super) fn has_device_code(unit: &Unit) -> bool {
+    !unit.entries().next().is_none()
+        && unit.entries().all(|code| code.format() != Format::BARE)
+        && host_bitcode(unit).is_some()
 }
 
 /// Members without device code go along with the others, or the library would still need a linker that does LTO.
-pub(super) fn compile_hosts(job: &Job, piece: &mut Survey) -> Result<()> {
-    let Some(first) = piece.parts.iter().find(|part| has_device_code(part)) else {
+pub(super) fn compile_hosts(job: &Job, piece: &mut Inventory) -> Result<()> {
+    let Some(first) = piece.units().into_iter().find(|unit| has_device_code(unit)) else {
         return Ok(());
     };
     let mut work = Vec::new();
-    for (part, bitcode) in piece
-        .parts
-        .iter()
-        .filter(|part| part.code.is_empty() || has_device_code(part))
-        .filter_map(|part| Some((part, host_bitcode(part)?)))
+    for (unit, bitcode) in piece
+        .units()
+        .into_iter()
+        .filter(|unit| unit.entries().next().is_none() || has_device_code(unit))
+        .filter_map(|unit| Some((unit, host_bitcode(unit)?)))
     {
-        let is_intels = first.code.iter().any(|code| code.target().arch.is_spir());
+        let is_intels = first.entries().any(|code| code.target().arch.is_spir());
         let names = if is_intels {
             &["icpx", "icx"][..]
         } else {
             &["clang", "amdclang", "icpx"]
         };
-        let variables: &[&str] = if first.code.iter().any(|code| code.is(Model::Hip)) {
+        let variables: &[&str] = if first.entries().any(|code| code.is(Model::Hip)) {
             &["HIPCXX"]
         } else {
             &["FATBUNDLE_CXX"]
@@ -77,37 +76,36 @@ pub(super) fn compile_hosts(job: &Job, piece: &mut Survey) -> Result<()> {
         );
         job.step(format!(
             "compile the host's bitcode in {} with `{program}`",
-            part.location()
+            &unit.location
         ));
-        work.extend((!job.options.dry_run).then_some((part, bitcode, program)));
+        work.extend((!job.options.dry_run).then_some((unit, bitcode, program)));
     }
     let (context, mut changes) = (job.context, Changes::default());
-    let objects = compiler::each(context, &work, |(part, bitcode, program)| {
+    let objects = compiler::each(context, &work, |(unit, bitcode, program)| {
         let ran = program.run(
             context,
             &[("host.bc".into(), Region::clone(bitcode))],
             "host.o",
         );
-        let object = ran.map_err(|error| error.within(part.location()))?.output;
-        let host = Node::scan(Location::default(), object);
+        let object = ran.map_err(|error| error.within(&unit.location))?.output;
+        let host = Unit::scan(Location::default(), object);
         let Some(triple) = host
             .object()?
             .map(|object| object.triple())
-            .filter(|_| !matches!(part.node.form, Form::Bitcode))
+            .filter(|_| !matches!(unit.form, Form::Bitcode))
         else {
             return Ok(host.data);
         };
         let marker = bundle_sections::host_marker(format!("host-{triple}").into());
-        let sections = part
-            .node
+        let sections = unit
             .images()
             .cloned()
             .map(bundle_sections::container)
             .chain([marker]);
         rewrite::rewrite(context, &host, &Vec::from_iter(sections))?.into_region(context)
     })?;
-    for ((part, ..), object) in work.iter().zip(objects) {
-        changes.at(part.location(), Change::Replace(object));
+    for ((unit, ..), object) in work.iter().zip(objects) {
+        changes.at(&unit.location, Change::Replace(object));
     }
     apply(job, piece, changes)
 }

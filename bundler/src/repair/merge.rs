@@ -2,18 +2,21 @@
 
 use std::collections::HashSet;
 
+use crate::edit::object as rewrite;
+use crate::finish::hip;
 use fatbundle_format::container::{Container, Format};
+use fatbundle_format::gpu::Model;
 use fatbundle_format::host::Object;
 use fatbundle_format::host::edit::{Edit, NewSection, NewSymbol, Role};
 use fatbundle_format::host::startup::Platform;
-use fatbundle_format::target::Model;
 use fatbundle_format::{Error, Image, Location, Name, Region, Result, requests};
+use fatbundle_unbundler::Context;
+use fatbundle_unbundler::digest;
+use fatbundle_unbundler::model::{Entry, Inventory, Unit};
+use fatbundle_unbundler::runtime::Reach;
 use fatbundle_unbundler::runtime::awaits_link;
-use fatbundle_unbundler::runtime::hip::finish::{self as hip, is_link_symbol};
+use fatbundle_unbundler::runtime::hip::symbols::{self, is_link_symbol};
 use fatbundle_unbundler::runtime::sycl::symbol_table;
-use fatbundle_unbundler::survey::{Code, Part, Reach, Survey};
-use fatbundle_unbundler::tree::{Node, examine};
-use fatbundle_unbundler::{Context, rewrite};
 
 use super::device_link::{self, Group, Route};
 use super::job::Job;
@@ -21,43 +24,43 @@ use super::workpiece::{apply, new_member, object};
 use crate::edit::{Change, Changes};
 use crate::program::Program;
 
-pub(super) fn finish(job: &Job, piece: &mut Survey) -> Result<()> {
+pub(super) fn finish(job: &Job, piece: &mut Inventory) -> Result<()> {
     drop_stale_bundles(job, piece)?;
     for model in [Model::OpenMp, Model::Hip, Model::Cuda] {
-        let (reach, mut changes) = (Reach::new(&piece.parts), Changes::default());
+        let (reach, mut changes) = (Reach::new(&piece.units()), Changes::default());
         let defined: HashSet<&Name> = piece
-            .parts
-            .iter()
-            .flat_map(|part| &part.host.exports)
+            .units()
+            .into_iter()
+            .flat_map(|unit| &unit.host().exports)
             .filter(|name| is_link_symbol(name))
             .collect();
-        let is_stranded = |part: &&Part| {
+        let is_stranded = |unit: &&Unit| {
             let (lost, mut awaited) = (
-                reach.lost_in_plain_link(part),
-                part.host
+                reach.lost_in_plain_link(unit),
+                unit.host()
                     .imports
                     .iter()
                     .filter(|name| is_link_symbol(name))
                     .peekable(),
             );
-            part.unlinked(model)
-                .flat_map(Code::kernels)
+            unit.unlinked(model)
+                .flat_map(Entry::kernels)
                 .any(|name| lost.contains(name))
                 || match awaited.peek() {
                     Some(_) => awaited.any(|name| !defined.contains(name)),
-                    None => !part.code.iter().any(|code| code.ready) && awaits_link(part),
+                    None => !unit.entries().any(|code| code.is_finished()) && awaits_link(unit),
                 }
         };
         let members = piece
-            .parts
-            .iter()
-            .filter(|part| !part.has(Format::CUDA_FATBIN));
+            .units()
+            .into_iter()
+            .filter(|unit| !unit.has(Format::CUDA_FATBIN));
         let mut groups = device_link::groups(job, members, model);
         groups.retain(|group| group.members.iter().any(is_stranded));
         let mut taken = piece
-            .parts
-            .iter()
-            .filter_map(|part| part.node.name().cloned())
+            .units()
+            .into_iter()
+            .filter_map(|unit| unit.name().cloned())
             .collect();
         for (group, linked) in groups.iter().zip(device_link::link(
             job,
@@ -70,20 +73,17 @@ pub(super) fn finish(job: &Job, piece: &mut Survey) -> Result<()> {
         )?) {
             let (first, rest) = (group.members[0], &group.members[1..]);
             if !object(first)?.is_elf() {
-                changes.at(
-                    &piece.inventory.root.location,
-                    new_member(first, &mut taken, linked),
-                );
+                changes.at(&piece.root.location, new_member(first, &mut taken, linked));
                 continue;
             }
-            changes.at(first.location(), Change::Replace(linked));
+            changes.at(&first.location, Change::Replace(linked));
             rest.iter()
-                .for_each(|part| changes.at(part.location(), Change::Drop));
+                .for_each(|unit| changes.at(&unit.location, Change::Drop));
             group
                 .helpers
                 .iter()
-                .filter(|part| awaits_link(part))
-                .for_each(|part| job.warn_of_borrowed(part));
+                .filter(|unit| awaits_link(unit))
+                .for_each(|unit| job.warn_of_borrowed(unit));
         }
         apply(job, piece, changes)?;
     }
@@ -91,34 +91,34 @@ pub(super) fn finish(job: &Job, piece: &mut Survey) -> Result<()> {
 }
 
 /// The object of finished HIP code that `--emit-static-lib` adds, once a member has kernels that it lacks.
-fn drop_stale_bundles(job: &Job, piece: &mut Survey) -> Result<()> {
-    let is_bundle = |part: &&Part| {
-        !part.host.exports.is_empty() && part.host.exports.iter().all(is_link_symbol)
+fn drop_stale_bundles(job: &Job, piece: &mut Inventory) -> Result<()> {
+    let is_bundle = |unit: &&Unit| {
+        !unit.host().exports.is_empty() && unit.host().exports.iter().all(is_link_symbol)
     };
-    let (reach, mut changes) = (Reach::new(&piece.parts), Changes::default());
-    for bundle in piece.parts.iter().filter(is_bundle) {
-        let own: HashSet<&Name> = bundle.host.exports.iter().collect();
+    let (reach, mut changes) = (Reach::new(&piece.units()), Changes::default());
+    for bundle in piece.units().into_iter().filter(is_bundle) {
+        let own: HashSet<&Name> = bundle.host().exports.iter().collect();
         let users = Vec::from_iter(
             piece
-                .parts
-                .iter()
-                .filter(|part| part.host.imports.iter().any(|name| own.contains(name))),
+                .units()
+                .into_iter()
+                .filter(|unit| unit.host().imports.iter().any(|name| own.contains(name))),
         );
-        let asked: HashSet<&Name> = users.iter().flat_map(|part| &part.host.imports).collect();
+        let asked: HashSet<&Name> = users.iter().flat_map(|unit| &unit.host().imports).collect();
         // A member that is compiled again may get another id.
-        let has_lost_one = own
-            .iter()
-            .any(|name| name.starts_with(hip::BUNDLE_SYMBOL.as_bytes()) && !asked.contains(name));
+        let has_lost_one = own.iter().any(|name| {
+            name.starts_with(symbols::BUNDLE_SYMBOL.as_bytes()) && !asked.contains(name)
+        });
         if has_lost_one
             || users
                 .iter()
-                .any(|part| !reach.lost_in_plain_link(part).is_empty())
+                .any(|unit| !reach.lost_in_plain_link(unit).is_empty())
         {
             job.step(format!(
                 "remove {}, which was made before a member changed",
-                bundle.location()
+                bundle.location
             ));
-            changes.at(bundle.location(), Change::Drop);
+            changes.at(&bundle.location, Change::Drop);
         }
     }
     apply(job, piece, changes)
@@ -126,14 +126,14 @@ fn drop_stale_bundles(job: &Job, piece: &mut Survey) -> Result<()> {
 
 fn inputs(context: &Context, group: &Group) -> Result<Vec<Region>> {
     let (host, mut inputs) = (object(group.members[0])?, Vec::new());
-    for (position, part) in group.all().into_iter().enumerate() {
+    for (position, unit) in group.all().into_iter().enumerate() {
         match host.is_elf() {
-            true if position < group.members.len() || awaits_link(part) => {
-                inputs.push(for_shared_gpus(context, group, part)?)
+            true if position < group.members.len() || awaits_link(unit) => {
+                inputs.push(for_shared_gpus(context, group, unit)?)
             }
-            true => inputs.extend(device_link::stand_ins(context, part, Platform::of(&host))?),
+            true => inputs.extend(device_link::stand_ins(context, unit, Platform::of(&host))?),
             false => {
-                for stand_in in device_link::stand_ins(context, part, Platform::Linux)? {
+                for stand_in in device_link::stand_ins(context, unit, Platform::Linux)? {
                     inputs.push(asking_for_a_bundle(stand_in)?);
                 }
             }
@@ -145,7 +145,7 @@ fn inputs(context: &Context, group: &Group) -> Result<Vec<Region>> {
 /// The old driver embeds what it has linked only where an input refers to that.
 fn asking_for_a_bundle(stand_in: Region) -> Result<Region> {
     let symbols = vec![NewSymbol {
-        name: format!("{}_0", hip::BUNDLE_SYMBOL).into(),
+        name: format!("{}_0", symbols::BUNDLE_SYMBOL).into(),
         section: None,
         size: 0,
     }];
@@ -157,30 +157,30 @@ fn asking_for_a_bundle(stand_in: Region) -> Result<Region> {
 }
 
 /// The new driver links for every GPU that any input has code for, whatever `--offload-arch` says.
-fn for_shared_gpus(context: &Context, group: &Group, part: &Part) -> Result<Region> {
+fn for_shared_gpus(context: &Context, group: &Group, unit: &Unit) -> Result<Region> {
     let (all, processor) = (group.all(), |image: &Image| {
         image.target.parts().processor.to_owned()
     });
     let is_unshared = |image: &Image| {
-        let lacks = |other: &&Part| {
+        let lacks = |other: &&Unit| {
             other
                 .unlinked(Model::Hip)
-                .all(|code| processor(&code.image) != processor(image))
+                .all(|code| processor(code.image()) != processor(image))
         };
         image.target.model == Model::Hip && all.iter().any(lacks)
     };
     let stays = |container: &&Container| {
         container.format != Format::OFFLOAD_BINARY || !container.images.iter().any(is_unshared)
     };
-    let kept = Vec::from_iter(part.node.containers.iter().filter(stays).cloned());
-    match kept.len() < part.node.containers.len() {
-        true => rewrite::rewrite(context, &part.node, &kept)?.into_region(context),
-        false => Ok(part.node.data.clone()),
+    let kept = Vec::from_iter(unit.containers.iter().filter(stays).cloned());
+    match kept.len() < unit.containers.len() {
+        true => rewrite::rewrite(context, &unit, &kept)?.into_region(context),
+        false => Ok(unit.data.clone()),
     }
 }
 
 fn take(context: &Context, group: &Group, _: &Program, linked: Region) -> Result<Region> {
-    let unit = Node::scan(Location::default(), linked);
+    let unit = Unit::scan(Location::default(), linked);
     let finished = unit
         .containers
         .iter()
@@ -206,7 +206,7 @@ fn take(context: &Context, group: &Group, _: &Program, linked: Region) -> Result
     let original = group
         .members
         .iter()
-        .flat_map(|member| &member.node.containers)
+        .flat_map(|member| &member.containers)
         .filter(is_unlinked)
         .filter(is_openmp);
     let kept = unit
@@ -238,18 +238,18 @@ fn take(context: &Context, group: &Group, _: &Program, linked: Region) -> Result
 
 /// For COFF: an object that holds the finished HIP bundle, under the names by which the members refer to it.
 fn bundle_object(group: &Group, bundle: Region) -> Result<Region> {
-    let empty = Node::scan(Location::default(), Platform::Windows.empty_object()?).object()?;
+    let empty = Unit::scan(Location::default(), Platform::Windows.empty_object()?).object()?;
     let empty = empty.filter(|_| object(group.members[0]).is_ok_and(|host| host.is_x86_64()));
     let empty =
         empty.ok_or_else(|| Error::unsupported("COFF members can be finished only for x86-64"))?;
     let awaited = group
         .members
         .iter()
-        .flat_map(|part| &part.host.imports)
+        .flat_map(|unit| &unit.host().imports)
         .filter(|name| is_link_symbol(name));
     let define = |name: &Name| {
         let section =
-            empty.sections.len() + usize::from(name.starts_with(hip::HANDLE_SYMBOL.as_bytes()));
+            empty.sections.len() + usize::from(name.starts_with(symbols::HANDLE_SYMBOL.as_bytes()));
         NewSymbol {
             name: name.clone(),
             section: Some(section),
@@ -282,7 +282,7 @@ fn bundle_object(group: &Group, bundle: Region) -> Result<Region> {
 }
 
 /// Makes a finished object keep its entries under `--gc-sections`, and keep them apart from those of any other.
-fn seal(unit: &Node, object: &Object, edit: &mut Edit) -> Result<()> {
+fn seal(unit: &Unit, object: &Object, edit: &mut Edit) -> Result<()> {
     let Some(header) = object.elf() else {
         return Ok(());
     };
@@ -294,7 +294,7 @@ fn seal(unit: &Node, object: &Object, edit: &mut Edit) -> Result<()> {
             .any(|symbol| symbol.name == *name && symbol.defined == defined)
     };
     let mark = || {
-        examine::sha256(&fatbundle_format::plan::join(
+        digest::sha256(&fatbundle_format::plan::join(
             finished()
                 .flat_map(|container| &container.images)
                 .map(|image| &image.data),
@@ -317,7 +317,7 @@ fn seal(unit: &Node, object: &Object, edit: &mut Edit) -> Result<()> {
         }
     }
     // Before clang 19, every HIP link gave its bundle the same name.
-    for name in [hip::BUNDLE_SYMBOL, hip::HANDLE_SYMBOL]
+    for name in [symbols::BUNDLE_SYMBOL, symbols::HANDLE_SYMBOL]
         .map(Name::from)
         .into_iter()
         .filter(|name| has(name, true))
@@ -332,29 +332,28 @@ fn seal(unit: &Node, object: &Object, edit: &mut Edit) -> Result<()> {
 }
 
 /// The same for members that the user has finished with `-r`.
-pub(super) fn seal_finished(job: &Job, piece: &mut Survey) -> Result<()> {
+pub(super) fn seal_finished(job: &Job, piece: &mut Inventory) -> Result<()> {
     let mut changes = Changes::default();
-    let is_finished = |part: &&Part| {
-        !part.host.entries.is_empty()
-            && part
-                .code
-                .iter()
-                .any(|code| code.ready && !code.is(Model::Sycl))
+    let is_finished = |unit: &&Unit| {
+        !unit.host().offload_entries.is_empty()
+            && unit
+                .entries()
+                .any(|code| code.is_finished() && !code.is(Model::Sycl))
     };
-    for part in piece
-        .parts
-        .iter()
-        .filter(|part| !part.node.is_linked())
+    for unit in piece
+        .units()
+        .into_iter()
+        .filter(|unit| !unit.is_linked())
         .filter(is_finished)
     {
         let mut edit = Edit::default();
-        seal(&part.node, &object(part)?, &mut edit)?;
+        seal(&unit, &object(unit)?, &mut edit)?;
         if !edit.is_empty() {
             job.step(format!(
                 "keep the offload entries of {} from being dropped or mixed up by a linker",
-                part.location()
+                &unit.location
             ));
-            changes.at(part.location(), Change::EditHost(edit));
+            changes.at(&unit.location, Change::EditHost(edit));
         }
     }
     apply(job, piece, changes)

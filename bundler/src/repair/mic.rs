@@ -5,67 +5,72 @@ use fatbundle_format::container::Format;
 use fatbundle_format::{Error, Kind, Name, Region, Result};
 use fatbundle_unbundler::Finding;
 use fatbundle_unbundler::finding::codes;
-use fatbundle_unbundler::io::text::count;
+use fatbundle_unbundler::model::{Entry, Inventory, Unit};
 use fatbundle_unbundler::runtime::mic::{self, Pairing, companion_name};
-use fatbundle_unbundler::survey::{Code, Part, Survey};
+use fatbundle_unbundler::wording::count;
 
 use super::job::Job;
 use crate::library;
 
 /// The K1OM objects in `part`, under the names that a companion would give them.
-fn halves(part: &Part) -> impl Iterator<Item = Member> {
+fn halves(unit: &Unit) -> impl Iterator<Item = Member> {
     let own = Name::from(base_name(
-        &part
-            .node
+        &unit
             .name()
             .cloned()
-            .unwrap_or(Name::of_path(part.location().path())),
+            .unwrap_or(Name::of_path(unit.location.file.name())),
     ));
     let is_half =
-        |code: &&Code| code.format != Format::MIC_IMAGE && code.kind() == Some(Kind::K1om);
-    let name = move |code: &Code| {
-        if code.format == Format::BARE {
+        |code: &Entry| code.format() != Format::MIC_IMAGE && code.kind() == Some(Kind::K1om);
+    let name = move |code: Entry| {
+        if code.format() == Format::BARE {
             own.clone()
         } else {
             companion_name(&own)
         }
     };
-    part.code
-        .iter()
+    unit.entries()
         .filter(is_half)
-        .map(move |code| Member::new(name(code), code.image.data.clone()))
+        .map(move |code| Member::new(name(code), code.image().data.clone()))
 }
 
 /// The companion that belongs beside the output, if any.
 pub(super) fn rebuild_companion(
     job: &Job,
-    survey: &Survey,
+    inventory: &Inventory,
     findings: &[Finding],
 ) -> Result<Option<Region>> {
-    let existing = survey.companion().ok().flatten();
+    let existing = mic::companion(inventory).ok().flatten();
     let is_faulty = |finding: &Finding| {
         finding.is_any(codes::MIC_COMPANION_FAULTS) || finding.is_any(&[codes::DAMAGED])
     };
-    let lacks_one =
-        existing.is_none() && survey.parts.iter().any(|part| part.has(Format::MIC_OBJECT));
-    if !survey.is_archive() || !(findings.iter().any(is_faulty) || lacks_one) {
-        return Ok(existing.map(|companion| companion.inventory.root.data.clone()));
+    let lacks_one = existing.is_none()
+        && inventory
+            .units()
+            .into_iter()
+            .any(|unit| unit.has(Format::MIC_OBJECT));
+    if !inventory.is_archive() || !(findings.iter().any(is_faulty) || lacks_one) {
+        return Ok(existing.map(|companion| companion.root.data.clone()));
     }
     let donors = job
         .donors
         .files
         .iter()
         .chain(existing)
-        .flat_map(|survey| &survey.parts);
+        .flat_map(Inventory::units);
     let offered: Vec<Member> = donors
-        .filter(|part| !part.node.is_linked())
+        .filter(|unit| !unit.is_linked())
         .flat_map(halves)
         .collect();
-    let hosts = Vec::from_iter(survey.parts.iter().map(|part| part.node.as_member()));
+    let hosts = Vec::from_iter(inventory.units().into_iter().map(|unit| unit.as_member()));
     let mut members = Vec::new();
-    for (host, pairing) in survey.parts.iter().zip(mic::pair(&hosts, &offered)) {
-        let name = companion_name(base_name(&host.node.as_member().name));
-        let refuse = |cause, hint| Err(Error::refused(cause).hint(hint).within(host.location()));
+    for (host, pairing) in inventory
+        .units()
+        .into_iter()
+        .zip(mic::pair(&hosts, &offered))
+    {
+        let name = companion_name(base_name(&host.as_member().name));
+        let refuse = |cause, hint| Err(Error::refused(cause).hint(hint).within(&host.location));
         match pairing {
             _ if host.has(Format::MIC_OBJECT) => members.extend(halves(host)),
             Pairing::Own(half) => members.push(Member::new(name, offered[half].data.clone())),

@@ -21,22 +21,24 @@ mod sections;
 mod targets;
 mod workpiece;
 
+use fatbundle_unbundler::gpus::parse_driver;
+use fatbundle_unbundler::runtime;
 use std::path::{Path, PathBuf};
 
-use fatbundle_format::target::Model;
+use crate::output::{Attributes, Inputs};
+use fatbundle_format::gpu::Model;
 use fatbundle_format::{Error, ErrorKind, Region, Result, archive};
 use fatbundle_unbundler::finding::{Rule, codes};
-use fatbundle_unbundler::io::output::{Attributes, Outputs};
 use fatbundle_unbundler::io::paths;
+use fatbundle_unbundler::model::Inventory;
 use fatbundle_unbundler::runtime::mic::companion_of;
-use fatbundle_unbundler::survey::Survey;
 use fatbundle_unbundler::{Finding, Severity};
 
 use self::check::{checked, companion_alone};
 use self::donors::{Donors, findings, refusal};
 pub use self::job::Repair;
 use self::job::{Job, Outcome};
-use crate::edit::Changes;
+use crate::edit::{self, Changes, FileOutput, Permissions};
 use crate::{Report, companion};
 
 /// The findings that some route can mend.
@@ -57,23 +59,17 @@ const MENDABLE: &[Rule] = &[
 impl Repair {
     /// Writes a mended `input` to `output`, which may be the same file. On any error nothing is written.
     pub fn write(&self, input: impl AsRef<Path>, output: impl AsRef<Path>) -> Result<Report> {
-        self.write_announcing(input.as_ref(), output.as_ref(), &|_| {})
+        self.mend(input.as_ref(), output.as_ref())
             .map_err(|error| error.in_file(input.as_ref()))
     }
 
-    /// `announce` hears of each step before it is taken.
-    #[doc(hidden)]
-    pub fn write_announcing(
-        &self,
-        input: &Path,
-        output: &Path,
-        announce: &dyn Fn(&str),
-    ) -> Result<Report> {
-        let (context, survey) = (&self.context, Survey::open(&self.context, input)?);
-        survey.inventory.require_known()?;
-        let findings = findings(context, &survey)?;
+    fn mend(&self, input: &Path, output: &Path) -> Result<Report> {
+        let (context, inventory) = (&self.context, Inventory::open_in(&self.context, input)?);
+        let original = Inventory::of(context, &inventory.file, inventory.root.data.clone())?;
+        inventory.require_known()?;
+        let findings = findings(context, &inventory)?;
         let in_companion = |finding: &Finding| {
-            finding.is_any(&[codes::DAMAGED]) && finding.input == Some(companion_of(input))
+            finding.is_any(&[codes::DAMAGED]) && finding.location.file != *original.path()
         };
         if let Some(donor) = self
             .from
@@ -86,19 +82,22 @@ impl Repair {
                 .in_file(donor));
         }
         let open = |path: &PathBuf| {
-            Survey::open(context, path)
-                .and_then(|survey| survey.inventory.require_known().map(|()| survey))
+            Inventory::open_in(context, path)
+                .and_then(|inventory| inventory.require_known().map(|()| inventory))
         };
         let job = Job {
             options: self,
             context,
             donors: Donors::open(context, &self.from)?,
             with: self.with.iter().map(open).collect::<Result<_>>()?,
-            added_gpus: targets::parse(&self.add_targets)?,
+            added_gpus: targets::parse(context, &self.add_targets)?,
             found: Default::default(),
             only_restores: Default::default(),
             report: Default::default(),
-            announce,
+            permissions: Permissions {
+                force: self.force,
+                cuda_driver: self.cuda_driver.as_deref().map(parse_driver).transpose()?,
+            },
         };
         let is_final = |finding: &&Finding| {
             finding.severity == Severity::Error
@@ -108,21 +107,25 @@ impl Repair {
         let mendable = findings.iter().find(is_final).map_or(Ok(()), |finding| {
             Err(refusal(finding, "this cannot be mended here"))
         });
-        let is_plain = survey.parts.iter().all(|part| {
-            part.code.is_empty() && part.wanted().next().is_none() && part.faults.is_empty()
+        let is_plain = inventory.units().into_iter().all(|unit| {
+            unit.entries().next().is_none()
+                && unit.wanted().next().is_none()
+                && unit.faults().is_empty()
         });
-        let original = survey.inventory.root.data.clone();
-        let outcome = if survey.linked().is_some() {
+
+        let outcome = if inventory.linked().is_some() {
             mendable
-                .and_then(|()| linked::repair(&job, survey, output))
+                .and_then(|()| linked::repair(&job, inventory, output))
                 .and_then(|outcome| checked(&job, outcome, None, output))?
         } else if self.embed {
             let hint = "an object or static library always holds its kernels, so leave it out";
             return Err(Error::refused("--embed is for programs and shared libraries").hint(hint));
         } else {
-            let companion = mic::rebuild_companion(&job, &survey, &findings)?;
-            let (is_rebuilt, is_archive) =
-                (!job.report.borrow().steps.is_empty(), survey.is_archive());
+            let companion = mic::rebuild_companion(&job, &inventory, &findings)?;
+            let (is_rebuilt, is_archive) = (
+                !job.report.borrow().steps.is_empty(),
+                inventory.is_archive(),
+            );
             if companion.is_some()
                 && !self.dry_run
                 && !paths::same_file(&companion_of(output), &companion_of(input))
@@ -135,10 +138,10 @@ impl Repair {
                 side_libraries: Vec::new(),
             };
             let fallback = is_rebuilt
-                .then(|| movable(&job, &survey, output))
+                .then(|| movable(&job, &inventory, output))
                 .transpose()?;
             let mended = mendable
-                .and_then(|()| repair_library(&job, survey, &findings))
+                .and_then(|()| repair_library(&job, inventory, &findings))
                 .and_then(|piece| {
                     checked(
                         &job,
@@ -159,55 +162,61 @@ impl Repair {
             let advice = "if it should have some, none was compiled: add -fsycl or the offload options, and leave out /Qipo";
             job.warn(format!("it has no device code and asks for none; {advice}"));
         }
+        if !self.dry_run && !is_unchanged {
+            let result = Inventory::of(context, &original.file, outcome.file.clone())?;
+            edit::require_no_newer_driver(&original, &result, job.permissions)?;
+        }
         if !(self.dry_run || is_unchanged && paths::same_file(input, output)) {
-            write(&job, outcome, &original, input, output)?;
+            write(&job, outcome, &original, output)?;
         }
         Ok(job.report.into_inner())
     }
 }
 
-fn write(
-    job: &Job,
-    outcome: Outcome,
-    original: &Region,
-    input: &Path,
-    output: &Path,
-) -> Result<()> {
-    let like_input = input.metadata().map_or(Attributes::default(), |metadata| {
-        Attributes::with_mode_of(&metadata)
-    });
-    let (beside, mut outputs) = (
-        Attributes {
-            mode_owner: None,
-            ..like_input
-        },
-        Outputs::new(job.context),
-    );
-    for (path, data) in outcome
-        .side_libraries
-        .into_iter()
-        .chain(outcome.companion.map(|data| (companion_of(output), data)))
-    {
-        outputs.stage_with(&path, data.into(), beside)?;
+fn write(job: &Job, outcome: Outcome, original: &Inventory, output: &Path) -> Result<()> {
+    let mut inputs = Inputs::changing(original.path());
+    for path in job.options.from.iter().chain(&job.options.with) {
+        inputs.add_named(path);
     }
-    if !(paths::same_file(input, output) && outcome.file.same_source(original)) {
-        outputs.stage_with(output, outcome.file.into(), like_input)?;
+    for donor in &job.donors.files {
+        inputs.add(donor.path());
     }
-    outputs.commit()
+    for side_file in runtime::side_files(original) {
+        inputs.add_changed(&side_file.file.path);
+    }
+
+    let mut files = FileOutput::new(job.context, &inputs);
+    for (path, data) in outcome.side_libraries {
+        let attributes = Attributes {
+            is_executable: true,
+            ..Attributes::default()
+        };
+        files.outputs.stage_with(&path, data.into(), attributes)?;
+    }
+    if let Some(data) = outcome.companion {
+        files.outputs.stage(&companion_of(output), data)?;
+    }
+    files.stage(
+        original.path(),
+        &original.root.data,
+        output,
+        outcome.file.into(),
+    )?;
+    files.commit(job.permissions, &mut job.report.borrow_mut().warnings)
 }
 
-fn repair_library(job: &Job, mut piece: Survey, findings: &[Finding]) -> Result<Survey> {
+fn repair_library(job: &Job, mut piece: Inventory, findings: &[Finding]) -> Result<Inventory> {
     let has = |rule| findings.iter().any(|finding| finding.is_any(&[rule]));
     sections::restore(job, &mut piece)?;
     images::restore(job, &mut piece)?;
     let is_link_outdated = targets::add(job, &mut piece)? || has(codes::DEVICE_LINK_STALE);
     let lacks_compiler =
-        |piece: &Survey| compiler::choose(job, Model::Sycl, &Vec::from_iter(&piece.parts)).is_err();
+        |piece: &Inventory| compiler::choose(job, Model::Sycl, &piece.units()).is_err();
     // Unlinked donors and no --compiler ask for the library as it was built, and so does a lost `.tgtsym` without one.
     let restores = job
         .donors
         .objects()
-        .any(|part| part.code.iter().any(|code| code.needs_device_link()))
+        .any(|unit| unit.entries().any(|code| code.needs_device_link()))
         || (job.donors.has_manifest
             && job
                 .donors
@@ -235,7 +244,7 @@ fn repair_library(job: &Job, mut piece: Survey, findings: &[Finding]) -> Result<
     Ok(piece)
 }
 
-fn finish(job: &Job, piece: &mut Survey, is_link_outdated: bool) -> Result<()> {
+fn finish(job: &Job, piece: &mut Inventory, is_link_outdated: bool) -> Result<()> {
     lone::as_library(job, piece, |piece| {
         if !job.only_restores.get() {
             lto::compile_hosts(job, piece)?;
@@ -256,16 +265,16 @@ fn finish(job: &Job, piece: &mut Survey, is_link_outdated: bool) -> Result<()> {
 }
 
 /// The bytes of `piece`. A thin archive that leaves its folder takes its members along.
-fn movable(job: &Job, piece: &Survey, output: &Path) -> Result<Region> {
-    let file = piece.inventory.root.data.clone();
+fn movable(job: &Job, piece: &Inventory, output: &Path) -> Result<Region> {
+    let file = piece.root.data.clone();
     let stays_in_its_folder = paths::same_file(
-        &paths::real_folder_of(piece.path()),
+        &paths::real_folder_of(piece.path().name()),
         &paths::real_folder_of(output),
     );
     if !file.starts_with(archive::THIN_MAGIC)? || stays_in_its_folder {
         return Ok(file);
     }
     Changes::default()
-        .apply(&piece.inventory, &mut job.report.borrow_mut().warnings)?
+        .apply(&piece, &mut job.report.borrow_mut().warnings)?
         .into_region(job.context)
 }

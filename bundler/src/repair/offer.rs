@@ -1,15 +1,14 @@
 //! The CUDA and HIP modules of donors, and what a module is known by.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use fatbundle_format::container::Container;
+use fatbundle_format::gpu::Model;
 use fatbundle_format::image::Details;
-use fatbundle_format::target::Model;
 use fatbundle_format::{Image, Name, Result};
-use fatbundle_unbundler::extract::manifest::Manifest;
-use fatbundle_unbundler::runtime;
-use fatbundle_unbundler::survey::Part;
-use fatbundle_unbundler::tree::Module;
+use fatbundle_unbundler::manifest::Manifest;
+use fatbundle_unbundler::model::Module;
+use fatbundle_unbundler::model::Unit;
 
 /// What a module is known by: whether it is finished, and the kernels and variables, or else functions, of an image.
 pub(super) type Key = (bool, BTreeSet<Name>);
@@ -40,32 +39,26 @@ fn key(ready: bool, details: &Details) -> Option<Key> {
     (!names.is_empty()).then_some((ready, names))
 }
 
-pub(super) fn keys(part: &Part) -> HashMap<usize, BTreeSet<Key>> {
-    let mut keys: HashMap<usize, BTreeSet<Key>> = HashMap::new();
-    for code in &part.code {
-        keys.entry(code.module).or_default().extend(
-            code.details
-                .as_ref()
-                .and_then(|details| key(code.ready, details)),
-        );
-    }
-    keys
+pub(super) fn keys(module: Module) -> BTreeSet<Key> {
+    let entries = module.entries();
+    entries
+        .filter_map(|entry| key(entry.is_finished(), entry.details()?))
+        .collect()
 }
 
 impl Offer {
-    pub fn of_part(part: &Part) -> Vec<Self> {
-        let mut keys = keys(part);
-        let modules = part
-            .modules
-            .iter()
-            .enumerate()
-            .filter(|(_, module)| is_ours(module.model));
-        let offer = |(position, module): (usize, &Module)| Self {
-            source: part.location().to_string(),
-            keys: keys.remove(&position).unwrap_or_default(),
-            containers: part.node.containers[module.containers.clone()].to_vec(),
-        };
-        modules.map(offer).collect()
+    pub fn of_unit(unit: &Unit) -> Vec<Self> {
+        Self::from(unit, &unit.location.to_string())
+    }
+
+    fn from(unit: &Unit, source: &str) -> Vec<Self> {
+        let modules = unit.modules().filter(|module| is_ours(module.model()));
+        let offers = modules.map(|module| Self {
+            source: source.into(),
+            keys: keys(module),
+            containers: module.containers().to_vec(),
+        });
+        offers.collect()
     }
 
     /// `images` are those of the manifest's rows.
@@ -90,6 +83,7 @@ impl Offer {
             let empty = Container {
                 section: home.section.clone(),
                 loaded,
+                options: home.options.clone(),
                 ..Container::new(home.format, Vec::new())
             };
             units
@@ -101,23 +95,13 @@ impl Offer {
                 .push(image.clone());
         }
         let mut offers = Vec::new();
-        for containers in units
-            .into_values()
-            .map(|containers| Vec::from_iter(containers.into_values()))
-        {
-            for module in Module::all(&containers, &[]) {
-                let (containers, mut keys) =
-                    (containers[module.containers].to_vec(), BTreeSet::new());
-                let ready = runtime::of(module.model).is_ready(&containers[0]);
-                for image in containers.iter().flat_map(Container::device_images) {
-                    keys.extend(key(ready, &image.inspect()?));
-                }
-                offers.push(Self {
-                    source: Name::of_path(&manifest.path).to_string(),
-                    keys,
-                    containers,
-                });
+        let source = Name::of_path(&manifest.path).to_string();
+        for containers in units.into_values() {
+            let unit = Unit::of_containers(containers.into_values().collect());
+            if let Some(fault) = unit.entries().find_map(|entry| entry.fault()) {
+                return Err(fault.clone());
             }
+            offers.extend(Self::from(&unit, &source));
         }
         Ok(offers)
     }

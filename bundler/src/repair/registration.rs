@@ -6,15 +6,16 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use fatbundle_format::container::Format;
 use fatbundle_format::container::sycl_object::{self, ANCHOR_PREFIX};
+use fatbundle_format::gpu::Model;
 use fatbundle_format::host::Object;
 use fatbundle_format::host::edit::{Edit, NewSymbol};
 use fatbundle_format::host::startup::Platform;
-use fatbundle_format::target::Model;
 use fatbundle_format::{Error, Image, Name, Region, Result};
-use fatbundle_unbundler::io::text::count;
+use fatbundle_unbundler::digest;
+use fatbundle_unbundler::model::{Entry, Inventory, Unit};
+use fatbundle_unbundler::runtime::Reach;
 use fatbundle_unbundler::runtime::sycl::anchors::{is_anchor, source_symbol, stale_registrations};
-use fatbundle_unbundler::survey::{Code, Part, Reach, Survey};
-use fatbundle_unbundler::tree::{Node, examine};
+use fatbundle_unbundler::wording::count;
 
 use super::device_link::Group;
 use super::job::Job;
@@ -24,26 +25,25 @@ use crate::edit::{Change, Changes};
 use crate::wrap;
 
 /// For each member, the SYCL kernels that a plain link would lose.
-fn stranded(parts: &[Part]) -> BTreeMap<usize, BTreeSet<&Name>> {
+fn stranded<'a>(parts: &[&'a Unit]) -> BTreeMap<usize, BTreeSet<&'a Name>> {
     let reach = Reach::new(parts);
-    let lost = parts.iter().enumerate().map(|(position, part)| {
-        let own = part
-            .host
+    let lost = parts.iter().copied().enumerate().map(|(position, unit)| {
+        let own = unit
             .launched(Model::Sycl)
-            .chain(part.unlinked(Model::Sycl).flat_map(Code::kernels));
-        (position, &reach.lost_in_plain_link(part) & &own.collect())
+            .chain(unit.unlinked(Model::Sycl).flat_map(Entry::kernels));
+        (position, &reach.lost_in_plain_link(unit) & &own.collect())
     });
     lost.filter(|(_, kernels)| !kernels.is_empty()).collect()
 }
 
 /// Two libraries may hold the same images, so the members' own symbols go into the name too.
-fn anchor(registration: &Region, users: &[&Part]) -> Result<Name> {
+fn anchor(registration: &Region, users: &[&Unit]) -> Result<Name> {
     let symbols: Vec<u8> = users
         .iter()
-        .flat_map(|part| &part.host.strong_exports)
+        .flat_map(|unit| &unit.host().strong_exports)
         .flat_map(|name| name.iter().copied())
         .collect();
-    let digest = examine::sha256(&fatbundle_format::plan::join([
+    let digest = digest::sha256(&fatbundle_format::plan::join([
         registration,
         &symbols.into(),
     ]))?;
@@ -51,18 +51,18 @@ fn anchor(registration: &Region, users: &[&Part]) -> Result<Name> {
 }
 
 /// Whether it is a registration object and nothing else, so that it can be dropped or written anew.
-fn is_pure(part: &Part) -> bool {
-    let anchors = || sycl_object::anchors_if_pure(&object(part)?, part.node.containers.iter());
-    part.has(Format::SYCL_REGISTRATION) && anchors().is_ok_and(|anchors| anchors.is_some())
+fn is_pure(unit: &Unit) -> bool {
+    let anchors = || sycl_object::anchors_if_pure(&object(unit)?, unit.containers.iter());
+    unit.has(Format::SYCL_REGISTRATION) && anchors().is_ok_and(|anchors| anchors.is_some())
 }
 
 /// The members that it served are then without finished code, which a later step supplies.
-pub(super) fn drop_stale(job: &Job, piece: &mut Survey) -> Result<()> {
-    let (parts, mut changes) = (&piece.parts, Changes::default());
+pub(super) fn drop_stale(job: &Job, piece: &mut Inventory) -> Result<()> {
+    let (parts, mut changes) = (&piece.units(), Changes::default());
     let mut stale = BTreeSet::from_iter(stale_registrations(parts));
     // The vendor's own object has no record of its sources, but shows its age when it lacks some of a member's kernels.
     let vendors = Vec::from_iter(
-        (0..parts.len()).filter(|&at| parts[at].host.exports.is_empty() && is_pure(&parts[at])),
+        (0..parts.len()).filter(|&at| parts[at].host().exports.is_empty() && is_pure(parts[at])),
     );
     if !vendors.is_empty() {
         let holders: HashMap<&Name, usize> = vendors
@@ -75,36 +75,36 @@ pub(super) fn drop_stale(job: &Job, piece: &mut Survey) -> Result<()> {
             .filter(|kernels| !kernels.is_subset(&registered));
         stale.extend(outgrown.flatten().filter_map(|name| holders.get(name)));
     }
-    for part in stale
+    for unit in stale
         .into_iter()
-        .map(|at| &parts[at])
-        .filter(|part| is_pure(part))
+        .map(|at| parts[at])
+        .filter(|unit| is_pure(unit))
     {
         job.step(format!(
             "remove {}, which was made before a member changed",
-            part.location()
+            &unit.location
         ));
-        changes.at(part.location(), Change::Drop);
+        changes.at(&unit.location, Change::Drop);
     }
     apply(job, piece, changes)
 }
 
 /// The anchors that each member is to define or refer to.
 #[derive(Default)]
-struct Ties<'a>(BTreeMap<Vec<usize>, (&'a Part, Vec<NewSymbol>)>);
+struct Ties<'a>(BTreeMap<Vec<usize>, (&'a Unit, Vec<NewSymbol>)>);
 
 impl<'a> Ties<'a> {
-    fn add(&mut self, part: &'a Part, name: &Name, section: Option<usize>) {
+    fn add(&mut self, unit: &'a Unit, name: &Name, section: Option<usize>) {
         let (_, symbols) = self
             .0
             .entry(
-                part.location()
+                unit.location
                     .members
                     .iter()
                     .map(|step| step.position)
                     .collect(),
             )
-            .or_insert((part, Vec::new()));
+            .or_insert((unit, Vec::new()));
         symbols.push(NewSymbol {
             name: name.clone(),
             section,
@@ -113,9 +113,9 @@ impl<'a> Ties<'a> {
     }
 
     fn into_changes(self, changes: &mut Changes) {
-        for (part, symbols) in self.0.into_values() {
+        for (unit, symbols) in self.0.into_values() {
             changes.at(
-                part.location(),
+                &unit.location,
                 Change::EditHost(Edit {
                     symbols,
                     ..Edit::default()
@@ -126,51 +126,55 @@ impl<'a> Ties<'a> {
 }
 
 /// Makes every registration object in the library reachable from the members whose kernels it holds.
-pub(super) fn connect_own(job: &Job, piece: &mut Survey) -> Result<()> {
-    let (parts, mut ties, mut changes) = (&piece.parts, Ties::default(), Changes::default());
+pub(super) fn connect_own(job: &Job, piece: &mut Inventory) -> Result<()> {
+    let (parts, mut ties, mut changes) = (&piece.units(), Ties::default(), Changes::default());
     let mut waiting: HashMap<&Name, Vec<usize>> = HashMap::new();
-    if parts.iter().any(|part| part.has(Format::SYCL_REGISTRATION)) {
+    if parts
+        .iter()
+        .copied()
+        .any(|unit| unit.has(Format::SYCL_REGISTRATION))
+    {
         stranded(parts).into_iter().for_each(|(user, kernels)| {
             kernels
                 .into_iter()
                 .for_each(|name| waiting.entry(name).or_default().push(user))
         });
     }
-    for part in parts
+    for unit in parts
         .iter()
-        .filter(|part| part.has(Format::SYCL_REGISTRATION))
+        .copied()
+        .filter(|unit| unit.has(Format::SYCL_REGISTRATION))
     {
-        let users: BTreeSet<usize> = part
+        let users: BTreeSet<usize> = unit
             .registered()
             .filter_map(|name| waiting.remove(name))
             .flatten()
             .collect();
-        let users = Vec::from_iter(users.into_iter().map(|user| &parts[user]));
+        let users = Vec::from_iter(users.into_iter().map(|user| parts[user]));
         if users.is_empty() {
             continue;
         }
-        let existing = part.host.exports.iter().find(|name| is_anchor(name));
+        let existing = unit.host().exports.iter().find(|name| is_anchor(name));
         let name = existing
             .cloned()
-            .map_or_else(|| anchor(&part.node.data, &users), Ok)?;
-        if existing.is_none() && is_pure(part) {
+            .map_or_else(|| anchor(&unit.data, &users), Ok)?;
+        if existing.is_none() && is_pure(unit) {
             // The vendor's is often not position-independent, and its driver would take it for unlinked code.
-            let images = Vec::from_iter(part.node.images().cloned());
+            let images = Vec::from_iter(unit.images().cloned());
             let data = wrap::object(
                 &images,
-                platform(&object(part)?)?,
+                platform(&object(unit)?)?,
                 None,
                 std::slice::from_ref(&name),
             )?;
-            changes.at(part.location(), Change::Replace(data));
+            changes.at(&unit.location, Change::Replace(data));
         } else if existing.is_none() {
-            let tables = part
-                .node
+            let tables = unit
                 .containers
                 .iter()
                 .find(|found| found.format == Format::SYCL_REGISTRATION);
             ties.add(
-                part,
+                unit,
                 &name,
                 tables.and_then(|found| Some(found.origin.as_ref()?.0)),
             );
@@ -178,11 +182,11 @@ pub(super) fn connect_own(job: &Job, piece: &mut Survey) -> Result<()> {
         users.iter().for_each(|user| ties.add(user, &name, None));
         job.step(format!(
             "make {} reachable from {}",
-            part.location(),
+            &unit.location,
             names(users.into_iter())
         ));
         if existing.is_none() {
-            job.warn(evidence::on_own_registration(part.location()));
+            job.warn(evidence::on_own_registration(&unit.location));
         }
     }
     ties.into_changes(&mut changes);
@@ -191,27 +195,33 @@ pub(super) fn connect_own(job: &Job, piece: &mut Survey) -> Result<()> {
 
 /// Finished images, and the members that they serve.
 struct Addition<'a> {
-    served: Vec<&'a Part>,
+    served: Vec<&'a Unit>,
     images: Vec<Image>,
     /// Whether the images were linked from the members' own device code.
     from_members: bool,
 }
 
 /// Adds an object for each, and makes the members with kernels refer to it.
-fn new_members<'a>(job: &Job, piece: &'a Survey, additions: Vec<Addition<'a>>) -> Result<Changes> {
-    let (parts, mut ties, mut changes) = (&piece.parts, Ties::default(), Changes::default());
+fn new_members<'a>(
+    job: &Job,
+    piece: &'a Inventory,
+    additions: Vec<Addition<'a>>,
+) -> Result<Changes> {
+    let (parts, mut ties, mut changes) = (&piece.units(), Ties::default(), Changes::default());
     let mut taken = parts
         .iter()
-        .filter_map(|part| part.node.name().cloned())
+        .copied()
+        .filter_map(|unit| unit.name().cloned())
         .collect();
     let mut defined: BTreeSet<&Name> = parts
         .iter()
-        .flat_map(|part| &part.host.exports)
+        .copied()
+        .flat_map(|unit| &unit.host().exports)
         .filter(|name| is_anchor(name))
         .collect();
     // Members still refer to the anchor of a registration object that was removed.
     let inherit = |addition: Addition<'a>| {
-        let imports = addition.served.iter().flat_map(|part| &part.host.imports);
+        let imports = addition.served.iter().flat_map(|unit| &unit.host().imports);
         (
             imports
                 .filter(|name| is_anchor(name) && defined.insert(name))
@@ -238,9 +248,9 @@ fn new_members<'a>(job: &Job, piece: &'a Survey, additions: Vec<Addition<'a>>) -
             let sources = served
                 .iter()
                 .filter(|_| *from_members)
-                .flat_map(|part| part.unlinked(Model::Sycl));
+                .flat_map(|unit| unit.unlinked(Model::Sycl));
             let mut symbols = sources
-                .map(|code| source_symbol(&own, &code.image))
+                .map(|code| source_symbol(&own, code.image()))
                 .collect::<Result<BTreeSet<_>>>()?;
             symbols.extend(inherited.iter().cloned().chain([own.clone()]));
             Ok((
@@ -256,22 +266,22 @@ fn new_members<'a>(job: &Job, piece: &'a Survey, additions: Vec<Addition<'a>>) -
     );
     for ((inherited, Addition { served, .. }), object) in additions.iter().zip(objects) {
         let (data, own): (Region, Name) =
-            object.map_err(|error: Error| error.within(served[0].location()))?;
+            object.map_err(|error: Error| error.within(&served[0].location))?;
         changes.at(
-            &piece.inventory.root.location,
+            &piece.root.location,
             new_member(served[0], &mut taken, data),
         );
-        let is_tied = |part: &Part| {
-            part.host
+        let is_tied = |unit: &Unit| {
+            unit.host()
                 .imports
                 .iter()
                 .any(|name| *name == own || inherited.contains(name))
         };
-        let has_kernels = |part: &Part| part.wanted().chain(part.offered()).next().is_some();
+        let has_kernels = |unit: &Unit| unit.wanted().chain(unit.offered()).next().is_some();
         served
             .iter()
-            .filter(|part| has_kernels(part) && !is_tied(part))
-            .for_each(|part| ties.add(part, &own, None));
+            .filter(|unit| has_kernels(unit) && !is_tied(unit))
+            .for_each(|unit| ties.add(unit, &own, None));
     }
     ties.into_changes(&mut changes);
     Ok(changes)
@@ -285,11 +295,11 @@ fn platform(object: &Object) -> Result<Platform> {
     })
 }
 
-pub(super) fn add_from_donors(job: &Job, piece: &mut Survey) -> Result<()> {
+pub(super) fn add_from_donors(job: &Job, piece: &mut Inventory) -> Result<()> {
     if job.options.from.is_empty() {
         return Ok(());
     }
-    let parts = &piece.parts;
+    let parts = &piece.units();
     let stranded = stranded(parts);
     let needed: BTreeSet<&Name> = stranded.values().flatten().copied().collect();
     if needed.is_empty() || job.donors.registered.is_empty() {
@@ -348,23 +358,23 @@ pub(super) fn add_from_donors(job: &Job, piece: &mut Survey) -> Result<()> {
         let donor = |image: &usize| &job.donors.registered[chosen[image - parts.len()]];
         let sources: BTreeSet<Name> = images
             .iter()
-            .map(|image| Name::of_path(&donor(image).0))
+            .map(|image| donor(image).0.to_name())
             .collect();
         let images: Vec<Image> = images.iter().map(|image| donor(image).1.clone()).collect();
         steps.push(format!(
             "add {} from {} as a registration object for {}",
             count(images.len(), "image"),
             Name::list(sources),
-            names(users.iter().map(|&user| &parts[user]))
+            names(users.iter().map(|&user| parts[user]))
         ));
         objects.push(Addition {
-            served: users.iter().map(|&user| &parts[user]).collect(),
+            served: users.iter().map(|&user| parts[user]).collect(),
             images,
             from_members: false,
         });
     }
     if !objects.is_empty() {
-        let hosts: Vec<&Node> = stranded.keys().map(|&user| &*parts[user].node).collect();
+        let hosts: Vec<&Unit> = stranded.keys().map(|&user| parts[user]).collect();
         evidence::weigh_images(
             job,
             &hosts,
@@ -376,16 +386,16 @@ pub(super) fn add_from_donors(job: &Job, piece: &mut Survey) -> Result<()> {
     apply(job, piece, changes)
 }
 
-pub(super) fn add_by_device_link(job: &Job, piece: &mut Survey) -> Result<()> {
-    let needed: BTreeSet<&Name> = stranded(&piece.parts).into_values().flatten().collect();
-    let reach = Reach::new(&piece.parts);
-    let is_stranded = |part: &&Part| !reach.lost_in_plain_link(part).is_disjoint(&needed);
-    let mut groups = device_link::groups(job, &piece.parts, Model::Sycl);
+pub(super) fn add_by_device_link(job: &Job, piece: &mut Inventory) -> Result<()> {
+    let needed: BTreeSet<&Name> = stranded(&piece.units()).into_values().flatten().collect();
+    let reach = Reach::new(&piece.units());
+    let is_stranded = |unit: &&Unit| !reach.lost_in_plain_link(unit).is_disjoint(&needed);
+    let mut groups = device_link::groups(job, piece.units(), Model::Sycl);
     groups.retain(|Group { members, .. }| {
         members.iter().any(is_stranded)
             && members
                 .iter()
-                .flat_map(|part| part.offered())
+                .flat_map(|unit| unit.offered())
                 .any(|name| needed.contains(name))
     });
     let linked = device_link::link(job, &groups, device_link::SYCL)?;

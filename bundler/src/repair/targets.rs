@@ -1,16 +1,17 @@
 //! `--add-target`: compiles each CUDA module's own PTX ahead of time, as the driver would when it meets that GPU.
 
+use fatbundle_unbundler::gpus::GpuList;
 use std::collections::BTreeSet;
 
+use crate::finish::cuda::assembly::{self, ASSEMBLER, LINKER};
 use fatbundle_format::container::{Container, Format, cuda};
-use fatbundle_format::target::{Gpu, Nvidia, Target};
+use fatbundle_format::gpu::{Gpu, Nvidia, Target};
 use fatbundle_format::{Error, Image, Location, Name, Region, Result};
-use fatbundle_unbundler::io::text::count;
-use fatbundle_unbundler::runtime::choice::{Candidate, Choice};
-use fatbundle_unbundler::runtime::cuda::finish::assembly::{self, ASSEMBLER, LINKER};
-use fatbundle_unbundler::runtime::cuda::gpus::choose;
-use fatbundle_unbundler::survey::{Part, Survey};
-use fatbundle_unbundler::{Context, gpus};
+use fatbundle_unbundler::Context;
+use fatbundle_unbundler::model::{Inventory, Module, Unit};
+use fatbundle_unbundler::runtime::cuda::gpus::NvidiaGpu;
+use fatbundle_unbundler::runtime::{Choice, GpuRules, Role};
+use fatbundle_unbundler::wording::count;
 
 use super::compiler;
 use super::job::Job;
@@ -37,7 +38,7 @@ struct Tally {
     undecided_links: usize,
 }
 
-pub(super) fn parse(names: &[String]) -> Result<Vec<Nvidia>> {
+pub(super) fn parse(context: &Context, names: &[String]) -> Result<Vec<Nvidia>> {
     let nvidia = |gpu| match gpu {
         Gpu::Nvidia(gpu) => Ok(gpu),
         other => Err(Error::refused(format!(
@@ -45,9 +46,8 @@ pub(super) fn parse(names: &[String]) -> Result<Vec<Nvidia>> {
         ))
         .hint("build for it again, or take its images from such a build with --from")),
     };
-    names
-        .first()
-        .map_or(Ok(Vec::new()), |_| gpus::parse(names))?
+    GpuList::parse(context, names)?
+        .gpus
         .into_iter()
         .map(nvidia)
         .collect()
@@ -60,55 +60,53 @@ fn is_relocatable(container: &Container) -> bool {
         .is_some_and(|name| *name == cuda::RELOCATABLE_SECTION)
 }
 
-/// The image that the driver would take, and whether it would have to compile that.
-fn chosen<'a>(container: &'a Container, gpu: &Nvidia) -> Result<Option<(&'a Image, bool)>> {
-    let candidates = container
-        .images
-        .iter()
-        .map(|image| Candidate::new(Location::default(), image.clone()));
-    let choice = choose(&candidates.collect::<Result<Vec<_>>>()?, gpu, true);
-    Ok(choice
-        .chosen()
-        .map(|at| (&container.images[at], matches!(choice, Choice::Jit(_)))))
+/// Returns the image that the driver loads, and whether it must compile that.
+fn chosen(module: Module<'_>, gpu: Nvidia) -> Result<Option<(&Image, bool)>> {
+    let mut leaves = Vec::new();
+    for entry in module.entries() {
+        leaves.extend(entry.leaves()?);
+    }
+    let rules = NvidiaGpu(gpu);
+    Ok(match rules.choose(&leaves, Role::Registered) {
+        Choice::Native(leaf) => Some((&leaf.image, false)),
+        Choice::Jit(leaf) => Some((&leaf.image, true)),
+        _ => None,
+    })
 }
 
 fn plan<'a>(
-    part: &'a Part,
+    unit: &'a Unit,
     gpu: Nvidia,
     tally: &mut Tally,
     tasks: &mut Vec<Task<'a>>,
 ) -> Result<()> {
     let fatbins = || {
-        let all = part
-            .modules
-            .iter()
-            .map(|module| (module, &part.node.containers[module.containers.start]));
+        let all = unit.modules().map(|module| (module, module.container()));
         all.filter(|(_, container)| {
             container.format == Format::CUDA_FATBIN && !container.images.is_empty()
         })
     };
-    let is_link = |module: &fatbundle_unbundler::tree::Module| {
-        module.wrappers.iter().any(|own| own.is_device_link)
-    };
-    let links = fatbins().filter(|(module, _)| is_link(module)).count();
+    let is_link = |module: Module| module.is_device_link();
+    let links = fatbins().filter(|&(module, _)| is_link(module)).count();
     for (module, home) in fatbins() {
         // In a library the link is made anew from its modules; in a linked file these only feed it.
-        if if part.node.is_linked() {
+        if if unit.is_linked() {
             is_relocatable(home)
         } else {
             is_link(module)
         } {
             continue;
         }
-        let sources = match chosen(home, &gpu)? {
+        let sources = match chosen(module, gpu)? {
             Some((_, false)) => Err(&mut tally.native),
             Some(_) if home.hidden => Err(&mut tally.hidden),
             Some((ptx, true)) => Ok(vec![ptx]),
             None if is_link(module) && links > 1 => Err(&mut tally.undecided_links),
             None if is_link(module) => {
-                let inputs = fatbins()
-                    .filter(|(input, own)| is_relocatable(own) && !input.wrappers.is_empty());
-                let inputs = inputs.map(|(_, own)| Ok(chosen(own, &gpu)?.map(|(image, _)| image)));
+                let inputs =
+                    fatbins().filter(|(input, own)| is_relocatable(own) && input.has_wrapper());
+                let inputs =
+                    inputs.map(|(input, _)| Ok(chosen(input, gpu)?.map(|(image, _)| image)));
                 let inputs: Option<Vec<_>> = inputs.collect::<Result<_>>()?;
                 inputs
                     .filter(|inputs| !inputs.is_empty())
@@ -118,7 +116,7 @@ fn plan<'a>(
         };
         match sources {
             Ok(sources) => {
-                let location = part.location().at(&[module.containers.start]);
+                let location = unit.location.at(&[module.container_position()]);
                 tasks.push(Task {
                     location,
                     home,
@@ -165,14 +163,14 @@ fn judge(job: &Job, gpu: Nvidia, tally: &Tally, compiled: usize) -> Result<()> {
 }
 
 /// Says whether relocatable code has changed, so that its device link is out of date.
-pub(super) fn add(job: &Job, piece: &mut Survey) -> Result<bool> {
+pub(super) fn add(job: &Job, piece: &mut Inventory) -> Result<bool> {
     let mut tasks = Vec::new();
     for &gpu in &job.added_gpus {
         let (mut tally, before) = (Tally::default(), tasks.len());
         piece
-            .parts
-            .iter()
-            .try_for_each(|part| plan(part, gpu, &mut tally, &mut tasks))?;
+            .units()
+            .into_iter()
+            .try_for_each(|unit| plan(unit, gpu, &mut tally, &mut tasks))?;
         judge(job, gpu, &tally, tasks.len() - before)?;
     }
     if tasks.is_empty() {
@@ -234,7 +232,7 @@ impl Task<'_> {
         assembler: &Program,
         linker: Option<&Program>,
     ) -> Result<Image> {
-        // Code that uses what only one GPU or family has must be compiled as such.
+        // Entry that uses what only one GPU or family has must be compiled as such.
         let suffix = |source: &&Image| {
             if let Some(Gpu::Nvidia(code)) = source.target.gpu {
                 code.suffix

@@ -5,29 +5,30 @@ use std::collections::{BTreeMap, HashSet};
 use fatbundle_format::archive::{Member, base_name};
 use fatbundle_format::host::Object;
 use fatbundle_format::{Error, Name, Region, Result};
-use fatbundle_unbundler::Inventory;
-use fatbundle_unbundler::survey::{Part, Survey};
+use fatbundle_unbundler::model::{Inventory, Unit};
 
 use super::job::Job;
 use crate::edit::{Change, Changes};
 
-pub(super) fn apply(job: &Job, piece: &mut Survey, changes: Changes) -> Result<()> {
+pub(super) fn apply(job: &Job, piece: &mut Inventory, changes: Changes) -> Result<()> {
     if !changes.is_empty() {
         let data = changes
-            .apply(&piece.inventory, &mut job.report.borrow_mut().warnings)?
+            .apply(&piece, &mut job.report.borrow_mut().warnings)?
             .into_region(job.context)?;
         *piece = reread(job, piece, data)?;
     }
     Ok(())
 }
 
-pub(super) fn reread(job: &Job, piece: &Survey, data: Region) -> Result<Survey> {
-    Inventory::of(job.context, piece.path(), data).map(Survey::of)
+pub(super) fn reread(job: &Job, piece: &Inventory, data: Region) -> Result<Inventory> {
+    let inventory = Inventory::of(job.context, &piece.file, data)?;
+    inventory.read_all();
+    Ok(inventory)
 }
 
 /// An object of finished code is named after the first member that it serves, and unlike any other.
-pub(super) fn new_member(first: &Part, taken: &mut HashSet<Name>, data: Region) -> Change {
-    let first = Name::from(base_name(first.node.name().map_or(&[], Name::as_bytes)))
+pub(super) fn new_member(first: &Unit, taken: &mut HashSet<Name>, data: Region) -> Change {
+    let first = Name::from(base_name(first.name().map_or(&[], Name::as_bytes)))
         .text()
         .into_owned();
     let (stem, extension) = first.rsplit_once('.').unwrap_or((&first, "o"));
@@ -43,10 +44,9 @@ pub(super) fn new_member(first: &Part, taken: &mut HashSet<Name>, data: Region) 
     ))
 }
 
-pub(super) fn object(part: &Part) -> Result<Object> {
-    part.node
-        .object()?
-        .ok_or_else(|| Error::refused("this is no ELF or COFF object").within(part.location()))
+pub(super) fn object(unit: &Unit) -> Result<Object> {
+    unit.object()?
+        .ok_or_else(|| Error::refused("this is no ELF or COFF object").within(&unit.location))
 }
 
 /// Splits `0..count` into the sets that `links` join, each in order.
@@ -72,11 +72,10 @@ pub(super) fn components(
 }
 
 /// Members by their names, for messages.
-pub(super) fn names<'a>(parts: impl Iterator<Item = &'a Part>) -> String {
-    Name::list(parts.map(|part| {
-        part.node
-            .name()
+pub(super) fn names<'a>(parts: impl Iterator<Item = &'a Unit>) -> String {
+    Name::list(parts.map(|unit| {
+        unit.name()
             .cloned()
-            .unwrap_or(Name::of_path(part.location().path()))
+            .unwrap_or(Name::of_path(unit.location.file.name()))
     }))
 }

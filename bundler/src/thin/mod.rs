@@ -1,54 +1,172 @@
 //! Makes the device code of a file, a folder or a package smaller.
+//!
+//! `file` thins one file: `choice` says which images go, `mark` notes that in the file, `shrink`
+//! stores the rest in fewer bytes, and `check` reads the result. `tally` sums up over all files.
 
+mod check;
+mod choice;
 mod file;
-mod folder;
-mod for_gpus;
+mod mark;
 mod options;
-mod package;
 mod patterns;
 mod shrink;
+mod tally;
 
 use std::path::Path;
 
-use fatbundle_format::{Name, Result};
-use fatbundle_unbundler::io::input;
-use fatbundle_unbundler::package::{Package, write};
-use fatbundle_unbundler::{Context, Inventory};
+use fatbundle_format::{Error, ErrorKind, Result};
+use fatbundle_unbundler::files::{Exclusions, FileRef, Found, Links, Walk};
+use fatbundle_unbundler::{Context, Inventory, Selection, package};
 
-use self::file::Job;
-pub use self::options::{Outcome, Saving, Thin};
-use crate::edit;
+use self::file::Thinned;
+pub use self::options::{Saving, Thin, ThinReport};
+use self::tally::Tally;
+use crate::edit::{self, Changes, FileEdit, FileOutput, Rewrite, Rewritten};
+use crate::output::{Content, Inputs};
 
 impl Thin {
-    /// Without an `output`, this only works out the saving. In a folder, a file that fails does not stop the others.
-    pub fn run(&self, context: &Context, path: &Path, output: Option<&Path>) -> Result<Outcome> {
-        let job = Job::new(self, context);
-        job.outcome().total.name = Name::of_path(path).to_string();
-        if path.is_dir() {
-            folder::thin(&job, path, output)?;
-            let wrong_gpu = job.require_right_gpu(path).err();
-            job.outcome().failures.extend(wrong_gpu);
-            return Ok(job.finish());
+    /// Thins the file, folder or package at `path`, and writes all of the result or nothing.
+    ///
+    /// Without an `output`, this only works out the saving.
+    pub fn run(&self, context: &Context, path: &Path, output: Option<&Path>) -> Result<ThinReport> {
+        let root = FileRef::named(context, path)?;
+        if root.is_folder() {
+            return self.thin_tree(context, path, &root, output);
         }
-        let old = &input::open(context, path)?;
-        let new = match Package::open(context, path, old.clone())? {
-            Some(package) => {
-                write::check(&package, true)?;
-                package::require_matches(&job, path)?;
-                let new = package::thin(&job, &package)?;
-                job.require_right_gpu(path)?;
-                new.unwrap_or(old.clone())
-            }
-            None => job
-                .named_file(&edit::editable(Inventory::of(context, path, old.clone())?)?)?
-                .into_region(context)?,
+        let data = root.data(context)?;
+        if package::is_package(&data).map_err(|error| error.in_file(&root.path))? {
+            return self.thin_tree(context, path, &root, output);
+        }
+        let inventory = Inventory::of(context, &root, data)?.with_side_files();
+        self.thin_named_file(&inventory, output)
+    }
+
+    /// Returns the size that the file itself would get, or `None` where it would stay as it is.
+    pub fn size_after(&self, inventory: &Inventory) -> Result<Option<u64>> {
+        let new = file::preview(self, inventory)?;
+        Ok(new.map(|data| data.len()))
+    }
+
+    fn thin_named_file(&self, host: &Inventory, output: Option<&Path>) -> Result<ThinReport> {
+        edit::require_editable(host)?;
+        let mut unmatched = self.patterns();
+        patterns::retain_unmatched(&mut unmatched, host);
+        if let Some(pattern) = unmatched.first() {
+            return Err(patterns::no_match(
+                pattern,
+                Selection::default().nothing_matches(host),
+            ));
+        }
+
+        let mut tally = Tally::new(self);
+        let mut inputs = Inputs::default();
+        let mut new_files = Vec::new();
+        for inventory in host.with_loaded_side_files() {
+            let Thinned { new, facts } = file::thin(self, inventory)?;
+            tally.add(facts);
+            inputs.add_changed(inventory.path());
+            new_files.push((inventory.path(), new));
+        }
+        let mut report = tally.conclude(host.path())?;
+
+        // A thin archive becomes an ordinary one, also where no image goes.
+        let new_host = match new_files[0].1.take() {
+            Some(data) => data,
+            None => Changes::default()
+                .apply(host, &mut report.warnings)?
+                .into_region(&host.context)?,
         };
-        let mut outcome = job.finish();
-        (outcome.total.before, outcome.total.after) = (old.len(), new.len());
-        output
-            .map_or(Ok(()), |output| {
-                edit::write(context, (path, old), output, new.into())
-            })
-            .map(|()| outcome)
+        report.files.retain(|saving| saving.path != *host.path());
+        report.total.before = host.root.data.len();
+        report.total.after = new_host.len();
+
+        let Some(output) = output else {
+            return Ok(report);
+        };
+        let mut files = FileOutput::new(&host.context, &inputs);
+        for side_file in &host.side_files {
+            let own = new_files
+                .iter()
+                .find(|(path, _)| **path == side_file.file.path);
+            let new = own.and_then(|(_, new)| new.clone()).map(Content::from);
+            files.stage_side_file(host, side_file, new, output)?;
+        }
+        files.stage(host.path(), &host.root.data, output, new_host.into())?;
+        files.commit(self.permissions, &mut report.warnings)?;
+        Ok(report)
+    }
+
+    fn thin_tree(
+        &self,
+        context: &Context,
+        path: &Path,
+        root: &FileRef,
+        output: Option<&Path>,
+    ) -> Result<ThinReport> {
+        let exclusions = Exclusions::new(&self.excluded)?;
+        self.require_matches(context, path, root)?;
+        let rewrite = Rewrite {
+            context,
+            path,
+            root,
+            output,
+            exclusions: &exclusions,
+            permissions: self.permissions,
+            on_long_wait: self.on_long_wait,
+        };
+        let rewritten = rewrite.run(
+            |_, inventory| {
+                inventory.require_whole()?;
+                let Thinned { new, facts } = file::thin(self, inventory)?;
+                Ok((new.map(FileEdit::Write), facts))
+            },
+            |all_facts| {
+                let mut tally = Tally::new(self);
+                for facts in all_facts {
+                    tally.add(facts);
+                }
+                tally.conclude(&root.path)
+            },
+        )?;
+
+        Ok(match rewritten {
+            Rewritten::Failed(failures) => ThinReport {
+                failures,
+                ..ThinReport::default()
+            },
+            Rewritten::Done {
+                sizes,
+                warnings,
+                conclusion: mut report,
+            } => {
+                report.total.before = sizes.before;
+                report.total.after = sizes.after;
+                report.warnings.extend(warnings);
+                report
+            }
+        })
+    }
+
+    /// Fails where a pattern matches in no file. A mistyped `--keep` would drop what it should keep.
+    fn require_matches(&self, context: &Context, path: &Path, root: &FileRef) -> Result<()> {
+        let mut unmatched = self.patterns();
+        if unmatched.is_empty() {
+            return Ok(());
+        }
+        for found in Walk::below(context, path, root, Links::Skip).filter(Found::is_binary) {
+            // What is wrong with a file is told when its turn comes.
+            if let Ok(inventory) = found.open(context) {
+                patterns::retain_unmatched(&mut unmatched, &inventory);
+            }
+            if unmatched.is_empty() {
+                return Ok(());
+            }
+        }
+        context.check()?;
+        let error = Error::new(ErrorKind::NoMatch, "no image matches");
+        let error = error
+            .hint("`fatbundle list` shows the targets")
+            .in_file(path);
+        Err(patterns::no_match(unmatched[0], error))
     }
 }

@@ -1,48 +1,70 @@
 //! What `thin` is asked for, and what it has to tell.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
-use fatbundle_format::Error;
-use fatbundle_format::target::Gpu;
+use fatbundle_format::{Error, FilePath};
+use fatbundle_unbundler::Finding;
+use fatbundle_unbundler::gpus::GpuList;
 
-use crate::Warnings;
+use crate::edit::Permissions;
 
+/// What to take out of the device code.
 #[derive(Default)]
 pub struct Thin {
-    /// Keep what these would load.
-    pub gpus: Vec<Gpu>,
+    /// The GPUs that must lose nothing. All other code of their makers goes.
+    pub gpus: GpuList,
+    /// Whether the PTX and SPIR-V stay too, for later GPUs.
     pub keep_portable: bool,
+    /// Globs for targets that stay. Without `gpus`, all others go.
     pub keep: Vec<String>,
+    /// Globs for targets that go.
     pub drop: Vec<String>,
-    /// The level of zstd.
+    /// The level of zstd with which the images are stored.
     pub recompress: Option<i32>,
+    /// Whether the debug sections inside images go.
     pub strip_debug: bool,
-    pub force: bool,
+    /// Globs for files of a folder or package that stay as they are.
+    pub excluded: Vec<String>,
+    /// What the edit may cost.
+    pub permissions: Permissions,
+    /// Is told where the edit waits for another one on the same folder.
+    pub on_long_wait: Option<fn(&Path)>,
 }
 
 impl Thin {
     pub(super) fn patterns(&self) -> Vec<&String> {
         self.keep.iter().chain(&self.drop).collect()
     }
+
+    /// Returns whether any image may go.
+    pub(super) fn drops_images(&self) -> bool {
+        !self.gpus.is_empty() || !self.patterns().is_empty()
+    }
 }
 
-/// The size of something, before and after.
+/// The size of a file, folder or package, before and after.
 #[derive(Default)]
 pub struct Saving {
-    pub name: String,
+    /// What was measured.
+    pub path: FilePath,
+    /// Its bytes before.
     pub before: u64,
+    /// Its bytes afterwards.
     pub after: u64,
 }
 
+/// What thinning has done.
 #[derive(Default)]
-pub struct Outcome {
-    /// The files of a folder or package that changed.
+pub struct ThinReport {
+    /// The files of a folder or package that changed, or the side files of a single file.
     pub files: Vec<Saving>,
-    /// Of the whole folder, package or file.
+    /// The saving of the whole folder, package or file.
     pub total: Saving,
     /// What the result needs to run, where the input did not.
     pub needs: BTreeSet<String>,
-    pub warnings: Warnings,
-    /// Why files of a folder stay as they were.
+    /// What the user should know besides.
+    pub warnings: Vec<Finding>,
+    /// Why some files could not be thinned. Where there is any such file, nothing was written.
     pub failures: Vec<Error>,
 }

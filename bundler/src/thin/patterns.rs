@@ -1,81 +1,107 @@
-//! `--keep` and `--drop`, and the guards against their loss of code.
+//! `--keep` and `--drop`: whether they match, and which kernels they would leave without code.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use fatbundle_format::target::Model;
-use fatbundle_format::{Location, Name, Result};
-use fatbundle_unbundler::io::text::{count, demangle};
-use fatbundle_unbundler::tree::{Leaf, Module, examine};
+use fatbundle_format::gpu::Model;
+use fatbundle_format::{Error, Location, Name, Result};
+use fatbundle_unbundler::gpus::Kept;
+use fatbundle_unbundler::model::{TargetPatterns, Unit, examine};
+use fatbundle_unbundler::wording::{count, demangle};
 use fatbundle_unbundler::{Entry, Inventory};
 
-pub(super) fn any_matches(patterns: &[String], leaf: &Leaf) -> bool {
-    patterns.iter().any(|pattern| leaf.matches(pattern))
+/// Takes out of `patterns` those that match an image of the file or of its side files.
+pub(super) fn retain_unmatched(patterns: &mut Vec<&String>, inventory: &Inventory) {
+    patterns.retain(|pattern| {
+        let targets = TargetPatterns::new(&[pattern]);
+        !inventory.entries().any(|entry| targets.match_entry(entry))
+    });
 }
 
-/// Takes out of `patterns` those that match an image. A mistyped `--keep` would drop what it was meant to keep.
-pub(super) fn retain_unmatched(patterns: &mut Vec<&String>, inventory: &Inventory) -> Result<()> {
-    for entry in inventory.entries() {
-        if patterns.is_empty() {
-            break;
-        }
-        let leaves = entry.leaves()?;
-        patterns.retain(|pattern| !leaves.iter().any(|leaf| leaf.matches(pattern)));
-    }
-    Ok(())
+/// Names `pattern` in the `error` which says that it matches nothing.
+pub(super) fn no_match(pattern: &str, error: Error) -> Error {
+    error.context(Name::from(pattern))
 }
 
-/// Says what would be left without any code. A runtime looks within one module, and SYCL's within one member.
+/// Says what would be left without any code, where the images in `named` lose leaves.
 pub(super) fn last_images(
     inventory: &Inventory,
-    entries: &[Entry],
-    dropped: &HashSet<Location>,
+    named: &[Entry],
+    kept: &Kept,
 ) -> Result<Option<String>> {
-    let modules: Vec<_> = inventory
-        .units()
-        .iter()
-        .map(|unit| Module::all(&unit.containers, &[]))
-        .collect();
-    let kernels = |leaf: Leaf| Ok((dropped.contains(&leaf.location), leaf.image.kernels()?));
-    let read = |entry: &Entry| {
-        entry
-            .leaves()?
-            .into_iter()
-            .map(kernels)
-            .collect::<Result<Vec<_>>>()
-    };
-    let (mut lost, mut kept, mut still_fat) = (BTreeSet::new(), HashSet::new(), HashSet::new());
-    for (entry, leaves) in entries
-        .iter()
-        .zip(examine::each(&inventory.context, entries, read))
+    let mut units: Vec<&Unit> = named.iter().map(|entry| entry.unit).collect();
+    units.sort_by_key(|unit| &unit.location);
+    units.dedup_by_key(|unit| &unit.location);
+
+    let mut lost = BTreeSet::new();
+    for of_unit in inventory
+        .context
+        .map(&units, |unit| lost_kernels(inventory, unit, kept))
     {
-        let (unit, container, _) = entry.place;
-        let module = (entry.image.target.model != Model::Sycl)
-            .then(|| Module::position_of(&modules[unit], container));
-        for (is_dropped, names) in leaves? {
-            let names = names.into_iter().map(|name| (name, unit, module));
-            if is_dropped {
-                lost.extend(names)
-            } else {
-                kept.extend(names)
-            }
-            still_fat.extend((!is_dropped).then_some(unit));
+        lost.extend(of_unit?);
+    }
+    let what = if !lost.is_empty() {
+        let names = Name::list(lost.iter().map(demangle));
+        format!("{}: {names}", count(lost.len(), "kernel"))
+    } else if let Some(emptied) = units.iter().find(|unit| is_emptied(unit, kept)) {
+        describe(&emptied.location)
+    } else {
+        return Ok(None);
+    };
+    Ok(Some(format!("this drops the last image of {what}")))
+}
+
+fn describe(location: &Location) -> String {
+    location.member().map_or("the file".into(), Name::to_string)
+}
+
+fn is_emptied(unit: &Unit, kept: &Kept) -> bool {
+    let mut leaves = unit
+        .entries()
+        .flat_map(|entry| entry.leaves().unwrap_or_default());
+    !leaves.any(|leaf| kept.contains(leaf))
+}
+
+/// The kernels of one image, by what becomes of the leaves that hold them.
+#[derive(Default)]
+struct Fates {
+    dropped: Vec<Name>,
+    kept: Vec<Name>,
+}
+
+fn fates(entry: Entry, kept: &Kept) -> Result<Fates> {
+    let mut fates = Fates::default();
+    for leaf in entry.leaves()? {
+        let kernels = leaf.image.kernels()?;
+        if kept.contains(leaf) {
+            fates.kept.extend(kernels);
+        } else {
+            fates.dropped.extend(kernels);
         }
     }
-    let lost: BTreeSet<&Name> = lost
-        .iter()
-        .filter(|key| !kept.contains(key))
-        .map(|(name, ..)| name)
-        .collect();
-    let emptied = entries
-        .iter()
-        .find(|entry| !still_fat.contains(&entry.place.0));
-    let what = match lost.len() {
-        0 => emptied.map(|entry| entry.member().map_or("the file".into(), Name::to_string)),
-        number => Some(format!(
-            "{}: {}",
-            count(number, "kernel"),
-            Name::list(lost.into_iter().map(demangle))
-        )),
-    };
-    Ok(what.map(|what| format!("this drops the last image of {what}")))
+    Ok(fates)
+}
+
+/// A runtime looks for a kernel within one module, and SYCL's through all of a unit's images.
+fn lost_kernels(inventory: &Inventory, unit: &Unit, kept: &Kept) -> Result<Vec<Name>> {
+    let mut module_of = HashMap::new();
+    for (position, module) in unit.modules().enumerate() {
+        if module.model() != Model::Sycl {
+            module_of.extend(module.entries().map(|entry| (entry.index, position)));
+        }
+    }
+
+    let entries: Vec<Entry> = unit.entries().collect();
+    let by_entry = examine::each(&inventory.context, &entries, |entry| fates(entry, kept));
+    let mut dropped = HashSet::new();
+    let mut staying = HashSet::new();
+    for (entry, fates) in entries.iter().zip(by_entry) {
+        let fates = fates?;
+        let module = module_of.get(&entry.index);
+        dropped.extend(fates.dropped.into_iter().map(|name| (name, module)));
+        staying.extend(fates.kept.into_iter().map(|name| (name, module)));
+    }
+    Ok(dropped
+        .difference(&staying)
+        .map(|(name, _)| name.clone())
+        .collect())
 }

@@ -1,158 +1,177 @@
 //! `--strip-debug` and `--recompress`: the same images in fewer bytes.
 
-use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
+use std::collections::HashSet;
 
 use fatbundle_format::container::cuda::{self, EntryHeader};
 use fatbundle_format::container::{Attributes, Compression, Container, Format, sycl};
+use fatbundle_format::gpu::Model;
+use fatbundle_format::gpu::nvidia::Release;
 use fatbundle_format::host::elf_debug;
-use fatbundle_format::stream::{self, Method};
-use fatbundle_format::target::Model;
-use fatbundle_format::target::nvidia::Release;
-use fatbundle_format::{Error, Image, Kind, Location, Name, Result};
-use fatbundle_unbundler::runtime::sycl::runtime_version;
-use fatbundle_unbundler::tree::{Leaf, Node, examine};
-use fatbundle_unbundler::{Entry, Inventory};
+use fatbundle_format::{Error, Image, Kind, Location, Region, Result, stream};
+use fatbundle_unbundler::finding::codes;
+use fatbundle_unbundler::model::{Leaf, examine};
+use fatbundle_unbundler::runtime::RUNTIMES;
+use fatbundle_unbundler::{Entry, Finding, Inventory};
 
-use super::options::Thin;
-use crate::Warnings;
+use super::Thin;
+use super::choice::can_be_dropped;
+use super::tally::Facts;
 use crate::edit::{Change, Changes};
 
-/// The major version of the first `libsycl` that can have compressed images.
-const SYCL_WITH_ZSTD: u32 = 8;
-/// The same for `libamdhip64`.
-const HIP_WITH_ZSTD: u32 = 6;
-/// For an entry that was in zstd before it lost its debug sections.
+/// The level for an entry that was in zstd before it lost its debug sections.
 const STRIPPED_LEVEL: i32 = 12;
 
-/// Adds changes for the `entries`, less the leaves that are `dropped`. Gives what the result then needs to run.
-pub(super) fn shrink(
+/// Says with which level of zstd each image of a file is stored.
+struct Levels<'a> {
+    wanted: Option<i32>,
+    /// The units whose runtime for this programming model cannot load zstd.
+    barred: HashSet<(&'a Location, Model)>,
+}
+
+/// A leaf in its smaller form.
+struct Shrunk {
+    location: Location,
+    image: Image,
+    /// What it needs to run, where the old form did not.
+    need: Option<String>,
+}
+
+/// Adds the changes that shrink the leaves for which `stays` holds.
+pub(super) fn add(
     options: &Thin,
     inventory: &Inventory,
-    entries: &[Entry],
-    dropped: &HashSet<Location>,
+    stays: &(dyn Fn(&Leaf) -> bool + Sync),
     changes: &mut Changes,
-    warnings: &mut Warnings,
-) -> Result<BTreeSet<String>> {
-    let mut needs = BTreeSet::new();
-    let too_old = |unit: &&Arc<Node>| {
-        if options.recompress.is_some() {
-            runtimes_without_zstd(unit)
-        } else {
-            Ok(Vec::new())
+    facts: &mut Facts,
+) -> Result<()> {
+    let levels = Levels::new(options, inventory, &mut facts.warnings);
+    let mut entries = inventory.own_entries();
+    entries.retain(|&entry| {
+        can_be_dropped(entry) && entry.leaves().unwrap_or_default().iter().any(stays)
+    });
+
+    let by_entry = examine::each(&inventory.context, &entries, |entry| {
+        let leaves = entry.leaves()?.iter().filter(|leaf| stays(leaf));
+        let shrunk = leaves.map(|leaf| shrink(leaf, options.strip_debug, levels.of(entry)));
+        shrunk
+            .filter_map(Result::transpose)
+            .collect::<Result<Vec<_>>>()
+    });
+    for of_entry in by_entry {
+        for shrunk in of_entry? {
+            facts.needs.extend(shrunk.need);
+            changes.at(&shrunk.location, Change::Store(shrunk.image));
         }
-    };
-    let too_old = inventory
-        .units()
-        .iter()
-        .map(too_old)
-        .collect::<Result<Vec<_>>>()?;
-    let sentence = |(_, library): &(Model, Name)| {
-        format!("it uses {library}, which loads no compressed images")
-    };
-    warnings.extend(too_old.iter().flatten().map(sentence));
-    let level_for = |entry: &Entry| {
-        let is_barred = too_old[entry.place.0]
-            .iter()
-            .any(|(model, _)| *model == entry.image.target.model);
-        // An object does not tell which SYCL runtime will be given it.
-        let is_unknown = entry.image.record().is_some() && !entry.unit.is_linked();
-        options
-            .recompress
-            .filter(|_| options.force || !is_barred)
-            .filter(|_| !is_unknown)
-    };
-    let work = |entry: &Entry| {
-        let level = level_for(entry);
-        let leaves = entry
-            .leaves()?
-            .into_iter()
-            .filter(|leaf| !dropped.contains(&leaf.location));
-        let changed = |leaf: Leaf| {
-            let new = smaller(&leaf.image, options.strip_debug, level).transpose()?;
-            Some(new.map(|new| (requirement(&leaf.image, &new), leaf.location, new)))
+    }
+
+    // HIP compresses a bundle as a whole.
+    entries.dedup_by_key(|entry| entry.container_location());
+    for first in entries {
+        if let Some(level) = levels.of(first)
+            && is_plain_hip_bundle(first.container)
+        {
+            let size = first.container.stored.as_ref().map_or(0, Region::len);
+            let mut compression = Compression::new(None, size);
+            compression.level = level;
+            changes.at(&first.container_location(), Change::Compress(compression));
+            facts
+                .needs
+                .insert("ROCm 6.3 or later, for the compressed HIP bundles".into());
+        }
+    }
+    Ok(())
+}
+
+impl<'a> Levels<'a> {
+    fn new(options: &Thin, inventory: &'a Inventory, warnings: &mut Vec<Finding>) -> Self {
+        let mut levels = Self {
+            wanted: options.recompress,
+            barred: HashSet::new(),
         };
-        leaves.filter_map(changed).collect::<Result<Vec<_>>>()
-    };
-    for changed in examine::each(&inventory.context, entries, work) {
-        for (requirement, location, image) in changed? {
-            needs.extend(requirement);
-            changes.at(&location, Change::Store(image));
+        if levels.wanted.is_none() {
+            return levels;
         }
+        for unit in inventory.units() {
+            for runtime in RUNTIMES {
+                let model = runtime.model();
+                if unit.entries().any(|entry| entry.is(model))
+                    && let Some(old) = runtime.too_old_for_zstd(unit)
+                {
+                    let warning = too_old(&old, options.permissions.force);
+                    if !warnings.contains(&warning) {
+                        warnings.push(warning);
+                    }
+                    if !options.permissions.force {
+                        levels.barred.insert((&unit.location, model));
+                    }
+                }
+            }
+        }
+        levels
     }
-    for first in entries.chunk_by(is_same_container).map(|run| &run[0]) {
-        let (container, location) = (first.container, first.unit.location.at(&[first.place.1]));
-        let is_plain =
-            container.format == Format::BUNDLE && container.options.compression.is_none();
-        let is_hip = container
+
+    fn of(&self, entry: Entry) -> Option<i32> {
+        let is_barred = self
+            .barred
+            .contains(&(&entry.unit.location, entry.target().model));
+        // An object does not tell which SYCL runtime will be given it.
+        let is_unknown = entry.image().record().is_some() && !entry.unit.is_linked();
+        if is_barred || is_unknown {
+            return None;
+        }
+        self.wanted
+    }
+}
+
+fn too_old(runtime: &str, force: bool) -> Finding {
+    let message = format!("it uses {runtime}, which loads no compressed images");
+    if force {
+        return codes::FORCED.says(message);
+    }
+    codes::LEFT_AS_IT_IS.says(format!("{message}, so it is not recompressed"))
+}
+
+fn is_plain_hip_bundle(container: &Container) -> bool {
+    container.format == Format::BUNDLE
+        && container.options.compression.is_none()
+        && container
             .device_images()
-            .all(|image| image.target.model == Model::Hip);
-        if let Some(level) = level_for(first).filter(|_| is_plain && is_hip) {
-            needs.insert("ROCm 6.3 or later, for the compressed HIP bundles".into());
-            changes.at(&location, Change::Compress(compression(container, level)));
-        }
+            .all(|it| it.target.model == Model::Hip)
+}
+
+fn shrink(leaf: &Leaf, strip_debug: bool, level: Option<i32>) -> Result<Option<Shrunk>> {
+    let mut smaller = None;
+    if strip_debug {
+        smaller = without_debug(&leaf.image)?;
     }
-    Ok(needs)
-}
-
-fn is_same_container(a: &Entry, b: &Entry) -> bool {
-    (a.place.0, a.place.1) == (b.place.0, b.place.1)
-}
-
-fn compression(container: &Container, level: i32) -> Compression {
-    Compression {
-        level,
-        ..Compression::new(
-            None,
-            container.stored.as_ref().map_or(0, |stored| stored.len()),
-        )
+    if let Some(level) = level
+        && let Some(image) = recompressed(smaller.as_ref().unwrap_or(&leaf.image), level)?
+    {
+        smaller = Some(image);
     }
+    Ok(smaller.map(|image| Shrunk {
+        location: leaf.location.clone(),
+        need: new_need(&leaf.image, &image),
+        image,
+    }))
 }
 
-/// The runtimes that a linked file needs, has images for, and which are known to be too old.
-fn runtimes_without_zstd(unit: &Node) -> Result<Vec<(Model, Name)>> {
-    let Some(object) = unit
-        .is_linked()
-        .then(|| unit.object())
-        .transpose()?
-        .flatten()
-    else {
-        return Ok(Vec::new());
-    };
-    let hip_version = |library: &Name| {
-        library
-            .text()
-            .strip_prefix("libamdhip64.so.")?
-            .parse::<u32>()
-            .ok()
-    };
-    let too_old = |library: Name| match (runtime_version(&library), hip_version(&library)) {
-        (Some(1..SYCL_WITH_ZSTD), _) => Some((Model::Sycl, library)),
-        (_, Some(..HIP_WITH_ZSTD)) => Some((Model::Hip, library)),
-        _ => None,
-    };
-    let has_images =
-        |(model, _): &(Model, Name)| unit.images().any(|image| image.target.model == *model);
-    Ok(object
-        .libraries()?
-        .into_iter()
-        .filter_map(too_old)
-        .filter(has_images)
-        .collect())
-}
-
-fn requirement(old: &Image, new: &Image) -> Option<String> {
-    let is_zstd = |image: &Image| {
-        EntryHeader::of(image).is_some_and(|entry| entry.method() == Some(Method::Zstd))
-    };
-    if is_zstd(new) && !is_zstd(old) {
+fn new_need(old: &Image, new: &Image) -> Option<String> {
+    if is_cuda_in_zstd(new) && !is_cuda_in_zstd(old) {
+        let release = Release::WITH_ZSTD;
         return Some(format!(
-            "a driver for CUDA {} or later, for the images in zstd",
-            Release::WITH_ZSTD
+            "a driver for CUDA {release} or later, for the images in zstd"
         ));
     }
-    (is_compressed_sycl(new) && !is_compressed_sycl(old))
-        .then(|| "the SYCL runtime of oneAPI 2025.1 or later, for the compressed images".into())
+    if is_compressed_sycl(new) && !is_compressed_sycl(old) {
+        let need = "the SYCL runtime of oneAPI 2025.1 or later, for the compressed images";
+        return Some(need.into());
+    }
+    None
+}
+
+fn is_cuda_in_zstd(image: &Image) -> bool {
+    EntryHeader::of(image).is_some_and(|header| header.is_zstd())
 }
 
 fn is_compressed_sycl(image: &Image) -> bool {
@@ -161,34 +180,26 @@ fn is_compressed_sycl(image: &Image) -> bool {
         .is_some_and(|record| record.format == sycl::COMPRESSED)
 }
 
-fn smaller(image: &Image, strip_debug: bool, level: Option<i32>) -> Result<Option<Image>> {
-    let stripped = if strip_debug {
-        without_debug(image)?
-    } else {
-        None
-    };
-    let recompressed = level
-        .map(|level| recompressed(stripped.as_ref().unwrap_or(image), level))
-        .transpose()?;
-    Ok(recompressed.flatten().or(stripped))
-}
-
 fn without_debug(image: &Image) -> Result<Option<Image>> {
-    if ![Kind::Cubin, Kind::AmdCodeObject, Kind::Zebin, Kind::Elf].contains(&image.kind()?) {
+    if !matches!(
+        image.kind()?,
+        Kind::Cubin | Kind::AmdCodeObject | Kind::Zebin | Kind::Elf
+    ) {
         return Ok(None);
     }
     let Some(data) = elf_debug::strip(&stream::seekable(&image.data)?)? else {
         return Ok(None);
     };
     let mut new = image.clone();
-    (new.data, new.stored) = (data, None);
+    new.data = data;
+    new.stored = None;
     match EntryHeader::of(image) {
-        Some(entry) => cuda::stored_with(&new, entry.method(), STRIPPED_LEVEL).map(Some),
+        Some(header) => cuda::stored_with(&new, header.method(), STRIPPED_LEVEL).map(Some),
         None => Ok(Some(new)),
     }
 }
 
-/// `None` where that saves nothing, so that a second run changes nothing.
+/// Returns `None` where that saves nothing, so that a second run changes nothing.
 fn recompressed(image: &Image, level: i32) -> Result<Option<Image>> {
     let mut new = image.clone();
     match &mut new.attributes {

@@ -88,11 +88,13 @@ pub(super) fn decode(data: &Region) -> Result<Container> {
     });
     let mut container = Container::new(Format::BUNDLE, images).stored_in(data.take(end));
     container.options.alignment = alignment;
+    super::note::take_from_bundle(&mut container);
     Ok(container)
 }
 
 fn encode(container: &Container) -> Result<Region> {
-    let (images, alignment) = (&container.images, container.options.alignment.unwrap_or(1));
+    let images = &super::note::bundle_images(container);
+    let alignment = container.options.alignment.unwrap_or(1);
     container.check_limits()?;
     let mut table = MAGIC.to_vec();
     table.u64(images.len() as u64);

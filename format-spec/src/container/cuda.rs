@@ -6,11 +6,11 @@ use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use super::{Attributes, Container, Format, Hidden, Image, Signature};
+use crate::gpu::{Gpu, Nvidia, Target};
 use crate::host::Object;
 use crate::image::Kind;
 use crate::plan::{self, Plan};
 use crate::stream::{self, Check, Method};
-use crate::target::{Gpu, Nvidia, Target};
 use crate::{Error, Region, Result, limits};
 
 pub const MAGIC: [u8; 4] = *b"\x50\xed\x55\xba";
@@ -217,6 +217,7 @@ fn decode(data: &Region) -> Result<Container> {
         .map_err(|error| entries.locate(offset, error))?;
     }
     let mut container = Container::new(Format::CUDA_FATBIN, images);
+    super::note::take_from_fatbin(&mut container);
     container.options.header_tail = data.take(header_size.into()).skip(16).read_all()?;
     Ok(container.stored_in(data.take(entries.end() - data.start())))
 }
@@ -224,13 +225,15 @@ fn decode(data: &Region) -> Result<Container> {
 /// Eight bytes may be chance, but not entries that chain exactly to the stated end.
 fn decode_hidden(object: &Object, section: usize, offset: u64) -> Option<Container> {
     let container = decode(&object.section_data(section).skip(offset)).ok()?;
-    (!container.images.is_empty()).then(|| container.placed(object, section))
+    (!container.images.is_empty() || container.options.note.is_some())
+        .then(|| container.placed(object, section))
 }
 
 /// An image whose stored form is at hand is copied as it is; any other is compressed as its header says.
 fn encode(container: &Container) -> Result<Region> {
     let mut entries = Plan::default();
-    for image in &container.images {
+    let note = super::note::fatbin_entry(container)?;
+    for image in container.images.iter().chain(&note) {
         let image = match EntryHeader::of(image) {
             Some(_) if image.stored.is_some() => image.clone(),
             Some(entry) => stored_with(image, entry.method(), USUAL_LEVEL)?,

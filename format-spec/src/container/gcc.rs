@@ -2,9 +2,9 @@
 
 use super::whole::{text_at, whole};
 use super::{Container, Contents, Format, Hidden};
+use crate::gpu::Model;
 use crate::host::Object;
 use crate::image::processor;
-use crate::target::Model;
 use crate::{Region, Result, plan};
 
 pub const GCC_TARGET: &str = "gcc-offload";

@@ -2,10 +2,10 @@
 
 use super::{Attributes, Container, Contents, Format, Image};
 use crate::fields::Put;
+use crate::gpu::Model;
 use crate::host::Object;
 use crate::image::k1om::{ENTRY_TABLE, is_k1om};
 use crate::plan::Plan;
-use crate::target::Model;
 use crate::{Region, Result, image};
 
 pub const OBJECT_SECTION: &str = ".micobj";

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Deserializer};
 
 use super::{Container, Contents, Format, Image, Signature, lto, offload, whole};
+use crate::gpu::{Arch, Model};
 use crate::host::Object;
 use crate::image::{self, Kind};
-use crate::target::{Arch, Model};
 use crate::{ErrorKind, Name, Region, Result, limits};
 
 /// Hosts are searched in this order.

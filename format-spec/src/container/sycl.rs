@@ -6,9 +6,9 @@ use super::attributes::{KernelEntry, Property, PropertySet, Record};
 use super::types::refuse_overlaps;
 use super::{Attributes, Container, Contents, Format, Image, bundle, offload};
 use crate::fields::Fields;
+use crate::gpu::{Model, Target};
 use crate::host::Object;
 use crate::host::memory::Memory;
-use crate::target::{Model, Target};
 use crate::{Error, Name, Region, Result, limits, stream};
 
 pub const IMAGE_TABLE: &str = ".tgtimg";

@@ -4,10 +4,10 @@ use super::attributes::{PropertySet, Record};
 use super::sycl::{COMPRESSED, IMAGE_TABLE, KIND, REGISTER, UNREGISTER};
 use super::{Container, Format, Image, bundle_sections, compressed};
 use crate::fields::Put;
+use crate::gpu::Model;
 use crate::host::Object;
 use crate::host::startup::{Address, Platform, Startup, Table};
 use crate::plan::Plan;
-use crate::target::Model;
 use crate::{Error, Name, Result};
 
 /// Starts the names of the symbols that tie a registration object to the members of its archive.

@@ -5,8 +5,8 @@ use zerocopy::little_endian::{U32, U64};
 
 use super::types::refuse_overlaps;
 use super::{Container, Format, Image, Signature};
+use crate::gpu::{Model, Target};
 use crate::image::Kind;
-use crate::target::{Model, Target};
 use crate::{Error, Region, Result, limits};
 
 const MODULE_SIZE: u64 = 32;

@@ -5,9 +5,9 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::attributes::{Attributes, MetadataEntry, Record};
+use crate::gpu::{Model, Target};
 use crate::host::Object;
 use crate::image::Kind;
-use crate::target::{Model, Target};
 use crate::{Error, Name, Region, Result, limits, plan, stream};
 
 /// A kind of container. Each module defines its own as a constant, and `registry` lists them.
@@ -188,6 +188,9 @@ pub struct Options {
     /// Of each image in a binary bundle.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alignment: Option<u64>,
+    /// One line of text that a CUDA fatbin or a binary bundle carries, and that no runtime loads.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
     /// What starts a comment in a text bundle.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub comment: Option<String>,
@@ -279,6 +282,12 @@ impl Container {
             limits::check_name("a target id", image.target.id.len() as u64)?;
         }
         Ok(())
+    }
+
+    /// Returns whether it can carry [`Options::note`].
+    pub fn can_hold_note(&self) -> bool {
+        self.format == Format::CUDA_FATBIN
+            || (self.format == Format::BUNDLE && super::note::bundle_has_room(self))
     }
 
     pub fn device_images(&self) -> impl Iterator<Item = &Image> {

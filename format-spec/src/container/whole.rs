@@ -1,8 +1,8 @@
 //! Device code that is kept whole, as its own layout is not decoded, such as Intel's GFX.
 
 use super::{Container, Contents, Format, Image};
+use crate::gpu::Model;
 use crate::host::Object;
-use crate::target::Model;
 use crate::{Region, Result};
 
 pub const GFX_OBJECT: &str = ".gfxobj";

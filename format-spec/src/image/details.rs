@@ -3,10 +3,10 @@
 use serde::{Serialize, Serializer};
 
 use crate::Name;
-use crate::target::Gpu;
+use crate::gpu::Gpu;
 
 /// The form of a device image, told by its content.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Kind {
     /// A SPIR-V module.

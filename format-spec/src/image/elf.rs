@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use object::elf;
 
 use super::{Details, Kernel, Kind, intel_gpu, k1om, processor, spirv};
+use crate::gpu::Gpu;
 use crate::host::elf::{EM_K1OM, identify};
 use crate::host::elf_tables::raw_symbols;
 use crate::host::{Object, Symbol};
-use crate::target::Gpu;
 use crate::{Name, Region, Result};
 
 const ET_OPENCL: elf::FileType = elf::FileType(0xff04);

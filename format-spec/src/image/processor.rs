@@ -4,9 +4,9 @@ use object::elf;
 use zerocopy::FromBytes;
 use zerocopy::little_endian::U32;
 
+use crate::gpu::nvidia::PtxVersion;
+use crate::gpu::{Amd, Gpu, Nvidia, amd, intel};
 use crate::host::Object;
-use crate::target::nvidia::PtxVersion;
-use crate::target::{Amd, Gpu, Nvidia, amd, intel};
 use crate::{Region, Result};
 
 /// For a cubin or an AMD code object. `None` also for a processor that is not known.

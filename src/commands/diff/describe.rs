@@ -1,12 +1,13 @@
 //! The differences in words and tables.
 
+use fatbundle_unbundler::Answer;
 use std::cmp::Reverse;
 
 use fatbundle_format::Name;
 use fatbundle_unbundler::Severity;
-use fatbundle_unbundler::io::text::{count, demangle};
 use fatbundle_unbundler::kernels::{Figures, names};
 use fatbundle_unbundler::report::diff::{Change, Comparison, FileChange, TargetChange};
+use fatbundle_unbundler::wording::{count, demangle};
 
 use crate::commands::report::document::{Document, figure, terminal_width};
 use crate::commands::report::{UnreadRow, markup};
@@ -44,7 +45,7 @@ fn file_name(file: &FileChange) -> Name {
         .iter()
         .flatten()
         .next_back()
-        .map(Name::of_path)
+        .map(|path| path.to_name())
         .unwrap_or_default()
 }
 
@@ -54,7 +55,7 @@ fn gpus(comparison: &Comparison) -> Vec<(Change, String)> {
         comparison
             .gpus
             .iter()
-            .map(|gpu| (gpu.change(), gpu.answers.map(|answer| answer.name()))),
+            .map(|gpu| (gpu.change(), gpu.answers().map(|answer| answer.name()))),
     );
     groups.sort_by_key(|&(change, answers)| {
         (change != Change::Removed, change != Change::Added, answers)
@@ -64,7 +65,7 @@ fn gpus(comparison: &Comparison) -> Vec<(Change, String)> {
         let members = comparison
             .gpus
             .iter()
-            .filter(|gpu| gpu.answers.map(|answer| answer.name()) == [old, new]);
+            .filter(|gpu| gpu.change() == change && gpu.answers().map(Answer::name) == [old, new]);
         let verb = [(Change::Removed, "lost"), (Change::Added, "gained")]
             .into_iter()
             .find(|(kind, _)| *kind == change);
@@ -74,7 +75,11 @@ fn gpus(comparison: &Comparison) -> Vec<(Change, String)> {
         );
         (
             change,
-            format!("GPUs {verb} ({old} → {new}): {}", members.join(", ")),
+            if old == new {
+                format!("GPUs {verb} modules (still {new}): {}", members.join(", "))
+            } else {
+                format!("GPUs {verb} ({old} → {new}): {}", members.join(", "))
+            },
         )
     };
     groups.into_iter().map(line).collect()
@@ -313,7 +318,7 @@ pub fn annotations(comparison: &Comparison) -> String {
         );
         markup::annotation(
             Severity::Note,
-            file.paths[1].as_deref(),
+            file.paths[1].as_ref(),
             &format!("device code {}", word(file.change)),
             &message,
         )

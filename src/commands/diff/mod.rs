@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use fatbundle_format::{Error, Name, Result};
-use fatbundle_unbundler::io::text::demangle;
 use fatbundle_unbundler::report::diff::{
     self, Change, Comparison, FileChange, GpuChange, KernelChange, TargetChange,
 };
+use fatbundle_unbundler::wording::demangle;
 use serde_json::{Value, json};
 
 use super::report::markup::Format;
-use super::report::{UnreadRow, json_name};
+use super::report::{UnreadRow, json_name, json_path};
 use crate::console::{self, Status};
 use crate::process::CONTEXT;
 
@@ -94,7 +94,9 @@ fn targets(targets: &[TargetChange]) -> Value {
 
 fn file(file: &FileChange) -> Value {
     let ([old, new], [old_size, new_size]) = (
-        file.paths.each_ref().map(|side| side.as_deref().map(path)),
+        file.paths
+            .each_ref()
+            .map(|side| side.as_ref().map(json_path)),
         file.sizes,
     );
     let targets = targets(&file.targets);
@@ -107,7 +109,8 @@ fn gpu(gpu: &GpuChange) -> Value {
         Change::Removed => "lost",
         Change::Changed => "changed",
     };
-    json!({"gpu": gpu.gpu.to_string(), "change": change, "old": gpu.answers[0].name(), "new": gpu.answers[1].name()})
+    json!({"gpu": gpu.gpu.to_string(), "change": change, "old": gpu.answers()[0].name(), "new": gpu.answers()[1].name(),
+        "old_modules": gpu.modules[0], "new_modules": gpu.modules[1]})
 }
 
 fn as_json(arguments: &Diff, comparison: &Comparison) -> Value {

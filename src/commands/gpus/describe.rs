@@ -1,8 +1,8 @@
 //! The table of GPUs, for a terminal and for CI.
 
 use fatbundle_format::Name;
-use fatbundle_format::target::nvidia::Release;
-use fatbundle_unbundler::io::text::{count, demangle};
+use fatbundle_format::gpu::nvidia::Release;
+use fatbundle_unbundler::wording::{count, demangle};
 use fatbundle_unbundler::{Answer, ModuleCounts, Severity, gpus};
 
 use super::totals::Total;
@@ -38,13 +38,16 @@ fn cells(total: &Total) -> [String; 5] {
             .branch()
             .map_or(String::new(), |branch| format!(" (r{branch})"))
     };
-    let driver = verdict.driver().map_or(String::new(), |release| {
-        format!("{release}{}", branch(release))
-    });
+    let driver = verdict
+        .driver
+        .map(|need| need.release)
+        .map_or(String::new(), |release| {
+            format!("{release}{}", branch(release))
+        });
     let answer = format!(
         "{}{}",
         verdict.answer().name(),
-        if verdict.rests_on_tegra { "*" } else { "" }
+        if verdict.unpromised > 0 { "*" } else { "" }
     );
     [
         known.map_or("", |known| known.generation).into(),
@@ -96,7 +99,7 @@ impl Summary {
         if self
             .totals
             .iter()
-            .all(|total| total.verdict.driver().is_none())
+            .all(|total| total.verdict.driver.is_none())
         {
             table.iter_mut().for_each(|row| drop(row.remove(3)));
         }
@@ -118,8 +121,7 @@ impl Summary {
             native, jit, no, ..
         } = verdict.modules;
         let files = lacking.iter().filter(|_| self.files > 1).take(MOST_FILES);
-        let files =
-            files.map(|(path, answer)| format!("{} ({})", Name::of_path(path), answer.name()));
+        let files = files.map(|(path, answer)| format!("{} ({})", path, answer.name()));
         let most = if self.names_all { MOST_KERNELS } else { 2 };
         let kernels = match left_out.len() {
             0 => String::new(),
@@ -171,7 +173,7 @@ impl Summary {
         remarks.extend(
             self.totals
                 .iter()
-                .any(|total| total.verdict.rests_on_tegra)
+                .any(|total| total.verdict.unpromised > 0)
                 .then(|| (tegra.into(), Vec::new())),
         );
         let unread = Vec::from_iter(

@@ -3,13 +3,14 @@
 mod describe;
 mod totals;
 
+use crate::process::CONTEXT;
 use std::path::PathBuf;
 
 use clap::Args;
-use fatbundle_format::target::Gpu;
+use fatbundle_format::gpu::Gpu;
 use fatbundle_format::{Name, Result};
 use fatbundle_unbundler::ModuleCounts;
-use fatbundle_unbundler::gpus::{self, Verdict};
+use fatbundle_unbundler::gpus::{GpuList, GpuVerdict};
 use serde::Serialize;
 
 use self::describe::Summary;
@@ -63,9 +64,9 @@ struct Whole {
 }
 
 impl Row {
-    fn new(gpu: &Gpu, verdict: &Verdict, left_out: &[Name]) -> Self {
+    fn new(gpu: &Gpu, verdict: &GpuVerdict, left_out: &[Name]) -> Self {
         let (cuda_driver, left_out) = (
-            verdict.driver().map(|release| release.to_string()),
+            verdict.driver.map(|need| need.release.to_string()),
             left_out.iter().map(json_name).collect(),
         );
         Self {
@@ -103,8 +104,11 @@ fn json(report: Report<Survey>, totals: &[Total]) -> Whole {
 }
 
 pub fn run(arguments: &Gpus) -> Result<Status> {
-    let (asked, mut report, mut status) =
-        (gpus::parse(&arguments.gpu)?, Report::new(), Status::Done);
+    let (asked, mut report, mut status) = (
+        GpuList::parse(&CONTEXT, &arguments.gpu)?.gpus,
+        Report::new(),
+        Status::Done,
+    );
     let names_all = arguments.json || !asked.is_empty();
     let totals = totals::candidates(&asked)
         .into_iter()
@@ -131,12 +135,12 @@ pub fn run(arguments: &Gpus) -> Result<Status> {
                 summary
                     .totals
                     .iter_mut()
-                    .for_each(|total| total.add(&found.path, survey.as_ref().ok()));
+                    .for_each(|total| total.add(found.path(), survey.as_ref().ok()));
                 summary
                     .unread
                     .extend(survey.iter().flat_map(|survey| survey.unread.clone()));
             }
-            if arguments.json && (matters || found.named) {
+            if arguments.json && (matters || found.is_named()) {
                 report.add_found(
                     found,
                     survey.as_ref().err().cloned().as_ref(),

@@ -1,13 +1,12 @@
 //! What each file says about each GPU, and the sum over all files.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 
-use fatbundle_format::target::Gpu;
-use fatbundle_format::{Name, Result};
-use fatbundle_unbundler::gpus::{self, Support, Verdict};
-use fatbundle_unbundler::tree::Found;
-use fatbundle_unbundler::{Answer, runtime};
+use fatbundle_format::gpu::Gpu;
+use fatbundle_format::{FilePath, Name, Result};
+use fatbundle_unbundler::Answer;
+use fatbundle_unbundler::files::Found;
+use fatbundle_unbundler::gpus::{self, Coverage, GpuVerdict};
 
 use crate::commands::report::UnreadRow;
 use crate::process::CONTEXT;
@@ -15,7 +14,7 @@ use crate::process::CONTEXT;
 /// One file, on each GPU that may get a row.
 #[derive(Default)]
 pub(super) struct Survey {
-    pub verdicts: Vec<(Gpu, Verdict, Vec<Name>)>,
+    pub verdicts: Vec<(Gpu, GpuVerdict, Vec<Name>)>,
     pub worth_a_row: Vec<Gpu>,
     pub unread: Vec<UnreadRow>,
 }
@@ -23,11 +22,11 @@ pub(super) struct Survey {
 /// One GPU, over all files.
 pub(super) struct Total {
     pub gpu: Gpu,
-    pub verdict: Verdict,
+    pub verdict: GpuVerdict,
     pub is_worth_a_row: bool,
     pub left_out: BTreeSet<Name>,
     /// The files that have modules with nothing for it, the worst first.
-    pub lacking: Vec<(PathBuf, Answer)>,
+    pub lacking: Vec<(FilePath, Answer)>,
 }
 
 /// The GPUs that were `asked` for, or else all that are known.
@@ -42,22 +41,21 @@ pub(super) fn candidates(asked: &[Gpu]) -> Vec<Gpu> {
 impl Survey {
     /// Unless it `names_all` kernels that are left out, it reads one small image for a sample.
     pub fn of(found: &Found, asked: &[Gpu], names_all: bool) -> Result<Self> {
-        let mut inventory = found.open(&CONTEXT)?;
-        if found.named {
+        let inventory = found.open(&CONTEXT)?;
+        if found.is_named() {
             inventory.require_known()?;
-            inventory = runtime::with_side_files(inventory);
         }
-        let support = Support::of(&inventory)?;
+        let coverage = Coverage::of(&inventory)?;
         let worth_a_row = if asked.is_empty() {
-            support.gpus()
+            coverage.usual_gpus()
         } else {
             asked.to_vec()
         };
         let judge = |gpu: Gpu| {
-            let verdict = support.verdict(&gpu)?;
+            let verdict = coverage.verdict(&gpu)?;
             let left_out = match verdict.answer() == Answer::Partial && worth_a_row.contains(&gpu) {
-                true if names_all => support.left_out(&verdict).0,
-                true => support.sample_left_out(&verdict),
+                true if names_all => Vec::from_iter(coverage.left_out(&verdict.unserved()).names),
+                true => coverage.sample(&verdict.unserved()),
                 false => Vec::new(),
             };
             Some((gpu, verdict, left_out))
@@ -75,7 +73,7 @@ impl Total {
     pub fn new(gpu: Gpu, is_worth_a_row: bool) -> Self {
         Self {
             gpu,
-            verdict: Verdict::default(),
+            verdict: GpuVerdict::default(),
             is_worth_a_row,
             left_out: BTreeSet::new(),
             lacking: Vec::new(),
@@ -83,7 +81,7 @@ impl Total {
     }
 
     /// A file that could not be read has no `survey`.
-    pub fn add(&mut self, path: &Path, survey: Option<&Survey>) {
+    pub fn add(&mut self, path: &FilePath, survey: Option<&Survey>) {
         let Some(survey) = survey else {
             return self.verdict.modules.unknown += 1;
         };

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use fatbundle_format::host::Object;
 use fatbundle_format::image::ptx;
-use fatbundle_format::{Error, Image, Kind, Name, Region, Result, kernels};
+use fatbundle_format::{Error, FilePath, Image, Kind, Name, Region, Result, kernels};
 use fatbundle_unbundler::kernels::spirv_text::Listing;
 use fatbundle_unbundler::kernels::{Kernel, names};
 
@@ -16,7 +16,7 @@ use crate::console::{self, DIM, Status};
 use crate::process::CONTEXT;
 
 /// `rows` must all be one kernel, for any number of targets.
-pub fn print(rows: &[(PathBuf, Kernel)]) -> Result<Status> {
+pub fn print(rows: &[(FilePath, Kernel)]) -> Result<Status> {
     let names = BTreeSet::from_iter(rows.iter().map(|(_, kernel)| kernel.demangled()));
     if names.len() > 1 {
         let shown = Name::list(names.iter().map(|name| names::shortened(name, 120)));
@@ -34,7 +34,7 @@ pub fn print(rows: &[(PathBuf, Kernel)]) -> Result<Status> {
                     kernel.demangled(),
                     kernel.device(),
                     kernel.index(),
-                    Name::of_path(path)
+                    path
                 );
                 let lines = text
                     .trim_ascii_end()

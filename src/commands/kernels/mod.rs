@@ -9,9 +9,8 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use fatbundle_format::{Error, ErrorKind, Result};
+use fatbundle_unbundler::files::Found;
 use fatbundle_unbundler::kernels::{Argument, Figures, Kernel, Kernels as Rows};
-use fatbundle_unbundler::runtime;
-use fatbundle_unbundler::tree::Found;
 use serde::{Serialize, Serializer};
 
 use super::options::Filter;
@@ -127,12 +126,8 @@ fn list(found: &Found, arguments: &Kernels) -> Result<Listed> {
     let inventory = found.open(&CONTEXT)?;
     inventory
         .require_known()
-        .or_else(|error| if found.named { Err(error) } else { Ok(()) })?;
-    let inventory = if found.named {
-        runtime::with_side_files(inventory)
-    } else {
-        inventory
-    };
+        .or_else(|error| if found.is_named() { Err(error) } else { Ok(()) })?;
+
     let mut faults = Vec::from_iter(inventory.problems());
     let Rows {
         mut rows, unread, ..
@@ -140,7 +135,7 @@ fn list(found: &Found, arguments: &Kernels) -> Result<Listed> {
         // Among several files, it is enough that one has the kernel.
         Err(error)
             if error.kind() == ErrorKind::NoMatch
-                && !(found.named && arguments.files.len() == 1 && faults.is_empty()) =>
+                && !(found.is_named() && arguments.files.len() == 1 && faults.is_empty()) =>
         {
             Rows::default()
         }
@@ -184,13 +179,13 @@ pub fn run(arguments: &Kernels) -> Result<Status> {
             .fold(status, Status::max);
         count += listed.kernels.len();
         match () {
-            () if is_empty && fault.is_none() && !found.named => {}
+            () if is_empty && fault.is_none() && !found.is_named() => {}
             () if arguments.json => report.add_found(found, fault.as_ref(), listed),
             () if arguments.disassemble => chosen.extend(
                 listed
                     .kernels
                     .into_iter()
-                    .map(|row| (found.path.clone(), row)),
+                    .map(|row| (found.path().clone(), row)),
             ),
             () if is_empty && (fault.is_some() || is_filtered) => {}
             () => {

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use fatbundle_format::Name;
-use fatbundle_unbundler::io::text::count;
+use fatbundle_unbundler::files::Found;
 use fatbundle_unbundler::kernels::Kernel;
-use fatbundle_unbundler::tree::Found;
+use fatbundle_unbundler::wording::count;
 
 use crate::commands::report::document::{Document, figure};
 
@@ -76,7 +76,7 @@ pub fn describe(found: &Found, kernels: &[Kernel], with_arguments: bool) -> Stri
         ),
     };
     let mut document = Document::new(false);
-    document.heading(&Name::of_path(&found.path).to_string(), &summary);
+    document.heading(&found.path().to_string(), &summary);
     let rows = kernels
         .iter()
         .map(|kernel| cells.iter().map(|cell| cell(kernel)).collect());

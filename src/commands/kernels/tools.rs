@@ -1,11 +1,12 @@
 //! Finds and runs the vendors' disassemblers.
 
+use fatbundle_unbundler::io::process;
 use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use fatbundle_format::{Error, Name, Result};
+use fatbundle_format::{Error, ErrorKind, Name, Result};
 
 use crate::process::CONTEXT;
 
@@ -64,16 +65,12 @@ impl Tool {
         let mut failure = None;
         for program in self.installed() {
             CONTEXT.check()?;
-            let said = match Command::new(&program)
-                .args(arguments)
-                .stdin(Stdio::null())
-                .output()
-            {
+            let said = match process::run(&CONTEXT, Command::new(&program).args(arguments)) {
                 Ok(output) => {
-                    let message = if output.stderr.is_empty() {
-                        &output.stdout
+                    let message = if output.messages.is_empty() {
+                        &output.output
                     } else {
-                        &output.stderr
+                        &output.messages
                     };
                     let said = message
                         .trim_ascii()
@@ -84,13 +81,14 @@ impl Tool {
                     match output
                         .status
                         .success()
-                        .then(|| result(output.stdout))
+                        .then(|| result(output.output))
                         .flatten()
                     {
                         Some(text) => return Ok(text),
                         None => said,
                     }
                 }
+                Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
                 Err(error) => error.to_string().into(),
             };
             let said = if said.is_empty() {

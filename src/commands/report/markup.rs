@@ -1,10 +1,9 @@
 //! Reports for CI: GitHub's annotations, and Markdown for a job summary. Names from files stay text in both.
 
 use std::fmt::Display;
-use std::path::Path;
 
 use clap::ValueEnum;
-use fatbundle_format::Name;
+use fatbundle_format::{FilePath, Name};
 use fatbundle_unbundler::Severity;
 
 /// The values of `--format`.
@@ -17,9 +16,14 @@ pub enum Format {
 }
 
 /// One line that GitHub Actions shows beside `file`. The message may have several lines.
-pub fn annotation(severity: Severity, file: Option<&Path>, title: &str, message: &str) -> String {
+pub fn annotation(
+    severity: Severity,
+    file: Option<&FilePath>,
+    title: &str,
+    message: &str,
+) -> String {
     let level = match severity {
-        Severity::Error => "error",
+        Severity::Error | Severity::Undecided => "error",
         Severity::Note => "notice",
         _ => "warning",
     };
@@ -28,7 +32,7 @@ pub fn annotation(severity: Severity, file: Option<&Path>, title: &str, message:
     };
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let file = file.map_or(String::new(), |file| {
-        format!("file={},", property(&Name::of_path(file).to_string()))
+        format!("file={},", property(&file.to_string()))
     });
     format!(
         "::{level} {file}title={}::{}\n",

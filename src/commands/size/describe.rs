@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use fatbundle_format::Name;
 use fatbundle_unbundler::Severity;
-use fatbundle_unbundler::io::text::count;
 use fatbundle_unbundler::report::size::{By, Detail, Row, Share, Sizes};
+use fatbundle_unbundler::wording::count;
 
 use super::survey::{Given, Survey};
 use crate::commands::report::document::Document;
@@ -34,19 +34,16 @@ fn bar(part: u64, whole: u64) -> String {
 pub fn report(survey: &Survey, total: &Sizes, detail: Detail, is_markdown: bool) -> String {
     let (mut document, counted) = (Document::new(is_markdown), Vec::from_iter(survey.counted()));
     let files = Vec::from_iter(survey.files.iter().filter(|(_, file)| file.error.is_none()));
-    let shows_each =
-        files.len() == 1 || (detail.by.is_none() && files.iter().all(|(found, _)| found.named));
+    let shows_each = files.len() == 1
+        || (detail.by.is_none() && files.iter().all(|(found, _)| found.is_named()));
     for (found, file) in files.iter().filter(|_| shows_each) {
-        let title = document.name(Name::of_path(&found.path));
+        let title = document.name(found.path());
         let packed = file.packed.map_or(String::new(), |packed| {
             format!(", {} in the package", bytes(packed))
         });
         document.heading(&title, &format!(": {}{packed}", bytes(file.sizes.size)));
         for side in &file.side_files {
-            let (name, size) = (
-                document.name(Name::of_path(&side.path)),
-                bytes(side.sizes.size),
-            );
+            let (name, size) = (document.name(&side.path), bytes(side.sizes.size));
             document.line(format_args!(
                 "with {name} beside it: {size}, of which {} is device code",
                 bytes(side.sizes.device)
@@ -67,7 +64,7 @@ pub fn report(survey: &Survey, total: &Sizes, detail: Detail, is_markdown: bool)
         let mut largest = Vec::from_iter(files.iter().filter(|(found, _)| found.same_as.is_none()));
         largest.sort_by_key(|(_, file)| Reverse(file.sizes.size));
         let rows = Vec::from_iter(largest.iter().map(|(found, file)| {
-            let (sizes, name) = (&file.sizes, document.name(Name::of_path(&found.path)));
+            let (sizes, name) = (&file.sizes, document.name(found.path()));
             vec![
                 bytes(sizes.size),
                 file.packed.map_or("-".into(), bytes),
@@ -101,7 +98,7 @@ pub fn report(survey: &Survey, total: &Sizes, detail: Detail, is_markdown: bool)
         .filter(|given| given.packed.is_some() || given.budget.is_some())
     {
         document.heading(
-            &document.name(Name::of_path(&given.path)),
+            &document.name(&given.path),
             &format!(": {}", as_given(given)),
         );
     }
@@ -134,11 +131,11 @@ fn as_given(given: &Given) -> String {
     }
 }
 
-fn saving(sizes: &Sizes, detail: Detail) -> Option<String> {
-    let (gpus, size) = (Name::list(detail.gpus), sizes.size);
+fn saving(sizes: &Sizes) -> Option<String> {
+    let (gpus, size) = (Name::list(&sizes.saving_for), sizes.size);
     sizes.saving.map(|saving| {
         format!(
-            "thinning for {gpus} would save about {} of {} ({})",
+            "thinning for {gpus} would save {} of {} ({})",
             bytes(saving),
             bytes(size),
             percent(saving, size)
@@ -186,7 +183,7 @@ fn describe(document: &mut Document, sizes: &Sizes, detail: Detail) {
             "stored more than once for a target: {kernels}, whose further copies take {stored}"
         ));
     }
-    saving(sizes, detail).inspect(|saving| document.line(saving));
+    saving(sizes).inspect(|saving| document.line(saving));
     if detail.by.is_none() {
         shares(document, "Target", &sizes.targets, sizes.device, usize::MAX);
         shares(document, "Member", &sizes.members, sizes.device, MOST_ROWS);
@@ -274,7 +271,7 @@ fn rows_table(document: &mut Document, by: By, rows: &[Row], whole: u64) {
     }
 }
 
-pub fn annotations(survey: &Survey, total: &Sizes, detail: Detail) -> String {
+pub fn annotations(survey: &Survey, total: &Sizes) -> String {
     let mut text = String::new();
     for (found, file) in &survey.files {
         let faults = file
@@ -286,7 +283,7 @@ pub fn annotations(survey: &Survey, total: &Sizes, detail: Detail) -> String {
                 .iter()
                 .map(|row| (Severity::Warning, row.to_string())),
         ) {
-            text += &markup::annotation(severity, Some(&found.path), "not read", &message);
+            text += &markup::annotation(severity, Some(found.path()), "not read", &message);
         }
     }
     for given in &survey.given {
@@ -295,7 +292,7 @@ pub fn annotations(survey: &Survey, total: &Sizes, detail: Detail) -> String {
         } else {
             (Severity::Note, "size")
         };
-        let message = format!("{}: {}", Name::of_path(&given.path), as_given(given));
+        let message = format!("{}: {}", &given.path, as_given(given));
         text += &markup::annotation(severity, Some(&given.path), title, &message);
     }
     let rows = total.rows.iter().flatten().map(|row| (&row.name, row.size));
@@ -311,7 +308,7 @@ pub fn annotations(survey: &Survey, total: &Sizes, detail: Detail) -> String {
         .map(|(name, size)| format!("{}: {}", Name::from(&**name), bytes(size)));
     let lines = [format!("{} of device code", bytes(total.device))]
         .into_iter()
-        .chain(saving(total, detail))
+        .chain(saving(total))
         .chain(largest);
     text + &markup::annotation(
         Severity::Note,

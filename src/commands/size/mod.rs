@@ -3,13 +3,15 @@
 mod describe;
 mod survey;
 
-use std::path::PathBuf;
+use fatbundle_bundler::output::{self, Inputs};
+use fatbundle_bundler::thin::Thin;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use fatbundle_format::{Error, Name, Result};
-use fatbundle_unbundler::gpus;
-use fatbundle_unbundler::io::{output, paths};
+use fatbundle_unbundler::gpus::GpuList;
+use fatbundle_unbundler::io::input;
 use fatbundle_unbundler::report::size::{self, By, Detail, Sizes};
 use serde::Serialize;
 
@@ -80,18 +82,36 @@ struct Total<'a> {
     packed: Option<u64>,
 }
 
+/// A page replaces only a page: in `size --html dist/*.whl`, the first wheel is taken for its name.
+fn require_place_for_page(page: &Path) -> Result<()> {
+    if !page.is_file() {
+        return Ok(());
+    }
+    let head = input::open(&CONTEXT, page)?.head(64)?;
+    let start = head.trim_ascii_start().to_ascii_lowercase();
+    if start.is_empty() || start.starts_with(b"<!doctype html") || start.starts_with(b"<html") {
+        return Ok(());
+    }
+    let refusal = Error::refused("the page would replace this file, which is no page");
+    Err(refusal
+        .hint("name the page right after --html")
+        .in_file(page))
+}
+
 pub fn run(arguments: &Size) -> Result<Status> {
-    let gpus = if arguments.gpus.is_empty() {
-        Vec::new()
-    } else {
-        gpus::parse(&arguments.gpus)?
+    if let Some(page) = &arguments.html {
+        require_place_for_page(page)?;
+    }
+    let thin = Thin {
+        gpus: GpuList::parse(&CONTEXT, &arguments.gpus)?,
+        ..Thin::default()
     };
+    let gpus = &thin.gpus.gpus;
     let detail = Detail {
         by: arguments.by,
         tiles: arguments.html.is_some(),
-        gpus: &gpus,
     };
-    let survey = Survey::of(&arguments.files, detail, arguments.budget)?;
+    let survey = Survey::of(&arguments.files, detail, &thin, arguments.budget)?;
     let over = survey
         .given
         .iter()
@@ -104,17 +124,14 @@ pub fn run(arguments: &Size) -> Result<Status> {
         .as_ref()
         .filter(|_| survey.status == Status::Done)
     {
-        if survey
-            .counted()
-            .map(|(path, _)| path)
-            .chain(arguments.files.iter().map(|path| &**path))
-            .any(|input| paths::same_file(input, page))
-        {
-            return Err(Error::refused("the page would replace an input").in_file(page));
+        let mut inputs = Inputs::default();
+        for path in &arguments.files {
+            inputs.add_named(path);
         }
         let title = Name::list(arguments.files.iter().map(Name::of_path));
         output::write(
             &CONTEXT,
+            &inputs,
             page,
             size::page(&title, &Vec::from_iter(survey.counted())).into_bytes(),
         )?;
@@ -123,10 +140,15 @@ pub fn run(arguments: &Size) -> Result<Status> {
         }
         console::note(format_args!("wrote {}", Name::of_path(page)));
     }
-    let total = Sizes::total(
+    let mut total = Sizes::total(
         &Vec::from_iter(survey.counted().map(|(_, sizes)| sizes)),
         detail,
     );
+    if !gpus.is_empty() {
+        let savings = survey.counted().filter_map(|(_, sizes)| sizes.saving);
+        total.saving = Some(savings.sum());
+        total.saving_for = gpus.clone();
+    }
     let printed = match arguments.format {
         _ if arguments.json => {
             let mut report = Report::new();
@@ -150,7 +172,7 @@ pub fn run(arguments: &Size) -> Result<Status> {
                 paths: &survey.given,
             })
         }
-        Some(Format::Github) => console::print(&describe::annotations(&survey, &total, detail)),
+        Some(Format::Github) => console::print(&describe::annotations(&survey, &total)),
         format => console::print(&describe::report(&survey, &total, detail, format.is_some())),
     };
     Ok(printed.map_or_else(|error| status.max(console::report(&error)), |()| status))

@@ -1,16 +1,16 @@
 //! Measures all files below the paths, and each path as a whole.
 
+use fatbundle_bundler::thin::Thin;
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use fatbundle_format::{Error, Name, Result};
+use fatbundle_format::{Error, FilePath, Result};
 use fatbundle_unbundler::Inventory;
-use fatbundle_unbundler::io::paths;
+use fatbundle_unbundler::files::{self, Found, Links, Walk};
 use fatbundle_unbundler::report::size::{self, Detail, Sizes};
-use fatbundle_unbundler::tree::Found;
 use serde::{Serialize, Serializer};
 
-use crate::commands::report::{UnreadRow, for_each_file, json_name};
+use crate::commands::report::{UnreadRow, json_path};
 use crate::console::{self, Status};
 use crate::process::CONTEXT;
 
@@ -30,7 +30,7 @@ pub struct Measured {
 #[derive(Serialize)]
 pub struct SideFile {
     #[serde(serialize_with = "as_name")]
-    pub path: PathBuf,
+    pub path: FilePath,
     #[serde(flatten)]
     pub sizes: Sizes,
 }
@@ -39,7 +39,7 @@ pub struct SideFile {
 #[derive(Default, Serialize)]
 pub struct Given {
     #[serde(serialize_with = "as_name")]
-    pub path: PathBuf,
+    pub path: FilePath,
     /// Its bytes as it is, which the budget applies to.
     pub size: u64,
     /// The bytes of the packages that it is or holds.
@@ -50,8 +50,8 @@ pub struct Given {
     pub over_budget: Option<bool>,
 }
 
-fn as_name<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&json_name(&Name::of_path(path)))
+fn as_name<S: Serializer>(path: &FilePath, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&json_path(path))
 }
 
 pub struct Survey {
@@ -61,44 +61,57 @@ pub struct Survey {
     pub status: Status,
 }
 
-fn measure(found: &Found, detail: Detail) -> Result<Measured> {
-    let inventory = found.open(&CONTEXT)?;
-    inventory.problems().next().map_or(Ok(()), Err)?;
-    inventory
-        .require_known()
-        .or_else(|error| if found.named { Err(error) } else { Ok(()) })?;
-    let sizes = size::measure(&inventory, detail)?;
-    let mut unread = Vec::from_iter(
-        UnreadRow::all(&inventory)
-            .into_iter()
-            .chain(sizes.unread.iter().map(UnreadRow::of)),
-    );
-    let mut side_files = Vec::new();
-    for path in if found.is_binary() {
-        size::side_files(&inventory)
-    } else {
-        Vec::new()
-    } {
-        match Inventory::open_whole(&CONTEXT, &path).and_then(|side| size::measure(&side, detail)) {
-            Ok(sizes) => side_files.push(SideFile { path, sizes }),
-            Err(error) => unread.push(UnreadRow::of(&error)),
+fn measure(found: &Found, detail: Detail, thin: &Thin) -> Result<Measured> {
+    let mut inventory = found.open(&CONTEXT)?.with_side_files();
+    let side_files = std::mem::take(&mut inventory.side_files);
+    inventory.require_whole()?;
+    if found.is_named() {
+        inventory.require_known()?;
+    }
+
+    let mut measured = Measured {
+        sizes: measure_one(&inventory, detail, thin)?,
+        packed: found.packed,
+        unread: UnreadRow::all(&inventory),
+        ..Measured::default()
+    };
+    measured
+        .unread
+        .extend(measured.sizes.unread.iter().map(UnreadRow::of));
+    for side_file in side_files {
+        let Some(contents) = side_file.contents else {
+            continue;
+        };
+        let sizes = contents.and_then(|side| {
+            side.require_whole()?;
+            measure_one(&side, detail, thin)
+        });
+        let path = side_file.file.path;
+        match sizes {
+            Ok(sizes) => measured.side_files.push(SideFile { path, sizes }),
+            Err(error) => measured.unread.push(UnreadRow::of(&error)),
         }
     }
-    Ok(Measured {
-        sizes,
-        packed: found.packed,
-        side_files,
-        unread,
-        error: None,
-    })
+    Ok(measured)
+}
+
+/// The saving is what `thin` itself would make of the file.
+fn measure_one(inventory: &Inventory, detail: Detail, thin: &Thin) -> Result<Sizes> {
+    let mut sizes = size::measure(inventory, detail)?;
+    if !thin.gpus.is_empty() {
+        let after = thin.size_after(inventory)?.unwrap_or(sizes.size);
+        sizes.saving = Some(sizes.size.saturating_sub(after));
+        sizes.saving_for = thin.gpus.gpus.clone();
+    }
+    Ok(sizes)
 }
 
 impl Survey {
-    pub fn of(paths: &[PathBuf], detail: Detail, budget: Option<u64>) -> Result<Self> {
+    pub fn of(paths: &[PathBuf], detail: Detail, thin: &Thin, budget: Option<u64>) -> Result<Self> {
         let given = paths
             .iter()
             .map(|path| Given {
-                path: path.clone(),
+                path: path.into(),
                 budget,
                 ..Given::default()
             })
@@ -113,17 +126,13 @@ impl Survey {
         );
         let add = |found: &Found, measured: Result<Measured>| {
             let given = &mut survey.given[found.argument];
-            let is_hard_link = found
-                .same_as
-                .as_ref()
-                .is_some_and(|first| paths::same_file(first, &found.path));
+            let is_hard_link = found.hard_link_to.is_some() && found.file.package().is_none();
             let size = if is_hard_link { 0 } else { found.size };
             // Of a part of a package, only that part was asked for.
-            let around = std::iter::successors(found.package(), |package| package.outer.as_ref());
+            let around =
+                std::iter::successors(found.file.package(), |package| package.outer.as_ref());
             match around
-                .take_while(|package| {
-                    package.path.as_os_str().len() >= given.path.as_os_str().len()
-                })
+                .take_while(|package| package.path.to_name().len() >= given.path.to_name().len())
                 .last()
             {
                 Some(package) if packages.insert((found.argument, package.path.clone())) => {
@@ -142,12 +151,13 @@ impl Survey {
                 }
             });
             let has_code = !file.sizes.targets.is_empty() || !file.side_files.is_empty();
-            if found.named || has_code || file.error.is_some() || !file.unread.is_empty() {
+            if found.is_named() || has_code || file.error.is_some() || !file.unread.is_empty() {
                 survey.files.push((found.clone(), file));
             }
             Ok(())
         };
-        for_each_file(paths, |found| measure(found, detail), add)?;
+        let walk = Walk::new(&CONTEXT, paths, Links::Skip);
+        files::for_each_file(&CONTEXT, walk, |found| measure(found, detail, thin), add)?;
         survey
             .given
             .iter_mut()
@@ -156,7 +166,7 @@ impl Survey {
     }
 
     /// What the totals are made of: no copy, and no side file twice.
-    pub fn counted(&self) -> impl Iterator<Item = (&Path, &Sizes)> {
+    pub fn counted(&self) -> impl Iterator<Item = (&FilePath, &Sizes)> {
         let files = self
             .files
             .iter()
@@ -164,11 +174,16 @@ impl Survey {
         let sides = files
             .clone()
             .flat_map(|(_, file)| &file.side_files)
-            .map(|side| (&*side.path, &side.sizes));
+            .map(|side| (&side.path, &side.sizes));
         let mut seen = HashSet::new();
         let all = files
-            .map(|(found, file)| (&*found.path, &file.sizes))
+            .map(|(found, file)| (found.path(), &file.sizes))
             .chain(sides);
-        all.filter(move |(path, _)| seen.insert(path.canonicalize().unwrap_or(path.into())))
+        all.filter(move |(path, _)| seen.insert(real_path(path)))
     }
+}
+
+fn real_path(path: &FilePath) -> FilePath {
+    let real = path.on_disk().and_then(|path| path.canonicalize().ok());
+    real.map_or(path.clone(), |real| FilePath::from(&real))
 }

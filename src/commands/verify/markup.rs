@@ -1,103 +1,99 @@
-//! The verdicts, for CI.
+//! The verdict, for CI.
 
-use fatbundle_format::Name;
 use fatbundle_unbundler::Severity;
+use fatbundle_unbundler::verify::Outcome;
 
-use super::verdicts::{Group, Outcome, Verdicts, symbols};
+use super::outline::{Item, Outline, Section};
 use crate::commands::report::markup::{annotation, code, text};
 
-fn is_empty(group: &&Group) -> bool {
-    group.files.is_empty() && group.walked + group.unreadable == 0
-}
+const TITLE: &str = "fatbundle verify";
 
-pub(super) fn annotations(verdicts: &Verdicts) -> String {
+/// Returns the lines that GitHub Actions shows as annotations.
+pub(super) fn annotations(outline: &Outline) -> String {
     let mut lines = String::new();
-    for group in verdicts.groups.iter().filter(|group| !is_empty(group)) {
-        let (outcome, word, counts) = verdicts.outcome(group.findings(), group.unreadable);
-        let severity = match outcome {
-            Outcome::Passed => Severity::Note,
-            Outcome::Unsure => Severity::Warning,
-            Outcome::Failed => Severity::Error,
-        };
-        let (files, others) = group.deciding();
-        let headline = format!(
-            "{}: {word}{counts}{}",
-            Name::of_path(&group.path),
-            group.extent()
-        );
-        lines += &annotation(
-            severity,
-            None,
-            "fatbundle verify",
-            &Vec::from_iter([headline].into_iter().chain(others)).join("\n"),
-        );
-        for (file, finding) in files
-            .into_iter()
-            .flat_map(|file| file.shown().0.iter().map(move |finding| (file, finding)))
-        {
-            let ((names, more), place) = (
-                symbols(finding),
-                file.place(finding)
-                    .map_or(String::new(), |place| place + ": "),
-            );
-            let first = format!("{}: {place}{}", Name::of_path(&file.path), finding.message);
-            let message = [first]
-                .into_iter()
-                .chain(names)
-                .chain(more)
-                .chain(finding.fix.iter().map(|fix| format!("fix: {fix}")));
-            lines += &annotation(
-                finding.severity,
-                Some(&file.path),
-                finding.code,
-                &Vec::from_iter(message).join("\n"),
-            );
+    for section in &outline.sections {
+        lines += &annotate_subject(section);
+        for item in section.blocks.iter().flat_map(|block| &block.items) {
+            lines += &annotate_item(item);
         }
+    }
+    for sentence in &outline.footer {
+        lines += &annotation(Severity::Note, None, TITLE, sentence);
     }
     lines
 }
 
-pub(super) fn summary(verdicts: &Verdicts) -> String {
-    let mut lines = Vec::new();
-    for group in verdicts.groups.iter().filter(|group| !is_empty(group)) {
-        let (_, word, counts) = verdicts.outcome(group.findings(), group.unreadable);
-        lines.push(format!(
-            "### {}: {word}{counts}{}\n",
-            code(Name::of_path(&group.path)),
-            group.extent()
-        ));
-        let (files, others) = group.deciding();
-        for file in files {
-            lines.extend(
-                (file.path != group.path).then(|| format!("{}\n", code(Name::of_path(&file.path)))),
-            );
-            let (shown, notes) = file.shown();
-            for finding in shown {
-                let (place, (names, more)) = (
-                    file.place(finding)
-                        .map_or(String::new(), |place| code(place) + ": "),
-                    symbols(finding),
-                );
-                lines.push(format!(
-                    "- **{}** {} {place}{}",
-                    finding.severity.name(),
-                    code(finding.code),
-                    text(&finding.message)
-                ));
-                let fix = finding.fix.iter().map(|fix| format!("fix: {}", text(fix)));
-                lines.extend(
-                    names
-                        .iter()
-                        .map(code)
-                        .chain(more)
-                        .chain(fix)
-                        .map(|item| format!("  - {item}")),
-                );
+fn annotate_subject(section: &Section) -> String {
+    let headline = &section.headline;
+    let severity = match headline.outcome {
+        Outcome::Passed => Severity::Note,
+        Outcome::NotFullyChecked | Outcome::Failed => Severity::Error,
+    };
+    let mut lines = vec![format!(
+        "{}: {}{}",
+        headline.path,
+        headline.word(),
+        headline.counts
+    )];
+    lines.extend(section.omission.clone());
+    annotation(severity, None, TITLE, &lines.join("\n"))
+}
+
+fn annotate_item(item: &Item) -> String {
+    let mut lines = vec![format!("{}: {}", item.file, item.sentence())];
+    lines.extend_from_slice(&item.names);
+    lines.extend_from_slice(&item.remarks);
+    lines.extend(item.fix.iter().map(|fix| format!("fix: {fix}")));
+    annotation(
+        item.severity,
+        Some(&item.file),
+        item.code,
+        &lines.join("\n"),
+    )
+}
+
+/// Returns a job summary in Markdown.
+pub(super) fn summary(outline: &Outline) -> String {
+    let mut page = String::new();
+    for section in &outline.sections {
+        let headline = &section.headline;
+        page += &format!(
+            "### {}: {}{}\n\n",
+            code(&headline.path),
+            headline.word(),
+            headline.counts
+        );
+        for block in &section.blocks {
+            if let Some(file) = &block.headline {
+                page += &format!("{}\n\n", code(&file.path));
             }
-            lines.extend(notes.map(|sentence| format!("- {sentence}")));
-            lines.push(String::new());
+            page.extend(block.items.iter().map(list_item));
+            page.push('\n');
         }
-        lines.extend(others.map(|sentence| sentence + "\n"));
+        if let Some(omission) = &section.omission {
+            page += &format!("{}\n\n", text(omission));
+        }
     }
-    lines.into_iter().map(|line| line + "\n").collect()
+    for sentence in &outline.footer {
+        page += &format!("{}\n", text(sentence));
+    }
+    page
+}
+
+fn list_item(item: &Item) -> String {
+    let mut lines = format!("- **{}** {} ", item.severity.name(), code(item.code));
+    if let Some(place) = &item.place {
+        lines += &format!("{}: ", code(place));
+    }
+    lines += &format!("{}\n", text(&item.message));
+    for name in &item.names {
+        lines += &format!("  - {}\n", code(name));
+    }
+    for remark in &item.remarks {
+        lines += &format!("  - {}\n", text(remark));
+    }
+    if let Some(fix) = &item.fix {
+        lines += &format!("  - fix: {}\n", text(fix));
+    }
+    lines
 }

@@ -1,81 +1,58 @@
-//! The verdicts, for a terminal.
+//! The verdict, for a terminal.
 
-use std::path::Path;
-
-use fatbundle_format::Name;
 use fatbundle_unbundler::Severity;
+use fatbundle_unbundler::verify::Outcome;
 
-use super::verdicts::{File, Outcome, Verdicts, symbols};
+use super::outline::{Headline, Item, Outline};
 use crate::console::{BOLD, CYAN, DIM, GREEN, RED, YELLOW};
 
-fn headline(path: &Path, (outcome, word, counts): (Outcome, &str, String)) -> String {
-    let style = match outcome {
+pub(super) fn describe(outline: &Outline) -> String {
+    let mut text = String::new();
+    for section in &outline.sections {
+        text += &headline(&section.headline);
+        for block in &section.blocks {
+            text.extend(block.headline.iter().map(headline));
+            text.extend(block.items.iter().map(item));
+        }
+        if let Some(omission) = &section.omission {
+            text += &format!("  {omission}\n");
+        }
+    }
+    for sentence in &outline.footer {
+        text += &format!("{sentence}\n");
+    }
+    text
+}
+
+fn headline(headline: &Headline) -> String {
+    let style = match headline.outcome {
         Outcome::Passed => GREEN,
-        Outcome::Unsure => YELLOW,
+        Outcome::NotFullyChecked => YELLOW,
         Outcome::Failed => RED,
     };
+    let Headline { path, counts, .. } = headline;
     format!(
-        "{BOLD}{}{BOLD:#}: {style}{word}{style:#}{counts}",
-        Name::of_path(path)
+        "{BOLD}{path}{BOLD:#}: {style}{}{style:#}{counts}\n",
+        headline.word()
     )
 }
 
-pub(super) fn describe(verdicts: &Verdicts) -> String {
-    let mut lines = Vec::new();
-    for group in &verdicts.groups {
-        if group.walked > 0 {
-            lines.push(
-                headline(
-                    &group.path,
-                    verdicts.outcome(group.findings(), group.unreadable),
-                ) + &group.extent(),
-            );
-        }
-        let (files, others) = group.deciding();
-        for file in files {
-            let is_headed = group.walked > 0 && file.path == group.path;
-            lines.extend(
-                (!is_headed)
-                    .then(|| headline(&file.path, verdicts.outcome(file.findings.iter(), 0))),
-            );
-            lines.extend(findings(file));
-        }
-        lines.extend(others);
+fn item(item: &Item) -> String {
+    let style = match item.severity {
+        Severity::Error => RED,
+        Severity::Undecided | Severity::Warning => YELLOW,
+        Severity::Note => DIM,
+    };
+    let label = format!("{}[{}]", item.severity.name(), item.code);
+    let mut text = format!("  {style}{label}{style:#} {}\n", item.sentence());
+    for name in &item.names {
+        text += &format!("      {CYAN}{name}{CYAN:#}\n");
     }
-    lines.into_iter().map(|line| line + "\n").collect()
-}
-
-fn findings(file: &File) -> Vec<String> {
-    let (mut lines, (shown, others)) = (Vec::new(), file.shown());
-    for finding in shown {
-        let style = match finding.severity {
-            Severity::Error => RED,
-            Severity::Note => DIM,
-            _ => YELLOW,
-        };
-        let place = file
-            .place(finding)
-            .map_or(String::new(), |place| place + ": ");
-        lines.push(format!(
-            "  {style}{}[{}]{style:#} {place}{}",
-            finding.severity.name(),
-            finding.code,
-            finding.message
-        ));
-        let (names, more) = symbols(finding);
-        lines.extend(
-            names
-                .iter()
-                .map(|name| format!("      {CYAN}{name}{CYAN:#}")),
-        );
-        lines.extend(more.map(|sentence| format!("      {sentence}")));
-        lines.extend(
-            finding
-                .fix
-                .iter()
-                .map(|fix| format!("    {BOLD}fix:{BOLD:#} {fix}")),
-        );
+    for remark in &item.remarks {
+        text += &format!("      {remark}\n");
     }
-    lines.extend(others.map(|sentence| format!("  {sentence}")));
-    lines
+    if let Some(fix) = &item.fix {
+        text += &format!("    {BOLD}fix:{BOLD:#} {fix}\n");
+    }
+    text
 }

@@ -5,13 +5,14 @@ mod listing;
 mod mri;
 mod mri_syntax;
 
+use crate::compat::common::write;
+use fatbundle_unbundler::finding::codes;
 use std::ffi::OsString;
 use std::path::Path;
 
 use fatbundle_bundler::archiver::{Access, Library, Position, Settings, Slot};
 use fatbundle_format::archive::Member;
 use fatbundle_format::{Error, Name, Result};
-use fatbundle_unbundler::io::output;
 
 pub use self::arguments::HELP;
 use self::arguments::{Operands, Operation, Request};
@@ -137,7 +138,9 @@ impl Job {
                 continue;
             }
             let warning = self.library.no_such_member(name).to_string();
-            self.library.warnings.push(warning);
+            self.library
+                .warnings
+                .push(codes::CHECK_THE_INPUT.says(warning));
             steps.extend(format!("No member named `{}'\n", Name::of_path(name)).into_bytes());
         }
         steps
@@ -241,7 +244,7 @@ impl Job {
                 heading.extend(b">\n\n");
                 console::print_bytes(&heading)?;
             }
-            output::write(&CONTEXT, Path::new("-"), member.data.clone())?;
+            write(Path::new("-"), member.data.clone())?;
         }
         Ok(())
     }

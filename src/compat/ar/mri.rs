@@ -1,10 +1,11 @@
 //! Carries out the commands of a script for `ar -M`.
 
+use crate::compat::common::write;
 use std::path::{Path, PathBuf};
 
 use fatbundle_bundler::archiver::{Access, Library, Position, Settings, Slot};
 use fatbundle_format::{Error, Name, Result};
-use fatbundle_unbundler::io::{output, system, text};
+use fatbundle_unbundler::io::{system, text_file};
 
 use super::listing::{self, Columns};
 use super::mri_syntax::{self, Command};
@@ -23,7 +24,7 @@ struct Session {
 
 /// Runs the script on standard input.
 pub fn run(settings: Settings) -> Result<()> {
-    let script = text::read(&CONTEXT, Path::new("-"))?;
+    let script = text_file::read(&CONTEXT, Path::new("-"))?;
     let mut session = Session {
         settings,
         current: None,
@@ -168,7 +169,7 @@ impl Session {
             return Ok(());
         };
         library.require_other_file(&report)?;
-        output::write(&CONTEXT, &report, text)
+        write(&report, text)
     }
 
     fn list(&mut self, command: &Command) -> Result<()> {

@@ -1,14 +1,15 @@
 //! Joins the files for several targets into one.
 
+use crate::compat::common::write;
+use fatbundle_bundler::edit::object as rewrite;
+use fatbundle_bundler::output::Content;
 use fatbundle_format::container::{Compression, Container, Format, bundle_sections};
 use fatbundle_format::host::Object;
 use fatbundle_format::host::edit::{NewSection, Role};
 use fatbundle_format::image::bitcode;
 use fatbundle_format::{Image, Location, Region, Result, archive};
 use fatbundle_unbundler::io::input;
-use fatbundle_unbundler::io::output::{self, Content};
-use fatbundle_unbundler::rewrite;
-use fatbundle_unbundler::tree::Node;
+use fatbundle_unbundler::model::Unit;
 
 use super::request::{FileType, Request, TARGET_SYMBOLS};
 use super::variables;
@@ -40,7 +41,7 @@ pub fn run(request: &Request) -> Result<()> {
 
     let Some(host) = host_object(request, &images)? else {
         let content = stand_alone(request, images, compression)?;
-        return output::write(&CONTEXT, output, content);
+        return write(output, content);
     };
     if request.options.has("###") {
         console::note("no external command is needed, and under -### no object is written");
@@ -52,7 +53,7 @@ pub fn run(request: &Request) -> Result<()> {
         ]);
     }
     let object = into_object(request, dialect, &host, images)?;
-    output::write(&CONTEXT, output, object)
+    write(output, object)
 }
 
 /// Returns how a bundle of `size` bytes is to be compressed, if at all.
@@ -87,7 +88,7 @@ fn host_object(request: &Request, images: &[Image]) -> Result<Option<Host>> {
         return Ok(None);
     };
 
-    let node = Node::scan(Location::default(), host.data.clone());
+    let node = Unit::scan(Location::default(), host.data.clone());
     node.require_whole()?;
     let head = host.data.head(4)?;
     if archive::is_mach_o(&head) {

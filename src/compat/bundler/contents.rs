@@ -1,14 +1,13 @@
 //! What the bundler sees in its input.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::Arc;
 
 use fatbundle_format::container::{Format, bundle, bundle_sections, text};
+use fatbundle_format::gpu::{Model, Target};
 use fatbundle_format::host::edit::Edit;
-use fatbundle_format::target::{Model, Target};
 use fatbundle_format::{Error, ErrorKind, Image, Name, Region, Result};
 use fatbundle_unbundler::Inventory;
-use fatbundle_unbundler::tree::Node;
+use fatbundle_unbundler::model::Unit;
 
 use super::ids;
 use super::request::{FileType, Request};
@@ -31,7 +30,7 @@ pub fn open(request: &Request) -> Result<Inventory> {
         && inventory.root.containers.is_empty()
     {
         let bundle = text::decode_with(&inventory.root.data, comment)?;
-        Arc::make_mut(&mut inventory.root).containers.push(bundle);
+        inventory.root.add_container(bundle);
     }
     Ok(inventory)
 }
@@ -40,7 +39,7 @@ pub fn open(request: &Request) -> Result<Inventory> {
 ///
 /// A driver that links relocatable device code must not be given the finished code in an object's
 /// `.hip_fatbin`, so that is left out.
-pub fn entries(unit: &Node) -> impl Iterator<Item = &Image> {
+pub fn entries(unit: &Unit) -> impl Iterator<Item = &Image> {
     unit.containers
         .iter()
         .filter(|container| container.format.name == Format::BUNDLE.name)
@@ -66,7 +65,7 @@ pub fn stored_ids(inventory: &Inventory) -> Vec<Name> {
 /// Returns the bytes that unbundling gives for an entry of `unit`.
 ///
 /// In an object, the host's entry stands for the object without its bundle sections.
-pub fn unbundled(unit: &Node, image: &Image) -> Result<Region> {
+pub fn unbundled(unit: &Unit, image: &Image) -> Result<Region> {
     let is_marker = image.is_host()
         && !unit.is_linked()
         && image.data.len() < LONGEST_HOST_MARKER

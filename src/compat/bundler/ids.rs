@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use fatbundle_format::target::{Model, Parts, Target};
+use fatbundle_format::gpu::{Model, Parts, Target};
 use fatbundle_format::{Error, Name, Result};
 
 const MODELS: [Model; 5] = [

@@ -11,7 +11,7 @@ mod variables;
 use std::ffi::OsString;
 
 use fatbundle_format::Result;
-use fatbundle_format::target::{Model, Target};
+use fatbundle_format::gpu::{Model, Target};
 
 use self::request::{Mode, Request, require};
 use super::common::name_lines;

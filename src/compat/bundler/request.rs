@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use fatbundle_format::target::{Model, Target};
+use fatbundle_format::gpu::{Model, Target};
 use fatbundle_format::{Name, Result};
 use fatbundle_unbundler::io::system;
 

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use fatbundle_format::target::Parts;
+use fatbundle_bundler::output::Outputs;
+use fatbundle_format::gpu::Parts;
 use fatbundle_format::{Error, Image, Name, Region, Result, stream};
 use fatbundle_unbundler::Inventory;
-use fatbundle_unbundler::io::output::Outputs;
 
 use super::contents::{self, Matcher, entries};
 use super::request::Request;

@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use fatbundle_bundler::archiver;
+use fatbundle_bundler::output::{Outputs, temporary};
 use fatbundle_format::archive::{Member, Style, base_name};
-use fatbundle_format::target::{Gpu, Target};
+use fatbundle_format::gpu::{Gpu, Target};
 use fatbundle_format::{Error, Image, Name, Region, Result};
 use fatbundle_unbundler::Inventory;
 use fatbundle_unbundler::io::file_names::safe_part;
-use fatbundle_unbundler::io::output::Outputs;
 use fatbundle_unbundler::io::system;
-use fatbundle_unbundler::tree::Node;
+use fatbundle_unbundler::model::Unit;
 
 use super::contents::{self, Matcher, entries};
 use super::ids;
@@ -24,16 +24,21 @@ const LONGEST_STEM: usize = 100;
 pub fn stage(request: &Request, inventory: &Inventory, outputs: &mut Outputs) -> Result<()> {
     if request.options.has("check-input-archive") {
         for unit in inventory.units() {
-            ids::refuse_conflicts(entries(unit).map(Image::target))
-                .map_err(|error| error.in_file(inventory.path()).in_member(unit.name()))?;
+            ids::refuse_conflicts(entries(unit).map(Image::target)).map_err(|error| {
+                error
+                    .in_file(inventory.path().name())
+                    .in_member(unit.name())
+            })?;
         }
     }
 
     for (id, output) in request.targets.iter().zip(&request.outputs) {
         let members = members_for(request, inventory, id)?;
         let data = match request.file_type {
-            FileType::ArchiveToList => stage_as_files(request, inventory.path(), members, outputs)?,
-            FileType::ArchiveToObject => only_member(inventory.path(), id, &members)?,
+            FileType::ArchiveToList => {
+                stage_as_files(request, inventory.path().name(), members, outputs)?
+            }
+            FileType::ArchiveToObject => only_member(inventory.path().name(), id, &members)?,
             _ => archiver::encode(&CONTEXT, &members, Style::default())?,
         };
         outputs.stage(output, data)?;
@@ -65,7 +70,7 @@ fn members_for(request: &Request, inventory: &Inventory, id: &Name) -> Result<Ve
     Ok(members)
 }
 
-fn has_any_target(unit: &Node, ids: &[Name]) -> bool {
+fn has_any_target(unit: &Unit, ids: &[Name]) -> bool {
     entries(unit).any(|image| ids.iter().any(|id| ids::is_same(id, image.target())))
 }
 
@@ -111,10 +116,12 @@ fn stage_as_files(
     let mut list = Vec::new();
     for member in members {
         let temporary = outputs.stage_unnamed(&folder, member.data)?;
-        let file = folder.join(format!("{stem}-{}.o", temporary.random_part()));
+        let own = temporary.file_name().unwrap_or_default().to_string_lossy();
+        let random = own.trim_start_matches(temporary::PREFIX);
+        let file = folder.join(format!("{stem}-{random}.o"));
         list.extend(file.as_os_str().as_encoded_bytes());
         list.push(b'\n');
-        outputs.name(temporary, file);
+        outputs.name(temporary, file)?;
     }
     Ok(list.into())
 }

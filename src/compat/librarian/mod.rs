@@ -3,15 +3,17 @@
 mod arguments;
 mod members;
 
+use crate::compat::common::write;
+use fatbundle_unbundler::finding::codes;
 use std::ffi::OsString;
 use std::path::Path;
 
 use fatbundle_bundler::archiver::{self, Access, Library, Position, Slot};
+use fatbundle_bundler::output::{Attributes, Outputs};
 use fatbundle_format::archive::{Machine, Member};
 use fatbundle_format::image::bitcode;
 use fatbundle_format::{Error, Result};
 use fatbundle_unbundler::io::file_names::FileNames;
-use fatbundle_unbundler::io::output::{self, Attributes, Outputs};
 use fatbundle_unbundler::io::paths;
 use fatbundle_unbundler::runtime::mic::companion_of;
 
@@ -42,7 +44,9 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
         Access::Overwrite
     };
     let mut library = Library::open(&CONTEXT, &path, access, request.settings)?;
-    library.warnings.extend(request.warnings.iter().cloned());
+    for warning in &request.warnings {
+        library.warnings.push(codes::CHECK_THE_INPUT.says(warning));
+    }
     let mut members = Members::gather(&request, &mut library)?;
     for name in &request.remove {
         members.take(name, &library)?;
@@ -50,7 +54,7 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
     if request.warnings_are_errors
         && let Some(warning) = library.warnings.first()
     {
-        return Err(Error::refused(warning.clone()).hint("/WX makes this an error"));
+        return Err(Error::refused(warning.to_string()).hint("/WX makes this an error"));
     }
 
     let mut slots = members.remaining();
@@ -158,11 +162,11 @@ fn extract(request: &Request, slot: &Slot) -> Result<()> {
 
     let mut inputs = request.inputs.iter();
     let attributes = Attributes {
-        mode: inputs.find_map(|input| archiver::private_mode(input)),
+        rights: inputs.find_map(|input| archiver::private_rights(input)),
         ..Attributes::default()
     };
     let mut outputs = Outputs::new(&CONTEXT);
-    outputs.stage_with(&path, slot.member.data.clone().into(), attributes)?;
+    outputs.stage_with(&path, slot.member.data.clone().into(), attributes.clone())?;
     // Several halves are all in the member itself, and one file cannot hold them.
     if let [half] = &slot.halves[..] {
         outputs.stage_with(&companion_of(&path), half.data.clone().into(), attributes)?;
@@ -179,5 +183,5 @@ fn list(file: &Path, slots: &[Slot]) -> Result<()> {
     for slot in slots.iter().rev() {
         names.extend(slot.halves.iter().map(|half| &half.name));
     }
-    output::write(&CONTEXT, file, name_lines(names))
+    write(file, name_lines(names))
 }

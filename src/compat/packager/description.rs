@@ -2,7 +2,7 @@
 
 use fatbundle_format::container::attributes::OffloadEntry;
 use fatbundle_format::container::offload;
-use fatbundle_format::target::Model;
+use fatbundle_format::gpu::Model;
 use fatbundle_format::{Error, Name, Result};
 
 use crate::compat::common::split_at_first;

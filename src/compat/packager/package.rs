@@ -1,13 +1,14 @@
 //! Puts images into an offload binary.
 
+use crate::compat::common::write;
 use std::path::Path;
 
+use fatbundle_bundler::edit::object as rewrite;
 use fatbundle_format::container::attributes::OffloadEntry;
 use fatbundle_format::container::{Attributes, Container, Format, offload};
 use fatbundle_format::image::bitcode;
 use fatbundle_format::{Error, Image, Kind, Region, Result};
-use fatbundle_unbundler::io::{input, output, system};
-use fatbundle_unbundler::rewrite;
+use fatbundle_unbundler::io::{input, system};
 
 use super::description::Description;
 use crate::compat::dialect::Dialect;
@@ -32,7 +33,7 @@ pub fn run(descriptions: &[Description], output: &Path) -> Result<()> {
 
     let container = Container::new(Format::OFFLOAD_BINARY, images);
     let content = rewrite::stand_alone(&CONTEXT, &[container])?;
-    output::write(&CONTEXT, output, content)
+    write(output, content)
 }
 
 /// Returns an image for each file that `description` names.

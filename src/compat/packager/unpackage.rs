@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use fatbundle_bundler::archiver;
+use fatbundle_bundler::output::Outputs;
 use fatbundle_format::archive::{Member, Style};
 use fatbundle_format::container::attributes::OffloadEntry;
 use fatbundle_format::container::{Attributes, offload};
 use fatbundle_format::{Error, ErrorKind, Image, Kind, Name, Result, limits};
 use fatbundle_unbundler::Inventory;
 use fatbundle_unbundler::io::file_names::safe_part;
-use fatbundle_unbundler::io::output::Outputs;
 use fatbundle_unbundler::io::system;
 
 use super::description::Description;
@@ -30,7 +30,7 @@ pub fn run(input: &Path, mut descriptions: Vec<Description>, as_archive: bool) -
     let inventory = Inventory::open_declared(&CONTEXT, input)?;
     let mut images = Vec::new();
     for entry in inventory.entries() {
-        flatten(entry.image, 0, &mut images)?;
+        flatten(entry.image(), 0, &mut images)?;
     }
     if descriptions.is_empty() {
         descriptions.push(Description::default());
@@ -59,7 +59,12 @@ pub fn run(input: &Path, mut descriptions: Vec<Description>, as_archive: bool) -
             }
         }
     }
-    require_distinct(outputs.destinations())?;
+    require_distinct(
+        outputs
+            .staged()
+            .iter()
+            .map(|file| file.destination.as_path()),
+    )?;
     outputs.commit()
 }
 

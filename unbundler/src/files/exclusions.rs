@@ -81,7 +81,13 @@ mod tests {
 
     #[test]
     fn a_pattern_names_whole_names_below_the_argument() {
-        for pattern in ["tests", "liba.so", "tests/*.so", r"demo\tests\", "x.whl!demo"] {
+        for pattern in [
+            "tests",
+            "liba.so",
+            "tests/*.so",
+            r"demo\tests\",
+            "x.whl!demo",
+        ] {
             assert!(excludes(pattern), "{pattern}");
         }
         for pattern in ["test", "a.so", "build", "demo/liba.so"] {

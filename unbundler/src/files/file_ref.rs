@@ -8,7 +8,7 @@ use fatbundle_format::{Error, FilePath, Region, Result};
 
 use crate::Context;
 use crate::io::{input, paths};
-use crate::package::{PackedFile, Package};
+use crate::package::{Package, PackedFile};
 
 /// The packages that the user's arguments have led into, so that none is listed twice.
 pub(super) type OpenPackages = HashMap<FilePath, Arc<Package>>;
@@ -25,7 +25,7 @@ pub struct FileRef {
 enum Holder {
     Disk,
     Package(Arc<Package>),
-    /// The bytes of a pipe, which cannot be opened a second time.
+    /// The bytes of a pipe, which cannot be opened a second time, or of a file yet to be written.
     Saved(Region),
 }
 
@@ -35,6 +35,14 @@ impl FileRef {
         Self {
             path: path.into(),
             holder: Holder::Disk,
+        }
+    }
+
+    /// Returns a file that is yet to be written to `path`, and will hold `data`.
+    pub fn planned(path: &Path, data: Region) -> Self {
+        Self {
+            path: path.into(),
+            holder: Holder::Saved(data),
         }
     }
 

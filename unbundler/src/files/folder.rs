@@ -21,16 +21,20 @@ pub fn list(folder: &Path) -> Vec<Result<FolderEntry>> {
     let _span = tracing::info_span!("list folder", ?folder).entered();
     let mut entries = Vec::new();
     for entry in WalkDir::new(folder).min_depth(1).sort_by_file_name() {
-        let described = entry.and_then(|entry| {
-            Ok(FolderEntry {
-                metadata: entry.metadata()?,
-                path: entry.into_path(),
-            })
+        entries.push(match entry {
+            Ok(entry) => describe(entry.into_path()),
+            Err(error) => {
+                let path = error.path().unwrap_or(folder).to_owned();
+                Err(Error::io("read", &error.into()).in_file(&path))
+            }
         });
-        entries.push(described.map_err(|error| {
-            let path = error.path().unwrap_or(folder).to_owned();
-            Error::io("read", &error.into()).in_file(&path)
-        }));
     }
     entries
+}
+
+fn describe(path: PathBuf) -> Result<FolderEntry> {
+    match path.symlink_metadata() {
+        Ok(metadata) => Ok(FolderEntry { path, metadata }),
+        Err(error) => Err(Error::io("read", &error).in_file(&path)),
+    }
 }

@@ -116,7 +116,13 @@ impl Lister<'_> {
         gathered.files.push(found);
     }
 
-    fn gather_link(self, link: PathBuf, folder: &Path, real_folder: &Path, gathered: &mut Gathered) {
+    fn gather_link(
+        self,
+        link: PathBuf,
+        folder: &Path,
+        real_folder: &Path,
+        gathered: &mut Gathered,
+    ) {
         let Ok(target) = link_target(&link, real_folder) else {
             self.gather_dangling(FileRef::on_disk(&link), gathered);
             return;

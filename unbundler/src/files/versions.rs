@@ -1,7 +1,9 @@
 //! What stays the same in a file's path from one release to the next.
 
 /// What may stand beside the digits of a version, or of a tag of Python, CUDA or ROCm.
-const TAGS: [&str; 11] = ["", "v", "a", "b", "rc", "dev", "post", "cp", "cu", "python", "rocm"];
+const TAGS: [&str; 11] = [
+    "", "v", "a", "b", "rc", "dev", "post", "cp", "cu", "python", "rocm",
+];
 
 /// The lengths of the hashes that `auditwheel` and `delvewheel` add to a library's name.
 const HASH_LENGTHS: [usize; 3] = [8, 16, 32];

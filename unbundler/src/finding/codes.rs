@@ -93,14 +93,20 @@ rules! {
 }
 
 /// The faults that a new MIC companion mends.
-pub const MIC_COMPANION_FAULTS: &[Rule] = &[MIC_COMPANION_MISSING, MIC_COMPANION_EMPTY, MIC_COMPANION_STALE];
+pub const MIC_COMPANION_FAULTS: &[Rule] = &[
+    MIC_COMPANION_MISSING,
+    MIC_COMPANION_EMPTY,
+    MIC_COMPANION_STALE,
+];
 
 /// Returns the finding for damage, or for a form that cannot be read.
 ///
 /// A failure to read is no finding, and stays an error.
 pub fn of_fault(fault: &Error) -> Result<Finding> {
     let finding = match fault.kind() {
-        ErrorKind::Damaged => DAMAGED.says(fault.description()).fix("rebuild the file or get an intact copy"),
+        ErrorKind::Damaged => DAMAGED
+            .says(fault.description())
+            .fix("rebuild the file or get an intact copy"),
         ErrorKind::Unsupported => UNREADABLE.says(fault.description()),
         _ => return Err(fault.clone()),
     };

@@ -70,7 +70,9 @@ impl<'a> Coverage<'a> {
     pub fn usual_gpus(&self) -> Vec<Gpu> {
         let code: Vec<&Leaf> = self.all_code().collect();
         let stated: HashSet<&Gpu> = code.iter().filter_map(|leaf| leaf.gpu.as_ref()).collect();
-        let known = stated.iter().filter_map(|gpu| names::describe(&gpu.without_suffix()));
+        let known = stated
+            .iter()
+            .filter_map(|gpu| names::describe(&gpu.without_suffix()));
         let named: HashSet<Gpu> = known.map(|known| known.gpu).collect();
 
         let mut gpus = names::usual(|gpu| named.contains(gpu));
@@ -133,7 +135,11 @@ impl<'a> Coverage<'a> {
             }
             Way::Jit => {
                 verdict.modules.jit += 1;
-                verdict.jit_bytes += load.leaves.iter().map(|it| it.image.data.len()).sum::<u64>();
+                verdict.jit_bytes += load
+                    .leaves
+                    .iter()
+                    .map(|it| it.image.data.len())
+                    .sum::<u64>();
             }
             Way::Unknown => verdict.modules.unknown += 1,
             Way::Nothing => {
@@ -203,9 +209,14 @@ impl<'a> Coverage<'a> {
 
         // The host code still names the kernels of a module that was emptied.
         for modules in emptied.chunk_by(|a, b| std::ptr::eq(a.unit, b.unit)) {
-            let registered = registrations::Registered::read(modules[0].unit).ok().flatten();
+            let registered = registrations::Registered::read(modules[0].unit)
+                .ok()
+                .flatten();
             for &module in modules {
-                let names = registered.as_ref().map(|all| all.of(module)).unwrap_or_default();
+                let names = registered
+                    .as_ref()
+                    .map(|all| all.of(module))
+                    .unwrap_or_default();
                 left_out.unnamed_modules += usize::from(names.is_empty());
                 left_out.names.extend(names.into_iter().cloned());
             }
@@ -217,13 +228,21 @@ impl<'a> Coverage<'a> {
     pub fn sample(&self, positions: &[usize]) -> Vec<Name> {
         let modules = positions.iter().map(|&position| &self.modules[position]);
         let smallest = modules.min_by_key(|module| {
-            module.smallest().map_or(u64::MAX, |leaf| leaf.image.data.len())
+            module
+                .smallest()
+                .map_or(u64::MAX, |leaf| leaf.image.data.len())
         });
-        smallest.and_then(Loadable::names).unwrap_or_default().to_vec()
+        smallest
+            .and_then(Loadable::names)
+            .unwrap_or_default()
+            .to_vec()
     }
 }
 
 fn is_whole_on(mark: &ThinMark, rules: &dyn GpuRules) -> bool {
-    let is_listed = rules.variants().iter().any(|gpu| mark.whole_on.contains(gpu));
+    let is_listed = rules
+        .variants()
+        .iter()
+        .any(|gpu| mark.whole_on.contains(gpu));
     is_listed || (mark.is_whole_on_later && names::describe(&rules.gpu()).is_none())
 }

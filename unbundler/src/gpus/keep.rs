@@ -6,14 +6,14 @@ use fatbundle_format::container::Format;
 use fatbundle_format::gpu::Gpu;
 
 use super::{Coverage, GpuList, names};
-use crate::model::Leaf;
+use crate::model::{Entry, Leaf};
 use crate::runtime::{self, GpuRules, Load, Loadable, Role, ThinMark, Way};
 
 /// The leaves of one file that stay.
 pub struct Kept<'c, 'a> {
     coverage: &'c Coverage<'a>,
-    /// The addresses of the leaves, which are quicker to compare than their locations.
-    leaves: HashSet<usize>,
+    /// The addresses of the leaves that go, which are quicker to compare than their locations.
+    dropped: HashSet<usize>,
 }
 
 fn address(leaf: &Leaf) -> usize {
@@ -22,7 +22,9 @@ fn address(leaf: &Leaf) -> usize {
 
 /// Returns the rules for each state that each of `gpus` may be in.
 fn rules_for_variants(gpus: &[Gpu]) -> Vec<Box<dyn GpuRules>> {
-    let variants = gpus.iter().flat_map(|gpu| runtime::rules_for(gpu).variants());
+    let variants = gpus
+        .iter()
+        .flat_map(|gpu| runtime::rules_for(gpu).variants());
     variants.map(|gpu| runtime::rules_for(&gpu)).collect()
 }
 
@@ -36,22 +38,28 @@ fn with_same_makers(gpus: &[Gpu]) -> Vec<Gpu> {
 }
 
 impl<'c, 'a> Kept<'c, 'a> {
-    /// Keeps the leaves for which `stays` holds, and nothing else yet.
-    pub fn new(coverage: &'c Coverage<'a>, stays: impl Fn(&Leaf) -> bool) -> Self {
-        let leaves = coverage.modules.iter().flat_map(|module| &module.leaves);
+    /// Starts with all leaves.
+    pub fn all(coverage: &'c Coverage<'a>) -> Self {
         Self {
             coverage,
-            leaves: leaves.filter(|it| stays(it)).map(|it| address(it)).collect(),
+            dropped: HashSet::new(),
         }
     }
 
     /// Returns whether `leaf` stays.
     pub fn contains(&self, leaf: &Leaf) -> bool {
-        self.leaves.contains(&address(leaf))
+        !self.dropped.contains(&address(leaf))
+    }
+
+    /// Lets `leaf` go, whatever needs it.
+    pub fn drop(&mut self, leaf: &Leaf) {
+        self.dropped.insert(address(leaf));
     }
 
     fn keep(&mut self, leaves: impl IntoIterator<Item = &'a Leaf>) {
-        self.leaves.extend(leaves.into_iter().map(address));
+        for leaf in leaves {
+            self.dropped.remove(&address(leaf));
+        }
     }
 
     fn kept_of(&self, module: &Loadable<'a>) -> Vec<&'a Leaf> {
@@ -60,10 +68,26 @@ impl<'c, 'a> Kept<'c, 'a> {
         leaves
     }
 
-    /// Also keeps all that these GPUs need, and all code for other makers.
+    /// Lets go of all that these GPUs do not need, but for the leaves for which `stays` holds.
     ///
-    /// With `keep_portable`, the PTX and SPIR-V stay too.
-    pub fn add_needs_of(&mut self, list: &GpuList, keep_portable: bool) {
+    /// Code for other makers stays. With `keep_portable`, the PTX and SPIR-V stay too.
+    pub fn narrow_to(
+        &mut self,
+        list: &GpuList,
+        keep_portable: bool,
+        stays: impl Fn(Entry, &Leaf) -> bool,
+    ) {
+        for module in &self.coverage.modules {
+            for entry in module.module.entries() {
+                let leaves = entry.leaves().unwrap_or_default().iter();
+                let unwanted = leaves.filter(|leaf| !stays(entry, leaf));
+                self.dropped.extend(unwanted.map(address));
+            }
+        }
+        self.add_needs_of(list, keep_portable);
+    }
+
+    fn add_needs_of(&mut self, list: &GpuList, keep_portable: bool) {
         let named = rules_for_variants(&list.gpus);
         for rules in &named {
             let loads = rules.load_all(&self.coverage.modules);
@@ -101,20 +125,60 @@ impl<'c, 'a> Kept<'c, 'a> {
     fn keep_relatives_whole(&mut self, named: &[Gpu]) {
         let mut others = rules_for_variants(&with_same_makers(named));
         // What is kept for one relative may let another start.
-        while let Some(position) = others.iter().position(|rules| self.lets_start(&**rules)) {
-            let rules = &*others.remove(position);
-            let loads = rules.load_all(&self.coverage.modules);
-            for (module, load) in self.coverage.modules.iter().zip(&loads) {
-                if self.loses(rules, module, load) {
-                    self.keep_load(rules, module, load);
+        loop {
+            let samples = self.samples();
+            let starting: Vec<_> = others
+                .extract_if(.., |it| starts(&**it, &samples))
+                .collect();
+            if starting.is_empty() {
+                return;
+            }
+            for rules in starting {
+                let loads = rules.load_all(&self.coverage.modules);
+                for (module, load) in self.coverage.modules.iter().zip(&loads) {
+                    if self.loses(&*rules, module, load) {
+                        self.keep_load(&*rules, module, load);
+                    }
                 }
             }
         }
     }
 
-    fn lets_start(&self, rules: &dyn GpuRules) -> bool {
-        let mut leaves = self.coverage.modules.iter().filter(|it| it.counts).flat_map(|it| &it.leaves);
-        leaves.any(|leaf| self.contains(leaf) && rules.runs_natively(leaf))
+    /// Returns one kept leaf of each target and kind.
+    fn samples(&self) -> Vec<&'a Leaf> {
+        let mut seen = HashSet::new();
+        let mut samples = Vec::new();
+        for module in self.coverage.modules.iter().filter(|it| it.counts) {
+            for &leaf in &module.leaves {
+                if self.contains(leaf) && seen.insert((&leaf.image.target.id, &leaf.gpu, leaf.kind))
+                {
+                    samples.push(leaf);
+                }
+            }
+        }
+        samples
+    }
+
+    /// Returns the known GPUs that can run some of the kept machine code, but lose a module.
+    pub fn half_served(&self) -> Vec<Gpu> {
+        let samples = self.samples();
+        let modules = &self.coverage.modules;
+        let mut gpus = names::all_known();
+        gpus.retain(|gpu| {
+            let rules = &*runtime::rules_for(gpu);
+            starts(rules, &samples) && {
+                let mut loads = modules.iter().zip(rules.load_all(modules));
+                loads.any(|(module, load)| module.counts && self.loses(rules, module, &load))
+            }
+        });
+        gpus
+    }
+
+    /// Returns whether any leaf goes that `gpu` would load.
+    pub fn takes_from(&self, gpu: &Gpu) -> bool {
+        let loads = runtime::rules_for(gpu).load_all(&self.coverage.modules);
+        let mut loaded = loads.iter().flat_map(|load| &load.leaves);
+        loaded.any(|leaf| !self.contains(leaf))
     }
 
     /// Returns whether a GPU that had `load` for `module` would now get nothing.
@@ -122,7 +186,10 @@ impl<'c, 'a> Kept<'c, 'a> {
         if load.way == Way::Nothing || load.leaves.iter().all(|leaf| self.contains(leaf)) {
             return false;
         }
-        rules.choose(&self.kept_of(module), module.role).leaf().is_none()
+        rules
+            .choose(&self.kept_of(module), module.role)
+            .leaf()
+            .is_none()
     }
 
     /// Returns whether the GPU had no gap before, and loses no module.
@@ -131,7 +198,9 @@ impl<'c, 'a> Kept<'c, 'a> {
         let loads = rules.load_all(&coverage.modules);
         let mut due = coverage.due_modules(rules).into_iter();
         !due.any(|at| self.loses(rules, &coverage.modules[at], &loads[at]))
-            && coverage.verdict(&rules.gpu()).is_some_and(|it| it.is_whole())
+            && coverage
+                .verdict(&rules.gpu())
+                .is_some_and(|it| it.is_whole())
     }
 
     /// Returns what the thinned file is to say about itself. `named` are GPUs of one maker.
@@ -145,11 +214,19 @@ impl<'c, 'a> Kept<'c, 'a> {
                 mark.whole_on.push(rules.gpu());
             }
         }
-        if let Some(later) = named.first().and_then(|it| runtime::rules_for(it).later_gpu()) {
+        if let Some(later) = named
+            .first()
+            .and_then(|it| runtime::rules_for(it).later_gpu())
+        {
             mark.is_whole_on_later = self.stays_whole(&*runtime::rules_for(&later));
         }
         mark
     }
+}
+
+/// Returns whether the GPU can run one of these leaves as machine code.
+fn starts(rules: &dyn GpuRules, leaves: &[&Leaf]) -> bool {
+    leaves.iter().any(|leaf| rules.runs_natively(leaf))
 }
 
 /// Any other module keeps its smallest image, as nothing else would show that it was there.

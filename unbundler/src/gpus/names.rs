@@ -1,7 +1,7 @@
 //! GPUs as people type them.
 
-use fatbundle_format::target::nvidia::{self, Release};
-use fatbundle_format::target::{Amd, Gpu, Nvidia, amd, intel};
+use fatbundle_format::gpu::nvidia::{self, Release};
+use fatbundle_format::gpu::{Amd, Gpu, Nvidia, amd, intel};
 use fatbundle_format::{Error, Name, Result};
 
 use super::{GpuList, local};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use fatbundle_format::{Error, Result};
 
-use super::{system, text};
+use super::{system, text_file};
 use crate::Context;
 
 /// The most response files that one command may read.
@@ -70,7 +70,7 @@ pub fn expand(
             return Err(error.in_file(&file));
         }
 
-        let words = split(&text::read(context, &file)?, quoting);
+        let words = split(&text_file::read(context, &file)?, quoting);
         pending.extend(words.into_iter().rev().map(system::os_string));
     }
     Ok(expanded)

@@ -13,12 +13,11 @@
 //! # Ok::<(), fatbundle_unbundler::Error>(())
 //! ```
 
-#[doc(hidden)]
+pub mod disassemble;
 pub mod names;
-pub(crate) mod parts;
-pub(crate) mod pattern;
+pub mod parts;
+pub mod pattern;
 mod rows;
-#[doc(hidden)]
 pub mod spirv_text;
 
 pub use fatbundle_format::kernels::{Argument, Figures};

@@ -1,9 +1,9 @@
 //! The pieces of an image that each hold code for one device.
 
 use fatbundle_format::kernels::{self, Reading, Wanted};
-use fatbundle_format::{Image, Kind, Result, archive, stream};
+use fatbundle_format::{Image, Kind, Location, Result, archive, stream};
 
-use crate::Entry;
+use crate::model::{Leaf, TargetPatterns};
 
 /// The members with which `ocloc` aligns the others have names that start so.
 const PADDING_PREFIX: &[u8] = b"pad_";
@@ -31,13 +31,13 @@ impl Part {
     }
 }
 
-/// Reads the pieces of `entry` for the `targets`, or all pieces if there is no target.
+/// Reads the pieces of `whole` for the `targets`, or all pieces if there is no target.
 ///
 /// A fatbin, a bundle or an archive of `ocloc` may be stored as one image, and then has several.
-pub fn read(entry: &Entry, targets: &[String], wanted: Wanted) -> Result<Vec<Part>> {
+pub fn read(whole: &Image, targets: &TargetPatterns, wanted: Wanted) -> Result<Vec<Part>> {
     let mut parts = Vec::new();
-    for leaf in entry.leaves()?.iter() {
-        if !targets.is_empty() && !targets.iter().any(|target| leaf.matches(target)) {
+    for leaf in &Leaf::all_of(Location::default(), whole)? {
+        if !targets.is_empty() && !targets.match_leaf(leaf) {
             continue;
         }
         let image = &leaf.image;
@@ -50,7 +50,7 @@ pub fn read(entry: &Entry, targets: &[String], wanted: Wanted) -> Result<Vec<Par
 
     // A nested container may be compressed on its own, and then has its own hash.
     for part in &parts {
-        if !part.image.data.same_source(&entry.image.data) {
+        if !part.image.data.same_source(&whole.data) {
             stream::verify(&part.image.data)?;
         }
     }
@@ -62,7 +62,7 @@ fn read_intel_archive(image: &Image, wanted: Wanted) -> Result<Vec<Part>> {
     let mut parts = Vec::new();
     for member in archive::decode(&stream::seekable(&image.data)?)?.members {
         if !member.name.starts_with(PADDING_PREFIX) {
-            let code = Image::new(image.target().clone(), member.data);
+            let code = Image::new(image.target.id.clone(), member.data);
             parts.push(Part::read(code, member.name.to_string(), wanted)?);
         }
     }

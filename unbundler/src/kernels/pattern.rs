@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use fatbundle_format::{Image, Name, Result, kernels};
-use wildmatch::WildMatch;
+use globset::GlobMatcher;
 
 use super::names;
-use crate::io::text;
+use crate::{glob, wording};
 
 const QUOTES: [char; 7] = ['"', '\'', '`', '‘', '’', '“', '”'];
 
@@ -31,7 +31,7 @@ enum Fit {
 
 struct Pattern {
     typed: String,
-    glob: WildMatch,
+    glob: Option<GlobMatcher>,
     /// The name in the pattern, as [`plain`] spells it.
     plain: String,
     /// The same without the parameters.
@@ -43,7 +43,7 @@ impl Pattern {
         let name = pasted_name(typed);
         Self {
             typed: typed.into(),
-            glob: WildMatch::new(typed),
+            glob: glob::of_name(typed),
             plain: plain(name),
             plain_function: plain(names::function(name)),
         }
@@ -58,7 +58,10 @@ impl Pattern {
         let function = names::function(demangled);
         let before_parenthesis = demangled.split('(').next().unwrap_or_default();
         let whole_names = [stored, demangled, before_parenthesis, function];
-        if whole_names.iter().any(|name| self.glob.matches(name)) {
+        if whole_names
+            .iter()
+            .any(|name| self.glob.iter().any(|glob| glob.is_match(name)))
+        {
             return Some(Fit::Whole);
         }
         if self.plain.is_empty() {
@@ -208,7 +211,7 @@ impl Finder {
         }
 
         // Other threads go on while this name is worked on.
-        let demangled = text::demangle(name);
+        let demangled = wording::demangle(name);
         let mut fits = Vec::new();
         for pattern in &self.patterns {
             fits.push(pattern.fit(&name.text(), &demangled));

@@ -8,17 +8,16 @@ use fatbundle_format::{Error, ErrorKind, Image, Kind, Name, Result};
 
 use super::parts::{self, Part};
 use super::pattern::{Finder, Spelling};
-use crate::tree::examine;
+use crate::model::{TargetPatterns, examine};
 use crate::{Entry, Inventory, Selection};
 
 /// The kernels of one file.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Kernels {
-    /// In the order of the file.
+    /// The kernels, in the order of the file.
     pub rows: Vec<Kernel>,
-    /// Why the kernels of some images are not among them. Those that are sound, and in a form that is not decoded,
-    /// have the kind [`ErrorKind::Unsupported`].
+    /// Why the kernels of some images are not among them. An image that is sound, but in a form
+    /// that is not decoded, has an error of the kind [`ErrorKind::Unsupported`].
     pub unread: Vec<Error>,
 }
 
@@ -39,32 +38,32 @@ struct Origin {
 }
 
 impl Kernels {
-    /// The kernels that match. A selection that matches none is an error of the kind [`ErrorKind::NoMatch`].
+    /// Reads the kernels that match.
+    ///
+    /// A selection that matches none is an error of the kind [`ErrorKind::NoMatch`].
     pub fn of(inventory: &Inventory, selection: &Selection) -> Result<Self> {
-        let (entries, finder) = (
-            selection.by_place_and_target(inventory),
-            Finder::new(&selection.kernels),
-        );
-        let read = |entry: &Entry| {
-            let parts = || parts::read(entry, &selection.targets, Wanted::default());
-            finder
-                .may_be_in(entry.image)?
-                .then(|| parts().map(|parts| Self::of_parts(entry, parts, &finder)))
-                .transpose()
-        };
+        let entries = selection.by_place_and_target(inventory);
+        let targets = TargetPatterns::new(&selection.targets);
+        let finder = Finder::new(&selection.kernels);
+        let by_entry = examine::some(&inventory.context, &entries, |entry| {
+            Self::of_entry(entry, &targets, &finder)
+        });
+
         let mut all = Self::default();
-        for (entry, found) in entries
-            .iter()
-            .zip(examine::some(&inventory.context, &entries, read))
-        {
-            match found.map(Option::unwrap_or_default) {
-                Ok(Self { rows, unread }) => _ = (all.rows.extend(rows), all.unread.extend(unread)),
+        for (entry, found) in entries.iter().zip(by_entry) {
+            match found {
+                Ok(Some(own)) => {
+                    all.rows.extend(own.rows);
+                    all.unread.extend(own.unread);
+                }
+                Ok(None) => {}
                 Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
                 Err(error) => all
                     .unread
                     .push(error.context(format_args!("image {}", entry.index))),
             }
         }
+
         let is_best = finder.best_among(&mut all.rows.iter().map(|kernel| &*kernel.spelling));
         all.rows.retain(|kernel| is_best(&kernel.spelling));
         if all.rows.is_empty() && all.unread.is_empty() && !selection.is_everything() {
@@ -73,90 +72,92 @@ impl Kernels {
         Ok(all)
     }
 
-    fn of_parts(entry: &Entry, parts: Vec<Part>, finder: &Finder) -> Self {
-        let mut all = Self::default();
-        for Part {
-            image,
-            kind,
-            device,
-            reading,
-        } in parts
-        {
-            if reading.kernels.is_empty()
-                && [Kind::Opaque, Kind::CudaLto].contains(&kind)
-                && !image.data.is_empty()
-            {
-                let cause = format!(
-                    "image {} for {} is in a form whose kernels are not read",
-                    entry.index, image.target
-                );
-                all.unread
-                    .push(Error::unsupported(cause).within(&entry.unit.location));
-            }
-            let origin = Arc::new(Origin {
-                index: entry.index,
-                member: entry.member().cloned(),
-                device,
-                image,
-            });
-            all.rows
-                .extend(reading.kernels.into_iter().filter_map(|kernel| {
-                    let spelling = Some(finder.spell(&kernel.name))
-                        .filter(|spelling| spelling.is_candidate())?;
-                    Some(Kernel {
-                        spelling,
-                        origin: origin.clone(),
-                        figures: kernel.figures,
-                        arguments: kernel.arguments,
-                    })
-                }));
+    /// Returns `None` where the image cannot hold a kernel that is looked for.
+    fn of_entry(entry: Entry, targets: &TargetPatterns, finder: &Finder) -> Result<Option<Self>> {
+        if !finder.may_be_in(entry.image())? {
+            return Ok(None);
         }
-        all
+        let mut all = Self::default();
+        for part in parts::read(entry.image(), targets, Wanted::default())? {
+            all.add(entry, part, finder);
+        }
+        Ok(Some(all))
+    }
+
+    fn add(&mut self, entry: Entry, part: Part, finder: &Finder) {
+        let is_undecoded = matches!(part.kind, Kind::Opaque | Kind::CudaLto);
+        if is_undecoded && part.reading.kernels.is_empty() && !part.image.data.is_empty() {
+            let cause = format!(
+                "image {} for {} is in a form whose kernels are not read",
+                entry.index, part.image.target
+            );
+            let unread = Error::unsupported(cause).within(&entry.unit.location);
+            self.unread.push(unread);
+        }
+
+        let origin = Arc::new(Origin {
+            index: entry.index,
+            member: entry.member().cloned(),
+            device: part.device,
+            image: part.image,
+        });
+        for kernel in part.reading.kernels {
+            let spelling = finder.spell(&kernel.name);
+            if spelling.is_candidate() {
+                self.rows.push(Kernel {
+                    spelling,
+                    origin: origin.clone(),
+                    figures: kernel.figures,
+                    arguments: kernel.arguments,
+                });
+            }
+        }
     }
 }
 
 impl Kernel {
-    /// Its name as stored.
+    /// Returns its name as stored.
     pub fn name(&self) -> &Name {
         &self.spelling.name
     }
 
-    /// Its name as its author wrote it, with control characters escaped.
+    /// Returns its name as its author wrote it, with control characters escaped.
     pub fn demangled(&self) -> &str {
         &self.spelling.demangled
     }
 
-    /// The id of its target, as stored.
+    /// Returns the id of its target, as stored.
     pub fn target(&self) -> &Name {
-        self.origin.image.target()
+        &self.origin.image.target.id
     }
 
-    /// The shortest name of what it runs on, such as `sm_90`, `gfx90a:xnack+` or `spir64`.
+    /// Returns the shortest name of what it runs on, such as `sm_90`, `gfx90a:xnack+` or `spir64`.
     pub fn device(&self) -> &str {
         &self.origin.device
     }
 
-    /// The archive member that holds it.
+    /// Returns the archive member that holds it.
     pub fn member(&self) -> Option<&Name> {
         self.origin.member.as_ref()
     }
 
-    /// The [`Entry::index`] of the image that holds it.
+    /// Returns the [`Entry::index`] of the image that holds it.
     pub fn index(&self) -> usize {
         self.origin.index
     }
 
-    /// The image that holds it. Where that entry is a container again, the image inside.
+    /// Returns the image that holds it. Where that entry is a container again, this is the image
+    /// inside.
     pub fn image(&self) -> &Image {
         &self.origin.image
     }
 
-    /// What it costs.
+    /// Returns what it costs.
     pub fn figures(&self) -> Figures {
         self.figures
     }
 
-    /// The arguments that its author declared, where the image describes them.
+    /// Returns the arguments that its author declared, where the image describes them.
     pub fn arguments(&self) -> Option<&[Argument]> {
         self.arguments.as_deref()
     }

@@ -9,7 +9,7 @@ use fatbundle_format::image::spirv;
 use fatbundle_format::limits::Budget;
 use fatbundle_format::{Name, Region, Result};
 
-use crate::extract::disassemble::disassemble;
+use crate::kernels::disassemble::disassemble;
 
 /// Kernels share lines, so the work on a module may be that for an input this many times its text.
 const BUDGET_FACTOR: u64 = 16;

@@ -6,7 +6,7 @@ use fatbundle_format::Name;
 
 use super::{Driver, Input, Link};
 use crate::finding::codes;
-use crate::survey::{Part, Survey};
+use crate::model::{Inventory, Unit};
 use crate::{Finding, Severity};
 
 /// What may stand before a library's name, on the command line or in its file's name.
@@ -19,21 +19,21 @@ pub struct Linked<'a> {
     /// The argument that names its file.
     pub input: &'a Input,
     /// What was read from that file.
-    pub survey: &'a Survey,
+    pub inventory: &'a Inventory,
     /// The object or member itself.
-    pub part: &'a Part,
+    pub unit: &'a Unit,
 }
 
 impl Linked<'_> {
     /// Returns whether it is a member that the linker takes only if one of its symbols is needed.
     pub fn is_searched(&self) -> bool {
-        self.survey.is_archive() && !self.input.whole_archive
+        self.inventory.is_archive() && !self.input.whole_archive
     }
 
     /// Returns a finding if it calls `symbol`, which `library` defines, and no input supplies that.
     pub fn lacks_runtime(&self, all: &[Linked], symbol: &str, library: &str) -> Option<Finding> {
         let inputs = &self.link.inputs;
-        if !self.part.host.imports_any(symbol)
+        if !self.unit.host().imports_any(symbol)
             || inputs.iter().any(|input| is_library(input, library))
             || all.iter().any(|other| other.defines(symbol))
         {
@@ -45,20 +45,23 @@ impl Linked<'_> {
         let finding = codes::LINK_MISSING_RUNTIME
             .says(message)
             .symbols([&symbol.into()]);
-        // A shared library may leave that to the program.
-        if self.link.has(&["-shared", "-r"], &[]) || self.link.driver == Driver::Unknown {
-            return Some(finding.rated(Severity::Warning));
+        // A relocatable link leaves that to the final one.
+        if self.link.has(&["-r"], &[]) {
+            return Some(finding.rated(Severity::Note));
+        }
+        if self.link.driver == Driver::Unknown {
+            return Some(finding.rated(Severity::Undecided));
         }
         Some(finding)
     }
 
     fn defines(&self, symbol: &str) -> bool {
-        self.part.host.exports.iter().any(|name| *name == symbol)
+        self.unit.host().exports.iter().any(|name| *name == symbol)
     }
 
     /// The symbols of a file that is no object are not known.
     fn has_known_symbols(&self) -> bool {
-        self.part.node.is_host()
+        self.unit.is_host()
     }
 }
 
@@ -75,16 +78,16 @@ fn is_library(input: &Input, library: &str) -> bool {
 }
 
 /// Returns the objects of the link, and the members of its archives that they need.
-pub fn pulled_in<'a>(link: &'a Link, surveys: &'a [(&'a Input, Survey)]) -> Vec<Linked<'a>> {
+pub fn pulled_in<'a>(link: &'a Link, inventories: &'a [(&'a Input, Inventory)]) -> Vec<Linked<'a>> {
     let mut linked = Vec::new();
     let mut members = Vec::new();
-    for (input, survey) in surveys {
-        for part in &survey.parts {
+    for (input, inventory) in inventories {
+        for unit in inventory.units() {
             let item = Linked {
                 link,
                 input,
-                survey,
-                part,
+                inventory,
+                unit,
             };
             if item.is_searched() {
                 members.push(item);
@@ -109,16 +112,16 @@ pub fn pulled_in<'a>(link: &'a Link, surveys: &'a [(&'a Input, Survey)]) -> Vec<
 
 /// Any member may be needed where sources or unread files take part, or nothing asks for a symbol.
 fn are_needs_known(link: &Link, linked: &[Linked]) -> bool {
-    let has_start = !link.roots.is_empty() || linked.iter().any(|item| !item.part.node.is_linked());
+    let has_start = !link.roots.is_empty() || linked.iter().any(|item| !item.unit.is_linked());
     let are_all_read = linked
         .iter()
-        .all(|item| item.survey.is_archive() || item.has_known_symbols());
+        .all(|item| item.inventory.is_archive() || item.has_known_symbols());
     !link.has_sources && has_start && are_all_read
 }
 
 fn members_with_exports(members: &[Linked]) -> HashSet<usize> {
     (0..members.len())
-        .filter(|&index| !members[index].part.host.exports.is_empty())
+        .filter(|&index| !members[index].unit.host().exports.is_empty())
         .collect()
 }
 
@@ -126,7 +129,7 @@ fn members_with_exports(members: &[Linked]) -> HashSet<usize> {
 fn needed_members(link: &Link, linked: &[Linked], members: &[Linked]) -> HashSet<usize> {
     let mut definers: HashMap<&Name, usize> = HashMap::new();
     for (index, member) in members.iter().enumerate() {
-        for name in &member.part.host.exports {
+        for name in &member.unit.host().exports {
             definers.entry(name).or_insert(index);
         }
     }
@@ -135,8 +138,8 @@ fn needed_members(link: &Link, linked: &[Linked], members: &[Linked]) -> HashSet
     let mut undefined: Vec<&Name> = vec![&main];
     undefined.extend(&link.roots);
     for item in linked {
-        undefined.extend(&item.part.host.imports);
-        for name in &item.part.host.exports {
+        undefined.extend(&item.unit.host().imports);
+        for name in &item.unit.host().exports {
             definers.remove(name);
         }
     }
@@ -146,7 +149,7 @@ fn needed_members(link: &Link, linked: &[Linked], members: &[Linked]) -> HashSet
         if let Some(&index) = definers.get(name)
             && needed.insert(index)
         {
-            undefined.extend(&members[index].part.host.imports);
+            undefined.extend(&members[index].unit.host().imports);
         }
     }
     needed

@@ -98,6 +98,19 @@ impl<'a> Entry<'a> {
         self.container.format
     }
 
+    /// Returns the name of its container's format, such as `clang-bundle`.
+    pub fn container_name(self) -> &'static str {
+        if self.is_in_mic_companion() {
+            return Format::MIC_COMPANION.name;
+        }
+        self.format().name
+    }
+
+    /// Returns whether it is the device half of its owner, in a file of its own.
+    pub fn is_in_mic_companion(self) -> bool {
+        self.is_in_side_file() && self.is(Model::Mic)
+    }
+
     /// Returns what it is compiled for.
     pub fn target(self) -> &'a Target {
         &self.image().target
@@ -115,7 +128,8 @@ impl<'a> Entry<'a> {
 
     /// Returns whether it lies within bytes that a manifest keeps as the host's own.
     pub fn is_embedded(self) -> bool {
-        self.container.hidden || self.unit.location.members.len() > 1
+        let is_in_kernel_library = self.is_in_side_file() && !self.is_in_mic_companion();
+        self.container.hidden || self.owner.location.members.len() > 1 || is_in_kernel_library
     }
 
     /// Returns the images in it that are no containers. Most images are their own one leaf.

@@ -246,7 +246,9 @@ impl Inventory {
 
         let members = self.root.members.iter();
         let wanted: Vec<&Unit> = match member {
-            Some(name) => members.filter(|it| it.location.is_in_member(name)).collect(),
+            Some(name) => members
+                .filter(|it| it.location.is_in_member(name))
+                .collect(),
             None => members.filter(|unit| suits(unit)).collect(),
         };
         let error = match wanted[..] {

@@ -20,5 +20,5 @@ pub use self::leaf::Leaf;
 pub use self::module::Module;
 pub use self::read::read_archive;
 pub use self::selection::{Selection, TargetPatterns};
-pub use self::unit::{Form, Unit, Unread};
 pub(crate) use self::unit::Launches;
+pub use self::unit::{Form, Unit, Unread};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use fatbundle_format::Name;
-use fatbundle_format::container::{Container, sycl};
+use fatbundle_format::container::{Container, sycl_names};
 use fatbundle_format::gpu::Model;
 use fatbundle_format::requests::Wrapper;
 
@@ -63,6 +63,11 @@ impl<'a> Module<'a> {
     /// Returns its first container.
     pub fn container(self) -> &'a Container {
         &self.unit.containers[self.slot.containers.start]
+    }
+
+    /// Returns all of its containers.
+    pub fn containers(self) -> &'a [Container] {
+        &self.unit.containers[self.slot.containers.clone()]
     }
 
     /// Returns the host's records that point at it.
@@ -148,7 +153,7 @@ fn by_kernel(unit: &Unit) -> Vec<ModuleSlot> {
             continue;
         };
         let mut has_kernels = false;
-        for name in record.names().filter(|name| sycl::is_kernel(name)) {
+        for name in record.names().filter(|name| sycl_names::is_kernel(name)) {
             holders.entry(name).or_default().push(position);
             has_kernels = true;
         }

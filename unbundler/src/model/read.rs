@@ -8,7 +8,7 @@ use fatbundle_format::host::Object;
 use fatbundle_format::image::bitcode;
 use fatbundle_format::{Error, ErrorKind, Location, MemberStep, Name, Region, Result, limits};
 
-use super::unit::ImageSlot;
+use super::unit::{ImageSlot, UnitCache};
 use super::{Form, Unit, Unread};
 use crate::Context;
 use crate::files::FileRef;
@@ -141,6 +141,23 @@ impl Reader<'_> {
 }
 
 impl Unit {
+    /// Returns a unit without a host or a place, which holds these containers.
+    pub fn of_containers(containers: Vec<Container>) -> Self {
+        let mut unit = Self::empty(Location::default(), Region::default());
+        unit.containers = containers;
+        add_slots(&mut unit);
+        unit
+    }
+
+    /// Adds a container that only the caller knows how to find.
+    pub fn add_container(&mut self, container: Container) {
+        self.containers.push(container);
+        self.slots.clear();
+        self.cache = UnitCache::default();
+        add_slots(self);
+        number_images(self, false, &mut 0);
+    }
+
     /// Reads the containers that the headers of `data` announce. An archive is not taken apart.
     pub fn scan(location: Location, data: Region) -> Self {
         let (mut unit, _) = scan(location, data);

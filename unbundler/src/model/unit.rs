@@ -196,7 +196,9 @@ impl Unit {
     /// Reads the host and the wrappers now, while the parsed section table is at hand.
     pub(crate) fn read_host_from(&self, object: &Object) {
         let cache = &self.cache;
-        cache.host.get_or_init(|| self.kept_host(Host::read(object)));
+        cache
+            .host
+            .get_or_init(|| self.kept_host(Host::read(object)));
         cache
             .wrappers
             .get_or_init(|| read_wrappers(object).map_err(|fault| self.located(fault)));

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::codec::damaged;
-use super::entry::Content;
 use super::listing::{Job, Listing, normal, within};
+use super::packed_file::Content;
 use super::tar;
 use crate::io::file_names::FileNames;
 

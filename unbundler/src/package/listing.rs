@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use fatbundle_format::{Error, ErrorKind, Region, Result, limits};
+use fatbundle_format::{Error, ErrorKind, FilePath, Region, Result, limits};
 
 use super::codec::Codec;
-use super::entry::{Class, Entry};
+use super::packed_file::{Class, PackedFile};
 use crate::Context;
 use crate::io::system;
 
@@ -31,7 +31,7 @@ pub type Layout = fn(&Job, &Listing) -> Result<Option<Listing>>;
 #[derive(Clone)]
 pub struct Job {
     pub context: Context,
-    pub path: PathBuf,
+    pub path: FilePath,
     pub classify: fn(&[u8], u64) -> Class,
     pub spent: Arc<Spent>,
 }
@@ -106,7 +106,7 @@ pub struct Listing {
     /// Such as "a zip file".
     pub format: &'static str,
     /// In the order of a walk through the unpacked folder. Of two with one name the later counts, as in unpacking.
-    pub entries: BTreeMap<PathBuf, Entry>,
+    pub entries: BTreeMap<PathBuf, PackedFile>,
     /// Damage that belongs to no one entry.
     pub faults: Vec<Error>,
     /// Only a layer of an image needs them, where one replaces a file.
@@ -158,7 +158,7 @@ impl Listing {
         })
     }
 
-    pub fn get(&self, name: impl AsRef<Path>) -> Option<&Entry> {
+    pub fn get(&self, name: impl AsRef<Path>) -> Option<&PackedFile> {
         self.entries.get(name.as_ref())
     }
 
@@ -166,7 +166,7 @@ impl Listing {
     pub fn below<'a>(
         &'a self,
         folder: &Path,
-    ) -> impl Iterator<Item = (&'a PathBuf, &'a Entry)> + use<'a> {
+    ) -> impl Iterator<Item = (&'a PathBuf, &'a PackedFile)> + use<'a> {
         let folder = folder.to_owned();
         self.entries
             .range(folder.clone()..)
@@ -186,7 +186,7 @@ impl Listing {
                     Component::CurDir => {}
                     Component::RootDir | Component::Prefix(_) => real.clear(),
                 }
-                if let Some(super::entry::Content::Link(target)) =
+                if let Some(super::packed_file::Content::Link(target)) =
                     self.get(&real).map(|entry| &entry.content)
                 {
                     real.pop();

@@ -5,10 +5,11 @@ use std::path::Path;
 use fatbundle_format::{Name, Region, Result, limits};
 
 use super::codec::Codec;
-use super::entry::{Content, Entry};
 use super::listing::{Format, Job, Listing, codec_of, normal};
+use super::packed_file::{Content, PackedFile};
 use super::sniff;
-use super::spool::Spool;
+use super::unpack;
+use crate::io::spool::Spool;
 
 pub const NAME: &str = "a compressed file";
 pub const FORMAT: Format = Format {
@@ -29,12 +30,12 @@ fn matches(head: &[u8], compressed: bool) -> bool {
 fn list(job: &Job, data: &Region, listing: &mut Listing) -> Result<()> {
     listing.format = NAME;
     let input = codec_of(data)?.stream(&job.context, data)?;
-    let bytes = Spool::new(&job.context).add_all(&mut job.spent.metered(input))?;
+    let bytes = unpack::keep_all(&mut Spool::new(&job.context), &mut job.spent.metered(input))?;
     let class = (job.classify)(&bytes.head(sniff::HEAD)?, bytes.len());
-    let own = Name::of_path(job.path.file_name().unwrap_or_default());
+    let own = Name::of_path(job.path.file_name());
     let own = normal(own.rsplit(|&byte| byte == b'!').next().unwrap_or_default());
     let name = own.file_stem().map_or(Path::new("-"), Path::new).into();
-    let entry = Entry {
+    let entry = PackedFile {
         size: bytes.len(),
         packed: Some(data.len()),
         class,

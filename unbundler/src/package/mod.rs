@@ -1,22 +1,24 @@
-//! Packages: files that hold whole files. Each format lists its entries, and a [`Package`] reads them on demand.
+//! Packages: files that hold whole files. Each format lists its files, and a [`Package`] reads them
+//! on demand.
 
 mod codec;
-mod conda;
+pub mod conda;
 mod deb;
-mod entry;
 mod image;
 mod listing;
-mod lone;
+pub mod lone;
 mod open;
+mod packed_file;
 mod registry;
 mod rpm;
 mod run;
-pub(crate) mod sniff;
-mod spool;
-mod tar;
-pub mod write;
-mod zip;
+pub mod sniff;
+pub mod tar;
+pub mod unpack;
+pub mod zip;
 
-pub use self::entry::{Class, Entry, checksum};
+pub use self::codec::{Codec, damaged};
+pub use self::listing::{Job, codec_of, normal};
 pub use self::open::Package;
+pub use self::packed_file::{Class, Content, PackedFile, Place};
 pub use self::registry::{classify, is_package};

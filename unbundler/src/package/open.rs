@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use fatbundle_format::{Error, ErrorKind, FilePath, Name, Region, Result, Source, limits};
 
-use super::entry::{Content, PackedFile};
 use super::listing::{Job, Listing, Spent, normal, within};
+use super::packed_file::{Content, PackedFile};
 use super::registry;
 use crate::Context;
 

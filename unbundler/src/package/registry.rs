@@ -3,8 +3,8 @@
 use fatbundle_format::{Region, Result};
 
 use super::codec::Codec;
-use super::entry::Class;
 use super::listing::{Format, Job, Layout, Listing, codec_of};
+use super::packed_file::Class;
 use super::{conda, deb, image, lone, rpm, sniff, tar, zip};
 
 const FORMATS: &[Format] = &[
@@ -30,7 +30,7 @@ pub fn classify(head: &[u8], size: u64) -> Class {
 }
 
 /// `None` also for a compressed file that is no binary, such as a manual page.
-pub(super) fn format_of(data: &Region) -> Result<Option<Format>> {
+pub fn format_of(data: &Region) -> Result<Option<Format>> {
     let codec = codec_of(data)?;
     let (head, compressed) = (codec.head(data)?, codec != Codec::Stored);
     Ok(FORMATS
@@ -43,7 +43,7 @@ pub fn is_package(data: &Region) -> Result<bool> {
     Ok(format_of(data)?.is_some())
 }
 
-pub(super) fn list(job: &Job, format: Format, data: &Region) -> Result<Listing> {
+pub fn list(job: &Job, format: Format, data: &Region) -> Result<Listing> {
     let mut listing = Listing::default();
     let listed = (format.list)(job, data, &mut listing);
     listing.survive(listed)?;

@@ -9,10 +9,10 @@ use zerocopy::FromBytes;
 use zerocopy::big_endian::U32;
 
 use super::codec::{cut_short, damaged};
-use super::entry::{Entry, pass};
 use super::listing::{Format, Job, Listing, codec_of, normal};
+use super::packed_file::{PackedFile, pass};
 use super::run::Run;
-use super::spool::fill;
+use super::unpack::fill;
 use crate::io::system;
 
 pub const FORMAT: Format = Format {
@@ -149,7 +149,7 @@ fn list(job: &Job, data: &Region, listing: &mut Listing) -> Result<()> {
         )?;
         let made = if kind == SYMBOLIC_LINK {
             cpio.bytes(size)
-                .map(|target| Entry::link(system::path_from_bytes(&target)))
+                .map(|target| PackedFile::link(system::path_from_bytes(&target)))
         } else {
             let mut input = cpio.input.by_ref().take(size);
             let made = run.file(&mut input, cpio.offset, size);

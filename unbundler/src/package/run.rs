@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use fatbundle_format::{Name, Region, Result};
 
 use super::codec::{Codec, cut_short, failure};
-use super::entry::{self, Class, Content, Entry};
 use super::listing::{Job, Listing, is_local};
+use super::packed_file::{self, Class, Content, PackedFile};
 use super::sniff;
-use super::spool::{Spool, fill};
+use super::unpack::{self, fill};
+use crate::io::spool::Spool;
 
 /// JSON up to this size is kept, as it may say how the package is laid out.
 const KEPT_JSON: u64 = 1 << 20;
@@ -50,7 +51,7 @@ impl<'a> Run<'a> {
     }
 
     /// A regular file, whose bytes `input` gives. They lie at `offset` in the unpacked stream.
-    pub fn file(&mut self, input: &mut dyn Read, offset: u64, size: u64) -> Result<Entry> {
+    pub fn file(&mut self, input: &mut dyn Read, offset: u64, size: u64) -> Result<PackedFile> {
         let mut head = vec![0; size.min(sniff::HEAD) as usize];
         if fill(input, &mut head)? < head.len() {
             return Err(cut_short());
@@ -64,13 +65,17 @@ impl<'a> Run<'a> {
                     .map_err(|_| cut_short())?,
             )
         } else if class != Class::Plain || is_json {
-            Content::Ready(self.spool.add(&mut head.as_slice().chain(input), size)?)
+            Content::Ready(unpack::keep(
+                &mut self.spool,
+                &mut head.as_slice().chain(input),
+                size,
+            )?)
         } else {
-            entry::pass(input, size - head.len() as u64)?;
+            packed_file::pass(input, size - head.len() as u64)?;
             Content::Passed(self.stored.clone(), self.codec, offset)
         };
         let packed = (self.codec == Codec::Stored).then_some(size);
-        Ok(Entry {
+        Ok(PackedFile {
             size,
             packed,
             class,
@@ -80,33 +85,33 @@ impl<'a> Run<'a> {
     }
 
     /// A file whose bytes do not lie in the stream as they are.
-    pub fn keep(&mut self, input: &mut dyn Read, size: u64) -> Result<Entry> {
+    pub fn keep(&mut self, input: &mut dyn Read, size: u64) -> Result<PackedFile> {
         if self.codec == Codec::Stored {
             self.job.spent.unpack(size)?;
         }
-        let data = self.spool.add(input, size)?;
+        let data = unpack::keep(&mut self.spool, input, size)?;
         let class = (self.job.classify)(&data.head(sniff::HEAD)?, size);
-        Ok(Entry::new(size, class, Content::Ready(data)))
+        Ok(PackedFile::new(size, class, Content::Ready(data)))
     }
 
     pub fn pass(&mut self, input: &mut dyn Read, size: u64) -> Result<()> {
         if self.codec == Codec::Stored {
             Ok(())
         } else {
-            entry::pass(input, size)
+            packed_file::pass(input, size)
         }
     }
 
     /// Says whether the stream can be read on.
-    pub fn add(&mut self, name: PathBuf, size: u64, made: Result<Entry>) -> Result<bool> {
+    pub fn add(&mut self, name: PathBuf, size: u64, made: Result<PackedFile>) -> Result<bool> {
         self.is_broken = made
             .as_ref()
             .is_err_and(|fault| fault.kind() == fatbundle_format::ErrorKind::Damaged);
         let entry = match made {
             Err(fault) if self.is_broken => {
-                Entry::fault(size, fault.context("this file and all behind it are lost"))
+                PackedFile::fault(size, fault.context("this file and all behind it are lost"))
             }
-            Err(fault) if is_local(&fault) => Entry::fault(size, fault),
+            Err(fault) if is_local(&fault) => PackedFile::fault(size, fault),
             other => other?,
         };
         self.listing.entries.insert(name, entry);

@@ -25,7 +25,7 @@ impl Source for Start {
 }
 
 /// Whether a file of `size` bytes may hold device code. The readers themselves are asked, so that none is forgotten.
-pub(super) fn is_binary(head: &[u8], size: u64) -> bool {
+pub fn is_binary(head: &[u8], size: u64) -> bool {
     let is_read = || {
         let contents = container::scan(&Region::new(size, Start(head.into())), head);
         contents.object.is_some()
@@ -84,7 +84,9 @@ const BINARY_ENDINGS: [&str; 11] = [
 
 fn ends_in_any(name: &str, endings: &[&str]) -> bool {
     let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
-    endings.iter().any(|known| ending.eq_ignore_ascii_case(known))
+    endings
+        .iter()
+        .any(|known| ending.eq_ignore_ascii_case(known))
 }
 
 /// Returns whether `path` is named like a wheel or a conda package.

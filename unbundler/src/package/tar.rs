@@ -8,8 +8,8 @@ use fatbundle_format::plan::Plan;
 use fatbundle_format::{Error, Name, Region, Result, limits};
 
 use super::codec::{Codec, damaged, failure};
-use super::entry::{Content, Entry};
 use super::listing::{Format, Job, Listing, codec_of, normal, within};
+use super::packed_file::{Content, PackedFile};
 use super::run::Run;
 use super::sniff;
 use crate::io::system;
@@ -142,19 +142,23 @@ fn read<R: Read>(run: &mut Run, mut entries: ::tar::Entries<R>, state: &Tracking
         run.start(&name, target.len(), size)?;
         let is_folder = entry.path_bytes().ends_with(b"/");
         let made = match (entry.header().entry_type(), sparse) {
-            (EntryType::Symlink, _) => Ok(Entry::link(system::path_from_bytes(&target))),
-            (EntryType::Link, _) => Ok(run
-                .listing
-                .get(normal(&target))
-                .cloned()
-                .unwrap_or(Entry::link(std::path::Path::new("/").join(normal(&target))))),
+            (EntryType::Symlink, _) => Ok(PackedFile::link(system::path_from_bytes(&target))),
+            (EntryType::Link, _) => {
+                Ok(run
+                    .listing
+                    .get(normal(&target))
+                    .cloned()
+                    .unwrap_or(PackedFile::link(
+                        std::path::Path::new("/").join(normal(&target)),
+                    )))
+            }
             (EntryType::GNUSparse, _) => run.keep(&mut entry, size),
             (EntryType::Regular | EntryType::Continuous, Some(sparse)) => run
                 .keep(&mut entry, size)
                 .and_then(|kept| sparse.expand(run.job, &kept)),
             (EntryType::Regular | EntryType::Continuous, None) if !is_folder => {
                 let file = run.file(&mut entry, offset, size);
-                file.map(|file| Entry {
+                file.map(|file| PackedFile {
                     place: file.place.filter(|_| !has_extended_size),
                     ..file
                 })
@@ -217,7 +221,7 @@ impl Extended {
 
 impl Sparse {
     /// The map is lines of numbers: how many ranges, and the offset and length of each.
-    fn expand(&self, job: &Job, kept: &Entry) -> Result<Entry> {
+    fn expand(&self, job: &Job, kept: &PackedFile) -> Result<PackedFile> {
         let size = self.size.ok_or_else(|| {
             Error::unsupported("it is a sparse file in an old form, which is not read")
         })?;
@@ -257,6 +261,6 @@ impl Sparse {
         plan.pad_to(size);
         let data = plan.finish();
         let class = (job.classify)(&data.head(sniff::HEAD)?, size);
-        Ok(Entry::new(size, class, Content::Ready(data)))
+        Ok(PackedFile::new(size, class, Content::Ready(data)))
     }
 }

@@ -9,8 +9,8 @@ use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::codec::{Codec, cut_short, damaged, failure};
-use super::entry::{Class, Content, Entry};
 use super::listing::{Format, Job, Listing, is_local, normal};
+use super::packed_file::{Class, Content, PackedFile};
 use super::sniff;
 use crate::io::system;
 
@@ -205,7 +205,7 @@ fn list(job: &Job, data: &Region, listing: &mut Listing) -> Result<()> {
     for (record, entry) in records.into_iter().zip(entries) {
         let entry = entry.or_else(|fault| {
             if is_local(&fault) {
-                Ok(Entry::fault(record.size, fault))
+                Ok(PackedFile::fault(record.size, fault))
             } else {
                 Err(fault)
             }
@@ -232,7 +232,7 @@ impl Record {
         ))
     }
 
-    pub fn entry(&self, data: &Region) -> Result<Entry> {
+    pub fn entry(&self, data: &Region) -> Result<PackedFile> {
         if self.flags & ENCRYPTED != 0 {
             return Err(Error::unsupported("it is encrypted")
                 .hint("unpack the package, and name the folder"));
@@ -259,7 +259,7 @@ impl Record {
             }
         };
         let content = Content::Checked(stored, codec, self.crc);
-        Ok(Entry {
+        Ok(PackedFile {
             size: self.size,
             packed: Some(self.packed),
             class: Class::Plain,
@@ -269,14 +269,14 @@ impl Record {
     }
 }
 
-fn examine(job: &Job, data: &Region, record: &Record) -> Result<Entry> {
+fn examine(job: &Job, data: &Region, record: &Record) -> Result<PackedFile> {
     const LONGEST_LINK: u64 = 4096;
     let mut entry = record.entry(data)?;
     let Content::Checked(stored, codec, crc) = &entry.content else {
         return Ok(entry);
     };
     if record.is_link && entry.size <= LONGEST_LINK {
-        return Ok(Entry::link(system::path_from_bytes(
+        return Ok(PackedFile::link(system::path_from_bytes(
             &entry.unpack(&job.context)?.read_all()?,
         )));
     }

@@ -125,6 +125,9 @@ mod tests {
             })
         });
         let revised = String::from_utf8(revised.unwrap().unwrap()).unwrap();
-        assert_eq!(revised, "a.py,,\r\n\"b,c.so\",sha256=__8,7\r\n\r\n\"f.py\",,");
+        assert_eq!(
+            revised,
+            "a.py,,\r\n\"b,c.so\",sha256=__8,7\r\n\r\n\"f.py\",,"
+        );
     }
 }

@@ -27,7 +27,12 @@ impl Runtime for Gfx {
         entry.is_finished() || entry.format() == Format::GFX_BINARY
     }
 
-    fn check_arrival(&self, linked: &Unit, member: &Unit, went_in: Option<bool>) -> Option<Finding> {
+    fn check_arrival(
+        &self,
+        linked: &Unit,
+        member: &Unit,
+        went_in: Option<bool>,
+    ) -> Option<Finding> {
         if !member.has(Format::GFX_OBJECT) || linked.has(Format::GFX_BINARY) {
             return None;
         }
@@ -38,7 +43,9 @@ impl Runtime for Gfx {
             Some(false) => return None,
             Some(true) => codes::GFX_MISSING.says(message),
             None => codes::GFX_MISSING
-                .says(format!("{message}; whether this member was linked does not show"))
+                .says(format!(
+                    "{message}; whether this member was linked does not show"
+                ))
                 .rated(Severity::Undecided),
         };
         Some(finding.symbols(member.offered()).fix(FIX))
@@ -52,7 +59,15 @@ impl Runtime for Gfx {
 
         let program = &item.link.program;
         let message = format!("{program} drops .gfxobj, so there will be no `.gfx bin`");
-        let kernels = item.unit.entries_in(Format::GFX_OBJECT).flat_map(Entry::kernels);
-        vec![codes::LINK_PLAIN_LINKER.says(message).symbols(kernels).fix(FIX)]
+        let kernels = item
+            .unit
+            .entries_in(Format::GFX_OBJECT)
+            .flat_map(Entry::kernels);
+        vec![
+            codes::LINK_PLAIN_LINKER
+                .says(message)
+                .symbols(kernels)
+                .fix(FIX),
+        ]
     }
 }

@@ -22,10 +22,12 @@ impl Entry<'_> {
 
 impl Unit {
     fn launches(&self) -> &(Launches, Option<Error>) {
-        self.cache.launches.get_or_init(|| match read_launches(self) {
-            Ok(launches) => (launches, None),
-            Err(fault) => (Launches::new(), Some(fault.within(&self.location))),
-        })
+        self.cache
+            .launches
+            .get_or_init(|| match read_launches(self) {
+                Ok(launches) => (launches, None),
+                Err(fault) => (Launches::new(), Some(fault.within(&self.location))),
+            })
     }
 
     /// Returns the kernels that its host code asks the runtime of `model` for by name.
@@ -103,6 +105,9 @@ impl Inventory {
 
     /// Returns the names under which its units register device code.
     pub fn registered(&self) -> BTreeSet<&Name> {
-        self.units().into_iter().flat_map(Unit::registered).collect()
+        self.units()
+            .into_iter()
+            .flat_map(Unit::registered)
+            .collect()
     }
 }

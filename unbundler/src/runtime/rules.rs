@@ -66,6 +66,11 @@ pub trait Runtime: Sync {
         format!("compile it for {gpu} too")
     }
 
+    /// Returns the runtime or toolkit that `unit` is made for, if that is too old for zstd.
+    fn too_old_for_zstd(&self, _unit: &Unit) -> Option<String> {
+        None
+    }
+
     /// Checks one of its own images.
     fn check_image(&self, _entry: Entry) -> Option<Finding> {
         None

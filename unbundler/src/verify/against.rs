@@ -77,7 +77,10 @@ impl<'a> Program<'a> {
             has_all_symbols: object.has_symbol_table(),
             constant_data: sycl::constant_data(object, &unit.containers).collect(),
             wanted: unit.wanted().chain(unit.launched(Model::Mic)).collect(),
-            entry_stems: unit.launched(Model::Mic).map(mic::without_build_suffix).collect(),
+            entry_stems: unit
+                .launched(Model::Mic)
+                .map(mic::without_build_suffix)
+                .collect(),
             of_linked_members: HashSet::new(),
         };
         for image in &program.images {
@@ -191,7 +194,11 @@ impl<'a> Program<'a> {
         }
 
         let models: HashSet<Model> = member.entries().map(|it| it.target().model).collect();
-        if !self.images.iter().any(|it| models.contains(&it.target().model)) {
+        if !self
+            .images
+            .iter()
+            .any(|it| models.contains(&it.target().model))
+        {
             "the link did no device link, so the device code was dropped"
         } else if member.has(Format::OFFLOAD_BINARY) {
             "the driver did not pick it up; it is new-driver code, which needs that driver, and in \
@@ -208,7 +215,10 @@ impl<'a> Program<'a> {
 fn check_library(library: &Inventory, inputs: &[Inventory]) -> Vec<Finding> {
     let members = library.units();
     let present: HashSet<&Name> = members.iter().flat_map(|unit| unit.offered()).collect();
-    let defined: HashSet<&Name> = members.iter().flat_map(|it| &it.host().strong_exports).collect();
+    let defined: HashSet<&Name> = members
+        .iter()
+        .flat_map(|it| &it.host().strong_exports)
+        .collect();
 
     let mut findings = Vec::new();
     for object in inputs.iter().flat_map(Inventory::units) {
@@ -228,7 +238,11 @@ fn check_library(library: &Inventory, inputs: &[Inventory]) -> Vec<Finding> {
         let message = format!("its host code is there, but {kernels} did not arrive");
         let donor = format!(" --from {}", quote(&object.location.file.to_name()));
         let finding = codes::KERNEL_MISSING.says(message).at(&object.location);
-        findings.push(finding.symbols(lost).fix(repair_command(library.path(), &donor)));
+        findings.push(
+            finding
+                .symbols(lost)
+                .fix(repair_command(library.path(), &donor)),
+        );
     }
     findings
 }

@@ -45,7 +45,9 @@ impl Contents {
             records.clear();
         }
         let record = records.entry(package.path.clone());
-        record.or_insert_with(|| read_record(package).map(Arc::new)).clone()
+        record
+            .or_insert_with(|| read_record(package).map(Arc::new))
+            .clone()
     }
 
     /// Returns whether a copy has the checksum and the row of its original, so that one check
@@ -101,7 +103,8 @@ fn read_record(package: &Arc<Package>) -> Option<WheelRecord> {
     let text = package.file(name).and_then(|data| data.read_all());
     let rows = text.and_then(|text| record.rows(&text)).map(|rows| {
         let rows = rows.into_iter();
-        rows.map(|row| (normal(&Name::of_path(&row.name)), row)).collect()
+        rows.map(|row| (normal(&Name::of_path(&row.name)), row))
+            .collect()
     });
     Some(WheelRecord {
         name: name.clone(),
@@ -142,7 +145,10 @@ fn check_record(package: &Package, record: &WheelRecord) -> Result<Vec<Finding>>
 
     let mut findings = Vec::new();
     if !lost.is_empty() {
-        let message = format!("it lists {} that the wheel lacks", count(lost.len(), "file"));
+        let message = format!(
+            "it lists {} that the wheel lacks",
+            count(lost.len(), "file")
+        );
         let finding = codes::RECORD_MISMATCH.says(message).symbols(&lost);
         findings.push(finding.fix("build the wheel again"));
     }

@@ -76,7 +76,9 @@ impl<'a> FileChecker<'a> {
             checks,
             against,
             with,
-            manifest: manifest.map(|path| Manifest::read(context, path)).transpose()?,
+            manifest: manifest
+                .map(|path| Manifest::read(context, path))
+                .transpose()?,
             gate,
             findings_of_inputs,
         })
@@ -126,7 +128,9 @@ impl<'a> FileChecker<'a> {
             ..Checked::default()
         };
         if inventory.is_no_binary() && !found.is_named() {
-            checked.findings.extend(misnamed(found, &inventory.root.data)?);
+            checked
+                .findings
+                .extend(misnamed(found, &inventory.root.data)?);
             return Ok(checked);
         }
 
@@ -135,7 +139,9 @@ impl<'a> FileChecker<'a> {
         let mut findings = self.check_with(&inventory, &[])?;
         let can_be_supplied = [codes::KERNEL_MISSING, codes::ENTRY_MISSING];
         if let Some(tree) = &found.tree
-            && findings.iter().any(|finding| finding.is_any(&can_be_supplied))
+            && findings
+                .iter()
+                .any(|finding| finding.is_any(&can_be_supplied))
         {
             findings = self.check_with(&inventory, &suppliers::of(&inventory, tree))?;
         }

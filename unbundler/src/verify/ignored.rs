@@ -11,7 +11,11 @@ use crate::kernels::pattern::Finder;
 use crate::model::{Entry, Inventory};
 
 /// The findings that name kernels which do not run somewhere.
-const GAPS: [Rule; 3] = [codes::GPU_PARTIAL, codes::PTX_MISSING, codes::KERNEL_NOT_IN_IMAGE];
+const GAPS: [Rule; 3] = [
+    codes::GPU_PARTIAL,
+    codes::PTX_MISSING,
+    codes::KERNEL_NOT_IN_IMAGE,
+];
 
 /// Patterns that name kernels just as `--kernel` does.
 pub(super) struct IgnoredKernels<'a> {

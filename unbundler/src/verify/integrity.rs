@@ -72,7 +72,9 @@ pub fn target_mismatch(target: &Target, details: &Details) -> Option<String> {
     if let Some(name) = details.devices.first().or(details.arch.as_ref()) {
         what += &format!(" for {}", Name::from(name.as_str()));
     }
-    Some(format!("the image stored as {target} is {what}, which that target cannot run"))
+    Some(format!(
+        "the image stored as {target} is {what}, which that target cannot run"
+    ))
 }
 
 fn is_of_right_kind(target: &Target, details: &Details) -> bool {

@@ -58,7 +58,8 @@ impl<'a> Library<'a> {
         {
             return Some(hopeless);
         }
-        self.unfinished(member, &lost).or_else(|| finished(member, &lost))
+        self.unfinished(member, &lost)
+            .or_else(|| finished(member, &lost))
     }
 
     fn removed_code(&self, member: &Unit) -> Option<Finding> {
@@ -74,7 +75,12 @@ impl<'a> Library<'a> {
         );
         let donor = " --from ORIGINAL_OBJECTS_OR_GOOD_BINARY";
         let fix = repair_command(self.scope.inventory.path(), donor);
-        Some(codes::DEVICE_CODE_REMOVED.says(message).symbols(removed).fix(fix))
+        Some(
+            codes::DEVICE_CODE_REMOVED
+                .says(message)
+                .symbols(removed)
+                .fix(fix),
+        )
     }
 
     /// `lost` are the kernels that a plain link would leave without device code.
@@ -90,7 +96,9 @@ impl<'a> Library<'a> {
             "needs the vendor's device link ({}); a plain linker drops its device code",
             runtime.driver(entry)
         );
-        let mut finding = codes::NEEDS_DEVICE_LINK.says(message).symbols(lost.iter().copied());
+        let mut finding = codes::NEEDS_DEVICE_LINK
+            .says(message)
+            .symbols(lost.iter().copied());
         // Device functions alone serve only another library's kernels, whose own link takes them in.
         if self.scope.finished && (has_kernels || runtime::awaits_link(member)) {
             finding = finding.rated(Severity::Error);
@@ -116,7 +124,10 @@ fn finished(member: &Unit, lost: &BTreeSet<&Name>) -> Option<Finding> {
 
 /// Under `-flto`, a driver's object is a plain bundle around the host's bitcode.
 fn is_lto_bundle(unit: &Unit) -> bool {
-    let images = unit.containers.iter().flat_map(|container| &container.images);
+    let images = unit
+        .containers
+        .iter()
+        .flat_map(|container| &container.images);
     let mut hosts = images.filter(|image| image.is_host());
     !unit.is_host() && hosts.any(|host| host.kind().is_ok_and(|kind| kind == Kind::LlvmBitcode))
 }

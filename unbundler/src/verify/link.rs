@@ -21,7 +21,9 @@ const SYSTEM_LIBRARIES: &str = "c m dl rt pthread stdc++ gcc gcc_s gomp omp ompt
 pub(super) fn check(context: &Context, command: &[OsString]) -> Result<Vec<Finding>> {
     let link = Link::read(context, command)?;
     if link.has(&["-c"], &[]) {
-        return Err(Error::refused("this command only compiles").hint("give the command that links"));
+        return Err(
+            Error::refused("this command only compiles").hint("give the command that links")
+        );
     }
     let mut findings = Vec::new();
     let inputs = open_inputs(context, &link, &mut findings)?;
@@ -80,8 +82,11 @@ fn open_inputs<'a>(
             1 => "this library is",
             _ => "these libraries are",
         };
-        let message = format!("{subject} not in the folders that the command names, and not checked");
-        let finding = codes::LINK_LIBRARY_NOT_FOUND.says(message).symbols(not_found);
+        let message =
+            format!("{subject} not in the folders that the command names, and not checked");
+        let finding = codes::LINK_LIBRARY_NOT_FOUND
+            .says(message)
+            .symbols(not_found);
         findings.push(finding.fix("add its folder with -L or /LIBPATH"));
     }
     Ok(inputs)
@@ -164,7 +169,10 @@ impl<'a> Prediction<'a> {
         let runtime = runtime::of(entry.target().model);
         let mut or_repair = String::new();
         if item.unit.name().is_some() && runtime.can_be_finished() {
-            or_repair = format!(", or first run: {}", repair_command(item.inventory.path(), ""));
+            or_repair = format!(
+                ", or first run: {}",
+                repair_command(item.inventory.path(), "")
+            );
         }
 
         if !runtime.does_device_link(item.link, entry) {
@@ -178,7 +186,9 @@ impl<'a> Prediction<'a> {
         }
 
         let own = runtime.check_device_link(item, entry);
-        let is_explained = own.as_ref().is_some_and(|it| it.severity == Severity::Error);
+        let is_explained = own
+            .as_ref()
+            .is_some_and(|it| it.severity == Severity::Error);
         if is_explained || !self.is_archive_skipped(item, entry) {
             return own;
         }
@@ -192,7 +202,8 @@ impl<'a> Prediction<'a> {
 
     /// The new driver searches archives only for targets that a file outside them has.
     fn is_archive_skipped(&self, item: &Linked, entry: Entry) -> bool {
-        if entry.format() != Format::OFFLOAD_BINARY || !item.is_searched() || item.link.has_sources {
+        if entry.format() != Format::OFFLOAD_BINARY || !item.is_searched() || item.link.has_sources
+        {
             return false;
         }
         let outside = self.all.iter().filter(|other| !other.is_searched());
@@ -211,12 +222,15 @@ impl<'a> Prediction<'a> {
         let file = item.inventory.path();
         let in_library = item.inventory.registered();
         let finding = if absent.iter().any(|name| in_library.contains(name)) {
-            let message =
-                "nothing refers to the registration object for its kernels, so the linker skips that";
-            codes::REGISTRATION_UNREACHABLE.says(message).fix(repair_command(file, ""))
+            let message = "nothing refers to the registration object for its kernels, so the linker skips that";
+            codes::REGISTRATION_UNREACHABLE
+                .says(message)
+                .fix(repair_command(file, ""))
         } else {
             let fix = repair_command(file, " --from ORIGINAL_OBJECTS_OR_GOOD_BINARY");
-            codes::DEVICE_CODE_REMOVED.says("no input has device code for its kernels").fix(fix)
+            codes::DEVICE_CODE_REMOVED
+                .says("no input has device code for its kernels")
+                .fix(fix)
         };
         Some(finding.symbols(absent))
     }
@@ -236,8 +250,10 @@ fn no_device_link(item: &Linked, entry: Entry, or_repair: &str) -> Finding {
         (codes::LINK_PLAIN_LINKER, "")
     };
     let program = &item.link.program;
-    let message = format!("{program} does no device link{condition}, so the device code is dropped");
-    rule.says(message).fix(format!("link with `{driver}`{or_repair}"))
+    let message =
+        format!("{program} does no device link{condition}, so the device code is dropped");
+    rule.says(message)
+        .fix(format!("link with `{driver}`{or_repair}"))
 }
 
 /// Finds an input that stands where the driver does not look for device code.
@@ -269,7 +285,10 @@ fn too_large(link: &Link, all: &[Linked]) -> Option<Finding> {
     let objects = all.iter().filter(|item| !item.unit.is_linked());
     let images = objects.flat_map(|item| item.unit.images());
     let bytes: u64 = images.map(|image| image.as_stored().len()).sum();
-    let is_allowed = link.has(&["-flink-huge-device-code", "-fsycl-link-huge-device-code"], &[]);
+    let is_allowed = link.has(
+        &["-flink-huge-device-code", "-fsycl-link-huge-device-code"],
+        &[],
+    );
     if bytes <= i32::MAX as u64 || is_allowed {
         return None;
     }

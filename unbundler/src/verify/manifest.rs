@@ -34,7 +34,10 @@ pub(super) fn compare(inventory: &Inventory, manifest: &Manifest) -> Vec<Finding
     let entries: Vec<_> = files.flat_map(Inventory::own_entries).collect();
     // An image that cannot be read has a finding of its own.
     let keys = examine::each(&inventory.context, &entries, |entry| {
-        Ok(Key::new(entry.target(), &digest::sha256(&entry.image().data)?))
+        Ok(Key::new(
+            entry.target(),
+            &digest::sha256(&entry.image().data)?,
+        ))
     });
     let present: HashSet<Key> = keys.into_iter().flatten().collect();
 
@@ -43,7 +46,11 @@ pub(super) fn compare(inventory: &Inventory, manifest: &Manifest) -> Vec<Finding
     for row in &manifest.images {
         let Some(sha256) = &row.sha256 else {
             let message = format!("the manifest has no digest for {}", Name::from(&*row.file));
-            findings.push(codes::MANIFEST_INCOMPLETE.says(message).rated(Severity::Undecided));
+            findings.push(
+                codes::MANIFEST_INCOMPLETE
+                    .says(message)
+                    .rated(Severity::Undecided),
+            );
             continue;
         };
         let wanted = Key::new(&Target::new(row.target.clone()), sha256);

@@ -110,7 +110,9 @@ impl Gate {
                 verdict,
                 compiles,
             };
-            answers.findings.extend(self.findings(&case).map(|it| it.on([gpu])));
+            answers
+                .findings
+                .extend(self.findings(&case).map(|it| it.on([gpu])));
             answers.judged.push(gpu.clone());
         }
         Ok(answers)
@@ -122,7 +124,10 @@ impl Gate {
             findings.push(case.code_for_others());
             findings.push(case.unread_parts());
             findings.push(case.unpromised_code());
-            findings.push(case.old_driver(self.driver).or_else(|| case.compiled_code()));
+            findings.push(
+                case.old_driver(self.driver)
+                    .or_else(|| case.compiled_code()),
+            );
             if self.list.with_ptx.contains(case.gpu) {
                 findings.push(case.lack_of_ptx());
             }
@@ -217,7 +222,10 @@ impl Case<'_> {
             self.share(&lacking)
         );
         let finding = self.with_kernels(codes::PTX_MISSING, message, &lacking);
-        Some(finding.fix(format!("build PTX for {} too, or leave out `+PTX`", self.gpu)))
+        Some(finding.fix(format!(
+            "build PTX for {} too, or leave out `+PTX`",
+            self.gpu
+        )))
     }
 
     fn unread_parts(&self) -> Option<Finding> {
@@ -326,6 +334,9 @@ impl Case<'_> {
     }
 
     fn without_the_source(&self) -> String {
-        format!("without the source, try `fatbundle repair --add-target {}`", self.gpu)
+        format!(
+            "without the source, try `fatbundle repair --add-target {}`",
+            self.gpu
+        )
     }
 }

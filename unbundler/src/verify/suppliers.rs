@@ -92,7 +92,9 @@ fn search_path(object: &Object) -> Result<Vec<String>> {
     let list = Name::from(strings.c_string(offset, "the search path")?);
     let mut folders = Vec::new();
     for folder in list.text().split(':') {
-        let relative = folder.strip_prefix("$ORIGIN").or(folder.strip_prefix("${ORIGIN}"));
+        let relative = folder
+            .strip_prefix("$ORIGIN")
+            .or(folder.strip_prefix("${ORIGIN}"));
         folders.extend(relative.map(String::from));
     }
     Ok(folders)

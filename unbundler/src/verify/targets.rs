@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use fatbundle_format::Name;
-use fatbundle_format::container::sycl;
+use fatbundle_format::container::sycl_names;
 use fatbundle_format::gpu::Model;
 
 use crate::finding::codes;
@@ -30,7 +30,7 @@ fn usable_in(unit: &Unit) -> impl Iterator<Item = Entry<'_>> {
 /// SYCL images also register names that are no kernels, and not the same ones for each target.
 fn kernels(entry: Entry<'_>) -> Vec<&Name> {
     let mut names = entry.offered();
-    names.retain(|name| entry.image().record().is_none() || sycl::is_kernel(name));
+    names.retain(|name| entry.image().record().is_none() || sycl_names::is_kernel(name));
     names
 }
 
@@ -60,7 +60,9 @@ pub(super) fn check(inventory: &Inventory, pattern: &str) -> Vec<Finding> {
         required.kernels.extend(entry.kernels());
         required.is_opaque |= entry.is_opaque();
     }
-    let gaps = units.iter().filter_map(|unit| Some(required.gap_in(unit)?.at(&unit.location)));
+    let gaps = units
+        .iter()
+        .filter_map(|unit| Some(required.gap_in(unit)?.at(&unit.location)));
     gaps.collect()
 }
 
@@ -71,7 +73,8 @@ pub(super) fn absent(units: &[&Unit], pattern: &str) -> Finding {
 
     let (cause, fix) = if units.iter().any(|unit| unit.host().has_intermediate_code) {
         (
-            "it holds only intermediate code (_ILDATA), from which no device code was made yet".into(),
+            "it holds only intermediate code (_ILDATA), from which no device code was made yet"
+                .into(),
             "compile without /Qipo, or link with xilink",
         )
     } else if present.is_empty() {
@@ -105,7 +108,10 @@ impl Required<'_> {
         let mut uncovered = BTreeSet::new();
         let mut has_target = false;
         let mut has_opaque_code = false;
-        for module in unit.modules().filter(|it| self.models.contains(&it.model())) {
+        for module in unit
+            .modules()
+            .filter(|it| self.models.contains(&it.model()))
+        {
             let mut own = HashSet::new();
             for entry in usable(module).filter(|entry| self.patterns.match_entry(*entry)) {
                 own.extend(entry.kernels());
@@ -115,7 +121,11 @@ impl Required<'_> {
             let is_pooled = runtime::of(module.model()).pools_kernels(module);
             let covered = if is_pooled { &self.kernels } else { &own };
             for entry in usable(module) {
-                uncovered.extend(kernels(entry).into_iter().filter(|it| !covered.contains(it)));
+                uncovered.extend(
+                    kernels(entry)
+                        .into_iter()
+                        .filter(|it| !covered.contains(it)),
+                );
                 has_opaque_code |= entry.is_opaque();
             }
         }

@@ -196,7 +196,9 @@ impl Tally {
         for position in positions {
             let evidence = &mut self.evidence[position].1;
             evidence.judged.extend(checked.judged.iter().cloned());
-            evidence.compiles_for.extend(checked.compiles_for.iter().cloned());
+            evidence
+                .compiles_for
+                .extend(checked.compiles_for.iter().cloned());
             evidence.was_held_to_targets |= checked.was_held_to_targets;
         }
     }

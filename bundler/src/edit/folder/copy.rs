@@ -57,7 +57,9 @@ impl FolderCopy {
             context: context.clone(),
             root: root.into(),
             output: output.into(),
-            hidden: hidden.keep().map_err(|it| failed("create the folder", output)(it.error))?,
+            hidden: hidden
+                .keep()
+                .map_err(|it| failed("create the folder", output)(it.error))?,
             _guard,
         })
     }
@@ -75,7 +77,11 @@ impl FolderCopy {
         let place = self.place_of(path);
         fs::create_dir_all(paths::folder_of(&place)).map_err(failed("create", &self.output))?;
         let metadata = path.metadata().map_err(failed("read", path))?;
-        self.write_file(path, data, Attributes::with_rights(rights_of(path, &metadata)?))?;
+        self.write_file(
+            path,
+            data,
+            Attributes::with_rights(rights_of(path, &metadata)?),
+        )?;
         Ok(place)
     }
 
@@ -86,11 +92,18 @@ impl FolderCopy {
     }
 
     /// Copies all of the folder's `entries` that have no edit, and moves the copy into place.
-    pub(super) fn finish(self, entries: &[FolderEntry], edits: &HashMap<&Path, &DiskEdit>) -> Result<()> {
+    pub(super) fn finish(
+        self,
+        entries: &[FolderEntry],
+        edits: &HashMap<&Path, &DiskEdit>,
+    ) -> Result<()> {
         let _span = tracing::info_span!("copy folder", entries = entries.len()).entered();
-        let (removed, kept): (Vec<&FolderEntry>, Vec<&FolderEntry>) = entries.iter().partition(|entry| {
-            edits.get(entry.path.as_path()).is_some_and(|edit| edit.new.is_none())
-        });
+        let (removed, kept): (Vec<&FolderEntry>, Vec<&FolderEntry>) =
+            entries.iter().partition(|entry| {
+                edits
+                    .get(entry.path.as_path())
+                    .is_some_and(|edit| edit.new.is_none())
+            });
         self.copy_entries(&kept, edits)?;
         self.context.check()?;
 
@@ -110,7 +123,11 @@ impl FolderCopy {
         fs::rename(&self.hidden, &self.output).map_err(failed("create the folder", &self.output))
     }
 
-    fn copy_entries(&self, entries: &[&FolderEntry], edits: &HashMap<&Path, &DiskEdit>) -> Result<()> {
+    fn copy_entries(
+        &self,
+        entries: &[&FolderEntry],
+        edits: &HashMap<&Path, &DiskEdit>,
+    ) -> Result<()> {
         let mut first_names: HashMap<Identity, &Path> = HashMap::new();
         let mut files = Vec::new();
         let mut hard_links = Vec::new();
@@ -142,17 +159,27 @@ impl FolderCopy {
     fn copy_file(&self, entry: &FolderEntry) -> Result<()> {
         let mut attributes = Attributes::with_rights(rights_of(&entry.path, &entry.metadata)?);
         attributes.modified = entry.metadata.modified().ok();
-        self.write_file(&entry.path, input::open(&self.context, &entry.path)?, attributes)
+        self.write_file(
+            &entry.path,
+            input::open(&self.context, &entry.path)?,
+            attributes,
+        )
     }
 
     /// Moves the copy into an output that exists. Its folders keep their rights and other files.
-    fn merge(&self, root: &FolderEntry, kept: &[&FolderEntry], removed: &[&FolderEntry]) -> Result<()> {
+    fn merge(
+        &self,
+        root: &FolderEntry,
+        kept: &[&FolderEntry],
+        removed: &[&FolderEntry],
+    ) -> Result<()> {
         let mut existing_folders = vec![root];
         for &entry in kept {
             let target = self.output.join(self.below_root(&entry.path));
             match target.symlink_metadata() {
                 Ok(found) if found.is_dir() != entry.metadata.is_dir() => {
-                    let cause = "the input has a folder of this name and the output a file, or the reverse";
+                    let cause =
+                        "the input has a folder of this name and the output a file, or the reverse";
                     return Err(Error::refused(cause).hint("move it away").in_file(&target));
                 }
                 Ok(found) if found.is_dir() => existing_folders.push(entry),
@@ -190,7 +217,10 @@ impl FolderCopy {
         let mut closed: HashMap<&Path, Rights> = HashMap::new();
         for folder in folders {
             let target = self.output.join(self.below_root(&folder.path));
-            let target_rights = rights_of(&target, &target.metadata().map_err(failed("read", &target))?)?;
+            let target_rights = rights_of(
+                &target,
+                &target.metadata().map_err(failed("read", &target))?,
+            )?;
             let mut own = rights_of(&folder.path, &folder.metadata)?;
             if let Some(above) = folder.path.parent().and_then(|parent| closed.get(parent)) {
                 own = own.as_seen_through(above);
@@ -202,7 +232,12 @@ impl FolderCopy {
         Ok(closed)
     }
 
-    fn move_file(&self, entry: &FolderEntry, target: &Path, through: Option<&Rights>) -> Result<()> {
+    fn move_file(
+        &self,
+        entry: &FolderEntry,
+        target: &Path,
+        through: Option<&Rights>,
+    ) -> Result<()> {
         let place = self.place_of(&entry.path);
         if place.symlink_metadata().is_err() {
             // It is a socket, which is not copied.

@@ -60,7 +60,8 @@ fn way_from(root: &Path, path: &Path) -> Name {
 
 fn write(journal: &Journal, path: &Path) -> io::Result<()> {
     let folder = paths::folder_of(path);
-    let (mut file, temporary) = temporary::make_in(folder, Sweep::UnderLock, |it| system::create(it, 0o600))?;
+    let (mut file, temporary) =
+        temporary::make_in(folder, Sweep::UnderLock, |it| system::create(it, 0o600))?;
     file.write_all(&serde_json::to_vec(journal)?)?;
     file.sync_all()?;
     drop(file);
@@ -73,7 +74,8 @@ fn carry_out(root: &Path, journal: &Journal) -> Result<()> {
         let name = system::path_from_bytes(&rename.temporary);
         let new = paths::folder_of(&destination).join(&name);
         if name.parent() == Some(Path::new("")) && temporary::is_swept(&name) && new.is_file() {
-            system::replace(&new, &destination).map_err(|error| unfinished(&destination, &error))?;
+            system::replace(&new, &destination)
+                .map_err(|error| unfinished(&destination, &error))?;
         }
     }
     for removal in &journal.removals {
@@ -89,7 +91,10 @@ fn carry_out(root: &Path, journal: &Journal) -> Result<()> {
 /// Returns the file at `way`, if it is still there. A stranger's journal must not lead outside.
 fn inside(root: &Path, way: &Name) -> Option<PathBuf> {
     let way = system::path_from_bytes(way);
-    if !way.components().all(|part| matches!(part, Component::Normal(_))) {
+    if !way
+        .components()
+        .all(|part| matches!(part, Component::Normal(_)))
+    {
         return None;
     }
     let path = root.join(way);

@@ -10,8 +10,8 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use fatbundle_format::{Error, Name, Result};
-use fatbundle_unbundler::files::folder::{self, FolderEntry};
 use fatbundle_unbundler::files::Found;
+use fatbundle_unbundler::files::folder::{self, FolderEntry};
 use fatbundle_unbundler::io::paths;
 use fatbundle_unbundler::records::Record;
 use fatbundle_unbundler::{Context, Finding};
@@ -94,7 +94,11 @@ impl FolderEdit {
     }
 
     /// Gives a further name of a file what its first name has got.
-    pub(super) fn stage_hard_link(&self, found: &Found, first: &StagedEdit) -> Result<Option<StagedEdit>> {
+    pub(super) fn stage_hard_link(
+        &self,
+        found: &Found,
+        first: &StagedEdit,
+    ) -> Result<Option<StagedEdit>> {
         let Some((place, size)) = &first.edit.new else {
             return Ok(None);
         };
@@ -103,8 +107,9 @@ impl FolderEdit {
         // A copy links the names of one file by itself.
         if self.copy.is_none() {
             let folder = paths::folder_of(path);
-            let ((), temporary) = temporary::make_in(folder, Sweep::UnderLock, |link| fs::hard_link(place, link))
-                .map_err(|error| Error::io("link", &error).in_file(path))?;
+            let ((), temporary) =
+                temporary::make_in(folder, Sweep::UnderLock, |link| fs::hard_link(place, link))
+                    .map_err(|error| Error::io("link", &error).in_file(path))?;
             outputs.add(Staged {
                 temporary,
                 destination: path.into(),
@@ -139,13 +144,16 @@ impl FolderEdit {
         }
 
         let candidates = self.record_candidates(&entries);
-        for (file, text) in records::revise_on_disk(&self.context, &edits, &candidates, permissions, warnings)? {
+        for (file, text) in
+            records::revise_on_disk(&self.context, &edits, &candidates, permissions, warnings)?
+        {
             let record = self.stage(file.path.name(), 0, &FileEdit::Write(text))?;
             outputs.absorb(record.outputs)?;
             edits.push(record.edit);
         }
 
-        let edits: HashMap<&Path, &DiskEdit> = edits.iter().map(|it| (it.path.name(), it)).collect();
+        let edits: HashMap<&Path, &DiskEdit> =
+            edits.iter().map(|it| (it.path.name(), it)).collect();
         match self.copy {
             Some(copy) => copy.finish(&entries, &edits),
             None => {
@@ -205,7 +213,10 @@ fn require_apart(root: &Path, output: &Path) -> Result<()> {
         real(paths::folder_of(output))?.starts_with(&real_root)
     };
     if is_nested {
-        let cause = format!("the output and {} must not lie in one another", Name::of_path(root));
+        let cause = format!(
+            "the output and {} must not lie in one another",
+            Name::of_path(root)
+        );
         let refusal = Error::refused(cause).hint("name the folder itself, or one beside it");
         return Err(refusal.in_file(output));
     }
@@ -213,5 +224,6 @@ fn require_apart(root: &Path, output: &Path) -> Result<()> {
 }
 
 fn real(path: &Path) -> Result<PathBuf> {
-    path.canonicalize().map_err(|error| Error::io("open", &error).in_file(path))
+    path.canonicalize()
+        .map_err(|error| Error::io("open", &error).in_file(path))
 }

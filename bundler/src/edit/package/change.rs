@@ -69,8 +69,11 @@ impl Store {
 
     fn removal(&self, path: &FilePath, old: &PackedFile) -> Result<PackedChange> {
         let Some(place) = old.place else {
-            let cause = "it is stored as a sparse file or with an extended size, and cannot be replaced";
-            return Err(Error::unsupported(cause).hint("change the unpacked folder").in_file(path));
+            let cause =
+                "it is stored as a sparse file or with an extended size, and cannot be replaced";
+            return Err(Error::unsupported(cause)
+                .hint("change the unpacked folder")
+                .in_file(path));
         };
         Ok(PackedChange {
             context: self.context.clone(),
@@ -83,7 +86,12 @@ impl Store {
         })
     }
 
-    pub(super) fn pack_part(&self, path: &FilePath, old: &PackedFile, data: Region) -> Result<PackedChange> {
+    pub(super) fn pack_part(
+        &self,
+        path: &FilePath,
+        old: &PackedFile,
+        data: Region,
+    ) -> Result<PackedChange> {
         let mut change = self.removal(path, old)?;
         // The bytes may be made on demand, which is cheapest once and in order.
         let plain = Spool::new(&self.context).keep(&data)?;
@@ -94,7 +102,11 @@ impl Store {
             _ => Codec::Stored,
         };
         let stored = compress(&self.context, &plain, codec)?;
-        let stored = self.spool.lock().unwrap_or_else(PoisonError::into_inner).keep(&stored)?;
+        let stored = self
+            .spool
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .keep(&stored)?;
         change.new = Some(NewFile {
             stored,
             codec,
@@ -143,7 +155,10 @@ impl EditedFile for PackedChange {
             Some(known) if known.algorithm == algorithm => known.clone(),
             _ => algorithm.digest(&self.old.unpack(&self.context)?)?,
         };
-        let new = self.new.as_ref().map(|new| new.digest(&self.context, algorithm));
+        let new = self
+            .new
+            .as_ref()
+            .map(|new| new.digest(&self.context, algorithm));
         Ok((old, new.transpose()?))
     }
 }

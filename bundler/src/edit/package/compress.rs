@@ -7,10 +7,9 @@ use flate2::{Compress, Compression, FlushCompress};
 use liblzma::stream::{Check, LzmaOptions, MtStreamBuilder, Stream};
 use liblzma::write::XzEncoder;
 
-use crate::Context;
-use crate::package::codec::Codec;
-use crate::package::entry::checksum;
-use crate::package::spool::Spool;
+use fatbundle_unbundler::io::spool::Spool;
+use fatbundle_unbundler::package::Codec;
+use fatbundle_unbundler::{Context, digest};
 
 const XZ_PRESET: u32 = 6;
 const ZSTD_LEVEL: i32 = 15;
@@ -53,7 +52,7 @@ pub fn compress(context: &Context, data: &Region, codec: Codec) -> Result<Region
             deflate(context, data, output)?;
             output
                 .write_all(
-                    [checksum(data)?, data.len() as u32]
+                    [digest::crc32(data)?, data.len() as u32]
                         .map(u32::to_le_bytes)
                         .as_flattened(),
                 )

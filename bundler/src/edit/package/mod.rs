@@ -17,8 +17,8 @@ use fatbundle_unbundler::Finding;
 use fatbundle_unbundler::files::FileRef;
 use fatbundle_unbundler::package::{self as read, Codec, Content, Package, codec_of};
 
-pub(super) use self::change::{PackedChange, Store};
 use self::change::PackedChanges;
+pub(super) use self::change::{PackedChange, Store};
 use super::records::{Edited, EditedFile};
 use super::{FileEdit, Permissions};
 
@@ -86,7 +86,10 @@ fn revise_records(
     warnings: &mut Vec<Finding>,
 ) -> Result<Vec<(FileRef, Region)>> {
     // Hard links have one place, and so one change.
-    let by_place: BTreeMap<_, _> = changes.iter().map(|change| (change.place, change)).collect();
+    let by_place: BTreeMap<_, _> = changes
+        .iter()
+        .map(|change| (change.place, change))
+        .collect();
     let mut files: Vec<(PathBuf, &dyn EditedFile)> = Vec::new();
     let mut candidates = Vec::new();
     for (name, file) in &package.listing.entries {
@@ -98,8 +101,10 @@ fn revise_records(
     }
 
     let context = &package.job.context;
-    Edited::new(context, files, &|name: &Path| Some(package.find(name)?.0.into()))
-        .revise_records(candidates, permissions, warnings)
+    Edited::new(context, files, &|name: &Path| {
+        Some(package.find(name)?.0.into())
+    })
+    .revise_records(candidates, permissions, warnings)
 }
 
 fn write_zip(package: &Package, changes: &PackedChanges, _: &Store) -> Result<Region> {
@@ -120,7 +125,10 @@ fn write_conda(package: &Package, changes: &PackedChanges, store: &Store) -> Res
         let Content::Checked(stored, Codec::Stored, _) = &part.content else {
             return Ok(());
         };
-        let count = changes.keys().filter(|(stream, _)| *stream == stored.start()).count();
+        let count = changes
+            .keys()
+            .filter(|(stream, _)| *stream == stored.start())
+            .count();
         if count > 0 {
             let new = tar::write(job, stored, changes)?;
             let change = store.pack_part(&package.path.inside(&record.name), &part, new)?;

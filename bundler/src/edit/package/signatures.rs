@@ -20,11 +20,17 @@ pub(super) fn remove(
     let mut names: Vec<_> = package.listing.entries.keys().collect();
     names.retain(|name| package.is_zip() && is_signature(name));
     if let Some(first) = names.first() {
-        let message = format!("a change voids its signature, {}, which goes", Name::of_path(first));
+        let message = format!(
+            "a change voids its signature, {}, which goes",
+            Name::of_path(first)
+        );
         let loss = codes::FORCED.says(message).at(&Location::of(&package.path));
         permissions.allow(loss, "change it before it is signed", warnings)?;
     }
-    Ok(names.into_iter().map(|name| FileRef::in_package(package, name)).collect())
+    Ok(names
+        .into_iter()
+        .map(|name| FileRef::in_package(package, name))
+        .collect())
 }
 
 /// Returns whether `name` signs a wheel, a NuGet package or a jar.
@@ -32,7 +38,9 @@ fn is_signature(name: &Path) -> bool {
     let name = name.to_string_lossy();
     match name.split('/').collect::<Vec<_>>()[..] {
         [".signature.p7s"] => true,
-        ["META-INF", file] => [".SF", ".RSA", ".DSA", ".EC"].iter().any(|end| file.ends_with(end)),
+        ["META-INF", file] => [".SF", ".RSA", ".DSA", ".EC"]
+            .iter()
+            .any(|end| file.ends_with(end)),
         [folder, "RECORD.jws" | "RECORD.p7s"] => folder.ends_with(".dist-info"),
         _ => false,
     }

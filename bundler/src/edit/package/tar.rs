@@ -3,19 +3,15 @@
 use fatbundle_format::plan::Plan;
 use fatbundle_format::{Region, Result};
 
-use super::change::Changes;
+use super::change::PackedChanges;
 use super::compress::compress;
-use crate::package::codec::Codec;
-use crate::package::listing::{Job, codec_of};
-use crate::package::spool::Spool;
-use crate::package::tar::BLOCK;
+use fatbundle_unbundler::package::Codec;
+use fatbundle_unbundler::package::tar::BLOCK;
+use fatbundle_unbundler::package::{Job, codec_of};
 
-pub fn write(job: &Job, stored: &Region, changes: &Changes) -> Result<Region> {
+pub fn write(job: &Job, stored: &Region, changes: &PackedChanges) -> Result<Region> {
     let (context, codec) = (&job.context, codec_of(stored)?);
-    let old = match codec {
-        Codec::Stored => stored.clone(),
-        _ => Spool::new(context).add_all(&mut codec.stream(context, stored)?)?,
-    };
+    let old = codec.unpack(context, stored)?;
     let (mut plan, mut done) = (Plan::default(), 0);
     let own = changes.range((stored.start(), 0)..=(stored.start(), u64::MAX));
     for (offset, old_size, new) in own

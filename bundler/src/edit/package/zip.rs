@@ -6,10 +6,12 @@ use rawzip::CompressionMethod as Method;
 use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::change::{Changes, NewFile};
-use crate::package::codec::{Codec, damaged};
-use crate::package::listing::Job;
-use crate::package::zip::{Common, LocalHeader, Record, ZIP64_FIELD, directory, extra_fields};
+use super::change::{NewFile, PackedChanges};
+use fatbundle_unbundler::package::Job;
+use fatbundle_unbundler::package::zip::{
+    Common, LocalHeader, Record, ZIP64_FIELD, directory, extra_fields,
+};
+use fatbundle_unbundler::package::{Codec, damaged};
 
 const UTF8_NAME: u16 = 1 << 11;
 const DEFLATE_VERSION: u16 = 20;
@@ -62,50 +64,48 @@ fn short(number: u64) -> U32 {
     (number.min(ELSEWHERE) as u32).into()
 }
 
-impl Common {
-    fn describe(&mut self, new: &NewFile) {
-        let method = if new.codec == Codec::Stored {
-            Method::STORE
-        } else {
-            Method::DEFLATE
-        };
-        (self.method, self.crc) = (method.as_u16().into(), new.crc.into());
-        (self.flags, self.version_needed) = (
-            (self.flags.get() & UTF8_NAME).into(),
-            DEFLATE_VERSION.into(),
-        );
-    }
+fn describe(common: &mut Common, new: &NewFile) {
+    let method = if new.codec == Codec::Stored {
+        Method::STORE
+    } else {
+        Method::DEFLATE
+    };
+    (common.method, common.crc) = (method.as_u16().into(), new.crc.into());
+    (common.flags, common.version_needed) = (
+        (common.flags.get() & UTF8_NAME).into(),
+        DEFLATE_VERSION.into(),
+    );
+}
 
-    /// Sets the sizes, and gives the extra fields with a zip64 field where one is needed.
-    fn set_sizes(
-        &mut self,
-        [size, packed]: [u64; 2],
-        offset: Option<u64>,
-        old_fields: &[u8],
-    ) -> Result<Vec<u8>> {
-        let is_large = size.max(packed) >= ELSEWHERE;
-        [self.size, self.packed] =
-            [size, packed].map(|number| short(if is_large { ELSEWHERE } else { number }));
-        let large = [size, packed]
-            .into_iter()
-            .filter(|_| is_large)
-            .chain(offset.filter(|&offset| offset >= ELSEWHERE));
-        let large = Vec::from_iter(large.flat_map(u64::to_le_bytes));
-        if !large.is_empty() {
-            self.version_needed = self.version_needed.max(ZIP64_VERSION.into());
-        }
-        let own = (!large.is_empty()).then_some((ZIP64_FIELD, &large[..]));
-        let fields = own
-            .into_iter()
-            .chain(extra_fields(old_fields).filter(|(id, _)| *id != ZIP64_FIELD));
-        let bytes = Vec::from_iter(fields.flat_map(|(id, field)| {
-            [[id, field.len() as u16].map(U16::new).as_bytes(), field].concat()
-        }));
-        self.extra_len = u16::try_from(bytes.len())
-            .map_err(|_| Error::unsupported("an entry's extra fields are full"))?
-            .into();
-        Ok(bytes)
+/// Sets the sizes, and gives the extra fields with a zip64 field where one is needed.
+fn set_sizes(
+    common: &mut Common,
+    [size, packed]: [u64; 2],
+    offset: Option<u64>,
+    old_fields: &[u8],
+) -> Result<Vec<u8>> {
+    let is_large = size.max(packed) >= ELSEWHERE;
+    [common.size, common.packed] =
+        [size, packed].map(|number| short(if is_large { ELSEWHERE } else { number }));
+    let large = [size, packed]
+        .into_iter()
+        .filter(|_| is_large)
+        .chain(offset.filter(|&offset| offset >= ELSEWHERE));
+    let large = Vec::from_iter(large.flat_map(u64::to_le_bytes));
+    if !large.is_empty() {
+        common.version_needed = common.version_needed.max(ZIP64_VERSION.into());
     }
+    let own = (!large.is_empty()).then_some((ZIP64_FIELD, &large[..]));
+    let fields = own
+        .into_iter()
+        .chain(extra_fields(old_fields).filter(|(id, _)| *id != ZIP64_FIELD));
+    let bytes = Vec::from_iter(fields.flat_map(|(id, field)| {
+        [[id, field.len() as u16].map(U16::new).as_bytes(), field].concat()
+    }));
+    common.extra_len = u16::try_from(bytes.len())
+        .map_err(|_| Error::unsupported("an entry's extra fields are full"))?
+        .into();
+    Ok(bytes)
 }
 
 /// The name and the extra fields at the start of `rest`, and what follows them.
@@ -121,7 +121,7 @@ fn texts(rest: Region, common: &Common) -> Result<(Region, Vec<u8>, Region)> {
     ))
 }
 
-pub fn write(job: &Job, data: &Region, changes: &Changes) -> Result<Region> {
+pub fn write(job: &Job, data: &Region, changes: &PackedChanges) -> Result<Region> {
     let mut records = Vec::new();
     let comment = directory(job, data, |record| {
         records.push(record);
@@ -154,11 +154,13 @@ pub fn write(job: &Job, data: &Region, changes: &Changes) -> Result<Region> {
                     own.skip(record.header_offset + size_of::<LocalHeader>() as u64),
                     &header.common,
                 )?;
-                header.common.describe(new);
-                let fields =
-                    header
-                        .common
-                        .set_sizes([new.size, new.stored.len()], None, &fields)?;
+                describe(&mut header.common, new);
+                let fields = set_sizes(
+                    &mut header.common,
+                    [new.size, new.stored.len()],
+                    None,
+                    &fields,
+                )?;
                 plan.bytes(&[header.as_bytes(), &name.read_all()?, &fields].concat());
                 plan.copy(&new.stored);
             }
@@ -177,11 +179,11 @@ pub fn write(job: &Job, data: &Region, changes: &Changes) -> Result<Region> {
         )?;
         let new = change(record)
             .flatten()
-            .inspect(|new| header.common.describe(new));
+            .inspect(|new| describe(&mut header.common, new));
         let sizes = new.map_or([record.size, record.packed], |new| {
             [new.size, new.stored.len()]
         });
-        let fields = header.common.set_sizes(sizes, Some(offset), &fields)?;
+        let fields = set_sizes(&mut header.common, sizes, Some(offset), &fields)?;
         (header.offset, header.disk, count) = (short(offset), U16::ZERO, count + 1);
         plan.bytes(
             &[

@@ -1,8 +1,8 @@
 //! What the numbers and keys of an entry mean, and how they relate to a target id.
 
 use crate::container::attributes::OffloadEntry;
+use crate::gpu::{Model, Target};
 use crate::image::Kind;
-use crate::target::{Model, Target};
 use crate::{Error, Name, Result};
 
 const OFK_NONE: u16 = 0;

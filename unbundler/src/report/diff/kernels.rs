@@ -7,10 +7,11 @@ use fatbundle_format::kernels::{Figures, Wanted};
 use fatbundle_format::{Kind, Name, Result};
 
 use super::change::{Change, KernelChange, OwnChange};
-use crate::io::text;
+use crate::digest;
 use crate::kernels::parts;
 use crate::kernels::spirv_text::Listing;
-use crate::tree::examine;
+use crate::model::{TargetPatterns, examine};
+use crate::wording;
 use crate::{Context, Entry};
 
 /// What makes two builds of a kernel differ.
@@ -25,14 +26,11 @@ struct Version {
 /// By device and name. Several images may each hold a kernel of that name.
 type Kernels = BTreeMap<(String, Name), (Name, BTreeMap<Version, Figures>)>;
 
-fn read(entry: &Entry) -> Result<Vec<(String, Name, Version, Figures)>> {
-    let (image, mut found) = (examine::at_hand(entry.image)?, Vec::new());
+fn read(entry: Entry) -> Result<Vec<(String, Name, Version, Figures)>> {
+    let (image, mut found) = (examine::at_hand(entry.image())?, Vec::new());
     for part in parts::read(
-        &Entry {
-            image: &image,
-            ..*entry
-        },
-        &[],
+        &image,
+        &TargetPatterns::default(),
         Wanted {
             digests: true,
             sections: false,
@@ -47,7 +45,7 @@ fn read(entry: &Entry) -> Result<Vec<(String, Name, Version, Figures)>> {
             .iter()
             .any(|kernel| kernel.digest.is_none());
         let whole = if lacks_digests {
-            examine::fingerprint(&part.image.data)?
+            digest::fingerprint(&part.image.data)?
         } else {
             0
         };
@@ -61,7 +59,7 @@ fn read(entry: &Entry) -> Result<Vec<(String, Name, Version, Figures)>> {
             let size = kernel.figures.size.filter(|_| part.kind != Kind::Ptx);
             let mut figures = kernel.figures;
             figures.size = size;
-            let arguments = examine::hash(&kernel.arguments);
+            let arguments = digest::hash(&kernel.arguments);
             let version = Version {
                 figures,
                 digest: own.unwrap_or(whole),
@@ -80,7 +78,7 @@ fn kernels(context: &Context, entries: &[Entry]) -> Result<Kernels> {
         for (device, name, version, figures) in found? {
             // The stored name of an unnamed namespace differs from build to build.
             let key = if name.contains("_GLOBAL__N_") {
-                text::demangle(&name).into()
+                wording::demangle(&name).into()
             } else {
                 name.clone()
             };

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fatbundle_format::container::Format;
-use fatbundle_format::target::Model;
+use fatbundle_format::gpu::Model;
 use fatbundle_format::{Name, Result};
 
 use super::change::{Change, KernelChange, TargetChange};
 use super::kernels;
+use crate::digest;
+use crate::model::examine;
 use crate::report::size::stored_sizes;
-use crate::tree::examine;
 use crate::{Context, Entry};
 
 /// The digests of an image, and of what the SYCL runtime is told about it.
@@ -33,11 +34,11 @@ struct Compared {
 type Sides<'a> = BTreeMap<(Model, String, String), Side<'a>>;
 
 fn sides<'a>(context: &Context, entries: &[Entry<'a>], compared: Compared) -> Result<Sides<'a>> {
-    let read = |entry: &Entry| {
-        let image = examine::at_hand(entry.image)?;
+    let read = |entry: Entry| {
+        let image = examine::at_hand(entry.image())?;
         // An image that cannot be parsed still has a digest.
         Ok((
-            examine::fingerprint(&image.data)?,
+            digest::fingerprint(&image.data)?,
             image.kernels().unwrap_or_default(),
         ))
     };
@@ -47,13 +48,13 @@ fn sides<'a>(context: &Context, entries: &[Entry<'a>], compared: Compared) -> Re
         .zip(stored_sizes(entries))
         .zip(examine::each(context, entries, read))
     {
-        let ((digest, kernels), target) = (facts?, &entry.image.target);
+        let ((digest, kernels), target) = (facts?, &entry.image().target);
         let told = entry
-            .image
+            .image()
             .record()
             .filter(|_| compared.properties)
             .map(|record| {
-                examine::hash(&format!(
+                digest::hash(&format!(
                     "{:?}",
                     (
                         &record.compile_options,
@@ -131,7 +132,7 @@ pub fn compare(
             .all(|entry| entry.container.format != Format::BARE),
         properties: entries
             .iter()
-            .all(|entries| entries.iter().any(|entry| entry.image.record().is_some())),
+            .all(|entries| entries.iter().any(|entry| entry.image().record().is_some())),
     };
     let (old, new) = (
         sides(context, &entries[0], compared)?,

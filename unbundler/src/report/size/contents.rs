@@ -7,8 +7,9 @@ use fatbundle_format::{Error, ErrorKind, Name, Result};
 
 use super::rows::Row;
 use super::stored::in_proportion;
+use crate::digest;
 use crate::kernels::parts;
-use crate::tree::examine;
+use crate::model::{TargetPatterns, examine};
 use crate::{Context, Entry};
 
 #[derive(Clone, Copy, Default)]
@@ -54,14 +55,11 @@ pub struct Contents {
 
 impl Contents {
     pub fn read(context: &Context, entries: &[Entry], stored: &[u64]) -> Result<Self> {
-        let read = |entry: &Entry| {
-            let image = examine::at_hand(entry.image)?;
+        let read = |entry: Entry| {
+            let image = examine::at_hand(entry.image())?;
             let parts = parts::read(
-                &Entry {
-                    image: &image,
-                    ..*entry
-                },
-                &[],
+                &image,
+                &TargetPatterns::default(),
                 Wanted {
                     sections: true,
                     digests: false,
@@ -75,7 +73,7 @@ impl Contents {
                 (part.device, part.image.data.len(), part.reading)
             };
             Ok((
-                examine::fingerprint(&image.data)?,
+                digest::fingerprint(&image.data)?,
                 parts.map(|parts| Vec::from_iter(parts.into_iter().map(brief))),
             ))
         };
@@ -86,7 +84,7 @@ impl Contents {
             .zip(stored)
             .zip(examine::each(context, entries, read))
         {
-            let ((digest, parts), len) = (found?, entry.image.data.len());
+            let ((digest, parts), len) = (found?, entry.image().data.len());
             if !digests.insert(digest) {
                 all.duplicates.add(Amount {
                     stored,
@@ -113,7 +111,7 @@ impl Contents {
                 count: 1,
             };
             let (target, mut counted) = (
-                *targets.entry(entry.image.target()).or_insert(entry.index),
+                *targets.entry(&entry.target().id).or_insert(entry.index),
                 HashSet::new(),
             );
             for (device, mut left, reading) in parts {
@@ -137,7 +135,7 @@ impl Contents {
                     let (own, size) =
                         (kernel.own_bytes.min(left), kernel.figures.size.unwrap_or(0));
                     let (name, tally) = (
-                        examine::hash(&kernel.name),
+                        digest::hash(&kernel.name),
                         all.kernels.entry(kernel.name).or_default(),
                     );
                     left -= own;
@@ -146,7 +144,7 @@ impl Contents {
                         (tally.images, tally.code) =
                             (tally.images + 1, tally.code.saturating_add(size));
                     }
-                    if !copies.insert(examine::hash(&(name, target, &device, size))) {
+                    if !copies.insert(digest::hash(&(name, target, &device, size))) {
                         tally.repeated.add(amount(own));
                     }
                 }

@@ -1,33 +1,27 @@
 //! The sizes of one file, and their sum over several.
 
+use fatbundle_format::gpu::Gpu;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
-use fatbundle_format::target::Gpu;
 use fatbundle_format::{Error, Name, Result};
 use serde::Serialize;
 
 use super::contents::{Amount, Contents};
 use super::rows::{ARCHIVE, By, HOST, NOT_PLACED, NOT_READ, PADDING, Row};
-use super::stored::{container_bytes, stored_at, stored_sizes};
-use crate::gpus::Support;
-use crate::io::{input, text};
+use super::stored::{container_bytes, stored_sizes};
 use crate::kernels::names;
-use crate::runtime::{mic, sycl};
-use crate::tree::examine;
 use crate::{Entry, Inventory};
+use crate::{digest, wording};
 
 const LARGEST_KERNELS: usize = 20;
 
 /// What to work out besides the usual.
 #[derive(Clone, Copy, Default)]
-pub struct Detail<'a> {
+pub struct Detail {
     pub by: Option<By>,
     /// Each kernel's bytes in each target, for the page.
     pub tiles: bool,
-    /// The GPUs that the file might be thinned for.
-    pub gpus: &'a [Gpu],
 }
 
 /// `host`, `device` and `padding` add up to `size`, and so do the `rows`.
@@ -44,9 +38,12 @@ pub struct Sizes {
     pub debug: u64,
     pub duplicates: Share,
     pub repeated: Repeated,
-    /// The stored bytes of the images that the given GPUs do not need.
+    /// What `thin --for` would save. The caller fills this in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub saving: Option<u64>,
+    /// The GPUs that `saving` is for.
+    #[serde(skip)]
+    pub saving_for: Vec<Gpu>,
     pub targets: Vec<Share>,
     pub members: Vec<Share>,
     pub kernels: Vec<KernelShare>,
@@ -141,7 +138,7 @@ impl Sizes {
                 kernels,
                 stored: sum(|file| file.repeated.stored),
             },
-            saving: (!detail.gpus.is_empty()).then(|| sum(|file| file.saving.unwrap_or(0))),
+
             targets: Share::summed(targets),
             rows: detail.by.map(|_| {
                 Row::merged(
@@ -155,30 +152,8 @@ impl Sizes {
     }
 }
 
-/// The files beside a host that hold its device code.
-pub fn side_files(inventory: &Inventory) -> Vec<PathBuf> {
-    let paths = match inventory.root.object() {
-        Ok(Some(object)) if object.is_linked() => {
-            let needed =
-                sycl::side_libraries(inventory.path(), &object.libraries().unwrap_or_default());
-            let beside =
-                |name| input::beside(&inventory.context, inventory.path(), Path::new(name));
-            needed
-                .iter()
-                .filter_map(|path| path.file_name())
-                .map(beside)
-                .collect()
-        }
-        _ => vec![mic::companion_of(inventory.path())],
-    };
-    paths
-        .into_iter()
-        .filter(|path| input::is_file(&inventory.context, path))
-        .collect()
-}
-
 pub fn measure(inventory: &Inventory, detail: Detail) -> Result<Sizes> {
-    let entries: Vec<Entry> = inventory.entries().collect();
+    let entries: Vec<Entry> = inventory.own_entries();
     let stored = stored_sizes(&entries);
     let contents = Contents::read(&inventory.context, &entries, &stored)?;
     let thin_members = inventory
@@ -196,7 +171,7 @@ pub fn measure(inventory: &Inventory, detail: Detail) -> Result<Sizes> {
                 name(entry)?.text().into(),
                 Amount {
                     stored,
-                    decompressed: entry.image.data.len(),
+                    decompressed: entry.image().data.len(),
                     count: 1,
                 },
             ))
@@ -214,28 +189,23 @@ pub fn measure(inventory: &Inventory, detail: Detail) -> Result<Sizes> {
         host: size - device - padding,
         device,
         padding,
-        decompressed: entries.iter().map(|entry| entry.image.data.len()).sum(),
+        decompressed: entries.iter().map(|entry| entry.image().data.len()).sum(),
         debug: contents.debug.stored,
         duplicates: Share::new(String::new(), contents.duplicates),
         repeated: Repeated {
             kernels: repeated().count(),
             stored: repeated().map(|amount| amount.stored).sum(),
         },
-        targets: shares(|entry| Some(entry.image.target().clone())),
+        targets: shares(|entry| Some(entry.target().id.clone())),
         members: shares(|entry| entry.unit.location.selector()),
         kernels: largest_kernels(&contents),
         ..Sizes::default()
     };
-    if !detail.gpus.is_empty() {
-        sizes.saving = Some(stored_at(
-            &Support::of(inventory)?.unneeded(detail.gpus, false),
-            &entries,
-            &stored,
-        )?);
-    }
     let needs_names = detail.tiles || matches!(detail.by, Some(By::Kernel | By::Template));
     let names = Vec::from_iter(contents.kernels.keys().filter(|_| needs_names));
-    let demangled = inventory.context.map(&names, |name| text::demangle(name));
+    let demangled = inventory
+        .context
+        .map(&names, |name| wording::demangle(name));
     sizes.rows = detail
         .by
         .map(|by| Row::merged(rows(inventory, &sizes, &contents, &demangled, by)));
@@ -247,10 +217,7 @@ pub fn measure(inventory: &Inventory, detail: Detail) -> Result<Sizes> {
             .zip(0..)
             .collect();
         let tile = |(&first, own): (&usize, &Amount)| {
-            (
-                positions[&*entries[first].image.target().text()],
-                own.stored,
-            )
+            (positions[&*entries[first].target().id.text()], own.stored)
         };
         let tiles = contents
             .kernels
@@ -272,7 +239,7 @@ fn largest_kernels(contents: &Contents) -> Vec<KernelShare> {
         .take(LARGEST_KERNELS)
         .map(|(name, tally)| KernelShare {
             name: name.text().into(),
-            demangled: text::demangle(name),
+            demangled: wording::demangle(name),
             images: tally.images,
             size: tally.code,
         });
@@ -323,10 +290,10 @@ fn rows(
             let images = Amount {
                 stored: sizes.device,
                 decompressed: sizes.decompressed,
-                count: inventory.entries().count(),
+                count: inventory.own_entries().len(),
             };
             return vec![with_host(
-                inventory.path().to_string_lossy().into(),
+                inventory.path().to_name().text().into(),
                 sizes.size,
                 images,
             )];
@@ -348,7 +315,7 @@ fn rows(
                 let row = match by {
                     By::Kernel => own.row(name),
                     _ => Row {
-                        instances: [examine::hash(name)].into(),
+                        instances: [digest::hash(name)].into(),
                         ..own.row(names::template(name))
                     },
                 };
@@ -366,7 +333,9 @@ fn rows(
         rest(sizes.decompressed, |row| row.decompressed),
     );
     let unread = inventory
-        .unread()
+        .units()
+        .into_iter()
+        .flat_map(|unit| &unit.unread)
         .filter_map(|unread| unread.size)
         .sum::<u64>()
         .min(sizes.host);

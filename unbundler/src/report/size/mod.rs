@@ -6,7 +6,7 @@ mod page;
 mod rows;
 mod stored;
 
-pub use self::measure::{Detail, Share, Sizes, measure, side_files};
+pub use self::measure::{Detail, Share, Sizes, measure};
 pub use self::page::page;
 pub use self::rows::{By, Row};
 pub(super) use self::stored::stored_sizes;

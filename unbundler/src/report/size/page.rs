@@ -1,10 +1,9 @@
 //! The treemap: one page that needs nothing but itself.
 
 use std::collections::HashMap;
-use std::path::Path;
 
-use fatbundle_format::Name;
-use fatbundle_format::target::Target;
+use fatbundle_format::gpu::Target;
+use fatbundle_format::{FilePath, Name};
 use serde_json::{Value, json};
 
 use super::measure::Sizes;
@@ -28,7 +27,7 @@ impl Names {
 }
 
 /// As `page/treemap.js` describes it.
-fn file(path: &Path, sizes: &Sizes, names: &mut Names) -> Value {
+fn file(path: &FilePath, sizes: &Sizes, names: &mut Names) -> Value {
     let mut kernels = vec![Vec::new(); sizes.targets.len()];
     for (name, tiles) in &sizes.tiles {
         let (template, kernel) = (names.number(&names::template(name)), names.number(name));
@@ -46,11 +45,11 @@ fn file(path: &Path, sizes: &Sizes, names: &mut Names) -> Value {
         json!({"name": name.to_string(), "size": share.stored, "kernels": kernels})
     });
     let others = [(HOST, sizes.host), (PADDING, sizes.padding)];
-    json!({"name": Name::of_path(path).to_string(), "targets": Vec::from_iter(targets), "others": others})
+    json!({"name": path.to_string(), "targets": Vec::from_iter(targets), "others": others})
 }
 
 /// `files` were measured with `tiles`.
-pub fn page(title: &str, files: &[(&Path, &Sizes)]) -> String {
+pub fn page(title: &str, files: &[(&FilePath, &Sizes)]) -> String {
     let mut names = Names::default();
     let files = Vec::from_iter(
         files

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use fatbundle_format::container::Format;
-use fatbundle_format::{Location, Result};
+use fatbundle_format::container::{Container, Format};
+use fatbundle_format::{Region, Result};
 
 use crate::{Entry, Inventory};
 
@@ -12,50 +12,40 @@ pub fn in_proportion(bytes: u64, part: u64, whole: u64) -> u64 {
     (u128::from(bytes) * u128::from(part) / u128::from(whole.max(part).max(1))) as u64
 }
 
+/// Returns how many bytes each image takes in its file.
+///
 /// The images of one compressed bundle share its bytes in proportion to their sizes.
 pub fn stored_sizes(entries: &[Entry]) -> Vec<u64> {
-    let (mut sums, mut places) = (HashMap::new(), HashSet::new());
-    let size = |&Entry {
-                    image,
-                    container,
-                    place: (unit, position, _),
-                    ..
-                }: &Entry| {
-        let sum = || {
-            container
-                .images
-                .iter()
-                .fold(0, |sum, image| image.data.len().saturating_add(sum))
+    let mut bundle_sizes = HashMap::new();
+    let mut described = HashSet::new();
+    let mut sizes = Vec::new();
+    for entry in entries {
+        let image = entry.image();
+        let container = entry.container;
+        // Two of SYCL's records may describe the same bytes.
+        let place = (&entry.unit.location, image.as_stored().start());
+        let size = if image.record().is_some() && !described.insert(place) {
+            0
+        } else if let Some(stored) = &container.stored
+            && container.options.compression.is_some()
+        {
+            let whole = bundle_sizes
+                .entry(entry.container_location())
+                .or_insert_with(|| size_of_images(container));
+            in_proportion(stored.len(), image.data.len(), *whole)
+        } else if image.is_compressed() {
+            image.stored.as_ref().map_or(0, Region::len)
+        } else {
+            image.data.len()
         };
-        match (&container.stored, container.options.compression) {
-            // Two records may describe the same bytes.
-            _ if image.record().is_some() && !places.insert((unit, image.as_stored().start())) => 0,
-            (Some(stored), Some(_)) => in_proportion(
-                stored.len(),
-                image.data.len(),
-                *sums.entry((unit, position)).or_insert_with(sum),
-            ),
-            _ if image.is_compressed() => image.stored.as_ref().map_or(0, |stored| stored.len()),
-            _ => image.data.len(),
-        }
-    };
-    entries.iter().map(size).collect()
+        sizes.push(size);
+    }
+    sizes
 }
 
-/// What the images at `places` take of the entries' `stored` bytes.
-pub fn stored_at(places: &[Location], entries: &[Entry], stored: &[u64]) -> Result<u64> {
-    let (places, mut total): (HashSet<&Location>, _) = (places.iter().collect(), 0);
-    for (entry, &stored) in entries.iter().zip(stored) {
-        let leaves = entry.leaves()?;
-        let sizes = leaves
-            .iter()
-            .map(|leaf| (places.contains(&leaf.location), leaf.image.data.len()));
-        let (part, whole) = sizes.fold((0, 0), |(part, whole), (is_meant, len)| {
-            (part + u64::from(is_meant) * len, whole + len)
-        });
-        total += in_proportion(stored, part, whole);
-    }
-    Ok(total)
+fn size_of_images(container: &Container) -> u64 {
+    let sizes = container.images.iter().map(|image| image.data.len());
+    sizes.fold(0, u64::saturating_add)
 }
 
 /// The bytes that the containers take, without the host's own entries.

@@ -109,12 +109,16 @@ fn orphaned(links: &[&Unit], left: &[&Unit], all: &[&Unit]) -> Option<Finding> {
 
     let mut gone: Vec<&Name> = links.iter().flat_map(|unit| &unit.host().imports).collect();
     gone.retain(|name| {
-        name.starts_with(WRAPPER) && !name.contains("cuda_device_runtime") && !defined.contains(name)
+        name.starts_with(WRAPPER)
+            && !name.contains("cuda_device_runtime")
+            && !defined.contains(name)
     });
     gone.first()?;
     let message =
         "the device link does not know this object, and refers to one that is no longer there";
-    let finding = codes::DEVICE_LINK_STALE.says(message).at(&newcomer.location);
+    let finding = codes::DEVICE_LINK_STALE
+        .says(message)
+        .at(&newcomer.location);
     Some(finding.symbols(gone).fix(FIX))
 }
 
@@ -134,7 +138,9 @@ impl UsedKernels {
             patterns: Vec::new(),
         };
         for unit in units {
-            let Some(object) = unit.object()? else { continue };
+            let Some(object) = unit.object()? else {
+                continue;
+            };
             for index in object.sections_where(|name| name.starts_with(b".nvHR")) {
                 let list = object.section_data(index).read_all()?;
                 let names = list.split(|&byte| byte == 0).filter(|it| !it.is_empty());

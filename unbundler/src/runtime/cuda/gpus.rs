@@ -45,7 +45,11 @@ pub fn suits(code: Nvidia, gpu: Nvidia, compiled: Compiled) -> bool {
 
 /// 10.1 became 11.0, and is no part of the family of 10.0.
 fn family(gpu: Nvidia) -> u32 {
-    if gpu.version == 101 { 11 } else { gpu.version / 10 }
+    if gpu.version == 101 {
+        11
+    } else {
+        gpu.version / 10
+    }
 }
 
 fn is_tegra(gpu: Nvidia) -> bool {
@@ -144,7 +148,11 @@ impl NvidiaGpu {
 
 /// Newer code comes first, and among equals the more specific.
 fn rank(code: Nvidia) -> (u32, bool, bool) {
-    (code.version, code.suffix == Some('a'), code.suffix.is_some())
+    (
+        code.version,
+        code.suffix == Some('a'),
+        code.suffix.is_some(),
+    )
 }
 
 impl GpuRules for NvidiaGpu {
@@ -167,7 +175,9 @@ impl GpuRules for NvidiaGpu {
             _ => Compiled::Already,
         };
         let fits = match own {
-            Gpu::Nvidia(code) if details.kind == Kind::Cubin && hides_its_tie(*code, self.0) => false,
+            Gpu::Nvidia(code) if details.kind == Kind::Cubin && hides_its_tie(*code, self.0) => {
+                false
+            }
             Gpu::Nvidia(code) => suits(*code, self.0, compiled),
             _ => false,
         };
@@ -216,7 +226,10 @@ impl GpuRules for NvidiaGpu {
         }
 
         // One object without code for the GPU spoils the device link of all.
-        let mut in_link = modules.iter().zip(&loads).filter(|(it, _)| awaits_nvlink(it));
+        let mut in_link = modules
+            .iter()
+            .zip(&loads)
+            .filter(|(it, _)| awaits_nvlink(it));
         if in_link.any(|(_, load)| load.way == Way::Nothing) {
             for (module, load) in modules.iter().zip(&mut loads) {
                 if awaits_nvlink(module) {
@@ -278,10 +291,13 @@ impl GpuRules for NvidiaGpu {
     fn least_driver(&self, module: &Loadable, leaf: &Leaf) -> Option<DriverNeed> {
         // The module's other images give its toolkit away, whose code needs that major version.
         let others = module.leaves.iter().filter_map(|other| need_of(other));
-        let toolkit = others.map(|need| need.release.0).max().map(|major| DriverNeed {
-            release: Release(major, 0),
-            cause: DriverCause::Toolkit,
-        });
+        let toolkit = others
+            .map(|need| need.release.0)
+            .max()
+            .map(|major| DriverNeed {
+                release: Release(major, 0),
+                cause: DriverCause::Toolkit,
+            });
         let gpu = nvidia::capability(self.0.version).map(|row| DriverNeed {
             release: row.since,
             cause: DriverCause::Gpu,

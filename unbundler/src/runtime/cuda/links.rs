@@ -55,7 +55,11 @@ fn fingerprint(entry: Entry) -> Result<String> {
 pub fn source_symbols(id: &[u8], unit: &Unit) -> Result<Vec<Name>> {
     let mut symbols = Vec::new();
     for entry in unit.unlinked(Model::Cuda) {
-        symbols.push([SOURCE, id, b"_", fingerprint(entry)?.as_bytes()].concat().into());
+        symbols.push(
+            [SOURCE, id, b"_", fingerprint(entry)?.as_bytes()]
+                .concat()
+                .into(),
+        );
     }
     Ok(symbols)
 }

@@ -55,9 +55,9 @@ impl Relocatable {
         if own.len() != linked.len() {
             return false;
         }
-        (offset..).zip(own.iter().zip(linked)).all(|(at, (a, b))| {
-            a == b || self.patched.contains(&(section, at / INSTRUCTION_BYTES))
-        })
+        (offset..)
+            .zip(own.iter().zip(linked))
+            .all(|(at, (a, b))| a == b || self.patched.contains(&(section, at / INSTRUCTION_BYTES)))
     }
 }
 
@@ -79,7 +79,10 @@ impl<'a> LinkedKernels<'a> {
             let Some(cubin) = parse(entry)? else { continue };
             for index in cubin.sections_where(|name| name.starts_with(b".text.")) {
                 let name = cubin.sections[index].name.clone();
-                bodies.entry(name).or_default().push(cubin.section_data(index));
+                bodies
+                    .entry(name)
+                    .or_default()
+                    .push(cubin.section_data(index));
             }
         }
         Ok(Self { target, bodies })

@@ -5,8 +5,10 @@ pub mod gpus;
 pub mod links;
 mod machine_code;
 mod relink;
+pub mod toolkit;
 
 use fatbundle_format::container::{Container, Format};
+use fatbundle_format::gpu::nvidia::Release;
 use fatbundle_format::gpu::{Gpu, Model};
 use fatbundle_format::{Kind, Result};
 
@@ -61,13 +63,22 @@ impl Runtime for Cuda {
         )
     }
 
+    fn too_old_for_zstd(&self, unit: &Unit) -> Option<String> {
+        let major = toolkit::major_version(unit).filter(|&it| it < Release::WITH_ZSTD.0)?;
+        Some(format!("CUDA {major}"))
+    }
+
     fn check_file(&self, scope: &Scope) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
         if let Some(linked) = scope.inventory.linked() {
             findings.extend(device_link::missing(linked));
         }
         findings.extend(device_link::stale(&scope.inventory.units())?);
-        findings.extend(registrations::check(scope, Model::Cuda, is_empty_by_design)?);
+        findings.extend(registrations::check(
+            scope,
+            Model::Cuda,
+            is_empty_by_design,
+        )?);
         Ok(findings)
     }
 

@@ -36,7 +36,10 @@ pub(super) fn file(inventory: &Inventory) -> Vec<Finding> {
 fn bundle_form(container: &Container) -> Option<Finding> {
     let is_for_runtime = container.format == Format::BUNDLE
         && (container.loaded || container.section.is_none())
-        && container.images.iter().any(|it| it.target.model == Model::Hip);
+        && container
+            .images
+            .iter()
+            .any(|it| it.target.model == Model::Hip);
     if !is_for_runtime {
         return None;
     }

@@ -1,8 +1,8 @@
 //! Which image AMD's runtime gives a GPU. The rules are those of `amd_comgr_lookup_code_object`.
 
 use fatbundle_format::Name;
-use fatbundle_format::image::Details;
 use fatbundle_format::gpu::{Amd, Arch, Gpu, Model, Target, amd};
+use fatbundle_format::image::Details;
 
 use crate::model::{Leaf, Unit};
 use crate::runtime::gpu_rules::compiled_for_another;
@@ -45,7 +45,8 @@ impl AmdGpu {
 
     fn has_features_of(&self, code: &Amd) -> bool {
         let xnack = self.0.xnack.unwrap_or(false);
-        let sramecc_differs = matches!((code.sramecc, self.0.sramecc), (Some(a), Some(b)) if a != b);
+        let sramecc_differs =
+            matches!((code.sramecc, self.0.sramecc), (Some(a), Some(b)) if a != b);
         code.xnack.is_none_or(|stated| stated == xnack) && !sramecc_differs
     }
 }

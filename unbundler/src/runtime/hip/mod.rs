@@ -4,13 +4,16 @@ mod checks;
 pub mod gpus;
 pub mod symbols;
 
-use fatbundle_format::Result;
 use fatbundle_format::gpu::{Gpu, Model};
+use fatbundle_format::{Name, Result};
 
 use super::{Definers, Runtime, Scope, registrations};
 use crate::Finding;
 use crate::link::Link;
 use crate::model::{Entry, Module, Unit};
+
+/// The major version of the first `libamdhip64` that takes compressed bundles.
+const FIRST_WITH_ZSTD: u32 = 6;
 
 /// The rules of HIP.
 pub struct Hip;
@@ -30,6 +33,12 @@ impl Runtime for Hip {
 
     fn how_to_add(&self, _: Module, gpu: &Gpu) -> String {
         format!("compile with `--offload-arch={gpu}` (CMake: add it to HIP_ARCHITECTURES)")
+    }
+
+    fn too_old_for_zstd(&self, unit: &Unit) -> Option<String> {
+        let mut libraries = unit.host().libraries.iter();
+        let old = libraries.find(|it| runtime_version(it).is_some_and(|v| v < FIRST_WITH_ZSTD));
+        old.map(Name::to_string)
     }
 
     fn check_file(&self, scope: &Scope) -> Result<Vec<Finding>> {
@@ -57,4 +66,8 @@ impl Runtime for Hip {
         let options = ["-offload-link", "-hip-link", "-fgpu-rdc"];
         link.is_compiler() && (link.tool == "hipcc" || link.has(&options, &[]))
     }
+}
+
+fn runtime_version(library: &Name) -> Option<u32> {
+    library.text().strip_prefix("libamdhip64.so.")?.parse().ok()
 }

@@ -11,6 +11,7 @@ use super::entries::{self, halves, offloads};
 use super::pairing::{Pairing, companion_name, companion_of, pair};
 use super::symbols;
 use crate::Finding;
+use crate::files::FileRef;
 use crate::finding::codes;
 use crate::io::paths::pending_path;
 use crate::model::{Entry, Inventory, SideFile, SideRole, Unit};
@@ -23,6 +24,11 @@ pub(super) fn side_file(host: &Inventory) -> Option<SideFile> {
     if host.linked().is_some() || !file.is_file() {
         return None;
     }
+    as_side_file(host, file)
+}
+
+/// Reads `file` as the companion of `host`. Returns `None` where it is none.
+pub fn as_side_file(host: &Inventory, file: FileRef) -> Option<SideFile> {
     let mut side_file = SideFile::open(&host.context, SideRole::MicCompanion, file);
     let Some(companion) = side_file.inventory() else {
         return Some(side_file);
@@ -69,7 +75,10 @@ pub fn companion(host: &Inventory) -> Result<Option<&Inventory>> {
 pub(super) fn check(scope: &Scope) -> Result<Vec<Finding>> {
     let inventory = scope.inventory;
     let path = inventory.path();
-    if path.on_disk().is_some_and(|path| pending_path(path).exists()) {
+    if path
+        .on_disk()
+        .is_some_and(|path| pending_path(path).exists())
+    {
         let message = "an update of this library and its MIC companion was killed half-way, so the \
                        two may be out of step";
         let fix = format!("fatbundle ar -qoffload-build s {}", quote(&path.to_name()));
@@ -218,7 +227,11 @@ impl<'a> Halves<'a> {
 
         let mut finding = self.what_is_wrong(&lacking, pairing);
         if is_archive {
-            let donor = if is_fat { "" } else { " --from FOLDER_OF_MIC_OBJECTS" };
+            let donor = if is_fat {
+                ""
+            } else {
+                " --from FOLDER_OF_MIC_OBJECTS"
+            };
             finding = finding.fix(repair_command(self.host.path(), donor));
         }
         Some(finding.at(&host.location).symbols(lacking))

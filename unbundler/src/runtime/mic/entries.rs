@@ -34,14 +34,18 @@ pub(super) fn lacking<'a>(host: &'a Unit, device: &HashSet<&Name>) -> Vec<&'a Na
 /// From version 15, an entry's name ends in the compiler's name and a mark that changes at every
 /// compile. Returns it without that.
 pub fn without_build_suffix(entry: &Name) -> &[u8] {
-    let starts = COMPILERS.iter().filter_map(|name| memmem::rfind(entry, name.as_bytes()));
+    let starts = COMPILERS
+        .iter()
+        .filter_map(|name| memmem::rfind(entry, name.as_bytes()));
     &entry[..starts.max().unwrap_or(entry.len())]
 }
 
 /// Returns the finding for the host's entries that are `lacking` among those of the `device`.
 pub(super) fn mismatch(lacking: &[&Name], device: &HashSet<&Name>) -> Finding {
     let stems: HashSet<&[u8]> = device.iter().map(|it| without_build_suffix(it)).collect();
-    let is_other_build = lacking.iter().any(|it| stems.contains(without_build_suffix(it)));
+    let is_other_build = lacking
+        .iter()
+        .any(|it| stems.contains(without_build_suffix(it)));
 
     let finding = if is_other_build {
         let message = "the host's and the device's halves come from different builds, so their \

@@ -14,7 +14,7 @@ use fatbundle_format::host::Object;
 use fatbundle_format::image::k1om;
 use fatbundle_format::{Kind, Name, Result};
 
-pub use self::companion::companion;
+pub use self::companion::{as_side_file, companion};
 pub use self::entries::{offloads, without_build_suffix};
 pub use self::pairing::{Pairing, companion_name, companion_of, pair};
 use super::{Runtime, Scope};
@@ -69,7 +69,12 @@ impl Runtime for Mic {
         }
     }
 
-    fn check_arrival(&self, linked: &Unit, member: &Unit, went_in: Option<bool>) -> Option<Finding> {
+    fn check_arrival(
+        &self,
+        linked: &Unit,
+        member: &Unit,
+        went_in: Option<bool>,
+    ) -> Option<Finding> {
         if went_in != Some(true) {
             return None;
         }

@@ -52,7 +52,12 @@ fn supplied_halves<'a>(scope: &Scope<'a>) -> Result<Vec<Entry<'a>>> {
             if let Some(fault) = companion.fault() {
                 return Err(fault.clone());
             }
-            units.extend(companion.inventory().map(|it| it.units()).unwrap_or_default());
+            units.extend(
+                companion
+                    .inventory()
+                    .map(|it| it.units())
+                    .unwrap_or_default(),
+            );
         }
     }
     Ok(units.into_iter().flat_map(halves).collect())
@@ -63,23 +68,30 @@ fn only_on_host(symbols: BTreeSet<&Name>) -> Finding {
     let message = format!("the device code needs what only the host defines: {names}");
     let fix = "mark it for offload, with `!DIR$ ATTRIBUTES OFFLOAD:MIC` or \
                `__attribute__((target(mic)))`, and compile again";
-    codes::MIC_SYMBOL_HOST_ONLY.says(message).symbols(symbols).fix(fix)
+    codes::MIC_SYMBOL_HOST_ONLY
+        .says(message)
+        .symbols(symbols)
+        .fix(fix)
 }
 
 fn undefined(symbols: BTreeSet<&Name>) -> Finding {
     let names = Name::list(symbols.iter().map(|name| explain(name)));
     let message =
         format!("the device code needs what no half and no known runtime defines: {names}");
-    let fix =
-        "name the device library that defines it with --with, and give it to the device link";
-    codes::MIC_SYMBOL_UNDEFINED.says(message).symbols(symbols).fix(fix)
+    let fix = "name the device library that defines it with --with, and give it to the device link";
+    codes::MIC_SYMBOL_UNDEFINED
+        .says(message)
+        .symbols(symbols)
+        .fix(fix)
 }
 
 /// Says what a symbol is in its author's language.
 fn explain(symbol: &Name) -> String {
     let name = symbol.to_string();
     let by_intel = name.strip_suffix('_').and_then(|it| it.split_once("_mp_"));
-    let by_gnu = name.strip_prefix("__").and_then(|it| it.split_once("_MOD_"));
+    let by_gnu = name
+        .strip_prefix("__")
+        .and_then(|it| it.split_once("_MOD_"));
     if let Some((module, item)) = by_intel.or(by_gnu) {
         return format!("`{item}` in Fortran module `{module}`");
     }

@@ -43,7 +43,10 @@ pub(super) fn program(linked: &Unit) -> Result<Option<Finding>> {
 
     let comment = object.section_data(object.find_section(".comment").unwrap_or(0));
     let comment = Name::from(comment.head(1 << 16)?);
-    let finding = match WITHOUT_PLUGIN.iter().find(|linker| comment.contains(linker)) {
+    let finding = match WITHOUT_PLUGIN
+        .iter()
+        .find(|linker| comment.contains(linker))
+    {
         Some(linker) => codes::GCC_OFFLOAD_MISSING.says(format!(
             "{linker} dropped GCC's device code, so its target regions run on the host"
         )),

@@ -55,7 +55,12 @@ impl Runtime for OpenMp {
         Ok(Vec::new())
     }
 
-    fn check_arrival(&self, linked: &Unit, member: &Unit, went_in: Option<bool>) -> Option<Finding> {
+    fn check_arrival(
+        &self,
+        linked: &Unit,
+        member: &Unit,
+        went_in: Option<bool>,
+    ) -> Option<Finding> {
         if went_in != Some(true) {
             return None;
         }

@@ -63,7 +63,9 @@ impl<'a> Sources<'a> {
             let is_anchored = member.host().imports.iter().any(is_anchor);
             if !is_anchored && !member.entries().any(Entry::is_finished) {
                 let kernels = member.entries().flat_map(Entry::kernels);
-                sources.of_new_members.extend(member.wanted().chain(kernels));
+                sources
+                    .of_new_members
+                    .extend(member.wanted().chain(kernels));
             }
         }
         sources

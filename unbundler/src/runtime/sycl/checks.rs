@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use fatbundle_format::container::Format;
-use fatbundle_format::container::sycl::is_kernel;
+use fatbundle_format::container::sycl_names::is_kernel;
 use fatbundle_format::gpu::{Arch, Model};
 use fatbundle_format::{Kind, Name};
 
@@ -89,7 +89,10 @@ fn missing_kernels(linked: &Unit, missing: Vec<&Name>) -> Finding {
     let launched = count(launched, "SYCL kernel");
     let message = format!("the host code launches {launched}, but {cause}");
     let fix = repair_command(&linked.location.file, " --from GOOD_BINARY_OR_FAT_LIBRARY");
-    codes::KERNEL_MISSING.says(message).symbols(missing).fix(fix)
+    codes::KERNEL_MISSING
+        .says(message)
+        .symbols(missing)
+        .fix(fix)
 }
 
 /// Checks that a link will find the kernels of an object or of a library's members.
@@ -99,7 +102,10 @@ pub(super) fn library(inventory: &Inventory) -> Vec<Finding> {
     let library = Library {
         is_archive: inventory.is_archive(),
         stale: anchors::stale_registrations(&members),
-        stranded: members.iter().flat_map(|it| reach.lost_in_plain_link(it)).collect(),
+        stranded: members
+            .iter()
+            .flat_map(|it| reach.lost_in_plain_link(it))
+            .collect(),
         imported: members.iter().flat_map(|it| &it.host().imports).collect(),
         reach,
     };
@@ -150,7 +156,11 @@ impl<'a> Library<'a> {
             let message = "nothing refers to this registration object, so a linker skips it unless \
                            it is told to take the whole archive";
             let kernels = member.registered().filter(|name| is_kernel(name));
-            return Some(codes::REGISTRATION_UNREACHABLE.says(message).symbols(kernels));
+            return Some(
+                codes::REGISTRATION_UNREACHABLE
+                    .says(message)
+                    .symbols(kernels),
+            );
         }
         None
     }

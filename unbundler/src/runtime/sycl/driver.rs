@@ -28,7 +28,9 @@ pub(super) fn is_on(link: &Link) -> bool {
 }
 
 pub(super) fn check_device_link(item: &Linked, entry: Entry) -> Option<Finding> {
-    let has_new_driver = item.link.has(&["-offload-new-driver"], &["-no-offload-new-driver"]);
+    let has_new_driver = item
+        .link
+        .has(&["-offload-new-driver"], &["-no-offload-new-driver"]);
     if is_new(entry) && !has_new_driver {
         let message = "it was compiled with --offload-new-driver, so the old driver does not see \
                        its device code";
@@ -39,7 +41,11 @@ pub(super) fn check_device_link(item: &Linked, entry: Entry) -> Option<Finding> 
     let file = item.inventory.path();
     if item.is_searched() && !symbol_table::unlisted_kernels(item.unit).is_empty() {
         let message = "its kernels are not listed in .tgtsym, so the driver passes them over";
-        return Some(codes::TGTSYM_MISSING.says(message).fix(repair_command(file, "")));
+        return Some(
+            codes::TGTSYM_MISSING
+                .says(message)
+                .fix(repair_command(file, "")),
+        );
     }
     if item.input.by_name && is_of_2022(item.unit) {
         let message = "it is given with -l, where the driver of 2022 does not look for device code";

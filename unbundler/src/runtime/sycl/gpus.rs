@@ -32,7 +32,10 @@ fn offered_to(leaf: &Leaf) -> OfferedTo {
         return OfferedTo::All;
     };
     for property in record.property_sets.iter().flat_map(|set| &set.properties) {
-        let value = property.bytes.get(PROPERTY_HEADER_BYTES..).unwrap_or_default();
+        let value = property
+            .bytes
+            .get(PROPERTY_HEADER_BYTES..)
+            .unwrap_or_default();
         if property.name == "compile_target" && value.starts_with(b"intel_gpu_") {
             let name = String::from_utf8_lossy(value);
             return OfferedTo::One(intel::device(name.trim_end_matches('\0')));

@@ -48,10 +48,14 @@ pub(super) fn check(scope: &Scope) -> Vec<Finding> {
         let path = &side_file.file.path;
         let mut suppliers = scope.with.iter();
         if side_file.contents.is_some() {
-            findings.extend(check_through_link(scope.inventory, path.file_name().as_ref()));
+            findings.extend(check_through_link(
+                scope.inventory,
+                path.file_name().as_ref(),
+            ));
         } else if !suppliers.any(|other| other.path().file_name() == path.file_name()) {
-            let message =
-                format!("{path} holds this file's kernels and must lie beside it, but is not there");
+            let message = format!(
+                "{path} holds this file's kernels and must lie beside it, but is not there"
+            );
             let finding = codes::KERNEL_LIBRARY_MISSING.says(message);
             findings.push(finding.fix("copy that library along with the file"));
         }

@@ -4,20 +4,11 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
 use fatbundle_format::container::Container;
+use fatbundle_format::container::sycl_names::{FREE_FUNCTION, TYPE_NAME, is_kernel};
 use fatbundle_format::host::Object;
 use fatbundle_format::{Image, Name, Region, Result, limits};
 
-use crate::survey::Host;
-use crate::tree::Node;
-
-/// The mangled name of a type starts so, and a kernel is named after a type.
-const TYPE_NAME: &[u8] = b"_ZTS";
-
-/// The name of a kernel that is a free function holds this.
-const FREE_FUNCTION: &[u8] = b"__sycl_kernel_";
-
-/// The type `void`, which names the virtual functions that are in no set of their own.
-const DEFAULT_FUNCTION_SET: &str = "_ZTSv";
+use crate::model::{Host, Unit};
 
 const VIRTUAL_FUNCTIONS: &str = "SYCL/virtual functions";
 
@@ -32,12 +23,6 @@ const LOOK_BACK: u64 = 256;
 
 /// A number that lies before a literal may end in this many bytes that look like letters.
 const MOST_STRAY_LETTERS: usize = 2;
-
-/// Returns whether `name` has the form of a SYCL kernel's name.
-pub fn is_kernel(name: &Name) -> bool {
-    (name.starts_with(TYPE_NAME) && *name != DEFAULT_FUNCTION_SET)
-        || memchr::memmem::find(name, FREE_FUNCTION).is_some()
-}
 
 /// Returns the major version in the file name of a SYCL runtime, such as `libsycl.so.8` or
 /// `sycl8d.dll`, and 0 where the name has none. Returns `None` for any other library.
@@ -63,12 +48,13 @@ pub fn runtime_version(library: &Name) -> Option<u32> {
 ///
 /// The literals count only in a file that uses the runtime. `.tgtsym` outlives the device code, and
 /// counts anywhere.
-pub(super) fn launches(object: &Object, node: &Node, host: &Host) -> Result<BTreeSet<Name>> {
+pub(super) fn launches(object: &Object, unit: &Unit) -> Result<BTreeSet<Name>> {
+    let host = unit.host();
     let mut kernels = BTreeSet::new();
     if uses_runtime(host) {
-        kernels = kernel_literals(object, &node.containers)?;
+        kernels = kernel_literals(object, &unit.containers)?;
     }
-    for name in virtual_function_sets(node) {
+    for name in virtual_function_sets(unit) {
         kernels.remove(&name);
     }
 
@@ -91,9 +77,9 @@ fn is_runtime_symbol(name: &Name) -> bool {
 }
 
 /// A set of virtual functions is named after a type too, but is no kernel.
-fn virtual_function_sets(node: &Node) -> Vec<Name> {
+fn virtual_function_sets(unit: &Unit) -> Vec<Name> {
     let mut names = Vec::new();
-    for record in node.images().filter_map(Image::record) {
+    for record in unit.images().filter_map(Image::record) {
         for set in &record.property_sets {
             if set.name != VIRTUAL_FUNCTIONS {
                 continue;

@@ -21,6 +21,9 @@ use crate::Finding;
 use crate::link::{Link, Linked};
 use crate::model::{Entry, Inventory, Module, SideFile, Unit};
 
+/// The major version of the first `libsycl` that can have compressed images.
+const FIRST_WITH_ZSTD: u32 = 8;
+
 /// The rules of SYCL.
 pub struct Sycl;
 
@@ -48,6 +51,12 @@ impl Runtime for Sycl {
             Gpu::Intel(_) => format!("intel_gpu_{gpu},spir64"),
         };
         format!("compile and link with `-fsycl-targets={targets}`")
+    }
+
+    fn too_old_for_zstd(&self, unit: &Unit) -> Option<String> {
+        let mut libraries = unit.host().libraries.iter();
+        let old = libraries.find(|it| matches!(runtime_version(it), Some(1..FIRST_WITH_ZSTD)));
+        old.map(Name::to_string)
     }
 
     fn check_image(&self, entry: Entry) -> Option<Finding> {

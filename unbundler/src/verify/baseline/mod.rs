@@ -101,7 +101,9 @@ impl Baseline {
             finding.fix = None;
         } else if is_known {
             finding.symbols = new_symbols;
-            finding.gpus.retain(|gpu| new_gpus.contains(&gpu.to_string()));
+            finding
+                .gpus
+                .retain(|gpu| new_gpus.contains(&gpu.to_string()));
             finding.message += "; this is more than the baseline accepts";
         }
     }

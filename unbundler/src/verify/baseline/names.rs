@@ -38,7 +38,9 @@ fn is_hash(word: &str, name: &str) -> bool {
     let is_hexadecimal = word.bytes().all(|byte| byte.is_ascii_hexdigit());
     let has_digit = word.bytes().any(|byte| byte.is_ascii_digit());
     if name.starts_with("__omp_offloading_") {
-        let is_line = word.strip_prefix('l').is_some_and(|it| it.parse::<u32>().is_ok());
+        let is_line = word
+            .strip_prefix('l')
+            .is_some_and(|it| it.parse::<u32>().is_ok());
         return is_line || (is_hexadecimal && has_digit);
     }
     is_hexadecimal && has_digit && word.len() >= SHORTEST_HASH
@@ -53,8 +55,14 @@ mod tests {
         for builds in [
             ["_Z4gemmIfLi128EEvPT_", "_Z4gemmIdLi64EEvPT_"],
             ["_ZN10CUB_2008024sortEv", "_ZN10CUB_3000014sortEv"],
-            ["__nv_static_25__0a1b2c3d_4_k_cu_11aa22bb__Z4fillPi", "_Z4fillPi"],
-            ["__omp_offloading_fe00_98c027_sum_l4", "__omp_offloading_803_1a2b_sum_l17"],
+            [
+                "__nv_static_25__0a1b2c3d_4_k_cu_11aa22bb__Z4fillPi",
+                "_Z4fillPi",
+            ],
+            [
+                "__omp_offloading_fe00_98c027_sum_l4",
+                "__omp_offloading_803_1a2b_sum_l17",
+            ],
         ] {
             assert_eq!(lasting(&builds[0].into()), lasting(&builds[1].into()));
         }

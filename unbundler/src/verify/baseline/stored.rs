@@ -47,7 +47,8 @@ impl Place {
             return vec![Self::new(&file, finding.code, None)];
         }
         let gpus = finding.gpus.iter().map(ToString::to_string);
-        gpus.map(|gpu| Self::new(&file, finding.code, Some(&gpu))).collect()
+        gpus.map(|gpu| Self::new(&file, finding.code, Some(&gpu)))
+            .collect()
     }
 
     /// Returns whether a run for the `checked` GPUs would have met a finding here.
@@ -136,7 +137,10 @@ impl Accepted {
         if let Some(limit) = limit {
             excess.unnamed = self.unnamed.saturating_sub(limit.unnamed);
             excess.kernels.retain(|kernel, instances| {
-                limit.kernels.get(kernel).is_none_or(|most| *instances > *most)
+                limit
+                    .kernels
+                    .get(kernel)
+                    .is_none_or(|most| *instances > *most)
             });
         }
         excess
@@ -195,7 +199,8 @@ impl Entry {
             return vec![Place::new(&self.file, &self.code, None)];
         }
         let gpus = self.gpus.iter();
-        gpus.map(|gpu| Place::new(&self.file, &self.code, Some(gpu))).collect()
+        gpus.map(|gpu| Place::new(&self.file, &self.code, Some(gpu)))
+            .collect()
     }
 }
 
@@ -214,7 +219,10 @@ pub(super) fn parse(text: &[u8]) -> Result<BTreeMap<Place, Accepted>> {
     let mut accepted: BTreeMap<Place, Accepted> = BTreeMap::new();
     for entry in &file.accept {
         for place in entry.places() {
-            accepted.entry(place).or_default().widen_to(entry.accepted());
+            accepted
+                .entry(place)
+                .or_default()
+                .widen_to(entry.accepted());
         }
     }
     Ok(accepted)

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use fatbundle_format::{Error, Region, Result};
 
 use super::codec::{Codec, cut_short, damaged, failure};
-use super::spool::Spool;
+use super::unpack;
 use crate::Context;
+use crate::io::spool::Spool;
 
 /// What a file's first bytes say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,21 +21,21 @@ pub enum Class {
 }
 
 #[derive(Clone)]
-pub struct Entry {
+pub struct PackedFile {
     pub size: u64,
     /// Its bytes in the package, unless it shares a compressed stream with others.
     pub packed: Option<u64>,
     pub class: Class,
-    pub(super) content: Content,
+    pub content: Content,
     /// Equal for hard links. A file without one cannot be replaced.
-    pub(super) place: Option<Place>,
+    pub place: Option<Place>,
 }
 
 /// Where a stream starts in the package, and where in it a file does.
-pub(super) type Place = (u64, u64);
+pub type Place = (u64, u64);
 
 #[derive(Clone)]
-pub(super) enum Content {
+pub enum Content {
     Ready(Region),
     /// A stream of its own, with the CRC-32 of what it unpacks to.
     Checked(Region, Codec, u32),
@@ -44,8 +45,8 @@ pub(super) enum Content {
     Fault(Error),
 }
 
-impl Entry {
-    pub(super) fn new(size: u64, class: Class, content: Content) -> Self {
+impl PackedFile {
+    pub fn new(size: u64, class: Class, content: Content) -> Self {
         Self {
             size,
             packed: None,
@@ -55,12 +56,12 @@ impl Entry {
         }
     }
 
-    pub(super) fn link(target: PathBuf) -> Self {
+    pub fn link(target: PathBuf) -> Self {
         Self::new(0, Class::Plain, Content::Link(target))
     }
 
     /// It counts as a binary, as it may be one.
-    pub(super) fn fault(size: u64, fault: Error) -> Self {
+    pub fn fault(size: u64, fault: Error) -> Self {
         Self::new(size, Class::Binary, Content::Fault(fault))
     }
 
@@ -78,19 +79,19 @@ impl Entry {
     }
 
     /// The bytes, in a form that can be read in any order.
-    pub(super) fn unpack(&self, context: &Context) -> Result<Region> {
+    pub fn unpack(&self, context: &Context) -> Result<Region> {
         match &self.content {
             Content::Ready(data) => Ok(data.clone()),
             Content::Checked(stored, Codec::Stored, _) => {
                 self.check(context).map(|()| stored.clone())
             }
-            Content::Checked(..) => {
-                self.read_checked(context, |input| Spool::new(context).add(input, self.size))
-            }
+            Content::Checked(..) => self.read_checked(context, |input| {
+                unpack::keep(&mut Spool::new(context), input, self.size)
+            }),
             Content::Passed(stored, codec, offset) => {
                 let mut input = codec.stream(context, stored)?;
                 pass(&mut input, *offset)?;
-                Spool::new(context).add(&mut input, self.size)
+                unpack::keep(&mut Spool::new(context), &mut input, self.size)
             }
             Content::Link(_) => Err(Error::refused("this is a link")),
             Content::Fault(fault) => Err(fault.clone()),
@@ -98,7 +99,7 @@ impl Entry {
     }
 
     /// For a reader that can tell which part of it is damaged, and calls [`Self::check`] afterwards.
-    pub(super) fn unpack_unchecked(&self, context: &Context) -> Result<Region> {
+    pub fn unpack_unchecked(&self, context: &Context) -> Result<Region> {
         if let Content::Checked(stored, Codec::Stored, _) = &self.content {
             Ok(stored.clone())
         } else {
@@ -106,7 +107,7 @@ impl Entry {
         }
     }
 
-    pub(super) fn check(&self, context: &Context) -> Result<()> {
+    pub fn check(&self, context: &Context) -> Result<()> {
         self.read_checked(context, |input| pass(input, self.size))
     }
 
@@ -131,17 +132,8 @@ impl Entry {
     }
 }
 
-pub fn checksum(data: &Region) -> Result<u32> {
-    let mut hasher = crc32fast::Hasher::new();
-    data.for_each_chunk(|chunk| {
-        hasher.update(chunk);
-        Ok(())
-    })?;
-    Ok(hasher.finalize())
-}
-
 /// Reads exactly `len` bytes, and drops them.
-pub(super) fn pass(input: &mut dyn Read, len: u64) -> Result<()> {
+pub fn pass(input: &mut dyn Read, len: u64) -> Result<()> {
     let mut input = io::BufReader::with_capacity(len.min(128 << 10) as usize, input.take(len));
     if io::copy(&mut input, &mut io::sink()).map_err(failure)? == len {
         Ok(())

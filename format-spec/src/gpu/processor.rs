@@ -60,6 +60,11 @@ impl Gpu {
             .or_else(|| intel::device(processor).map(Self::Intel))
     }
 
+    /// Returns whether both GPUs have one maker.
+    pub fn has_maker_of(&self, other: &Self) -> bool {
+        std::mem::discriminant(self) == std::mem::discriminant(other)
+    }
+
     /// The GPU that code for `sm_90a` is for.
     pub fn without_suffix(&self) -> Self {
         if let Self::Nvidia(code) = self {

@@ -1,46 +1,49 @@
 //! The device link of relocatable CUDA code.
 
 pub mod assembly;
-pub mod links;
 
 use std::collections::BTreeSet;
 
 use fatbundle_format::container::Format;
 use fatbundle_format::container::cuda::EntryHeader;
-use fatbundle_format::target::{Gpu, Model, Nvidia};
+use fatbundle_format::gpu::{Gpu, Model, Nvidia};
 use fatbundle_format::{Kind, Result};
 
-use crate::runtime::recipe::{clang_link, elf_object, is_given};
-use crate::runtime::{Recipe, foreign_triple};
-use crate::survey::{Code, Part};
+use crate::finish::recipe::{clang_link, elf_object, is_given};
+use crate::finish::{Recipe, foreign_triple};
+use fatbundle_unbundler::model::{Entry, Unit};
 
 pub const COMPILER: &str = "nvcc";
+/// The section that holds the id of a relocatable module.
+pub const ID_SECTION: &str = "__nv_module_id";
+/// The names of the library `cudadevrt`.
+pub const DEVICE_RUNTIME_FILES: [&str; 2] = ["libcudadevrt.a", "cudadevrt.lib"];
 pub const VARIABLE: &str = "CUDACXX";
 
-pub(super) fn recipe(members: &[&Part], given: &[String]) -> Option<Result<Recipe>> {
+pub(super) fn recipe(members: &[&Unit], given: &[String]) -> Result<Recipe> {
     let by_clang = members
         .iter()
-        .flat_map(|part| part.unlinked(Model::Cuda))
-        .any(|code| code.format != Format::CUDA_FATBIN);
-    Some(if by_clang {
+        .flat_map(|unit| unit.unlinked(Model::Cuda))
+        .any(|code| code.format() != Format::CUDA_FATBIN);
+    if by_clang {
         by_clangs_new_driver(members, given)
     } else {
         by_nvcc(members, given)
-    })
+    }
 }
 
-fn by_clangs_new_driver(members: &[&Part], given: &[String]) -> Result<Recipe> {
+fn by_clangs_new_driver(members: &[&Unit], given: &[String]) -> Result<Recipe> {
     let mut recipe = clang_link(&elf_object(members[0])?, given, &["clang"])?;
     recipe.flags.insert(0, "--offload-link".into());
     Ok(recipe)
 }
 
-fn kind(code: &Code) -> Kind {
-    EntryHeader::of(&code.image).map_or(Kind::Opaque, |entry| entry.kind())
+fn kind(code: Entry) -> Kind {
+    EntryHeader::of(code.image()).map_or(Kind::Opaque, |entry| entry.kind())
 }
 
 /// Whether a device link for `gpu` can use `code`. It compiles PTX and LTO IR, and adapts a cubin within a generation.
-pub fn supplies(code: &Code, gpu: &Gpu) -> bool {
+pub fn supplies(code: Entry, gpu: &Gpu) -> bool {
     let (Some(Gpu::Nvidia(own)), Gpu::Nvidia(Nvidia { version, suffix })) =
         (&code.target().gpu, gpu)
     else {
@@ -57,18 +60,18 @@ pub fn supplies(code: &Code, gpu: &Gpu) -> bool {
 }
 
 /// The relocatable modules of `members`.
-pub fn modules<'a>(members: &[&'a Part]) -> Vec<(&'a Part, Vec<&'a Code>)> {
-    let of = |&part: &&'a Part| {
-        let code = Vec::from_iter(part.unlinked(Model::Cuda));
+pub fn modules<'a>(members: &[&'a Unit]) -> Vec<(&'a Unit, Vec<Entry<'a>>)> {
+    let of = |&unit: &&'a Unit| {
+        let code = Vec::from_iter(unit.unlinked(Model::Cuda));
         Vec::from_iter(
-            code.chunk_by(|a, b| a.module == b.module)
-                .map(|module| (part, module.to_vec())),
+            code.chunk_by(|a, b| a.container_position() == b.container_position())
+                .map(|module| (unit, module.to_vec())),
         )
     };
     members.iter().flat_map(of).collect()
 }
 
-fn by_nvcc(members: &[&Part], given: &[String]) -> Result<Recipe> {
+fn by_nvcc(members: &[&Unit], given: &[String]) -> Result<Recipe> {
     let modules = modules(members);
     let mut recipe = Recipe {
         variables: &[VARIABLE],
@@ -76,7 +79,7 @@ fn by_nvcc(members: &[&Part], given: &[String]) -> Result<Recipe> {
         ..Recipe::default()
     };
     recipe.flags.push("-dlink".into());
-    let has = |code: &[&Code], wanted| code.iter().any(|code| kind(code) == wanted);
+    let has = |code: &[Entry], wanted| code.iter().any(|&code| kind(code) == wanted);
     if modules
         .iter()
         .any(|(_, code)| has(code, Kind::CudaLto) && !has(code, Kind::Cubin))
@@ -90,9 +93,9 @@ fn by_nvcc(members: &[&Part], given: &[String]) -> Result<Recipe> {
     ) {
         // PTX beside machine code is there for later GPUs, and the driver links it when it meets one.
         let built = modules.iter().flat_map(|(_, code)| {
-            let is_all_text = code.iter().all(|code| kind(code) == Kind::Ptx);
+            let is_all_text = code.iter().all(|&code| kind(code) == Kind::Ptx);
             code.iter()
-                .filter(move |code| is_all_text || kind(code) != Kind::Ptx)
+                .filter(move |&&code| is_all_text || kind(code) != Kind::Ptx)
         });
         let candidates: BTreeSet<Gpu> =
             built.filter_map(|code| code.target().gpu.clone()).collect();
@@ -103,7 +106,7 @@ fn by_nvcc(members: &[&Part], given: &[String]) -> Result<Recipe> {
             ));
         }
     }
-    if let Some(object) = members[0].node.object()?.filter(|object| object.is_elf()) {
+    if let Some(object) = members[0].object()?.filter(|object| object.is_elf()) {
         recipe.flags.push("-Xcompiler=-fPIC".into());
         let named = std::env::var("CUDAHOSTCXX")
             .ok()

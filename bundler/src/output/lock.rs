@@ -1,4 +1,4 @@
-//! Archivers that write to one folder take turns, so that none loses another's members.
+//! Runs that write to one folder take turns, so that none loses another's work.
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
@@ -12,7 +12,7 @@ const LONG_WAIT: Duration = Duration::from_secs(1);
 
 /// Locks `folder` until the returned file is closed. Returns `None` where the file system has no
 /// locks.
-pub(super) fn take(folder: &Path, on_long_wait: Option<fn(&Path)>) -> Option<File> {
+pub fn take(folder: &Path, on_long_wait: Option<fn(&Path)>) -> Option<File> {
     let lock = system::lock_handle(folder).ok()?;
     match lock.try_lock() {
         Ok(()) => return Some(lock),

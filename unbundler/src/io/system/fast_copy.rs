@@ -1,0 +1,65 @@
+//! The help that Linux gives in copying files. Elsewhere, these functions do nothing.
+
+use std::fs::File;
+
+/// Appends bytes of `from` to `to` inside the kernel, and returns how many.
+///
+/// The caller must copy the rest.
+#[cfg(target_os = "linux")]
+pub fn copy_range(from: &File, mut offset: u64, to: &File, len: usize) -> usize {
+    const EXT4_SUPER_MAGIC: u32 = 0xef53;
+    const BLOCK: u64 = 4096;
+
+    // Other file systems can share aligned blocks, which costs nothing.
+    if offset.is_multiple_of(BLOCK)
+        && rustix::fs::fstatfs(to).is_ok_and(|found| found.f_type as u32 != EXT4_SUPER_MAGIC)
+    {
+        return rustix::fs::copy_file_range(from, Some(&mut offset), to, None, len).unwrap_or(0);
+    }
+    copy_through_pipe(from, offset, to, len)
+}
+
+/// `copy_file_range` moves 64 KiB at a time. A larger pipe was measured to be almost twice as fast.
+#[cfg(target_os = "linux")]
+fn copy_through_pipe(from: &File, mut offset: u64, to: &File, len: usize) -> usize {
+    use rustix::pipe::{self, PipeFlags, SpliceFlags};
+    const PIPE_SIZE: usize = 1 << 20;
+
+    let Ok((outlet, inlet)) = pipe::pipe_with(PipeFlags::CLOEXEC) else {
+        return 0;
+    };
+    let _ = pipe::fcntl_setpipe_size(&inlet, PIPE_SIZE);
+
+    let flags = SpliceFlags::empty();
+    let mut taken = 0;
+    let mut done = 0;
+    while done < len {
+        if taken == done {
+            match pipe::splice(from, Some(&mut offset), &inlet, None, len - done, flags) {
+                Ok(moved @ 1..) => taken += moved,
+                _ => break,
+            }
+        }
+        match pipe::splice(&outlet, None, to, None, taken - done, flags) {
+            Ok(moved @ 1..) => done += moved,
+            _ => break,
+        }
+    }
+    done
+}
+
+/// Copies nothing, so the caller must copy all.
+#[cfg(not(target_os = "linux"))]
+pub fn copy_range(_: &File, _: u64, _: &File, _: usize) -> usize {
+    0
+}
+
+/// Reserves a file's blocks at once, which spares the file system that work on every page.
+#[cfg(target_os = "linux")]
+pub fn preallocate(file: &File, len: u64) {
+    let _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, 0, len);
+}
+
+/// Reserves nothing.
+#[cfg(not(target_os = "linux"))]
+pub fn preallocate(_: &File, _: u64) {}
