@@ -1,21 +1,17 @@
 //! `-qoffload-build`: `libXMIC.a` holds the device halves of the members of `libX.a`, in the same order.
 
 use fatbundle_unbundler::files::FileRef;
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use fatbundle_format::archive::{self, Member, base_name};
-use fatbundle_format::container::{Format, mic};
+use fatbundle_format::archive::{self, Member};
 use fatbundle_format::host::Object;
 use fatbundle_format::image::k1om;
-use fatbundle_format::{Error, Location, Name, Region, Result};
+use fatbundle_format::{Error, Region, Result};
 use fatbundle_unbundler::Context;
 use fatbundle_unbundler::io::{input, paths};
-use fatbundle_unbundler::model::{Unit, read_archive};
-use fatbundle_unbundler::runtime::mic::{Pairing, companion_name, companion_of, pair};
-use fatbundle_unbundler::wording::count;
+use fatbundle_unbundler::model::read_archive;
+use fatbundle_unbundler::runtime::mic::companion_of;
 
-use crate::Finding;
 
 fn require_device_object(data: &Region) -> Result<()> {
     match Object::parse(data)? {

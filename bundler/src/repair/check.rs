@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use fatbundle_format::container::Format;
-use fatbundle_format::{Error, Region, Result};
+use fatbundle_format::{Error, Result};
 use fatbundle_unbundler::finding::codes;
 use fatbundle_unbundler::model::{Inventory, Unit};
 use fatbundle_unbundler::runtime::Reach;

@@ -5,7 +5,6 @@ use fatbundle_format::{Region, Result};
 
 use super::change::PackedChanges;
 use super::compress::compress;
-use fatbundle_unbundler::package::Codec;
 use fatbundle_unbundler::package::tar::BLOCK;
 use fatbundle_unbundler::package::{Job, codec_of};
 
