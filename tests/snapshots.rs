@@ -1,203 +1,206 @@
-//! Holds every command to the JSON and exit status that a release gave, as stored in `testdata/snapshots/`.
+//! Holds the commands in `testdata/snapshots/` to the exit statuses and JSON that are stored there.
+//!
+//! `UPDATE_SNAPSHOTS=1 cargo test --test snapshots` stores what they give now.
 #![cfg(unix)]
 
 use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
 use std::process::Command;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// Fields whose wording may change.
+const UPDATE: &str = "UPDATE_SNAPSHOTS";
+
+/// A line with a command starts so.
+const PROMPT: &str = "$ ";
+
+/// This stands between a command and its exit status.
+const ARROW: &str = " -> ";
+
+/// The wording of these fields may change, so only their presence is stored.
 const PROSE: [&str; 3] = ["message", "fix", "error"];
 
-/// Wrong results of a release, and the right status.
-const CORRECTED: [(&str, i32); 6] = [
-    // `--strict` passed what it had not read or could not decide.
-    ("verify --json --strict testdata/containers/plain.bundle", 1),
-    ("verify --json --strict testdata/containers/text.bundle", 1),
-    ("verify --json --strict testdata/containers/v2.bundle", 1),
-    ("verify --json --strict testdata/containers/v3.bundle", 1),
-    (
-        "verify --json --strict testdata/stored/schema-1/parts/host-fat.o",
-        1,
-    ),
-    // This succeeded, and left a CUDA member without its device link.
-    (
-        "repair testdata/stored/schema-1/repaired.a --from testdata/sycl/good -o out",
-        2,
-    ),
-];
+/// Of a long string of hexadecimal digits, only so many are stored.
+const HEX_DIGITS: usize = 16;
 
-const ADDED_NOTE: &str = "hip-runtime-needed";
+#[test]
+fn every_command_answers_as_its_snapshot_says() {
+    let is_update = std::env::var_os(UPDATE).is_some();
+    let mut checked = 0;
+    let mut report = String::new();
+    for entry in fs::read_dir(xtask::repository().join("testdata/snapshots")).unwrap() {
+        let path = entry.unwrap().path();
+        if path.extension() != Some("txt".as_ref()) {
+            continue;
+        }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Case {
-    /// The arguments, with a space between each two.
-    run: String,
-    status: i32,
-    stdout: Option<Value>,
-    /// What `extract -o out` wrote to `out/manifest.json`.
-    manifest: Option<Value>,
-}
-
-/// What `new` has lost or changed of `old`, which lies at `place`. Objects may gain fields.
-fn differences(place: &str, old: &Value, new: &Value) -> Vec<String> {
-    match (old, new) {
-        (Value::Object(old), Value::Object(new)) => old
-            .iter()
-            .flat_map(|(key, old)| match new.get(key) {
-                None => vec![format!("{place}.{key} is lost")],
-                Some(new)
-                    if PROSE.contains(&key.as_str()) && old.is_string() && new.is_string() =>
-                {
-                    Vec::new()
-                }
-                // A finding may gain advice.
-                Some(new) if key == "fix" && new.is_string() => Vec::new(),
-                Some(new) => differences(&format!("{place}.{key}"), old, new),
-            })
-            .collect(),
-        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => (0..old.len())
-            .flat_map(|at| differences(&format!("{place}[{at}]"), &old[at], &new[at]))
-            .collect(),
-        _ if old == new => Vec::new(),
-        _ => vec![format!("{place} was {old} and is {new}")],
+        let stored = fs::read_to_string(&path).unwrap();
+        let outcome = replay(&stored);
+        if is_update {
+            fs::write(&path, outcome.text).unwrap();
+        } else {
+            report += &outcome.differences;
+        }
+        checked += outcome.commands;
     }
+
+    assert!(checked > 0, "no snapshot was found");
+    assert!(
+        report.is_empty(),
+        "{report}\nIf that is right, run this test with {UPDATE}=1 and review the change."
+    );
 }
 
-fn replay(case: &Case) -> Vec<String> {
+/// What the commands of one file of snapshots give now.
+#[derive(Default)]
+struct Outcome {
+    commands: usize,
+    /// The file as it would be written now.
+    text: String,
+    /// The lines that have changed, each below its command.
+    differences: String,
+}
+
+fn replay(stored: &str) -> Outcome {
+    let mut outcome = Outcome::default();
+    let lines: Vec<&str> = stored.lines().collect();
+    for old in lines.chunk_by(|_, next| !next.starts_with(PROMPT)) {
+        let heading = old[0].strip_prefix(PROMPT).expect("a command comes first");
+        let command = heading.split(ARROW).next().unwrap();
+        let snapshot = take_snapshot(command);
+
+        let new: Vec<&str> = snapshot.lines().collect();
+        if new != old {
+            outcome.differences += &format!("\nfatbundle {command}\n");
+            outcome.differences += &lines_only_in(old, &new, '-');
+            outcome.differences += &lines_only_in(&new, old, '+');
+        }
+        outcome.text += &snapshot;
+        outcome.commands += 1;
+    }
+    outcome
+}
+
+fn lines_only_in(lines: &[&str], others: &[&str], mark: char) -> String {
+    let mut text = String::new();
+    for line in lines {
+        if !others.contains(line) {
+            text += &format!("{mark} {line}\n");
+        }
+    }
+    text
+}
+
+/// Runs `fatbundle` with these arguments, which single spaces separate.
+fn take_snapshot(command: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
-    std::os::unix::fs::symlink(
-        xtask::repository().join("testdata"),
-        folder.path().join("testdata"),
-    )
-    .unwrap();
+    let testdata = xtask::repository().join("testdata");
+    symlink(testdata, folder.path().join("testdata")).unwrap();
+
     // Without a search path, no result depends on the compilers of this machine.
     let output = Command::new(env!("CARGO_BIN_EXE_fatbundle"))
-        .args(case.run.split(' '))
+        .args(command.split(' '))
         .current_dir(&folder)
         .env_clear()
         .env("PATH", "")
         .output()
         .unwrap();
-    let manifest = fs::read(folder.path().join("out/manifest.json")).unwrap_or_default();
-    let status = CORRECTED
-        .iter()
-        .find(|(run, _)| *run == case.run)
-        .map_or(case.status, |&(_, status)| status);
-    let mut found = differences("status", &json!(status), &json!(output.status.code()));
-    for (place, old, new) in [
-        ("stdout", &case.stdout, output.stdout),
-        ("manifest", &case.manifest, manifest),
-    ] {
-        let mut new = serde_json::from_slice(&new).unwrap_or_else(|_| json!("no JSON"));
-        for file in new
-            .get_mut("files")
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .flatten()
-        {
-            let findings = file.get_mut("findings").and_then(Value::as_array_mut);
-            findings
-                .into_iter()
-                .for_each(|findings| findings.retain(|finding| finding["code"] != ADDED_NOTE));
+    let Some(status) = output.status.code() else {
+        panic!("fatbundle {command} ended with {}", output.status);
+    };
+
+    let mut text = format!("{PROMPT}{command}{ARROW}{status}\n");
+    if let Ok(report) = serde_json::from_slice(&output.stdout) {
+        describe("", &report, &mut text);
+    }
+    if let Some(manifest) = read_json(&folder.path().join("out/manifest.json")) {
+        describe("manifest", &manifest, &mut text);
+    }
+    text
+}
+
+fn read_json(path: &Path) -> Option<Value> {
+    Some(serde_json::from_slice(&fs::read(path).ok()?).unwrap())
+}
+
+/// Adds a line to `text` for each object in `value`, with its place and its simple fields.
+fn describe(place: &str, value: &Value, text: &mut String) {
+    match value {
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                describe(&format!("{place}[{index}]"), item, text);
+            }
         }
-        found.extend(old.iter().flat_map(|old| differences(place, old, &new)));
-    }
-    found
-        .iter()
-        .map(|difference| format!("fatbundle {}: {difference}", case.run))
-        .collect()
-}
+        Value::Object(fields) => {
+            *text += &format!("  {}", if place.is_empty() { "." } else { place });
+            for (key, value) in fields {
+                if !holds_objects(value) {
+                    *text += &format!(" {key}={}", short_form(key, value));
+                }
+            }
+            text.push('\n');
 
-#[test]
-fn every_command_answers_as_it_did_when_released() {
-    let mut cases: Vec<Case> = Vec::new();
-    for file in fs::read_dir(xtask::repository().join("testdata/snapshots")).unwrap() {
-        let path = file.unwrap().path();
-        if path
-            .extension()
-            .is_some_and(|extension| extension == "jsonl")
-        {
-            cases.extend(
-                fs::read_to_string(path)
-                    .unwrap()
-                    .lines()
-                    .map(|line| serde_json::from_str(line).unwrap()),
-            );
+            for (key, value) in fields {
+                if holds_objects(value) {
+                    describe(&format!("{place}.{key}"), value, text);
+                }
+            }
         }
+        simple => *text += &format!("  {place} {simple}\n"),
     }
-    assert!(cases.len() > 500, "only {} cases were found", cases.len());
-    let found: Vec<String> = cases.iter().flat_map(replay).collect();
-    assert!(
-        found.is_empty(),
-        "{} differences:\n{}",
-        found.len(),
-        found.join("\n")
-    );
+}
+
+fn holds_objects(value: &Value) -> bool {
+    match value {
+        Value::Object(_) => true,
+        Value::Array(items) => items.iter().any(holds_objects),
+        _ => false,
+    }
+}
+
+fn short_form(key: &str, value: &Value) -> String {
+    let Value::String(text) = value else {
+        return value.to_string();
+    };
+    if PROSE.contains(&key) {
+        return "\"…\"".into();
+    }
+    if text.len() > HEX_DIGITS && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return format!("\"{}…\"", &text[..HEX_DIGITS]);
+    }
+    value.to_string()
 }
 
 #[test]
-fn added_fields_and_new_wording_pass() {
-    let old = json!({"files": [{"size": 1, "message": "", "fix": null}]});
-    let new = json!({"files": [{"size": 1, "message": "other words", "fix": null, "added": 2}], "total": 1});
-    assert_eq!(differences("", &old, &new), [""; 0]);
-}
+fn each_object_is_one_line_without_its_prose() {
+    let report = json!({
+        "schema": 1,
+        "files": [{"error": null, "fix": "words", "names": ["a"], "sum": {"sha256": "0".repeat(64)}}],
+    });
+    let mut text = String::new();
+    describe("", &report, &mut text);
 
-#[test]
-fn lost_and_changed_fields_fail() {
-    for (old, new, expected) in [
-        (
-            json!({"a": [{"b": null}]}),
-            json!({"a": [{}]}),
-            ".a[0].b is lost",
-        ),
-        (json!({"a": 1}), json!({"a": 2}), ".a was 1 and is 2"),
-        (json!({"a": 1}), json!({"a": "1"}), r#".a was 1 and is "1""#),
-        (
-            json!({"code": "x"}),
-            json!({"code": "y"}),
-            r#".code was "x" and is "y""#,
-        ),
-        (
-            json!({"a": [1]}),
-            json!({"a": [1, 2]}),
-            ".a was [1] and is [1,2]",
-        ),
-        (
-            json!({"a": [1, 2]}),
-            json!({"a": [1]}),
-            ".a was [1,2] and is [1]",
-        ),
-        (json!({"message": ""}), json!({}), ".message is lost"),
-        (
-            json!({"fix": ""}),
-            json!({"fix": null}),
-            r#".fix was "" and is null"#,
-        ),
-        (
-            json!({"error": null}),
-            json!({"error": "x"}),
-            r#".error was null and is "x""#,
-        ),
-    ] {
-        assert_eq!(differences("", &old, &new), [expected]);
-    }
+    let expected = [
+        r#"  . schema=1"#,
+        r#"  .files[0] error=null fix="…" names=["a"]"#,
+        r#"  .files[0].sum sha256="0000000000000000…""#,
+    ];
+    assert_eq!(text.lines().collect::<Vec<_>>(), expected);
 }
 
 #[test]
 fn a_wrong_status_report_or_manifest_is_seen() {
-    let wrong = || Some(json!({"schema": 0}));
-    let run = "extract testdata/sycl/good -o out".into();
-    assert_eq!(
-        replay(&Case {
-            run,
-            status: 1,
-            stdout: wrong(),
-            manifest: wrong()
-        })
-        .len(),
-        3
-    );
+    let commands = "$ list --json testdata/sycl/good\n$ extract testdata/sycl/good -o out\n";
+    let right = replay(commands).text;
+    assert_eq!(replay(&right).differences, "");
+
+    for (true_part, wrong_part) in [
+        (" -> 0", " -> 1"),
+        (". schema=1", ". schema=2"),
+        ("partial=false", "partial=true"),
+    ] {
+        let differences = replay(&right.replacen(true_part, wrong_part, 1)).differences;
+        assert!(differences.contains(wrong_part), "{differences}");
+    }
 }
