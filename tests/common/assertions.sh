@@ -30,10 +30,23 @@ says() {
 
 says_nothing() { [ -z "$said" ] || fail "it said: $said"; }
 never_says() { [[ $said != *"$1"* ]] || fail "'$1' is in: $said"; }
-equal() { [ "$1" = "$2" ] || fail "'$1' is not '$2'"; }
+
+# equal ACTUAL EXPECTED: two empty values are refused, as two commands that both failed would give them.
+equal() {
+    [ $# = 2 ] || fail "equal takes two values, not $#: $*"
+    [[ $1$2 == *[![:space:]]* ]] || fail "both values are empty; is_empty checks for that"
+    [ "$1" = "$2" ] || fail "'$1' is not '$2'"
+}
+
+# is_empty COMMAND...: the command succeeds, and prints nothing.
+is_empty() {
+    status 0 "$@"
+    says_nothing
+}
+
 absent() { [ ! -e "$1" ] || fail "$1 exists"; }
 smaller() { [ "$(wc -c <"$1")" -lt "$(wc -c <"$2")" ] || fail "$1 is not smaller than $2"; }
-no_temporary_files() { equal "$(find . -name '*fatbundle-*')" ""; }
+no_temporary_files() { is_empty find . -name '*fatbundle-*'; }
 
 # prints TEXT COMMAND...
 prints() {
@@ -54,16 +67,13 @@ passes() {
 }
 
 # targets FILE...: the target of each image, on one line.
-targets() { fatbundle list --json "$@" | sed -n 's/^ *"target": "\(.*\)",$/\1/p' | xargs; }
+targets() { fatbundle list --json "$@" | json '[.files[].images[].target] | join(" ")'; }
 
 # answers FILE GPUS: the answer for each GPU of the list, on one line.
-answers() { fatbundle gpus --json "$1" --gpu "$2" | sed -n 's/^      "answer": "\(.*\)",$/\1/p' | xargs; }
+answers() { fatbundle gpus --json "$1" --gpu "$2" | json '[.gpus[].answer] | join(" ")'; }
 
 # digests FILE...: the sorted digests of the images. file_digests gives the same for whole files.
-digests() {
-    fatbundle list --json --hash "$@" | sed -n 's/^ *"sha256": "\([0-9a-f]*\)".*/\1/p' | sort | grep . ||
-        echo "none in $*"
-}
+digests() { fatbundle list --json --hash "$@" | json '[.files[].images[].sha256 | strings] | sort[]'; }
 file_digests() { sha256sum "$@" | cut -c1-64 | sort; }
 
 # flip FILE OFFSET: inverts one byte.
@@ -79,13 +89,20 @@ offset_of() { LC_ALL=C grep -abo -m1 -e "$1" "$2" | sed -n '1s/:.*//p'; }
 # blocks DOCUMENT TAG: the lines of the document's fenced blocks with that tag. There must be some.
 blocks() { sed -n '/^```'"$2"'$/,/^```$/{/^```/!p}' "$T/../$1" | grep ''; }
 
-# follow_manual DOCUMENT TAG [FILE...]: runs the commands of those blocks in a new folder that has links to these files,
-# and checks the output shown below each.
+# follow_manual DOCUMENT TAG [FILE...]: follows the transcripts in those blocks, in a new folder that has links to these
+# files.
 follow_manual() (
     text=$(blocks "$1" "$2")
-    mapfile -t lines <<<"$text"
     cd "$(mktemp -d -p "$PWD")"
     ln -s "$T" "${@:3}" .
+    follow_transcript "$text"
+)
+
+# follow_transcript TEXT: runs each line that starts with `$ `, and checks the output shown below it. `...` stands for
+# any text.
+follow_transcript() {
+    local lines line part
+    mapfile -t lines <<<"$1"
     for line in "${lines[@]}"; do
         case $line in
             '$ '*'# fails'*) crashes eval "${line#$ }" ;;
@@ -98,4 +115,4 @@ follow_manual() (
                 ;;
         esac
     done
-)
+}

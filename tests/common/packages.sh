@@ -29,7 +29,7 @@ same_reports() {
     for command in "list --hash --kernels" verify size "gpus --gpu sm_90,gfx90a"; do
         report "$1" $command > packed.json
         report "$2" $command > unpacked.json
-        grep -q '"path"' packed.json
+        equal "$(json 'length > 0' < packed.json)" true
         diff packed.json unpacked.json || fail "$command differs between $1 and $2"
     done
 }

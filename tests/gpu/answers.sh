@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds programs in many ways, runs each on this machine's NVIDIA GPU with and without the JIT, and compares what
-# happens with the answer of `fatbundle gpus --gpu native`. Needs nvcc 12.9 or later, and fatbundle, on the path.
+# happens with the answer of `fatbundle gpus --gpu native`. Needs nvcc 12.9 or later, python3 and fatbundle.
 # Each further argument is a program that was built elsewhere from the sources that `--sources FOLDER` writes.
 set -euo pipefail
 
@@ -101,7 +101,8 @@ judge() {
         1?) happened=partial ;;
         *) happened=no ;;
     esac
-    answer=$(fatbundle gpus "$1" --gpu native --json | sed -n 's/.*"answer": "\(.*\)",/\1/p' | sed -n 1p)
+    answer=$(fatbundle gpus "$1" --gpu native --json |
+        python3 -c 'import json, sys; print(json.load(sys.stdin)["gpus"][0]["answer"])')
     driver=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader | sed -n 1p)
     fatbundle verify --strict --runs-on native --cuda-driver "$driver" "$1" > "$1.said" || gate=$?
     grep -q 'error\[cuda-driver-too-old' "$1.said" && answer=no

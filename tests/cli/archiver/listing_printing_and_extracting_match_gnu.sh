@@ -3,17 +3,19 @@
 export TZ=UTC
 ar qcU lib.a files/*.* files/sub/a.o
 for arguments in "t lib.a" "tv lib.a" "t lib.a b.o a.o a.o" "p lib.a notes.txt" "pv lib.a notes.txt" "-t -v lib.a"; do
-    cmp <(ar $arguments) <(fatbundle ar $arguments)
+    ar $arguments > gnu.txt
+    fatbundle ar $arguments | cmp - gnu.txt
 done
 for arguments in "xv ../lib.a b.o notes.txt" "xN 2 ../lib.a a.o" "xo ../lib.a"; do
     rm -rf gnu ours
     mkdir gnu ours
-    cmp <(cd gnu && ar $arguments) <(cd ours && fatbundle ar $arguments)
+    env -C gnu ar $arguments > gnu.txt
+    env -C ours fatbundle ar $arguments | cmp - gnu.txt
     diff -r gnu ours
 done
 equal "$(stat -c '%a %Y' ours/b.o)" "$(stat -c '%a %Y' gnu/b.o)"
 fatbundle ar qcU ours.a files/*.* files/sub/a.o
-cmp <(ar tv ours.a) <(ar tv lib.a)
+equal "$(ar tv ours.a)" "$(ar tv lib.a)"
 status 1 fatbundle ar t lib.a absent.o
 status 2 fatbundle ar t absent.a
 status 1 fatbundle xiar t absent.a

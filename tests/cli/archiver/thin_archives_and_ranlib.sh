@@ -4,7 +4,7 @@ mkdir out
 ar rcsT out/gnu.a files/a.o files/sub/a.o
 fatbundle ar --thin rcs out/ours.a files/a.o files/sub/a.o
 cmp out/gnu.a out/ours.a
-cmp <(ar t out/gnu.a) <(fatbundle ar t out/gnu.a)
+equal "$(fatbundle ar t out/gnu.a)" "$(ar t out/gnu.a)"
 fatbundle ar rcsT outer.a out/ours.a files/b.o
 equal "$(ar t outer.a | xargs)" "files/a.o files/sub/a.o files/b.o"
 ln -s out/real.a link.a

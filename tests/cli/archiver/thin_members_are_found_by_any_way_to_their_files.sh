@@ -18,7 +18,7 @@ status 2 fatbundle lib /out:never.a thin.a
 says notes.txt missing
 absent never.a
 fatbundle ar d thin.a $PWD/sub/a.o notes.txt
-equal "$(ar t thin.a)" ""
+is_empty ar t thin.a
 
 # Renaming can make an archive its own member, or its member's member.
 touch self.a one.a two.a

@@ -1,16 +1,14 @@
 # Whatever the rows are, they add up to the size of the files.
 for by in target file member section kernel template; do
-    fatbundle size --json --by $by $T/{cuda,hip,sycl,mic,openmp,images,containers} | awk '
-        /^      "size"/ { size = $2 + 0 }
-        /^      "rows"/ { in_rows = 1; sum = 0 }
-        in_rows && /^          "size"/ { sum += $2 }
-        in_rows && /^      \]/ { in_rows = 0; files++; if (sum != size) exit 1 }
-        END { if (files < 30) exit 1 }'
+    fatbundle size --json --by $by $T/{cuda,hip,sycl,mic,openmp,images,containers} > sizes.json
+    equal "$(json '.files | length >= 30' < sizes.json)" true
+    is_empty json '.files[] | select(.size != ([.rows[].size] | add)) | .path' < sizes.json
 done
 
 # row NAME ARGUMENTS...: the size, count and repeated bytes of that row.
 row() {
-    fatbundle size --json "${@:2}" | grep -F -A4 -m1 "\"name\": \"$1\"" | sed -n '2p;4,5p' | tr -dc '0-9 ' | xargs
+    fatbundle size --json "${@:2}" |
+        json '.files[0].rows[] | select(.name == $name) | "\(.size) \(.count) \(.repeated)"' name="$1"
 }
 fatbundle extract $T/hip/kernel.o --target gfx90a -o parts
 text=$(readelf -SW parts/*.hsaco | sed -n 's/.* \.text  *PROGBITS  *[0-9a-f]* [0-9a-f]* \([0-9a-f]*\) .*/\1/p')

@@ -5,7 +5,7 @@ cp $T/hip/kernel.o release/lib/same.o
 echo text > release/README
 tar czf release.tgz -C release .
 packed=$(wc -c < release.tgz)
-total() { fatbundle size --json "${@:2}" | sed -n '/^  "total"/,/^  }/s/^    "'$1'": \([0-9a-z]*\).*/\1/p'; }
+total() { fatbundle size --json "${@:2}" | json '.total | to_entries[] | select(.key == $key).value' key="$1"; }
 equal "$(total size release.tgz)" "$(cat $T/cuda/cuda.o $T/hip/kernel.o | wc -c)"
 equal "$(total on_disk release.tgz) $(total packed release.tgz)" "$(cat release/README release/lib/* | wc -c) $packed"
 equal "$(total device release) $(total packed release)" "$(total device release.tgz) null"

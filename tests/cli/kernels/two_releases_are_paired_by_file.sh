@@ -17,7 +17,8 @@ says "GPUs gained (no → native): gfx1100" "| added | \`gfx1100\` | 48 | 2 | 0 
 status 1 fatbundle diff old new --format github
 says "::error title=GPUs::GPUs lost"
 status 1 fatbundle diff old new --json
-says '"change": "lost"' '"old": "old/x-1.0.libs/libk-0a1b2c3d.so.1"'
+equal "$(json '.gpus[] | "\(.gpu) \(.change)"' <<< "${said-}")" "gfx1100 lost"
+equal "$(json '.files[].old' <<< "${said-}")" old/x-1.0.libs/libk-0a1b2c3d.so.1
 
 # A file that cannot be read is never the same.
 head -c 3000 $T/cuda/cuda.o > new/x-1.1.libs/libsame.so.1.1

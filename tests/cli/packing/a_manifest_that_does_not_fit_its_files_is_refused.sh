@@ -3,9 +3,9 @@ fatbundle extract $T/sycl/scale.o -o partial
 status 2 fatbundle pack --manifest partial -o out
 says --host
 fatbundle extract $T/sycl/scale.o --host -o parts
-sed 's/"schema": 1/"schema": 2/' parts/manifest.json > parts/newer.json
+json '.schema = 2' < parts/manifest.json > parts/newer.json
 status 2 fatbundle pack --manifest parts/newer.json -o out
-sed 's/"0-/"..\/partial\/0-/' parts/manifest.json > parts/escape.json
+json '.images[].file |= "../partial/" + .' < parts/manifest.json > parts/escape.json
 status 2 fatbundle pack --manifest parts/escape.json -o out
 says outside
 flip parts/0-* 100

@@ -1,7 +1,8 @@
 # A row with only "file" and "target" is stored under that target, unless nothing says in which member.
 add_row() {
     cp $T/images/add.spv "$1"
-    sed -i 's/^  "images": \[/&{"file": "add.spv", "target": "sycl-spir64_gen-unknown-unknown"},/' "$1/manifest.json"
+    json '.images |= [{file: "add.spv", target: "sycl-spir64_gen-unknown-unknown"}] + .' < "$1/manifest.json" > edited
+    mv edited "$1/manifest.json"
 }
 fatbundle extract $T/sycl/scale-spirv.o --host -o one
 add_row one

@@ -40,10 +40,14 @@ for file in mixed.a $T/sycl/{*.o,*.obj,*.a,*.lib} $T/hip/{*.o,*.obj,*.hipfb} $T/
     esac
     fatbundle pack --manifest parts/manifest.json -o again
     fatbundle diff $file again > /dev/null
-    equal "$(targets again)" "$(targets $file)"
-    [[ $file == */main.o ]] || equal "$(digests again)" "$(digests $file)"
+    if [[ $file == */main.o ]]; then
+        is_empty targets again
+    else
+        equal "$(targets again)" "$(targets $file)"
+        equal "$(digests again)" "$(digests $file)"
+    fi
     case $file in
-        *.o | *.a) diff <(nm -gs $file 2> /dev/null) <(nm -gs again 2> /dev/null) ;;
+        *.o | *.a) equal "$(nm -gs again 2> /dev/null)" "$(nm -gs $file 2> /dev/null)" ;;
     esac
     case $file in
         */plain.* | *.offload | */text.bundle) cmp $file again ;;

@@ -8,7 +8,7 @@ done
 attributes() {
     rm -rf again
     fatbundle extract $1 -o again > /dev/null
-    sed -n '/"attributes"/,/"units"/p' again/manifest.json | grep -v '"file"'
+    json '.images[] | del(.file, .place)' < again/manifest.json
 }
 for donor in good $T/sycl/{device-compressed.o,device-cpu-aot.o,good.exe}; do
     for host in x86_64-linux-gnu x86_64-pc-windows-msvc; do
@@ -18,7 +18,7 @@ for donor in good $T/sycl/{device-compressed.o,device-cpu-aot.o,good.exe}; do
 done
 prints "SYCL/misc properties" attributes good
 fatbundle wrap --from good --record-version 3 -o three.o
-prints '"version": 3' attributes three.o
+equal "$(attributes three.o | json .attributes.sycl.version)" 3
 fatbundle diff good three.o
 status 2 fatbundle wrap --from scale.o -o never
 says "device link"

@@ -8,10 +8,12 @@ fatbundle ar x --output=members ../../lib.a
 names() { find "$1" -mindepth 1 -maxdepth 1 ! -name '.*'; }
 # On Linux, `..\..\up.o` is a plain name, which starts with a dot.
 equal "$(names parts | wc -l) $(names members | wc -l) $(find ../.. -type f | wc -l)" "19 8 29"
-equal "$(names parts | tr '[:upper:]' '[:lower:]' | sort | uniq -d)" ""
+names parts | tr '[:upper:]' '[:lower:]' | sort > folded
+is_empty uniq -d folded
+rm folded
 fatbundle pack --manifest parts -o again.a
 fatbundle diff again.a ../../lib.a
-cmp <(fatbundle ar t again.a) <(fatbundle ar t ../../lib.a)
+equal "$(fatbundle ar t again.a)" "$(fatbundle ar t ../../lib.a)"
 for command in "list --kernels" "list --json" verify size "ar tv"; do
     status 0 fatbundle $command again.a
     never_says $'\e'

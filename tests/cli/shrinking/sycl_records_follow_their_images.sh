@@ -5,7 +5,7 @@ fatbundle wrap --from $T/sycl/device-cpu-aot.o -o images.o
     cat $T/images/add.spv
     printf '\0\0\1\0%.0s' {1..25000} # OpNop
 } > large.spv
-size_of() { fatbundle list --json images.o --target $1 | sed -n 's/^ *"size": \([0-9]*\).*/\1/p'; }
+size_of() { fatbundle list --json images.o --target $1 | json '.files[].images[].size'; }
 for kind in -pie -no-pie; do
     link $kind images.o
     cp app original

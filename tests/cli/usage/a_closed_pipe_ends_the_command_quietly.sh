@@ -3,7 +3,7 @@ for _ in $(seq 2000); do
     echo $T/hip/libkernels.so
 done > files
 fatbundle list --kernels $(cat files) 2> errors | head -n 1
-equal "$(cat errors)" ""
+is_empty cat errors
 actual=0
 fatbundle verify $T/sycl/lost $(cat files) $(cat files) 2> errors | head -n 1 || actual=$?
 equal "$actual $(cat errors)" "1 "

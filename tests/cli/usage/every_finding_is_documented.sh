@@ -1,7 +1,7 @@
 # docs/findings.md has a row for every code and for no other, with the severity that `verify` gives.
 sed -n 's/^| `\([a-z-]*\)` | \([a-z, ]*\) |.*/\1 \2/p' $T/../docs/findings.md > rows
 cut -d' ' -f1 rows | sort > documented
-equal "$(uniq -d documented)" ""
+is_empty uniq -d documented
 
 sed -n 's/^ *[A-Z_]* = "\([a-z-]*\)", \([A-Za-z]*\);/\1 \L\2/p' $T/../unbundler/src/finding/codes.rs > table
 equal "$(cut -d' ' -f1 table | sort | xargs)" "$(xargs < documented)"

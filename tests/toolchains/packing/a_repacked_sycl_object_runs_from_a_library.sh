@@ -3,7 +3,7 @@ for form in "" -fsycl-device-obj=spirv; do
     scale $form
     rm -rf parts libx.a
     fatbundle extract scale.o --host -o parts
-    equal "$(targets parts/host-scale.o)" ""
+    is_empty targets parts/host-scale.o
     fatbundle pack --manifest parts/manifest.json -o again.o
     fatbundle pack parts/host-scale.o --image "sycl-spir64-unknown-unknown=$(echo parts/0-*)" -o packed.o
     for object in again.o packed.o; do

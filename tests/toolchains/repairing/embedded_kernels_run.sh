@@ -12,7 +12,7 @@ for linker in bfd gold lld mold; do
     prints sum=14850 ./user
     passes app libscale.so
 done
-equal "$(find . -name '*.kernels.so')" ""
+is_empty find . -name '*.kernels.so'
 
 use_2022
 sed 's|<sycl/sycl.hpp>|<CL/sycl.hpp>|' $SRC/scale.cpp > scale.cpp

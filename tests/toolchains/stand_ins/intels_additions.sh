@@ -16,7 +16,9 @@ done
 same -type=ao -unbundle -targets=$SYCL -input=libscale.a -output=1
 refused -type=ao -unbundle -targets=$SYCL -input=two.a -output=1
 both -type=aoo -unbundle -targets=$SYCL -input=two.a -output=list -base-temp-dir=temporary
-cmp <(cd ours && xargs cat < list) <(cd theirs && xargs cat < list)
+(cd theirs && xargs cat < list) > listed
+test -s listed
+(cd ours && xargs cat < list) | cmp - listed
 equal "$(grep -c ^temporary/ ours/list)" 2
 same -type=aoo -unbundle -targets=$SYCL -input=two.a -output=list -excluded-targets=$SYCL
 same -type=aoo -unbundle -targets=sycl-spir64_gen-unknown-unknown -input=two.a -output=list -allow-missing-bundles

@@ -4,14 +4,14 @@ check() {
     for host in x86_64.obj x86_64.o; do
         both -type=o -targets=$GPU,$HOST,openmp-nvptx64-nvidia-cuda--sm_70 -input=lto.o -input=$host -input=add.cl \
             -output=fat.o
-        diff <(sections ours/fat.o | sort) <(sections theirs/fat.o | sort)
+        equal "$(sections ours/fat.o | sort)" "$(sections theirs/fat.o | sort)"
         fatbundle diff ours/fat.o theirs/fat.o
         cp theirs/fat.o inputs/first.o
         cp ours/fat.o inputs/second.o
         for object in first.o second.o; do
             both -type=o -unbundle -targets=$HOST,$GPU -input=$object -output=host -output=image
             cmp ours/image theirs/image
-            diff <(sections ours/host) <(sections theirs/host)
+            equal "$(sections ours/host)" "$(sections theirs/host)"
             same -type=o -list -input=$object
         done
     done

@@ -18,7 +18,7 @@ for pair in llvm22=$LLVM/bin/llvm-offload-binary llvm19=$LLVM19/bin/clang-offloa
     same package --image=kind=cuda --image=kind=hip
     same omp_lib.o --image=kind=openmp
     both package --archive --image=file=out.a,kind=cuda
-    cmp <(ar p ours/out.a) <(ar p theirs/out.a)
+    equal "$(ar p ours/out.a)" "$(ar p theirs/out.a)"
     refused package -o out --image=kind=hip
     refused package --archive --image=kind=hip
     refused -o out --image=file=missing,triple=spirv64
