@@ -1,4 +1,7 @@
-//! Does all that the commands do with an input, in memory. The fuzzer and the tests on damaged files share it.
+//! Does all that the commands do with an input, in memory.
+//!
+//! The fuzzer and the tests on damaged files share this. Errors are fine, and so results are
+//! dropped. Panics, hangs and runaway allocations are not.
 
 use std::num::NonZeroUsize;
 use std::path::{Component, Path};
@@ -17,121 +20,188 @@ use fatbundle_unbundler::survey::Survey;
 use fatbundle_unbundler::tree::Node;
 use fatbundle_unbundler::{Checks, Context, Inventory, rewrite};
 use goblin::Object;
+use goblin::elf::section_header::SHT_DYNSYM;
+use goblin::elf::sym::{sym32, sym64};
 
-/// What unpacks to more is passed over, as it would only slow the search.
-const LARGEST: u64 = 1 << 22;
+/// A file that unpacks to more is passed over, as it would only slow the search.
+const LARGEST_FILE: u64 = 1 << 22;
 
-/// Errors are fine. Panics, hangs and runaway allocations are not.
+/// An image that unpacks to more is not edited, for the same reason.
+const LARGEST_IMAGE: u64 = 1 << 20;
+
+/// Of the images, members, containers or symbols in a file, only so many are worked on.
+const MOST_ITEMS: usize = 8;
+
+/// Of the files in a package, only so many are read.
+const MOST_FILES: usize = 16;
+
+/// Reads, measures, edits and verifies the file with these `bytes`.
 pub fn file(bytes: &[u8]) {
-    let context = &Context::with_threads(NonZeroUsize::MIN);
-    let Ok(inventory) = Inventory::of(context, Path::new("input"), bytes.to_vec().into()) else {
+    let context = Context::with_threads(NonZeroUsize::MIN);
+    let Ok(inventory) = Inventory::of(&context, Path::new("input"), bytes.to_vec().into()) else {
         return;
     };
+
     let _ = inventory.runs_on("sm_80,sm_120,gfx90a,pvc");
-    let _ = size::measure(
-        &inventory,
-        size::Detail {
-            by: Some(size::By::Template),
-            tiles: true,
-            gpus: &[],
-        },
-    );
-    for image in inventory.entries().take(8).map(|entry| entry.image()) {
-        let _ = kernels::read(
-            image,
-            kernels::Wanted {
-                digests: true,
-                sections: false,
-            },
-        );
+    let detail = size::Detail {
+        by: Some(size::By::Template),
+        tiles: true,
+        gpus: &[],
+    };
+    let _ = size::measure(&inventory, detail);
+
+    for entry in inventory.entries().take(MOST_ITEMS) {
+        read_kernels(entry.image());
     }
-    for entry in inventory
-        .entries()
-        .take(8)
-        .filter(|entry| entry.image().kind().is_ok_and(|kind| kind == Kind::Spirv))
-    {
-        let (listing, names) = (
-            Listing::of(entry.image().data()),
-            entry.image().kernels().unwrap_or_default(),
-        );
-        let _ = listing.map(|listing| names.first().map(|name| listing.digest(name)));
+    for unit in inventory.units().iter().take(MOST_ITEMS) {
+        edit(&context, unit);
     }
-    inventory
-        .units()
-        .iter()
-        .take(8)
-        .for_each(|unit| edit(context, unit));
-    let survey = Survey::of(inventory);
-    let mut checks = Checks::default();
-    (checks.strict, checks.required_targets) = (true, vec!["*9*".into()]);
-    let findings = checks
-        .verifier()
-        .and_then(|verifier| verifier.check(&survey))
-        .unwrap_or_default();
-    findings
-        .iter()
-        .flat_map(|finding| &finding.symbols)
-        .take(8)
-        .for_each(|name| drop(text::demangle(name)));
+    verify(&Survey::of(inventory));
 }
 
-/// Lists a package and those in it, and reads the start of each file.
+fn read_kernels(image: &Image) {
+    let wanted = kernels::Wanted {
+        digests: true,
+        sections: false,
+    };
+    let _ = kernels::read(image, wanted);
+
+    if !matches!(image.kind(), Ok(Kind::Spirv)) {
+        return;
+    }
+    let names = image.kernels().unwrap_or_default();
+    if let Ok(listing) = Listing::of(image.data())
+        && let Some(name) = names.first()
+    {
+        let _ = listing.digest(name);
+    }
+}
+
+fn verify(survey: &Survey) {
+    let mut checks = Checks::default();
+    checks.strict = true;
+    checks.required_targets = vec!["*9*".into()];
+    let Ok(findings) = checks
+        .verifier()
+        .and_then(|verifier| verifier.check(survey))
+    else {
+        return;
+    };
+
+    let symbols = findings.iter().flat_map(|finding| &finding.symbols);
+    for name in symbols.take(MOST_ITEMS) {
+        text::demangle(name);
+    }
+}
+
+/// Lists the package with these `bytes` and those in it, and reads the start of each file.
 pub fn package(bytes: &[u8]) {
-    let context = &Context::with_threads(NonZeroUsize::MIN);
-    if let Ok(Some(package)) = Package::open(context, Path::new("input"), bytes.to_vec().into()) {
-        read_package(&package, &mut 16);
+    let context = Context::with_threads(NonZeroUsize::MIN);
+    if let Ok(Some(package)) = Package::open(&context, Path::new("input"), bytes.to_vec().into()) {
+        let mut files_left = MOST_FILES;
+        read_package(&package, &mut files_left);
     }
 }
 
 fn read_package(package: &Arc<Package>, files_left: &mut usize) {
-    for (name, entry) in package
-        .below(Path::new(""))
-        .filter(|(_, entry)| entry.size < LARGEST)
-    {
-        assert!(
-            name.components()
-                .all(|part| matches!(part, Component::Normal(_))),
-            "{name:?} leads out"
-        );
-        let Some(left) = files_left.checked_sub(1) else {
+    for (name, entry) in package.below(Path::new("")) {
+        let mut parts = name.components();
+        let stays_inside = parts.all(|part| matches!(part, Component::Normal(_)));
+        assert!(stays_inside, "{name:?} leads out");
+
+        if entry.size >= LARGEST_FILE {
+            continue;
+        }
+        if *files_left == 0 {
             return;
-        };
-        *files_left = left;
+        }
+        *files_left -= 1;
+
         let _ = package.file(name).and_then(|data| data.head(64));
-        if let Some(Ok(Some(inner))) =
-            (entry.class == Class::Packed).then(|| package.open_inner(name))
+        if entry.class == Class::Packed
+            && let Ok(Some(inner)) = package.open_inner(name)
         {
             read_package(&inner, files_left);
         }
     }
 }
 
-/// goblin takes symbol numbers beyond the dynamic table as long as they stay inside the file. No loader would.
-fn is_sound(bytes: &[u8]) -> bool {
-    let Ok(Object::Elf(elf)) = Object::parse(bytes) else {
-        return is_host(bytes);
-    };
-    let table = elf
-        .section_headers
-        .iter()
-        .find(|section| section.sh_type == goblin::elf::section_header::SHT_DYNSYM);
-    elf.dynsyms.len() as u64 * if elf.is_64 { 24 } else { 16 }
-        <= table.map_or(0, |table| table.sh_size)
-}
+fn edit(context: &Context, unit: &Node) {
+    let _ = archive::indexed_symbols(&unit.data);
+    wrap(unit);
 
-fn is_host(bytes: &[u8]) -> bool {
-    matches!(
-        Object::parse(bytes),
-        Ok(Object::Elf(_) | Object::PE(_) | Object::COFF(_))
-    )
-}
+    let original = unit.data.read_all().unwrap_or_default();
+    for containers in [changed_containers(unit), Vec::new()] {
+        let content = rewrite::rewrite(context, unit, &containers);
+        let written = content.and_then(|content| content.into_region(context));
+        if unit.is_host() {
+            reread(&original, written);
+        } else {
+            // An image that is an ELF file itself may become a container, or nothing.
+            reread(&[], written);
+        }
+    }
 
-/// A second reader takes what an editor wrote, if it took the original.
-pub fn reread(original: &[u8], written: Result<Region>) {
-    let Ok(written) = written.and_then(|data| data.take(LARGEST).read_all()) else {
+    let Ok(Some(object)) = unit.object() else {
         return;
     };
-    if written.len() < LARGEST as usize && is_sound(original) {
+    let _ = object.definitions();
+    let mut edit = Edit::default();
+    edit.symbols.push(NewSymbol {
+        name: "new".into(),
+        section: None,
+        size: 0,
+    });
+    reread(&original, edit.apply(&object));
+    reread(
+        &original,
+        elf_needed::add_needed(&object, &"new.so".into(), None),
+    );
+    reread(
+        &original,
+        pe_import::add_import(&object, &"new.dll".into(), "new"),
+    );
+}
+
+fn is_small(image: &Image) -> bool {
+    image.data().len() < LARGEST_IMAGE
+}
+
+fn wrap(unit: &Node) {
+    let registered: Vec<Image> = unit
+        .images()
+        .filter(|image| image.record().is_some() && is_small(image))
+        .cloned()
+        .collect();
+    if let Ok(object) = fatbundle_bundler::wrap::object(&registered, Platform::Linux, None, &[]) {
+        let _ = object.take(LARGEST_FILE).read_all();
+    }
+}
+
+/// Returns the containers of `unit`, each without its first image, and a new one.
+fn changed_containers(unit: &Node) -> Vec<Container> {
+    let mut changed = Vec::new();
+    for container in &unit.containers {
+        if changed.len() < MOST_ITEMS && container.images.iter().all(is_small) {
+            changed.push(Container {
+                stored: None,
+                images: container.images.iter().skip(1).cloned().collect(),
+                ..container.clone()
+            });
+        }
+    }
+
+    let image = Image::new("sycl-spir64", vec![1].into());
+    changed.push(bundle_sections::container(image));
+    changed
+}
+
+/// Checks that a second reader takes what an editor has `written`, if it took the `original`.
+pub fn reread(original: &[u8], written: Result<Region>) {
+    let Ok(written) = written.and_then(|data| data.take(LARGEST_FILE).read_all()) else {
+        return;
+    };
+    if written.len() < LARGEST_FILE as usize && is_sound(original) {
         assert!(
             is_host(&written),
             "goblin refuses an edited file: {:?}",
@@ -140,65 +210,26 @@ pub fn reread(original: &[u8], written: Result<Region>) {
     }
 }
 
-fn edit(context: &Context, unit: &Node) {
-    let _ = archive::indexed_symbols(&unit.data);
-    let images: Vec<Image> = unit
-        .images()
-        .filter(|image| image.record().is_some() && image.data().len() < 1 << 20)
-        .cloned()
-        .collect();
-    let wrapped = fatbundle_bundler::wrap::object(&images, Platform::Linux, None, &[]);
-    let _ = wrapped.and_then(|data| data.take(LARGEST).read_all());
-    let original = &unit.data.read_all().unwrap_or_default();
-    let thinned = |container: &Container| Container {
-        stored: None,
-        images: container.images.iter().skip(1).cloned().collect(),
-        ..container.clone()
+/// goblin takes symbol numbers beyond the dynamic table as long as they stay inside the file. No
+/// loader would.
+fn is_sound(bytes: &[u8]) -> bool {
+    let Ok(Object::Elf(elf)) = Object::parse(bytes) else {
+        return is_host(bytes);
     };
-    let is_small = |container: &&Container| {
-        container
-            .images
-            .iter()
-            .all(|image| image.data().len() < 1 << 20)
+    let symbol_size = if elf.is_64 {
+        sym64::SIZEOF_SYM
+    } else {
+        sym32::SIZEOF_SYM
     };
-    let mut changed: Vec<Container> = unit
-        .containers
-        .iter()
-        .filter(is_small)
-        .take(8)
-        .map(thinned)
-        .collect();
-    changed.push(bundle_sections::container(Image::new(
-        "sycl-spir64",
-        vec![1].into(),
-    )));
-    for containers in [&changed[..], &[]] {
-        let written = rewrite::rewrite(context, unit, containers)
-            .and_then(|content| content.into_region(context));
-        // An image that is an ELF file itself may become a container, or nothing.
-        reread(if unit.is_host() { original } else { &[] }, written);
-    }
-    if let Ok(Some(object)) = unit.object() {
-        let _ = object.definitions();
-        reread(
-            original,
-            Edit {
-                symbols: vec![NewSymbol {
-                    name: "new".into(),
-                    section: None,
-                    size: 0,
-                }],
-                ..Edit::default()
-            }
-            .apply(&object),
-        );
-        reread(
-            original,
-            elf_needed::add_needed(&object, &"new.so".into(), None),
-        );
-        reread(
-            original,
-            pe_import::add_import(&object, &"new.dll".into(), "new"),
-        );
-    }
+    let mut sections = elf.section_headers.iter();
+    let table = sections.find(|section| section.sh_type == SHT_DYNSYM);
+    let table_size = table.map_or(0, |table| table.sh_size);
+    (elf.dynsyms.len() * symbol_size) as u64 <= table_size
+}
+
+fn is_host(bytes: &[u8]) -> bool {
+    matches!(
+        Object::parse(bytes),
+        Ok(Object::Elf(_) | Object::PE(_) | Object::COFF(_))
+    )
 }

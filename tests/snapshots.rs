@@ -176,7 +176,12 @@ fn short_form(key: &str, value: &Value) -> String {
 fn each_object_is_one_line_without_its_prose() {
     let report = json!({
         "schema": 1,
-        "files": [{"error": null, "fix": "words", "names": ["a"], "sum": {"sha256": "0".repeat(64)}}],
+        "files": [{
+            "error": null,
+            "fix": "words",
+            "names": ["a"],
+            "sum": {"sha256": "0".repeat(64)},
+        }],
     });
     let mut text = String::new();
     describe("", &report, &mut text);

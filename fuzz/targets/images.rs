@@ -1,4 +1,6 @@
-//! Device images and stand-alone containers. Their seeds are small, so more changes reach the parsers.
+//! Device images and stand-alone containers.
+//!
+//! Their seeds are small, so more changes reach the parsers.
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

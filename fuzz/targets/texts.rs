@@ -13,42 +13,64 @@ use fatbundle_unbundler::kernels::{Kernels, names};
 use fatbundle_unbundler::runtime::mic;
 use fatbundle_unbundler::{Context, Inventory, Selection, gpus};
 
+const SAMPLE_PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../testdata/cuda/cuda.o");
+
 static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
 
 thread_local! {
-    static SAMPLE: Inventory = Inventory::open(concat!(env!("CARGO_MANIFEST_DIR"), "/../testdata/cuda/cuda.o")).unwrap();
+    static SAMPLE: Inventory = Inventory::open(SAMPLE_PATH).unwrap();
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let name = Name::from(bytes);
-    let (target, context) = (Target::new(bytes), &Context::default());
-    let _ = (
-        target.spellings(),
-        OffloadEntry::for_target(&target, Kind::Opaque),
-    );
-    let _ = (text::quote(&*name.text()), mic::companion_name(bytes));
-    let (demangled, width) = (text::demangle(&name), 30 + bytes.len() % 50);
+    as_target(&name);
+    as_kernel(&name);
+    as_file_name(&name);
+
+    // Without these bytes, no path in the text leads out of the folder.
+    if !bytes.contains(&b'/') && !bytes.contains(&b'\\') {
+        as_file(bytes);
+    }
+});
+
+fn as_target(name: &Name) {
+    let target = Target::new(name.clone());
+    let _ = target.spellings();
+    let _ = OffloadEntry::for_target(&target, Kind::Opaque);
+
+    // `native` would ask this machine's driver.
+    let _ = gpus::parse(&[name.text().replace("native", "")]);
+}
+
+fn as_kernel(name: &Name) {
+    let demangled = text::demangle(name);
+    let width = 30 + name.len() % 50;
     assert!(names::shortened(&demangled, width).chars().count() <= width);
-    let _ = (
-        names::template(&demangled),
-        gpus::parse(&[name.text().replace("native", "")]),
-    );
+    names::template(&demangled);
+
     let mut selection = Selection::default();
     selection.kernels = vec![name.text().into()];
     let _ = SAMPLE.with(|sample| Kernels::of(sample, &selection));
-    assert!(!FileNames::default().unique(&name).contains(['/', '\\']));
+}
 
-    // Without these bytes, no path in the text leads out of the folder.
-    if bytes.contains(&b'/') || bytes.contains(&b'\\') {
-        return;
-    }
+fn as_file_name(name: &Name) {
+    text::quote(&*name.text());
+    mic::companion_name(name);
+    assert!(!FileNames::default().unique(name).contains(['/', '\\']));
+}
+
+/// Reads `bytes` as a manifest, and as the response file of a link command.
+fn as_file(bytes: &[u8]) {
     std::env::set_current_dir(FOLDER.path()).unwrap();
     std::fs::write("input", bytes).unwrap();
-    let _ = fatbundle_bundler::restore::write(context, "input".as_ref(), "output".as_ref());
+
+    let context = Context::default();
+    let _ = fatbundle_bundler::restore::write(&context, "input".as_ref(), "output".as_ref());
     for quoting in [Quoting::Gnu, Quoting::Windows] {
-        let words = response::expand(context, ["@input".into()], quoting).unwrap_or_default();
+        let words = response::expand(&context, ["@input".into()], quoting).unwrap_or_default();
+        // A dash would wait for standard input.
         if words.iter().all(|word| word != "-") {
             let _ = fatbundle_unbundler::verify_link(&words);
         }
     }
-});
+}

@@ -140,7 +140,7 @@ fn of_program(path: &Path) -> Option<Dialect> {
     }
 }
 
-/// Returns the version in a name such as `clang-22`, or else in a folder such as `/usr/lib/llvm-22`.
+/// Returns the version in a name such as `clang-22`, or else in a folder such as `llvm-22`.
 fn llvm_version(folder: &str, name: &str) -> Option<u32> {
     if (name.starts_with("clang") || name.starts_with("llvm"))
         && let Some((_, suffix)) = name.rsplit_once('-')

@@ -1,5 +1,7 @@
-//! The tests that are better written in Rust: on JSON, with a second reader, or on generated cases. The others are the
-//! scripts in the folders beside this file. All need only a C compiler and its binutils.
+//! The tests that are better written in Rust: on JSON, with a second reader, or on generated cases.
+//!
+//! The others are the scripts in the folders beside this file. All need only a C compiler and its
+//! binutils.
 #![cfg(unix)]
 
 mod archiver;

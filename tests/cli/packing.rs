@@ -1,95 +1,77 @@
 //! `pack`, and `extract --host` with `pack --manifest`.
 
-use crate::scratch::Scratch;
+use goblin::Object;
+use serde_json::Value;
+
+use crate::scratch::{Scratch, sample};
+
+/// Returns the contents of the section `name` in an ELF or COFF object, as goblin reads it.
+fn section<'a>(bytes: &'a [u8], name: &str) -> &'a [u8] {
+    match Object::parse(bytes).unwrap() {
+        Object::Elf(elf) => {
+            let mut headers = elf.section_headers.iter();
+            let header = headers.find(|header| &elf.shdr_strtab[header.sh_name] == name);
+            &bytes[header.unwrap().file_range().unwrap()]
+        }
+        Object::COFF(coff) => {
+            let mut headers = coff.sections.iter();
+            let header = headers
+                .find(|header| header.name().unwrap() == name)
+                .unwrap();
+            &bytes[header.pointer_to_raw_data as usize..][..header.size_of_raw_data as usize]
+        }
+        _ => panic!("this is no object any more"),
+    }
+}
 
 #[test]
 fn a_second_reader_finds_the_image_in_every_kind_of_host() {
     for host in ["x86_64.o", "i386.o", "ppc32.o", "s390x.o", "x86_64.obj"] {
         let scratch = Scratch::default();
-        scratch.run(
-            0,
-            &format!(
-                "fatbundle pack testdata/host/{host} --image spir64=testdata/images/add.spv -o fat"
-            ),
-        );
+        let image = "spir64=testdata/images/add.spv";
+        let command = format!("fatbundle pack testdata/host/{host} --image {image} -o fat");
+        scratch.run(0, &command);
         let bytes = scratch.read("fat");
-        let sections: Vec<(String, std::ops::Range<usize>)> =
-            match goblin::Object::parse(&bytes).unwrap() {
-                goblin::Object::Elf(elf) => elf
-                    .section_headers
-                    .iter()
-                    .map(|section| {
-                        (
-                            elf.shdr_strtab[section.sh_name].into(),
-                            section.file_range().unwrap_or(0..0),
-                        )
-                    })
-                    .collect(),
-                goblin::Object::COFF(coff) => {
-                    let range = |start, size| start as usize..(start + size) as usize;
-                    coff.sections
-                        .iter()
-                        .map(|section| {
-                            (
-                                section.name().unwrap().into(),
-                                range(section.pointer_to_raw_data, section.size_of_raw_data),
-                            )
-                        })
-                        .collect()
-                }
-                _ => panic!("{host} is no object any more"),
-            };
-        let contents = |name: &str| {
-            &bytes[sections
-                .iter()
-                .find(|(found, _)| found == name)
-                .unwrap()
-                .1
-                .clone()]
-        };
-        assert_eq!(
-            contents("__CLANG_OFFLOAD_BUNDLE__sycl-spir64-unknown-unknown"),
-            scratch.read("testdata/images/add.spv")
-        );
-        assert_eq!(
-            contents(".tgtsym")
-                .split(|&byte| byte == 0)
-                .filter(
-                    |row| row.ends_with(b"-unknown.add_one") || row.ends_with(b"-unknown.add_two")
-                )
-                .count(),
-            2
-        );
+
+        let name = "__CLANG_OFFLOAD_BUNDLE__sycl-spir64-unknown-unknown";
+        assert_eq!(section(&bytes, name), sample("images/add.spv"), "{host}");
+
+        let symbols = String::from_utf8_lossy(section(&bytes, ".tgtsym"));
+        for kernel in ["add_one", "add_two"] {
+            let ending = format!("-unknown.{kernel}");
+            let rows = symbols.split('\0').filter(|row| row.ends_with(&ending));
+            assert_eq!(rows.count(), 1, "{host}: {symbols:?}");
+        }
     }
+}
+
+fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(to_bytes).collect()
 }
 
 #[test]
 fn a_manifest_is_read_as_people_save_it() {
     let scratch = Scratch::default();
-    scratch.run(
-        0,
-        "fatbundle extract testdata/sycl/libscale.a --host -o parts",
-    );
+    scratch.copy("sycl/libscale.a", "libscale.a");
+    scratch.run(0, "fatbundle extract libscale.a --host -o parts");
     scratch.run(0, "fatbundle pack --manifest parts -o clean.a");
     scratch.run(0, "mkdir parts/sub");
     scratch.run(0, "mv parts/0-scale-spir64.bc parts/sub");
+
     // Through `Value` the keys come out sorted, which is another order.
-    let manifest: serde_json::Value =
-        serde_json::from_slice(&scratch.read("parts/manifest.json")).unwrap();
-    let text = format!("{manifest:#}")
-        .replace("\"0-", "\"sub\\\\0-")
-        .replace('\n', "\r\n");
+    let mut manifest: Value = serde_json::from_slice(&scratch.read("parts/manifest.json")).unwrap();
+    manifest["images"][0]["file"] = "sub\\0-scale-spir64.bc".into();
+    let text = format!("{manifest:#}").replace('\n', "\r\n");
     let marked = format!("\u{feff}{text}");
-    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| {
-        text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>()
-    };
-    for saved in [
+
+    let forms = [
         text.clone().into_bytes(),
         marked.clone().into_bytes(),
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
         utf16(&text, u16::to_le_bytes),
-    ] {
+    ];
+    for saved in forms {
         scratch.write("parts/manifest.json", saved);
         scratch.run(
             0,

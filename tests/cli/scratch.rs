@@ -4,8 +4,28 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
+use serde_json::Value;
+
+/// Returns the folder of the sample files.
 pub fn testdata() -> PathBuf {
     xtask::repository().join("testdata")
+}
+
+/// Returns the bytes of the file `name` in `testdata`.
+pub fn sample(name: &str) -> Vec<u8> {
+    fs::read(testdata().join(name)).unwrap()
+}
+
+/// Returns the items of a JSON array.
+#[track_caller]
+pub fn items(array: &Value) -> &[Value] {
+    array.as_array().unwrap()
+}
+
+/// Returns the value of a JSON number.
+#[track_caller]
+pub fn number(value: &Value) -> u64 {
+    value.as_u64().unwrap()
 }
 
 /// A temporary folder with a link to `testdata` in it.
@@ -20,31 +40,33 @@ impl Default for Scratch {
 }
 
 impl Scratch {
+    /// Returns the path of the file `name` in the folder.
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
 
+    /// Returns the bytes of the file `name`.
     pub fn read(&self, name: &str) -> Vec<u8> {
         fs::read(self.path(name)).unwrap()
     }
 
+    /// Writes the file `name`, and makes the folders that it needs.
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), bytes).unwrap();
     }
 
-    pub fn copy(&self, sample: &str, name: &str) {
-        self.write(name, fs::read(testdata().join(sample)).unwrap());
+    /// Copies the file `from` in `testdata` to the file `name`.
+    pub fn copy(&self, from: &str, name: &str) {
+        self.write(name, sample(from));
     }
 
     /// Runs one program with its arguments, which spaces separate. There is no shell.
     pub fn output(&self, command: &str) -> Output {
         let mut words = command.split_whitespace();
-        let program = words.next().unwrap();
-        let program = if program == "fatbundle" {
-            env!("CARGO_BIN_EXE_fatbundle")
-        } else {
-            program
+        let program = match words.next().unwrap() {
+            "fatbundle" => env!("CARGO_BIN_EXE_fatbundle"),
+            other => other,
         };
         Command::new(program)
             .args(words)
@@ -53,21 +75,18 @@ impl Scratch {
             .unwrap()
     }
 
-    /// What the command printed. It must end with `status`.
+    /// Runs a command that must end with `status`, and returns what it printed.
     #[track_caller]
     pub fn run(&self, status: i32, command: &str) -> String {
         let output = self.output(command);
-        assert_eq!(
-            output.status.code(),
-            Some(status),
-            "{command}: {}",
-            String::from_utf8_lossy(&output.stderr)
-        );
+        let errors = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(status), "{command}: {errors}");
         String::from_utf8(output.stdout).unwrap()
     }
 
+    /// Runs a command that must end with `status`, and returns the JSON that it printed.
     #[track_caller]
-    pub fn json(&self, status: i32, command: &str) -> serde_json::Value {
+    pub fn json(&self, status: i32, command: &str) -> Value {
         serde_json::from_str(&self.run(status, command)).unwrap()
     }
 }

@@ -84,7 +84,7 @@ impl Library {
         Ok(())
     }
 
-    /// Nobody expects a name that was made up for `member` to be written, so no other file may have it.
+    /// Nobody expects a made-up name to be written, so no other file may have it.
     fn require_no_stranger(&self, path: &Path, member: &Member) -> Result<()> {
         if path.symlink_metadata().is_err() {
             return Ok(());

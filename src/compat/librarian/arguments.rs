@@ -161,7 +161,7 @@ impl Request {
         Ok(())
     }
 
-    /// Looks for each input that is not at its path in the folders of `/LIBPATH`, and then of `LIB`.
+    /// Looks for each missing input in the folders of `/LIBPATH`, and then in those of `LIB`.
     fn find_inputs(&mut self) {
         // Semicolons separate the folders on every system, and so does the system's own sign.
         let variable = std::env::var_os("LIB").unwrap_or_default();

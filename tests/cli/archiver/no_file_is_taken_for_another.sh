@@ -3,7 +3,7 @@ mkdir d
 for file in da.o d/a.o "b c.o"; do
     cp $T/host/x86_64.o "$file"
 done
-echo 'd\a.o' > list.rsp
+printf '%s\n' 'd\a.o' > list.rsp
 echo da.o > dl.rsp
 for argument in 'd\a.o' @list.rsp '@d\l.rsp'; do
     status 2 fatbundle ar rc never.a "$argument"
