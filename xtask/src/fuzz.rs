@@ -1,9 +1,14 @@
-//! Runs each target in `fuzz/` under libFuzzer, with `testdata/` and what `fuzz/seeds.sh` makes for seeds.
+//! Runs each target in `fuzz/` under libFuzzer.
+//!
+//! The seeds are the files in `testdata/`, and those that `fuzz/seeds.sh` makes.
 
 use std::fs;
+use std::process::Command;
 
 use anyhow::Result;
 use xtask::{cargo, repository, toolchain_shell, toolchains};
+
+use crate::install;
 
 const CARGO_FUZZ: &str = "cargo-fuzz@0.13.2";
 
@@ -19,48 +24,42 @@ const TARGETS: &[(&str, &[&str])] = &[
     ("edits", &["sycl", "hip", "cuda", "fuzzed"]),
 ];
 
+/// Fuzzes each target for so many `seconds`.
 pub fn run(seconds: u32) -> Result<()> {
-    let (root, tools) = (repository(), toolchains().join("cargo-fuzz"));
+    install::all()?;
+    let tools = toolchains().join("cargo-fuzz");
     xtask::run(
         cargo()
-            .args([
-                "install", "--quiet", "--locked", "--debug", CARGO_FUZZ, "--root",
-            ])
+            .args(["install", "--quiet", "--locked", "--debug", CARGO_FUZZ])
+            .arg("--root")
             .arg(&tools),
     )?;
-    let corpora = root.join("fuzz/corpus");
+
+    let corpora = repository().join("fuzz/corpus");
     fs::create_dir_all(&corpora)?;
-    xtask::run(&mut toolchain_shell(
-        &corpora,
-        "bash \"$SRC/../../fuzz/seeds.sh\"",
-    ))?;
+    let make_seeds = "bash \"$SRC/../../fuzz/seeds.sh\"";
+    xtask::run(&mut toolchain_shell(&corpora, make_seeds))?;
+
     for (target, seeds) in TARGETS {
         let corpus = corpora.join(target);
         fs::create_dir_all(&corpus)?;
-        let mut fuzz = std::process::Command::new(tools.join("bin/cargo-fuzz"));
-        // Without a sanitizer this runs on stable Rust, and there is no unsafe code for one to watch.
-        fuzz.current_dir(root)
-            .args([
-                "fuzz",
-                "run",
-                "--sanitizer=none",
-                "--codegen-units=16",
-                target,
-            ])
+
+        let mut fuzz = Command::new(tools.join("bin/cargo-fuzz"));
+        // Without a sanitizer this runs on stable Rust, and there is no unsafe code to watch.
+        fuzz.current_dir(repository())
+            .args(["fuzz", "run", "--sanitizer=none", "--codegen-units=16"])
+            .arg(target)
             .arg(corpus);
-        fuzz.args(
-            seeds
-                .iter()
-                .map(|folder| root.join("testdata").join(folder))
-                .filter(|folder| folder.exists()),
-        );
-        xtask::run(fuzz.args([
-            "--",
-            &format!("-max_total_time={seconds}"),
-            "-max_len=65536",
-            "-timeout=10",
-            "-malloc_limit_mb=512",
-        ]))?;
+        for name in *seeds {
+            let folder = repository().join("testdata").join(name);
+            if folder.exists() {
+                fuzz.arg(folder);
+            }
+        }
+        fuzz.arg("--")
+            .arg(format!("-max_total_time={seconds}"))
+            .args(["-max_len=65536", "-timeout=10", "-malloc_limit_mb=512"]);
+        xtask::run(&mut fuzz)?;
     }
     Ok(())
 }

@@ -1,99 +1,104 @@
-//! Rearranges an assembler's object into a fat object with the oddities of icc 15's, whose compiler is gone.
-//! It shares no code with the product, so the product's reader is not checked against its own writer.
+//! Rearranges an assembler's object into a fat object with the oddities of icc 15's, whose compiler
+//! is gone.
+//!
+//! This shares no code with the product, so that the product's reader is not checked against its
+//! own writer.
 
 use anyhow::{Context, Result};
 
-const HEADER: usize = 64;
+use crate::little_endian::Field;
+
+/// In ELF64, the file header and a section header have the same size.
+const HEADER_SIZE: usize = 64;
+
+const SHT_PROGBITS: usize = 1;
 const SHT_SYMTAB: usize = 2;
 const SHT_NOBITS: usize = 8;
 const SHT_GROUP: usize = 17;
 const SHF_EXCLUDE: usize = 0x8000_0000;
 
-/// A field of an ELF64 file or section header: offset and width.
-#[derive(Clone, Copy)]
-struct Field(usize, usize);
-const E_SHOFF: Field = Field(40, 8);
-const E_SHNUM: Field = Field(60, 2);
-const E_SHSTRNDX: Field = Field(62, 2);
-const NAME: Field = Field(0, 4);
-const TYPE: Field = Field(4, 4);
-const FLAGS: Field = Field(8, 8);
-const OFFSET: Field = Field(24, 8);
-const SIZE: Field = Field(32, 8);
-const LINK: Field = Field(40, 4);
+const E_SHOFF: Field = Field::new(40, 8);
+const E_SHNUM: Field = Field::new(60, 2);
+const E_SHSTRNDX: Field = Field::new(62, 2);
 
-fn get(bytes: &[u8], Field(at, width): Field) -> usize {
-    bytes[at..at + width]
-        .iter()
-        .rev()
-        .fold(0, |value, &byte| value << 8 | usize::from(byte))
+const SH_NAME: Field = Field::new(0, 4);
+const SH_TYPE: Field = Field::new(4, 4);
+const SH_FLAGS: Field = Field::new(8, 8);
+const SH_OFFSET: Field = Field::new(24, 8);
+const SH_SIZE: Field = Field::new(32, 8);
+const SH_LINK: Field = Field::new(40, 4);
+
+struct Section {
+    header: Vec<u8>,
+    data: Vec<u8>,
 }
 
-fn set(bytes: &mut [u8], Field(at, width): Field, value: usize) {
-    bytes[at..at + width].copy_from_slice(&(value as u64).to_le_bytes()[..width]);
-}
-
-/// One string table for symbols and sections, unnamed groups, unaligned offsets, and `.micobj` with alignment 0
-/// behind the section header table.
+/// Returns the `host` object with the `device` object in a section `.micobj`.
+///
+/// As in icc's objects, symbols and sections share one string table, groups have no names, offsets
+/// are not aligned, and `.micobj` has the alignment 0 and lies behind the section header table.
 pub fn fat_object(host: &[u8], device: &[u8]) -> Result<Vec<u8>> {
-    let table = &host[get(host, E_SHOFF)..][..get(host, E_SHNUM) * HEADER];
-    let mut sections: Vec<(Vec<u8>, Vec<u8>)> = table
-        .chunks(HEADER)
-        .map(|header| {
-            let size = if get(header, TYPE) == SHT_NOBITS {
-                0
-            } else {
-                get(header, SIZE)
-            };
-            (
-                header.to_vec(),
-                host[get(header, OFFSET)..][..size].to_vec(),
-            )
-        })
-        .collect();
+    let mut sections = read_sections(host);
+
     // The GNU assembler puts the section names last, so dropping them renumbers nothing.
-    let (_, section_names) = sections.pop().context("no sections")?;
+    let section_names = sections.pop().context("no sections")?.data;
     let symbols = sections
         .iter()
-        .find(|(header, _)| get(header, TYPE) == SHT_SYMTAB)
+        .find(|section| SH_TYPE.get(&section.header) == SHT_SYMTAB)
         .context("no symbols")?;
-    let strings = get(&symbols.0, LINK);
-    let shift = sections[strings].1.len();
-    sections[strings].1.extend(&section_names);
-    let micobj_name = sections[strings].1.len();
-    sections[strings].1.extend(b".micobj\0");
+    let strings_index = SH_LINK.get(&symbols.header);
 
-    let mut file = host[..HEADER].to_vec();
-    for (header, data) in &mut sections[1..] {
-        let name = if get(header, TYPE) == SHT_GROUP {
-            0
-        } else {
-            get(header, NAME) + shift
+    let strings = &mut sections[strings_index].data;
+    let names_start = strings.len();
+    strings.extend(section_names);
+    let micobj_name = strings.len();
+    strings.extend(b".micobj\0");
+
+    let mut file = host[..HEADER_SIZE].to_vec();
+    for Section { header, data } in &mut sections[1..] {
+        let name = match SH_TYPE.get(header) {
+            SHT_GROUP => 0,
+            _ => names_start + SH_NAME.get(header),
         };
-        set(header, NAME, name);
-        set(header, OFFSET, file.len());
+        SH_NAME.set(header, name);
+        SH_OFFSET.set(header, file.len());
         if !data.is_empty() {
-            set(header, SIZE, data.len());
+            SH_SIZE.set(header, data.len());
         }
-        file.extend(&*data);
+        file.extend_from_slice(data);
     }
+
     let table_offset = file.len().next_multiple_of(4);
     file.resize(table_offset, 0);
-    set(&mut file, E_SHOFF, table_offset);
-    set(&mut file, E_SHSTRNDX, strings);
-    file.extend(sections.iter().flat_map(|(header, _)| header));
-    let mut micobj = [0; HEADER];
-    let payload = file.len() + HEADER;
-    for (field, value) in [
-        (NAME, micobj_name),
-        (TYPE, 1),
-        (FLAGS, SHF_EXCLUDE),
-        (OFFSET, payload),
-        (SIZE, device.len()),
-    ] {
-        set(&mut micobj, field, value);
+    E_SHOFF.set(&mut file, table_offset);
+    E_SHSTRNDX.set(&mut file, strings_index);
+    for section in sections {
+        file.extend(section.header);
     }
+
+    let mut micobj = [0; HEADER_SIZE];
+    SH_NAME.set(&mut micobj, micobj_name);
+    SH_TYPE.set(&mut micobj, SHT_PROGBITS);
+    SH_FLAGS.set(&mut micobj, SHF_EXCLUDE);
+    SH_OFFSET.set(&mut micobj, file.len() + HEADER_SIZE);
+    SH_SIZE.set(&mut micobj, device.len());
     file.extend(micobj);
     file.extend(device);
     Ok(file)
+}
+
+fn read_sections(object: &[u8]) -> Vec<Section> {
+    let table = &object[E_SHOFF.get(object)..][..E_SHNUM.get(object) * HEADER_SIZE];
+    let mut sections = Vec::new();
+    for header in table.chunks(HEADER_SIZE) {
+        let size = match SH_TYPE.get(header) {
+            SHT_NOBITS => 0,
+            _ => SH_SIZE.get(header),
+        };
+        sections.push(Section {
+            header: header.to_vec(),
+            data: object[SH_OFFSET.get(header)..][..size].to_vec(),
+        });
+    }
+    sections
 }

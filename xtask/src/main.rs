@@ -5,6 +5,8 @@ mod corpus;
 mod fuzz;
 mod icc_layout;
 mod install;
+mod little_endian;
+mod program;
 mod release;
 
 use std::fs;
@@ -21,38 +23,40 @@ const USAGE: &str = "usage: cargo xtask TASK
   bench [--once] [TEXT]... measure the rows whose labels hold a TEXT; with no argument, all, for docs/benchmark.md
   fuzz [SECONDS]           fuzz every parser, SECONDS for each target";
 
+const DEFAULT_FUZZ_SECONDS: u32 = 300;
+
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    match arguments
-        .iter()
-        .map(String::as_str)
-        .collect::<Vec<_>>()
-        .as_slice()
-    {
+    let words: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    match &words[..] {
         ["toolchains"] => install::all(),
-        ["test-toolchains", filter @ ..] => {
-            install::all()?;
-            corpus::PACKAGES
-                .iter()
-                .filter(|package| package.is_small)
-                .try_for_each(|package| package.fetch().map(drop))?;
-            run(cargo()
-                .args(["test", "--locked", "--test", "scripts", "--", "--ignored"])
-                .args(filter))
-        }
-        ["bench", cases @ ..] => install::all().and_then(|()| bench::run(cases)),
-        ["corpus", names @ ..] => install::all().and_then(|()| corpus::run(names)),
-        ["fuzz"] => install::all().and_then(|()| fuzz::run(300)),
-        ["fuzz", seconds] => install::all().and_then(|()| fuzz::run(seconds.parse()?)),
+        ["test-toolchains", filter @ ..] => test_toolchains(filter),
+        ["testdata"] => testdata(),
+        ["corpus", names @ ..] => corpus::run(names),
         ["release"] => release::build(&repository().join("dist")),
         ["release", folder] => release::build(folder.as_ref()),
-        ["testdata"] => testdata(),
-        ["icc-layout", host, device, output] => Ok(fs::write(
-            output,
-            icc_layout::fat_object(&fs::read(host)?, &fs::read(device)?)?,
-        )?),
+        ["bench", arguments @ ..] => bench::run(arguments),
+        ["fuzz"] => fuzz::run(DEFAULT_FUZZ_SECONDS),
+        ["fuzz", seconds] => fuzz::run(seconds.parse()?),
+        // `testdata/make.sh` runs this.
+        ["icc-layout", host, device, output] => {
+            let object = icc_layout::fat_object(&fs::read(host)?, &fs::read(device)?)?;
+            Ok(fs::write(output, object)?)
+        }
         _ => bail!(USAGE),
     }
+}
+
+fn test_toolchains(filter: &[&str]) -> Result<()> {
+    install::all()?;
+    for package in corpus::PACKAGES {
+        if package.is_small {
+            package.fetch()?;
+        }
+    }
+    run(cargo()
+        .args(["test", "--locked", "--test", "scripts", "--", "--ignored"])
+        .args(filter))
 }
 
 fn testdata() -> Result<()> {

@@ -1,16 +1,19 @@
-//! Builds the files of a release: for Linux and for Windows, a wheel and an archive with the same program.
+//! Builds the files of a release: for Linux and for Windows, a wheel and an archive with the same
+//! program.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, bail};
-use xtask::{repository, run, toolchains};
+use xtask::{repository, run, target_folder, toolchains};
 
 use crate::install;
 
 const LINUX: &str = "x86_64-unknown-linux-gnu";
 const WINDOWS: &str = "x86_64-pc-windows-gnu";
+
+const CMAKE_MODULE: &str = "cmake/Fatbundle.cmake";
 
 /// Each shell, and where it looks for completions below a prefix.
 const COMPLETIONS: [(&str, &str); 3] = [
@@ -19,7 +22,7 @@ const COMPLETIONS: [(&str, &str); 3] = [
     ("zsh", "share/zsh/site-functions/_fatbundle"),
 ];
 
-/// `folder` appears only when all of it is built.
+/// Builds the release into `folder`, which appears only when all of it is built.
 pub fn build(folder: &Path) -> Result<()> {
     if folder.exists() {
         bail!(
@@ -28,79 +31,81 @@ pub fn build(folder: &Path) -> Result<()> {
         );
     }
     install::for_release()?;
+
     let folder = std::path::absolute(folder)?;
-    let (parent, stage) = (folder.parent().unwrap_or(&folder), tempfile::tempdir()?);
+    let parent = folder.parent().unwrap_or(&folder);
     fs::create_dir_all(parent)?;
-    let files = tempfile::tempdir_in(parent)?;
-    let output = files.path().join("files");
-    let linux = linux(stage.path(), &output)?;
-    windows(stage.path(), &output, &linux)?;
+    let beside = tempfile::tempdir_in(parent)?;
+    let output = beside.path().join("files");
+
+    let stage = tempfile::tempdir()?;
+    let program = linux(stage.path(), &output)?;
+    windows(stage.path(), &output, &program)?;
     run(Command::new("sh")
         .args(["-c", "sha256sum -- * > SHA256SUMS"])
         .current_dir(&output))?;
+
     fs::rename(output, &folder)?;
     run(Command::new("ls").arg("-l").arg(folder))
 }
 
-/// With the C library linked in, the program runs on any distribution, however old its own is.
+/// Writes the wheel and the archive for Linux to `output`, and returns the path of the program.
 fn linux(stage: &Path, output: &Path) -> Result<PathBuf> {
-    let mut maturin = maturin(LINUX, output);
-    maturin.env(
-        "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUSTFLAGS",
-        "-Ctarget-feature=+crt-static",
-    );
-    run(maturin.args(["--compatibility", "manylinux2014", "--auditwheel", "check"]))?;
+    // With the C library linked in, the program runs on any distribution, however old its own is.
+    run(maturin(LINUX, output)
+        .env(
+            "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUSTFLAGS",
+            "-Ctarget-feature=+crt-static",
+        )
+        .args(["--compatibility", "manylinux2014", "--auditwheel", "check"]))?;
+
     let name = name_for("linux");
-    let (prefix, program) = (stage.join(&name), stage.join(&name).join("bin/fatbundle"));
+    let prefix = stage.join(&name);
+    let program = prefix.join("bin/fatbundle");
     copy(&built(LINUX, "fatbundle"), &program)?;
     run(Command::new(&program)
         .arg("man")
         .arg(prefix.join("share/man/man1")))?;
     for (shell, path) in COMPLETIONS {
-        completions(&program, shell, &prefix.join(path))?;
+        write_completions(&program, shell, &prefix.join(path))?;
     }
     copy(
-        &repository().join("cmake/Fatbundle.cmake"),
+        &repository().join(CMAKE_MODULE),
         &prefix.join("share/fatbundle/Fatbundle.cmake"),
     )?;
-    documents(&prefix.join("share/doc/fatbundle"))?;
-    let mut tar = Command::new("tar");
-    tar.args([
-        "--sort=name",
-        "--owner=0",
-        "--group=0",
-        "--numeric-owner",
-        "-czf",
-    ]);
-    run(tar
+    copy_documents(&prefix.join("share/doc/fatbundle"))?;
+
+    run(Command::new("tar")
+        .args(["--sort=name", "--owner=0", "--group=0", "--numeric-owner"])
+        .arg("-czf")
         .arg(output.join(format!("{name}.tar.gz")))
         .arg(name)
-        .current_dir(stage))
-    .map(|()| program)
+        .current_dir(stage))?;
+    Ok(program)
 }
 
-/// The standard library is built from its source, so that the one Rust toolchain is enough.
-fn windows(stage: &Path, output: &Path, linux: &Path) -> Result<()> {
-    let mut maturin = maturin(WINDOWS, output);
-    maturin.env(
-        "__CARGO_TESTS_ONLY_SRC_ROOT",
-        toolchains().join("rust-src/lib/rustlib/src/rust/library"),
-    );
-    run(maturin
+/// Writes the wheel and the archive for Windows to `output`.
+fn windows(stage: &Path, output: &Path, linux_program: &Path) -> Result<()> {
+    // The standard library is built from its source, so that the one Rust toolchain is enough.
+    let library_source = toolchains().join("rust-src/lib/rustlib/src/rust/library");
+    run(maturin(WINDOWS, output)
+        .env("__CARGO_TESTS_ONLY_SRC_ROOT", library_source)
         .env("RUSTC_BOOTSTRAP", "1")
         .args(["-Z", "build-std=std,panic_abort"]))?;
+
     let name = name_for("windows");
     let prefix = stage.join(&name);
     copy(
         &built(WINDOWS, "fatbundle.exe"),
         &prefix.join("fatbundle.exe"),
     )?;
-    completions(linux, "powershell", &prefix.join("completions.ps1"))?;
+    write_completions(linux_program, "powershell", &prefix.join("completions.ps1"))?;
     copy(
-        &repository().join("cmake/Fatbundle.cmake"),
+        &repository().join(CMAKE_MODULE),
         &prefix.join("Fatbundle.cmake"),
     )?;
-    documents(&prefix)?;
+    copy_documents(&prefix)?;
+
     run(Command::new("zip")
         .arg("-qr")
         .arg(output.join(format!("{name}.zip")))
@@ -112,10 +117,9 @@ fn name_for(system: &str) -> String {
     format!("fatbundle-{}-x86_64-{system}", env!("CARGO_PKG_VERSION"))
 }
 
-/// One for each target, as `RUSTC_BOOTSTRAP` makes Cargo rebuild what the targets would share.
+/// Each target has its own, as `RUSTC_BOOTSTRAP` makes Cargo rebuild what the targets would share.
 fn build_folder(target: &str) -> PathBuf {
-    let base = std::env::var_os("CARGO_TARGET_DIR").map_or("target".into(), PathBuf::from);
-    repository().join(base).join("releasing").join(target)
+    target_folder().join("releasing").join(target)
 }
 
 fn built(target: &str, file: &str) -> PathBuf {
@@ -126,36 +130,41 @@ fn maturin(target: &str, output: &Path) -> Command {
     let mut maturin = Command::new(toolchains().join("wheel-tools/bin/maturin"));
     maturin
         .current_dir(repository())
-        .args(["build", "--release", "--target", target]);
-    // Cargo would take these in place of the flags for the target.
-    maturin
-        .env_remove("RUSTFLAGS")
-        .env_remove("CARGO_ENCODED_RUSTFLAGS");
-    maturin
+        .args(["build", "--release", "--target", target])
         .arg("--target-dir")
         .arg(build_folder(target))
         .arg("--out")
-        .arg(output);
+        .arg(output)
+        // Cargo would take these in place of the flags for the target.
+        .env_remove("RUSTFLAGS")
+        .env_remove("CARGO_ENCODED_RUSTFLAGS");
     maturin
 }
 
-fn completions(program: &Path, shell: &str, path: &Path) -> Result<()> {
-    path.parent().map(fs::create_dir_all).transpose()?;
+fn write_completions(program: &Path, shell: &str, path: &Path) -> Result<()> {
+    create_parent(path)?;
     run(Command::new(program)
         .args(["completions", shell])
         .stdout(fs::File::create(path)?))
 }
 
-fn documents(folder: &Path) -> Result<()> {
+fn copy_documents(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
-    let mut cp = Command::new("cp");
-    run(cp
+    run(Command::new("cp")
         .args(["-r", "README.md", "LICENSE-APACHE", "LICENSE-MIT", "docs"])
         .arg(folder)
         .current_dir(repository()))
 }
 
 fn copy(from: &Path, to: &Path) -> Result<()> {
-    to.parent().map(fs::create_dir_all).transpose()?;
-    Ok(fs::copy(from, to).map(drop)?)
+    create_parent(to)?;
+    fs::copy(from, to)?;
+    Ok(())
+}
+
+fn create_parent(path: &Path) -> Result<()> {
+    if let Some(parent) = path.parent() {
+        fs::create_dir_all(parent)?;
+    }
+    Ok(())
 }

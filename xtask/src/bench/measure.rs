@@ -11,61 +11,69 @@ use super::workloads::Folder;
 
 const MOST_ROUNDS: usize = 101;
 const TIME_FOR_ROUNDS: Duration = Duration::from_secs(2);
+
 /// Beside this, loading a program for the first time and watching its memory cost nothing.
 const LONG: Duration = Duration::from_secs(2);
-/// A peer that is this far behind another, in both ways, will not be the fastest.
-const FAR_BEHIND: (f64, Duration) = (1.25, Duration::from_millis(400));
 
-/// A command with its words expanded, so that no shell is timed, and what was measured of it.
+/// A peer that is behind another by both this factor and this time will not be the fastest.
+const FAR_BEHIND_FACTOR: f64 = 1.25;
+const FAR_BEHIND_TIME: Duration = Duration::from_millis(400);
+
+/// With these words before it, a command leaves its peak memory in the file `peak`, in KiB.
+const WATCH_MEMORY: [&str; 3] = ["time", "--format=%M", "--output=peak"];
+
+/// A message names a command by so many of its words.
+const WORDS_SHOWN: usize = 10;
+
+/// A command, and what was measured of it.
 pub struct Contender<'a> {
     folder: &'a Folder,
+    /// The words are expanded beforehand, so that no shell is timed.
     words: Vec<String>,
     first: Duration,
     times: Vec<Duration>,
+    /// The most memory that the first run had.
     pub peak_mib: f64,
+    /// The size of the files that the first run wrote.
     pub output_bytes: u64,
 }
 
 impl<'a> Contender<'a> {
-    /// Does the first run, which warms the cache, is checked, and gives the memory and the size of the output.
+    /// Does the first run, which warms the cache, is checked, and gives the memory and the size of
+    /// the output.
     pub fn checked(folder: &'a Folder, run: &Run) -> Result<Self> {
-        folder.write("words.sh", format!("printf '%s\\0' {}", run.command))?;
-        let words = String::from_utf8(folder.shell(". ./words.sh").output()?.stdout)?;
-        let words = Vec::from_iter(words.split_terminator('\0').map(String::from));
-        let first = time(
-            folder,
-            &[
-                &["time", "--format=%M", "--output=peak"].map(String::from)[..],
-                &words,
-            ]
-            .concat(),
-        )?;
-        let sizes =
-            fs::read_dir(folder.path().join("out"))?.map(|entry| Ok(entry?.metadata()?.len()));
-        let output_bytes = sizes.sum::<Result<u64>>()?;
+        let words = expand(folder, &run.command)?;
+        let mut watched: Vec<String> = WATCH_MEMORY.into_iter().map(String::from).collect();
+        watched.extend_from_slice(&words);
+        let first = time(folder, &watched)?;
+
+        let mut output_bytes = 0;
+        for entry in fs::read_dir(folder.path().join("out"))? {
+            output_bytes += entry?.metadata()?.len();
+        }
         folder
             .run(&run.check)
             .with_context(|| format!("the output of {} is wrong", words[0]))?;
-        let peak_mib = String::from_utf8(folder.read("peak")?)?
-            .trim()
-            .parse::<f64>()?
-            / 1024.0;
+        let peak_kib: f64 = String::from_utf8(folder.read("peak")?)?.trim().parse()?;
+
+        let mut times = Vec::new();
+        if first > LONG {
+            times.push(first);
+        }
         Ok(Self {
             folder,
             words,
             first,
-            times: Vec::from_iter((first > LONG).then_some(first)),
-            peak_mib,
+            times,
+            peak_mib: peak_kib / 1024.0,
             output_bytes,
         })
     }
 
+    /// Returns whether the first run shows already that `other` is faster.
     pub fn is_far_behind(&self, other: &Self) -> bool {
-        self.first
-            > other
-                .first
-                .mul_f64(FAR_BEHIND.0)
-                .max(other.first + FAR_BEHIND.1)
+        self.first > other.first.mul_f64(FAR_BEHIND_FACTOR)
+            && self.first > other.first + FAR_BEHIND_TIME
     }
 
     fn fewest_runs(&self) -> usize {
@@ -76,54 +84,60 @@ impl<'a> Contender<'a> {
         }
     }
 
-    /// The median.
+    /// Returns the median time, or that of the first run if there was no other.
     pub fn milliseconds(&self) -> f64 {
         let mut times = self.times.clone();
         times.sort();
-        times
-            .get(times.len() / 2)
-            .unwrap_or(&self.first)
-            .as_secs_f64()
-            * 1000.0
+        let median = times.get(times.len() / 2).unwrap_or(&self.first);
+        median.as_secs_f64() * 1000.0
     }
 }
 
-fn time(folder: &Folder, words: &[String]) -> Result<Duration> {
-    let out = folder.path().join("out");
-    fs::remove_dir_all(&out).unwrap_or_default();
-    fs::create_dir(&out)?;
-    let mut command = Command::new(words.first().context("an empty command")?);
-    command
-        .args(&words[1..])
-        .current_dir(folder.path())
-        .stdout(File::create(folder.path().join("stdout"))?);
-    // Cargo sets this, and the loader would search its folders for every library of every program.
-    command.env_remove("LD_LIBRARY_PATH");
-    let start = Instant::now();
-    let status = command.status()?;
-    let elapsed = start.elapsed();
-    ensure!(
-        status.success(),
-        "`{}` ended with {status}",
-        words[..words.len().min(10)].join(" ")
-    );
-    Ok(elapsed)
-}
-
+/// Runs the `contenders` in turn, until the time is up and each has had its fewest runs.
 pub fn race(mut contenders: Vec<&mut Contender>) -> Result<()> {
+    contenders.retain(|contender| contender.fewest_runs() > 1);
+
     let start = Instant::now();
     for _ in 0..MOST_ROUNDS {
         if start.elapsed() > TIME_FOR_ROUNDS {
             contenders.retain(|contender| contender.times.len() < contender.fewest_runs());
         }
-        for contender in contenders
-            .iter_mut()
-            .filter(|contender| contender.fewest_runs() > 1)
-        {
-            contender
-                .times
-                .push(time(contender.folder, &contender.words)?);
+        for contender in &mut contenders {
+            let elapsed = time(contender.folder, &contender.words)?;
+            contender.times.push(elapsed);
         }
     }
     Ok(())
+}
+
+/// Returns the words that Bash makes of `command`.
+fn expand(folder: &Folder, command: &str) -> Result<Vec<String>> {
+    folder.write("words.sh", format!("printf '%s\\0' {command}"))?;
+    let printed = String::from_utf8(folder.shell(". ./words.sh").output()?.stdout)?;
+    Ok(printed.split_terminator('\0').map(String::from).collect())
+}
+
+fn time(folder: &Folder, words: &[String]) -> Result<Duration> {
+    let out = folder.path().join("out");
+    if out.exists() {
+        fs::remove_dir_all(&out)?;
+    }
+    fs::create_dir(&out)?;
+
+    let (program, arguments) = words.split_first().context("an empty command")?;
+    let mut command = Command::new(program);
+    command
+        .args(arguments)
+        .current_dir(folder.path())
+        .stdout(File::create(folder.path().join("stdout"))?)
+        // Cargo sets this, and the loader would search its folders for every library.
+        .env_remove("LD_LIBRARY_PATH");
+
+    let start = Instant::now();
+    let status = command.status()?;
+    let elapsed = start.elapsed();
+
+    let shown = words[..words.len().min(WORDS_SHOWN)].join(" ");
+    ensure!(status.success(), "`{shown}` ended with {status}");
+    Ok(elapsed)
 }

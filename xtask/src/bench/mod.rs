@@ -13,159 +13,197 @@ use std::fs;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use xtask::{cargo, repository};
+use xtask::repository;
 
+use self::case::{Case, Group, Growth};
+use self::chart::Bar;
 use self::workloads::{Folder, Workload};
+use crate::{install, program};
 
 const FIGURES_START: &str = "<!-- `cargo xtask bench` writes what follows. -->\n";
 
-/// The workloads of the last row, which the next one is likely to need too.
-#[derive(Default)]
-struct Inputs(Vec<(Workload, Folder)>);
+const DESCRIBE_HARDWARE: &str = r#"
+    model=$(sed -n '0,/^model name/s/^model name.*: //p' /proc/cpuinfo)
+    file_system=$(df --output=fstype . | tail -n 1)
+    echo "$(nproc) cores of $model, $file_system, Linux $(uname -r | cut -d. -f1,2)""#;
 
-impl Inputs {
-    fn prepare<const N: usize>(
-        &mut self,
-        wanted: [Workload; N],
-        is_timed: bool,
-    ) -> Result<[&Folder; N]> {
-        if !self.0.iter().map(|(workload, _)| workload).eq(&wanted) {
-            self.0.clear();
-            wanted.iter().try_for_each(|&workload| {
-                workload
-                    .write()
-                    .map(|folder| self.0.push((workload, folder)))
-            })?;
-            // Writing the inputs back would otherwise fall into the first measurements.
-            self.0[0].1.run(if is_timed { "sync -f ." } else { "" })?;
-        }
-        Ok(std::array::from_fn(|position| &self.0[position].1))
+/// Measures the rows whose labels hold one of the `arguments`.
+///
+/// Without arguments, all rows are measured and the documentation is rewritten.
+pub fn run(arguments: &[&str]) -> Result<()> {
+    install::all()?;
+    program::build()?;
+
+    let mut bench = Bench {
+        once: arguments.contains(&"--once"),
+        wanted: arguments.to_vec(),
+        ..Bench::default()
+    };
+    bench.wanted.retain(|argument| *argument != "--once");
+
+    let start = Instant::now();
+    bench.measure_all()?;
+    ensure!(
+        bench.row_count > 0,
+        "no row's label holds {}; docs/benchmark.md lists them",
+        bench.wanted.join(" or ")
+    );
+    eprintln!(
+        "{} rows in {} s",
+        bench.row_count,
+        start.elapsed().as_secs()
+    );
+
+    if arguments.is_empty() {
+        bench.write_documentation()?;
     }
+    ensure!(
+        bench.failed.is_empty(),
+        "these rows failed: {}",
+        bench.failed.join("; ")
+    );
+    Ok(())
 }
 
+/// One run of the benchmark.
 #[derive(Default)]
-struct Figures {
+struct Bench<'a> {
+    /// Whether each command runs only once, for its check.
+    once: bool,
+    /// The texts of which a row's label must hold one, if there are any.
+    wanted: Vec<&'a str>,
+    inputs: Inputs,
+    /// The tables so far, in Markdown.
     text: String,
-    rows: usize,
+    bars: Vec<Bar>,
+    row_count: usize,
+    /// The labels of the rows that could not be measured.
     failed: Vec<String>,
 }
 
-impl Figures {
+impl Bench<'_> {
+    fn measure_all(&mut self) -> Result<()> {
+        self.say(&format!("\nMeasured on {}.\n\n", hardware()?));
+        self.say(rows::CASE_HEADING);
+        for group in all_cases() {
+            for case in &group.rows {
+                let label = format!("{}: {}", group.name, case.name);
+                if self.is_wanted(&label) {
+                    let cells = self.compare(&label, case);
+                    self.add_row(&label, cells);
+                }
+            }
+        }
+
+        self.say("\n");
+        self.say(rows::GROWTH_HEADING);
+        for group in all_growths() {
+            for growth in &group.rows {
+                let label = format!("{}: {}", group.name, growth.name);
+                if self.is_wanted(&label) {
+                    let cells = self.grow(growth);
+                    self.add_row(&label, cells);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn is_wanted(&self, label: &str) -> bool {
+        self.wanted.is_empty() || self.wanted.iter().any(|text| label.contains(text))
+    }
+
+    fn compare(&mut self, label: &str, case: &Case) -> Result<Vec<String>> {
+        let folders = self.inputs.prepare(&[case.workload], !self.once)?;
+        let comparison = rows::compare(case, &folders[0], self.once)?;
+        self.bars.push(Bar {
+            label: label.into(),
+            ratio: comparison.ratio,
+            aim: case.aim,
+        });
+        Ok(comparison.cells)
+    }
+
+    fn grow(&mut self, growth: &Growth) -> Result<Vec<String>> {
+        let workloads = [growth.base.workload, growth.tenfold.workload];
+        let is_timed = !self.once && growth.most_mib.is_none();
+        let folders = self.inputs.prepare(&workloads, is_timed)?;
+        rows::grow(growth, folders, self.once)
+    }
+
+    /// A row that fails does not cost the others their figures.
+    fn add_row(&mut self, label: &str, cells: Result<Vec<String>>) {
+        let cells = match cells {
+            Ok(cells) => cells.join(" | "),
+            Err(error) => {
+                eprintln!("{label}: {error:#}");
+                self.failed.push(label.into());
+                "**failed**".into()
+            }
+        };
+        self.row_count += 1;
+        self.say(&format!("| {label} | {cells} |\n"));
+    }
+
     fn say(&mut self, text: &str) {
         print!("{text}");
         self.text += text;
     }
 
-    /// A row that fails does not cost the others their figures.
-    fn row(&mut self, label: &str, cells: Result<Vec<String>>) {
-        let cells = cells.unwrap_or_else(|error| {
-            eprintln!("{label}: {error:#}");
-            self.failed.push(label.into());
-            vec!["**failed**".into()]
-        });
-        self.rows += 1;
-        self.say(&format!("| {label} | {} |\n", cells.join(" | ")));
+    fn write_documentation(&self) -> Result<()> {
+        let page = repository().join("docs/benchmark.md");
+        let old = fs::read_to_string(&page)?;
+        let (method, _) = old
+            .split_once(FIGURES_START)
+            .context("the page has no marker")?;
+        fs::write(&page, [method, FIGURES_START, &self.text].concat())?;
+        fs::write(page.with_extension("svg"), chart::draw(&self.bars)?)?;
+        Ok(())
     }
 }
 
-/// The rows whose labels hold one of the `wanted` texts, with those labels.
-fn chosen<T>(
-    groups: Vec<(&str, Vec<T>)>,
-    name: fn(&T) -> &str,
-    wanted: &[&str],
-) -> Vec<(String, T)> {
-    let rows = groups.into_iter().flat_map(|(group, rows)| {
-        rows.into_iter()
-            .map(move |row| (format!("{group}: {}", name(&row)), row))
-    });
-    rows.filter(|(label, _)| wanted.is_empty() || wanted.iter().any(|text| label.contains(text)))
-        .collect()
+fn all_cases() -> Vec<Group<Case>> {
+    let mut groups = stand_ins::cases();
+    groups.push(shipped::cases());
+    groups
+}
+
+fn all_growths() -> Vec<Group<Growth>> {
+    let mut groups = vec![entries::growths()];
+    groups.extend(stand_ins::growths());
+    groups.push(shipped::growths());
+    groups
 }
 
 fn hardware() -> Result<String> {
-    let script = r#"model=$(sed -n '0,/^model name/s/^model name.*: //p' /proc/cpuinfo)
-        echo "$(nproc) cores of $model, $(df --output=fstype . | tail -n 1), Linux $(uname -r | cut -d. -f1,2)""#;
-    Ok(
-        String::from_utf8(Folder::new()?.shell(script).output()?.stdout)?
-            .trim()
-            .into(),
-    )
+    let output = Folder::new()?.shell(DESCRIBE_HARDWARE).output()?;
+    Ok(String::from_utf8(output.stdout)?.trim().into())
 }
 
-/// Without arguments, all rows are measured and the documentation is rewritten.
-pub fn run(arguments: &[&str]) -> Result<()> {
-    let once = arguments.contains(&"--once");
-    let wanted = Vec::from_iter(
-        arguments
-            .iter()
-            .copied()
-            .filter(|&argument| argument != "--once"),
-    );
-    if std::env::var_os("FATBUNDLE").is_none() {
-        xtask::run(cargo().args(["build", "--release", "--locked"]))?;
-    }
-    ensure!(
-        workloads::program().is_file(),
-        "{} is no program",
-        workloads::program().display()
-    );
-    let (mut cases, mut growths) = (stand_ins::cases(), vec![("entries", entries::growths())]);
-    cases.push(("shipped", shipped::cases()));
-    growths.extend(stand_ins::growths());
-    growths.push(("wheel", shipped::growths()));
+/// The workloads of the last row, which the next one is likely to need too.
+#[derive(Default)]
+struct Inputs {
+    workloads: Vec<Workload>,
+    folders: Vec<Folder>,
+}
 
-    let (start, mut figures, mut inputs, mut bars) = (
-        Instant::now(),
-        Figures::default(),
-        Inputs::default(),
-        Vec::new(),
-    );
-    figures.say(&format!(
-        "\nMeasured on {}.\n\n{}",
-        hardware()?,
-        rows::CASE_HEADING
-    ));
-    for (label, case) in chosen(cases, |case| case.name, &wanted) {
-        let measured = inputs
-            .prepare([case.workload], !once)
-            .and_then(|[folder]| rows::compare(&case, folder, once));
-        bars.extend(measured.iter().map(|&(_, ratio)| chart::Bar {
-            label: label.clone(),
-            ratio,
-            aim: case.aim,
-        }));
-        figures.row(&label, measured.map(|(cells, _)| cells));
+impl Inputs {
+    /// Returns a folder for each of the `wanted` workloads.
+    fn prepare(&mut self, wanted: &[Workload], is_timed: bool) -> Result<&[Folder]> {
+        if self.workloads == wanted {
+            return Ok(&self.folders);
+        }
+
+        self.workloads.clear();
+        self.folders.clear();
+        for &workload in wanted {
+            self.folders.push(workload.write()?);
+            self.workloads.push(workload);
+        }
+        // Writing the inputs back would otherwise fall into the first measurements.
+        if is_timed {
+            self.folders[0].run("sync -f .")?;
+        }
+        Ok(&self.folders)
     }
-    figures.say(&format!("\n{}", rows::GROWTH_HEADING));
-    for (label, growth) in chosen(growths, |growth| growth.name, &wanted) {
-        let folders = inputs.prepare(
-            [growth.runs[0].0, growth.runs[1].0],
-            !once && growth.most_mib.is_none(),
-        );
-        figures.row(
-            &label,
-            folders.and_then(|folders| rows::grow(&growth, folders, once)),
-        );
-    }
-    ensure!(
-        figures.rows > 0,
-        "no row's label holds {}; docs/benchmark.md lists them",
-        wanted.join(" or ")
-    );
-    eprintln!("{} rows in {} s", figures.rows, start.elapsed().as_secs());
-    if arguments.is_empty() {
-        let page = repository().join("docs/benchmark.md");
-        let text = fs::read_to_string(&page)?;
-        let (method, _) = text
-            .split_once(FIGURES_START)
-            .context("the page has no marker")?;
-        fs::write(&page, [method, FIGURES_START, &figures.text].concat())?;
-        fs::write(page.with_extension("svg"), chart::draw(&bars)?)?;
-    }
-    ensure!(
-        figures.failed.is_empty(),
-        "these rows failed: {}",
-        figures.failed.join("; ")
-    );
-    Ok(())
 }

@@ -6,97 +6,139 @@ use super::case::{Case, Growth, Run};
 use super::measure::{Contender, race};
 use super::workloads::Folder;
 
-pub const CASE_HEADING: &str = "| Case | ms | MiB | Fastest peer | ms | MiB | Floor, ms | Speed-up | Aim |\n|---|--:|--:|---|--:|--:|--:|--:|--:|\n";
-pub const GROWTH_HEADING: &str =
-    "| Ten times the | Time | MiB before | MiB after |\n|---|--:|--:|--:|\n";
+/// The first two lines of the table of cases.
+pub const CASE_HEADING: &str = "\
+| Case | ms | MiB | Fastest peer | ms | MiB | Floor, ms | Speed-up | Aim |
+|---|--:|--:|---|--:|--:|--:|--:|--:|
+";
+
+/// The first two lines of the table of growths.
+pub const GROWTH_HEADING: &str = "\
+| Ten times the | Time | MiB before | MiB after |
+|---|--:|--:|--:|
+";
+
+/// Ten times the input should take at most so many times as long.
 const MOST_GROWTH: f64 = 12.0;
+
+/// A compressed bundle should be at most so much larger than the fastest peer's.
 const MOST_EXTRA_PERCENT: f64 = 3.0;
 
-fn verdict(reached: bool) -> &'static str {
-    if reached { "" } else { " **missed**" }
+/// What was measured of a case.
+pub struct Comparison {
+    /// The cells behind the row's label.
+    pub cells: Vec<String>,
+    /// How many times faster than the best peer fatbundle was.
+    pub ratio: f64,
 }
 
-fn memory(contender: &Contender, most_mib: Option<u64>) -> String {
-    format!(
-        "{:.0}{}",
-        contender.peak_mib,
-        verdict(most_mib.is_none_or(|most| contender.peak_mib <= most as f64))
-    )
+struct Rival<'a> {
+    name: &'static str,
+    contender: Contender<'a>,
 }
 
-pub fn times(ratio: f64) -> String {
-    format!("{ratio:.*}×", if ratio < 10.0 { 2 } else { 1 })
-}
-
-/// The cells behind the row's label, and the speed-up.
-pub fn compare(case: &Case, folder: &Folder, once: bool) -> Result<(Vec<String>, f64)> {
-    let (mut ours, mut peers) = (
-        Contender::checked(folder, &case.ours)?,
-        Vec::<(&str, Contender)>::new(),
-    );
-    for (name, run) in &case.peers {
-        let new = Contender::checked(folder, run)?;
-        peers.retain(|(_, peer)| !peer.is_far_behind(&new));
-        if !peers.iter().any(|(_, peer)| new.is_far_behind(peer)) {
-            peers.push((name, new));
-        }
+/// Measures `case` in `folder`. With `once`, each command runs only for its check.
+pub fn compare(case: &Case, folder: &Folder, once: bool) -> Result<Comparison> {
+    let mut ours = Contender::checked(folder, &case.ours)?;
+    let mut rivals = rivals(case, folder)?;
+    let mut floor = None;
+    if let Some(command) = &case.floor {
+        floor = Some(Contender::checked(folder, &Run::new(command, "true"))?);
     }
-    let mut floor = case
-        .floor
-        .as_ref()
-        .map(|floor| Contender::checked(folder, &Run::new(floor, "true")))
-        .transpose()?;
+
     if !once {
-        race(
-            [&mut ours]
-                .into_iter()
-                .chain(peers.iter_mut().map(|(_, peer)| peer))
-                .chain(&mut floor)
-                .collect(),
-        )?;
+        let mut contenders = vec![&mut ours];
+        contenders.extend(rivals.iter_mut().map(|rival| &mut rival.contender));
+        contenders.extend(&mut floor);
+        race(contenders)?;
     }
-    let (name, best) = peers
-        .iter()
-        .min_by(|a, b| a.1.milliseconds().total_cmp(&b.1.milliseconds()))
-        .context("no peer")?;
-    let ratio = best.milliseconds() / ours.milliseconds();
+
+    rivals.sort_by(|a, b| {
+        a.contender
+            .milliseconds()
+            .total_cmp(&b.contender.milliseconds())
+    });
+    let best = rivals.first().context("no peer")?;
+    let ratio = best.contender.milliseconds() / ours.milliseconds();
     let mut speed_up = times(ratio) + verdict(ratio >= case.aim);
     if case.ours.command.contains(" -compress ") {
-        let extra = (ours.output_bytes as f64 / best.output_bytes as f64 - 1.0) * 100.0;
-        speed_up += &format!(
-            ", size {extra:+.1}%{}",
-            verdict(extra <= MOST_EXTRA_PERCENT)
-        );
+        speed_up += &extra_size(&ours, &best.contender);
     }
-    let time = |contender: &Contender| format!("{:.1}", contender.milliseconds());
+
     let cells = vec![
-        time(&ours),
-        memory(&ours, case.most_mib),
-        name.to_string(),
-        time(best),
-        memory(best, None),
-        floor.as_ref().map(time).unwrap_or_default(),
+        milliseconds(&ours),
+        memory(&ours, Some(case.most_mib)),
+        best.name.to_string(),
+        milliseconds(&best.contender),
+        memory(&best.contender, None),
+        floor.as_ref().map(milliseconds).unwrap_or_default(),
         speed_up,
         format!("{}×", (case.aim * 100.0).round() / 100.0),
     ];
-    Ok((cells, ratio))
+    Ok(Comparison { cells, ratio })
 }
 
-pub fn grow(growth: &Growth, folders: [&Folder; 2], once: bool) -> Result<Vec<String>> {
-    let mut base = Contender::checked(folders[0], &growth.runs[0].1)?;
-    let mut tenfold = Contender::checked(folders[1], &growth.runs[1].1)?;
+/// Runs each peer once, and returns those that may be the fastest.
+fn rivals<'a>(case: &Case, folder: &'a Folder) -> Result<Vec<Rival<'a>>> {
+    let mut rivals: Vec<Rival> = Vec::new();
+    for peer in &case.peers {
+        let contender = Contender::checked(folder, &peer.run)?;
+        rivals.retain(|rival| !rival.contender.is_far_behind(&contender));
+        if !rivals
+            .iter()
+            .any(|rival| contender.is_far_behind(&rival.contender))
+        {
+            let name = peer.name;
+            rivals.push(Rival { name, contender });
+        }
+    }
+    Ok(rivals)
+}
+
+/// Measures `growth` in the folders of its two workloads, and returns the cells behind its label.
+pub fn grow(growth: &Growth, folders: &[Folder], once: bool) -> Result<Vec<String>> {
+    let mut base = Contender::checked(&folders[0], &growth.base.run)?;
+    let mut tenfold = Contender::checked(&folders[1], &growth.tenfold.run)?;
+
     // One run shows the memory.
-    if !once && growth.most_mib.is_none() {
+    let limits_time = growth.most_mib.is_none();
+    if limits_time && !once {
         race(vec![&mut base, &mut tenfold])?;
     }
+
     let ratio = tenfold.milliseconds() / base.milliseconds();
-    let time = format!(
-        "{ratio:.1}×{}",
-        verdict(growth.most_mib.is_some() || ratio <= MOST_GROWTH)
-    );
+    let is_reached = !limits_time || ratio <= MOST_GROWTH;
     Ok(vec![
-        time,
+        format!("{ratio:.1}×{}", verdict(is_reached)),
         memory(&base, None),
         memory(&tenfold, growth.most_mib),
     ])
+}
+
+/// Returns `ratio` as a factor, such as `2.50×`.
+pub fn times(ratio: f64) -> String {
+    let decimals = if ratio < 10.0 { 2 } else { 1 };
+    format!("{ratio:.decimals$}×")
+}
+
+fn verdict(is_reached: bool) -> &'static str {
+    if is_reached { "" } else { " **missed**" }
+}
+
+fn milliseconds(contender: &Contender) -> String {
+    format!("{:.1}", contender.milliseconds())
+}
+
+fn memory(contender: &Contender, most_mib: Option<u64>) -> String {
+    let peak = contender.peak_mib;
+    let is_reached = most_mib.is_none_or(|most| peak <= most as f64);
+    format!("{peak:.0}{}", verdict(is_reached))
+}
+
+fn extra_size(ours: &Contender, peer: &Contender) -> String {
+    let percent = (ours.output_bytes as f64 / peer.output_bytes as f64 - 1.0) * 100.0;
+    format!(
+        ", size {percent:+.1}%{}",
+        verdict(percent <= MOST_EXTRA_PERCENT)
+    )
 }

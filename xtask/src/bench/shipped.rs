@@ -1,198 +1,233 @@
 //! The rows for shipped libraries and packages.
+//!
+//! In cuSOLVER's folder, the files `cubins` and `kernels` hold what `cuobjdump` says.
 
-use super::case::{Case, Growth, Run};
+use super::case::{Case, Group, Growth, Job, Peer, Run};
 use super::workloads::Workload;
 
 const CUOBJDUMP: &str = "$CUDA/bin/cuobjdump";
 const CURAND: &str = "$TOOLCHAINS/curand/nvidia/curand/lib/libcurand.so.10";
 
-fn case(
-    name: &'static str,
-    workload: Workload,
-    ours: Run,
-    peer: (&'static str, Run),
-    aim: f64,
-    mib: u64,
-) -> Case {
-    Case {
-        name,
-        workload,
-        ours,
-        peers: vec![peer],
-        floor: None,
-        aim,
-        most_mib: Some(mib),
-    }
+/// Returns the rows that compare fatbundle with other tools on shipped files.
+pub fn cases() -> Group<Case> {
+    let rows = vec![
+        cusolver_gpus(),
+        cusolver_kernels(),
+        cusolver_kernels_beside_decompressing(),
+        cusolver_thin(),
+        cusolver_thin_over_a_file(),
+        curand_extract(),
+        curand_recompress(),
+        dpnp_extract(),
+        dpnp_verify(),
+        wheel_verify("PyTorch's wheel: verify", "torch"),
+        wheel_verify("cuSOLVER's wheel: verify", "cusolver"),
+        repair(),
+    ];
+    Group::new("shipped", rows)
 }
 
-/// `cubins` and `kernels` hold what `cuobjdump` says.
-fn cusolver() -> Vec<Case> {
-    let on_cusolver =
-        |name, ours, peer, aim, mib| case(name, Workload::Cusolver, ours, peer, aim, mib);
-    let gpus = Run::new(
-        "$FATBUNDLE gpus library.so",
-        r#"for gpu in $(grep -o 'sm_[0-9]*' cubins | sort -u); do grep -qE " $gpu +(native|partial) " stdout; done"#,
-    );
-    let list = Run::new(
+/// Returns the row that shows how memory grows with the size of a wheel.
+pub fn growths() -> Group<Growth> {
+    let growth = Growth {
+        name: "verify",
+        base: verify_job("cusolver", 1),
+        tenfold: verify_job("cusolver", 10),
+        most_mib: Some(256),
+    };
+    Group::new("wheel", vec![growth])
+}
+
+fn cusolver_gpus() -> Case {
+    let names_every_gpu = r#"for gpu in $(grep -o 'sm_[0-9]*' cubins | sort -u); do
+            grep -qE " $gpu +(native|partial) " stdout
+        done"#;
+    let peer = Peer::new(
+        "cuobjdump -lelf",
         format!("{CUOBJDUMP} -lelf library.so"),
         "cmp stdout cubins; grep -q sm_90 cubins",
     );
-    let kernels = Run::new(
+    Case {
+        name: "cuSOLVER: gpus",
+        workload: Workload::Cusolver,
+        ours: Run::new("$FATBUNDLE gpus library.so", names_every_gpu),
+        peers: vec![peer],
+        floor: None,
+        aim: 50.0,
+        most_mib: 64,
+    }
+}
+
+fn cusolver_kernels() -> Case {
+    let ours = Run::new(
         "$FATBUNDLE kernels library.so",
         "[ $(grep -c ' sm_[0-9]' stdout) = $(cat kernels) ]",
     );
-    let usage = Run::new(
+    let peer = Peer::new(
+        "cuobjdump -res-usage",
         format!("{CUOBJDUMP} -res-usage library.so"),
         "[ $(grep -c ' REG:' stdout) = $(cat kernels) ]",
     );
-    let decompress = Run::new("sh -c 'ls *.zst | xargs -P0 -n1 zstd -qt'", "true");
-    let thin = Run::new(
-        "$FATBUNDLE thin library.so --for sm_90 -o out/library.so",
-        format!(
-            "{CUOBJDUMP} -lelf out/library.so > left; [ $(wc -l < left) = $(grep -c sm_90 cubins) ]; ! grep -v sm_90 left"
-        ),
-    );
-    let copy = Run::new("cp library.so out/", "cmp library.so out/library.so");
-    let over = |run: &Run, end: &str| {
-        Run::new(
-            format!("sh -c \"touch out/library.so && {}{end}\"", run.command),
-            run.check.clone(),
-        )
-    };
-    let (thin_over, copy_over) = (over(&thin, ""), over(&copy, " && sync out/library.so"));
-    vec![
-        on_cusolver("cuSOLVER: gpus", gpus, ("cuobjdump -lelf", list), 50.0, 64),
-        on_cusolver(
-            "cuSOLVER: kernels",
-            kernels.clone(),
-            ("cuobjdump -res-usage", usage),
-            3.0,
-            256,
-        ),
-        on_cusolver(
-            "cuSOLVER: kernels, beside decompressing",
-            kernels,
-            ("zstd -t on all cores", decompress),
-            1.0 / 1.3,
-            256,
-        ),
-        on_cusolver("cuSOLVER: thin --for", thin, ("cp", copy), 0.5, 64),
-        on_cusolver(
-            "cuSOLVER: thin --for, over a file",
-            thin_over,
-            ("cp and sync", copy_over),
-            0.5,
-            64,
-        ),
-    ]
+    Case {
+        name: "cuSOLVER: kernels",
+        workload: Workload::Cusolver,
+        ours,
+        peers: vec![peer],
+        floor: None,
+        aim: 3.0,
+        most_mib: 256,
+    }
 }
 
-fn installed() -> Vec<Case> {
-    let on_installed =
-        |name, ours, peer, aim, mib| case(name, Workload::Installed, ours, peer, aim, mib);
-    let windows = |start: &str| {
-        let library = "$TOOLCHAINS/dpnp-windows/dpnp/tensor/_tensor_linalg_impl*.pyd";
-        Run::new(
-            format!("{start}clang-offload-extract -q --stem=out/image {library}"),
-            "[ $(ls out | wc -l) = 768 ]",
-        )
-    };
+fn cusolver_kernels_beside_decompressing() -> Case {
+    let decompress = "sh -c 'ls *.zst | xargs -P0 -n1 zstd -qt'";
+    Case {
+        name: "cuSOLVER: kernels, beside decompressing",
+        peers: vec![Peer::new("zstd -t on all cores", decompress, "true")],
+        aim: 1.0 / 1.3,
+        ..cusolver_kernels()
+    }
+}
+
+fn cusolver_thin() -> Case {
+    let keeps_only_sm_90 = format!(
+        "{CUOBJDUMP} -lelf out/library.so > left
+        [ $(wc -l < left) = $(grep -c sm_90 cubins) ]
+        ! grep -v sm_90 left"
+    );
+    let thin = "$FATBUNDLE thin library.so --for sm_90 -o out/library.so";
+    let peer = Peer::new("cp", "cp library.so out/", "cmp library.so out/library.so");
+    Case {
+        name: "cuSOLVER: thin --for",
+        workload: Workload::Cusolver,
+        ours: Run::new(thin, keeps_only_sm_90),
+        peers: vec![peer],
+        floor: None,
+        aim: 0.5,
+        most_mib: 64,
+    }
+}
+
+/// fatbundle syncs a file that replaces another, so the copy must do that too.
+fn cusolver_thin_over_a_file() -> Case {
+    let mut case = cusolver_thin();
+    case.name = "cuSOLVER: thin --for, over a file";
+    case.ours.command = over_a_file(&case.ours.command);
+
+    let copy = &mut case.peers[0];
+    copy.name = "cp and sync";
+    copy.run.command = over_a_file(&format!("{} && sync out/library.so", copy.run.command));
+    case
+}
+
+fn over_a_file(command: &str) -> String {
+    format!("sh -c \"touch out/library.so && {command}\"")
+}
+
+fn curand_extract() -> Case {
+    let check = "[ $(ls out | grep -c 'cubin$\\|ptx$') = 153 ]";
+    let dump = format!("env -C out {CUOBJDUMP} -xelf all -xptx all {CURAND}");
+    Case {
+        name: "cuRAND: extract",
+        workload: Workload::Installed,
+        ours: Run::new(format!("$FATBUNDLE extract {CURAND} -o out"), check),
+        peers: vec![Peer::new("cuobjdump -xelf", dump, check)],
+        floor: None,
+        aim: 2.0,
+        most_mib: 256,
+    }
+}
+
+fn curand_recompress() -> Case {
+    let thin = format!("$FATBUNDLE thin {CURAND} --for sm_80,sm_90 --recompress -o out/x.so");
+    let check = format!(
+        "digests() {{
+            $FATBUNDLE list --json --hash --target sm_80 --target sm_90 $1 |
+                jq -e '.files[0].images[].sha256'
+        }}
+        digests out/x.so > left
+        cmp left <(digests {CURAND})
+        grep -q zstd stdout"
+    );
+    let peer = Peer::new("itself on one core", format!("taskset -c 0 {thin}"), &check);
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    Case {
+        name: "cuRAND: thin --recompress",
+        workload: Workload::Installed,
+        ours: Run::new(thin, check),
+        peers: vec![peer],
+        floor: None,
+        aim: 0.75 * cores as f64,
+        most_mib: 256,
+    }
+}
+
+fn dpnp_extract() -> Case {
+    let library = "$TOOLCHAINS/dpnp-windows/dpnp/tensor/_tensor_linalg_impl*.pyd";
+    let extract = format!("clang-offload-extract -q --stem=out/image {library}");
+    let check = "[ $(ls out | wc -l) = 768 ]";
+    Case {
+        name: "dpnp for Windows: extract",
+        workload: Workload::Installed,
+        ours: Run::new(format!("$FATBUNDLE {extract}"), check),
+        peers: vec![Peer::new("Intel", format!("$INTEL/{extract}"), check)],
+        floor: None,
+        aim: 1.5,
+        most_mib: 64,
+    }
+}
+
+fn dpnp_verify() -> Case {
     let largest = "$(ls -S $(find $TOOLCHAINS/dpnp-linux -name '*.so') | sed -n 1p)";
-    let verify = Run::new(
-        format!("$FATBUNDLE verify {largest}"),
-        "grep -q 'dpnp.*: ok' stdout",
-    );
-    let digest = Run::new(format!("sha256sum {largest}"), "grep -q dpnp stdout");
-    let extracted = "[ $(ls out | grep -c 'cubin$\\|ptx$') = 153 ]";
-    let extract = Run::new(format!("$FATBUNDLE extract {CURAND} -o out"), extracted);
-    let dump = Run::new(
-        format!("env -C out {CUOBJDUMP} -xelf all -xptx all {CURAND}"),
-        extracted,
-    );
-    let recompress = |start: &str| {
-        let digests = "digests() { $FATBUNDLE list --json --hash --target sm_80 --target sm_90 $1 | jq -e '.files[0].images[].sha256'; }";
-        Run::new(
-            format!("{start}$FATBUNDLE thin {CURAND} --for sm_80,sm_90 --recompress -o out/x.so"),
-            format!(
-                "{digests}; digests out/x.so > left; cmp left <(digests {CURAND}); grep -q zstd stdout"
-            ),
-        )
-    };
-    let cores = std::thread::available_parallelism().map_or(1, usize::from) as f64;
-    vec![
-        on_installed(
-            "cuRAND: extract",
-            extract,
-            ("cuobjdump -xelf", dump),
-            2.0,
-            256,
-        ),
-        on_installed(
-            "cuRAND: thin --recompress",
-            recompress(""),
-            ("itself on one core", recompress("taskset -c 0 ")),
-            0.75 * cores,
-            256,
-        ),
-        on_installed(
-            "dpnp for Windows: extract",
-            windows("$FATBUNDLE "),
-            ("Intel", windows("$INTEL/")),
-            1.5,
-            64,
-        ),
-        on_installed(
-            "dpnp's largest: verify",
-            verify,
-            ("sha256sum", digest),
-            0.5,
-            64,
-        ),
-    ]
+    let verify = format!("$FATBUNDLE verify {largest}");
+    let digest = format!("sha256sum {largest}");
+    Case {
+        name: "dpnp's largest: verify",
+        workload: Workload::Installed,
+        ours: Run::new(verify, "grep -q 'dpnp.*: ok' stdout"),
+        peers: vec![Peer::new("sha256sum", digest, "grep -q dpnp stdout")],
+        floor: None,
+        aim: 0.5,
+        most_mib: 64,
+    }
 }
 
-fn verify_wheel(package: &'static str, copies: usize) -> (Workload, Run) {
-    let check = r#"grep -q "^package.whl: ok.*($(unzip -Z1 package.whl | grep -vc '/$') files)" <(tr -d , < stdout)"#;
-    (
-        Workload::Wheel(package, copies),
-        Run::new("$FATBUNDLE verify package.whl", check),
-    )
+fn verify_job(package: &'static str, copies: usize) -> Job {
+    let check = r#"count=$(unzip -Z1 package.whl | grep -vc '/$')
+        grep -q "^package.whl: ok.*($count files)" <(tr -d , < stdout)"#;
+    Job {
+        workload: Workload::Wheel { package, copies },
+        run: Run::new("$FATBUNDLE verify package.whl", check),
+    }
 }
 
-pub fn cases() -> Vec<Case> {
-    let on_wheel = |name, package| {
-        let (wheel, verify) = verify_wheel(package, 1);
-        let unzip = Run::new("unzip -tq package.whl", "grep -q 'No errors' stdout");
-        case(name, wheel, verify, ("unzip -tq", unzip), 2.0, 256)
-    };
-    let repair = Run::new(
+fn wheel_verify(name: &'static str, package: &'static str) -> Case {
+    let job = verify_job(package, 1);
+    let check = "grep -q 'No errors' stdout";
+    Case {
+        name,
+        workload: job.workload,
+        ours: job.run,
+        peers: vec![Peer::new("unzip -tq", "unzip -tq package.whl", check)],
+        floor: None,
+        aim: 2.0,
+        most_mib: 256,
+    }
+}
+
+fn repair() -> Case {
+    let ours = Run::new(
         "$FATBUNDLE repair lib.a --compiler ./nvcc -o out/lib.a",
-        "$FATBUNDLE verify --finished out/lib.a > /dev/null; [ $(llvm-ar-22 t out/lib.a | wc -l) = 2001 ]",
+        "$FATBUNDLE verify --finished out/lib.a > /dev/null
+        [ $(llvm-ar-22 t out/lib.a | wc -l) = 2001 ]",
     );
-    let copy = Run::new("cp lib.a out/", "cmp lib.a out/lib.a");
-    let others = [
-        on_wheel("PyTorch's wheel: verify", "torch"),
-        on_wheel("cuSOLVER's wheel: verify", "cusolver"),
-        case(
-            "2,000 members: repair",
-            Workload::Relocatable(2000),
-            repair,
-            ("cp", copy),
-            1.0 / 3.0,
-            256,
-        ),
-    ];
-    cusolver()
-        .into_iter()
-        .chain(installed())
-        .chain(others)
-        .collect()
-}
-
-pub fn growths() -> Vec<Growth> {
-    vec![Growth {
-        name: "verify",
-        runs: [1, 10].map(|copies| verify_wheel("cusolver", copies)),
-        most_mib: Some(256),
-    }]
+    Case {
+        name: "2,000 members: repair",
+        workload: Workload::Relocatable(2000),
+        ours,
+        peers: vec![Peer::new("cp", "cp lib.a out/", "cmp lib.a out/lib.a")],
+        floor: None,
+        aim: 1.0 / 3.0,
+        most_mib: 256,
+    }
 }

@@ -2,36 +2,46 @@
 
 mod packages;
 
-use anyhow::{Result, ensure};
-use xtask::{cargo, repository, toolchain_shell};
+use anyhow::{Result, bail, ensure};
+use xtask::toolchain_shell;
 
 pub use self::packages::PACKAGES;
+use self::packages::Package;
+use crate::{install, program};
 
-/// `small` stands for the packages that CI checks, and no name for all.
+const CHECK: &str = r#"fatbundle() { "$FATBUNDLE" "$@"; }; . "$SRC/../../tests/corpus/check.sh""#;
+
+/// Checks the packages with these `names`. `small` stands for those that CI checks, and no name for
+/// all.
 pub fn run(names: &[&str]) -> Result<()> {
-    let chosen = Vec::from_iter(PACKAGES.iter().filter(|package| {
-        names.is_empty()
-            || names.contains(&package.name)
-            || (names == ["small"] && package.is_small)
-    }));
-    ensure!(
-        !chosen.is_empty(),
-        "the packages are {:?}",
-        Vec::from_iter(PACKAGES.iter().map(|package| package.name))
-    );
-    let binary = match std::env::var_os("FATBUNDLE") {
-        Some(path) => std::path::absolute(path)?,
-        None => xtask::run(cargo().args(["build", "--locked", "--release"]))
-            .map(|()| repository().join("target/release/fatbundle"))?,
-    };
+    let chosen: Vec<&Package> = PACKAGES
+        .iter()
+        .filter(|package| is_chosen(package, names))
+        .collect();
+    if chosen.is_empty() {
+        let known: Vec<&str> = PACKAGES.iter().map(|package| package.name).collect();
+        bail!("the packages are {known:?}");
+    }
+    install::all()?;
+    program::build()?;
+
     let mut failed = Vec::new();
     for package in chosen {
-        let script = r#"fatbundle() { "$FATBUNDLE" "$@"; }; . "$SRC/../../tests/corpus/check.sh""#;
-        let status = toolchain_shell(&package.fetch()?, script)
-            .env("FATBUNDLE", &binary)
+        let status = toolchain_shell(&package.fetch()?, CHECK)
+            .env("FATBUNDLE", program::path())
             .status()?;
-        failed.extend((!status.success()).then_some(package.name));
+        if !status.success() {
+            failed.push(package.name);
+        }
     }
     ensure!(failed.is_empty(), "these packages failed: {failed:?}");
     Ok(())
+}
+
+fn is_chosen(package: &Package, names: &[&str]) -> bool {
+    match names {
+        [] => true,
+        ["small"] => package.is_small,
+        _ => names.contains(&package.name),
+    }
 }

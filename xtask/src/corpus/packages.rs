@@ -7,166 +7,180 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use xtask::{run, toolchains};
 
-use crate::install::once;
+use crate::install;
 
-pub enum Source {
-    /// With its platform and Python version.
-    Wheel(&'static str, &'static str),
+/// Where a package is downloaded from.
+enum Source {
+    Wheel {
+        platform: &'static str,
+        python: &'static str,
+    },
     Debian,
     Conda,
 }
 
+/// A package that somebody ships, in one version.
 pub struct Package {
+    /// The name that `cargo xtask corpus` takes.
     pub name: &'static str,
-    pub source: Source,
-    pub pin: &'static str,
+    source: Source,
+    /// Its name and version, as its own tool takes them.
+    pin: &'static str,
     /// Whether the toolchain tests use it, and CI with them.
     pub is_small: bool,
 }
 
-const fn package(name: &'static str, source: Source, pin: &'static str, is_small: bool) -> Package {
-    Package {
-        name,
-        source,
-        pin,
-        is_small,
+const fn wheel(platform: &'static str) -> Source {
+    Source::Wheel {
+        platform,
+        python: "3.12",
     }
 }
 
-const fn wheel(platform: &'static str) -> Source {
-    Source::Wheel(platform, "3.12")
-}
-
+/// All packages of the corpus.
 pub const PACKAGES: &[Package] = &[
-    package(
-        "curand",
-        wheel("manylinux_2_27_x86_64"),
-        "nvidia-curand==10.4.0.35",
-        true,
-    ),
-    package(
-        "curand-windows",
-        wheel("win_amd64"),
-        "nvidia-curand==10.4.0.35",
-        true,
-    ),
-    package(
-        "curand-aarch64",
-        wheel("manylinux_2_27_aarch64"),
-        "nvidia-curand==10.4.0.35",
-        true,
-    ),
-    package("rocrand", Source::Debian, "librocrand1=5.3.3-4", true),
-    package(
-        "faiss",
-        Source::Wheel("manylinux2014_x86_64", "3.10"),
-        "faiss-gpu==1.7.2",
-        true,
-    ),
-    package(
-        "cusolver",
-        wheel("manylinux_2_27_x86_64"),
-        "nvidia-cusolver==12.0.4.66",
-        false,
-    ),
-    package(
-        "nccl",
-        wheel("manylinux_2_18_x86_64"),
-        "nvidia-nccl-cu13==2.28.9",
-        false,
-    ),
-    package(
-        "cufft",
-        wheel("manylinux2014_x86_64"),
-        "nvidia-cufft==12.0.0.61",
-        false,
-    ),
-    package(
-        "cupy",
-        wheel("manylinux2014_x86_64"),
-        "cupy-cuda13x==13.6.0",
-        false,
-    ),
-    package(
-        "torch",
-        wheel("manylinux_2_28_x86_64"),
-        "torch==2.11.0",
-        false,
-    ),
-    package(
-        "dpnp",
-        wheel("manylinux_2_28_x86_64"),
-        "dpnp==0.20.0",
-        false,
-    ),
-    package("dpnp-windows", wheel("win_amd64"), "dpnp==0.20.0", false),
-    package(
-        "mkl-dft",
-        wheel("manylinux_2_28_x86_64"),
-        "onemkl-sycl-dft==2026.2.0",
-        false,
-    ),
-    package(
-        "rocsparse",
-        Source::Debian,
-        "librocsparse0=5.3.0+dfsg-2",
-        false,
-    ),
-    package(
-        "curand-static",
-        Source::Conda,
-        "libcurand-static=10.4.1.81",
-        false,
-    ),
+    Package {
+        name: "curand",
+        source: wheel("manylinux_2_27_x86_64"),
+        pin: "nvidia-curand==10.4.0.35",
+        is_small: true,
+    },
+    Package {
+        name: "curand-windows",
+        source: wheel("win_amd64"),
+        pin: "nvidia-curand==10.4.0.35",
+        is_small: true,
+    },
+    Package {
+        name: "curand-aarch64",
+        source: wheel("manylinux_2_27_aarch64"),
+        pin: "nvidia-curand==10.4.0.35",
+        is_small: true,
+    },
+    Package {
+        name: "rocrand",
+        source: Source::Debian,
+        pin: "librocrand1=5.3.3-4",
+        is_small: true,
+    },
+    Package {
+        name: "faiss",
+        source: Source::Wheel {
+            platform: "manylinux2014_x86_64",
+            python: "3.10",
+        },
+        pin: "faiss-gpu==1.7.2",
+        is_small: true,
+    },
+    Package {
+        name: "cusolver",
+        source: wheel("manylinux_2_27_x86_64"),
+        pin: "nvidia-cusolver==12.0.4.66",
+        is_small: false,
+    },
+    Package {
+        name: "nccl",
+        source: wheel("manylinux_2_18_x86_64"),
+        pin: "nvidia-nccl-cu13==2.28.9",
+        is_small: false,
+    },
+    Package {
+        name: "cufft",
+        source: wheel("manylinux2014_x86_64"),
+        pin: "nvidia-cufft==12.0.0.61",
+        is_small: false,
+    },
+    Package {
+        name: "cupy",
+        source: wheel("manylinux2014_x86_64"),
+        pin: "cupy-cuda13x==13.6.0",
+        is_small: false,
+    },
+    Package {
+        name: "torch",
+        source: wheel("manylinux_2_28_x86_64"),
+        pin: "torch==2.11.0",
+        is_small: false,
+    },
+    Package {
+        name: "dpnp",
+        source: wheel("manylinux_2_28_x86_64"),
+        pin: "dpnp==0.20.0",
+        is_small: false,
+    },
+    Package {
+        name: "dpnp-windows",
+        source: wheel("win_amd64"),
+        pin: "dpnp==0.20.0",
+        is_small: false,
+    },
+    Package {
+        name: "mkl-dft",
+        source: wheel("manylinux_2_28_x86_64"),
+        pin: "onemkl-sycl-dft==2026.2.0",
+        is_small: false,
+    },
+    Package {
+        name: "rocsparse",
+        source: Source::Debian,
+        pin: "librocsparse0=5.3.0+dfsg-2",
+        is_small: false,
+    },
+    Package {
+        name: "curand-static",
+        source: Source::Conda,
+        pin: "libcurand-static=10.4.1.81",
+        is_small: false,
+    },
 ];
 
 impl Package {
-    /// The folder with the package's file, and beside it `unpacked`, as the package's own tool leaves it.
+    /// Downloads the package unless that is done, and returns its folder.
+    ///
+    /// The folder holds the package's file, and `unpacked` as the package's own tool leaves it.
     pub fn fetch(&self) -> Result<PathBuf> {
         let name = format!("corpus/{}", self.name);
-        once(&name, self.pin, |folder| {
-            fs::create_dir_all(folder)?;
-            self.download(folder)
-        })?;
+        install::once(&name, self.pin, |folder| self.download(folder))?;
         Ok(toolchains().join(name))
     }
 
     fn download(&self, folder: &Path) -> Result<()> {
-        let in_folder = |line: &str| {
-            let mut words = line.split(' ');
-            let mut command = Command::new(words.next().unwrap_or_default());
-            command.args(words).current_dir(folder);
-            command
-        };
-        let file = || {
-            Ok::<_, anyhow::Error>(
-                fs::read_dir(folder)?
-                    .next()
-                    .context("nothing was downloaded")??
-                    .path(),
-            )
-        };
+        fs::create_dir_all(folder)?;
         match self.source {
-            Source::Wheel(platform, python) => {
-                let mut pip = in_folder("python3 -m pip download -q --no-deps --only-binary=:all:");
-                run(pip.args(["--python-version", python, "--platform", platform, self.pin]))?;
-                run(in_folder("unzip -q -d unpacked").arg(file()?))
+            Source::Wheel { platform, python } => {
+                install::download_wheels(folder, platform, python, self.pin)?;
+                run(command_in(folder, "unzip")
+                    .args(["-q", "-d", "unpacked"])
+                    .arg(only_file(folder)?))
             }
             Source::Debian => {
-                run(in_folder("apt-get download -qq").arg(self.pin))?;
-                run(in_folder("dpkg -x").arg(file()?).arg("unpacked"))
+                run(command_in(folder, "apt-get").args(["download", "-qq", self.pin]))?;
+                run(command_in(folder, "dpkg")
+                    .arg("-x")
+                    .arg(only_file(folder)?)
+                    .arg("unpacked"))
             }
             Source::Conda => {
                 let cache = tempfile::tempdir()?;
-                let mut micromamba =
-                    in_folder("micromamba create -q -y --no-deps -c conda-forge -p ./unpacked");
-                run(micromamba
-                    .arg(self.pin)
+                run(command_in(folder, "micromamba")
+                    .args(["create", "-q", "-y", "--no-deps", "-c", "conda-forge"])
+                    .args(["-p", "./unpacked", self.pin])
                     .env("CONDA_PKGS_DIRS", cache.path()))?;
-                run(in_folder("find")
+                run(command_in(folder, "find")
                     .arg(cache.path())
-                    .args("-name *.conda -exec mv {} . ;".split(' ')))
+                    .args(["-name", "*.conda", "-exec", "mv", "{}", ".", ";"]))
             }
         }
     }
+}
+
+fn command_in(folder: &Path, program: &str) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(folder);
+    command
+}
+
+fn only_file(folder: &Path) -> Result<PathBuf> {
+    let entry = fs::read_dir(folder)?.next();
+    Ok(entry.context("nothing was downloaded")??.path())
 }

@@ -2,21 +2,23 @@
 
 mod code;
 mod entries;
-mod shell;
+mod folder;
 mod shipped;
 
 use anyhow::Result;
 
 pub use self::code::{MEMBER_TARGET, target};
-pub use self::shell::{Folder, program};
+pub use self::folder::Folder;
 
+/// The files that a row's commands work on.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Workload {
-    /// An object and this many images of this size, apart and bundled.
-    Images(usize, usize),
+    /// An object and `count` images of `size` bytes, apart and bundled.
+    Images { count: usize, size: usize },
     /// This many fat objects, and their archive.
     Library(usize),
-    /// An archive of this many objects from `nvcc -rdc`, and a compiler that repeats the real one's device link.
+    /// An archive of this many objects from `nvcc -rdc`, and a compiler that repeats the real one's
+    /// device link.
     Relocatable(usize),
     /// An archive of this many empty members, and lists of them.
     EmptyMembers(usize),
@@ -26,25 +28,30 @@ pub enum Workload {
     ReversedImages(usize),
     /// The libraries that `cargo xtask toolchains` has installed.
     Installed,
+    /// NVIDIA's cuSOLVER library, and what `cuobjdump` says of it.
     Cusolver,
-    /// A wheel with this many copies of the files of that one in the corpus.
-    Wheel(&'static str, usize),
+    /// A wheel with so many `copies` of the files of a `package` in the corpus.
+    Wheel {
+        package: &'static str,
+        copies: usize,
+    },
 }
 
 impl Workload {
+    /// Writes the files into a new folder.
     pub fn write(self) -> Result<Folder> {
         let folder = Folder::new()?;
         match self {
-            Self::Images(count, size) => code::images(&folder, count, size),
-            Self::Library(count) => code::library(&folder, count),
-            Self::Relocatable(count) => code::relocatable(&folder, count),
-            Self::EmptyMembers(count) => entries::empty_members(&folder, count),
-            Self::EmptyImages(count) => entries::empty_images(&folder, count),
-            Self::ReversedImages(count) => entries::reversed_images(&folder, count),
-            Self::Installed => Ok(()),
-            Self::Cusolver => shipped::cusolver(&folder),
-            Self::Wheel(package, copies) => shipped::wheel(&folder, package, copies),
-        }?;
+            Self::Images { count, size } => code::images(&folder, count, size)?,
+            Self::Library(count) => code::library(&folder, count)?,
+            Self::Relocatable(count) => code::relocatable(&folder, count)?,
+            Self::EmptyMembers(count) => entries::empty_members(&folder, count)?,
+            Self::EmptyImages(count) => entries::empty_images(&folder, count)?,
+            Self::ReversedImages(count) => entries::reversed_images(&folder, count)?,
+            Self::Installed => {}
+            Self::Cusolver => shipped::cusolver(&folder)?,
+            Self::Wheel { package, copies } => shipped::wheel(&folder, package, copies)?,
+        }
         Ok(folder)
     }
 }

@@ -6,99 +6,141 @@ use std::io::Write;
 use anyhow::{Context, Result};
 use memchr::memmem;
 
-use super::shell::Folder;
+use super::Folder;
 use crate::corpus::PACKAGES;
+use crate::little_endian::Field;
 
-fn link(folder: &Folder, package: &str, pattern: &str, name: &str) -> Result<Vec<u8>> {
+/// A fatbin's magic number, version and header size.
+const FATBIN_START: &[u8] = b"\x50\xed\x55\xba\x01\0\x10\0";
+const FATBIN_HEADER_SIZE: usize = 16;
+const FATBIN_CONTENTS_SIZE: Field = Field::new(8, 8);
+const ENTRY_HEADER_SIZE: Field = Field::new(4, 4);
+const ENTRY_PADDED_SIZE: Field = Field::new(8, 8);
+const ENTRY_COMPRESSED_SIZE: Field = Field::new(16, 4);
+
+// These are the fields of a zip file's "end of central directory" record.
+const END_SIGNATURE: &[u8] = b"PK\x05\x06";
+const END_ENTRIES_ON_DISK: Field = Field::new(8, 2);
+const END_ENTRIES: Field = Field::new(10, 2);
+const END_DIRECTORY_SIZE: Field = Field::new(12, 4);
+const END_DIRECTORY_OFFSET: Field = Field::new(16, 4);
+
+// These are the fields of a record in the central directory, which the name follows.
+const RECORD_NAME_LENGTH: Field = Field::new(28, 2);
+const RECORD_EXTRA_LENGTH: Field = Field::new(30, 2);
+const RECORD_COMMENT_LENGTH: Field = Field::new(32, 2);
+const RECORD_HEADER_OFFSET: Field = Field::new(42, 4);
+const RECORD_SIZE: usize = 46;
+
+/// The name follows an entry's local header too.
+const LOCAL_HEADER_SIZE: usize = 30;
+
+/// Makes `name` a link to the file that matches `pattern` in the folder of a corpus `package`.
+fn link(folder: &Folder, package: &str, pattern: &str, name: &str) -> Result<()> {
     let package = PACKAGES
         .iter()
         .find(|known| known.name == package)
-        .context("no such package")?
-        .fetch()?;
-    xtask::run(
-        folder
-            .shell(&format!("ln -s \"$PACKAGE\"/{pattern} {name}"))
-            .env("PACKAGE", package),
-    )?;
-    folder.read(name)
+        .context("no such package")?;
+    let mut shell = folder.shell(&format!("ln -s \"$PACKAGE\"/{pattern} {name}"));
+    xtask::run(shell.env("PACKAGE", package.fetch()?))
 }
 
-fn number(bytes: &[u8], at: usize, width: usize) -> usize {
-    bytes[at..at + width]
-        .iter()
-        .rev()
-        .fold(0, |number, &byte| number << 8 | usize::from(byte))
-}
-
-/// Also writes the zstd frames of its images, dealt into one file for each core.
+/// Links cuSOLVER as `library.so`. Also writes the zstd frames of its images, dealt into one file
+/// for each core.
 pub fn cusolver(folder: &Folder) -> Result<()> {
-    let library = link(
-        folder,
-        "cusolver",
-        "unpacked/nvidia/*/lib/libcusolver.so.12",
-        "library.so",
-    )?;
-    let mut frames = Vec::new();
-    for fatbin in memmem::find_iter(&library, b"\x50\xed\x55\xba\x01\0\x10\0") {
-        let (mut entry, end) = (fatbin + 16, fatbin + 16 + number(&library, fatbin + 8, 8));
-        while entry < end {
-            let image = entry + number(&library, entry + 4, 4);
-            frames.push(&library[image..image + number(&library, entry + 16, 4)]);
-            entry = image + number(&library, entry + 8, 8);
-        }
-    }
-    frames.retain(|frame| !frame.is_empty());
+    let pattern = "unpacked/nvidia/*/lib/libcusolver.so.12";
+    link(folder, "cusolver", pattern, "library.so")?;
+    let library = folder.read("library.so")?;
+    let mut frames = compressed_images(&library);
     frames.sort_by_key(|frame| frame.len());
+
     let cores = std::thread::available_parallelism()?.get();
-    for core in 0..cores {
-        folder.write(
-            &format!("{core}.zst"),
-            Vec::from_iter(frames.iter().copied().skip(core).step_by(cores)).concat(),
-        )?;
+    let mut shares = vec![Vec::new(); cores];
+    for (index, frame) in frames.iter().enumerate() {
+        shares[index % cores].extend_from_slice(frame);
     }
+    for (core, share) in shares.iter().enumerate() {
+        folder.write(&format!("{core}.zst"), share)?;
+    }
+
+    let count = frames.len();
     folder.run(&format!(
         "cuobjdump -lelf library.so > cubins
         cuobjdump -res-usage library.so | grep -c '^ Function ' > kernels
-        [ $($FATBUNDLE list --json library.so | jq '[.files[0].images[] | select(.compressed)] | length') = {} ]",
-        frames.len()
+        $FATBUNDLE list --json library.so > images
+        [ $(jq '[.files[0].images[] | select(.compressed)] | length' images) = {count} ]"
     ))
 }
 
-/// Compressing that much would take minutes, so the entries are copied as stored, with a digit for a name's first letter.
+fn compressed_images(library: &[u8]) -> Vec<&[u8]> {
+    let mut images = Vec::new();
+    for start in memmem::find_iter(library, FATBIN_START) {
+        let fatbin = &library[start..];
+        let mut entries = &fatbin[FATBIN_HEADER_SIZE..][..FATBIN_CONTENTS_SIZE.get(fatbin)];
+        while !entries.is_empty() {
+            let (header, rest) = entries.split_at(ENTRY_HEADER_SIZE.get(entries));
+            let compressed_size = ENTRY_COMPRESSED_SIZE.get(header);
+            if compressed_size > 0 {
+                images.push(&rest[..compressed_size]);
+            }
+            entries = &rest[ENTRY_PADDED_SIZE.get(header)..];
+        }
+    }
+    images
+}
+
+/// Makes `package.whl` a wheel with so many `copies` of the files of a corpus `package`.
+///
+/// Compressing that much would take minutes, so the entries are copied as they are stored, with a
+/// digit for the first letter of each name.
 pub fn wheel(folder: &Folder, package: &str, copies: usize) -> Result<()> {
     if copies == 1 {
-        return link(folder, package, "*.whl", "package.whl").map(drop);
+        return link(folder, package, "*.whl", "package.whl");
     }
-    let mut zip = link(folder, package, "*.whl", "original")?;
-    let mut end =
-        zip.split_off(memmem::rfind(&zip, b"PK\x05\x06").context("the wheel has no directory")?);
-    let records = zip.split_off(number(&end, 16, 4));
-    let (mut output, mut directory) =
-        (File::create(folder.path().join("package.whl"))?, Vec::new());
+    link(folder, package, "*.whl", "original")?;
+
+    let mut entries = folder.read("original")?;
+    let end_offset =
+        memmem::rfind(&entries, END_SIGNATURE).context("the wheel has no directory")?;
+    let mut end = entries.split_off(end_offset);
+    let old_directory = entries.split_off(END_DIRECTORY_OFFSET.get(&end));
+
+    let mut output = File::create(folder.path().join("package.whl"))?;
+    let mut directory = Vec::new();
     for copy in 0..copies {
-        let mut at = 0;
-        while at < records.len() {
-            let len = 46
-                + [28, 30, 32]
-                    .iter()
-                    .map(|field| number(&records, at + field, 2))
-                    .sum::<usize>();
-            let (mut record, header) =
-                (records[at..at + len].to_vec(), number(&records, at + 42, 4));
-            (record[46], zip[header + 30]) = (b'0' + copy as u8, b'0' + copy as u8);
-            record[42..46]
-                .copy_from_slice(&u32::try_from(copy * zip.len() + header)?.to_le_bytes());
+        let digit = b'0' + copy as u8;
+        for old_record in records(&old_directory) {
+            let header = RECORD_HEADER_OFFSET.get(old_record);
+            entries[header + LOCAL_HEADER_SIZE] = digit;
+
+            let mut record = old_record.to_vec();
+            record[RECORD_SIZE] = digit;
+            RECORD_HEADER_OFFSET.set(&mut record, copy * entries.len() + header);
             directory.extend(record);
-            at += len;
         }
-        output.write_all(&zip)?;
+        output.write_all(&entries)?;
     }
-    let count = u16::try_from(copies * number(&end, 10, 2))?.to_le_bytes();
-    let [size, start] = [
-        u32::try_from(directory.len())?,
-        u32::try_from(copies * zip.len())?,
-    ]
-    .map(u32::to_le_bytes);
-    end[8..20].copy_from_slice(&[&count[..], &count, &size, &start].concat());
-    Ok(output.write_all(&[directory, end].concat())?)
+
+    let count = copies * END_ENTRIES.get(&end);
+    END_ENTRIES_ON_DISK.set(&mut end, count);
+    END_ENTRIES.set(&mut end, count);
+    END_DIRECTORY_SIZE.set(&mut end, directory.len());
+    END_DIRECTORY_OFFSET.set(&mut end, copies * entries.len());
+    output.write_all(&directory)?;
+    Ok(output.write_all(&end)?)
+}
+
+/// Splits a zip file's central directory into its records.
+fn records(mut directory: &[u8]) -> Vec<&[u8]> {
+    let mut records = Vec::new();
+    while !directory.is_empty() {
+        let size = RECORD_SIZE
+            + RECORD_NAME_LENGTH.get(directory)
+            + RECORD_EXTRA_LENGTH.get(directory)
+            + RECORD_COMMENT_LENGTH.get(directory);
+        let (record, rest) = directory.split_at(size);
+        records.push(record);
+        directory = rest;
+    }
+    records
 }
