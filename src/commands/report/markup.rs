@@ -110,7 +110,7 @@ mod tests {
     fn a_name_cannot_end_an_annotation_or_start_another() {
         let line = annotation(
             Severity::Error,
-            Some("a,b::c\n.so".as_ref()),
+            Some(&std::path::Path::new("a,b::c\n.so").into()),
             "x",
             "50%\n::stop-commands::x\rz",
         );
