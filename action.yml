@@ -14,6 +14,9 @@ inputs:
   cuda-driver:
     description: The oldest CUDA driver that it must run with, such as 12.4
     default: ""
+  baseline:
+    description: A file that lists the findings which you accept, as `fatbundle verify --update-baseline` writes it
+    default: ""
   budget:
     description: The most that each path may weigh, such as 100MB
     default: ""
@@ -34,6 +37,7 @@ runs:
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_RUNS_ON: ${{ inputs.runs-on }}
         INPUT_CUDA_DRIVER: ${{ inputs.cuda-driver }}
+        INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_BUDGET: ${{ inputs.budget }}
         INPUT_ARGUMENTS: ${{ inputs.arguments }}
         INPUT_INSTALL: ${{ inputs.install }}

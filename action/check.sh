@@ -15,6 +15,7 @@ done < <(lines "$INPUT_PATHS")
 
 mapfile -t checks < <(lines "$INPUT_ARGUMENTS")
 checks+=(${INPUT_RUNS_ON:+"--runs-on=$INPUT_RUNS_ON"} ${INPUT_CUDA_DRIVER:+"--cuda-driver=$INPUT_CUDA_DRIVER"})
+checks+=(${INPUT_BASELINE:+"--baseline=$INPUT_BASELINE"})
 
 folder=$(mktemp -d -p "$RUNNER_TEMP")
 python3 -m pip install --quiet --disable-pip-version-check --target "$folder" "${INPUT_INSTALL:-$GITHUB_ACTION_PATH}"

@@ -29,11 +29,11 @@ endfunction()
 
 # fatbundle_verify(<target> [STRICT] [FINISHED] [AGAINST <target or file>...] [WITH <target or file>...]
 #                  [REQUIRE_TARGETS <pattern>...] [RUNS_ON <gpu>...] [CUDA_DRIVER <version>]
-#                  [IGNORE_KERNELS <pattern>...])
+#                  [IGNORE_KERNELS <pattern>...] [BASELINE <file>])
 #
 # Checks the target after each link, and fails the build when kernels were lost or a GPU gets none.
 function(fatbundle_verify target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "STRICT;FINISHED" "CUDA_DRIVER"
+  cmake_parse_arguments(PARSE_ARGV 1 arg "STRICT;FINISHED" "CUDA_DRIVER;BASELINE"
                         "AGAINST;WITH;REQUIRE_TARGETS;RUNS_ON;IGNORE_KERNELS")
   # An empty variable must not turn a check off.
   if(arg_UNPARSED_ARGUMENTS OR "RUNS_ON" IN_LIST arg_KEYWORDS_MISSING_VALUES)
@@ -46,6 +46,11 @@ function(fatbundle_verify target)
   endif()
   if(arg_FINISHED)
     list(APPEND options --finished)
+  endif()
+  if(arg_BASELINE)
+    get_filename_component(baseline "${arg_BASELINE}" ABSOLUTE)
+    list(APPEND options "--baseline=${baseline}")
+    set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${baseline}")
   endif()
   _fatbundle_add_files(options --against ${arg_AGAINST})
   _fatbundle_add_files(options --with ${arg_WITH})

@@ -85,10 +85,8 @@ rules! {
 
     LEFT_AS_IT_IS = "left-as-it-is", Warning;
     FORCED = "forced", Warning;
-    RUNTIME_NEEDED = "runtime-needed", Note;
     ARCHIVE_CHANGED = "archive-changed", Warning;
     MIC_HALVES = "mic-halves", Warning;
-    COMPILER_SAID = "compiler-said", Warning;
     CHECK_THE_INPUT = "check-the-input", Warning;
 }
 
