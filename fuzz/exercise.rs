@@ -7,20 +7,20 @@ use std::num::NonZeroUsize;
 use std::path::{Component, Path};
 use std::sync::Arc;
 
+use fatbundle_bundler::edit::object;
+use fatbundle_bundler::thin::Thin;
 use fatbundle_format::container::{Container, bundle_sections};
 use fatbundle_format::host::edit::{Edit, NewSymbol};
 use fatbundle_format::host::startup::Platform;
 use fatbundle_format::host::{elf_needed, pe_import};
 use fatbundle_format::{Image, Kind, Region, Result, archive, kernels};
-use fatbundle_bundler::edit::object;
-use fatbundle_bundler::thin::Thin;
 use fatbundle_unbundler::files::FileRef;
 use fatbundle_unbundler::gpus::GpuList;
 use fatbundle_unbundler::kernels::spirv_text::Listing;
+use fatbundle_unbundler::model::Unit;
 use fatbundle_unbundler::package::{Class, Package};
 use fatbundle_unbundler::report::size;
 use fatbundle_unbundler::verify::FileChecker;
-use fatbundle_unbundler::model::Unit;
 use fatbundle_unbundler::{Checks, Context, Inventory, wording};
 use goblin::Object;
 use goblin::elf::section_header::SHT_DYNSYM;
@@ -49,7 +49,6 @@ pub fn file(bytes: &[u8]) {
     let detail = size::Detail {
         by: Some(size::By::Template),
         tiles: true,
-        
     };
     let _ = size::measure(&inventory, detail);
 
@@ -137,7 +136,8 @@ fn read_package(package: &Arc<Package>, files_left: &mut usize) {
 
         let _ = package.file(name).and_then(|data| data.head(64));
         if entry.class == Class::Packed
-            && let Ok(Some(inner)) = FileRef::in_package(package, name).open_package(&package.job.context)
+            && let Ok(Some(inner)) =
+                FileRef::in_package(package, name).open_package(&package.job.context)
         {
             read_package(&inner, files_left);
         }

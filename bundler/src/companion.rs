@@ -12,7 +12,6 @@ use fatbundle_unbundler::io::{input, paths};
 use fatbundle_unbundler::model::read_archive;
 use fatbundle_unbundler::runtime::mic::companion_of;
 
-
 fn require_device_object(data: &Region) -> Result<()> {
     match Object::parse(data)? {
         Some(object) if object.is_k1om() && !object.is_linked() => Ok(()),

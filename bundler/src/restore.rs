@@ -86,7 +86,9 @@ fn companion(
     warnings: &mut Vec<Finding>,
 ) -> Result<Option<Region>> {
     let (mut halves, mut has_separate) = (Vec::new(), false);
-    for (row, image) in manifest.images.iter().zip(images) {
+    let mut rows: Vec<_> = manifest.images.iter().zip(images).collect();
+    rows.sort_by_key(|(row, _)| row.place);
+    for (row, image) in rows {
         let unit = manifest.units.get(row.place.0);
         let format = unit
             .and_then(|unit| unit.containers.get(row.place.1))

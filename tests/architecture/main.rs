@@ -76,7 +76,7 @@ fn runtime_named_by(text: &str) -> Option<&'static str> {
 }
 
 fn may_name(file: &str, runtime: &str) -> bool {
-    file.starts_with("format-spec/src/target/")
+    file.starts_with("format-spec/src/gpu/")
         || file == format!("unbundler/src/runtime/{runtime}.rs")
         || file.starts_with(&format!("unbundler/src/runtime/{runtime}/"))
 }
@@ -198,7 +198,7 @@ fn a_models_name_is_found_in_every_kind_of_literal() {
             "///sycl\nfn f() { (\"gfx90a\", \"-fsycl\", \"microsoft\"); }",
             0,
         ),
-        ("format-spec/src/target/mod.rs", r#"fn f() { "sycl"; }"#, 0),
+        ("format-spec/src/gpu/mod.rs", r#"fn f() { "sycl"; }"#, 0),
         (
             "unbundler/src/runtime/hip.rs",
             r#"fn f() { ("hip", "hipv4-", "cuda"); }"#,

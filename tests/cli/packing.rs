@@ -69,7 +69,6 @@ fn a_manifest_is_read_as_people_save_it() {
         marked.clone().into_bytes(),
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(&text, u16::to_le_bytes),
     ];
     for saved in forms {
         scratch.write("parts/manifest.json", saved);

@@ -1,15 +1,15 @@
 //! Seeded random cases: the same ones on every run.
 
 use fastrand::Rng;
+use fatbundle_bundler::edit::object;
 use fatbundle_format::container::attributes::{KernelEntry, Property, PropertySet, Record};
 use fatbundle_format::container::{
     self, Attributes, Compression, Container, Format, bundle_sections, sycl_object,
 };
 use fatbundle_format::host::startup::Platform;
 use fatbundle_format::{Image, Location, Name, Region};
-use fatbundle_unbundler::model::Unit;
 use fatbundle_unbundler::Context;
-use fatbundle_bundler::edit::object;
+use fatbundle_unbundler::model::Unit;
 
 use crate::scratch::sample;
 

@@ -34,8 +34,9 @@ fn a_pe_file_gets_a_dll_and_loses_its_signature() {
     let scratch = Scratch::default();
     scratch.write("lost.exe", signed(sample("sycl/lost.exe")));
 
-    let repair =
-        scratch.output("fatbundle repair lost.exe --from testdata/sycl/good.exe -o app.exe");
+    let command = "fatbundle repair lost.exe --from testdata/sycl/good.exe -o app.exe";
+    scratch.run(2, command);
+    let repair = scratch.output(&format!("{command} --force"));
     let said = String::from_utf8([repair.stdout, repair.stderr].concat()).unwrap();
     assert!(repair.status.success(), "{said}");
     assert!(said.contains("signature"), "{said}");

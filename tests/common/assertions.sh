@@ -60,6 +60,12 @@ finds() {
     says "error[$1]"
 }
 
+# doubts CODE ARGUMENTS...: `verify` fails, as that check is undecided.
+doubts() {
+    status 1 fatbundle verify "${@:2}"
+    says "undecided[$1]" "not fully checked"
+}
+
 # passes ARGUMENTS...: `verify` has nothing but notes.
 passes() {
     status 0 fatbundle verify --strict "$@"

@@ -26,9 +26,10 @@ build() {
     $RUN ./app > before
 }
 
+# The mark of `thin` is an entry for sm_999.
 finds_only_sm_90() {
     $RUN ./app > after
-    equal "$(cat after)" "$(grep -v sm_80 before)"
+    equal "$(grep -v sm_999 after)" "$(grep -v -e sm_80 -e sm_999 before)"
 }
 
 host_symbols() { $NM "$1" | grep -vE ' (first|second|third|m[0-9]+|_DYNAMIC|__abi_tag|\$d.*)$' | cut -d' ' -f1,3; }

@@ -1,5 +1,6 @@
 //! Edits the files of a folder or package, and writes all of the result or nothing.
 
+use crate::output::temporary;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -223,6 +224,10 @@ impl Stager<'_> {
     ) -> Result<(Option<Staged>, Option<N>)> {
         // A hard link gets what its first name gets.
         if found.hard_link_to.is_some() || self.protected.contains(found.path()) {
+            return Ok((None, None));
+        }
+        // Another run may be writing this file, or have been killed while it did.
+        if found.file.package().is_none() && temporary::is_temporary(found.path().name()) {
             return Ok((None, None));
         }
         let inventory = found.open(self.rewrite.context)?;

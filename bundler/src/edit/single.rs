@@ -66,7 +66,7 @@ impl FileOutput {
         }
 
         let attributes = Attributes {
-            is_executable: on_disk.is_some_and(is_executable),
+            execute_bits: on_disk.map_or(0, execute_bits),
             ..Attributes::default()
         };
         self.outputs.stage_with(output, new, attributes)
@@ -163,10 +163,10 @@ fn is_same_file(file: &FilePath, path: &Path) -> bool {
         .is_some_and(|own| paths::same_file(own, path))
 }
 
-fn is_executable(path: &Path) -> bool {
+fn execute_bits(path: &Path) -> u32 {
     let metadata = path.metadata().ok().filter(|metadata| metadata.is_file());
     let rights = metadata.and_then(|metadata| Rights::of(path, &metadata).ok());
-    rights.is_some_and(|rights| rights.is_executable())
+    rights.map_or(0, |rights| rights.execute_bits())
 }
 
 fn place_beside(output: &Path, side_file: &SideFile) -> PathBuf {

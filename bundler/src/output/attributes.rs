@@ -12,8 +12,8 @@ use super::{Inputs, Rights};
 pub struct Attributes {
     /// The rights to give it instead.
     pub rights: Option<Rights>,
-    /// Whether everyone who may read it may also run it.
-    pub is_executable: bool,
+    /// The execute bits of the program that it is made from. With any, its readers may run it.
+    pub execute_bits: u32,
     /// The time of its last change.
     pub modified: Option<SystemTime>,
 }
@@ -50,8 +50,14 @@ impl Attributes {
             Some(old) if readers.is_none() || old.rights.is_owner_only() => Some(old.rights),
             _ => readers,
         };
-        if self.is_executable {
-            self.rights = self.rights.map(Rights::executable);
+        if self.execute_bits != 0
+            && let Some(rights) = self.rights.take()
+        {
+            let mut rights = rights.executable();
+            if !rights.is_owner_only() {
+                rights.mode |= self.execute_bits;
+            }
+            self.rights = Some(rights);
         }
         self
     }
@@ -60,7 +66,7 @@ impl Attributes {
     pub(super) fn first_mode(&self) -> u32 {
         match &self.rights {
             Some(_) => 0o600,
-            None if self.is_executable => 0o777,
+            None if self.execute_bits != 0 => 0o777,
             None => 0o666,
         }
     }

@@ -120,9 +120,9 @@ impl Rights {
         self
     }
 
-    /// Returns whether anyone may run the file.
-    pub fn is_executable(&self) -> bool {
-        self.mode & EXECUTE_BITS != 0
+    /// Returns the bits that say who may run the file.
+    pub fn execute_bits(&self) -> u32 {
+        self.mode & EXECUTE_BITS
     }
 
     /// Takes all rights from the group and from others, where they may not search `folder`.

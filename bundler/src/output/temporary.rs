@@ -40,6 +40,12 @@ pub fn make_in<T>(
     Ok(builder.make_in(folder, make)?.into_parts())
 }
 
+/// Returns whether `path` is named as temporary files are.
+pub fn is_temporary(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    name.as_encoded_bytes().starts_with(PREFIX.as_bytes())
+}
+
 /// Returns whether `path` has a name that [`Sweep::UnderLock`] gives.
 pub fn is_swept(path: &Path) -> bool {
     let name = path.file_name().and_then(|name| name.to_str());

@@ -41,9 +41,12 @@ use self::job::{Job, Outcome};
 use crate::edit::{self, Changes, FileOutput, Permissions};
 use crate::{Report, companion};
 
+const OWNER_MAY_RUN: u32 = 0o100;
+
 /// The findings that some route can mend.
 const MENDABLE: &[Rule] = &[
     codes::REGISTRATION_STALE,
+    codes::REGISTRATION_UNREACHABLE,
     codes::KERNEL_MISSING,
     codes::KERNEL_LIBRARY_MISSING,
     codes::DEVICE_CODE_REMOVED,
@@ -188,7 +191,7 @@ fn write(job: &Job, outcome: Outcome, original: &Inventory, output: &Path) -> Re
     let mut files = FileOutput::new(job.context, &inputs);
     for (path, data) in outcome.side_libraries {
         let attributes = Attributes {
-            is_executable: true,
+            execute_bits: OWNER_MAY_RUN,
             ..Attributes::default()
         };
         files.outputs.stage_with(&path, data.into(), attributes)?;

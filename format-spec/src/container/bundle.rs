@@ -75,7 +75,13 @@ pub(super) fn decode(data: &Region) -> Result<Container> {
     }
     let table = data.take(table_end);
     refuse_overlaps(images.iter().map(|image| &image.data).chain([&table]))?;
-    let offsets = || images.iter().map(|image| image.data.start() - data.start());
+    // A note lies in the padding behind the table.
+    let aligned = images.iter().filter(|image| !super::note::is_in(image));
+    let offsets = || {
+        aligned
+            .clone()
+            .map(|image| image.data.start() - data.start())
+    };
     let end = images
         .iter()
         .map(|image| image.data.end() - data.start())
@@ -92,6 +98,13 @@ pub(super) fn decode(data: &Region) -> Result<Container> {
     Ok(container)
 }
 
+fn alignment_of(image: &Image, usual: u64) -> u64 {
+    if super::note::is_in(image) {
+        return 1;
+    }
+    usual.max(1)
+}
+
 fn encode(container: &Container) -> Result<Region> {
     let images = &super::note::bundle_images(container);
     let alignment = container.options.alignment.unwrap_or(1);
@@ -104,7 +117,7 @@ fn encode(container: &Container) -> Result<Region> {
             .map(|image| ROW_SIZE + image.target.id.len() as u64)
             .sum::<u64>();
     for image in images {
-        offset = offset.next_multiple_of(alignment.max(1));
+        offset = offset.next_multiple_of(alignment_of(image, alignment));
         let [size, id_size] = [image.data.len(), image.target.id.len() as u64].map(U64::new);
         table
             .raw(
@@ -121,7 +134,7 @@ fn encode(container: &Container) -> Result<Region> {
     let mut plan = Plan::default();
     plan.bytes(&table);
     for image in images {
-        plan.align(alignment);
+        plan.align(alignment_of(image, alignment));
         plan.copy(&image.data);
     }
     Ok(plan.finish())

@@ -232,7 +232,14 @@ fn decode_hidden(object: &Object, section: usize, offset: u64) -> Option<Contain
 /// An image whose stored form is at hand is copied as it is; any other is compressed as its header says.
 fn encode(container: &Container) -> Result<Region> {
     let mut entries = Plan::default();
-    let note = super::note::fatbin_entry(container)?;
+    let note = container
+        .options
+        .note
+        .as_deref()
+        .map(super::note::fatbin_entry);
+    let note = note
+        .map(|(target, text)| entry(&target, text))
+        .transpose()?;
     for image in container.images.iter().chain(&note) {
         let image = match EntryHeader::of(image) {
             Some(_) if image.stored.is_some() => image.clone(),

@@ -3,9 +3,9 @@
 //! In a CUDA fatbin it is a PTX entry for a GPU that will never exist. In a HIP bundle it is the
 //! host's entry, which is otherwise empty. Either way, `strip` and the linkers keep it.
 
-use super::{Container, Image, cuda};
+use super::{Container, Format, Image};
+use crate::Region;
 use crate::gpu::{Model, Target};
-use crate::{Region, Result};
 
 /// The target of the entry in a CUDA fatbin.
 const CUDA_TARGET: &str = "compute_999";
@@ -42,28 +42,33 @@ pub(super) fn take_from_fatbin(fatbin: &mut Container) {
     }
 }
 
-/// Returns the entry that holds the note of a CUDA fatbin, if it has one.
-pub(super) fn fatbin_entry(fatbin: &Container) -> Result<Option<Image>> {
-    let Some(note) = &fatbin.options.note else {
-        return Ok(None);
-    };
+/// Returns the target and the text of the entry that holds a CUDA fatbin's note.
+pub(super) fn fatbin_entry(note: &str) -> (Target, Region) {
     let text = format!("{CUDA_START}{note}\n").into_bytes();
-    cuda::entry(&Target::new(CUDA_TARGET), text.into()).map(Some)
+    (Target::new(CUDA_TARGET), text.into())
 }
 
-/// Returns whether `bundle` is HIP's, and has an empty entry for its host.
-pub(super) fn bundle_has_room(bundle: &Container) -> bool {
-    is_for_hip(bundle)
-        && bundle
+impl Container {
+    /// Returns whether it can carry a note.
+    pub fn can_hold_note(&self) -> bool {
+        let has_empty_host = self
             .images
             .iter()
-            .any(|it| it.is_host() && it.data.is_empty())
+            .any(|it| it.is_host() && it.data.is_empty());
+        self.format == Format::CUDA_FATBIN
+            || (self.format == Format::BUNDLE && is_for_hip(self) && has_empty_host)
+    }
 }
 
 fn is_for_hip(bundle: &Container) -> bool {
     bundle
         .device_images()
         .all(|it| it.target.model == Model::Hip)
+}
+
+/// Returns whether `image` is the entry of a bundle that holds a note.
+pub(super) fn is_in(image: &Image) -> bool {
+    image.is_host() && text_in(&image.data, BUNDLE_START).is_some()
 }
 
 /// Moves the note of a bundle from the host's entry to its options.

@@ -284,12 +284,6 @@ impl Container {
         Ok(())
     }
 
-    /// Returns whether it can carry [`Options::note`].
-    pub fn can_hold_note(&self) -> bool {
-        self.format == Format::CUDA_FATBIN
-            || (self.format == Format::BUNDLE && super::note::bundle_has_room(self))
-    }
-
     pub fn device_images(&self) -> impl Iterator<Item = &Image> {
         self.images.iter().filter(|image| !image.is_host())
     }

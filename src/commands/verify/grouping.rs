@@ -8,7 +8,7 @@ use fatbundle_unbundler::verify::{FileReport, Subject};
 use fatbundle_unbundler::wording::count;
 use fatbundle_unbundler::{Finding, Severity};
 
-use super::outline::{Detail, Item};
+use super::item::{Detail, Item};
 
 /// How many files, and how many names, are shown under one code.
 const MOST_FILES: usize = 6;

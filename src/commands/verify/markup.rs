@@ -3,7 +3,8 @@
 use fatbundle_unbundler::Severity;
 use fatbundle_unbundler::verify::Outcome;
 
-use super::outline::{Item, Outline, Section};
+use super::item::Item;
+use super::outline::{Outline, Section};
 use crate::commands::report::markup::{annotation, code, text};
 
 const TITLE: &str = "fatbundle verify";

@@ -3,7 +3,8 @@
 use fatbundle_unbundler::Severity;
 use fatbundle_unbundler::verify::Outcome;
 
-use super::outline::{Headline, Item, Outline};
+use super::item::Item;
+use super::outline::{Headline, Outline};
 use crate::console::{BOLD, CYAN, DIM, GREEN, RED, YELLOW};
 
 pub(super) fn describe(outline: &Outline) -> String {

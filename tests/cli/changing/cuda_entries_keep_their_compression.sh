@@ -15,7 +15,9 @@ for name in plain lz4 zstd; do
         [ $name = plain ] || smaller $new.fatbin $T/cuda/plain.fatbin
     done
 done
-status 2 fatbundle replace $T/cuda/cuda.o --image compute_90="$cubin" -o never
+status 2 fatbundle replace $T/cuda/cuda.o --image sm_90="$cubin" -o never
+says 'compiled for sm_80'
+status 2 fatbundle replace $T/cuda/cuda.o --image compute_90="$cubin" --force -o never
 says 'cannot hold cubin as compute_90'
 status 2 fatbundle pack $T/host/x86_64.o --image sm_80="$cubin" -o never
 says 'no CUDA fatbin'

@@ -10,8 +10,8 @@ says hipErrorNoBinaryForGpu --offload-arch=gfx942
 
 fatbundle thin $T/cuda/cuda.o --drop sm_80 -o hopper.o
 ar rcs both.a $T/cuda/cuda.o hopper.o
-prints "warning[gpu-partial]" fatbundle verify both.a --runs-on sm_80
-status 1 fatbundle verify --strict both.a --runs-on sm_80 --ignore-kernel scale
+finds gpu-partial both.a --runs-on sm_80
+status 1 fatbundle verify both.a --runs-on sm_80 --ignore-kernel scale
 says "shift(int*, int)"
 passes both.a --runs-on sm_80 --ignore-kernel scale --ignore-kernel 'shif?'
 

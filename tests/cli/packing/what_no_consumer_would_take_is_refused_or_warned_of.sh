@@ -15,7 +15,10 @@ status 2 fatbundle pack --image spir64=mine.spv -o mine.spv
 cmp mine.spv $spv
 status 0 fatbundle pack $host --image spir64_gen=$T/images/several -o out
 says warning "fatbundle wrap"
-prints "lacks 2 kernels" fatbundle pack $T/sycl/scale.o --image spir64=$spv -o other
-prints "cannot run" fatbundle pack $host --image hip-amdgcn-amd-amdhsa--gfx90a=$spv -o other
+status 2 fatbundle pack $T/sycl/scale.o --image spir64=$spv -o other
+says "lacks 2 kernels"
+status 2 fatbundle pack $host --image hip-amdgcn-amd-amdhsa--gfx90a=$spv -o other
+says "cannot run"
+absent other
 prints add_two fatbundle list --kernels out
 says intel-gpu-archive 64.12.0.0

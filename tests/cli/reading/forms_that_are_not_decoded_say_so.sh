@@ -2,8 +2,7 @@
 objcopy --add-section .gnu.offload_lto_.decls.1=$SRC/host.c $T/host/x86_64.o gcc.o
 prints undecoded fatbundle list gcc.o
 says gcc-offload
-prints "undecided[undecoded]" fatbundle verify gcc.o
+doubts undecoded gcc.o
 printf '.section .hipFatBinSegment,"aw"\n.balign 8\n.long 0x4b504948, 1\n.quad 0, 0\n' | as -o external.o
 prints external fatbundle list external.o
-passes external.o
-says device-code-external
+doubts device-code-external external.o

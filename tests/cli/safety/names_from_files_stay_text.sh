@@ -14,8 +14,13 @@ rm folded
 fatbundle pack --manifest parts -o again.a
 fatbundle diff again.a ../../lib.a
 equal "$(fatbundle ar t again.a)" "$(fatbundle ar t ../../lib.a)"
-for command in "list --kernels" "list --json" verify size "ar tv"; do
+for command in "list --kernels" "list --json" size "ar tv"; do
     status 0 fatbundle $command again.a
+    never_says $'\e'
+    never_says $'\a'
+done
+for detail in --strict --verbose; do
+    status 1 fatbundle verify $detail again.a
     never_says $'\e'
     never_says $'\a'
 done

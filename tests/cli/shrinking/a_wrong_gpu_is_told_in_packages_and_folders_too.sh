@@ -9,7 +9,7 @@ for input in dist dist.tar; do
     says "$input: none of its device code runs on sm_70" --force
 done
 absent wrong-dist.tar
-cmp dist/cuda.o wrong-dist/cuda.o
+absent wrong-dist
 
 # One such file among others stays as it is.
 fatbundle thin $T/cuda/cuda.o --for h100 -o dist/hopper.o

@@ -5,11 +5,11 @@ fatbundle thin $file --for sm_90 -o thinned
 mkdir tree
 for number in {100..199}; do cp original tree/$number.so; done
 fatbundle thin tree --for sm_90 -o tree &
-while cmp -s tree/101.so original; do :; done
+until compgen -G 'tree/.fatbundle-*' > /dev/null; do :; done
 kill -KILL $!
 wait $! || true
-equal "$(file_digests tree/*.so | uniq)" "$(file_digests original thinned)"
-head -c 1000 original > tree/.fatbundle-AbC123
+equal "$(file_digests tree/*.so original thinned | uniq)" "$(file_digests original thinned)"
+head -c 1000 original > tree/.fatbundle-AbC123.unfinished
 fatbundle thin tree --for sm_90 -o tree
 equal "$(file_digests tree/*.so | uniq)" "$(file_digests thinned)"
 no_temporary_files

@@ -14,7 +14,7 @@ passes out
 status 0 fatbundle thin $T/cuda/cuda.o --for sm_90,sm_75 -o out
 says 'none of its device code runs on sm_75'
 status 0 fatbundle thin $T/cuda/cuda.o --for gfx90a -o out
-says 'no code is for that vendor'
+says 'no code is for that maker'
 cmp out $T/cuda/cuda.o
 status 2 fatbundle thin $T/cuda/cuda.o --for sm_90 --drop sm_90 -o never
 status 2 fatbundle thin $T/cuda/cuda.o --for sm90x -o never

@@ -14,7 +14,7 @@ for kind in -pie -no-pie; do
         equal "$(./app)" "$target:$(size_of $target) unregistered"
         equal "$(digests app)" "$(digests original --target $target)"
     done
-    fatbundle replace original --image spir64=large.spv -o app
+    fatbundle replace original --image spir64=large.spv --force -o app
     strip app
     prints "spir64:$(wc -c < large.spv) " ./app
     says "spir64_x86_64:$(size_of spir64_x86_64) "

@@ -12,4 +12,4 @@ equal "$(targets "thin.whl!$library")" "sm_90"
 equal "$(digests thin.whl)" "$(digests files/$library --target sm_90)"
 smaller thin.whl curand.whl
 prints "thin.whl: ok (4 files)" fatbundle verify --strict --runs-on h100 thin.whl
-finds gpu-unsupported --runs-on a100 thin.whl
+finds gpu-thinned-away --runs-on a100 thin.whl

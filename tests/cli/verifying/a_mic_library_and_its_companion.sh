@@ -23,4 +23,4 @@ status 0 fatbundle verify libz.a
 status 1 fatbundle verify --strict libz.a
 says "warning[mic-symbol-undefined]"
 rm tripleMIC.o
-prints "undecided[mic-half-unknown]" fatbundle verify triple.o
+doubts mic-half-unknown triple.o

@@ -11,6 +11,6 @@ finds link-plain-linker --link -- ccache x86_64-linux-gnu-g++-12 $T/sycl/main.o 
 finds link-missing-flag --link -- icpx $T/sycl/main.o libscale.a
 passes --link -- dpcpp $T/sycl/main.o libscale.a
 passes --link -- mpicxx -cxx=icpx -fsycl $T/sycl/main.o libscale.a
-prints link-driver-unknown fatbundle verify --link -- my-linker $T/sycl/main.o libscale.a
-prints link-library-not-found fatbundle verify --link -- g++ $T/sycl/main.o -lelsewhere
+doubts link-driver-unknown --link -- my-linker $T/sycl/main.o libscale.a
+doubts link-library-not-found --link -- g++ $T/sycl/main.o -lelsewhere
 status 2 fatbundle verify --link -- g++ missing.o

@@ -6,7 +6,7 @@ finds link-plain-linker --link -- link /nologo /dll x.obj /out:app.dll
 passes --link -- xilink /dll x.obj
 fatbundle lib /out:x.lib x.obj
 passes x.lib --require-target gfx
-prints "undecided[gfx-missing]" fatbundle verify $T/sycl/good.exe --against x.lib
+doubts gfx-missing $T/sycl/good.exe --against x.lib
 fatbundle lib /out:plain.lib $T/host/x86_64.obj
 finds target-missing plain.lib --require-target gfx
 says "no device code at all"

@@ -2,7 +2,7 @@
 passes $T/sycl/{good,good.exe,libscale.a,fill.lib,*.o} $T/openmp/{omp_good,*.o} $T/{hip,cuda,host,images} \
     $T/mic/{program,program-stripped,fat.o,triple.o}
 passes "$(command -v gcc)"
-prints "undecided[unreadable]" fatbundle verify $SRC/host.c
+doubts unreadable $SRC/host.c
 mkdir empty
 status 1 fatbundle verify empty --require-target spir64
 status 2 fatbundle verify missing $T/sycl/lost

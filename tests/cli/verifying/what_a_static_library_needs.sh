@@ -4,8 +4,8 @@ ar rcs libx.a scale.o omp_linked.o
 passes libx.a
 says "note[needs-device-link] scale.o" "note[ready] omp_linked.o"
 ar rs libx.a device.o
-prints "warning[registration-unreachable] device.o" fatbundle verify libx.a
-status 1 fatbundle verify --strict libx.a
+finds registration-unreachable libx.a
+says device.o
 ar rcs spirv.a scale-spirv.o
 finds tgtsym-missing spirv.a
 finds tgtsym-missing --link -- icpx -fsycl main.o spirv.a

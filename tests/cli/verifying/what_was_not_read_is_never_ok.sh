@@ -8,10 +8,8 @@ for member in apple.o whole-program.obj other-machine.obj; do
     ar rcS dist/$member.a $member $T/host/x86_64.o
 done
 for path in dist dist/*; do
-    status 0 fatbundle verify $path
-    says "undecided[unreadable]" "not fully checked"
+    doubts unreadable $path
     never_says ": ok"
-    status 1 fatbundle verify --strict $path
 done
 for command in list size; do
     status 0 fatbundle $command dist

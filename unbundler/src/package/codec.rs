@@ -5,9 +5,8 @@ use std::io::{self, BufRead, BufReader, Read};
 use fatbundle_format::{Error, ErrorKind, Region, Result};
 use liblzma::stream::{CONCATENATED, MtStreamBuilder, Stream};
 
-use super::{sniff, unpack};
+use super::sniff;
 use crate::Context;
-use crate::io::spool::Spool;
 
 /// The largest window of a stream. `zstd --long=27` and `xz -9` stay below it.
 const WINDOW_LOG: u32 = 30;
@@ -101,14 +100,6 @@ impl Codec {
             threads,
         )
         .map_err(failure)
-    }
-
-    /// Returns all that `stored` unpacks to, in a form that can be read in any order.
-    pub fn unpack(self, context: &Context, stored: &Region) -> Result<Region> {
-        if self == Self::Stored {
-            return Ok(stored.clone());
-        }
-        unpack::keep_all(&mut Spool::new(context), &mut self.stream(context, stored)?)
     }
 
     /// The first bytes that `stored` unpacks to.

@@ -1,13 +1,24 @@
 //! Takes bytes out of a stream that is being unpacked.
 
+use crate::Context;
 use std::io::{Read, Write};
 
 use fatbundle_format::{Region, Result};
 
-use super::codec::{cut_short, failure};
+use super::codec::{Codec, cut_short, failure};
 use crate::io::spool::Spool;
 
 const BUFFER_BYTES: u64 = 256 << 10;
+
+impl Codec {
+    /// Returns all that `stored` unpacks to, in a form that can be read in any order.
+    pub fn unpack(self, context: &Context, stored: &Region) -> Result<Region> {
+        if self == Self::Stored {
+            return Ok(stored.clone());
+        }
+        keep_all(&mut Spool::new(context), &mut self.stream(context, stored)?)
+    }
+}
 
 /// Reads until `buffer` is full or the input ends, and returns how many bytes that gave.
 pub fn fill(input: &mut dyn Read, buffer: &mut [u8]) -> Result<usize> {

@@ -1,6 +1,7 @@
 //! Everything that differs between operating systems.
 
 mod fast_copy;
+mod ownership;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -11,6 +12,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use self::fast_copy::{copy_range, preallocate};
+pub use self::ownership::Ownership;
 #[cfg(unix)]
 pub use self::unix::*;
 #[cfg(windows)]
@@ -18,17 +20,6 @@ pub use self::windows::*;
 
 /// Whether this is Windows.
 pub const WINDOWS: bool = cfg!(windows);
-
-/// The owner and the mode of a file.
-#[derive(Clone, Copy)]
-pub struct Ownership {
-    /// The user's id.
-    pub user: u32,
-    /// The group's id.
-    pub group: u32,
-    /// The type of the file and its permission bits.
-    pub mode: u32,
-}
 
 /// Returns once the file's bytes are on the disk.
 pub fn sync(path: &Path) -> io::Result<()> {
