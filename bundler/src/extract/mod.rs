@@ -21,7 +21,7 @@ use fatbundle_unbundler::kernels::disassemble::disassemble;
 use fatbundle_unbundler::manifest::{
     self, ContainerRow, Description, Host, HostEntry, ImageRow, Manifest, UnitRow,
 };
-use fatbundle_unbundler::model::{Unit, examine};
+use fatbundle_unbundler::model::{SideRole, Unit, examine};
 use fatbundle_unbundler::{Context, Entry, Inventory, Selection, wording};
 
 /// What to take out of a file.
@@ -58,6 +58,10 @@ impl Extraction {
             return Err(
                 Error::refused("the images cannot go to standard output").hint("name a folder")
             );
+        }
+        if self.host && inventory.side_file(SideRole::KernelLibrary).is_some() {
+            let refusal = Error::refused("the host's code cannot be taken out of a linked file");
+            return Err(refusal.hint("leave out --host").in_file(inventory.path()));
         }
         let entries = self.selection.apply(inventory)?;
         if entries.is_empty() && !self.host {
@@ -125,7 +129,7 @@ impl Extraction {
         }
         manifest.platform = entries
             .first()
-            .map(|entry| entry.unit.object())
+            .map(|entry| entry.owner.object())
             .transpose()?
             .flatten()
             .filter(|object| object.is_x86_64())
