@@ -9,9 +9,13 @@ cp $T/sycl/{scale.o,scale-spirv.o,libscale.a} inputs
 same -type=o -unbundle -targets=$SYCL -input=scale.o -output=device.bc
 cp theirs/device.bc inputs
 symbols() { llvm-readelf-22 -p .tgtsym $1 2> /dev/null | sed -n 's/^\[.*\] *//p' | sort; }
-for flag in "" -add-target-symbols-to-bundled-object=false; do
-    both -type=o -targets=$SYCL,$HOST -input=device.bc -input=x86_64.o -output=fat.o $flag
-    equal "$(symbols ours/fat.o)" "$(symbols theirs/fat.o)"
+bundle="-type=o -targets=$SYCL,$HOST -input=device.bc -input=x86_64.o -output=fat.o"
+both $bundle
+equal "$(symbols ours/fat.o)" "$(symbols theirs/fat.o)"
+both $bundle -add-target-symbols-to-bundled-object=false
+for side in ours theirs; do
+    prints $SYCL llvm-readelf-22 -SW $side/fat.o
+    never_says .tgtsym
 done
 same -type=ao -unbundle -targets=$SYCL -input=libscale.a -output=1
 refused -type=ao -unbundle -targets=$SYCL -input=two.a -output=1
