@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use crate::bytes::HEAD_SIZE;
 use crate::container::cuda::EntryHeader;
 use crate::container::{self, Container, Image};
 use crate::image::{self, Details, Kernel, Kind};
@@ -9,51 +10,60 @@ use crate::limits::{self, Budget};
 use crate::target::Model;
 use crate::{Name, Region, Result, archive, stream};
 
+/// The images inside an image may be compressed, so the budget counts so many times its size.
+const EXPANSION: u64 = 64;
+/// What looking into an image costs, however small it is.
+const LEAST_COST: u64 = 256;
+
 impl Image {
-    /// The form of the image. Inside a compressed bundle, this decompresses all that precedes it.
+    /// Returns the form of the image. Inside a compressed bundle, this decompresses all that precedes it.
     pub fn kind(&self) -> Result<Kind> {
-        EntryHeader::of(self).map_or_else(|| kind(&self.data), |entry| Ok(entry.kind()))
+        match EntryHeader::of(self) {
+            Some(header) => Ok(header.kind()),
+            None => kind(&self.data),
+        }
     }
 
-    /// The names of its kernels as stored; for MIC, the offload entries.
+    /// Returns the names of its kernels as stored; for MIC, the offload entries.
     pub fn kernels(&self) -> Result<Vec<Name>> {
-        Ok(self
-            .inspect()?
-            .kernels
-            .into_iter()
-            .map(|kernel| kernel.name)
-            .collect())
+        let kernels = self.inspect()?.kernels;
+        Ok(kernels.into_iter().map(|kernel| kernel.name).collect())
     }
 
     /// Parses the whole image, so this also checks its structure.
-    #[doc(hidden)]
     pub fn inspect(&self) -> Result<Details> {
-        let mut details = inspect(
-            &self.data_to_parse()?,
-            0,
-            &Budget::for_size(self.data.len().saturating_mul(64)),
-        )?;
+        let budget = Budget::for_size(self.data.len().saturating_mul(EXPANSION));
+        let details = inspect(&self.data_to_parse()?, 0, &budget)?;
         if self.target.model == Model::Gfx && details.kind != Kind::Visa {
-            details = Details {
+            return Ok(Details {
                 kind: details.kind,
                 ..image::visa_within(&self.data)?
-            };
-        } else if details.kind == Kind::Opaque {
-            details.kind = EntryHeader::of(self).map_or(Kind::Opaque, |entry| entry.kind());
-            let registered = self.record().into_iter().flat_map(|record| record.names());
-            details.kernels = registered
-                .map(|name| Kernel {
-                    name: name.clone(),
-                    size: 0,
-                })
-                .collect();
+            });
+        }
+        if details.kind == Kind::Opaque {
+            return Ok(self.details_from_container());
         }
         Ok(details)
     }
 
+    /// Returns what its container says about an image that is not decoded.
+    fn details_from_container(&self) -> Details {
+        let mut details = Details::default();
+        if let Some(header) = EntryHeader::of(self) {
+            details.kind = header.kind();
+        }
+        if let Some(record) = self.record() {
+            let kernels = record.names().map(|name| Kernel::new(name.clone(), 0));
+            details.kernels = kernels.collect();
+        }
+        details
+    }
+
+    /// Returns its bytes for a parser.
+    ///
     /// A cubin is loaded in any case, so its first bytes need not be decompressed ahead to learn its kind.
     pub(crate) fn data_to_parse(&self) -> Result<Region> {
-        let is_cubin = EntryHeader::of(self).is_some_and(|entry| entry.kind() == Kind::Cubin);
+        let is_cubin = EntryHeader::of(self).is_some_and(|header| header.kind() == Kind::Cubin);
         if is_cubin {
             stream::seekable(&self.data)
         } else {
@@ -61,74 +71,91 @@ impl Image {
         }
     }
 
-    /// The containers that the image consists of, if it is such.
-    #[doc(hidden)]
+    /// Returns the containers that the image consists of, if it is such.
     pub fn nested(&self) -> Result<Vec<Container>> {
-        let is_container =
-            EntryHeader::of(self).is_none() && container_kind(&self.data.head(64)?).is_some();
-        if is_container {
-            container::decode_all(&stream::seekable(&self.data)?)
-        } else {
-            Ok(Vec::new())
+        if EntryHeader::of(self).is_some() || container_kind(&self.data.head(HEAD_SIZE)?).is_none()
+        {
+            return Ok(Vec::new());
         }
+        container::decode_all(&stream::seekable(&self.data)?)
     }
 }
 
+/// Returns the kind of the container that starts with `head`, if it is one that is looked into as an image.
 fn container_kind(head: &[u8]) -> Option<Kind> {
-    container::signature(head)
-        .map(|signature| signature.kind)
-        .filter(|kind| *kind != Kind::Opaque)
+    let kind = container::signature(head)?.kind;
+    (kind != Kind::Opaque).then_some(kind)
 }
 
-/// Reads little more than the first bytes.
+/// Returns the form of an image, which may be a container. This reads little more than the first bytes.
 pub fn kind(data: &Region) -> Result<Kind> {
-    let head = data.head(512)?;
-    Ok(container_kind(&head).unwrap_or_else(|| image::kind(data, &head)))
+    let head = data.head(image::KIND_HEAD_SIZE)?;
+    match container_kind(&head) {
+        Some(kind) => Ok(kind),
+        None => Ok(image::kind_with_head(data, &head)),
+    }
 }
 
+/// `depth` counts the images around `data`.
 fn inspect(data: &Region, depth: u32, budget: &Budget) -> Result<Details> {
-    limits::check(
+    data.check_limit(
+        0,
         "the nesting of containers",
         depth.into(),
         limits::NESTING.into(),
-    )
-    .and_then(|()| budget.spend(data.len().max(256)))
-    .map_err(|error| data.locate(0, error))?;
-    let (kind, mut details) = (kind(data)?, Details::default());
+    )?;
+    budget
+        .spend(data.len().max(LEAST_COST))
+        .map_err(|error| data.locate(0, error))?;
+    let kind = kind(data)?;
     if kind == Kind::Opaque {
-        return Ok(details);
+        return Ok(Details::default());
     }
-    let data = &stream::seekable(data)?;
-    if kind == Kind::IntelGpuArchive {
-        for member in archive::decode(data)?
-            .members
-            .iter()
-            .filter(|member| !member.name.starts_with(b"pad_"))
-        {
-            details.absorb(inspect(&member.data, depth + 1, budget)?);
-            details
-                .devices
-                .extend((member.name != "generic_ir").then(|| member.name.to_string()));
-        }
-    } else if container_kind(&data.head(64)?).is_some() {
-        for container in container::decode_all(data)? {
-            for image in container.device_images() {
-                details.absorb(inspect(&image.data, depth + 1, budget)?);
-                details.devices.push(image.target.short());
-            }
-            container
-                .images
-                .iter()
-                .try_for_each(|image| stream::verify(&image.data))?;
-        }
+
+    let data = stream::seekable(data)?;
+    let mut details = if kind == Kind::IntelGpuArchive {
+        inspect_archive(&data, depth, budget)?
+    } else if container_kind(&data.head(HEAD_SIZE)?).is_some() {
+        inspect_containers(&data, depth, budget)?
     } else {
-        details = image::parse(kind, data)?;
-    }
+        image::parse(kind, &data)?
+    };
+
+    details.kind = kind;
     let mut seen = HashSet::new();
     details
         .kernels
         .retain(|kernel| seen.insert(kernel.name.clone()));
     details.devices.sort();
     details.devices.dedup();
-    Ok(Details { kind, ..details })
+    Ok(details)
+}
+
+/// Each member is named after its device, except for the padding and the portable code.
+fn inspect_archive(data: &Region, depth: u32, budget: &Budget) -> Result<Details> {
+    let mut details = Details::default();
+    for member in archive::decode(data)?.members {
+        if member.name.starts_with(b"pad_") {
+            continue;
+        }
+        details.absorb(inspect(&member.data, depth + 1, budget)?);
+        if member.name != "generic_ir" {
+            details.devices.push(member.name.to_string());
+        }
+    }
+    Ok(details)
+}
+
+fn inspect_containers(data: &Region, depth: u32, budget: &Budget) -> Result<Details> {
+    let mut details = Details::default();
+    for container in container::decode_all(data)? {
+        for image in container.device_images() {
+            details.absorb(inspect(&image.data, depth + 1, budget)?);
+            details.devices.push(image.target.short());
+        }
+        for image in &container.images {
+            stream::verify(&image.data)?;
+        }
+    }
+    Ok(details)
 }

@@ -13,62 +13,41 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! What the documentation hides serves the other fatbundle crates, and may change in any release.
+//! The modules serve the other fatbundle crates, and may change in any release.
 
-mod digest;
+mod bytes;
 mod error;
-#[doc(hidden)]
-pub mod location;
 mod name;
-mod region;
-mod shelf;
 
-#[doc(hidden)]
 pub mod archive;
-#[doc(hidden)]
 pub mod container;
-#[doc(hidden)]
-pub mod fields;
-#[doc(hidden)]
 pub mod host;
-#[doc(hidden)]
 pub mod image;
-#[doc(hidden)]
 pub mod inspect;
-#[doc(hidden)]
 pub mod kernels;
-#[doc(hidden)]
 pub mod limits;
-#[doc(hidden)]
-pub mod plan;
-#[doc(hidden)]
+pub mod location;
 pub mod requests;
-#[doc(hidden)]
-pub mod stream;
-#[doc(hidden)]
 pub mod target;
 
+pub use bytes::{Region, Source, fields, plan, stream};
 pub use container::Image;
 pub use error::{Error, ErrorKind, Result};
 pub use image::Kind;
-#[doc(hidden)]
 pub use location::{Location, MemberStep};
 pub use name::Name;
-pub use region::Region;
-#[doc(hidden)]
-pub use region::Source;
 
-/// The device images in one object, linked file or stand-alone container. Any damage is an error.
+/// Returns the device images in one object, linked file or stand-alone container. Any damage is an error.
 pub fn images(data: impl Into<Region>) -> Result<Vec<Image>> {
     let data = data.into();
-    let contents = container::scan(&data, &data.head(64)?);
-    match contents.problems.into_iter().next() {
-        Some(problem) => Err(problem),
-        None => Ok(contents
-            .containers
-            .iter()
-            .flat_map(container::Container::device_images)
-            .cloned()
-            .collect()),
+    let contents = container::scan(&data, &data.head(bytes::HEAD_SIZE)?);
+    if let Some(problem) = contents.problems.into_iter().next() {
+        return Err(problem);
     }
+
+    let images = contents
+        .containers
+        .iter()
+        .flat_map(container::Container::device_images);
+    Ok(images.cloned().collect())
 }

@@ -4,42 +4,44 @@ use std::cell::Cell;
 
 use crate::{Error, Result};
 
-/// Containers inside images inside containers.
+/// The deepest that containers may lie inside the images of other containers.
 pub const NESTING: u32 = 8;
-/// Entries in one container, and containers in one file or member.
+/// The most images in one container, file or member, and the most members in an archive.
 pub const ENTRIES: u64 = 1 << 20;
-/// One name of any kind, or one string of a container's tables.
+/// The most bytes in one name of any kind, or in one string of a container's tables.
 pub const NAME_BYTES: u64 = 1 << 20;
-/// The decompressed size of one stream.
+/// The most bytes that one stream may decompress to.
 pub const STREAM_BYTES: u64 = 64 << 30;
-/// The window of one zstd frame.
+/// The largest window that a zstd frame may ask for.
 pub const ZSTD_WINDOW_BYTES: u64 = 128 << 20;
-/// One table or image that must be in memory to be parsed.
+/// The most bytes in one table or image that must be in memory to be parsed.
 pub const LOADED_BYTES: u64 = 1 << 30;
-/// The files of one package.
+/// The most files in one package.
 pub const PACKAGE_ENTRIES: u64 = 1 << 20;
-/// The names and link targets of one package, together.
+/// The most bytes in the names and link targets of one package, together.
 pub const PACKAGE_NAME_BYTES: u64 = 128 << 20;
-/// The files of a package and of all packages in it.
+/// The most files in a package and in all packages in it.
 pub const NESTED_ENTRIES: u64 = 4 << 20;
 
-/// What a package of `size` bytes, with all packages in it, may unpack to.
+/// Returns what a package of `size` bytes, with all packages in it, may unpack to.
 pub fn unpacked_bytes(size: u64) -> u64 {
     size.saturating_mul(100)
         .saturating_add(4 << 30)
         .min(512 << 30)
 }
 
-/// What the table of a compressed bundle of `size` bytes may take. It stays in memory, for every member of an archive.
+/// Returns what the table of a compressed bundle of `size` bytes may take.
+///
+/// That table stays in memory, for every member of an archive.
 pub fn compressed_table_bytes(size: u64) -> u64 {
     size.saturating_mul(64).saturating_add(16 << 10)
 }
 
+/// Fails if `amount` is over `limit`. `what` names the amount, as in "the number of images".
 pub fn check(what: &str, amount: u64, limit: u64) -> Result<()> {
     if amount > limit {
-        return Err(Error::unsupported(format!(
-            "{what} is {amount}, over the limit of {limit}"
-        )));
+        let cause = format!("{what} is {amount}, over the limit of {limit}");
+        return Err(Error::unsupported(cause));
     }
     Ok(())
 }
@@ -54,18 +56,27 @@ pub fn check_name(what: &str, len: u64) -> Result<()> {
 }
 
 /// Caps the work on tables whose entries may share data, in proportion to the bytes that hold them.
-pub struct Budget(Cell<u64>);
+pub struct Budget {
+    left: Cell<u64>,
+}
 
 impl Budget {
+    /// Returns the budget for tables of so many bytes: 16 times as many, and 4 MiB more.
     pub fn for_size(bytes: u64) -> Self {
-        Self(Cell::new(bytes.saturating_mul(16).saturating_add(4 << 20)))
+        let total = bytes.saturating_mul(16).saturating_add(4 << 20);
+        Self {
+            left: Cell::new(total),
+        }
     }
 
+    /// Counts work on so many bytes, and fails if the budget does not cover it.
     pub fn spend(&self, bytes: u64) -> Result<()> {
-        let left = self.0.get().checked_sub(bytes).ok_or_else(|| {
-            Error::unsupported("its entries point at the same data over and over, past the limit of 16 times its size")
-        })?;
-        self.0.set(left);
+        let Some(left) = self.left.get().checked_sub(bytes) else {
+            return Err(Error::unsupported(
+                "its entries point at the same data over and over, past the limit of 16 times its size",
+            ));
+        };
+        self.left.set(left);
         Ok(())
     }
 }

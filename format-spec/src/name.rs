@@ -14,37 +14,44 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub struct Name(Box<[u8]>);
 
 impl Name {
-    /// The stored bytes.
+    /// Returns the stored bytes.
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }
 
-    /// The name as unescaped text, with invalid UTF-8 replaced.
+    /// Returns the name as unescaped text, with invalid UTF-8 replaced.
     pub fn text(&self) -> Cow<'_, str> {
         String::from_utf8_lossy(&self.0)
     }
 
-    #[doc(hidden)]
+    /// Returns the bytes of a path as a name.
     pub fn of_path(path: impl AsRef<Path>) -> Self {
         path.as_ref().as_os_str().as_encoded_bytes().into()
     }
 
-    #[doc(hidden)]
+    /// Tells whether `part` occurs anywhere in the name.
     pub fn contains(&self, part: &str) -> bool {
         memchr::memmem::find(self, part.as_bytes()).is_some()
     }
 
-    /// `a, b, c and 4 more`, for messages.
-    #[doc(hidden)]
+    /// Tells whether the name starts with one of `prefixes`.
+    pub fn starts_with_any(&self, prefixes: &[impl AsRef<[u8]>]) -> bool {
+        prefixes
+            .iter()
+            .any(|prefix| self.starts_with(prefix.as_ref()))
+    }
+
+    /// Joins names for a message, as in `a, b, c and 4 more`.
     pub fn list<T: fmt::Display>(names: impl IntoIterator<Item = T>) -> String {
-        const SHOWN: usize = 12;
+        const MOST_SHOWN: usize = 12;
         let mut names = names.into_iter();
-        let shown = names
+        let shown: Vec<String> = names
             .by_ref()
-            .take(SHOWN)
+            .take(MOST_SHOWN)
             .map(|name| name.to_string())
-            .collect::<Vec<_>>()
-            .join(", ");
+            .collect();
+        let shown = shown.join(", ");
+
         match names.count() {
             0 if shown.is_empty() => "none".into(),
             0 => shown,
@@ -79,6 +86,7 @@ impl From<String> for Name {
 
 impl Deref for Name {
     type Target = [u8];
+
     fn deref(&self) -> &[u8] {
         &self.0
     }
@@ -96,14 +104,17 @@ impl PartialEq<&str> for Name {
     }
 }
 
+/// Tells whether a character changes the direction in which the text behind it is shown.
+fn reorders_text(letter: char) -> bool {
+    matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut text = String::with_capacity(self.len());
         for chunk in self.utf8_chunks() {
             for letter in chunk.valid().chars() {
-                let reorders_text =
-                    matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-                if letter.is_control() || reorders_text {
+                if letter.is_control() || reorders_text(letter) {
                     text.extend(letter.escape_default());
                 } else {
                     text.push(letter);
@@ -121,7 +132,7 @@ impl fmt::Debug for Name {
     }
 }
 
-/// A string where the name is UTF-8, and `{"hex": "..."}` where it is not.
+/// A name in JSON: a string where the name is UTF-8, and `{"hex": "..."}` where it is not.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 enum Stored<'a> {
@@ -134,20 +145,19 @@ enum Stored<'a> {
 
 impl Serialize for Name {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        str::from_utf8(self)
-            .map_or_else(
-                |_| Stored::Bytes { hex: self.to_vec() },
-                |text| Stored::Text(text.into()),
-            )
-            .serialize(serializer)
+        let stored = match str::from_utf8(self) {
+            Ok(text) => Stored::Text(text.into()),
+            Err(_) => Stored::Bytes { hex: self.to_vec() },
+        };
+        stored.serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Name {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(match Stored::deserialize(deserializer)? {
-            Stored::Text(text) => text.into_owned().into(),
-            Stored::Bytes { hex } => hex.into(),
-        })
+        match Stored::deserialize(deserializer)? {
+            Stored::Text(text) => Ok(text.into_owned().into()),
+            Stored::Bytes { hex } => Ok(hex.into()),
+        }
     }
 }

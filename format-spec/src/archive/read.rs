@@ -1,157 +1,191 @@
 //! Finds the members of an archive, without reading them.
 
+use object::ReadRef;
 use object::read::ReadCache;
-use object::read::archive::{ArchiveFile, ArchiveKind};
+use object::read::archive::{ArchiveFile, ArchiveKind, ArchiveMember};
 
-use super::member::{EC_INDEX, Flavor, HEADER_SIZE, MAGIC, Member, Stamp, Style, THIN_MAGIC};
+use super::header::{self, EC_INDEX, HEADER_SIZE};
+use super::member::{Flavor, MAGIC, Member, Stamp, Style, THIN_MAGIC};
 use crate::limits::{self, Budget};
 use crate::{Error, Name, Region, Result, Source};
 
+/// The offset of the first header.
+const FIRST_HEADER: u64 = MAGIC.len() as u64;
+/// A COFF library has up to three indexes and a table of names in front of its members.
+const MOST_TABLES: usize = 4;
+/// The name of a BSD index starts so.
+const BSD_INDEX: &[u8] = b"__.SYMDEF";
+/// A BSD header whose name field starts so is followed by the name.
+const BSD_INLINE_NAME: &[u8] = b"#1/";
+
+/// A decoded archive.
 pub struct Archive {
+    /// How it was written.
     pub style: Style,
+    /// Its members in stored order, without its indexes and its table of names.
     pub members: Vec<Member>,
 }
 
+/// Tells whether `head` is the start of an ordinary or a thin archive.
 pub fn is_archive(head: &[u8]) -> bool {
     head.starts_with(MAGIC) || head.starts_with(THIN_MAGIC)
 }
 
+/// Reads the headers of an archive's members.
 pub fn decode(data: &Region) -> Result<Archive> {
-    check_table_sizes(data)?;
+    let tables = leading_tables(data)?;
     let cache = ReadCache::new(data.reader());
-    let bad_header =
-        |offset| data.damaged(offset, "an archive member's header is cut short or invalid");
-    let file = ArchiveFile::parse(&cache).map_err(|_| {
-        data.damaged(
-            8,
-            "the archive's index or name table is cut short or invalid",
-        )
-    })?;
-    let budget = Budget::for_size(data.len());
-    let (mut members, mut end, mut last_start) = (Vec::new(), MAGIC.len() as u64, 0);
-    for member in file.members() {
-        let member = member.map_err(|_| bad_header(end))?;
-        data.check_name(end, member.name().len() as u64, "a member's name")?;
-        let name = Name::from(member.name());
-        budget.spend(name.len() as u64)?;
-        let (start, size) = member.file_range();
-        let contents = match member.is_thin() {
-            true => Region::new(member.size(), Elsewhere),
-            false => data
-                .slice(start, size, "the member")
-                .map_err(|error| error.in_member(Some(&name)))?,
-        };
-        (end, last_start) = if member.is_thin() {
-            (end + HEADER_SIZE, 0)
-        } else {
-            ((start + size).next_multiple_of(2), start)
-        };
-        let [date, user, group, mode] = [member.date(), member.uid(), member.gid(), member.mode()]
-            .map(Option::unwrap_or_default);
-        // Microsoft's further tables, such as `/<XFGHASHMAP>/`, describe the members and are none themselves.
-        if !(name.starts_with(b"/<") && name.ends_with(b">/")) {
-            members.push(Member {
-                name,
-                data: contents,
-                stamp: Stamp {
-                    date,
-                    user,
-                    group,
-                    mode,
-                },
-            });
+    let Ok(file) = ArchiveFile::parse(&cache) else {
+        let cause = "the archive's index or name table is cut short or invalid";
+        return Err(data.damaged(FIRST_HEADER, cause));
+    };
+
+    let (members, last_contents) = read_members(data, &file)?;
+    let indexed = check_index(data, &file, last_contents)?;
+    let flavor = match file.kind() {
+        ArchiveKind::Bsd | ArchiveKind::Bsd64 => Flavor::Bsd,
+        ArchiveKind::Coff => Flavor::Coff,
+        ArchiveKind::Unknown if data.skip(FIRST_HEADER).starts_with(BSD_INLINE_NAME)? => {
+            Flavor::Bsd
         }
+        _ => Flavor::Gnu,
+    };
+    let has_ec_index = tables.iter().any(|head| head.starts_with(EC_INDEX));
+    let style = Style {
+        flavor,
+        thin: file.is_thin(),
+        indexed,
+        hybrid: flavor == Flavor::Coff && has_ec_index,
+    };
+    Ok(Archive { style, members })
+}
+
+/// Returns the first bytes of each index and of the table of names. Those are loaded whole, so their size has a limit.
+fn leading_tables(data: &Region) -> Result<Vec<Vec<u8>>> {
+    let mut tables = Vec::new();
+    let mut rest = data.skip(FIRST_HEADER);
+    while tables.len() < MOST_TABLES {
+        let head = rest.head(HEADER_SIZE + BSD_INDEX.len() as u64)?;
+        let Some(size) = header::stated_size(&head) else {
+            break;
+        };
+        if !starts_table(&head) {
+            break;
+        }
+        rest.check_limit(
+            0,
+            "the size of an archive's table",
+            size,
+            limits::LOADED_BYTES,
+        )?;
+        tables.push(head);
+        rest = rest.skip(HEADER_SIZE + size.next_multiple_of(2));
+    }
+    Ok(tables)
+}
+
+/// `head` is a whole header, and the bytes that follow it.
+fn starts_table(head: &[u8]) -> bool {
+    if head.starts_with(BSD_INLINE_NAME) {
+        return head[HEADER_SIZE as usize..].starts_with(BSD_INDEX);
+    }
+    // With a digit behind the slash, it is a member with a long name.
+    head.starts_with(BSD_INDEX) || (head[0] == b'/' && !head[1].is_ascii_digit())
+}
+
+/// Returns the members, and the offset of the last one's contents.
+fn read_members<'a>(
+    data: &Region,
+    file: &ArchiveFile<'a, impl ReadRef<'a>>,
+) -> Result<(Vec<Member>, u64)> {
+    let budget = Budget::for_size(data.len());
+    let mut members = Vec::new();
+    let mut next_header = FIRST_HEADER;
+    let mut last_contents = 0;
+    for raw in file.members() {
+        let Ok(raw) = raw else {
+            let cause = "an archive member's header is cut short or invalid";
+            return Err(data.damaged(next_header, cause));
+        };
+        let name_len = raw.name().len() as u64;
+        data.check_name(next_header, name_len, "a member's name")?;
+        budget.spend(name_len)?;
+        let member = member_of(data, &raw)?;
+
+        if raw.is_thin() {
+            next_header += HEADER_SIZE;
+        } else {
+            let (start, size) = raw.file_range();
+            next_header = (start + size).next_multiple_of(2);
+            last_contents = start;
+        }
+
+        // Microsoft's further tables, such as `/<XFGHASHMAP>/`, describe the members and are none themselves.
+        if member.name.starts_with(b"/<") && member.name.ends_with(b">/") {
+            continue;
+        }
+        members.push(member);
         limits::check(
             "the number of members",
             members.len() as u64,
             limits::ENTRIES,
         )?;
     }
-    let index = file
-        .symbols()
-        .map_err(|_| data.damaged(8, "the archive's index is cut short or invalid"))?;
-    let indexed = index.is_some();
-    // An archive that was cut between two members shows it only here.
-    let beyond_members =
-        |offset: u64| offset >= data.len() || (!file.is_thin() && offset >= last_start);
-    if index
-        .into_iter()
-        .flatten()
-        .flatten()
-        .any(|symbol| beyond_members(symbol.offset().0))
-    {
-        return Err(data.damaged(
-            data.len(),
-            "the archive's index lists members beyond its end",
-        ));
-    }
-    let flavor = match file.kind() {
-        ArchiveKind::Bsd | ArchiveKind::Bsd64 => Flavor::Bsd,
-        ArchiveKind::Coff => Flavor::Coff,
-        ArchiveKind::Unknown if data.skip(8).starts_with(b"#1/")? => Flavor::Bsd,
-        _ => Flavor::Gnu,
+    Ok((members, last_contents))
+}
+
+fn member_of(archive: &Region, raw: &ArchiveMember) -> Result<Member> {
+    let name = Name::from(raw.name());
+    let data = if raw.is_thin() {
+        Region::new(raw.size(), ThinMember)
+    } else {
+        let (start, size) = raw.file_range();
+        archive
+            .slice(start, size, "the member")
+            .map_err(|error| error.in_member(Some(&name)))?
     };
-    let hybrid = flavor == Flavor::Coff && has_ec_index(data)?;
-    Ok(Archive {
-        style: Style {
-            flavor,
-            thin: file.is_thin(),
-            indexed,
-            hybrid,
-        },
-        members,
-    })
+    let stamp = Stamp {
+        date: raw.date().unwrap_or(0),
+        user: raw.uid().unwrap_or(0),
+        group: raw.gid().unwrap_or(0),
+        mode: raw.mode().unwrap_or(0),
+    };
+    Ok(Member { name, data, stamp })
 }
 
-/// The indexes and the table of names come first, and are loaded whole.
-fn check_table_sizes(data: &Region) -> Result<()> {
-    let mut rest = data.skip(MAGIC.len() as u64);
-    for _ in 0..4 {
-        let head = rest.head(HEADER_SIZE + 9)?;
-        let Ok((header, inline_name)) = object::from_bytes::<object::archive::Header>(&head) else {
-            break;
-        };
-        let is_table = (header.name[0] == b'/' && !header.name[1].is_ascii_digit())
-            || header.name.starts_with(b"__.SYMDEF")
-            || (header.name.starts_with(b"#1/") && inline_name == b"__.SYMDEF");
-        if !is_table {
-            break;
+/// Tells whether the archive has an index. One that was cut between two members shows that only there.
+fn check_index<'a>(
+    data: &Region,
+    file: &ArchiveFile<'a, impl ReadRef<'a>>,
+    last_contents: u64,
+) -> Result<bool> {
+    let symbols = match file.symbols() {
+        Ok(Some(symbols)) => symbols,
+        Ok(None) => return Ok(false),
+        Err(_) => {
+            let cause = "the archive's index is cut short or invalid";
+            return Err(data.damaged(FIRST_HEADER, cause));
         }
-        let size: u64 = String::from_utf8_lossy(&header.size)
-            .trim()
-            .parse()
-            .unwrap_or_default();
-        limits::check("the size of an archive's table", size, limits::LOADED_BYTES)
-            .map_err(|error| rest.locate(0, error))?;
-        rest = rest.skip(HEADER_SIZE + size.next_multiple_of(2));
-    }
-    Ok(())
-}
+    };
 
-/// It follows the two other indexes, and the table of names if there is one.
-fn has_ec_index(data: &Region) -> Result<bool> {
-    let mut rest = data.skip(MAGIC.len() as u64);
-    for _ in 0..3 {
-        let head = rest.head(HEADER_SIZE)?;
-        let Ok((header, _)) = object::from_bytes::<object::archive::Header>(&head) else {
-            break;
-        };
-        let size: u64 = String::from_utf8_lossy(&header.size)
-            .trim()
-            .parse()
-            .unwrap_or_default();
-        rest = rest.skip(HEADER_SIZE + size.next_multiple_of(2));
-        if rest.starts_with(EC_INDEX)? {
-            return Ok(true);
+    let headers_end = if file.is_thin() {
+        data.len()
+    } else {
+        last_contents
+    };
+    for symbol in symbols.flatten() {
+        if symbol.offset().0 >= headers_end {
+            let cause = "the archive's index lists members beyond its end";
+            return Err(data.damaged(data.len(), cause));
         }
     }
-    Ok(false)
+    Ok(true)
 }
 
 /// The contents of a thin archive's member, of which the archive knows only the size.
-struct Elsewhere;
+struct ThinMember;
 
-impl Source for Elsewhere {
+impl Source for ThinMember {
     fn read_at(&self, _: u64, _: &mut [u8]) -> Result<()> {
         Err(Error::unsupported(
             "a thin archive's member lies in a file of its own",

@@ -3,21 +3,30 @@
 use zerocopy::little_endian::U64;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::types::refuse_overlaps;
+use super::image::refuse_overlaps;
+use super::types::offsets_in;
 use super::{Container, Format, Image, Signature};
 use crate::fields::Put;
 use crate::image::Kind;
 use crate::plan::Plan;
-use crate::{Region, Result, limits};
+use crate::{Name, Region, Result, limits};
 
+/// The bytes that a bundle starts with. In an object, the name of each target's section starts so too.
 pub const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
-const HEADER_SIZE: u64 = 32;
-const ROW_SIZE: u64 = size_of::<Row>() as u64;
+/// The section in which HIP's host code keeps its bundles.
 pub const HIP_SECTION: &str = ".hip_fatbin";
-/// What HIP aligns its images to.
+/// The alignment that HIP gives its images.
 pub const PAGE: u64 = 4096;
 
-/// The id follows it.
+/// The number of entries follows the magic.
+const COUNT_FIELD: u64 = MAGIC.len() as u64;
+const HEADER_SIZE: u64 = COUNT_FIELD + 8;
+const ROW_SIZE: u64 = size_of::<Row>() as u64;
+/// The most bytes in the target ids of one bundle, together.
+const ALL_IDS_BYTES: u64 = 64 * limits::NAME_BYTES;
+const LARGEST_ALIGNMENT: u64 = 1 << 30;
+
+/// One row of the table. The target id follows it.
 #[derive(FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 struct Row {
@@ -27,6 +36,7 @@ struct Row {
 }
 
 impl Format {
+    /// Clang's binary bundle.
     pub const BUNDLE: Self = Self {
         name: "clang-bundle",
         signature: Some(Signature {
@@ -41,81 +51,88 @@ impl Format {
     };
 }
 
+/// Decodes the bundle that `data` starts with.
 pub(super) fn decode(data: &Region) -> Result<Container> {
+    let (images, table) = read_table(data)?;
+    refuse_overlaps(images.iter().map(|image| &image.data).chain([&table]))?;
+
+    let mut end = table.len();
+    let mut size_without_padding = table.len();
+    let mut offset_bits = LARGEST_ALIGNMENT;
+    for image in &images {
+        let offsets = offsets_in(data, &image.data);
+        end = end.max(offsets.end);
+        size_without_padding += image.data.len();
+        offset_bits |= offsets.start;
+    }
+
+    let mut container = Container::new(Format::BUNDLE, images).stored_in(data.take(end));
+    // A bundle does not state its alignment, so this is the largest that all offsets have.
+    if end != size_without_padding {
+        container.options.alignment = Some(1 << offset_bits.trailing_zeros());
+    }
+    Ok(container)
+}
+
+/// Returns the images, and the bytes of the header and the table.
+fn read_table(data: &Region) -> Result<(Vec<Image>, Region)> {
     let count = data
-        .record::<U64>(MAGIC.len() as u64, "the bundle's header")?
+        .record::<U64>(COUNT_FIELD, "the bundle's header")?
         .get();
+    let least_size = count.saturating_mul(ROW_SIZE);
     data.slice(
         HEADER_SIZE,
-        count.saturating_mul(ROW_SIZE),
+        least_size,
         format_args!("the table of {count} entries"),
     )?;
-    limits::check("the number of entries", count, limits::ENTRIES)
-        .map_err(|error| data.locate(24, error))?;
-    let (mut images, mut table_end, mut id_bytes) = (Vec::new(), HEADER_SIZE, 0);
+    data.check_limit(COUNT_FIELD, "the number of entries", count, limits::ENTRIES)?;
+
+    let mut images = Vec::new();
+    let mut offset = HEADER_SIZE;
+    let mut all_ids_bytes = 0;
     for _ in 0..count {
-        let row: Row = data.record(table_end, "a bundle entry")?;
-        let id = data.slice(table_end + ROW_SIZE, row.id_size.get(), "a target id")?;
+        let row: Row = data.record(offset, "a bundle entry")?;
+        let id = data.slice(offset + ROW_SIZE, row.id_size.get(), "a target id")?;
         id.check_name(0, id.len(), "a target id")?;
-        id_bytes += id.len();
-        limits::check(
+        all_ids_bytes += id.len();
+        id.check_limit(
+            0,
             "the length of the target ids",
-            id_bytes,
-            limits::NAME_BYTES * 64,
-        )
-        .map_err(|error| id.locate(0, error))?;
-        let target = crate::Name::from(id.read_all()?);
+            all_ids_bytes,
+            ALL_IDS_BYTES,
+        )?;
+        offset += ROW_SIZE + id.len();
+
+        let target = Name::from(id.read_all()?);
         let image = data.slice(
             row.offset.get(),
             row.size.get(),
             format_args!("the image for {target}"),
         )?;
         images.push(Image::new(target, image));
-        table_end += ROW_SIZE + id.len();
     }
-    let table = data.take(table_end);
-    refuse_overlaps(images.iter().map(|image| &image.data).chain([&table]))?;
-    let offsets = || images.iter().map(|image| image.data.start() - data.start());
-    let end = images
-        .iter()
-        .map(|image| image.data.end() - data.start())
-        .fold(table_end, u64::max);
-    let packed = end == table_end + images.iter().map(|image| image.data.len()).sum::<u64>();
-    let alignment = (!packed).then(|| {
-        1 << offsets()
-            .fold(1 << 30, |bits, offset| bits | offset)
-            .trailing_zeros()
-    });
-    let mut container = Container::new(Format::BUNDLE, images).stored_in(data.take(end));
-    container.options.alignment = alignment;
-    Ok(container)
+    Ok((images, data.take(offset)))
 }
 
 fn encode(container: &Container) -> Result<Region> {
-    let (images, alignment) = (&container.images, container.options.alignment.unwrap_or(1));
     container.check_limits()?;
+    let images = &container.images;
+    let alignment = container.options.alignment.unwrap_or(1).max(1);
+
     let mut table = MAGIC.to_vec();
     table.u64(images.len() as u64);
-    let mut offset = HEADER_SIZE
-        + images
-            .iter()
-            .map(|image| ROW_SIZE + image.target.id.len() as u64)
-            .sum::<u64>();
+    let mut offset = HEADER_SIZE + table_size(images);
     for image in images {
-        offset = offset.next_multiple_of(alignment.max(1));
-        let [size, id_size] = [image.data.len(), image.target.id.len() as u64].map(U64::new);
-        table
-            .raw(
-                Row {
-                    offset: offset.into(),
-                    size,
-                    id_size,
-                }
-                .as_bytes(),
-            )
-            .raw(&image.target.id);
+        offset = offset.next_multiple_of(alignment);
+        let row = Row {
+            offset: offset.into(),
+            size: image.data.len().into(),
+            id_size: (image.target.id.len() as u64).into(),
+        };
+        table.raw(row.as_bytes()).raw(&image.target.id);
         offset += image.data.len();
     }
+
     let mut plan = Plan::default();
     plan.bytes(&table);
     for image in images {
@@ -123,4 +140,12 @@ fn encode(container: &Container) -> Result<Region> {
         plan.copy(&image.data);
     }
     Ok(plan.finish())
+}
+
+/// Returns the size of the rows and the target ids for `images`.
+pub(super) fn table_size(images: &[Image]) -> u64 {
+    images
+        .iter()
+        .map(|image| ROW_SIZE + image.target.id.len() as u64)
+        .sum()
 }

@@ -1,13 +1,17 @@
 //! What compilers wrote before today's containers: CUDA up to 2, and AMD's HCC.
 
-use super::whole::{text_at, whole};
-use super::{Container, Contents, Format, Hidden, bundle};
+use super::{Container, Contents, Format, Hidden, bundle, whole};
 use crate::Result;
+use crate::bytes::HEAD_SIZE;
 use crate::host::Object;
 
+/// The section in which HCC keeps its device code.
+const HCC_SECTION: &str = ".kernel";
+/// A cubin as text starts so, and goes on with its target and a closing brace.
 const CUBIN_START: &str = "architecture {";
 
 impl Format {
+    /// Finds both kinds of early device code.
     pub(super) const EARLY: Self = Self {
         find: Some(find_hcc),
         hidden: Some(Hidden {
@@ -19,39 +23,31 @@ impl Format {
 }
 
 fn find_hcc(object: &Object, contents: &mut Contents) -> Result<()> {
-    for index in object.sections_named(".kernel") {
-        let data = object.section_data(index);
-        if data.starts_with(b"HSA BRIG")? {
-            contents
-                .containers
-                .push(whole(Format::UNDECODED, "hsa-brig", data).placed(object, index));
+    for index in object.sections_named(HCC_SECTION) {
+        let mut rest = object.section_data(index);
+        if rest.starts_with(b"HSA BRIG")? {
+            let container = whole::container(Format::UNDECODED, "hsa-brig", rest);
+            contents.add_placed(container, object, index);
             continue;
         }
-        let mut rest = data;
+
         while rest.starts_with(bundle::MAGIC)? {
-            let container = bundle::decode(&rest)?;
-            rest = rest.skip(
-                rest.skip_zeros(
-                    container
-                        .stored
-                        .as_ref()
-                        .map_or(rest.len(), |stored| stored.len()),
-                )?,
-            );
-            contents.containers.push(Container {
-                hidden: true,
-                ..container.placed(object, index)
-            });
+            let mut container = bundle::decode(&rest)?;
+            let size = container.stored.as_ref().unwrap_or(&rest).len();
+            rest = rest.skip(rest.skip_zeros(size)?);
+            container.hidden = true;
+            contents.add_placed(container, object, index);
         }
     }
     Ok(())
 }
 
 fn decode_text_cubin(object: &Object, section: usize, offset: u64) -> Option<Container> {
-    let text = text_at(object, section, offset)?;
-    let head = String::from_utf8(text.head(64).ok()?).ok()?;
+    let text = whole::text_at(object, section, offset)?;
+    let head = String::from_utf8(text.head(HEAD_SIZE).ok()?).ok()?;
     let (target, rest) = head.strip_prefix(CUBIN_START)?.split_once('}')?;
-    rest.trim_start()
-        .starts_with("abiversion")
-        .then(|| whole(Format::UNDECODED, target, text).placed(object, section))
+    if !rest.trim_start().starts_with("abiversion") {
+        return None;
+    }
+    Some(whole::container(Format::UNDECODED, target, text).placed(object, section))
 }

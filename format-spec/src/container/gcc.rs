@@ -1,17 +1,18 @@
 //! GCC's offload code: its own intermediate form in objects, and PTX among the strings of a linked file.
 
-use super::whole::{text_at, whole};
-use super::{Container, Contents, Format, Hidden};
+use super::{Container, Contents, Format, Hidden, whole};
 use crate::host::Object;
 use crate::image::processor;
 use crate::target::Model;
 use crate::{Region, Result, plan};
 
+/// The target id that we give GCC's intermediate form, which is for no one device.
 pub const GCC_TARGET: &str = "gcc-offload";
 /// The host's table of the functions that may run on a device.
 pub const GCC_KERNEL_TABLE: &str = ".gnu.offload_funcs";
 
 impl Format {
+    /// The PTX that GCC puts into a linked file.
     pub const GCC_PTX: Self = Self {
         find: Some(find),
         hidden: Some(Hidden {
@@ -23,27 +24,31 @@ impl Format {
 }
 
 fn find(object: &Object, contents: &mut Contents) -> Result<()> {
-    for index in object
-        .sections_named(".gnu.offload_images")
-        .filter(|&index| object.sections[index].size > 0)
-    {
-        contents.containers.push(
-            whole(Format::UNDECODED, GCC_TARGET, object.section_data(index)).placed(object, index),
-        );
-    }
-    let sections = object.sections_where(|name| name.starts_with(b".gnu.offload_lto_"));
-    let parts: Vec<Region> = sections.map(|index| object.section_data(index)).collect();
-    contents.containers.extend(
-        (!parts.is_empty()).then(|| whole(Format::UNDECODED, GCC_TARGET, plan::join(&parts))),
+    whole::add_sections(
+        object,
+        ".gnu.offload_images",
+        Format::UNDECODED,
+        GCC_TARGET,
+        contents,
     );
+
+    // The intermediate form is spread over many sections, which make up one image.
+    let parts: Vec<Region> = object
+        .sections_starting_with(b".gnu.offload_lto_")
+        .map(|index| object.section_data(index))
+        .collect();
+    if !parts.is_empty() {
+        let container = whole::container(Format::UNDECODED, GCC_TARGET, plan::join(&parts));
+        contents.containers.push(container);
+    }
     Ok(())
 }
 
 fn decode_ptx(object: &Object, section: usize, offset: u64) -> Option<Container> {
-    let text = text_at(object, section, offset)?;
-    let (Some(gpu), Some(_)) = processor::of_ptx(&text).ok()? else {
+    let text = whole::text_at(object, section, offset)?;
+    let (Some(gpu), Some(_version)) = processor::of_ptx(&text).ok()? else {
         return None;
     };
     let target = format!("{}-nvptx64-nvidia-cuda--{gpu}", Model::OpenMp.name());
-    Some(whole(Format::GCC_PTX, &target, text).placed(object, section))
+    Some(whole::container(Format::GCC_PTX, &target, text).placed(object, section))
 }

@@ -5,147 +5,204 @@ use std::ops::Range;
 use memchr::memmem::Finder;
 
 use super::registry::FORMATS;
-use super::{Container, Format};
-use crate::host::Object;
-use crate::{Result, limits};
+use super::types::offsets_in;
+use super::{Container, Hidden};
+use crate::host::{Object, Section};
+use crate::limits::Budget;
+use crate::{Region, Result};
 
+/// The most bytes in one piece.
 const PIECE: u64 = 8 << 20;
+/// No container fits into fewer bytes than this.
+const SMALLEST_PIECE: u64 = 16;
+/// So many bytes are read at a time.
 const WINDOW: u64 = 128 << 10;
 /// Behind a container another is likely, so little is read at first.
 const FIRST_WINDOW: u64 = 256;
+/// What it costs to find out that a needle is there by chance.
+const FALSE_HIT_COST: u64 = 256;
 
-/// A range of one section.
+/// The sections of the linker's and the loader's own tables have names that start so.
+const TABLE_PREFIXES: [&str; 9] = [
+    ".eh_frame",
+    ".rel",
+    ".dyn",
+    ".gnu",
+    ".gcc_except",
+    ".pdata",
+    ".xdata",
+    ".hash",
+    ".got",
+];
+
+/// A range of one section, which is searched by itself.
 pub struct Piece {
     section: usize,
-    range: Range<u64>,
+    offsets: Range<u64>,
 }
 
-/// The data of `object` that is not among the `known` containers.
+/// Returns the data of `object` that is not among the `known` containers.
 pub fn pieces(object: &Object, known: &[Container]) -> Vec<Piece> {
-    let stored = known.iter().flat_map(|container| {
-        let images = container
-            .images
-            .iter()
-            .filter(|_| container.stored.is_none());
-        container
-            .stored
-            .iter()
-            .chain(images.map(|image| image.as_stored()))
-    });
-    let in_file = stored
-        .filter(|region| region.same_source(&object.data) && region.start() >= object.data.start());
-    let mut taken: Vec<Range<u64>> = in_file
-        .map(|region| region.start() - object.data.start()..region.end() - object.data.start())
-        .collect();
-    taken.sort_by_key(|range| range.start);
-    let tables = [
-        &b".eh_frame"[..],
-        b".rel",
-        b".dyn",
-        b".gnu",
-        b".gcc_except",
-        b".pdata",
-        b".xdata",
-        b".hash",
-        b".got",
-    ];
-    let (mut pieces, mut budget) = (Vec::new(), object.data.len());
+    let taken = taken_offsets(&object.data, known);
+    let mut pieces = Vec::new();
+    // Sections that overlap could have the same bytes searched over and over.
+    let mut bytes_left = object.data.len();
     for (index, section) in object.sections.iter().enumerate() {
-        let is_data = section.loaded
-            && !section.executable
-            && !tables.iter().any(|name| section.name.starts_with(name));
-        // Sections that overlap could have the same bytes searched over and over.
-        let Some(left) = budget.checked_sub(section.size).filter(|_| is_data) else {
+        if !holds_data(section) || section.size > bytes_left {
             continue;
-        };
-        budget = left;
-        let (mut start, end) = (section.offset, section.offset + section.size);
-        let inside = taken[taken.partition_point(|range| range.end <= start)..]
-            .iter()
-            .take_while(|range| range.start < end);
-        for known in inside.chain([&(end..end)]) {
-            for from in (start..known.start)
-                .step_by(PIECE as usize)
-                .filter(|from| known.start - from >= 16)
-            {
-                let range = from - section.offset..known.start.min(from + PIECE) - section.offset;
-                pieces.push(Piece {
-                    section: index,
-                    range,
-                });
+        }
+        bytes_left -= section.size;
+
+        for gap in gaps(&taken, section.offset..section.offset + section.size) {
+            for start in gap.clone().step_by(PIECE as usize) {
+                let end = gap.end.min(start + PIECE);
+                if end - start >= SMALLEST_PIECE {
+                    pieces.push(Piece {
+                        section: index,
+                        offsets: start - section.offset..end - section.offset,
+                    });
+                }
             }
-            start = start.max(known.end);
         }
     }
     pieces
 }
 
-/// The containers that start in `piece`. The bytes of one that was found are not read.
-pub fn search(object: &Object, piece: &Piece) -> Result<Vec<Container>> {
-    let searches: Vec<(Finder, &Format)> = FORMATS
-        .iter()
-        .filter_map(|format| Some((Finder::new(format.hidden?.needle), format)))
-        .collect();
-    let overlap = searches
-        .iter()
-        .map(|(finder, _)| finder.needle().len() as u64)
-        .max()
-        .unwrap_or(0);
-    let (data, mut found, mut buffer) =
-        (object.section_data(piece.section), Vec::new(), Vec::new());
-    let (mut start, mut window) = (piece.range.start, WINDOW);
-    let budget = limits::Budget::for_size(piece.range.end - piece.range.start);
-    while start < piece.range.end {
-        let end = piece.range.end.min(start + window);
-        buffer.resize((data.len().min(end + overlap) - start) as usize, 0);
-        data.read_into(start, &mut buffer, "the data")?;
-        let hits = searches.iter().flat_map(|(finder, format)| {
-            finder
-                .find_iter(&buffer)
-                .map(|at| (start + at as u64, *format))
-        });
-        let mut hits: Vec<_> = hits.filter(|(offset, _)| *offset < end).collect();
-        hits.sort_by_key(|(offset, _)| *offset);
-        let mut done = start;
-        for (offset, format) in hits {
-            let Some(hidden) = format.hidden.filter(|_| offset >= done) else {
-                continue;
-            };
-            match (hidden.decode)(object, piece.section, offset) {
-                Some(container) => {
-                    done = container
-                        .origin
-                        .as_ref()
-                        .map_or(offset, |(_, range)| range.end);
-                    found.push(Container {
-                        hidden: true,
-                        ..container
-                    });
+fn holds_data(section: &Section) -> bool {
+    section.loaded && !section.executable && !section.name.starts_with_any(&TABLE_PREFIXES)
+}
+
+/// Returns where the containers lie in `file`, sorted.
+fn taken_offsets(file: &Region, containers: &[Container]) -> Vec<Range<u64>> {
+    let mut taken = Vec::new();
+    for stored in containers.iter().flat_map(Container::stored_regions) {
+        if stored.same_source(file) && stored.start() >= file.start() {
+            taken.push(offsets_in(file, stored));
+        }
+    }
+    taken.sort_by_key(|offsets| offsets.start);
+    taken
+}
+
+/// Returns the parts of `whole` between the sorted ranges `taken`. Some may be empty.
+fn gaps(taken: &[Range<u64>], whole: Range<u64>) -> Vec<Range<u64>> {
+    let first = taken.partition_point(|range| range.end <= whole.start);
+    let mut gaps = Vec::new();
+    let mut start = whole.start;
+    for range in &taken[first..] {
+        if range.start >= whole.end {
+            break;
+        }
+        gaps.push(start..range.start);
+        start = start.max(range.end);
+    }
+    gaps.push(start..whole.end);
+    gaps
+}
+
+/// The needles of all formats that may be hidden.
+struct Needles {
+    finders: Vec<(Finder<'static>, Hidden)>,
+    longest: u64,
+}
+
+/// A needle that was found.
+struct Hit {
+    offset: u64,
+    format: Hidden,
+}
+
+impl Needles {
+    fn new() -> Self {
+        let mut finders = Vec::new();
+        let mut longest = 0;
+        for hidden in FORMATS.iter().filter_map(|format| format.hidden) {
+            finders.push((Finder::new(hidden.needle), hidden));
+            longest = longest.max(hidden.needle.len() as u64);
+        }
+        Self { finders, longest }
+    }
+
+    /// Returns the needles that start in `window` of `data`, in order. `buffer` is only there to be used again.
+    fn find(&self, data: &Region, window: Range<u64>, buffer: &mut Vec<u8>) -> Result<Vec<Hit>> {
+        let read_end = data.len().min(window.end + self.longest);
+        buffer.resize((read_end - window.start) as usize, 0);
+        data.read_into(window.start, buffer, "the data")?;
+
+        let mut hits = Vec::new();
+        for &(ref finder, format) in &self.finders {
+            for position in finder.find_iter(buffer) {
+                let offset = window.start + position as u64;
+                if offset < window.end {
+                    hits.push(Hit { offset, format });
                 }
-                None => budget
-                    .spend(256)
-                    .map_err(|error| data.locate(offset, error))?,
             }
         }
-        (start, window) = if done >= end {
-            (done, FIRST_WINDOW)
+        hits.sort_by_key(|hit| hit.offset);
+        Ok(hits)
+    }
+}
+
+/// Returns the containers that start in `piece`. The bytes of one that was found are not read.
+pub fn search(object: &Object, piece: &Piece) -> Result<Vec<Container>> {
+    let needles = Needles::new();
+    let data = object.section_data(piece.section);
+    let budget = Budget::for_size(piece.offsets.end - piece.offsets.start);
+    let mut buffer = Vec::new();
+    let mut found = Vec::new();
+
+    let mut start = piece.offsets.start;
+    let mut window_size = WINDOW;
+    while start < piece.offsets.end {
+        let end = piece.offsets.end.min(start + window_size);
+        let mut found_up_to = start;
+        for hit in needles.find(&data, start..end, &mut buffer)? {
+            if hit.offset < found_up_to {
+                continue;
+            }
+            let Some(mut container) = (hit.format.decode)(object, piece.section, hit.offset) else {
+                budget
+                    .spend(FALSE_HIT_COST)
+                    .map_err(|error| data.locate(hit.offset, error))?;
+                continue;
+            };
+            container
+                .check_limits()
+                .map_err(|error| data.locate(hit.offset, error))?;
+            if let Some((_, offsets)) = &container.origin {
+                found_up_to = offsets.end;
+            }
+            container.hidden = true;
+            found.push(container);
+        }
+
+        if found_up_to >= end {
+            start = found_up_to;
+            window_size = FIRST_WINDOW;
         } else {
-            (end, WINDOW.min(window * 16))
-        };
+            start = end;
+            window_size = WINDOW.min(window_size * 16);
+        }
     }
     Ok(found)
 }
 
-/// A piece may begin inside a container, and find what that holds.
+/// Drops the containers that lie inside others: a piece may begin inside a container, and find what that holds.
+///
+/// `found` is what the pieces gave, in their order.
 pub fn outermost(found: Vec<Container>) -> Vec<Container> {
-    let mut done = (0, 0);
-    let is_outermost = |container: &Container| {
-        let Some((section, range)) = &container.origin else {
-            return true;
-        };
-        let is_new = (*section, range.start) >= done;
-        done = done.max((*section, range.end));
-        is_new
-    };
-    found.into_iter().filter(is_outermost).collect()
+    let mut outermost = Vec::new();
+    // The section and the offset up to which containers have been seen.
+    let mut covered = (0, 0);
+    for container in found {
+        if let Some((section, offsets)) = &container.origin {
+            let is_inside = (*section, offsets.start) < covered;
+            covered = covered.max((*section, offsets.end));
+            if is_inside {
+                continue;
+            }
+        }
+        outermost.push(container);
+    }
+    outermost
 }

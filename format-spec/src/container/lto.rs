@@ -1,7 +1,6 @@
 //! Hosts compiled with `-flto`. Their device code is a constant inside the compiler's own form, which is not decoded.
 
-use super::whole::whole;
-use super::{Container, Contents, Format};
+use super::{Container, Contents, Format, whole};
 use crate::host::Object;
 use crate::{Region, Result};
 
@@ -17,6 +16,7 @@ const SIGNS: [&str; 7] = [
 ];
 
 impl Format {
+    /// Finds the device code in an object that GCC compiled with `-flto`.
     pub(super) const IN_GCC_LTO: Self = Self {
         find: Some(find),
         ..Self::UNDECODED
@@ -24,28 +24,39 @@ impl Format {
 }
 
 fn shows_signs(names: &Region) -> Result<bool> {
-    let mut found = false;
     for sign in SIGNS {
+        let mut is_found = false;
         names.search(sign.as_bytes(), |_| {
-            found = true;
+            is_found = true;
             Ok(())
         })?;
+        if is_found {
+            return Ok(true);
+        }
     }
-    Ok(found)
+    Ok(false)
 }
 
-fn undecoded(data: &Region) -> Container {
-    whole(Format::UNDECODED, "embedded-in-lto", data.clone())
+fn undecoded(host: &Region) -> Container {
+    whole::container(Format::UNDECODED, "embedded-in-lto", host.clone())
 }
 
+/// Returns a host's bitcode as one undecoded container, if it shows a sign of device code.
 pub(super) fn in_bitcode(data: &Region) -> Result<Option<Container>> {
-    Ok(shows_signs(data)?.then(|| undecoded(data)))
+    if shows_signs(data)? {
+        return Ok(Some(undecoded(data)));
+    }
+    Ok(None)
 }
 
 fn find(object: &Object, contents: &mut Contents) -> Result<()> {
-    for index in object.sections_where(|name| name.starts_with(b".gnu.lto_.symtab")) {
-        if contents.containers.is_empty() && shows_signs(&object.section_data(index))? {
+    if !contents.containers.is_empty() {
+        return Ok(());
+    }
+    for index in object.sections_starting_with(b".gnu.lto_.symtab") {
+        if shows_signs(&object.section_data(index))? {
             contents.containers.push(undecoded(&object.data));
+            break;
         }
     }
     Ok(())

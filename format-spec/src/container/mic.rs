@@ -1,21 +1,30 @@
 //! Xeon Phi offload: K1OM objects in `.micobj`, and the image record of a fat program.
+//!
+//! That record is the image's length in 64 bits, a NUL-terminated name, and the image.
 
 use super::{Attributes, Container, Contents, Format, Image};
+use crate::bytes::HEAD_SIZE;
 use crate::fields::Put;
-use crate::host::Object;
+use crate::host::{Object, Section};
 use crate::image::k1om::{ENTRY_TABLE, is_k1om};
 use crate::plan::Plan;
 use crate::target::Model;
-use crate::{Region, Result, image};
+use crate::{Name, Region, Result, image};
 
+/// The section in which a fat object keeps its K1OM object.
 pub const OBJECT_SECTION: &str = ".micobj";
+/// The symbol by which a program's start-up code finds the image record.
 pub const IMAGE_SYMBOL: &str = "__offload_target_image";
-/// Linkers merge these into `.rodata` and `.rdata`.
+/// The sections for that record in an ELF and in a COFF object. Linkers merge these into `.rodata` and `.rdata`.
 pub const IMAGE_SECTIONS: [&str; 2] = [
     ".rodata.offload_target_image",
     ".rdata$offload_target_image",
 ];
-const LONGEST_NAME: u64 = 4096;
+
+/// The start of a 64-bit little-endian ELF file.
+const ELF_START: &[u8] = b"\x7fELF\x02\x01\x01";
+/// The record's length and name are sought among so many bytes before the image.
+const LONGEST_RECORD_HEADER: u64 = 4096;
 
 impl Format {
     /// K1OM objects in `.micobj`.
@@ -33,108 +42,131 @@ impl Format {
 }
 
 fn find(object: &Object, contents: &mut Contents) -> Result<()> {
-    let has_other_device_code = !contents.containers.is_empty();
-    for index in object
-        .sections_named(OBJECT_SECTION)
-        .filter(|&index| object.sections[index].size > 0)
-    {
+    // The record has no magic and loses its symbol to `strip`, so it takes a search. Other device code speaks against it.
+    let may_have_record = object.is_linked()
+        && (contents.containers.is_empty() || object.find_section(ENTRY_TABLE).is_some());
+
+    for index in object.sections_named(OBJECT_SECTION) {
         let data = object.section_data(index);
-        contents.attempt(|contents| {
-            let parts = image::split(&data)?
-                .ok_or_else(|| data.damaged(0, "section .micobj does not hold whole ELF files"))?;
-            let images = parts
-                .into_iter()
-                .map(|part| Image::new(Model::Mic.name(), part))
-                .collect();
-            contents.containers.push(
-                Container::new(Format::MIC_OBJECT, images)
-                    .stored_in(data.clone())
-                    .placed(object, index),
-            );
-            Ok(())
-        });
+        if data.is_empty() {
+            continue;
+        }
+        match decode_objects(data) {
+            Ok(container) => contents.add_placed(container, object, index),
+            Err(problem) => contents.problems.push(problem),
+        }
     }
-    // The record has no magic and loses its symbol to `strip`, so it takes a search.
-    let worth_searching = object.is_linked()
-        && (!has_other_device_code || object.find_section(ENTRY_TABLE).is_some());
+
     for (index, section) in object.sections.iter().enumerate() {
-        let is_constant_data = section.loaded
-            && (section.name.is_empty() || section.name == ".rodata" || section.name == ".rdata");
-        if (worth_searching && is_constant_data)
-            || IMAGE_SECTIONS.iter().any(|name| section.name == *name)
-        {
-            let (data, mut searched_up_to) = (object.section_data(index), 0);
-            data.search(b"\x7fELF\x02\x01\x01", |offset| {
-                if offset >= searched_up_to
-                    && let Some(container) = record_around(&data, offset)?
-                {
-                    searched_up_to = offset + container.images[0].data.len();
-                    contents.containers.push(container.placed(object, index));
-                }
-                Ok(())
-            })?;
+        let is_for_record = IMAGE_SECTIONS.iter().any(|name| section.name == *name);
+        if is_for_record || (may_have_record && is_constant_data(section)) {
+            find_records(object, index, contents)?;
         }
     }
     Ok(())
 }
 
-/// The record whose payload starts at `payload`: its length must cover the ELF file, with little to spare.
-fn record_around(data: &Region, payload: u64) -> Result<Option<Container>> {
-    if !is_k1om(&data.skip(payload).head(20)?) {
+/// A file without a section table has only segments, which have no names.
+fn is_constant_data(section: &Section) -> bool {
+    section.loaded
+        && (section.name.is_empty() || section.name == ".rodata" || section.name == ".rdata")
+}
+
+fn decode_objects(data: Region) -> Result<Container> {
+    let Some(parts) = image::split(&data)? else {
+        return Err(data.damaged(0, "section .micobj does not hold whole ELF files"));
+    };
+    let images = parts
+        .into_iter()
+        .map(|part| Image::new(Model::Mic.name(), part))
+        .collect();
+    Ok(Container::new(Format::MIC_OBJECT, images).stored_in(data))
+}
+
+fn find_records(object: &Object, section: usize, contents: &mut Contents) -> Result<()> {
+    let data = object.section_data(section);
+    let mut found_up_to = 0;
+    data.search(ELF_START, |offset| {
+        if offset >= found_up_to
+            && let Some(container) = record_around(&data, offset)?
+        {
+            found_up_to = offset + container.images[0].data.len();
+            contents.add_placed(container, object, section);
+        }
+        Ok(())
+    })
+}
+
+/// What a record has in front of its image.
+struct RecordHeader {
+    image_size: u64,
+    name: Name,
+}
+
+impl RecordHeader {
+    /// Reads the header that `bytes` end with.
+    fn ending(bytes: &[u8]) -> Option<Self> {
+        let bytes = bytes.strip_suffix(b"\0")?;
+        // The length's top byte is zero, so the name starts behind the last zero.
+        let name_start = memchr::memrchr(0, bytes)? + 1;
+        let (before, name) = bytes.split_at(name_start);
+        Some(Self {
+            image_size: u64::from_le_bytes(*before.last_chunk()?),
+            name: name.into(),
+        })
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        bytes.u64(self.image_size).c_string(&self.name);
+        bytes
+    }
+}
+
+/// Returns the record whose image starts at `start`, if there is one. Its length must cover the ELF file.
+fn record_around(data: &Region, start: u64) -> Result<Option<Container>> {
+    let rest = data.skip(start);
+    if !is_k1om(&rest.head(HEAD_SIZE)?) {
         return Ok(None);
     }
     let before = data
-        .take(payload)
-        .skip(payload.saturating_sub(LONGEST_NAME))
-        .read_all()?;
-    let Some((0, before)) = before.split_last() else {
+        .take(start)
+        .skip(start.saturating_sub(LONGEST_RECORD_HEADER));
+    let Some(header) = RecordHeader::ending(&before.read_all()?) else {
         return Ok(None);
     };
-    // The length's top byte is zero, so the name starts behind the last zero.
-    let name_start = memchr::memrchr(0, before).map_or(0, |zero| zero + 1);
-    let Some(length) = before[..name_start]
-        .last_chunk()
-        .map(|&length| u64::from_le_bytes(length))
-    else {
+    let Ok(image) = rest.slice(0, header.image_size, "the MIC image") else {
         return Ok(None);
     };
-    let Ok(image) = data.slice(payload, length, "the MIC image") else {
+    let Some(program) = Object::parse(&rest)?.filter(Object::is_linked) else {
         return Ok(None);
     };
-    let Some(elf) = Object::parse(&data.skip(payload))?.filter(Object::is_linked) else {
-        return Ok(None);
-    };
-    if elf.extent() > length {
-        return Err(image.damaged(
-            0,
-            format!(
-                "the MIC image has {} bytes, but its record says {length}",
-                elf.extent()
-            ),
-        ));
+    if program.extent() > image.len() {
+        let cause = format!(
+            "the MIC image has {} bytes, but its record says {}",
+            program.extent(),
+            image.len()
+        );
+        return Err(image.damaged(0, cause));
     }
-    let name = &before[name_start..];
-    let stored = data
-        .take(payload + length)
-        .skip(payload - name.len() as u64 - 9);
+
+    let record_start = start - header.encode().len() as u64;
+    let stored = data.take(start + image.len()).skip(record_start);
+    let image = Image::new(Model::Mic.name(), image).with(Attributes::Mic(header.name));
     Ok(Some(
-        Container::new(
-            Format::MIC_IMAGE,
-            vec![Image::new(Model::Mic.name(), image).with(Attributes::Mic(name.into()))],
-        )
-        .stored_in(stored),
+        Container::new(Format::MIC_IMAGE, vec![image]).stored_in(stored),
     ))
 }
 
 fn encode_records(container: &Container) -> Result<Region> {
     let mut plan = Plan::default();
     for image in &container.images {
-        let name = if let Attributes::Mic(name) = &image.attributes {
-            name.as_bytes()
-        } else {
-            b"offload"
+        let name = match &image.attributes {
+            Attributes::Mic(name) => name.clone(),
+            _ => "offload".into(),
         };
-        plan.bytes(Vec::new().u64(image.data.len()).raw(name).raw(&[0]));
+        let image_size = image.data.len();
+        plan.bytes(&RecordHeader { image_size, name }.encode());
         plan.copy(&image.data);
     }
     Ok(plan.finish())

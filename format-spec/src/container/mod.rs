@@ -2,6 +2,7 @@
 
 mod adaptive_cpp;
 pub mod attributes;
+mod bare;
 pub mod bundle;
 pub mod bundle_sections;
 pub mod compressed;
@@ -9,10 +10,13 @@ pub mod cuda;
 mod early;
 mod gcc;
 pub mod hidden;
+mod image;
 mod lto;
 pub mod mic;
 pub mod offload;
+mod options;
 mod registry;
+mod scan;
 pub mod sycl;
 pub mod sycl_object;
 mod syclbin;
@@ -22,7 +26,8 @@ pub mod whole;
 
 pub use self::attributes::Attributes;
 pub use self::gcc::{GCC_KERNEL_TABLE, GCC_TARGET};
-pub use self::registry::{decode_all, scan, signature};
-pub use self::types::{
-    Compression, Container, Contents, Format, Hidden, Image, Options, Signature,
-};
+pub use self::image::Image;
+pub use self::options::{Compression, Options};
+pub use self::registry::{decode_all, signature};
+pub use self::scan::scan;
+pub use self::types::{Container, Contents, Format, Hidden, Signature};

@@ -1,191 +1,105 @@
 //! Writes the tables through which a program registers its images with the DPC++ runtime.
 
 use super::attributes::{PropertySet, Record};
-use super::sycl::{COMPRESSED, IMAGE_TABLE, KIND, REGISTER, UNREGISTER};
+use super::sycl::layout::{
+    COMPRESSED, DESCRIPTOR_VERSION, IMAGE_TABLE, KIND, REGISTER, UNREGISTER, UPSTREAM_KIND,
+    WIDE_ENTRY_VERSION, WORD, has_manifest,
+};
 use super::{Container, Format, Image, bundle_sections, compressed};
 use crate::fields::Put;
 use crate::host::Object;
-use crate::host::startup::{Address, Platform, Startup, Table};
+use crate::host::startup::{Address, Payload, Platform, Startup, Table};
 use crate::plan::Plan;
 use crate::target::Model;
-use crate::{Error, Name, Result};
+use crate::{Error, Name, Region, Result, limits};
 
 /// Starts the names of the symbols that tie a registration object to the members of its archive.
 pub const ANCHOR_PREFIX: &str = "__fatbundle_kernels_";
-const TABLES: usize = 2;
+/// All that a registration object may need from elsewhere.
+const NEEDED_SYMBOLS: [&str; 4] = [REGISTER, UNREGISTER, "atexit", "_GLOBAL_OFFSET_TABLE_"];
 
-struct Writer(Table);
+/// The position of the section with the records. `.tgtimg` follows it, and then the sections of the images.
+const RECORDS_SECTION: usize = 0;
+const FIRST_IMAGE_SECTION: usize = 2;
+const IMAGE_ALIGNMENT: u64 = 16;
 
-impl Writer {
-    fn here(&mut self) -> Option<Address> {
-        Some((0, self.0.bytes.align(8)))
-    }
-
-    fn string(&mut self, text: &[u8]) -> Option<Address> {
-        Some((0, self.0.bytes.c_string(text)))
-    }
-
-    /// Both ends of a table; an empty one has null pointers.
-    fn rows<T>(
-        &mut self,
-        rows: Vec<T>,
-        mut put: impl FnMut(&mut Table, T),
-    ) -> [Option<Address>; 2] {
-        let begin = if rows.is_empty() { None } else { self.here() };
-        rows.into_iter().for_each(|row| put(&mut self.0, row));
-        [begin, begin.map(|_| (0, self.0.bytes.len() as u64))]
-    }
-
-    fn entries(&mut self, record: &Record) -> [Option<Address>; 2] {
-        let rows = record
-            .entries
-            .iter()
-            .map(|entry| (self.string(&entry.name), entry))
-            .collect();
-        self.rows(rows, |table, (name, entry)| {
-            if record.wide_entries {
-                table.bytes.u64(0).u16(1).u16(8).u32(entry.flags);
-            }
-            table.pointer(None);
-            table.pointer(name);
-            table.bytes.u64(entry.size);
-            if record.wide_entries {
-                table.bytes.raw(&[0; 16])
-            } else {
-                table.bytes.u64(entry.flags.into())
-            };
-        })
-    }
-
-    fn properties(&mut self, set: &PropertySet) -> [Option<Address>; 2] {
-        let rows = set.properties.iter().map(|property| {
-            let value = if property.bytes.is_empty() {
-                None
-            } else {
-                self.here()
-            };
-            // The runtime reads some values as C strings, although they are stored without an end.
-            self.0.bytes.c_string(&property.bytes);
-            (self.string(&property.name), value, property)
-        });
-        let rows = rows.collect();
-        self.rows(rows, |table, (name, value, property)| {
-            table.pointer(name);
-            table.pointer(value);
-            table
-                .bytes
-                .u64(property.kind.into())
-                .u64(if value.is_some() {
-                    property.bytes.len() as u64
-                } else {
-                    property.integer
-                });
-        })
-    }
-
-    /// The pointers of a record, in order.
-    fn record(
-        &mut self,
-        target: &[u8],
-        record: &Record,
-        version: u16,
-        image: [Option<Address>; 2],
-    ) -> Vec<Option<Address>> {
-        let mut pointers = [target, &record.compile_options, &record.link_options]
-            .map(|text| self.string(text))
-            .to_vec();
-        if version < 3 {
-            pointers.extend(self.rows(record.manifest.clone(), |table, byte| {
-                table.bytes.push(byte)
-            }));
-        }
-        pointers.extend(image);
-        pointers.extend(self.entries(record));
-        let sets = record
-            .property_sets
-            .iter()
-            .map(|set| (self.string(&set.name), self.properties(set)))
-            .collect();
-        pointers.extend(self.rows(sets, |table, (name, [begin, end])| {
-            [name, begin, end]
-                .into_iter()
-                .for_each(|to| table.pointer(to))
-        }));
-        pointers
-    }
-}
-
-/// Every image must have its record. All are written in `version`, as the runtime steps through them by one size.
+/// Returns the tables that register `images`, each of which must have its record.
+///
+/// All records are written in `version`, as the runtime steps through them by one size.
 ///
 /// The images' sections have the names that Intel's tools look for, except `in_library`: a driver that searches a
 /// library would take such a section for an input of its device link.
 pub fn registration(images: &[Image], version: u16, in_library: bool) -> Result<Startup> {
-    let count = u16::try_from(images.len()).ok().filter(|&count| count > 0);
-    let count = count.ok_or_else(|| {
-        Error::refused(format!(
+    let Ok(count @ 1..) = u16::try_from(images.len()) else {
+        let cause = format!(
             "one registration holds 1 to 65535 images, not {}",
             images.len()
-        ))
-    })?;
-    let (mut writer, mut image_table) =
-        (Writer(Table::new(".data.rel.ro")), Table::new(IMAGE_TABLE));
-    let (mut payloads, mut records) = (Vec::<(Name, Plan)>::new(), Vec::new());
+        );
+        return Err(Error::refused(cause));
+    };
+
+    let mut writer = RecordWriter {
+        table: Table::new(".data.rel.ro"),
+        version,
+    };
+    let mut image_table = Table::new(IMAGE_TABLE);
+    let mut image_sections = ImageSections::default();
+    let mut records = Vec::new();
     for image in images {
-        let target = image.target.id.splitn(2, |&byte| byte == b'-').nth(1);
-        let (Some(record), Some(target), Model::Sycl) =
-            (image.record(), target, image.target.model)
-        else {
-            return Err(Error::refused(format!(
-                "the image for {} has no SYCL registration record",
-                image.target
-            )));
-        };
+        let (record, target) = record_and_target(image)?;
         check_names(target, record)?;
-        let stored = match (&image.stored, record.format) {
-            (Some(frame), COMPRESSED) => frame.clone(),
-            (None, COMPRESSED) => compressed::zstd_frame(&image.data)?,
-            _ => image.data.clone(),
-        };
-        let name = if in_library {
+        let section_name = if in_library {
             [b".sycl.", target].concat().into()
         } else {
             bundle_sections::section_name(&image.target.id)
         };
-        let section = payloads
-            .iter()
-            .position(|(found, _)| *found == name)
-            .unwrap_or(payloads.len());
-        payloads.extend((section == payloads.len()).then(|| (name, Plan::default())));
-        let payload = &mut payloads[section].1;
-        payload.align(16);
-        let ends = [0, stored.len()].map(|len| Some((TABLES + section, payload.offset() + len)));
-        payload.copy(&stored);
-        image_table.pointer(ends[0]);
+
+        let stored = stored_form(image)?;
+        let ends = image_sections.add(section_name, &stored);
+        image_table.pointer(ends.begin);
         image_table.bytes.u64(stored.len());
-        records.push((record.format, writer.record(target, record, version, ends)));
+        records.push(writer.put_parts_of(record, target, ends));
     }
-    let [first_record, _] = writer.rows(records, |table, (format, pointers)| {
-        table.bytes.u16(version).raw(&[KIND, format]).u32(0);
-        pointers.into_iter().for_each(|to| table.pointer(to));
-    });
-    let Writer(mut table) = writer;
-    let descriptor = (0, table.bytes.align(8));
-    table.bytes.u16(1).u16(count).u32(0);
-    [first_record, None, None]
-        .into_iter()
-        .for_each(|to| table.pointer(to));
-    let payloads = payloads
-        .into_iter()
-        .map(|(name, plan)| (name, plan.finish()))
-        .collect();
+    let descriptor = writer.put_records(&records, count);
+
     Ok(Startup {
         loan: None,
-        tables: vec![table, image_table],
-        payloads,
+        tables: vec![writer.table, image_table],
+        payloads: image_sections.finish(),
         argument: descriptor,
         on_load: REGISTER,
         on_unload: UNREGISTER,
     })
+}
+
+/// Returns an image's record, and its target id without the model.
+fn record_and_target(image: &Image) -> Result<(&Record, &[u8])> {
+    let id = &image.target.id;
+    if image.target.model == Model::Sycl
+        && let Some(record) = image.record()
+        && let Some(dash) = memchr::memchr(b'-', id)
+    {
+        return Ok((record, &id[dash + 1..]));
+    }
+    let cause = format!(
+        "the image for {} has no SYCL registration record",
+        image.target
+    );
+    Err(Error::refused(cause))
+}
+
+/// Returns the bytes that the runtime is to find for an image, which are compressed if its record says so.
+pub fn stored_form(image: &Image) -> Result<Region> {
+    let is_compressed = image
+        .record()
+        .is_some_and(|record| record.format == COMPRESSED);
+    if !is_compressed {
+        return Ok(image.data.clone());
+    }
+    match &image.stored {
+        Some(frame) => Ok(frame.clone()),
+        None => compressed::zstd_frame(&image.data),
+    }
 }
 
 /// Fails if one of the record's strings is too long to be read again.
@@ -201,30 +115,264 @@ fn check_names(target: &[u8], record: &Record) -> Result<()> {
         );
     }
     for name in names {
-        crate::limits::check_name("a string of a SYCL record", name.len() as u64)?;
+        limits::check_name("a string of a SYCL record", name.len() as u64)?;
     }
     Ok(())
 }
 
-/// For an object that does nothing but register images, and so can be written anew: its anchors.
+/// Both ends of an image or a table. An empty table has null pointers.
+#[derive(Clone, Copy, Default)]
+struct Ends {
+    begin: Option<Address>,
+    end: Option<Address>,
+}
+
+impl Ends {
+    fn in_section(section: usize, begin: u64, end: u64) -> Self {
+        Self {
+            begin: Some(Address {
+                section,
+                offset: begin,
+            }),
+            end: Some(Address {
+                section,
+                offset: end,
+            }),
+        }
+    }
+}
+
+/// The sections that hold the images, each with its name.
+#[derive(Default)]
+struct ImageSections(Vec<(Name, Plan)>);
+
+impl ImageSections {
+    fn add(&mut self, name: Name, stored: &Region) -> Ends {
+        let position = match self.0.iter().position(|(found, _)| *found == name) {
+            Some(position) => position,
+            None => {
+                self.0.push((name, Plan::default()));
+                self.0.len() - 1
+            }
+        };
+        let (_, plan) = &mut self.0[position];
+        plan.align(IMAGE_ALIGNMENT);
+        let begin = plan.offset();
+        plan.copy(stored);
+        Ends::in_section(FIRST_IMAGE_SECTION + position, begin, plan.offset())
+    }
+
+    fn finish(self) -> Vec<Payload> {
+        let mut payloads = Vec::new();
+        for (name, plan) in self.0 {
+            let data = plan.finish();
+            payloads.push(Payload { name, data });
+        }
+        payloads
+    }
+}
+
+/// A record that is yet to be written, while all that it points at has been.
+struct PendingRecord {
+    format: u8,
+    target: Address,
+    compile_options: Address,
+    link_options: Address,
+    /// The manifest, if this version has one, the image, the entries and the property sets.
+    ranges: Vec<Ends>,
+}
+
+/// Writes the section with the records. The rows of a table must lie together, so what they point at comes first.
+struct RecordWriter {
+    table: Table,
+    version: u16,
+}
+
+impl RecordWriter {
+    /// Aligns the end of the section, and returns it.
+    fn aligned_end(&mut self) -> Address {
+        Address {
+            section: RECORDS_SECTION,
+            offset: self.table.bytes.align(WORD as usize),
+        }
+    }
+
+    fn put_string(&mut self, text: &[u8]) -> Address {
+        Address {
+            section: RECORDS_SECTION,
+            offset: self.table.bytes.c_string(text),
+        }
+    }
+
+    /// Returns the ends of the table that starts at `begin`, and whose last row was just written.
+    fn ends_since(&self, begin: Address) -> Ends {
+        Ends::in_section(RECORDS_SECTION, begin.offset, self.table.bytes.len() as u64)
+    }
+
+    fn put_ends(&mut self, ends: Ends) {
+        self.table.pointer(ends.begin);
+        self.table.pointer(ends.end);
+    }
+
+    fn put_parts_of(&mut self, record: &Record, target: &[u8], image: Ends) -> PendingRecord {
+        let mut pending = PendingRecord {
+            format: record.format,
+            target: self.put_string(target),
+            compile_options: self.put_string(&record.compile_options),
+            link_options: self.put_string(&record.link_options),
+            ranges: Vec::new(),
+        };
+        if has_manifest(self.version) {
+            pending.ranges.push(self.put_manifest(&record.manifest));
+        }
+        pending.ranges.push(image);
+        pending.ranges.push(self.put_entries(record));
+        pending
+            .ranges
+            .push(self.put_property_sets(&record.property_sets));
+        pending
+    }
+
+    fn put_manifest(&mut self, manifest: &[u8]) -> Ends {
+        if manifest.is_empty() {
+            return Ends::default();
+        }
+        let begin = self.aligned_end();
+        self.table.bytes.raw(manifest);
+        self.ends_since(begin)
+    }
+
+    fn put_entries(&mut self, record: &Record) -> Ends {
+        if record.entries.is_empty() {
+            return Ends::default();
+        }
+        let names: Vec<Address> = record.names().map(|name| self.put_string(name)).collect();
+
+        let begin = self.aligned_end();
+        let table = &mut self.table;
+        for (entry, name) in record.entries.iter().zip(names) {
+            if record.wide_entries {
+                table.bytes.u64(0);
+                table
+                    .bytes
+                    .u16(WIDE_ENTRY_VERSION)
+                    .u16(UPSTREAM_KIND.into())
+                    .u32(entry.flags);
+            }
+            // A kernel has no address on the host.
+            table.pointer(None);
+            table.pointer(Some(name));
+            table.bytes.u64(entry.size);
+            if record.wide_entries {
+                table.bytes.u64(0).u64(0);
+            } else {
+                table.bytes.u32(entry.flags).u32(0);
+            }
+        }
+        self.ends_since(begin)
+    }
+
+    fn put_property_sets(&mut self, sets: &[PropertySet]) -> Ends {
+        if sets.is_empty() {
+            return Ends::default();
+        }
+        let mut rows = Vec::new();
+        for set in sets {
+            let name = self.put_string(&set.name);
+            let properties = self.put_properties(set);
+            rows.push((name, properties));
+        }
+
+        let begin = self.aligned_end();
+        for (name, properties) in rows {
+            self.table.pointer(Some(name));
+            self.put_ends(properties);
+        }
+        self.ends_since(begin)
+    }
+
+    fn put_properties(&mut self, set: &PropertySet) -> Ends {
+        if set.properties.is_empty() {
+            return Ends::default();
+        }
+        let mut rows = Vec::new();
+        for property in &set.properties {
+            let value = if property.bytes.is_empty() {
+                None
+            } else {
+                Some(self.aligned_end())
+            };
+            // The runtime reads some values as C strings, although they are stored without an end.
+            self.put_string(&property.bytes);
+            let name = self.put_string(&property.name);
+            rows.push((name, value));
+        }
+
+        let begin = self.aligned_end();
+        for (property, (name, value)) in set.properties.iter().zip(rows) {
+            let size = match value {
+                Some(_) => property.bytes.len() as u64,
+                None => property.integer,
+            };
+            self.table.pointer(Some(name));
+            self.table.pointer(value);
+            self.table.bytes.u64(property.kind.into()).u64(size);
+        }
+        self.ends_since(begin)
+    }
+
+    /// Writes the array of records and then the descriptor, whose address it returns.
+    fn put_records(&mut self, records: &[PendingRecord], count: u16) -> Address {
+        let first_record = self.aligned_end();
+        for record in records {
+            self.table
+                .bytes
+                .u16(self.version)
+                .raw(&[KIND, record.format])
+                .u32(0);
+            self.table.pointer(Some(record.target));
+            self.table.pointer(Some(record.compile_options));
+            self.table.pointer(Some(record.link_options));
+            for &ends in &record.ranges {
+                self.put_ends(ends);
+            }
+        }
+
+        let descriptor = self.aligned_end();
+        self.table.bytes.u16(DESCRIPTOR_VERSION).u16(count).u32(0);
+        self.table.pointer(Some(first_record));
+        // The host has no entries.
+        self.put_ends(Ends::default());
+        descriptor
+    }
+}
+
+/// Returns the anchors of an object that does nothing but register images, and so can be written anew.
+///
+/// Any other object gives `None`.
 pub fn anchors_if_pure<'a>(
     object: &Object,
-    mut containers: impl Iterator<Item = &'a Container>,
+    containers: impl Iterator<Item = &'a Container>,
 ) -> Result<Option<Vec<Name>>> {
-    let globals = object.symbols()?.into_iter().filter(|symbol| symbol.global);
-    let (defined, needed): (Vec<_>, Vec<_>) = globals.partition(|symbol| symbol.defined);
-    let pure = Platform::exactly(object).is_some()
-        && containers.all(|container| {
-            container.format == Format::SYCL_REGISTRATION && !container.options.has_upstream_records
-        })
-        && defined
-            .iter()
-            .all(|symbol| symbol.name.starts_with(ANCHOR_PREFIX.as_bytes()))
-        && needed.iter().all(|symbol| {
-            [REGISTER, UNREGISTER, "atexit", "_GLOBAL_OFFSET_TABLE_"]
-                .iter()
-                .any(|name| symbol.name == *name)
-        });
-    Ok((pure && !object.is_linked())
-        .then(|| defined.into_iter().map(|symbol| symbol.name).collect()))
+    if object.is_linked() || Platform::exactly(object).is_none() {
+        return Ok(None);
+    }
+    for container in containers {
+        if container.format != Format::SYCL_REGISTRATION || container.options.has_upstream_records {
+            return Ok(None);
+        }
+    }
+
+    let mut anchors = Vec::new();
+    for symbol in object.symbols()? {
+        if !symbol.global {
+            continue;
+        }
+        if symbol.defined && symbol.name.starts_with(ANCHOR_PREFIX.as_bytes()) {
+            anchors.push(symbol.name);
+        } else if symbol.defined || !NEEDED_SYMBOLS.iter().any(|name| symbol.name == *name) {
+            return Ok(None);
+        }
+    }
+    Ok(Some(anchors))
 }

@@ -1,20 +1,29 @@
 //! DPC++'s SYCLBIN, version 1: modules of SPIR-V and of machine code, which a program loads from a file.
+//!
+//! The header is followed by a row for each module, a row for each image, the metadata, and the images.
+
+use std::mem::offset_of;
 
 use zerocopy::FromBytes;
 use zerocopy::little_endian::{U32, U64};
 
-use super::types::refuse_overlaps;
+use super::image::refuse_overlaps;
 use super::{Container, Format, Image, Signature};
-use crate::image::Kind;
+use crate::bytes::HEAD_SIZE;
+use crate::image::{self, Kind};
 use crate::target::{Model, Target};
 use crate::{Error, Region, Result, limits};
 
-const MODULE_SIZE: u64 = 32;
+const MAGIC: &[u8] = b"IBYS";
+const MODULE_ROW_SIZE: u64 = 32;
+const IMAGE_ROW_SIZE: u64 = size_of::<ImageRow>() as u64;
+const IMAGES_ALIGNMENT: u64 = 8;
 
 impl Format {
+    /// DPC++'s SYCLBIN.
     pub(super) const SYCLBIN: Self = Self {
         signature: Some(Signature {
-            matches: |head| head.starts_with(b"IBYS"),
+            matches: |head| head.starts_with(MAGIC),
             decode,
             kind: Kind::SyclBin,
         }),
@@ -37,9 +46,10 @@ struct Header {
     _global_metadata: [U64; 2],
 }
 
+/// The rows of the portable images come first.
 #[derive(FromBytes)]
 #[repr(C)]
-struct Row {
+struct ImageRow {
     _metadata: [U64; 2],
     offset: U64,
     size: U64,
@@ -48,39 +58,53 @@ struct Row {
 fn decode(data: &Region) -> Result<Container> {
     let header: Header = data.record(0, "the SYCLBIN's header")?;
     if header.version != 1 {
-        return Err(data.unsupported(
-            4,
-            format!("SYCLBIN files of version {} are not known", header.version),
-        ));
+        let cause = format!("SYCLBIN files of version {} are not known", header.version);
+        return Err(data.unsupported(offset_of!(Header, version) as u64, cause));
     }
-    let (portable, row_size) = (u64::from(header.portable_images), size_of::<Row>() as u64);
-    let count = portable + u64::from(header.native_images);
-    limits::check("the number of images", count, limits::ENTRIES)
-        .map_err(|error| data.locate(12, error))?;
-    let rows = size_of::<Header>() as u64 + u64::from(header.modules) * MODULE_SIZE;
+    let portable_count = u64::from(header.portable_images);
+    let count = portable_count + u64::from(header.native_images);
+    let count_field = offset_of!(Header, portable_images) as u64;
+    data.check_limit(count_field, "the number of images", count, limits::ENTRIES)?;
+
+    let rows_start = size_of::<Header>() as u64 + u64::from(header.modules) * MODULE_ROW_SIZE;
+    let metadata_start = rows_start + count * IMAGE_ROW_SIZE;
     let metadata = data.slice(
-        rows + count * row_size,
+        metadata_start,
         header.metadata_size.get(),
         "the SYCLBIN's metadata",
     )?;
-    let start = (metadata.end() - data.start()).next_multiple_of(8);
-    let table = data.slice(start, header.images_size.get(), "the SYCLBIN's images")?;
-    let image = |index| {
-        let row: Row = data.record(rows + index * row_size, "an image's header")?;
-        let image = table.slice(row.offset.get(), row.size.get(), "the image")?;
-        let is_for_cpu = crate::image::device_kind(&image.head(64)?) == Some(Kind::CpuAot);
-        let native = if is_for_cpu {
-            "spir64_x86_64"
+    let images_start = (metadata_start + metadata.len()).next_multiple_of(IMAGES_ALIGNMENT);
+    let all_images = data.slice(
+        images_start,
+        header.images_size.get(),
+        "the SYCLBIN's images",
+    )?;
+
+    let mut images = Vec::new();
+    for index in 0..count {
+        let row: ImageRow =
+            data.record(rows_start + index * IMAGE_ROW_SIZE, "an image's header")?;
+        let image = all_images.slice(row.offset.get(), row.size.get(), "the image")?;
+        let triple = if index < portable_count {
+            "spir64"
         } else {
-            "spir64_gen"
+            native_triple(&image)?
         };
-        let triple = if index < portable { "spir64" } else { native };
-        Ok(Image::new(
+        images.push(Image::new(
             Target::of(Model::Sycl, triple.as_bytes()).id,
             image,
-        ))
-    };
-    let images = (0..count).map(image).collect::<Result<Vec<_>>>()?;
+        ));
+    }
     refuse_overlaps(images.iter().map(|image| &image.data))?;
-    Ok(Container::new(Format::SYCLBIN, images).stored_in(data.take(start + table.len())))
+
+    let stored = data.take(images_start + all_images.len());
+    Ok(Container::new(Format::SYCLBIN, images).stored_in(stored))
+}
+
+fn native_triple(data: &Region) -> Result<&'static str> {
+    if image::device_kind(&data.head(HEAD_SIZE)?) == Some(Kind::CpuAot) {
+        Ok("spir64_x86_64")
+    } else {
+        Ok("spir64_gen")
+    }
 }

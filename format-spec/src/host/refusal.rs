@@ -11,7 +11,7 @@ pub(super) fn unusual(why: &str) -> Error {
 
 /// Fails if data is appended to the file, which a program may look for by its offset or from the file's end.
 pub(super) fn require_no_trailer(object: &Object) -> Result<()> {
-    if object.has_trailer()? {
+    if object.trailer()?.is_some() {
         return Err(unusual("unknown data is appended to it"));
     }
     Ok(())

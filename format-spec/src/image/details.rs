@@ -7,7 +7,6 @@ use crate::target::Gpu;
 
 /// The form of a device image, told by its content.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Kind {
     /// A SPIR-V module.
     Spirv,
@@ -72,17 +71,17 @@ impl Kind {
         }
     }
 
-    /// The name used in listings, such as `spirv`.
+    /// Returns the name used in listings, such as `spirv`.
     pub fn name(self) -> &'static str {
         self.name_and_extension().0
     }
 
-    #[doc(hidden)]
+    /// Returns the extension of a file that holds such an image, without the dot.
     pub fn extension(self) -> &'static str {
         self.name_and_extension().1
     }
 
-    #[doc(hidden)]
+    /// Tells whether one of Intel's compilers made it ahead of time.
     pub fn is_intel_aot(self) -> bool {
         matches!(
             self,
@@ -97,39 +96,54 @@ impl Serialize for Kind {
     }
 }
 
+/// A function in an image that the host can start.
 #[derive(Clone, Debug)]
 pub struct Kernel {
+    /// Its name as stored.
     pub name: Name,
     /// The bytes of its code, as far as the format tells.
     pub size: u64,
 }
 
+impl Kernel {
+    /// Returns a kernel with so many bytes of code, which is 0 where that is not known.
+    pub(crate) fn new(name: Name, size: u64) -> Self {
+        Self { name, size }
+    }
+}
+
+/// What parsing an image tells about it.
 #[derive(Clone, Debug, Default)]
 pub struct Details {
+    /// Its form.
     pub kind: Kind,
+    /// Its kernels, and those of the images nested in it.
     pub kernels: Vec<Kernel>,
-    /// Global symbols that the image defines, and those that it needs.
+    /// The global symbols that it defines.
     pub exports: Vec<Name>,
+    /// The global symbols that it needs.
     pub imports: Vec<Name>,
     /// The architecture as a triple spells it, where the image states one.
     pub arch: Option<String>,
     /// The processors that the image, or the images nested in it, were compiled for.
     pub devices: Vec<String>,
-    /// The one that its own header names.
+    /// The GPU that its own header names.
     pub gpu: Option<Gpu>,
-    /// In its ELF header. For AMD, that of the code object less two.
+    /// The ABI version in its ELF header. For AMD, that is the version of the code object less two.
     pub abi_version: u8,
-    /// Those that the host can ask for.
+    /// The variables that the host can ask for.
     pub variables: Vec<Name>,
-    /// For MIC: the device libraries that the image needs.
+    /// The device libraries that a MIC image needs.
     pub libraries: Vec<Name>,
 }
 
 impl Details {
+    /// Returns the names of its kernels.
     pub fn kernel_names(&self) -> impl Iterator<Item = &Name> {
         self.kernels.iter().map(|kernel| &kernel.name)
     }
 
+    /// Adds what an image that is nested in this one offers.
     pub(crate) fn absorb(&mut self, nested: Details) {
         self.kernels.extend(nested.kernels);
         self.variables.extend(nested.variables);

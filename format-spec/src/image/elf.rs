@@ -1,12 +1,13 @@
 //! Device images that are ELF files.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use object::elf;
 
 use super::{Details, Kernel, Kind, intel_gpu, k1om, processor, spirv};
+use crate::bytes::HEAD_SIZE;
+use crate::host::elf::tables::raw_symbols;
 use crate::host::elf::{EM_K1OM, identify};
-use crate::host::elf_tables::raw_symbols;
 use crate::host::{Object, Symbol};
 use crate::target::Gpu;
 use crate::{Name, Region, Result};
@@ -17,211 +18,209 @@ const EM_INTELGT: elf::Machine = elf::Machine(205);
 const STT_AMDGPU_HSA_KERNEL: u8 = 10;
 const STO_CUDA_ENTRY: u8 = 0x10;
 
-/// The kind of an ELF file that no host could run.
-pub fn device_kind(head: &[u8]) -> Option<Kind> {
-    match identify(head)? {
-        (_, ET_ZEBIN, _) | (.., EM_INTELGT) => Some(Kind::Zebin),
-        (_, ET_OPENCL, elf::EM_NONE) => Some(Kind::IntelGpuLegacy),
-        (_, ET_OPENCL, _) => Some(Kind::CpuAot),
-        (.., elf::EM_AMDGPU) => Some(Kind::AmdCodeObject),
-        (.., elf::EM_CUDA) => Some(Kind::Cubin),
-        (.., EM_K1OM) => Some(Kind::K1om),
+/// In an AMD code object, the descriptor of a kernel has the kernel's name with this ending.
+pub(crate) const AMD_DESCRIPTOR_SUFFIX: &[u8] = b".kd";
+/// OpenMP's runtime takes only ELF files, so its SPIR-V modules are sections of one, with names that start so.
+const WRAPPED_MODULE_PREFIX: &[u8] = b"__openmp_offload_spirv_";
+/// The names of the variables that a compiler adds to every module start so.
+const COMPILERS_VARIABLES: [&str; 4] = ["$", ".", "__hip_cuid", "__oclc_"];
+/// The sections of a cubin that hold the program's own variables have names that start so.
+const CUDA_DATA_SECTIONS: [&str; 2] = [".nv.global", ".nv.constant3"];
+
+/// Returns the kind of the ELF file that starts with `head`, if it is one that no host could run.
+pub(crate) fn device_kind(head: &[u8]) -> Option<Kind> {
+    let identity = identify(head)?;
+    match (identity.file_type, identity.machine) {
+        (ET_ZEBIN, _) | (_, EM_INTELGT) => Some(Kind::Zebin),
+        (ET_OPENCL, elf::EM_NONE) => Some(Kind::IntelGpuLegacy),
+        (ET_OPENCL, _) => Some(Kind::CpuAot),
+        (_, elf::EM_AMDGPU) => Some(Kind::AmdCodeObject),
+        (_, elf::EM_CUDA) => Some(Kind::Cubin),
+        (_, EM_K1OM) => Some(Kind::K1om),
         _ => None,
     }
 }
 
+/// Returns the kind of an image that starts with `head`, and so with ELF's magic.
 pub(super) fn kind(data: &Region, head: &[u8]) -> Kind {
-    let object = || Object::parse_with_head(data, head);
-    let is_shared = matches!(identify(head), Some((_, elf::ET_DYN, _)));
     match device_kind(head) {
-        Some(Kind::Zebin)
-            if is_shared
-                && object()
-                    .ok()
-                    .flatten()
-                    .is_some_and(|object| wrapped(&object).next().is_some()) =>
-        {
-            Kind::Elf
-        }
+        Some(Kind::Zebin) if wraps_modules(data, head) => Kind::Elf,
         Some(kind) => kind,
-        None if object().is_ok() => Kind::Elf,
+        None if Object::parse_with_head(data, head).is_ok() => Kind::Elf,
         None => Kind::Opaque,
     }
 }
 
-/// OpenMP's runtime takes only ELF files, so its SPIR-V modules are sections of one.
-fn wrapped(object: &Object) -> impl Iterator<Item = Region> {
-    object
-        .sections_where(|name| name.starts_with(b"__openmp_offload_spirv_"))
-        .map(|index| object.section_data(index))
-}
-
-pub(super) fn parse(data: &Region) -> Result<Object> {
-    Object::parse(data)?
-        .filter(Object::is_elf)
-        .ok_or_else(|| data.damaged(0, "the image is no ELF file"))
-}
-
-fn functions(symbols: &[Symbol], wanted: impl Fn(&Symbol) -> bool) -> Vec<Kernel> {
-    let found = symbols
-        .iter()
-        .filter(|symbol| symbol.function && symbol.defined && wanted(symbol));
-    found
-        .map(|symbol| Kernel {
-            name: symbol.name.clone(),
-            size: symbol.size,
-        })
-        .collect()
-}
-
-/// Without those that the compiler adds to every module.
-fn variables(symbols: &[Symbol], wanted: impl Fn(&Symbol) -> bool) -> Vec<Name> {
-    let is_own = |name: &Name| {
-        [&b"$"[..], b".", b"__hip_cuid", b"__oclc_"]
-            .iter()
-            .all(|start| !name.starts_with(start))
+/// Tells whether a file for Intel's GPUs is only OpenMP's wrapping around other modules.
+fn wraps_modules(data: &Region, head: &[u8]) -> bool {
+    if identify(head).is_none_or(|identity| identity.file_type != elf::ET_DYN) {
+        return false;
+    }
+    let Ok(Some(object)) = Object::parse_with_head(data, head) else {
+        return false;
     };
-    let found = symbols
-        .iter()
-        .filter(|symbol| !symbol.function && symbol.defined && symbol.size > 0 && wanted(symbol));
-    found
-        .map(|symbol| &symbol.name)
-        .filter(|name| is_own(name))
-        .cloned()
-        .collect()
+    object
+        .sections_starting_with(WRAPPED_MODULE_PREFIX)
+        .next()
+        .is_some()
 }
 
-/// Up to version 2, a code object marks its kernels by a type of symbol.
-fn early_amd_kernels(object: &Object, symbols: &[Symbol]) -> Result<Vec<Kernel>> {
-    let is_early = object.data.array(8, "the ELF header")? == [0];
-    let table = object.elf().filter(|_| is_early).and_then(|header| {
-        Some((
-            header,
-            header
-                .section_of_type(elf::SHT_SYMTAB)
-                .or(header.section_of_type(elf::SHT_DYNSYM))?,
-        ))
-    });
-    let raw = table
-        .map(|(header, table)| raw_symbols(object, header, table))
-        .transpose()?
-        .unwrap_or_default();
-    let kernels = raw
-        .iter()
-        .zip(symbols)
-        .filter(|(raw, _)| raw.st_info.st_type().0 == STT_AMDGPU_HSA_KERNEL);
-    Ok(kernels
-        .map(|(_, symbol)| Kernel {
-            name: symbol.name.clone(),
-            size: symbol.size,
-        })
-        .collect())
+/// Reads the headers of an image that must be an ELF file.
+pub(crate) fn parse(data: &Region) -> Result<Object> {
+    match Object::parse(data)? {
+        Some(object) if object.is_elf() => Ok(object),
+        _ => Err(data.damaged(0, "the image is no ELF file")),
+    }
 }
 
+/// Returns the details of an image of this kind.
 pub(super) fn inspect(kind: Kind, object: &Object) -> Result<Details> {
-    let mut details = Details::default();
     let symbols = if kind.is_intel_aot() {
         Vec::new()
     } else {
         object.symbols()?
     };
+    let mut details = Details::default();
     match kind {
         Kind::Zebin => details.kernels = intel_gpu::zebin_kernels(object),
         Kind::IntelGpuLegacy => details.kernels = intel_gpu::legacy_kernels(object)?,
-        Kind::CpuAot => {
-            if let Some(section) = object.find_section(".ocl.obj") {
-                details.kernels = functions(
-                    &parse(&object.section_data(section))?.symbols()?,
-                    |symbol| symbol.global,
-                );
-            }
-        }
-        Kind::AmdCodeObject => {
-            let described: HashSet<&[u8]> = symbols
-                .iter()
-                .filter_map(|symbol| symbol.name.strip_suffix(b".kd"))
-                .collect();
-            details.kernels = functions(&symbols, |symbol| {
-                described.contains(symbol.name.as_bytes())
-            });
-            details.kernels.extend(early_amd_kernels(object, &symbols)?);
-            details.variables = variables(&symbols, |symbol| {
-                symbol.global && !symbol.name.ends_with(b".kd")
-            });
-        }
-        Kind::Cubin => {
-            details.kernels = functions(&symbols, |symbol| symbol.other & STO_CUDA_ENTRY != 0);
-            let is_data =
-                |name: &Name| name.starts_with(b".nv.global") || name.starts_with(b".nv.constant3");
-            details.variables = variables(&symbols, |symbol| {
-                symbol
-                    .section
-                    .is_some_and(|index| is_data(&object.sections[index].name))
-            });
-        }
-        Kind::K1om => {
-            let tables = k1om::tables(object)?;
-            let sizes: std::collections::HashMap<_, _> = symbols
-                .iter()
-                .map(|symbol| (&symbol.name, symbol.size))
-                .collect();
-            details.kernels = tables
-                .entries
-                .into_iter()
-                .map(|name| Kernel {
-                    size: sizes.get(&name).copied().unwrap_or(0),
-                    name,
-                })
-                .collect();
-            details.variables = tables.variables;
-            details.libraries = if object.is_linked() {
-                object.imports()?.libraries
-            } else {
-                Vec::new()
-            };
-        }
-        _ => {
-            details.kernels = functions(&symbols, |symbol| {
-                symbol.global && symbol.name.starts_with(b"__omp_offloading_")
-            })
-        }
+        Kind::CpuAot => details.kernels = cpu_kernels(object)?,
+        Kind::AmdCodeObject => add_amd_details(object, &symbols, &mut details)?,
+        Kind::Cubin => add_cubin_details(object, &symbols, &mut details),
+        Kind::K1om => add_k1om_details(object, &symbols, &mut details)?,
+        _ => details.kernels = functions(&symbols, is_openmp_kernel),
     }
-    for module in wrapped(object) {
-        let head = module.head(64)?;
-        match device_kind(&head).filter(|kind| kind.is_intel_aot()) {
-            Some(Kind::Zebin) => details
-                .kernels
-                .extend(intel_gpu::zebin_kernels(&parse(&module)?)),
-            Some(Kind::IntelGpuLegacy) => details
-                .kernels
-                .extend(intel_gpu::legacy_kernels(&parse(&module)?)?),
-            None if spirv::is_spirv(&head) => {
-                details.kernels.extend(spirv::inspect(&module)?.kernels)
-            }
-            _ => {
-                return Err(module
-                    .unsupported(0, "this OpenMP image wraps code in a form that is not read"));
-            }
-        }
+    for section in object.sections_starting_with(WRAPPED_MODULE_PREFIX) {
+        details
+            .kernels
+            .extend(wrapped_kernels(&object.section_data(section))?);
     }
-    [details.abi_version] = object.data.array(8, "the ELF header")?;
+
+    details.abi_version = processor::abi_version(object)?;
     details.gpu = processor::of_elf(object)?;
     if let Some(Gpu::Amd(gpu)) = &details.gpu {
         details.devices.push(gpu.processor.clone());
     }
-    details.arch = object
-        .elf()
-        .map(|header| header.arch().to_owned())
-        .filter(|arch| arch != "unknown" && !kind.is_intel_aot());
-    details.exports = symbols
-        .iter()
-        .filter(|symbol| symbol.is_exported())
-        .map(|symbol| symbol.name.clone())
-        .collect();
-    details.imports = symbols
-        .iter()
-        .filter(|symbol| symbol.is_required())
-        .map(|symbol| symbol.name.clone())
-        .collect();
+    if let Some(header) = object.elf()
+        && header.arch() != "unknown"
+        && !kind.is_intel_aot()
+    {
+        details.arch = Some(header.arch().into());
+    }
+
+    for symbol in symbols {
+        if symbol.is_exported() {
+            details.exports.push(symbol.name);
+        } else if symbol.is_required() {
+            details.imports.push(symbol.name);
+        }
+    }
     Ok(details)
+}
+
+/// Returns the defined functions that are `wanted`, as kernels.
+fn functions(symbols: &[Symbol], wanted: impl Fn(&Symbol) -> bool) -> Vec<Kernel> {
+    symbols
+        .iter()
+        .filter(|symbol| symbol.function && symbol.defined && wanted(symbol))
+        .map(|symbol| Kernel::new(symbol.name.clone(), symbol.size))
+        .collect()
+}
+
+/// Returns the defined variables that are `wanted`, without those that the compiler adds to every module.
+fn variables(symbols: &[Symbol], wanted: impl Fn(&Symbol) -> bool) -> Vec<Name> {
+    let mut names = Vec::new();
+    for symbol in symbols {
+        let is_variable = !symbol.function && symbol.defined && symbol.size > 0;
+        if is_variable && wanted(symbol) && !symbol.name.starts_with_any(&COMPILERS_VARIABLES) {
+            names.push(symbol.name.clone());
+        }
+    }
+    names
+}
+
+fn is_openmp_kernel(symbol: &Symbol) -> bool {
+    symbol.global && symbol.name.starts_with(b"__omp_offloading_")
+}
+
+/// Tells whether a symbol of a cubin names a kernel.
+pub(crate) fn is_cuda_kernel(symbol: &Symbol) -> bool {
+    symbol.function && symbol.defined && symbol.other & STO_CUDA_ENTRY != 0
+}
+
+/// An image for Intel's CPU device holds its code as an object in one of its sections.
+fn cpu_kernels(object: &Object) -> Result<Vec<Kernel>> {
+    let Some(inner) = object.find_section_data(".ocl.obj") else {
+        return Ok(Vec::new());
+    };
+    let symbols = parse(&inner)?.symbols()?;
+    Ok(functions(&symbols, |symbol| symbol.global))
+}
+
+fn add_amd_details(object: &Object, symbols: &[Symbol], details: &mut Details) -> Result<()> {
+    let described: HashSet<&[u8]> = symbols
+        .iter()
+        .filter_map(|symbol| symbol.name.strip_suffix(AMD_DESCRIPTOR_SUFFIX))
+        .collect();
+    details.kernels = functions(symbols, |symbol| described.contains(symbol.name.as_bytes()));
+    details.kernels.extend(early_amd_kernels(object, symbols)?);
+    details.variables = variables(symbols, |symbol| {
+        symbol.global && !symbol.name.ends_with(AMD_DESCRIPTOR_SUFFIX)
+    });
+    Ok(())
+}
+
+/// Up to version 2, a code object marks its kernels by a type of symbol.
+fn early_amd_kernels(object: &Object, symbols: &[Symbol]) -> Result<Vec<Kernel>> {
+    let mut kernels = Vec::new();
+    if processor::abi_version(object)? == 0
+        && let Some(header) = object.elf()
+        && let Some(table) = header.fullest_symbol_table()
+    {
+        for (raw, symbol) in raw_symbols(object, header, table)?.iter().zip(symbols) {
+            if raw.st_info.st_type().0 == STT_AMDGPU_HSA_KERNEL {
+                kernels.push(Kernel::new(symbol.name.clone(), symbol.size));
+            }
+        }
+    }
+    Ok(kernels)
+}
+
+fn add_cubin_details(object: &Object, symbols: &[Symbol], details: &mut Details) {
+    details.kernels = functions(symbols, is_cuda_kernel);
+    details.variables = variables(symbols, |symbol| {
+        let section = &object.sections[symbol.section.unwrap_or(0)];
+        section.name.starts_with_any(&CUDA_DATA_SECTIONS)
+    });
+}
+
+fn add_k1om_details(object: &Object, symbols: &[Symbol], details: &mut Details) -> Result<()> {
+    let tables = k1om::tables(object)?;
+    let sizes: HashMap<&Name, u64> = symbols
+        .iter()
+        .map(|symbol| (&symbol.name, symbol.size))
+        .collect();
+    for name in tables.entries {
+        let size = sizes.get(&name).copied().unwrap_or(0);
+        details.kernels.push(Kernel::new(name, size));
+    }
+
+    details.variables = tables.variables;
+    if object.is_linked() {
+        details.libraries = object.imports()?.libraries;
+    }
+    Ok(())
+}
+
+/// Returns the kernels of a module that an OpenMP image wraps.
+fn wrapped_kernels(module: &Region) -> Result<Vec<Kernel>> {
+    let head = module.head(HEAD_SIZE)?;
+    if spirv::is_spirv(&head) {
+        return Ok(spirv::inspect(module)?.kernels);
+    }
+    match device_kind(&head) {
+        Some(Kind::Zebin) => Ok(intel_gpu::zebin_kernels(&parse(module)?)),
+        Some(Kind::IntelGpuLegacy) => intel_gpu::legacy_kernels(&parse(module)?),
+        _ => Err(module.unsupported(0, "this OpenMP image wraps code in a form that is not read")),
+    }
 }

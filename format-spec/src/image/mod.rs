@@ -2,7 +2,7 @@
 
 pub mod bitcode;
 mod details;
-mod elf;
+pub(crate) mod elf;
 pub(crate) mod intel_gpu;
 pub mod k1om;
 pub mod processor;
@@ -10,68 +10,60 @@ pub mod ptx;
 pub mod spirv;
 mod visa;
 
+use object::elf::ELFMAG;
+
 pub use self::details::{Details, Kernel, Kind};
 pub(crate) use self::elf::device_kind;
+pub(crate) use self::visa::within as visa_within;
+use crate::bytes::HEAD_SIZE;
 use crate::host::Object;
-use crate::{Region, Result, archive, limits};
+use crate::{Region, Result, limits};
 
-/// `head` is the first 512 bytes.
-pub(crate) fn kind(data: &Region, head: &[u8]) -> Kind {
-    match head {
-        head if spirv::is_spirv(head) => Kind::Spirv,
-        head if bitcode::is_bitcode(head) => Kind::LlvmBitcode,
-        head if head.starts_with(b"\x7fELF") => elf::kind(data, head),
-        head if head.starts_with(archive::MAGIC) && intel_gpu::is_device_archive(head) => {
-            Kind::IntelGpuArchive
-        }
-        head if head.starts_with(visa::MAGIC) => Kind::Visa,
-        head if ptx::is_ptx(head) => Kind::Ptx,
-        _ => Kind::Opaque,
+/// So many bytes at the start of an image tell its kind. PTX needs them for its first comments.
+pub(crate) const KIND_HEAD_SIZE: u64 = 512;
+
+/// Returns the form of an image that is no container.
+pub(crate) fn kind_of(data: &Region) -> Result<Kind> {
+    Ok(kind_with_head(data, &data.head(KIND_HEAD_SIZE)?))
+}
+
+/// Does what [`kind_of`] does. `head` is the first [`KIND_HEAD_SIZE`] bytes.
+pub(crate) fn kind_with_head(data: &Region, head: &[u8]) -> Kind {
+    if spirv::is_spirv(head) {
+        Kind::Spirv
+    } else if bitcode::is_bitcode(head) {
+        Kind::LlvmBitcode
+    } else if head.starts_with(&ELFMAG) {
+        elf::kind(data, head)
+    } else if intel_gpu::is_device_archive(head) {
+        Kind::IntelGpuArchive
+    } else if head.starts_with(visa::MAGIC) {
+        Kind::Visa
+    } else if ptx::is_ptx(head) {
+        Kind::Ptx
+    } else {
+        Kind::Opaque
     }
 }
 
+/// Parses an image of a kind that holds no other images. The result does not state that kind.
 pub(crate) fn parse(kind: Kind, data: &Region) -> Result<Details> {
     match kind {
         Kind::Spirv => spirv::inspect(data),
         Kind::LlvmBitcode => bitcode::inspect(data),
-        Kind::Ptx => Ok(Details {
-            gpu: processor::of_ptx(data)?.0,
-            variables: processor::ptx_variables(data)?,
-            ..ptx::inspect(data)?
-        }),
+        Kind::Ptx => ptx::inspect(data),
         Kind::Visa => visa::inspect(data),
         _ => elf::inspect(kind, &elf::parse(data)?),
     }
 }
 
-/// The kernels of the vISA containers anywhere in a GFX section, whose own layout is unknown.
-pub(crate) fn visa_within(data: &Region) -> Result<Details> {
-    let (mut details, mut candidates) = (Details::default(), 0..4096);
-    data.search(visa::MAGIC, |offset| {
-        details.absorb(
-            candidates
-                .next()
-                .and_then(|_| visa::inspect(&data.skip(offset)).ok())
-                .unwrap_or_default(),
-        );
-        Ok(())
-    })?;
-    Ok(details)
-}
-
-/// Splits images that a relocatable link has joined end to end. `None` where they do not delimit themselves.
+/// Splits images that a relocatable link has joined end to end. Returns `None` where they do not delimit themselves.
 pub fn split(data: &Region) -> Result<Option<Vec<Region>>> {
-    let (mut parts, mut offset) = (Vec::new(), 0);
+    let mut parts = Vec::new();
+    let mut offset = 0;
     while offset < data.len() {
         let rest = data.skip(offset);
-        let head = rest.head(64)?;
-        let len = if spirv::is_spirv(&head) {
-            spirv::extent(&rest)?
-        } else if bitcode::is_bitcode(&head) {
-            bitcode::extent(&rest)?
-        } else if head.starts_with(b"\x7fELF") {
-            Object::parse(&rest)?.map_or(rest.len(), |object| object.extent())
-        } else {
+        let Some(len) = extent(&rest)? else {
             return Ok(None);
         };
         parts.push(rest.slice(0, len, "the image")?);
@@ -79,4 +71,18 @@ pub fn split(data: &Region) -> Result<Option<Vec<Region>>> {
         offset = data.skip_zeros(offset + len)?;
     }
     Ok(Some(parts))
+}
+
+/// Returns where the image that `data` starts with ends, if its form tells.
+fn extent(data: &Region) -> Result<Option<u64>> {
+    let head = data.head(HEAD_SIZE)?;
+    if spirv::is_spirv(&head) {
+        Ok(Some(spirv::extent(data)?))
+    } else if bitcode::is_bitcode(&head) {
+        Ok(Some(bitcode::extent(data)?))
+    } else if head.starts_with(&ELFMAG) {
+        Ok(Some(Object::parse_host(data)?.extent()))
+    } else {
+        Ok(None)
+    }
 }

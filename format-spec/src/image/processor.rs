@@ -1,152 +1,181 @@
 //! What an image's own header says about where it runs.
 
+use std::mem::offset_of;
+
 use object::elf;
 use zerocopy::FromBytes;
 use zerocopy::little_endian::U32;
 
+use super::intel_gpu::LEGACY_SECTION;
 use crate::host::Object;
 use crate::target::nvidia::PtxVersion;
 use crate::target::{Amd, Gpu, Nvidia, amd, intel};
 use crate::{Region, Result};
 
-/// For a cubin or an AMD code object. `None` also for a processor that is not known.
+/// From this ABI version on, a cubin has its GPU in the second byte of its flags, and no longer in the first.
+const CUDA_ABI_WITH_ATTRIBUTES: u8 = 8;
+/// Before that version, this flag says that a cubin is for one GPU alone.
+const EF_CUDA_ACCELERATORS: u32 = 0x800;
+/// From that version on, this attribute in `.nv.compat` says so.
+const ACCELERATOR_TARGET: [u8; 4] = [2, 9, 1, 0];
+/// The ABI version of an AMD code object of version 4.
+const ELFABIVERSION_AMDGPU_HSA_V4: u8 = 2;
+/// The directives of PTX are sought among so many bytes at its start.
+const PTX_HEAD_SIZE: u64 = 4096;
+
+const NT_INTELGT_PRODUCT_FAMILY: u32 = 1;
+const NT_INTELGT_PRODUCT_CONFIG: u32 = 6;
+/// A zebin's notes are sought among so many bytes at the start of their section.
+const NOTES_SIZE: u64 = 4096;
+
+/// Returns the ABI version in the header of an ELF file.
+pub(crate) fn abi_version(object: &Object) -> Result<u8> {
+    let offset = offset_of!(elf::Ident, abi_version) as u64;
+    let [version] = object.data.array(offset, "the ELF header")?;
+    Ok(version)
+}
+
+/// Returns the GPU of a cubin or an AMD code object. A processor that is not known gives `None` too.
 pub(super) fn of_elf(object: &Object) -> Result<Option<Gpu>> {
-    const ABI_VERSION: u64 = 8;
-    let (Some(header), [abi]) = (
-        object.elf(),
-        object.data.array(ABI_VERSION, "the ELF header")?,
-    ) else {
+    let Some(header) = object.elf() else {
         return Ok(None);
     };
-    let [low, second, ..] = header.flags.to_le_bytes();
-    Ok(match header.machine {
-        elf::EM_CUDA if abi >= 8 => Some(Gpu::Nvidia(Nvidia {
-            version: second.into(),
-            suffix: is_specific(object)?.then_some('a'),
-        })),
-        elf::EM_CUDA => Some(Gpu::Nvidia(Nvidia {
-            version: low.into(),
-            suffix: (second & 8 != 0).then_some('a'),
-        })),
-        elf::EM_AMDGPU => amd::PROCESSORS
-            .iter()
-            .find(|row| row.number == low)
-            .map(|row| {
-                // Before code object version 4, a bit that is clear may mean "off" or "not supported".
-                let state = |bits: u8| (abi >= 2 && bits & 2 != 0).then_some(bits & 1 != 0);
-                Gpu::Amd(Amd {
-                    processor: row.name.into(),
-                    xnack: state(second),
-                    sramecc: state(second >> 2),
-                })
-            }),
-        _ => None,
+    let abi = abi_version(object)?;
+    match header.machine {
+        elf::EM_CUDA => Ok(Some(Gpu::Nvidia(of_cubin(object, header.flags, abi)?))),
+        elf::EM_AMDGPU => Ok(of_code_object(header.flags, abi).map(Gpu::Amd)),
+        _ => Ok(None),
+    }
+}
+
+fn of_cubin(object: &Object, flags: u32, abi: u8) -> Result<Nvidia> {
+    let [first_byte, second_byte, ..] = flags.to_le_bytes();
+    if abi < CUDA_ABI_WITH_ATTRIBUTES {
+        return Ok(Nvidia {
+            version: first_byte.into(),
+            suffix: (flags & EF_CUDA_ACCELERATORS != 0).then_some('a'),
+        });
+    }
+
+    let attributes = object
+        .find_section_data(".nv.compat")
+        .unwrap_or_default()
+        .head(256)?;
+    let is_specific = attributes
+        .chunks(ACCELERATOR_TARGET.len())
+        .any(|attribute| attribute == ACCELERATOR_TARGET);
+    Ok(Nvidia {
+        version: second_byte.into(),
+        suffix: is_specific.then_some('a'),
     })
 }
 
-/// From ABI version 8, an attribute says that a cubin is for one version alone.
-fn is_specific(object: &Object) -> Result<bool> {
-    const ACCELERATOR_TARGET: [u8; 4] = [2, 9, 1, 0];
-    let attributes = object
-        .section_data(object.find_section(".nv.compat").unwrap_or(0))
-        .head(256)?;
-    Ok(attributes
-        .chunks(4)
-        .any(|attribute| attribute == ACCELERATOR_TARGET))
-}
-
-/// The GPU and the ISA version in the first lines of PTX.
-pub fn of_ptx(data: &Region) -> Result<(Option<Gpu>, Option<PtxVersion>)> {
-    let head = String::from_utf8_lossy(&data.head(4096)?).into_owned();
-    let value = |directive| {
-        head.lines().find_map(|line| {
-            line.trim()
-                .strip_prefix(directive)?
-                .split_whitespace()
-                .next()
-        })
+fn of_code_object(flags: u32, abi: u8) -> Option<Amd> {
+    let [number, features, ..] = flags.to_le_bytes();
+    let processor = amd::PROCESSORS.iter().find(|row| row.number == number)?;
+    let mut gpu = Amd {
+        processor: processor.name.into(),
+        xnack: None,
+        sramecc: None,
     };
-    let version = |text: &str| {
-        text.split_once('.')
-            .and_then(|(major, minor)| Some((major.parse().ok()?, minor.parse().ok()?)))
-    };
-    let gpu = value(".target").and_then(|name| Gpu::of_id(name.trim_end_matches(','), &[]));
-    Ok((gpu, value(".version").and_then(version)))
-}
-
-/// The devices that a zebin, or an older binary for Intel's GPUs, was compiled for. None where it does not tell.
-pub fn intel_devices(data: &Region) -> Result<Vec<&'static intel::Device>> {
-    const PRODUCT_FAMILY: u32 = 1;
-    const IP_VERSION: u32 = 6;
-    /// Those that matter here all have this size.
-    #[derive(FromBytes)]
-    #[repr(C)]
-    struct Note {
-        name_size: U32,
-        size: U32,
-        kind: U32,
-        _name: [u8; 8],
-        value: U32,
+    // Before code object version 4, a bit that is clear may mean "off" or "not supported".
+    if abi >= ELFABIVERSION_AMDGPU_HSA_V4 {
+        gpu.xnack = feature_state(features);
+        gpu.sramecc = feature_state(features >> 2);
     }
+    Some(gpu)
+}
+
+/// The lowest two bits say that a feature is not supported, may be either way, is off, or is on.
+fn feature_state(bits: u8) -> Option<bool> {
+    match bits & 0b11 {
+        2 => Some(false),
+        3 => Some(true),
+        _ => None,
+    }
+}
+
+/// Returns the GPU and the ISA version in the first lines of PTX.
+pub fn of_ptx(data: &Region) -> Result<(Option<Gpu>, Option<PtxVersion>)> {
+    let head = data.head(PTX_HEAD_SIZE)?;
+    let text = String::from_utf8_lossy(&head);
+    let target = directive(&text, ".target").map(|name| name.trim_end_matches(','));
+    let gpu = target.and_then(|name| Gpu::of_id(name, &[]));
+    let version = directive(&text, ".version").and_then(parse_version);
+    Ok((gpu, version))
+}
+
+/// Returns the first word behind a directive.
+fn directive<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    text.lines().find_map(|line| {
+        let operands = line.trim().strip_prefix(name)?;
+        operands.split_whitespace().next()
+    })
+}
+
+fn parse_version(text: &str) -> Option<PtxVersion> {
+    let (major, minor) = text.split_once('.')?;
+    Some((major.parse().ok()?, minor.parse().ok()?))
+}
+
+/// The start of a note in a zebin. Those that matter here all have a name and a value of these sizes.
+#[derive(FromBytes)]
+#[repr(C)]
+struct Note {
+    name_size: U32,
+    value_size: U32,
+    kind: U32,
+    name: [u8; 8],
+    value: U32,
+}
+
+impl Note {
+    fn size(&self) -> u64 {
+        offset_of!(Note, name) as u64
+            + u64::from(self.name_size).next_multiple_of(4)
+            + u64::from(self.value_size).next_multiple_of(4)
+    }
+}
+
+/// Returns the devices that a zebin, or an older binary for Intel's GPUs, was compiled for, as far as it tells.
+pub fn intel_devices(data: &Region) -> Result<Vec<&'static intel::Device>> {
     let Some(object) = Object::parse(data)? else {
         return Ok(Vec::new());
     };
-    let devices = |wanted: &dyn Fn(&intel::Device) -> bool| {
-        intel::DEVICES.iter().filter(|row| wanted(row)).collect()
-    };
-    if let Some(section) = object.find_section("Intel(R) OpenCL Device Binary") {
-        let [_magic, _version, core]: [U32; 3] = object
-            .section_data(section)
-            .record(0, "the device binary's header")?;
-        return Ok(devices(&|row| core == row.core));
+    if let Some(binary) = object.find_section_data(LEGACY_SECTION) {
+        let [_magic, _version, core]: [U32; 3] = binary.record(0, "the device binary's header")?;
+        return Ok(devices_where(|device| core == device.core));
     }
-    let (notes, mut offset, mut family) = (
-        object
-            .section_data(object.find_section(".note.intelgt.compat").unwrap_or(0))
-            .take(4096),
-        0,
-        0,
-    );
+
+    let notes = object
+        .find_section_data(".note.intelgt.compat")
+        .unwrap_or_default();
+    let notes = notes.take(NOTES_SIZE);
+    let mut offset = 0;
+    let mut family = 0;
     while let Ok(note) = notes.record::<Note>(offset, "a note") {
         let value = note.value.get();
         match note.kind.get() {
-            IP_VERSION if value != 0 => {
-                return Ok(devices(&|row| {
-                    row.ip[..2] == [(value >> 22) as u16, (value >> 14 & 0xff) as u16]
+            NT_INTELGT_PRODUCT_CONFIG if value != 0 => {
+                let architecture = (value >> 22) as u16;
+                let release = ((value >> 14) & 0xff) as u16;
+                return Ok(devices_where(|device| {
+                    device.ip[..2] == [architecture, release]
                 }));
             }
-            PRODUCT_FAMILY => family = value,
+            NT_INTELGT_PRODUCT_FAMILY => family = value,
             _ => {}
         }
-        offset += 12
-            + u64::from(note.name_size).next_multiple_of(4)
-            + u64::from(note.size).next_multiple_of(4);
+        offset += note.size();
     }
-    Ok(devices(&|row| family != 0 && row.family == family))
+    Ok(devices_where(|device| {
+        family != 0 && device.family == family
+    }))
 }
 
-/// The variables that PTX defines for the host to find.
-pub(super) fn ptx_variables(data: &Region) -> Result<Vec<crate::Name>> {
-    // Every kernel has code behind it, so a module without any is short.
-    let text = if data.len() < 1 << 16 {
-        data.read_all()?
-    } else {
-        Vec::new()
-    };
-    let name = |line: &[u8]| {
-        let mut words = line
-            .split(|byte| b" \t[=;".contains(byte))
-            .take_while(|word| *word != b".extern");
-        words
-            .by_ref()
-            .take(2)
-            .find(|word| [&b".global"[..], b".const"].contains(word))?;
-        words
-            .find(|word| {
-                word.first()
-                    .is_some_and(|first| !b".$".contains(first) && !first.is_ascii_digit())
-            })
-            .map(Into::into)
-    };
-    Ok(text.split(|&byte| byte == b'\n').filter_map(name).collect())
+fn devices_where(wanted: impl Fn(&intel::Device) -> bool) -> Vec<&'static intel::Device> {
+    intel::DEVICES
+        .iter()
+        .filter(|device| wanted(device))
+        .collect()
 }

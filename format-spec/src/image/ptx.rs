@@ -1,94 +1,146 @@
 //! NVIDIA's PTX text.
 
-use super::{Details, Kernel};
-use crate::{Name, Region, Result};
+use memchr::memmem;
 
-/// PTX starts with comments and then its version.
+use super::{Details, Kernel, processor};
+use crate::{Error, Name, Region, Result};
+
+const ENTRY: &[u8] = b".entry";
+/// Variables matter only in a module without kernels, and as every kernel has code, such a module is shorter than this.
+const LARGEST_WITHOUT_KERNELS: usize = 1 << 16;
+
+/// Tells whether `head` is the start of PTX, which has only comments before its version.
 pub(super) fn is_ptx(head: &[u8]) -> bool {
-    let mut lines = head.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
-    lines
-        .find(|line| !line.is_empty() && !line.starts_with(b"//"))
-        .is_some_and(|line| line.starts_with(b".version"))
-}
-
-/// Where the block that opens at `start` ends. Braces in comments do not count.
-fn block_end(text: &[u8], start: usize) -> Option<usize> {
-    let (mut depth, mut position) = (0, start);
-    loop {
-        position += memchr::memchr3(b'{', b'}', b'/', &text[position..])? + 1;
-        match text[position - 1] {
-            b'{' => depth += 1,
-            b'}' if depth == 1 => return Some(position),
-            b'}' => depth -= 1,
-            _ if text.get(position) == Some(&b'/') => {
-                position += memchr::memchr(b'\n', &text[position..])?
-            }
-            _ => {}
+    for line in head.split(|&byte| byte == b'\n') {
+        let line = line.trim_ascii();
+        if !line.is_empty() && !line.starts_with(b"//") {
+            return line.starts_with(b".version");
         }
     }
+    false
+}
+
+/// Returns the GPU, the kernels and the variables of a module.
+pub(super) fn inspect(data: &Region) -> Result<Details> {
+    let (gpu, _) = processor::of_ptx(data)?;
+    let text = data.read_all()?;
+    let mut details = Details {
+        arch: Some("nvptx64".into()),
+        gpu,
+        ..Details::default()
+    };
+    for entry in entries(data, &text)? {
+        details
+            .kernels
+            .push(Kernel::new(entry.name, entry.text.len() as u64));
+    }
+    if text.len() < LARGEST_WITHOUT_KERNELS {
+        let lines = text.split(|&byte| byte == b'\n');
+        details.variables = lines.filter_map(defined_variable).collect();
+    }
+    Ok(details)
+}
+
+/// Returns the variable that a line defines for the host to find, as in `.visible .global .align 4 .u32 counter;`.
+fn defined_variable(line: &[u8]) -> Option<Name> {
+    let mut words = line
+        .split(|byte| b" \t[=;".contains(byte))
+        .take_while(|word| *word != b".extern");
+    // The state space is the first word, or follows the linkage.
+    if !is_for_host(words.next()?) && !is_for_host(words.next()?) {
+        return None;
+    }
+    Some(words.find(|word| is_identifier(word))?.into())
+}
+
+fn is_for_host(state_space: &[u8]) -> bool {
+    state_space == b".global" || state_space == b".const"
+}
+
+/// Tells whether a word is a name from the source, and no directive, number or name of the compiler's own.
+fn is_identifier(word: &[u8]) -> bool {
+    word.first()
+        .is_some_and(|first| !b".$".contains(first) && !first.is_ascii_digit())
 }
 
 /// The text of one kernel.
 pub struct Entry<'a> {
+    /// The kernel's name.
     pub name: Name,
-    /// From `.entry` to the body: the parameters and the directives.
+    /// The text from `.entry` to the body: the parameters and the directives.
     pub header: &'a [u8],
+    /// The text from `.entry` to the end of the body.
     pub text: &'a [u8],
-    /// With what precedes it on its first line, such as `.visible`.
+    /// The same with what precedes it on its first line, such as `.visible`.
     pub lines: &'a [u8],
 }
 
-pub(super) fn inspect(data: &Region) -> Result<Details> {
-    let text = data.read_all()?;
-    let kernels = entries(data, &text)?.into_iter().map(|entry| Kernel {
-        name: entry.name,
-        size: entry.text.len() as u64,
-    });
-    Ok(Details {
-        arch: Some("nvptx64".into()),
-        kernels: kernels.collect(),
-        ..Details::default()
-    })
-}
-
-/// `text` is the bytes of `data`.
+/// Returns the kernels that a module defines. `text` is the bytes of `data`.
 pub fn entries<'a>(data: &Region, text: &'a [u8]) -> Result<Vec<Entry<'a>>> {
-    const ENTRY: &[u8] = b".entry";
-    let (mut entries, mut done) = (Vec::new(), 0);
-    let finder = memchr::memmem::Finder::new(ENTRY);
-    while let Some(start) = finder.find(&text[done..]).map(|found| done + found) {
-        let line = &text
-            [memchr::memrchr(b'\n', &text[done..start]).map_or(done, |at| done + at + 1)..start];
+    let finder = memmem::Finder::new(ENTRY);
+    let mut entries = Vec::new();
+    let mut done = 0;
+    while let Some(distance) = finder.find(&text[done..]) {
+        let start = done + distance;
+        let line_start = match memchr::memrchr(b'\n', &text[done..start]) {
+            Some(line_break) => done + line_break + 1,
+            None => done,
+        };
         done = start + ENTRY.len();
-        if memchr::memmem::find(line, b"//").is_some()
-            || !text.get(done).is_some_and(u8::is_ascii_whitespace)
-        {
+        let is_in_comment = memmem::find(&text[line_start..start], b"//").is_some();
+        let is_whole_word = text.get(done).is_some_and(u8::is_ascii_whitespace);
+        if is_in_comment || !is_whole_word {
             continue;
         }
-        let name = text[done..]
-            .trim_ascii_start()
-            .split(|byte| byte.is_ascii_whitespace() || b"({;".contains(byte))
-            .next();
-        let name = Name::from(name.unwrap_or_default());
+
+        let name = first_word(&text[done..]);
         data.check_name(start as u64, name.len() as u64, "a kernel's name")?;
-        let cut_short = || {
-            data.damaged(
-                data.len(),
-                format!("the PTX text ends inside the kernel {name}"),
-            )
-        };
-        done += memchr::memchr2(b'{', b';', &text[done..]).ok_or_else(cut_short)?;
+        let name = Name::from(name);
+        done += memchr::memchr2(b'{', b';', &text[done..]).ok_or_else(|| cut_short(data, &name))?;
         // A declaration has no body.
-        if text[done] == b'{' {
-            let header = &text[start..done];
-            done = block_end(text, done).ok_or_else(cut_short)?;
-            entries.push(Entry {
-                name,
-                header,
-                text: &text[start..done],
-                lines: &text[start - line.len()..done],
-            });
+        if text[done] == b';' {
+            continue;
         }
+
+        let body_start = done;
+        done = block_end(text, body_start).ok_or_else(|| cut_short(data, &name))?;
+        entries.push(Entry {
+            name,
+            header: &text[start..body_start],
+            text: &text[start..done],
+            lines: &text[line_start..done],
+        });
     }
     Ok(entries)
+}
+
+fn first_word(text: &[u8]) -> &[u8] {
+    let mut words = text
+        .trim_ascii_start()
+        .split(|byte| byte.is_ascii_whitespace() || b"({;".contains(byte));
+    words.next().unwrap_or_default()
+}
+
+fn cut_short(data: &Region, kernel: &Name) -> Error {
+    data.damaged(
+        data.len(),
+        format!("the PTX text ends inside the kernel {kernel}"),
+    )
+}
+
+/// Returns where the block that opens at `start` ends. Braces in comments do not count.
+fn block_end(text: &[u8], start: usize) -> Option<usize> {
+    let mut depth = 0;
+    let mut position = start;
+    loop {
+        position += memchr::memchr3(b'{', b'}', b'/', &text[position..])?;
+        match text[position..] {
+            [b'{', ..] => depth += 1,
+            [b'}', ..] if depth == 1 => return Some(position + 1),
+            [b'}', ..] => depth -= 1,
+            [b'/', b'/', ..] => position += memchr::memchr(b'\n', &text[position..])?,
+            _ => {}
+        }
+        position += 1;
+    }
 }

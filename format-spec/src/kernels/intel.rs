@@ -1,30 +1,31 @@
 //! The YAML in the `.ze_info` section of a zebin, and the kernels of the form before it.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 
 use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::types::{Argument, Kernel, Wanted, threads};
-use crate::fields::until_nul;
+use super::types::{Argument, Figures, Kernel, Wanted, threads};
+use crate::bytes::strings::until_nul;
 use crate::host::Object;
-use crate::image::intel_gpu;
+use crate::image::intel_gpu::{self, KernelCode};
 use crate::limits::Budget;
 use crate::{Name, Region, Result};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Info {
-    kernels: Vec<Described>,
+    kernels: Vec<Description>,
 }
 
-/// The writer leaves out a field that has its default value.
+/// What `.ze_info` says about one kernel. The writer leaves out a field that has its default value.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Described {
+struct Description {
     name: String,
     execution_env: Environment,
-    payload_arguments: Vec<Payload>,
+    payload_arguments: Vec<PayloadArgument>,
     per_thread_memory_buffers: Vec<Buffer>,
 }
 
@@ -40,7 +41,7 @@ struct Environment {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Payload {
+struct PayloadArgument {
     arg_type: String,
     arg_index: Option<u64>,
     offset: u64,
@@ -54,111 +55,129 @@ struct Buffer {
     size: u64,
 }
 
-fn info(section: &Region) -> Result<Info> {
-    let text = section.read_all()?;
-    // The default budget is below what a few thousand kernels need.
-    let budget = serde_saphyr::budget! { max_nodes: text.len(), max_events: 2 * text.len() + 16, max_aliases: 0 };
-    serde_saphyr::from_slice_with_options(
-        until_nul(&text),
-        serde_saphyr::options! { budget: budget },
-    )
-    .map_err(|error| {
-        let cause = Name::from(error.to_string().lines().next().unwrap_or_default());
-        section.damaged(0, format!("the section .ze_info is not valid: {cause}"))
-    })
-}
-
-impl Described {
-    fn fill(&self, kernel: &mut Kernel) {
-        let buffers = |usage: &str| {
-            let used = self
-                .per_thread_memory_buffers
-                .iter()
-                .filter(|buffer| buffer.usage == usage);
-            used.fold(0, |sum, buffer| buffer.size.saturating_add(sum))
+impl Info {
+    fn read(section: &Region) -> Result<Self> {
+        let text = section.read_all()?;
+        // The default budget is below what a few thousand kernels need.
+        let budget = serde_saphyr::budget! {
+            max_nodes: text.len(),
+            max_events: 2 * text.len() + 16,
+            max_aliases: 0
         };
-        let (environment, figures, both) = (
-            &self.execution_env,
-            &mut kernel.figures,
-            buffers("single_space"),
-        );
-        (figures.registers, figures.shared) = (environment.grf_count, Some(environment.slm_size));
-        figures.spills = environment
-            .spill_size
-            .or((both == 0).then(|| buffers("spill_fill_space")));
-        let private = buffers("private_space")
-            .saturating_add(both.saturating_sub(figures.spills.unwrap_or(0)));
-        figures.stack = Some(environment.private_size.unwrap_or(private));
-        figures.max_threads = threads(environment.required_work_group_size.iter().copied());
-        // A structure comes in pieces, and a buffer may be passed through a table, with no bytes here.
-        let mut extents = BTreeMap::<u64, Option<(u64, u64)>>::new();
-        for payload in self
-            .payload_arguments
-            .iter()
-            .filter(|payload| payload.arg_type.starts_with("arg_by"))
-        {
-            let Some(extent) = payload
-                .arg_index
-                .map(|index| extents.entry(index).or_default())
-            else {
-                continue;
-            };
-            let piece = (payload.size > 0)
-                .then_some((payload.offset, payload.offset.saturating_add(payload.size)));
-            *extent = extent
-                .iter()
-                .copied()
-                .chain(piece)
-                .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-        }
-        let argument = |extent: Option<(u64, u64)>| {
-            extent.map_or(
-                Argument {
-                    offset: None,
-                    size: None,
-                },
-                |(start, end)| Argument::at(start, end - start),
+        let options = serde_saphyr::options! { budget: budget };
+        serde_saphyr::from_slice_with_options(until_nul(&text), options).map_err(|error| {
+            let message = error.to_string();
+            let first_line = Name::from(message.lines().next().unwrap_or_default());
+            section.damaged(
+                0,
+                format!("the section .ze_info is not valid: {first_line}"),
             )
-        };
-        kernel.arguments = Some(extents.into_values().map(argument).collect());
+        })
     }
 }
 
-fn kernel(name: Name, code: &Region, wanted: Wanted, budget: &Budget) -> Result<Kernel> {
-    let digest = wanted
-        .digests
-        .then(|| budget.spend(code.len()).and_then(|()| code.read_all()))
-        .transpose()?;
-    Ok(Kernel {
-        digest: digest.map(|code| xxh3_128(&code)),
-        ..Kernel::new(name, Some(code.len()))
-    })
+impl Description {
+    /// Returns the size of the buffers that each thread has for one use.
+    fn buffer_size(&self, usage: &str) -> u64 {
+        let mut total: u64 = 0;
+        for buffer in &self.per_thread_memory_buffers {
+            if buffer.usage == usage {
+                total = total.saturating_add(buffer.size);
+            }
+        }
+        total
+    }
+
+    fn fill_figures(&self, figures: &mut Figures) {
+        let environment = &self.execution_env;
+        figures.registers = environment.grf_count;
+        figures.shared = Some(environment.slm_size);
+        figures.max_threads = threads(environment.required_work_group_size.iter().copied());
+
+        // Where spills and private memory share one buffer, only the environment can tell them apart.
+        let shared_buffer = self.buffer_size("single_space");
+        figures.spills = environment.spill_size;
+        if figures.spills.is_none() && shared_buffer == 0 {
+            figures.spills = Some(self.buffer_size("spill_fill_space"));
+        }
+        let beside_spills = shared_buffer.saturating_sub(figures.spills.unwrap_or(0));
+        let private = self
+            .buffer_size("private_space")
+            .saturating_add(beside_spills);
+        figures.stack = Some(environment.private_size.unwrap_or(private));
+    }
+
+    /// A structure comes in pieces, and a buffer may be passed through a table, with no bytes here.
+    fn arguments(&self) -> Vec<Argument> {
+        let mut extents: BTreeMap<u64, Option<Range<u64>>> = BTreeMap::new();
+        for piece in &self.payload_arguments {
+            let Some(index) = piece.arg_index else {
+                continue;
+            };
+            if !piece.arg_type.starts_with("arg_by") {
+                continue;
+            }
+            let extent = extents.entry(index).or_default();
+            if piece.size > 0 {
+                let end = piece.offset.saturating_add(piece.size);
+                let extent = extent.get_or_insert(piece.offset..end);
+                extent.start = extent.start.min(piece.offset);
+                extent.end = extent.end.max(end);
+            }
+        }
+
+        let mut arguments = Vec::new();
+        for extent in extents.into_values() {
+            arguments.push(match extent {
+                Some(extent) => Argument::at(extent.start, extent.end - extent.start),
+                None => Argument {
+                    offset: None,
+                    size: None,
+                },
+            });
+        }
+        arguments
+    }
 }
 
-pub(super) fn zebin_kernels(object: &Object, wanted: Wanted) -> Result<Vec<Kernel>> {
-    let info = object
-        .find_section(".ze_info")
-        .map(|index| info(&object.section_data(index)))
-        .transpose()?;
-    let described = info.iter().flat_map(|info| &info.kernels);
-    let mut described: HashMap<&[u8], &Described> = described
-        .map(|kernel| (kernel.name.as_bytes(), kernel))
-        .collect();
-    let (mut kernels, budget) = (Vec::new(), Budget::for_size(object.data.len()));
-    for (index, name) in intel_gpu::zebin_code(object) {
-        let mut kernel = kernel(name, &object.section_data(index), wanted, &budget)?;
-        described
-            .remove(&*kernel.name)
-            .inspect(|described| described.fill(&mut kernel));
+/// Returns kernels that have their sizes and, if wanted, their digests.
+fn kernels_of(object: &Object, all_code: Vec<KernelCode>, wanted: Wanted) -> Result<Vec<Kernel>> {
+    let budget = Budget::for_size(object.data.len());
+    let mut kernels = Vec::new();
+    for code in all_code {
+        let mut kernel = Kernel::new(code.name, Some(code.data.len()));
+        if wanted.digests {
+            budget.spend(code.data.len())?;
+            kernel.digest = Some(xxh3_128(&code.data.read_all()?));
+        }
         kernels.push(kernel);
     }
     Ok(kernels)
 }
 
+/// Returns the kernels of a zebin, with what `.ze_info` says about them.
+pub(super) fn zebin_kernels(object: &Object, wanted: Wanted) -> Result<Vec<Kernel>> {
+    let info = match object.find_section_data(".ze_info") {
+        Some(section) => Info::read(&section)?,
+        None => Info::default(),
+    };
+    let mut described: HashMap<&[u8], &Description> = info
+        .kernels
+        .iter()
+        .map(|description| (description.name.as_bytes(), description))
+        .collect();
+
+    let mut kernels = kernels_of(object, intel_gpu::zebin_code(object), wanted)?;
+    for kernel in &mut kernels {
+        if let Some(description) = described.remove(kernel.name.as_bytes()) {
+            description.fill_figures(&mut kernel.figures);
+            kernel.arguments = Some(description.arguments());
+        }
+    }
+    Ok(kernels)
+}
+
+/// Returns the kernels of an image in the form before zebin, whose figures are not read.
 pub(super) fn legacy_kernels(object: &Object, wanted: Wanted) -> Result<Vec<Kernel>> {
-    let budget = Budget::for_size(object.data.len());
-    intel_gpu::legacy_records(object)?
-        .into_iter()
-        .map(|(name, record)| kernel(name, &record, wanted, &budget))
-        .collect()
+    kernels_of(object, intel_gpu::legacy_code(object)?, wanted)
 }

@@ -19,45 +19,50 @@ use crate::{Region, Result, inspect, stream};
 /// Reads an image that holds no other images. Of one that does, it gives names and sizes only.
 pub fn read(image: &Image, wanted: Wanted) -> Result<Reading> {
     let data = image.data_to_parse()?;
-    let kind = inspect::kind(&data)?;
-    let elf = |read: fn(&Object, Wanted) -> Result<Vec<Kernel>>| {
-        let object = parse_elf(&stream::seekable(&data)?)?;
-        let sections = if wanted.sections {
-            sections::of_elf(&object)?
-        } else {
-            Vec::new()
-        };
-        Ok(Reading {
-            kernels: read(&object, wanted)?,
-            sections,
-        })
-    };
-    match kind {
-        Kind::Cubin => elf(cubin::kernels),
-        Kind::AmdCodeObject => elf(amd::kernels),
-        Kind::Zebin => elf(intel::zebin_kernels),
-        Kind::IntelGpuLegacy => elf(intel::legacy_kernels),
+    match inspect::kind(&data)? {
+        Kind::Cubin => read_elf(&data, wanted, cubin::kernels),
+        Kind::AmdCodeObject => read_elf(&data, wanted, amd::kernels),
+        Kind::Zebin => read_elf(&data, wanted, intel::zebin_kernels),
+        Kind::IntelGpuLegacy => read_elf(&data, wanted, intel::legacy_kernels),
         Kind::Ptx => ptx::read(&image.data, wanted),
         Kind::Spirv => spirv::read(&image.data, wanted),
-        _ => names_and_sizes(image, kind, wanted),
+        kind => names_and_sizes(image, kind, wanted),
     }
 }
 
 fn parse_elf(data: &Region) -> Result<Object> {
-    Object::parse(data)?.ok_or_else(|| data.damaged(0, "the image is no ELF file"))
+    image::elf::parse(&stream::seekable(data)?)
+}
+
+fn read_elf(
+    data: &Region,
+    wanted: Wanted,
+    read_kernels: fn(&Object, Wanted) -> Result<Vec<Kernel>>,
+) -> Result<Reading> {
+    let object = parse_elf(data)?;
+    let mut reading = Reading {
+        kernels: read_kernels(&object, wanted)?,
+        sections: Vec::new(),
+    };
+    if wanted.sections {
+        reading.sections = sections::of_elf(&object);
+    }
+    Ok(reading)
 }
 
 fn names_and_sizes(image: &Image, kind: Kind, wanted: Wanted) -> Result<Reading> {
-    let kernel =
-        |image::Kernel { name, size }| Kernel::new(name, Some(size).filter(|&size| size > 0));
-    let kernels = image.inspect()?.kernels.into_iter().map(kernel).collect();
-    let sections = match kind {
-        _ if !wanted.sections => Vec::new(),
-        Kind::K1om | Kind::CpuAot | Kind::Elf => {
-            sections::of_elf(&parse_elf(&stream::seekable(&image.data)?)?)?
-        }
-        Kind::Opaque => Vec::new(),
-        _ => vec![Section::new(kind.name(), image.data.len())],
-    };
-    Ok(Reading { kernels, sections })
+    let mut reading = Reading::default();
+    for kernel in image.inspect()?.kernels {
+        let size = (kernel.size > 0).then_some(kernel.size);
+        reading.kernels.push(Kernel::new(kernel.name, size));
+    }
+
+    if wanted.sections {
+        reading.sections = match kind {
+            Kind::K1om | Kind::CpuAot | Kind::Elf => sections::of_elf(&parse_elf(&image.data)?),
+            Kind::Opaque => Vec::new(),
+            _ => vec![Section::new(kind.name(), image.data.len())],
+        };
+    }
+    Ok(reading)
 }

@@ -10,128 +10,171 @@ use super::types::{Argument, Kernel, Reading, Wanted, threads};
 use crate::image::ptx::{self, Entry};
 use crate::{Region, Result};
 
+/// The names that the compiler numbers through the whole file start so.
+const NUMBERED_PREFIXES: [&[u8]; 7] = [
+    b"$L__",
+    b"BB",
+    b"LBB",
+    b"__local_depot",
+    b"prototype_",
+    b"$str",
+    b"__unnamed_",
+];
+/// A name in an anonymous namespace has this in it, and goes on with a hash of its file.
+const ANONYMOUS_MARK: &[u8] = b"_GLOBAL__N_";
+/// Most words are too short for such a name, and are not searched for the mark.
+const SHORTEST_ANONYMOUS_NAME: usize = 17;
+
+/// Reads the kernels of a PTX module.
 pub(super) fn read(data: &Region, wanted: Wanted) -> Result<Reading> {
     let text = data.read_all()?;
-    let kernels: Vec<Kernel> = ptx::entries(data, &text)?
-        .iter()
-        .map(|entry| kernel(entry, wanted))
-        .collect();
-    let mut sections = Vec::new();
-    if wanted.sections {
-        let code: u64 = kernels.iter().map(|kernel| kernel.own_bytes).sum();
-        // The only sections are those of the debug data, which come last.
-        let debug = memmem::find(&text, b".section")
-            .map_or(0, |start| data.len() - start as u64)
-            .min(data.len() - code);
-        let parts = [
-            ("PTX kernels", code),
-            ("PTX debug data", debug),
-            ("PTX functions and data", data.len() - code - debug),
-        ];
-        sections.extend(parts.map(|(name, size)| Section::new(name, size)));
+    let mut reading = Reading::default();
+    for entry in ptx::entries(data, &text)? {
+        reading.kernels.push(kernel(&entry, wanted));
     }
-    Ok(Reading { kernels, sections })
+    if wanted.sections {
+        reading.sections = sections(&text, &reading.kernels);
+    }
+    Ok(reading)
+}
+
+fn sections(text: &[u8], kernels: &[Kernel]) -> Vec<Section> {
+    let code: u64 = kernels.iter().map(|kernel| kernel.own_bytes).sum();
+    let other = text.len() as u64 - code;
+    // The only sections are those of the debug data, which come last.
+    let debug_start = memmem::find(text, b".section").unwrap_or(text.len());
+    let debug = other.min((text.len() - debug_start) as u64);
+    vec![
+        Section::new("PTX kernels", code),
+        Section::new("PTX debug data", debug),
+        Section::new("PTX functions and data", other - debug),
+    ]
 }
 
 fn lines_without_comments(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.split(|&byte| byte == b'\n')
-        .map(|line| &line[..memmem::find(line, b"//").unwrap_or(line.len())])
+    text.split(|&byte| byte == b'\n').map(|line| {
+        let comment = memmem::find(line, b"//").unwrap_or(line.len());
+        &line[..comment]
+    })
+}
+
+fn without_comments(text: &[u8]) -> Vec<u8> {
+    if !text.contains(&b'/') {
+        return text.to_vec();
+    }
+    let lines: Vec<&[u8]> = lines_without_comments(text).collect();
+    lines.join(&b' ')
 }
 
 fn kernel(entry: &Entry, wanted: Wanted) -> Kernel {
-    let mut kernel = Kernel::new(entry.name.clone(), Some(entry.text.len() as u64));
-    let header = match memchr::memchr(b'/', entry.header) {
-        Some(_) => lines_without_comments(entry.header)
-            .collect::<Vec<_>>()
-            .join(&b' '),
-        None => entry.header.to_vec(),
-    };
+    let header = without_comments(entry.header);
     let header = str::from_utf8(&header).unwrap_or_default();
-    let (parameters, directives) = header
-        .split_once('(')
-        .and_then(|(_, rest)| rest.split_once(')'))
-        .unwrap_or(("", header));
+    let (parameters, directives) = split_header(header).unwrap_or(("", header));
+
+    let mut kernel = Kernel::new(entry.name.clone(), Some(entry.text.len() as u64));
     kernel.arguments = arguments(parameters);
-    let limit = [".reqntid", ".maxntid"]
-        .iter()
-        .find_map(|directive| directives.split_once(directive));
-    let dimensions = limit
-        .and_then(|(_, rest)| rest.split('.').next())
-        .unwrap_or_default();
-    kernel.figures.max_threads = threads(
-        dimensions
-            .split(',')
-            .filter_map(|number| number.trim().parse().ok()),
-    );
-    kernel.digest = wanted.digests.then(|| digest(entry));
+    kernel.figures.max_threads = max_threads(directives);
+    if wanted.digests {
+        kernel.digest = Some(digest(entry));
+    }
     kernel
 }
 
-/// Each follows the last at its own alignment. `None` where one has a type without a size.
+/// Returns what stands between the parentheses, and what follows them.
+fn split_header(header: &str) -> Option<(&str, &str)> {
+    let (_name, rest) = header.split_once('(')?;
+    rest.split_once(')')
+}
+
+fn max_threads(directives: &str) -> Option<u64> {
+    let (_, rest) = directives
+        .split_once(".reqntid")
+        .or_else(|| directives.split_once(".maxntid"))?;
+    let dimensions = rest.split('.').next()?;
+    let numbers = dimensions.split(',');
+    threads(numbers.filter_map(|number| number.trim().parse().ok()))
+}
+
+/// Each follows the last at its own alignment. Returns `None` where one has a type without a size.
 fn arguments(parameters: &str) -> Option<Vec<Argument>> {
-    let mut end = 0_u64;
-    let argument = |parameter: &str| {
-        let (declaration, count) = parameter.rsplit_once('[').unwrap_or((parameter, "1"));
-        let mut words = declaration
-            .split_ascii_whitespace()
-            .take_while(|word| !word.starts_with(".ptr"));
-        let bits = |word: &str| {
-            word.strip_prefix('.')?
-                .strip_prefix(['b', 'u', 's', 'f'])?
-                .parse::<u64>()
-                .ok()
-        };
-        let element = words.clone().find_map(bits)? / 8;
-        let stated = words
-            .find(|word| *word == ".align")
-            .and(words.next())
-            .and_then(|number| number.parse().ok());
-        let size = element.checked_mul(count.trim().trim_end_matches(']').trim().parse().ok()?)?;
-        let offset = end.checked_next_multiple_of(stated.unwrap_or(element))?;
+    let mut arguments = Vec::new();
+    let mut end: u64 = 0;
+    for parameter in parameters.split(',') {
+        if parameter.trim().is_empty() {
+            continue;
+        }
+        let (size, alignment) = size_and_alignment(parameter)?;
+        let offset = end.checked_next_multiple_of(alignment)?;
         end = offset.checked_add(size)?;
-        Some(Argument::at(offset, size))
-    };
-    parameters
-        .split(',')
-        .filter(|parameter| !parameter.trim().is_empty())
-        .map(argument)
-        .collect()
+        arguments.push(Argument::at(offset, size));
+    }
+    Some(arguments)
+}
+
+/// Reads a parameter such as `.param .align 16 .b8 name[48]`.
+fn size_and_alignment(parameter: &str) -> Option<(u64, u64)> {
+    let (declaration, count) = parameter.rsplit_once('[').unwrap_or((parameter, "1"));
+    let count: u64 = count.trim().trim_end_matches(']').trim().parse().ok()?;
+
+    // What follows `.ptr` describes the memory that the parameter points at.
+    let mut words = declaration
+        .split_ascii_whitespace()
+        .take_while(|word| !word.starts_with(".ptr"));
+    let element_size = words.clone().find_map(bits_of_type)? / 8;
+    let mut alignment = element_size;
+    if words.any(|word| word == ".align")
+        && let Some(Ok(stated)) = words.next().map(str::parse)
+    {
+        alignment = stated;
+    }
+    Some((element_size.checked_mul(count)?, alignment))
+}
+
+/// Returns the width of a type such as `.u32`.
+fn bits_of_type(word: &str) -> Option<u64> {
+    let digits = word.strip_prefix('.')?.strip_prefix(['b', 'u', 's', 'f'])?;
+    digits.parse().ok()
 }
 
 /// Source lines are left out, and the names that the compiler numbers through the whole file are numbered anew.
 fn digest(entry: &Entry) -> u128 {
-    const NUMBERED: [&[u8]; 7] = [
-        b"$L__",
-        b"BB",
-        b"LBB",
-        b"__local_depot",
-        b"prototype_",
-        b"$str",
-        b"__unnamed_",
-    ];
-    let (mut hasher, mut numbers) = (Xxh3::new(), HashMap::new());
-    let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"_$".contains(byte);
-    let is_source_line = |line: &[u8]| {
-        line.strip_prefix(b".loc")
-            .is_some_and(|rest| !rest.starts_with(b"al"))
-    };
-    for line in
-        lines_without_comments(entry.text).filter(|line| !is_source_line(line.trim_ascii_start()))
-    {
-        for word in line
-            .chunk_by(|a, b| is_in_word(a) && is_in_word(b))
-            .filter(|word| !word[0].is_ascii_whitespace())
-        {
-            let is_private = word.len() > 16 && memmem::find(word, b"_GLOBAL__N_").is_some();
-            if is_private || NUMBERED.iter().any(|prefix| word.starts_with(prefix)) {
+    let mut hasher = Xxh3::new();
+    let mut numbers = HashMap::new();
+    for line in lines_without_comments(entry.text) {
+        if is_source_line(line) {
+            continue;
+        }
+        for token in line.chunk_by(|&a, &b| is_in_word(a) && is_in_word(b)) {
+            if token[0].is_ascii_whitespace() {
+                continue;
+            }
+            if is_numbered(token) {
                 let next = numbers.len();
-                hasher.update(&numbers.entry(word).or_insert(next).to_le_bytes());
+                hasher.update(&numbers.entry(token).or_insert(next).to_le_bytes());
             } else {
-                hasher.update(word);
+                hasher.update(token);
             }
         }
     }
     hasher.digest128()
+}
+
+fn is_source_line(line: &[u8]) -> bool {
+    let line = line.trim_ascii_start();
+    line.starts_with(b".loc") && !line.starts_with(b".local")
+}
+
+fn is_in_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$'
+}
+
+fn is_numbered(word: &[u8]) -> bool {
+    let is_anonymous =
+        word.len() >= SHORTEST_ANONYMOUS_NAME && memmem::find(word, ANONYMOUS_MARK).is_some();
+    is_anonymous
+        || NUMBERED_PREFIXES
+            .iter()
+            .any(|prefix| word.starts_with(prefix))
 }
 
 #[cfg(test)]

@@ -5,9 +5,11 @@ use serde::Serialize;
 use super::sections::Section;
 use crate::Name;
 
+/// Of a symbol's name, at most so many bytes go into a digest.
+pub(super) const LONGEST_HASHED_NAME: usize = 4096;
+
 /// What a kernel costs. A figure that its image does not hold is `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[non_exhaustive]
 pub struct Figures {
     /// The bytes of its code. In SPIR-V, the functions that it calls count too.
     pub size: Option<u64>,
@@ -27,15 +29,15 @@ pub struct Figures {
 
 /// Where one argument lies among a kernel's arguments, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[non_exhaustive]
 pub struct Argument {
-    /// `None` where the layout is left to the driver, as in SPIR-V.
+    /// Its offset. This is `None` where the layout is left to the driver, as in SPIR-V.
     pub offset: Option<u64>,
-    /// `None` for a type without a size, such as an image.
+    /// Its size. This is `None` for a type without a size, such as an image.
     pub size: Option<u64>,
 }
 
 impl Argument {
+    /// Returns an argument whose place is known.
     pub(super) fn at(offset: u64, size: u64) -> Self {
         Self {
             offset: Some(offset),
@@ -44,17 +46,22 @@ impl Argument {
     }
 }
 
+/// All that an image says about one kernel.
 pub struct Kernel {
+    /// Its name as stored.
     pub name: Name,
+    /// What it costs.
     pub figures: Figures,
+    /// Its arguments in order, where the image describes them.
     pub arguments: Option<Vec<Argument>>,
     /// The bytes of the image that serve this kernel alone.
     pub own_bytes: u64,
-    /// Of its code, without what depends on its place in the image. `None` where that cannot be told apart.
+    /// A hash of its code, without what depends on its place in the image. `None` where that cannot be told apart.
     pub digest: Option<u128>,
 }
 
 impl Kernel {
+    /// Returns a kernel of which only the size of its code is known, if that.
     pub(super) fn new(name: Name, size: Option<u64>) -> Self {
         let figures = Figures {
             size,
@@ -73,21 +80,23 @@ impl Kernel {
 /// What to work out besides the figures.
 #[derive(Clone, Copy, Default)]
 pub struct Wanted {
+    /// Whether each kernel gets its digest.
     pub digests: bool,
+    /// Whether the image's bytes are sorted into sections.
     pub sections: bool,
 }
 
+/// What reading one image yields.
 #[derive(Default)]
 pub struct Reading {
+    /// Its kernels, in stored order.
     pub kernels: Vec<Kernel>,
-    /// They never overlap, and may leave bytes out.
+    /// What its bytes are for. The sections never overlap, and may leave bytes out.
     pub sections: Vec<Section>,
 }
 
-/// The threads of a block with these dimensions.
+/// Returns the number of threads in a block with these dimensions, if they state any.
 pub(super) fn threads(dimensions: impl IntoIterator<Item = u64>) -> Option<u64> {
-    dimensions
-        .into_iter()
-        .reduce(u64::saturating_mul)
-        .filter(|&threads| threads > 0)
+    let threads = dimensions.into_iter().reduce(u64::saturating_mul)?;
+    (threads > 0).then_some(threads)
 }

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use super::layout::{ENTRY_SIZE, EntryRow, HEADER_SIZE, Header, OIF_METADATA, Version};
 use crate::container::attributes::{MetadataEntry, OffloadEntry};
-use crate::container::types::refuse_overlaps;
+use crate::container::image::refuse_overlaps;
 use crate::container::{Attributes, Container, Format, Image};
 use crate::fields::Fields;
 use crate::limits::{self, Budget};

@@ -90,7 +90,7 @@ fn kind_of(data: &Region) -> Result<Kind> {
     if data.starts_with(&cuda::MAGIC)? {
         return Ok(Kind::CudaFatbin);
     }
-    Ok(image::kind(data, &data.head(512)?))
+    image::kind_of(data)
 }
 
 fn require_storable(entry: &OffloadEntry, version: Version) -> Result<()> {

@@ -3,17 +3,26 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::host::Object;
-use crate::{Error, Name, Region, Result};
+use crate::{Error, Name, Region, Result, limits};
 
+/// This section holds a relocation for each undefined symbol that an edit adds, as `strip` removes those that nothing
+/// uses.
+pub(super) const ANCHOR_SECTION: &[u8] = b".fbpull";
+
+/// Changes to one object. Sections go by their indexes in that object.
 #[derive(Default)]
 pub struct Edit {
+    /// The sections to remove.
     pub remove: BTreeSet<usize>,
+    /// The sections that get other contents.
     pub replace: BTreeMap<usize, Replacement>,
+    /// The sections to add.
     pub add: Vec<NewSection>,
+    /// The symbols to add.
     pub symbols: Vec<NewSymbol>,
-    /// ELF sections that `--gc-sections` must keep.
+    /// The ELF sections that `--gc-sections` must keep.
     pub retain: Vec<usize>,
-    /// ELF sections that lose their special type.
+    /// The ELF sections that lose their special type.
     pub make_plain: Vec<usize>,
     /// ELF sections, and their new names.
     pub rename_sections: BTreeMap<usize, Name>,
@@ -21,32 +30,37 @@ pub struct Edit {
     pub rename_symbols: BTreeMap<Name, Name>,
 }
 
-/// Holds a relocation for each undefined symbol that an edit adds, as `strip` removes those that nothing uses.
-pub(super) const ANCHOR_SECTION: &[u8] = b".fbpull";
-
+/// The new contents of a section.
 pub struct Replacement {
+    /// The bytes.
     pub data: Region,
-    /// `None` leaves the symbols and relocations that point into the section as they are.
+    /// Where its parts have gone. `None` leaves the symbols and relocations that point into the section as they are.
     pub moves: Option<Moves>,
 }
 
 /// Old and new offsets of the places in a section that the object may refer to.
 #[derive(Default)]
 pub struct Moves {
+    /// Where each container or image starts.
     pub points: BTreeMap<u64, u64>,
-    /// Where a symbol that spans a whole container ends.
+    /// Where each ends, and with it a symbol that spans all of it.
     pub ends: BTreeMap<u64, u64>,
 }
 
 impl Moves {
+    /// Tells whether anything starts at another offset than before.
     pub(super) fn shifts_anything(&self) -> bool {
         self.points.iter().any(|(old, new)| old != new)
     }
 }
 
+/// A section to add.
 pub struct NewSection {
+    /// Its name.
     pub name: Name,
+    /// What it is for.
     pub role: Role,
+    /// Its contents.
     pub data: Region,
 }
 
@@ -65,87 +79,94 @@ pub enum Role {
     Variable,
 }
 
-/// A global symbol. A defined one is hidden and lies at the start of its section.
+/// A global symbol to add. A defined one is hidden and lies at the start of its section.
 pub struct NewSymbol {
+    /// Its name.
     pub name: Name,
-    /// Added sections are numbered on from the object's own. `None` is an undefined symbol.
+    /// Its section, or `None` for an undefined symbol. Added sections are numbered on from the object's own.
     pub section: Option<usize>,
+    /// The number of its bytes, which only ELF records.
     pub size: u64,
 }
 
 impl Edit {
+    /// Tells whether it changes nothing.
     pub fn is_empty(&self) -> bool {
-        let sections =
-            self.remove.len() + self.replace.len() + self.add.len() + self.rename_sections.len();
-        sections
-            + self.retain.len()
-            + self.make_plain.len()
-            + self.symbols.len()
-            + self.rename_symbols.len()
-            == 0
+        self.remove.is_empty()
+            && self.replace.is_empty()
+            && self.add.is_empty()
+            && self.symbols.is_empty()
+            && self.retain.is_empty()
+            && self.make_plain.is_empty()
+            && self.rename_sections.is_empty()
+            && self.rename_symbols.is_empty()
     }
 
     /// Fails if a new name is too long to be read again.
     pub(super) fn check_names(&self) -> Result<()> {
         let sections = self.add.iter().map(|section| &section.name);
         for name in sections.chain(self.rename_sections.values()) {
-            crate::limits::check_name("a section's name", name.len() as u64)?;
+            limits::check_name("a section's name", name.len() as u64)?;
         }
         let symbols = self.symbols.iter().map(|symbol| &symbol.name);
         for name in symbols.chain(self.rename_symbols.values()) {
-            crate::limits::check_name("a symbol's name", name.len() as u64)?;
+            limits::check_name("a symbol's name", name.len() as u64)?;
         }
         Ok(())
     }
 
-    /// The new names of the object's symbols, by their indexes.
-    pub(super) fn renamed(&self, object: &Object) -> Result<BTreeMap<usize, Name>> {
-        let symbols = if self.rename_symbols.is_empty() {
-            Vec::new()
-        } else {
-            object.symbols()?
-        };
-        let globals = symbols
-            .iter()
-            .enumerate()
-            .filter(|(_, symbol)| symbol.global);
-        Ok(globals
-            .filter_map(|(index, symbol)| {
-                Some((index, self.rename_symbols.get(&symbol.name)?.clone()))
-            })
-            .collect())
+    /// Returns the new names of the object's symbols, by their indexes.
+    pub(super) fn new_symbol_names(&self, object: &Object) -> Result<BTreeMap<usize, Name>> {
+        let mut names = BTreeMap::new();
+        if self.rename_symbols.is_empty() {
+            return Ok(names);
+        }
+        for (index, symbol) in object.symbols()?.iter().enumerate() {
+            if symbol.global
+                && let Some(name) = self.rename_symbols.get(&symbol.name)
+            {
+                names.insert(index, name.clone());
+            }
+        }
+        Ok(names)
     }
 
-    /// The indexes that the added undefined symbols get, behind `count` old ones.
-    pub(super) fn references(&self, count: usize) -> Vec<u32> {
-        let added = (count as u32..).zip(&self.symbols);
-        added
-            .filter(|(_, symbol)| symbol.section.is_none())
-            .map(|(index, _)| index)
-            .collect()
+    /// Returns the indexes that the added undefined symbols get, behind `count` old ones.
+    pub(super) fn undefined_symbol_indexes(&self, count: usize) -> Vec<u32> {
+        let mut indexes = Vec::new();
+        for (position, symbol) in self.symbols.iter().enumerate() {
+            if symbol.section.is_none() {
+                indexes.push((count + position) as u32);
+            }
+        }
+        indexes
     }
 
-    /// The new index of each section, the added ones included; 0 for a removed one.
-    pub(super) fn renumbering(&self, count: usize) -> Vec<usize> {
-        let mut numbers = vec![0; count + self.add.len()];
-        let kept = (1..numbers.len()).filter(|index| !self.remove.contains(index));
-        kept.zip(1..)
-            .for_each(|(index, number)| numbers[index] = number);
-        numbers
+    /// Returns the new index of each of `count` old sections and of the added ones. A removed one gets 0.
+    pub(super) fn new_section_indexes(&self, count: usize) -> Vec<usize> {
+        let mut indexes = vec![0; count + self.add.len()];
+        let mut next = 1;
+        for (old, new) in indexes.iter_mut().enumerate().skip(1) {
+            if !self.remove.contains(&old) {
+                *new = next;
+                next += 1;
+            }
+        }
+        indexes
     }
 }
 
+/// Returns the error for a change to a section that would leave a reference to it wrong.
 pub(super) fn still_referenced(object: &Object, section: usize) -> Error {
-    let place = format!("a place in section {}", object.sections[section].name);
-    Error::refused(format!(
-        "the host code refers to {place} that this change would remove or cannot follow"
-    ))
-    .hint("build the object again with the images that you want")
+    let name = &object.sections[section].name;
+    let cause = format!(
+        "the host code refers to a place in section {name} that this change would remove or cannot follow"
+    );
+    Error::refused(cause).hint("build the object again with the images that you want")
 }
 
+/// Returns the error for a result that outgrows the 32-bit offsets of `format`.
 pub(super) fn too_large(format: &str) -> Error {
-    Error::unsupported(format!(
-        "the result would pass 4 GiB, which {format} cannot describe"
-    ))
-    .hint("use a 64-bit ELF host or a stand-alone container")
+    let cause = format!("the result would pass 4 GiB, which {format} cannot describe");
+    Error::unsupported(cause).hint("use a 64-bit ELF host or a stand-alone container")
 }

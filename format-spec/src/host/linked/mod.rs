@@ -3,10 +3,11 @@
 pub mod code;
 mod pointers;
 mod relocations;
+mod relr;
 mod room;
 mod symbols;
 
 pub use self::pointers::{Pointers, set_pointers};
-pub(super) use self::relocations::{based, encode_based};
+pub use self::relocations::Values;
 pub use self::room::{Addition, add, give_back};
 pub use self::symbols::{exported_addresses, move_symbols};

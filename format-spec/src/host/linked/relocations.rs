@@ -1,30 +1,68 @@
-//! The tables that tell a loader which words hold addresses: RELA, REL and RELR, and PE's base relocations.
+//! Keeps true the tables that tell a loader which words hold addresses: RELA, REL and RELR, and PE's base relocations.
+//!
+//! Each table keeps its place and its length.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::offset_of;
 
 use object::elf::*;
+use object::pe;
 use object::write::elf::Rel;
-use object::{LittleEndian as LE, U16, U64, pe};
 
-use crate::fields::{Put, records};
-use crate::host::coff::Image;
-use crate::host::elf::{Header, dynamic_table};
-use crate::host::elf_tables::{Dynamic, relocations};
+use super::relr;
+use crate::fields::Put;
+use crate::host::Object;
+use crate::host::coff::{Image, pe_relocations, pe_tables};
+use crate::host::elf::tables::{Dynamic, relocations};
+use crate::host::elf::{Header, R_NONE, dynamic_table};
 use crate::host::splice::Patches;
-use crate::host::{Object, coff_tables};
 use crate::{Error, Region, Result};
 
 /// The new value of each word, by its address. `None` is a null pointer, which must not be relocated.
 pub type Values = BTreeMap<u64, Option<u64>>;
 
-/// The tags of a table's address, size and number of leading relative entries, and whether it has addends.
-const TABLES: [(DynamicTag, DynamicTag, DynamicTag, bool); 2] = [
-    (DT_RELA, DT_RELASZ, DT_RELACOUNT, true),
-    (DT_REL, DT_RELSZ, DT_RELCOUNT, false),
-];
-const BITMAP_WORDS: u64 = 63;
-const BLOCK: u64 = 4096;
+/// RELA or REL, by the tags that describe it in the dynamic table.
+pub(super) struct TableKind {
+    address: DynamicTag,
+    size: DynamicTag,
+    /// The tag for the number of relative entries that the table starts with.
+    relative_count: DynamicTag,
+    /// Whether the addends lie in the table. Otherwise they lie in the words themselves.
+    pub has_addend: bool,
+}
 
+/// The tables that have an entry for each relocation.
+pub(super) const TABLE_KINDS: [TableKind; 2] = [
+    TableKind {
+        address: DT_RELA,
+        size: DT_RELASZ,
+        relative_count: DT_RELACOUNT,
+        has_addend: true,
+    },
+    TableKind {
+        address: DT_REL,
+        size: DT_RELSZ,
+        relative_count: DT_RELCOUNT,
+        has_addend: false,
+    },
+];
+
+const BLANK: Rel = Rel {
+    r_offset: 0,
+    r_sym: 0,
+    r_type: R_NONE,
+    r_addend: 0,
+};
+
+impl TableKind {
+    /// Reads the file's table of this kind.
+    pub fn entries(&self, object: &Object, header: &Header, dynamic: &Dynamic) -> Result<Vec<Rel>> {
+        let bytes = dynamic.table(object, self.address, self.size).read_all()?;
+        Ok(relocations(header.encoder, &bytes, self.has_addend))
+    }
+}
+
+/// Returns the type of the relocation that adds the file's base address.
 pub(super) fn relative_type(header: &Header) -> RelocationType {
     if header.machine == EM_AARCH64 {
         R_AARCH64_RELATIVE
@@ -33,252 +71,217 @@ pub(super) fn relative_type(header: &Header) -> RelocationType {
     }
 }
 
-/// The entries of RELA and REL that do something, each with whether its addend counts.
-pub(super) fn explicit(
-    object: &Object,
-    header: &Header,
-    dynamic: &Dynamic,
-) -> Result<Vec<(Rel, bool)>> {
-    let mut all = Vec::new();
-    for (address, size, _, has_addend) in TABLES {
-        let entries = relocations(
-            header.encoder,
-            &dynamic.table(object, address, size).read_all()?,
-            has_addend,
-        );
-        all.extend(
-            entries
-                .into_iter()
-                .filter(|entry| entry.r_type.0 != 0)
-                .map(|entry| (entry, has_addend)),
-        );
-    }
-    Ok(all)
-}
-
-pub(super) fn packed(object: &Object, dynamic: &Dynamic) -> Result<BTreeSet<u64>> {
-    let (mut slots, mut next) = (BTreeSet::new(), 0_u64);
-    for word in records::<U64<LE>>(&dynamic.table(object, DT_RELR, DT_RELRSZ).read_all()?)
-        .iter()
-        .map(|w| w.get(LE))
-    {
-        let (first, bits, len) = if word & 1 == 0 {
-            (word, 1, 1)
-        } else {
-            (next, word >> 1, BITMAP_WORDS)
-        };
-        slots.extend(
-            (0..len)
-                .filter(|bit| bits >> bit & 1 == 1)
-                .map(|bit| first.wrapping_add(bit * 8)),
-        );
-        next = first.wrapping_add(len * 8);
-    }
-    Ok(slots)
-}
-
-fn pack(slots: &BTreeSet<u64>) -> Vec<u8> {
-    let (mut bytes, mut slots) = (Vec::new(), slots.iter().copied().peekable());
-    while let Some(first) = slots.next() {
-        bytes.u64(first);
-        for start in (first.saturating_add(8)..u64::MAX).step_by(BITMAP_WORDS as usize * 8) {
-            let is_covered = |slot: &u64| {
-                slot.wrapping_sub(start) < BITMAP_WORDS * 8 && (slot - start).is_multiple_of(8)
-            };
-            let bits = std::iter::from_fn(|| slots.next_if(is_covered))
-                .fold(0, |bits, at| bits | 1 << ((at - start) / 8));
-            if bits == 0 {
-                break;
-            }
-            bytes.u64(bits << 1 | 1);
-        }
-    }
-    bytes
+/// Returns the addresses of the words that RELR marks.
+pub(super) fn packed_slots(object: &Object, dynamic: &Dynamic) -> Result<BTreeSet<u64>> {
+    let table = dynamic.table(object, DT_RELR, DT_RELRSZ).read_all()?;
+    Ok(relr::decode(&table))
 }
 
 fn no_room() -> Error {
     Error::unsupported("its table of relocations has no room for this change")
 }
 
-/// Each table keeps its place and its length.
-pub(super) fn update_elf(
-    object: &Object,
-    header: &Header,
-    values: &Values,
-    patches: &mut Patches,
-) -> Result<()> {
-    let (mut dynamic, relative) = (Dynamic::read(object, header)?, relative_type(header));
-    let mut pending: BTreeMap<u64, u64> = values
-        .iter()
-        .filter_map(|(slot, value)| Some((*slot, (*value)?)))
-        .collect();
-    let is_position_independent = header.file_type != ET_EXEC;
-    let has_packed = dynamic.get(DT_RELR).is_some();
-    let mut packed = packed(object, &dynamic)?;
-    let old_packed = packed.clone();
-    packed.retain(|slot| !values.contains_key(slot) || pending.remove(slot).is_some());
-    for (address, size, count, has_addend) in TABLES {
-        let table = dynamic.table(object, address, size);
-        let mut entries = relocations(header.encoder, &table.read_all()?, has_addend);
-        let (capacity, is_relative) = (entries.len(), |entry: &Rel| entry.r_type == relative);
-        let entry_for = |(r_offset, value)| Rel {
-            r_offset,
-            r_sym: 0,
-            r_type: relative,
-            r_addend: value as i64,
-        };
-        entries.retain_mut(|entry| {
-            let Some(value) = values.get(&entry.r_offset) else {
-                return true;
-            };
-            let value = value
-                .filter(|_| is_position_independent && pending.remove(&entry.r_offset).is_some());
-            value
-                .map(|value| *entry = entry_for((entry.r_offset, value)))
-                .is_some()
-        });
-        if is_position_independent && !has_packed && !table.is_empty() {
-            let leading = entries
-                .iter()
-                .take_while(|entry| is_relative(entry))
-                .count();
-            entries.splice(
-                leading..leading,
-                std::mem::take(&mut pending).into_iter().map(entry_for),
-            );
-        }
-        let blank = Rel {
-            r_offset: 0,
-            r_sym: 0,
-            r_type: RelocationType(0),
-            r_addend: 0,
-        };
-        while entries.len() > capacity {
-            entries
-                .pop_if(|entry| entry.r_type == blank.r_type)
-                .ok_or_else(no_room)?;
-        }
-        entries.resize(capacity, blank);
-        let leading = entries
-            .iter()
-            .take_while(|entry| is_relative(entry))
-            .count() as u64;
-        dynamic
-            .0
-            .iter_mut()
-            .filter(|(tag, _)| *tag == count)
-            .for_each(|(_, value)| *value = leading.min(*value));
-        let mut bytes = Vec::new();
-        entries
-            .iter()
-            .for_each(|entry| header.encoder.relocation(&mut bytes, has_addend, entry));
-        overwrite(object, &table, bytes, patches);
-    }
-    if is_position_independent && !has_packed && !pending.is_empty() {
-        return Err(no_room());
-    }
-    packed.extend(pending.keys().filter(|_| is_position_independent));
-    if packed != old_packed {
-        let (table, mut bytes) = (dynamic.table(object, DT_RELR, DT_RELRSZ), pack(&packed));
-        let spare = table
-            .len()
-            .checked_sub(bytes.len() as u64)
-            .ok_or_else(no_room)?;
-        // An empty bitmap does nothing.
-        (0..spare / 8).for_each(|_| _ = bytes.u64(1));
-        overwrite(object, &table, bytes, patches);
-    }
-    if let Some(segment) = header
-        .segments
-        .iter()
-        .find(|segment| segment.p_type == PT_DYNAMIC)
-    {
-        let table = Region::from(dynamic_table(header.encoder, &dynamic.0)?);
-        patches.put(segment.p_offset, table.take(segment.p_filesz));
-    }
-    Ok(())
-}
-
+/// Puts `bytes` at the start of `table`, which is a part of `object`.
 fn overwrite(object: &Object, table: &Region, bytes: Vec<u8>, patches: &mut Patches) {
     if !table.is_empty() {
         patches.put(table.start() - object.data.start(), bytes);
     }
 }
 
-/// The type of each base relocation, by its relative address.
-pub(in crate::host) fn based(object: &Object, image: &Image) -> Result<BTreeMap<u64, u16>> {
-    let Some((address, size)) = image.directory(pe::IMAGE_DIRECTORY_ENTRY_BASERELOC) else {
-        return Ok(BTreeMap::new());
+/// Changes the relocations of an ELF file for the new `values`.
+pub(super) fn update_elf(
+    object: &Object,
+    header: &Header,
+    values: &Values,
+    patches: &mut Patches,
+) -> Result<()> {
+    let mut unplaced = BTreeMap::new();
+    for (&slot, &value) in values {
+        if let Some(value) = value {
+            unplaced.insert(slot, value);
+        }
+    }
+    let mut update = ElfUpdate {
+        object,
+        header,
+        values,
+        dynamic: Dynamic::read(object, header)?,
+        unplaced,
+        patches,
     };
-    let table = coff_tables::at_relative(object, image, address)?;
-    let (bytes, mut found) = (
-        table.read(0, size.into(), "the base relocations")?,
-        BTreeMap::new(),
-    );
-    let mut rest = &bytes[..];
-    while let Some(block) = records::<pe::ImageBaseRelocation>(rest).first() {
-        let size = block.size_of_block.get(LE) as usize;
-        let entries = rest.get(size_of_val(block)..size);
-        let entries = entries
-            .ok_or_else(|| table.damaged(0, "a block of base relocations has a wrong size"))?;
-        let page = u64::from(block.virtual_address.get(LE));
-        let entries = records::<U16<LE>>(entries)
-            .iter()
-            .map(|entry| entry.get(LE))
-            .filter(|entry| entry >> 12 != 0);
-        found.extend(entries.map(|entry| (page + u64::from(entry) % BLOCK, entry >> 12)));
-        rest = &rest[size..];
+
+    let old_packed = packed_slots(object, &update.dynamic)?;
+    let mut packed = update.keep_packed(&old_packed);
+    if header.file_type == ET_EXEC {
+        // A program at a fixed address needs no relocation for a pointer into itself.
+        update.unplaced.clear();
     }
-    Ok(found)
+    for kind in &TABLE_KINDS {
+        update.rewrite_table(kind)?;
+    }
+
+    if !update.has_packed() && !update.unplaced.is_empty() {
+        return Err(no_room());
+    }
+    packed.extend(update.unplaced.keys());
+    if packed != old_packed {
+        update.store_packed(&packed)?;
+    }
+    update.store_dynamic()
 }
 
-pub(in crate::host) fn encode_based(entries: &BTreeMap<u64, u16>) -> Vec<u8> {
-    let (entries, mut bytes) = (Vec::from_iter(entries), Vec::new());
-    for block in entries.chunk_by(|a, b| a.0 / BLOCK == b.0 / BLOCK) {
-        bytes
-            .u32((block[0].0 - block[0].0 % BLOCK) as u32)
-            .u32(8 + 2 * block.len().next_multiple_of(2) as u32);
-        block
-            .iter()
-            .for_each(|&(address, kind)| _ = bytes.u16(kind << 12 | (address % BLOCK) as u16));
-        bytes.align(4);
-    }
-    bytes
+struct ElfUpdate<'a> {
+    object: &'a Object,
+    header: &'a Header,
+    values: &'a Values,
+    dynamic: Dynamic,
+    /// The new pointers that no table relocates yet, by their own addresses.
+    unplaced: BTreeMap<u64, u64>,
+    patches: &'a mut Patches,
 }
 
+impl ElfUpdate<'_> {
+    fn has_packed(&self) -> bool {
+        self.dynamic.get(DT_RELR).is_some()
+    }
+
+    /// Returns the words that RELR still marks: all but those that become null pointers.
+    fn keep_packed(&mut self, old: &BTreeSet<u64>) -> BTreeSet<u64> {
+        let mut kept = old.clone();
+        for (slot, value) in self.values {
+            if value.is_none() {
+                kept.remove(slot);
+            } else if old.contains(slot) {
+                self.unplaced.remove(slot);
+            }
+        }
+        kept
+    }
+
+    fn relative(&self, slot: u64, value: u64) -> Rel {
+        Rel {
+            r_offset: slot,
+            r_sym: 0,
+            r_type: relative_type(self.header),
+            r_addend: value as i64,
+        }
+    }
+
+    fn leading_relative(&self, entries: &[Rel]) -> usize {
+        let relative = relative_type(self.header);
+        let leading = entries.iter().take_while(|entry| entry.r_type == relative);
+        leading.count()
+    }
+
+    fn rewrite_table(&mut self, kind: &TableKind) -> Result<()> {
+        let table = self.dynamic.table(self.object, kind.address, kind.size);
+        let old = kind.entries(self.object, self.header, &self.dynamic)?;
+        let capacity = old.len();
+
+        // The entry of a changed word becomes a relative one, or goes.
+        let mut entries = Vec::with_capacity(capacity);
+        for entry in old {
+            if !self.values.contains_key(&entry.r_offset) {
+                entries.push(entry);
+            } else if let Some(value) = self.unplaced.remove(&entry.r_offset) {
+                entries.push(self.relative(entry.r_offset, value));
+            }
+        }
+        if !self.has_packed() && !table.is_empty() {
+            let position = self.leading_relative(&entries);
+            let unplaced = std::mem::take(&mut self.unplaced).into_iter();
+            let added = unplaced.map(|(slot, value)| self.relative(slot, value));
+            entries.splice(position..position, added);
+        }
+
+        // Only blank entries at the end can make way.
+        if entries
+            .iter()
+            .skip(capacity)
+            .any(|entry| entry.r_type != R_NONE)
+        {
+            return Err(no_room());
+        }
+        entries.resize(capacity, BLANK);
+
+        let leading = self.leading_relative(&entries) as u64;
+        for (tag, count) in &mut self.dynamic.entries {
+            if *tag == kind.relative_count {
+                *count = leading.min(*count);
+            }
+        }
+        let mut bytes = Vec::new();
+        for entry in &entries {
+            self.header
+                .encoder
+                .relocation(&mut bytes, kind.has_addend, entry);
+        }
+        overwrite(self.object, &table, bytes, self.patches);
+        Ok(())
+    }
+
+    fn store_packed(&mut self, slots: &BTreeSet<u64>) -> Result<()> {
+        let table = self.dynamic.table(self.object, DT_RELR, DT_RELRSZ);
+        let mut bytes = relr::encode(slots);
+        if bytes.len() as u64 > table.len() {
+            return Err(no_room());
+        }
+        while (bytes.len() + size_of::<u64>()) as u64 <= table.len() {
+            bytes.u64(relr::EMPTY_BITMAP);
+        }
+        overwrite(self.object, &table, bytes, self.patches);
+        Ok(())
+    }
+
+    fn store_dynamic(self) -> Result<()> {
+        if let Some(segment) = self.header.dynamic_segment() {
+            let table = Region::from(dynamic_table(self.header.encoder, &self.dynamic.entries)?);
+            self.patches
+                .put(segment.p_offset, table.take(segment.p_filesz));
+        }
+        Ok(())
+    }
+}
+
+/// Changes the base relocations of a 64-bit PE file for the new `values`.
 pub(super) fn update_pe(
     object: &Object,
     image: &Image,
     values: &Values,
     patches: &mut Patches,
 ) -> Result<()> {
-    let Some((address, size)) = image.directory(pe::IMAGE_DIRECTORY_ENTRY_BASERELOC) else {
+    let Some(directory) = image.directory(pe::IMAGE_DIRECTORY_ENTRY_BASERELOC) else {
         return Ok(());
     };
-    let old = based(object, image)?;
+    let old = pe_relocations::read(object, image)?;
     let mut new = old.clone();
     for (slot, value) in values {
-        match value {
-            Some(_) => new.insert(slot - image.base, pe::IMAGE_REL_BASED_DIR64.0),
-            None => new.remove(&(slot - image.base)),
-        };
+        let relative = slot - image.base;
+        if value.is_some() {
+            new.insert(relative, pe::IMAGE_REL_BASED_DIR64.0);
+        } else {
+            new.remove(&relative);
+        }
     }
-    if new != old {
-        let mut bytes = encode_based(&new);
-        let directory = size_of::<pe::ImageOptionalHeader64>()
-            + pe::IMAGE_DIRECTORY_ENTRY_BASERELOC * size_of::<pe::ImageDataDirectory>()
-            + std::mem::offset_of!(pe::ImageDataDirectory, size);
-        let len = Some(bytes.len() as u32)
-            .filter(|len| *len <= size)
-            .ok_or_else(no_room)?;
-        patches.put(image.offset + directory as u64, len.to_le_bytes().to_vec());
-        bytes.resize(size as usize, 0);
-        overwrite(
-            object,
-            &coff_tables::at_relative(object, image, address)?,
-            bytes,
-            patches,
-        );
+    if new == old {
+        return Ok(());
     }
+
+    let mut bytes = pe_relocations::encode(&new);
+    if bytes.len() > directory.size as usize {
+        return Err(no_room());
+    }
+    let size_field = size_of::<pe::ImageOptionalHeader64>()
+        + pe::IMAGE_DIRECTORY_ENTRY_BASERELOC * size_of::<pe::ImageDataDirectory>()
+        + offset_of!(pe::ImageDataDirectory, size);
+    let size = bytes.len() as u32;
+    patches.put(
+        image.offset + size_field as u64,
+        size.to_le_bytes().to_vec(),
+    );
+
+    bytes.resize(directory.size as usize, 0);
+    let table = pe_tables::at_relative(object, image, directory.address)?;
+    overwrite(object, &table, bytes, patches);
     Ok(())
 }

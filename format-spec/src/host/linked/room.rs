@@ -1,108 +1,125 @@
 //! Makes a linked file longer or shorter, in either format.
 
-use object::elf::{PF_R, SHF_ALLOC};
+use object::elf::SHF_ALLOC;
 
-use crate::host::Object;
+use crate::host::coff::pe_layout::{CONSTANT, PeFile};
 use crate::host::coff::short_name;
-use crate::host::elf::Header;
-use crate::host::elf_extension::Extension;
-use crate::host::elf_holes;
-use crate::host::pe_layout::{CONSTANT, PeFile};
-use crate::host::require_no_trailer;
+use crate::host::elf::extension::Extension;
+use crate::host::elf::{self, Header};
+use crate::host::refusal::require_no_trailer;
 use crate::host::splice::{Hole, Patches};
+use crate::host::{Layout, Object};
 use crate::{Name, Region, Result};
 
 /// Constant bytes for a section behind all others.
 pub struct Addition {
+    /// The name of the section.
     pub name: Name,
+    /// Its contents.
     pub data: Region,
+    /// The number of which its address must be a multiple.
     pub alignment: u64,
     /// A section that is left with nothing, so that tools must no longer find it under its name.
     pub succeeds: Option<usize>,
 }
 
-/// Also gives the address of each addition.
+/// Returns the file with the additions, and the address of each.
 pub fn add(object: &Object, additions: &[Addition]) -> Result<(Region, Vec<u64>)> {
-    let mut addresses = Vec::new();
-    if object.is_elf() {
-        require_no_trailer(object)?;
-        let mut file = Extension::new(object, 1)?;
-        file.load.p_flags = PF_R;
-        for Addition {
-            name,
-            data,
-            alignment,
-            succeeds,
-        } in additions
-        {
-            let section = succeeds.unwrap_or_else(|| file.new_section(name, SHF_ALLOC));
-            file.sections[section].sh_addralign = *alignment;
-            addresses.push(file.append(section, data, *alignment).sh_addr);
-        }
-        return Ok((file.finish(None)?, addresses));
+    match object.layout {
+        Layout::Elf(_) => add_to_elf(object, additions),
+        Layout::Coff(_) => add_to_pe(object, additions),
     }
+}
+
+/// An addition takes over the header of the section that it succeeds.
+fn add_to_elf(object: &Object, additions: &[Addition]) -> Result<(Region, Vec<u64>)> {
+    require_no_trailer(object)?;
+    let mut file = Extension::new(object, 1)?;
+    let mut addresses = Vec::new();
+    for addition in additions {
+        let section = match addition.succeeds {
+            Some(section) => section,
+            None => file.new_section(&addition.name, SHF_ALLOC),
+        };
+        file.sections[section].sh_addralign = addition.alignment;
+        let placed = file.append(section, &addition.data, addition.alignment);
+        addresses.push(placed.sh_addr);
+    }
+    Ok((file.finish(None)?, addresses))
+}
+
+/// A section that is succeeded stays, under another name.
+fn add_to_pe(object: &Object, additions: &[Addition]) -> Result<(Region, Vec<u64>)> {
     let mut file = PeFile::new(object)?;
-    for Addition {
-        name,
-        data,
-        succeeds,
-        ..
-    } in additions
-    {
-        succeeds
-            .iter()
-            .for_each(|section| file.sections[section - 1].name = short_name(b".vacated"));
-        addresses.push(file.image.base + u64::from(file.add(name, CONSTANT, data.clone())?));
+    let mut addresses = Vec::new();
+    for addition in additions {
+        if let Some(section) = addition.succeeds {
+            file.sections[section - 1].name = short_name(b".vacated");
+        }
+        let relative = file.add(&addition.name, CONSTANT, addition.data.clone())?;
+        addresses.push(file.image.base + u64::from(relative));
     }
     Ok((file.finish()?, addresses))
 }
 
-/// The file without as many of the holes as it can do without. An error says why it can do without none.
+/// Returns the file without as many of the holes as it can do without. An error says why it can do without none.
 pub fn give_back(object: &Object, holes: &[Hole]) -> Result<Region> {
-    let Some(header) = object.elf() else {
-        let mut file = PeFile::new(object)?;
-        file.cut(holes);
-        return file.finish();
-    };
+    match &object.layout {
+        Layout::Elf(header) => give_back_elf(object, header, holes),
+        Layout::Coff(_) => {
+            let mut file = PeFile::new(object)?;
+            file.cut(holes);
+            file.finish()
+        }
+    }
+}
+
+fn give_back_elf(object: &Object, header: &Header, holes: &[Hole]) -> Result<Region> {
     let trimmed = Object::parse_host(&trim_sections(object, header, holes))?;
-    let mut holes = trimmed
-        .elf()
-        .map_or(Vec::new(), |header| elf_holes::choose(header, holes));
-    if holes.is_empty() {
+    let mut chosen = match trimmed.elf() {
+        Some(header) => elf::holes::choose(header, holes),
+        None => Vec::new(),
+    };
+    if chosen.is_empty() {
         return Ok(trimmed.data);
     }
     require_no_trailer(object)?;
-    // Each takes a segment header, and the room for those ends where the loader's tables do.
+
+    // Each hole takes a segment header, and the room for those ends where the loader's tables do.
     let file = loop {
-        match Extension::new(&trimmed, holes.len() as u64 + 1) {
-            Err(_) if holes.len() > 1 => holes.truncate(holes.len() * 7 / 8),
-            file => break file?,
+        match Extension::new(&trimmed, chosen.len() as u64 + 1) {
+            Ok(file) => break file,
+            Err(_) if chosen.len() > 1 => chosen.truncate(chosen.len() * 7 / 8),
+            Err(error) => return Err(error),
         }
     };
-    let shorter = file.without(holes).finish(None)?;
-    Ok(if shorter.len() < object.data.len() {
-        shorter
+    let shorter = file.without(chosen).finish(None)?;
+    if shorter.len() < object.data.len() {
+        Ok(shorter)
     } else {
-        trimmed.data
-    })
+        Ok(trimmed.data)
+    }
 }
 
-/// Sections end where their contents do, also where less than a page was freed.
+/// Makes sections end where their contents do, also where less than a page was freed.
 fn trim_sections(object: &Object, header: &Header, holes: &[Hole]) -> Region {
     let mut patches = Patches::default();
-    for hole in holes.iter().filter(|hole| !hole.is_readable) {
-        let Some(index) = object
-            .section_at(hole.addresses.start)
-            .filter(|_| !header.sections.is_empty())
-        else {
+    for hole in holes {
+        if hole.is_readable || header.sections.is_empty() {
+            continue;
+        }
+        let Some(index) = object.section_at(hole.addresses.start) else {
             continue;
         };
-        let (mut section, mut bytes) = (header.sections[index].clone(), Vec::new());
-        if hole.addresses.end - section.sh_addr == section.sh_size {
-            section.sh_size = hole.addresses.start - section.sh_addr;
-            header.encoder.section_header(&mut bytes, &section);
-            patches.put(header.section_table + (index * bytes.len()) as u64, bytes);
+        let mut section = header.sections[index].clone();
+        if hole.addresses.end - section.sh_addr != section.sh_size {
+            continue;
         }
+
+        section.sh_size = hole.addresses.start - section.sh_addr;
+        let mut row = Vec::new();
+        header.encoder.section_header(&mut row, &section);
+        patches.put(header.section_table + (index * row.len()) as u64, row);
     }
     patches.apply(&object.data)
 }

@@ -5,14 +5,17 @@ mod elf_library;
 mod embedded;
 mod object_file;
 mod pe_library;
-pub(super) mod tables;
+mod platform;
+mod tables;
+mod x86_64;
 
 pub use self::pe_library::EXPORT as DLL_EXPORT;
-pub use self::tables::{Address, Loan, Platform, Startup, Table};
+pub use self::platform::Platform;
+pub use self::tables::{Address, Loan, Payload, Pointer, Startup, Table};
 use crate::{Error, Name, Region, Result};
 
 impl Startup {
-    /// `runtime` is the shared library that has the two functions.
+    /// Returns a shared library that registers the tables. `runtime` names the libraries that have the two functions.
     pub fn shared_library(
         &self,
         platform: Platform,
@@ -24,11 +27,10 @@ impl Startup {
             Platform::LinuxAarch64 => Err(Error::unsupported(
                 "a shared library can be written only for x86-64",
             )),
-            Platform::Windows => pe_library::encode(
-                self,
-                own_name,
-                &runtime.first().cloned().unwrap_or_default(),
-            ),
+            Platform::Windows => {
+                let runtime = runtime.first().cloned().unwrap_or_default();
+                pe_library::encode(self, own_name, &runtime)
+            }
         }
     }
 }

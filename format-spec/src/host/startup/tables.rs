@@ -1,51 +1,49 @@
-//! What is to be registered, and the pieces of code that all forms share.
+//! What is to be registered.
 
-use serde::{Deserialize, Serialize};
-
-use crate::fields::Put;
-use crate::host::Object;
+use crate::fields::{Fields, Put};
+use crate::plan::Plan;
 use crate::{Name, Region};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Platform {
-    Linux,
-    Windows,
-    LinuxAarch64,
+/// The alignment of tables and payloads.
+pub(super) const ALIGNMENT: u64 = 16;
+
+/// A place in a [`Startup`], whose sections have no addresses yet.
+#[derive(Clone, Copy)]
+pub struct Address {
+    /// The position of a section, counting the tables and then the payloads.
+    pub section: usize,
+    /// The offset in that section.
+    pub offset: u64,
 }
 
-impl Platform {
-    pub fn of(object: &Object) -> Self {
-        match object.elf() {
-            Some(header) if header.machine == object::elf::EM_AARCH64 => Self::LinuxAarch64,
-            Some(_) => Self::Linux,
-            None => Self::Windows,
-        }
-    }
-
-    /// `None` for a machine that no start-up code is written for.
-    pub fn exactly(object: &Object) -> Option<Self> {
-        let is_usual = |header: &crate::host::elf::Header| {
-            header.encoder.is_64() && header.encoder.endian() == object::Endianness::Little
-        };
-        Some(Self::of(object)).filter(|&platform| {
-            object.is_x86_64()
-                || (platform == Self::LinuxAarch64 && object.elf().is_some_and(is_usual))
-        })
+impl Address {
+    /// Returns the real address, where the sections lie at `addresses`.
+    pub(super) fn resolve(self, addresses: &[u64]) -> u64 {
+        addresses[self.section] + self.offset
     }
 }
 
-/// A section, counting tables and then payloads, and an offset in it.
-pub type Address = (usize, u64);
+/// A word of a table that holds an address.
+#[derive(Clone, Copy)]
+pub struct Pointer {
+    /// Where the word lies in its table.
+    pub offset: u64,
+    /// What it points at.
+    pub target: Address,
+}
 
 /// A section with pointers in it.
 pub struct Table {
+    /// The name of the section.
     pub name: &'static str,
+    /// Its contents, with zeros for the pointers.
     pub bytes: Vec<u8>,
-    pub pointers: Vec<(u64, Address)>,
+    /// The pointers that are not null.
+    pub pointers: Vec<Pointer>,
 }
 
 impl Table {
+    /// Returns an empty table.
     pub fn new(name: &'static str) -> Self {
         Self {
             name,
@@ -54,11 +52,32 @@ impl Table {
         }
     }
 
-    pub fn pointer(&mut self, to: Option<Address>) {
-        self.pointers
-            .extend(to.map(|to| (self.bytes.len() as u64, to)));
+    /// Appends a pointer. `None` is a null pointer.
+    pub fn pointer(&mut self, target: Option<Address>) {
+        if let Some(target) = target {
+            let offset = self.bytes.len() as u64;
+            self.pointers.push(Pointer { offset, target });
+        }
         self.bytes.u64(0);
     }
+
+    /// Returns the bytes with each pointer set, where the sections lie at `addresses`.
+    pub(super) fn relocated(&self, addresses: &[u64]) -> Vec<u8> {
+        let mut bytes = self.bytes.clone();
+        for pointer in &self.pointers {
+            let value = pointer.target.resolve(addresses);
+            bytes.set(pointer.offset as usize, &value.to_le_bytes());
+        }
+        bytes
+    }
+}
+
+/// A section of constant bytes.
+pub struct Payload {
+    /// The name of the section.
+    pub name: Name,
+    /// Its contents.
+    pub data: Region,
 }
 
 /// Room in the file that needs a shared library. The library copies the array that its argument's second word
@@ -67,41 +86,47 @@ impl Table {
 pub struct Loan {
     /// Tells this file from all others in the process.
     pub token: u64,
+    /// The size of the array in bytes.
     pub size: u32,
 }
 
+/// Data, and the two functions that are to be called with a pointer into it.
 pub struct Startup {
-    /// Only for an ELF shared library.
+    /// The room that the data is copied into first. Only an ELF shared library uses it.
     pub loan: Option<Loan>,
+    /// The sections with pointers in them. There is at least one.
     pub tables: Vec<Table>,
-    /// Sections of constant bytes.
-    pub payloads: Vec<(Name, Region)>,
+    /// The sections of constant bytes. There is at least one.
+    pub payloads: Vec<Payload>,
+    /// What both functions are given.
     pub argument: Address,
+    /// The function that is called when the program starts.
     pub on_load: &'static str,
+    /// The function that is called when the program ends.
     pub on_unload: &'static str,
 }
 
 impl Startup {
-    /// The tables' bytes, with each pointer set for sections at these addresses.
-    pub(in crate::host) fn relocated(&self, addresses: &[u64]) -> Vec<Vec<u8>> {
-        let relocate = |table: &Table| {
-            let mut bytes = table.bytes.clone();
-            for &(at, (section, offset)) in &table.pointers {
-                bytes[at as usize..][..8]
-                    .copy_from_slice(&(addresses[section] + offset).to_le_bytes());
-            }
-            bytes
+    /// Returns the names of the two functions, in the order in which they are called.
+    pub(super) fn functions(&self) -> [&'static str; 2] {
+        [self.on_load, self.on_unload]
+    }
+
+    /// Returns all payloads as one, and the offset of each in it.
+    ///
+    /// In a PE file they share a section, as their names are equal once cut to eight bytes.
+    pub(super) fn joined_payloads(&self) -> (Payload, Vec<u64>) {
+        let mut plan = Plan::default();
+        let mut offsets = Vec::new();
+        for payload in &self.payloads {
+            plan.align(ALIGNMENT);
+            offsets.push(plan.offset());
+            plan.copy(&payload.data);
+        }
+        let joined = Payload {
+            name: self.payloads[0].name.clone(),
+            data: plan.finish(),
         };
-        self.tables.iter().map(relocate).collect()
+        (joined, offsets)
     }
 }
-
-/// Appends an instruction that ends in the distance to `target`. The code starts at `base`.
-pub(in crate::host) fn put_relative(code: &mut Vec<u8>, base: u64, opcode: &[u8], target: u64) {
-    let next = base + (code.len() + opcode.len() + 4) as u64;
-    code.raw(opcode).u32(target.wrapping_sub(next) as u32);
-}
-
-pub(in crate::host) const END_BRANCH: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
-pub(in crate::host) const LEA_RDI: &[u8] = &[0x48, 0x8d, 0x3d];
-pub(in crate::host) const LEA_RCX: &[u8] = &[0x48, 0x8d, 0x0d];

@@ -1,36 +1,32 @@
 //! Gives a linked ELF file three more segments: the payloads with the loader's longer tables, the tables, and the code.
-//!
-//! The code takes over a slot in each of the arrays of initializers and finalizers. Longer arrays would not do: before
-//! glibc 2.34, a program walks its own by addresses that were linked in.
 
 use object::elf::*;
-use object::write::elf::Rel;
 
+use super::elf_pointers::{NewPointers, Places};
 use super::hooks::{self, Slot};
+use crate::bytes::strings::until_nul;
 use crate::fields::{Fields, Put};
 use crate::host::Object;
+use crate::host::elf::extension::Extension;
+use crate::host::elf::tables::Dynamic;
 use crate::host::elf::{Header, global_symbol};
-use crate::host::elf_extension::Extension;
-use crate::host::elf_tables::{Dynamic, relocations};
+use crate::host::refusal::{require_no_trailer, unusual};
 use crate::host::splice::Patches;
-use crate::host::startup::tables::{Platform, Startup};
-use crate::host::unusual;
+use crate::host::startup::platform::Platform;
+use crate::host::startup::tables::{ALIGNMENT, Startup};
 use crate::{Name, Region, Result};
 
 const RELOCATION_SIZE: usize = size_of::<Rela64<object::LittleEndian>>();
+/// The alignment of the loader's tables.
+const TABLE_ALIGNMENT: u64 = 8;
+/// The version of a symbol that has none.
+const UNVERSIONED: u16 = 1;
+/// In a GNU hash table, this word ends a chain.
+const END_OF_CHAIN: u32 = 1;
+/// Where a System V hash table states the number of symbols.
+const CHAIN_COUNT_FIELD: usize = 4;
 
-/// Where the new parts lie.
-#[derive(Default)]
-struct Places {
-    /// The tables and then the payloads.
-    sections: Vec<u64>,
-    slots: u64,
-    code: u64,
-    relocations: u64,
-    /// The index of the first of the two functions among the dynamic symbols.
-    first_symbol: u32,
-}
-
+/// Returns `object` with the tables, and the code that registers them.
 pub(super) fn embed(
     startup: &Startup,
     object: &Object,
@@ -38,259 +34,202 @@ pub(super) fn embed(
     unneeded: &[Name],
 ) -> Result<Region> {
     let header = object.elf().ok_or_else(|| unusual("it is no ELF file"))?;
-    if object.data.skip_zeros(object.extent())? < object.data.len() {
-        return Err(unusual("unknown data is appended to it"));
-    }
-    // No size depends on an address, so a draft gives the layout.
+    require_no_trailer(object)?;
+
+    // No size depends on an address, so a draft gives the number of relocations.
     let mut places = Places {
         sections: vec![0; startup.tables.len() + startup.payloads.len()],
         ..Places::default()
     };
-    let room = Pointers::set(startup, object, header, &places)?
-        .relocations
-        .len()
-        * RELOCATION_SIZE;
-    let file = Object::parse_host(&add_constants(
-        startup,
+    let draft = NewPointers::new(startup, object, header, &places)?;
+    let relocations_size = draft.relocations.len() * RELOCATION_SIZE;
+
+    // Each step asks for the segment headers of those that follow it too.
+    let mut constants = Extension::new(object, 3)?;
+    let mut loader_tables = LoaderTables {
         object,
-        room,
-        unneeded,
-        &mut places,
-    )?)?;
+        dynamic: Dynamic::read(object, header)?,
+        file: &mut constants,
+    };
+    places.first_symbol = loader_tables.add_symbols(header, startup, unneeded)?;
+    places.relocations = loader_tables.make_room_for_relocations(relocations_size)?;
+    loader_tables.add_rows_for_symbols(places.first_symbol)?;
+    let file = add_payloads(constants, startup, &mut places)?;
+    let file = add_tables(Extension::new(&file, 2)?, startup, &mut places)?;
+    let file = add_code(Extension::new(&file, 1)?, &mut places)?;
 
-    let (mut extension, writable) = (Extension::new(&file, 2)?, SHF_ALLOC | SHF_WRITE);
-    extension.load.p_flags = PF_R | PF_W;
-    for (table, address) in startup.tables.iter().zip(&mut places.sections) {
-        *address = add_section(
-            &mut extension,
-            table.name.as_bytes(),
-            writable,
-            &table.bytes.clone().into(),
-        );
-    }
-    places.slots = add_section(
-        &mut extension,
-        b".kernels.got",
-        writable,
-        &vec![0; Slot::TABLE_SIZE].into(),
-    );
-    let file = Object::parse_host(&extension.finish(None)?)?;
-
-    let mut extension = Extension::new(&file, 1)?;
-    extension.load.p_flags = PF_R | PF_X;
-    places.code = add_section(
-        &mut extension,
-        b".kernels.text",
-        SHF_ALLOC | SHF_EXECINSTR,
-        &vec![0; hooks::SIZE].into(),
-    );
-    let file = Object::parse_host(&extension.finish(None)?)?;
-    if platform == Platform::LinuxAarch64
-        && places.code + hooks::SIZE as u64 - places.slots > hooks::REACH
-    {
+    let code_end = places.code + hooks::SIZE as u64;
+    if platform == Platform::LinuxAarch64 && code_end - places.slots > hooks::REACH {
         return Err(unusual("its segments are aligned too far apart"));
     }
-
-    let (pointers, mut patches, mut table) = (
-        Pointers::set(startup, object, header, &places)?,
-        Patches::default(),
-        Vec::new(),
-    );
-    pointers
-        .relocations
-        .iter()
-        .for_each(|entry| header.encoder.relocation(&mut table, true, entry));
-    patches.put(file.offset_of(places.relocations)?, table);
-    patches.put(
-        file.offset_of(places.code)?,
-        hooks::code(platform, places.code, places.slots),
-    );
-    for (bytes, address) in startup
-        .relocated(&places.sections)
-        .into_iter()
-        .zip(&places.sections)
-    {
-        patches.put(file.offset_of(*address)?, bytes);
-    }
-    for (slot, value) in pointers.words {
-        patches.put(file.offset_of(slot)?, value.to_le_bytes().to_vec());
-    }
+    let pointers = NewPointers::new(startup, object, header, &places)?;
+    let mut patches = pointer_patches(&file, header, startup, &places, &pointers)?;
+    let code = hooks::code(platform, places.code, places.slots);
+    patches.put(file.offset_of(places.code)?, code);
     Ok(patches.apply(&file.data))
 }
 
+/// Appends a section to the new segment, and returns its address.
 fn add_section(file: &mut Extension, name: &[u8], flags: SectionFlags, contents: &Region) -> u64 {
     let section = file.new_section(name, flags);
-    file.sections[section].sh_addralign = 16;
-    file.append(section, contents, 16).sh_addr
+    file.sections[section].sh_addralign = ALIGNMENT;
+    file.append(section, contents, ALIGNMENT).sh_addr
 }
 
-/// The payloads, the two functions as undefined symbols, and `room` for the relocations.
-fn add_constants(
-    startup: &Startup,
-    object: &Object,
-    room: usize,
-    unneeded: &[Name],
-    places: &mut Places,
-) -> Result<Region> {
-    let mut file = Extension::new(object, 3)?;
-    let header = object.elf().ok_or_else(|| unusual("it is no ELF file"))?;
-    let dynamic = Dynamic::read(object, header)?;
-    let table = |tag| {
-        dynamic
-            .get(tag)
-            .and_then(|address| object.section_at(address))
-    };
-    let (Some(strings), Some(symbols), Some(relocations)) =
-        (table(DT_STRTAB), table(DT_SYMTAB), table(DT_RELA))
-    else {
-        return Err(unusual(
-            "it lacks a table of dynamic symbols or relocations",
-        ));
-    };
-    let (mut names, mut rows) = (
-        object.section_data(strings).read_all()?,
-        object.section_data(symbols).read_all()?,
+fn add_payloads(mut file: Extension, startup: &Startup, places: &mut Places) -> Result<Object> {
+    let addresses = &mut places.sections[startup.tables.len()..];
+    for (payload, address) in startup.payloads.iter().zip(addresses) {
+        *address = add_section(&mut file, &payload.name, SHF_ALLOC, &payload.data);
+    }
+    Object::parse_host(&file.finish(None)?)
+}
+
+/// Adds the tables and the slots, whose pointers are set at the end.
+fn add_tables(mut file: Extension, startup: &Startup, places: &mut Places) -> Result<Object> {
+    file.load.p_flags = PF_R | PF_W;
+    let flags = SHF_ALLOC | SHF_WRITE;
+    for (table, address) in startup.tables.iter().zip(&mut places.sections) {
+        let contents = table.bytes.clone().into();
+        *address = add_section(&mut file, table.name.as_bytes(), flags, &contents);
+    }
+    let slots = vec![0; Slot::TABLE_SIZE].into();
+    places.slots = add_section(&mut file, b".kernels.got", flags, &slots);
+    Object::parse_host(&file.finish(None)?)
+}
+
+/// Adds room for the code, which is written at the end.
+fn add_code(mut file: Extension, places: &mut Places) -> Result<Object> {
+    file.load.p_flags = PF_R | PF_X;
+    let room = vec![0; hooks::SIZE].into();
+    places.code = add_section(
+        &mut file,
+        b".kernels.text",
+        SHF_ALLOC | SHF_EXECINSTR,
+        &room,
     );
-    let is_unneeded = |offset: u64| {
-        let name = names
-            .get(offset as usize..)
-            .and_then(|rest| rest.split(|&byte| byte == 0).next());
-        unneeded
-            .iter()
-            .any(|library| Some(library.as_bytes()) == name)
-    };
-    file.dynamic
-        .retain(|&(tag, value)| tag != DT_NEEDED || !is_unneeded(value));
-    places.first_symbol = (rows.len() as u64 / header.encoder.sym_size()) as u32;
-    for function in [startup.on_load, startup.on_unload] {
-        header.encoder.symbol(
-            &mut rows,
-            &global_symbol(names.c_string(function.as_bytes()) as u32, STT_FUNC),
+    Object::parse_host(&file.finish(None)?)
+}
+
+/// Returns the patches that set the relocations, the tables and the other pointers of the grown `file`.
+fn pointer_patches(
+    file: &Object,
+    header: &Header,
+    startup: &Startup,
+    places: &Places,
+    pointers: &NewPointers,
+) -> Result<Patches> {
+    let mut relocations = Vec::new();
+    for entry in &pointers.relocations {
+        header.encoder.relocation(&mut relocations, true, entry);
+    }
+
+    let mut patches = Patches::default();
+    patches.put(file.offset_of(places.relocations)?, relocations);
+    for (table, &address) in startup.tables.iter().zip(&places.sections) {
+        patches.put(file.offset_of(address)?, table.relocated(&places.sections));
+    }
+    for word in &pointers.words {
+        patches.put(
+            file.offset_of(word.address)?,
+            word.value.to_le_bytes().to_vec(),
         );
     }
-    let mut longer = vec![
-        (strings, DT_STRTAB, names),
-        (symbols, DT_SYMTAB, rows),
-        (relocations, DT_RELA, vec![0; room]),
-    ];
-    // These have a row for each symbol. The new ones have no version, and are on no chain.
-    for tag in [DT_VERSYM, DT_GNU_HASH, DT_HASH] {
-        let Some(section) = table(tag) else { continue };
-        let mut bytes = object.section_data(section).read_all()?;
-        match tag {
-            DT_VERSYM => _ = bytes.u16(1).u16(1),
-            DT_GNU_HASH => _ = bytes.u32(1).u32(1),
-            _ => bytes.u64(0)[4..8].copy_from_slice(&(places.first_symbol + 2).to_le_bytes()),
-        }
-        longer.push((section, tag, bytes));
-    }
-    for (section, tag, bytes) in longer {
-        let moved = file.append(section, &bytes.into(), 8).clone();
-        for (found, value) in &mut file.dynamic {
-            match (*found, tag) {
-                (DT_STRSZ, DT_STRTAB) | (DT_RELASZ, DT_RELA) => *value = moved.sh_size,
-                _ if *found == tag => *value = moved.sh_addr,
-                _ => {}
-            }
-        }
-    }
-    places.relocations = file.sections[relocations].sh_addr;
-    for ((name, payload), address) in startup
-        .payloads
-        .iter()
-        .zip(&mut places.sections[startup.tables.len()..])
-    {
-        *address = add_section(&mut file, name, SHF_ALLOC, payload);
-    }
-    file.finish(None)
+    Ok(patches)
 }
 
-/// All relocations of the new file, and the words to store outside the tables.
-struct Pointers {
-    relocations: Vec<Rel>,
-    words: Vec<(u64, u64)>,
-    /// `None` in a program at a fixed address.
-    relative: Option<RelocationType>,
+/// Moves the loader's tables to the new segment, each by the tag for its address, and makes them longer.
+struct LoaderTables<'a, 'b> {
+    object: &'a Object,
+    /// The dynamic table as it was.
+    dynamic: Dynamic,
+    file: &'a mut Extension<'b>,
 }
 
-impl Pointers {
-    fn set(startup: &Startup, object: &Object, header: &Header, places: &Places) -> Result<Self> {
-        let dynamic = Dynamic::read(object, header)?;
-        let (relative, import) = match header.machine {
-            EM_AARCH64 => (R_AARCH64_RELATIVE, R_AARCH64_GLOB_DAT),
-            _ => (R_X86_64_RELATIVE, R_X86_64_GLOB_DAT),
-        };
-        let old = dynamic.table(object, DT_RELA, DT_RELASZ).read_all()?;
-        let mut pointers = Self {
-            relocations: relocations(header.encoder, &old, true),
-            words: Vec::new(),
-            relative: (header.file_type != ET_EXEC).then_some(relative),
-        };
-        let hooks = [
-            (
-                DT_INIT_ARRAY,
-                DT_INIT_ARRAYSZ,
-                Slot::OldInitializer,
-                places.code,
-            ),
-            (
-                DT_FINI_ARRAY,
-                DT_FINI_ARRAYSZ,
-                Slot::OldFinalizer,
-                places.code + hooks::FINALIZER,
-            ),
-        ];
-        for (array, size, slot, hook) in hooks {
-            let word = dynamic.table(object, array, size).head(8)?;
-            let first = dynamic.get(array).filter(|_| word.len() == 8);
-            let first =
-                first.ok_or_else(|| unusual("it has no initializers and finalizers to go with"))?;
-            pointers.take_over(first, word.u64_at(0), slot.address(places.slots), hook);
-        }
-        let argument = places.sections[startup.argument.0] + startup.argument.1;
-        pointers
-            .words
-            .push((Slot::Argument.address(places.slots), argument));
-        pointers.relocate(Slot::Argument.address(places.slots), argument);
-        for (table, base) in startup.tables.iter().zip(&places.sections) {
-            table.pointers.iter().for_each(|&(at, (to, offset))| {
-                pointers.relocate(base + at, places.sections[to] + offset)
-            });
-        }
-        for (r_sym, slot) in (places.first_symbol..).zip([Slot::OnLoad, Slot::OnUnload]) {
-            pointers.relocations.push(Rel {
-                r_offset: slot.address(places.slots),
-                r_sym,
-                r_type: import,
-                r_addend: 0,
-            });
-        }
-        Ok(pointers)
+impl LoaderTables<'_, '_> {
+    fn section(&self, tag: DynamicTag) -> Option<usize> {
+        self.object.section_at(self.dynamic.get(tag)?)
     }
 
-    fn relocate(&mut self, r_offset: u64, value: u64) {
-        self.relocations.extend(self.relative.map(|r_type| Rel {
-            r_offset,
-            r_sym: 0,
-            r_type,
-            r_addend: value as i64,
-        }));
+    fn required_section(&self, tag: DynamicTag) -> Result<usize> {
+        self.section(tag)
+            .ok_or_else(|| unusual("it lacks a table of dynamic symbols or relocations"))
     }
 
-    /// Points `slot`, which stores `stored`, at `hook`, and `keeper` at what the slot pointed at.
-    fn take_over(&mut self, slot: u64, stored: u64, keeper: u64, hook: u64) {
-        self.words.extend([(slot, hook), (keeper, stored)]);
-        match self
-            .relocations
-            .iter_mut()
-            .find(|entry| entry.r_offset == slot)
-        {
-            Some(entry) => {
-                entry.r_offset = keeper;
-                self.relocate(slot, hook);
-            }
-            // RELR, if anything, adds the base to what the slot stores.
-            None => self.relocate(keeper, stored),
-        }
+    fn read(&self, tag: DynamicTag) -> Result<Vec<u8>> {
+        self.object
+            .section_data(self.required_section(tag)?)
+            .read_all()
     }
+
+    /// Gives a table new contents, and returns its new address.
+    fn replace(&mut self, tag: DynamicTag, bytes: Vec<u8>) -> Result<u64> {
+        let section = self.required_section(tag)?;
+        let address = self
+            .file
+            .append(section, &bytes.into(), TABLE_ALIGNMENT)
+            .sh_addr;
+        self.file.set_dynamic(tag, address);
+        Ok(address)
+    }
+
+    /// Adds the two functions as undefined symbols, and drops the libraries `unneeded`. Returns the first one's index.
+    fn add_symbols(
+        &mut self,
+        header: &Header,
+        startup: &Startup,
+        unneeded: &[Name],
+    ) -> Result<u32> {
+        let mut strings = self.read(DT_STRTAB)?;
+        let mut symbols = self.read(DT_SYMTAB)?;
+        self.file
+            .dynamic
+            .retain(|&(tag, value)| tag != DT_NEEDED || !is_one_of(&strings, value, unneeded));
+
+        let first_symbol = symbols.len() as u64 / header.encoder.sym_size();
+        for function in startup.functions() {
+            let name = strings.c_string(function.as_bytes()) as u32;
+            header
+                .encoder
+                .symbol(&mut symbols, &global_symbol(name, STT_FUNC));
+        }
+        self.file.set_dynamic(DT_STRSZ, strings.len() as u64);
+        self.replace(DT_STRTAB, strings)?;
+        self.replace(DT_SYMTAB, symbols)?;
+        Ok(first_symbol as u32)
+    }
+
+    /// Returns the address of the room.
+    fn make_room_for_relocations(&mut self, size: usize) -> Result<u64> {
+        self.file.set_dynamic(DT_RELASZ, size as u64);
+        self.replace(DT_RELA, vec![0; size])
+    }
+
+    /// Some tables have a row for each symbol. The two new ones have no version, and are on no chain.
+    fn add_rows_for_symbols(&mut self, first_symbol: u32) -> Result<()> {
+        if self.section(DT_VERSYM).is_some() {
+            let mut versions = self.read(DT_VERSYM)?;
+            versions.u16(UNVERSIONED).u16(UNVERSIONED);
+            self.replace(DT_VERSYM, versions)?;
+        }
+        if self.section(DT_GNU_HASH).is_some() {
+            let mut hash = self.read(DT_GNU_HASH)?;
+            hash.u32(END_OF_CHAIN).u32(END_OF_CHAIN);
+            self.replace(DT_GNU_HASH, hash)?;
+        }
+        if self.section(DT_HASH).is_some() {
+            let mut hash = self.read(DT_HASH)?;
+            hash.u32(0).u32(0);
+            hash.set(CHAIN_COUNT_FIELD, &(first_symbol + 2).to_le_bytes());
+            self.replace(DT_HASH, hash)?;
+        }
+        Ok(())
+    }
+}
+
+/// Tells whether the name at `offset` of `strings` is among `names`.
+fn is_one_of(strings: &[u8], offset: u64, names: &[Name]) -> bool {
+    let Some(rest) = strings.get(offset as usize..) else {
+        return false;
+    };
+    names.iter().any(|name| name.as_bytes() == until_nul(rest))
 }

@@ -1,0 +1,36 @@
+//! NVIDIA's fatbin.
+
+mod entry_header;
+mod fatbin;
+mod new_entry;
+mod storage;
+
+pub use self::entry_header::{EntryHeader, jit_options};
+pub use self::fatbin::MAGIC;
+pub use self::new_entry::{beside, entry, replaced};
+pub use self::storage::{recompressed, stored_with};
+use super::{Format, Hidden, Signature};
+use crate::image::Kind;
+
+/// The section that holds the fatbins of relocatable device code.
+pub const RELOCATABLE_SECTION: &str = "__nv_relfatbin";
+
+impl Format {
+    /// NVIDIA's fatbin.
+    pub const CUDA_FATBIN: Self = Self {
+        signature: Some(Signature {
+            matches: |head| head.starts_with(&MAGIC),
+            decode: fatbin::decode,
+            kind: Kind::CudaFatbin,
+        }),
+        sections: &[".nv_fatbin", ".nv_fatb", RELOCATABLE_SECTION],
+        hidden: Some(Hidden {
+            needle: fatbin::USUAL_START,
+            decode: fatbin::decode_hidden,
+        }),
+        encode: fatbin::encode,
+        feeds_device_link: true,
+        may_be_empty: true,
+        ..Self::named("cuda-fatbin")
+    };
+}

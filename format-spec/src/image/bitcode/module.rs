@@ -1,0 +1,159 @@
+//! The records of a bitcode module that name its target and its global symbols.
+
+use super::bitstream::Item;
+use super::blocks::{Blocks, Names};
+use crate::image::{Details, Kernel};
+use crate::{Name, Region, Result};
+
+const MODULE_BLOCK_ID: u64 = 8;
+const FUNCTION_BLOCK_ID: u64 = 12;
+
+const MODULE_CODE_VERSION: u64 = 1;
+const MODULE_CODE_TRIPLE: u64 = 2;
+const MODULE_CODE_GLOBALVAR: u64 = 7;
+const MODULE_CODE_FUNCTION: u64 = 8;
+const MODULE_CODE_ALIAS: u64 = 14;
+const MODULE_CODE_IFUNC: u64 = 15;
+
+/// From this version on, which came with LLVM 5, the names lie in one table.
+const VERSION_WITH_NAME_TABLE: u64 = 2;
+/// The calling conventions of PTX, SPIR and AMDGPU kernels.
+const KERNEL_CONVENTIONS: [u64; 3] = [71, 76, 91];
+/// Appending, internal, extern-weak, available-externally, and the private ones.
+const INVISIBLE_LINKAGES: [u64; 7] = [2, 3, 7, 9, 12, 13, 14];
+
+/// A global variable, function or alias.
+struct Global {
+    name_offset: u64,
+    name_len: u64,
+    is_defined: bool,
+    linkage: u64,
+    /// Only a function has a calling convention.
+    convention: Option<u64>,
+}
+
+impl Global {
+    /// Returns `None` for a record of any other kind.
+    fn of(record: &[u64]) -> Option<Self> {
+        let &[code, name_offset, name_len, _type, first, second, linkage] = record.first_chunk()?;
+        let mut global = Self {
+            name_offset,
+            name_len,
+            is_defined: true,
+            linkage,
+            convention: None,
+        };
+        match code {
+            MODULE_CODE_GLOBALVAR => {
+                let initializer = second;
+                global.is_defined = initializer != 0;
+            }
+            MODULE_CODE_FUNCTION => {
+                let is_prototype = second;
+                global.is_defined = is_prototype == 0;
+                global.convention = Some(first);
+            }
+            MODULE_CODE_ALIAS | MODULE_CODE_IFUNC => {}
+            _ => return None,
+        }
+        Some(global)
+    }
+
+    fn has_body(&self) -> bool {
+        self.is_defined && self.convention.is_some()
+    }
+
+    /// AdaptiveCpp's bitcode is for no one device, so only their names mark its kernels.
+    fn is_kernel(&self, name: &Name) -> bool {
+        self.convention
+            .is_some_and(|convention| KERNEL_CONVENTIONS.contains(&convention))
+            || name.contains("_sscp_kernel")
+    }
+
+    fn is_visible(&self, name: &Name) -> bool {
+        !name.is_empty()
+            && !name.starts_with(b"llvm.")
+            && !INVISIBLE_LINKAGES.contains(&self.linkage)
+    }
+}
+
+#[derive(Default)]
+struct Module {
+    version: u64,
+    arch: Option<String>,
+    globals: Vec<Global>,
+    /// The size of each function's body, in the order of the functions that have one.
+    body_sizes: Vec<u64>,
+}
+
+impl Module {
+    fn read(data: &Region, blocks: &Blocks) -> Result<Self> {
+        let Some(block) = blocks.find(MODULE_BLOCK_ID) else {
+            return Err(data.damaged(0, "the bitcode holds no module"));
+        };
+        let mut module = Self::default();
+        block.visit(|item| module.add(item))?;
+
+        let arch_len = module.arch.as_ref().map_or(0, String::len);
+        data.check_name(0, arch_len as u64, "the target's name")?;
+        if module.version < VERSION_WITH_NAME_TABLE {
+            let cause = "the names in bitcode from before LLVM 5 cannot be read";
+            return Err(data.unsupported(0, cause));
+        }
+        Ok(module)
+    }
+
+    fn add(&mut self, item: Item) {
+        match item {
+            Item::Record([MODULE_CODE_VERSION, version, ..]) => self.version = *version,
+            Item::Record([MODULE_CODE_TRIPLE, triple @ ..]) => {
+                let letters = triple.iter().map(|&letter| char::from(letter as u8));
+                self.arch = Some(letters.take_while(|&letter| letter != '-').collect());
+            }
+            Item::Record(record) => self.globals.extend(Global::of(record)),
+            Item::Block { id, size } if id == FUNCTION_BLOCK_ID => self.body_sizes.push(size),
+            Item::Block { .. } | Item::Blob(_) => {}
+        }
+    }
+}
+
+/// Returns the first field of the module's triple, without reading any name.
+pub(crate) fn architecture(data: &Region) -> Result<Option<String>> {
+    Ok(Module::read(data, &Blocks::read(data)?)?.arch)
+}
+
+/// Returns the module's architecture, its kernels and its global symbols.
+pub(in crate::image) fn inspect(data: &Region) -> Result<Details> {
+    let blocks = Blocks::read(data)?;
+    let module = Module::read(data, &blocks)?;
+    let names = Names::read(data, &blocks)?;
+
+    let mut details = Details {
+        arch: module.arch,
+        ..Details::default()
+    };
+    let mut body_sizes = module.body_sizes.into_iter();
+    for global in module.globals {
+        let mut name = names.get(global.name_offset, global.name_len)?;
+        // This mark asks that the name be not mangled.
+        if let Some(unmarked) = name.strip_prefix(b"\x01") {
+            name = unmarked.into();
+        }
+
+        if global.has_body() {
+            let size = body_sizes.next().unwrap_or(0);
+            if global.is_kernel(&name) {
+                details.kernels.push(Kernel::new(name.clone(), size));
+            }
+        }
+        if !global.is_visible(&name) {
+            continue;
+        }
+        if global.is_defined {
+            details.exports.push(name);
+        } else {
+            details.imports.push(name);
+        }
+    }
+    Ok(details)
+}

@@ -1,0 +1,11 @@
+//! SPIR-V, walked word by word so that unknown instructions do no harm.
+
+mod instructions;
+mod module;
+pub(crate) mod numbers;
+
+pub(super) use self::instructions::extent;
+pub use self::instructions::{HEADER_SIZE, decode, is_spirv, load, walk};
+pub(crate) use self::module::Module;
+pub use self::module::entry_points;
+pub(super) use self::module::inspect;
