@@ -5,6 +5,7 @@
 //! the file.
 
 mod block;
+mod check;
 mod layout;
 mod references;
 mod registration;
@@ -12,29 +13,33 @@ mod registration;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use fatbundle_format::container::{Container, Format};
-use fatbundle_format::host::linked::{self, Pointers};
-use fatbundle_format::host::splice::Patches;
+use fatbundle_format::host::linked::{self, Pointers, Values};
+use fatbundle_format::host::splice::{Hole, Patches};
 use fatbundle_format::host::{Object, pe_import};
-use fatbundle_format::requests::{self, Pointee};
 use fatbundle_format::{Error, ErrorKind, Region, Result};
+use fatbundle_unbundler::io::text::count;
 use fatbundle_unbundler::tree::Node;
 use fatbundle_unbundler::{Context, rewrite};
 
 pub(crate) use self::block::Edited;
-use self::block::{Block, Pin};
+use self::block::{Block, Edits, Pin};
+use self::layout::Layout;
 use self::registration::Registration;
 use crate::Warnings;
 
-/// Whether `rewrite` can change it.
+/// The formats whose containers can be changed in a linked file.
+const CHANGEABLE_FORMATS: [Format; 3] = [
+    Format::CUDA_FATBIN,
+    Format::BUNDLE,
+    Format::SYCL_REGISTRATION,
+];
+
+/// Tells whether [`rewrite()`] can change a container.
 pub(crate) fn can_change(container: &Container) -> bool {
-    let known = [
-        Format::CUDA_FATBIN,
-        Format::BUNDLE,
-        Format::SYCL_REGISTRATION,
-    ];
-    container.loaded && known.contains(&container.format)
+    container.loaded && CHANGEABLE_FORMATS.contains(&container.format)
 }
 
+/// Returns `container` if [`rewrite()`] can change it, and otherwise says why not.
 pub(crate) fn changeable(container: &Container) -> Result<&Container> {
     if can_change(container) {
         return Ok(container);
@@ -48,196 +53,196 @@ pub(crate) fn changeable(container: &Container) -> Result<&Container> {
     Err(Error::refused(cause).hint("change the objects or static libraries, and link again"))
 }
 
-/// For a unit that is about to change.
+/// Fails if a unit that is about to change is signed. With `force`, it warns that the signature goes.
 pub(crate) fn check_signature(unit: &Node, force: bool, warnings: &mut Warnings) -> Result<()> {
-    if unit.is_linked()
-        && unit
-            .object()?
-            .is_some_and(|object| pe_import::is_signed(&object))
-    {
-        if !force {
-            let hint = "give --force to remove the signature, and sign the result again";
-            return Err(Error::refused("the change would void its signature")
-                .hint(hint)
-                .within(&unit.location));
-        }
-        warnings.push("its signature is removed, as it no longer matches".into());
+    if !unit.is_linked() {
+        return Ok(());
     }
+    let is_signed = unit
+        .object()?
+        .is_some_and(|object| pe_import::is_signed(&object));
+    if !is_signed {
+        return Ok(());
+    }
+
+    if !force {
+        let error = Error::refused("the change would void its signature")
+            .hint("give --force to remove the signature, and sign the result again");
+        return Err(error.within(&unit.location));
+    }
+    warnings.push("its signature is removed, as it no longer matches".into());
     Ok(())
 }
 
-/// `unit` with the edited containers, by position, in place of its own.
+/// Returns the bytes of `unit` with the edited containers, by position, in place of its own.
 pub(crate) fn rewrite(
     context: &Context,
     unit: &Node,
     object: &Object,
-    edits: &BTreeMap<usize, Edited>,
+    edits: &Edits,
     warnings: &mut Warnings,
 ) -> Result<Region> {
-    let mut blocks = container_blocks(context, unit, object, edits)?;
-    // Hidden code stays where it is, whatever refers to it.
-    let may_move = edits
-        .keys()
-        .any(|&position| !unit.containers[position].hidden);
-    let pointers = may_move
-        .then(|| Pointers::read(object, &block::device_ranges(unit, object)))
-        .transpose();
+    let containers = &unit.containers;
+    let mut blocks = container_blocks(context, containers, object, edits)?;
+    let pointers = read_pointers(containers, object, edits, &mut blocks)?;
     let mut registrations = Vec::new();
-    match &pointers {
-        Ok(None) => {}
-        Ok(Some(pointers)) => {
-            registrations = Registration::all(unit, object, pointers, edits, &mut blocks)?;
-            references::pin(context, object, pointers, &mut blocks)?;
-        }
-        Err(error) if error.kind() == ErrorKind::Unsupported && !blocks.is_empty() => {
-            blocks.iter_mut().for_each(|block| block.pin(Pin::Unknown));
-        }
-        Err(error) => return Err(error.clone()),
+    if let Some(pointers) = &pointers {
+        registrations = registration::find_all(containers, object, pointers, edits, &mut blocks)?;
+        references::pin(context, object, pointers, &mut blocks)?;
     }
-    let layout = layout::arrange(object, &mut blocks)?;
-    warnings.extend(block::left_in_place(&blocks));
+
+    let layout = Layout::arrange(object, &mut blocks)?;
+    warn_of_pins(&blocks, warnings);
     let grown = layout.grow(object, &mut blocks)?;
     let object = grown.as_ref().unwrap_or(object);
 
-    let (mut patches, mut values, mut moves) =
-        (Patches::default(), BTreeMap::new(), HashMap::new());
-    for block in blocks
-        .iter()
-        .filter(|block| block.is_changed || block.new != block.old)
-    {
+    let patched = patch(object, &blocks, &layout, &registrations)?;
+    let result = give_back(&patched, &layout.holes, warnings)?;
+    check::result(unit, edits, &blocks, &result)?;
+    Ok(result)
+}
+
+fn section_of(container: &Container) -> Option<usize> {
+    let (section, _) = container.origin.as_ref()?;
+    Some(*section)
+}
+
+/// Returns a block for each changed container, and for all that share a section of device code with one.
+fn container_blocks(
+    context: &Context,
+    containers: &[Container],
+    object: &Object,
+    edits: &Edits,
+) -> Result<Vec<Block>> {
+    let changed_sections: HashSet<usize> = edits
+        .keys()
+        .filter_map(|&position| section_of(&containers[position]))
+        .collect();
+
+    let mut positions = Vec::new();
+    for (position, container) in containers.iter().enumerate() {
+        // A SYCL registration lies in no single place, so its images become blocks later.
+        if container.stored.is_none() {
+            continue;
+        }
+        let shares_section =
+            section_of(container).is_some_and(|section| changed_sections.contains(&section));
+        if edits.contains_key(&position) || (shares_section && !container.hidden) {
+            positions.push(position);
+        }
+    }
+
+    let blocks = context.map(&positions, |position| {
+        container_block(context, object, &containers[*position], edits.get(position))
+    });
+    blocks.into_iter().collect()
+}
+
+fn container_block(
+    context: &Context,
+    object: &Object,
+    old: &Container,
+    edit: Option<&Edited>,
+) -> Result<Block> {
+    let mut block = Block::of_container(object, old)?;
+    if let Some(edit) = edit {
+        let content = rewrite::stand_alone(context, std::slice::from_ref(&edit.container))?;
+        block.change(content.into_region(context)?);
+    }
+    if old.hidden || !can_change(old) {
+        block.pin(Pin::Hidden);
+    }
+    Ok(block)
+}
+
+/// Returns the file's pointers, or `None` if no block is to move. Where they cannot be known, all blocks are pinned.
+fn read_pointers(
+    containers: &[Container],
+    object: &Object,
+    edits: &Edits,
+    blocks: &mut [Block],
+) -> Result<Option<Pointers>> {
+    // Hidden code stays where it is, whatever refers to it.
+    if edits.keys().all(|&position| containers[position].hidden) {
+        return Ok(None);
+    }
+    match Pointers::read(object, &block::device_ranges(containers, object)) {
+        Ok(pointers) => Ok(Some(pointers)),
+        Err(error) if error.kind() == ErrorKind::Unsupported && !blocks.is_empty() => {
+            for block in blocks {
+                block.pin(Pin::Unknown);
+            }
+            Ok(None)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// Adds one warning for each reason. That hidden code stays is no news.
+fn warn_of_pins(blocks: &[Block], warnings: &mut Warnings) {
+    let mut counts: BTreeMap<Pin, usize> = BTreeMap::new();
+    for block in blocks {
+        if let Some(pin) = block.pin
+            && pin != Pin::Hidden
+        {
+            *counts.entry(pin).or_default() += 1;
+        }
+    }
+    for (pin, number) in counts {
+        let modules = count(number, "module");
+        warnings.push(format!("left {modules} in place: {}", pin.reason()));
+    }
+}
+
+/// Returns the file with each block in its new place, and with the pointers and symbols that follow them.
+fn patch(
+    object: &Object,
+    blocks: &[Block],
+    layout: &Layout,
+    registrations: &[Registration],
+) -> Result<Object> {
+    let mut patches = Patches::default();
+    let mut values = Values::new();
+    let mut moves = HashMap::new();
+    for block in blocks {
+        if !block.is_changed && block.new == block.old {
+            continue;
+        }
+        // An evicted block is in its new section already.
         if !block.is_evicted && !block.bytes.is_empty() {
             patches.put(object.offset_of(block.new.start)?, block.bytes.clone());
         }
-        values.extend(
-            block
-                .wrappers
-                .iter()
-                .map(|&slot| (slot, Some(block.new.start))),
-        );
-        moves.extend(
-            block
-                .pin
-                .is_none()
-                .then(|| (block.old.start, block.new.clone())),
-        );
+        for &slot in &block.wrapper_slots {
+            values.insert(slot, Some(block.new.start));
+        }
+        if block.pin.is_none() {
+            moves.insert(block.old.start, block.new.clone());
+        }
     }
     for zeros in &layout.zeros {
         patches.zero(object.offset_of(zeros.start)?, zeros.end - zeros.start);
     }
-    for registration in &registrations {
-        registration.update(object, &blocks, &mut values, &mut patches)?;
+    for registration in registrations {
+        registration.update(object, blocks, &mut values, &mut patches)?;
     }
+
     linked::set_pointers(object, &values, &mut patches)?;
     linked::move_symbols(object, &moves, &mut patches)?;
-    let patched = Object::parse_host(&patches.apply(&object.data))?;
-    let result = match linked::give_back(&patched, &layout.holes) {
-        Err(error) if error.kind() == ErrorKind::Unsupported && !pe_import::is_signed(object) => {
+    Object::parse_host(&patches.apply(&object.data))
+}
+
+/// Returns the file without its holes, or with a warning if it must keep them.
+///
+/// Only laying a signed file out anew removes its void signature, so there that must succeed.
+fn give_back(file: &Object, holes: &[Hole], warnings: &mut Warnings) -> Result<Region> {
+    match linked::give_back(file, holes) {
+        Err(error) if error.kind() == ErrorKind::Unsupported && !pe_import::is_signed(file) => {
+            let reason = error.description();
             warnings.push(format!(
-                "the freed bytes stay in the file as zeros, for {}",
-                error.description()
+                "the freed bytes stay in the file as zeros, for {reason}"
             ));
-            patched.data
+            Ok(file.data.clone())
         }
-        result => result?,
-    };
-    check(unit, edits, &blocks, &result).map(|()| result)
-}
-
-/// The changed containers, and all that share a section of device code with one.
-fn container_blocks(
-    context: &Context,
-    unit: &Node,
-    object: &Object,
-    edits: &BTreeMap<usize, Edited>,
-) -> Result<Vec<Block>> {
-    let section = |container: &Container| container.origin.as_ref().map(|(section, _)| *section);
-    let changed: HashSet<usize> = edits
-        .keys()
-        .filter_map(|&position| section(&unit.containers[position]))
-        .collect();
-    let is_block = |(position, old): &(usize, &Container)| {
-        let is_neighbour =
-            !old.hidden && section(old).is_some_and(|section| changed.contains(&section));
-        old.stored.is_some() && (is_neighbour || edits.contains_key(position))
-    };
-    let containers: Vec<_> = unit
-        .containers
-        .iter()
-        .enumerate()
-        .filter(is_block)
-        .collect();
-    let block = |&(position, old): &(usize, &Container)| {
-        let encode =
-            |edit: &Edited| rewrite::stand_alone(context, std::slice::from_ref(&edit.container));
-        let bytes = edits
-            .get(&position)
-            .map(|edit| encode(edit)?.into_region(context))
-            .transpose()?;
-        let mut block = Block::of_container(object, old, bytes)?;
-        if old.hidden || !can_change(old) {
-            block.pin(Pin::Hidden);
-        }
-        Ok(block)
-    };
-    context.map(&containers, block).into_iter().collect()
-}
-
-/// Reads the result as any other file: it must hold the images that were meant, where the host's records say.
-fn check(
-    unit: &Node,
-    edits: &BTreeMap<usize, Edited>,
-    blocks: &[Block],
-    result: &Region,
-) -> Result<()> {
-    let written = Node::scan(unit.location.clone(), result.clone());
-    let meant = unit
-        .containers
-        .iter()
-        .enumerate()
-        .filter(|(_, old)| !old.hidden);
-    let meant =
-        meant.map(|(position, old)| edits.get(&position).map_or(old, |edit| &edit.container));
-    let [mut meant, mut found] =
-        [Vec::from_iter(meant), Vec::from_iter(&written.containers)].map(|containers| {
-            let images = containers.into_iter().flat_map(Container::device_images);
-            images
-                .map(|image| (image.target(), image.data.len()))
-                .collect::<Vec<_>>()
-        });
-    meant.sort_unstable();
-    found.sort_unstable();
-    let moves: HashMap<u64, u64> = blocks
-        .iter()
-        .map(|block| (block.old.start, block.new.start))
-        .collect();
-    let pointees = |data: &Region| {
-        let object = Object::parse_host(data)?;
-        let address = |wrapper: requests::Wrapper| match wrapper.points_at {
-            Pointee::Container(section, offset) => {
-                Some(object.sections[section].address.wrapping_add(offset))
-            }
-            _ => None,
-        };
-        requests::wrappers(&object)
-            .map(|wrappers| wrappers.into_iter().map(address).collect::<Vec<_>>())
-    };
-    let moved = |old: Option<u64>| old.map(|old| moves.get(&old).copied().unwrap_or(old));
-    let are_followed = match pointees(&unit.data) {
-        Ok(before) => before.into_iter().map(moved).eq(pointees(result)?),
-        Err(_) => blocks
-            .iter()
-            .all(|block| block.new.start == block.old.start),
-    };
-    let fault = written
-        .require_whole()
-        .err()
-        .map(|fault| fault.description());
-    match fault.or((meant != found || !are_followed)
-        .then(|| "its images are not those that were meant".into()))
-    {
-        Some(fault) => Err(Error::unsupported(format!(
-            "the result would be broken, so nothing was written: {fault}"
-        ))),
-        None => Ok(()),
+        result => result,
     }
 }

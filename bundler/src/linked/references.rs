@@ -14,6 +14,37 @@ use super::block::{Block, Pin};
 /// Where a wrapper has its pointer, behind its magic number and version.
 const POINTER_IN_WRAPPER: u64 = 8;
 
+/// The blocks that were not pinned from the start, in the order of their addresses.
+struct Candidates {
+    /// The old addresses of each.
+    ranges: Vec<Range<u64>>,
+    /// The position of each among all blocks.
+    positions: Vec<usize>,
+}
+
+impl Candidates {
+    fn among(blocks: &[Block]) -> Self {
+        let mut positions: Vec<usize> = (0..blocks.len())
+            .filter(|&position| blocks[position].pin.is_none())
+            .collect();
+        positions.sort_by_key(|&position| blocks[position].old.start);
+        let ranges = positions
+            .iter()
+            .map(|&position| blocks[position].old.clone())
+            .collect();
+        Self { ranges, positions }
+    }
+
+    /// Returns the position of the block that holds `address`.
+    fn holding(&self, address: u64) -> Option<usize> {
+        let index = self.ranges.partition_point(|range| range.end <= address);
+        if !self.ranges.get(index)?.contains(&address) {
+            return None;
+        }
+        Some(self.positions[index])
+    }
+}
+
 /// Gives each block its wrappers, and pins those that anything else refers to.
 pub(super) fn pin(
     context: &Context,
@@ -21,60 +52,76 @@ pub(super) fn pin(
     pointers: &Pointers,
     blocks: &mut [Block],
 ) -> Result<()> {
-    let mut order: Vec<usize> = (0..blocks.len())
-        .filter(|&position| blocks[position].pin.is_none())
-        .collect();
-    order.sort_by_key(|&position| blocks[position].old.start);
-    let ranges: Vec<Range<u64>> = order
-        .iter()
-        .map(|&position| blocks[position].old.clone())
-        .collect();
-    let holder = |address: u64| {
-        let found = ranges.partition_point(|range| range.end <= address);
-        ranges
-            .get(found)
-            .filter(|range| range.contains(&address))
-            .map(|_| order[found])
-    };
+    let candidates = Candidates::among(blocks);
+    assign_wrappers(object, pointers, &candidates, blocks)?;
+    pin_for_pointers(pointers, &candidates, blocks);
+
+    for address in linked::exported_addresses(object)? {
+        if let Some(position) = candidates.holding(address) {
+            blocks[position].pin(Pin::Exported);
+        }
+    }
+
+    let search = code::Search::new(object, &candidates.ranges, pointers.is_fixed)?;
+    for found in context.map(&search.pieces, |piece| search.run(piece)) {
+        for index in found? {
+            blocks[candidates.positions[index]].pin(Pin::Instruction);
+        }
+    }
+    Ok(())
+}
+
+/// A wrapper that cannot be followed might be for any block, so it pins them all.
+fn assign_wrappers(
+    object: &Object,
+    pointers: &Pointers,
+    candidates: &Candidates,
+    blocks: &mut [Block],
+) -> Result<()> {
+    let mut are_all_followed = true;
     for wrapper in requests::wrappers(object)? {
         let slot = wrapper.address + POINTER_IN_WRAPPER;
         match (wrapper.points_at, pointers.targets.get(&slot)) {
             (Pointee::Container(..), Some(&target)) => {
-                let block = holder(target).filter(|&position| blocks[position].old.start == target);
-                block
-                    .into_iter()
-                    .for_each(|position| blocks[position].wrappers.push(slot));
+                if let Some(position) = candidates.holding(target)
+                    && blocks[position].old.start == target
+                {
+                    blocks[position].wrapper_slots.push(slot);
+                }
             }
             (Pointee::External | Pointee::Undefined, _) => {}
-            _ => blocks.iter_mut().for_each(|block| block.pin(Pin::Unknown)),
+            (Pointee::Container(..), None) | (Pointee::Nothing, _) => are_all_followed = false,
         }
     }
-    let known: HashSet<u64> = blocks
-        .iter()
-        .flat_map(|block| block.wrappers.iter().chain(&block.registered))
-        .copied()
-        .collect();
-    for (slot, &target) in &pointers.targets {
-        // Where pointers are guessed, any number could lie within so much data.
-        let block = holder(target)
-            .filter(|&position| !pointers.is_fixed || blocks[position].old.start == target);
-        block
-            .into_iter()
-            .filter(|_| !known.contains(slot))
-            .for_each(|position| blocks[position].pin(Pin::Pointer));
-        holder(*slot)
-            .into_iter()
-            .for_each(|position| blocks[position].pin(Pin::Unknown));
-    }
-    let exported = linked::exported_addresses(object)?
-        .into_iter()
-        .filter_map(holder);
-    exported.for_each(|position| blocks[position].pin(Pin::Exported));
-    let search = code::Search::new(object, &ranges, pointers.is_fixed)?;
-    for found in context.map(&search.pieces, |piece| search.run(piece)) {
-        found?
-            .into_iter()
-            .for_each(|found| blocks[order[found]].pin(Pin::Instruction));
+
+    if !are_all_followed {
+        for block in blocks {
+            block.pin(Pin::Unknown);
+        }
     }
     Ok(())
+}
+
+/// Pins the blocks that a pointer outside the runtimes' records refers to, and those that hold a pointer themselves.
+fn pin_for_pointers(pointers: &Pointers, candidates: &Candidates, blocks: &mut [Block]) {
+    let mut known_slots: HashSet<u64> = HashSet::new();
+    for block in blocks.iter() {
+        known_slots.extend(&block.wrapper_slots);
+        known_slots.extend(&block.registration_slots);
+    }
+
+    for (&slot, &target) in &pointers.targets {
+        if let Some(position) = candidates.holding(target)
+            && !known_slots.contains(&slot)
+        {
+            // Where pointers are guessed, any number could lie within so much data.
+            let block = &mut blocks[position];
+            if !pointers.is_fixed || block.old.start == target {
+                block.pin(Pin::Pointer);
+            }
+        }
+        if let Some(position) = candidates.holding(slot) {
+            blocks[position].pin(Pin::Unknown);
+        }
+    }
 }

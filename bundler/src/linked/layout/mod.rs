@@ -1,5 +1,9 @@
 //! Gives each block its new address.
 
+mod runs;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -9,211 +13,183 @@ use fatbundle_format::host::splice::Hole;
 use fatbundle_format::plan::Plan;
 use fatbundle_format::{Error, Result};
 
+use self::runs::Run;
 use super::block::{Block, Pin};
 
-/// Less than this, with the padding behind it, is unlikely to hold a whole page.
-const WORTH_A_LOOK: u64 = 2048;
-
+/// What becomes of the addresses that the blocks had.
 #[derive(Default)]
 pub(super) struct Layout {
     /// All addresses that no block covers any more.
     pub zeros: Vec<Range<u64>>,
+    /// Those of them that the file need not store.
     pub holes: Vec<Hole>,
-    /// The blocks that leave each section, in their order, and whether nothing stays in it.
-    evicted: BTreeMap<usize, (Vec<usize>, bool)>,
+    /// What leaves each section, by the section's index.
+    evictions: BTreeMap<usize, Eviction>,
 }
 
-pub(super) fn arrange(object: &Object, blocks: &mut [Block]) -> Result<Layout> {
-    let mut order: Vec<usize> = (0..blocks.len()).collect();
-    order.sort_by_key(|&position| blocks[position].old.start);
-    pin_overlaps(blocks, &order)?;
-    // A run is a stretch in which blocks can slide towards its first.
-    let mut runs: Vec<(Vec<usize>, u64)> = Vec::new();
-    for (rank, &position) in order.iter().enumerate() {
-        let (block, next) = (
-            &blocks[position],
-            order.get(rank + 1).map(|&next| blocks[next].old.start),
-        );
-        let is_roomy = block.old.end - block.old.start >= block.bytes.len() + WORTH_A_LOOK;
-        let end = if block.is_among_its_like || is_roomy {
-            end_of_zeros(object, block, next)?
-        } else {
-            block.old.end
-        };
-        let continues = |(run, end): &&mut (Vec<usize>, u64)| {
-            let first = &blocks[run[0]];
-            first.is_among_its_like && first.section == block.section && *end == block.old.start
-        };
-        match runs
-            .last_mut()
-            .filter(continues)
-            .filter(|_| block.pin.is_none())
-        {
-            Some(run) => (run.1, ()) = (end, run.0.push(position)),
-            None => runs.push((vec![position], end)),
-        }
-    }
-    let mut layout = Layout::default();
-    for (run, end) in runs {
-        if run.iter().any(|&position| blocks[position].is_changed) {
-            layout.place(object, blocks, &run, end)?;
-        }
-    }
-    Ok(layout)
-}
-
-fn pin_overlaps(blocks: &mut [Block], order: &[usize]) -> Result<()> {
-    let Some(mut longest) = order.first().copied() else {
-        return Ok(());
-    };
-    for &position in &order[1..] {
-        if blocks[position].old.start < blocks[longest].old.end {
-            for shared in [position, longest] {
-                if blocks[shared].is_changed {
-                    return Err(Error::refused(format!(
-                        "an image cannot be changed: {}",
-                        Pin::Shared.reason()
-                    )));
-                }
-                (blocks[shared].pin, blocks[shared].is_among_its_like) = (Some(Pin::Shared), false);
-            }
-        }
-        longest = if blocks[position].old.end > blocks[longest].old.end {
-            position
-        } else {
-            longest
-        };
-    }
-    Ok(())
-}
-
-/// Where the zeros behind a block end: at the latest at the `next` block, or with its section.
-fn end_of_zeros(object: &Object, block: &Block, next: Option<u64>) -> Result<u64> {
-    let start = object.sections[block.section].address;
-    let data = object
-        .section_data(block.section)
-        .take(next.unwrap_or(u64::MAX).saturating_sub(start));
-    Ok(block
-        .old
-        .end
-        .max(start.saturating_add(data.skip_zeros(block.old.end - start)?)))
+/// The blocks that no longer fit into their section.
+#[derive(Default)]
+struct Eviction {
+    /// Their positions, in the order of their old addresses.
+    positions: Vec<usize>,
+    /// Whether nothing stays in that section.
+    empties_section: bool,
 }
 
 impl Layout {
-    fn place(
-        &mut self,
-        object: &Object,
-        blocks: &mut [Block],
-        run: &[usize],
-        end: u64,
-    ) -> Result<()> {
-        let first = &blocks[run[0]];
-        let (start, section, pin, is_own) = (
-            first.old.start,
-            first.section,
-            first.pin,
-            first.is_among_its_like,
-        );
-        if let Some(pin) = pin.filter(|_| first.bytes.len() > first.old.end - start) {
-            let more = first.bytes.len() - (first.old.end - start);
-            let cause = format!(
-                "a module would grow by {more} bytes, but cannot move: {}",
-                pin.reason()
-            );
-            return Err(
-                Error::refused(cause).hint("change the object that holds it, and link again")
-            );
-        }
-        // The host may know the length of a block that it refers to, so no other may take the room that this frees.
-        let (fixed, movable) = run.split_at(pin.is_some().into());
-        let (mut used, mut free) = (start, start);
-        for block in fixed.iter().map(|&position| &blocks[position]) {
-            (used, free) = (start + block.bytes.len(), block.old.end);
-        }
-        fixed
-            .iter()
-            .for_each(|&position| blocks[position].new = start..used);
-        if movable.is_empty() {
-            self.free(used..end, true);
-            return Ok(());
-        }
-        self.free(used..free, true);
-        let behind = |at: u64, block: &Block| match block.bytes.len() {
-            0 => at..at,
-            len => at.next_multiple_of(block.alignment)..at.next_multiple_of(block.alignment) + len,
-        };
-        let room = if is_own { end } else { blocks[run[0]].old.end };
-        if movable
-            .iter()
-            .fold(free, |at, &position| behind(at, &blocks[position]).end)
-            > room
-        {
-            let whole = &object.sections[section];
-            let (evicted, is_vacated) = self.evicted.entry(section).or_default();
-            *is_vacated = is_own && free == whole.address && end - free == whole.size;
-            evicted.extend(movable);
-            movable
+    /// Gives each block that stays in its section its new address, and marks the others as evicted.
+    pub fn arrange(object: &Object, blocks: &mut [Block]) -> Result<Self> {
+        let mut layout = Self::default();
+        for run in runs::find(object, blocks)? {
+            if run
+                .positions
                 .iter()
-                .for_each(|&position| blocks[position].is_evicted = true);
-        } else {
-            for &position in movable {
-                let new = behind(free, &blocks[position]);
-                self.zeros
-                    .extend(Some(free..new.start).filter(|padding| !padding.is_empty()));
-                (free, blocks[position].new) = (new.end, new);
+                .any(|&position| blocks[position].is_changed)
+            {
+                layout.place_run(object, blocks, &run)?;
             }
         }
-        self.free(free..end, !is_own);
+        Ok(layout)
+    }
+
+    fn place_run(&mut self, object: &Object, blocks: &mut [Block], run: &Run) -> Result<()> {
+        let first = &mut blocks[run.positions[0]];
+        let Some(pin) = first.pin else {
+            let start = first.old.start;
+            self.place_movable(object, blocks, &run.positions, start..run.end);
+            return Ok(());
+        };
+
+        shrink_in_place(first, pin)?;
+        let others = &run.positions[1..];
+        if others.is_empty() {
+            self.free(first.new.end..run.end, true);
+            return Ok(());
+        }
+        // The host may know the length of a block that it refers to, so no other may take the room that this frees.
+        let old_end = first.old.end;
+        self.free(first.new.end..old_end, true);
+        self.place_movable(object, blocks, others, old_end..run.end);
         Ok(())
     }
 
-    fn free(&mut self, addresses: Range<u64>, is_readable: bool) {
-        if !addresses.is_empty() {
-            self.zeros.push(addresses.clone());
-            self.holes.push(Hole {
-                addresses,
-                is_readable,
-            });
+    /// Slides the blocks at `positions` to the start of `room`, or evicts them all if they do not fit there.
+    fn place_movable(
+        &mut self,
+        object: &Object,
+        blocks: &mut [Block],
+        positions: &[usize],
+        room: Range<u64>,
+    ) {
+        let first = &blocks[positions[0]];
+        let section = first.section;
+        let is_in_device_section = first.is_in_device_section;
+        // Among the host's data, the zeros behind a block may be data too.
+        let limit = if is_in_device_section {
+            room.end
+        } else {
+            first.old.end
+        };
+        let mut needed_end = room.start;
+        for &position in positions {
+            needed_end = blocks[position].place_from(needed_end).end;
+        }
+
+        if needed_end <= limit {
+            self.slide(blocks, positions, room.start);
+            self.free(needed_end..room.end, !is_in_device_section);
+            return;
+        }
+
+        let whole = &object.sections[section];
+        let fills_section = room.start == whole.address && room.end - room.start == whole.size;
+        let eviction = self.evictions.entry(section).or_default();
+        eviction.empties_section = is_in_device_section && fills_section;
+        for &position in positions {
+            eviction.positions.push(position);
+            blocks[position].is_evicted = true;
+        }
+        self.free(room, !is_in_device_section);
+    }
+
+    /// Places the blocks at `positions` one behind the other, from `address` on.
+    fn slide(&mut self, blocks: &mut [Block], positions: &[usize], mut address: u64) {
+        for &position in positions {
+            let block = &mut blocks[position];
+            block.new = block.place_from(address);
+            if block.new.start > address {
+                self.zeros.push(address..block.new.start);
+            }
+            address = block.new.end;
         }
     }
 
-    /// The file with the evicted blocks in new sections, where there are any.
+    /// Makes `addresses` a hole. If the host might still read it, it `is_readable`.
+    fn free(&mut self, addresses: Range<u64>, is_readable: bool) {
+        if addresses.is_empty() {
+            return;
+        }
+        self.zeros.push(addresses.clone());
+        self.holes.push(Hole {
+            addresses,
+            is_readable,
+        });
+    }
+
+    /// Returns the file with the evicted blocks in new sections, where there are any, and gives those their addresses.
     pub fn grow(&self, object: &Object, blocks: &mut [Block]) -> Result<Option<Object>> {
-        if self.evicted.is_empty() {
+        if self.evictions.is_empty() {
             return Ok(None);
         }
         let mut additions = Vec::new();
-        for (&section, (evicted, is_vacated)) in &self.evicted {
-            let (mut data, mut alignment) = (Plan::default(), 1);
-            for &position in evicted {
-                let block = &mut blocks[position];
-                data.align(block.alignment);
-                (block.new, alignment) = (
-                    data.offset()..data.offset() + block.bytes.len(),
-                    block.alignment.max(alignment),
-                );
-                data.copy(&block.bytes);
-            }
-            let (name, succeeds) = (
-                object.sections[section].name.clone(),
-                is_vacated.then_some(section),
-            );
-            additions.push(Addition {
-                name,
-                data: data.finish(),
-                alignment,
-                succeeds,
-            });
+        for (&section, eviction) in &self.evictions {
+            additions.push(eviction.new_section(object, section, blocks));
         }
+
         let hint = "change the object that holds the module, and link again";
         let (grown, addresses) =
             linked::add(object, &additions).map_err(|error| error.hint(hint))?;
-        for ((evicted, _), address) in self.evicted.values().zip(addresses) {
-            for &position in evicted {
-                let new = &mut blocks[position].new;
-                *new = address + new.start..address + new.end;
+        for (eviction, address) in self.evictions.values().zip(addresses) {
+            for &position in &eviction.positions {
+                let block = &mut blocks[position];
+                block.new = address + block.new.start..address + block.new.end;
             }
         }
-        Object::parse_host(&grown).map(Some)
+        Ok(Some(Object::parse_host(&grown)?))
     }
+}
+
+impl Eviction {
+    /// Returns the section for the blocks that leave `old_section`. Their new places are offsets in it for now.
+    fn new_section(&self, object: &Object, old_section: usize, blocks: &mut [Block]) -> Addition {
+        let mut data = Plan::default();
+        let mut alignment = 1;
+        for &position in &self.positions {
+            let block = &mut blocks[position];
+            alignment = alignment.max(block.alignment);
+            data.align(block.alignment);
+            block.new = data.offset()..data.offset() + block.bytes.len();
+            data.copy(&block.bytes);
+        }
+        Addition {
+            name: object.sections[old_section].name.clone(),
+            data: data.finish(),
+            alignment,
+            succeeds: self.empties_section.then_some(old_section),
+        }
+    }
+}
+
+/// A pinned block keeps its start, so it cannot grow.
+fn shrink_in_place(block: &mut Block, pin: Pin) -> Result<()> {
+    if block.bytes.len() > block.old_size() {
+        let more = block.bytes.len() - block.old_size();
+        let cause = format!(
+            "a module would grow by {more} bytes, but cannot move: {}",
+            pin.reason()
+        );
+        return Err(Error::refused(cause).hint("change the object that holds it, and link again"));
+    }
+    block.new = block.old.start..block.old.start + block.bytes.len();
+    Ok(())
 }
