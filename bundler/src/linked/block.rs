@@ -101,7 +101,8 @@ impl Block {
 
     /// Returns the unchanged block for a container of `object`.
     pub fn of_container(object: &Object, container: &Container) -> Result<Self> {
-        let (Some((section, _)), Some(stored)) = (&container.origin, &container.stored) else {
+        let place = container.origin.as_ref().zip(container.stored.as_ref());
+        let Some(((section, _), stored)) = place else {
             return Err(object.data.damaged(0, "a container lies in no section"));
         };
         let alignment = if container.format == Format::CUDA_FATBIN {

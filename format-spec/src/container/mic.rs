@@ -42,7 +42,8 @@ impl Format {
 }
 
 fn find(object: &Object, contents: &mut Contents) -> Result<()> {
-    // The record has no magic and loses its symbol to `strip`, so it takes a search. Other device code speaks against it.
+    // The record has no magic and loses its symbol to `strip`, so it takes a search. Other device code speaks
+    // against it.
     let may_have_record = object.is_linked()
         && (contents.containers.is_empty() || object.find_section(ENTRY_TABLE).is_some());
 

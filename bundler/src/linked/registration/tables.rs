@@ -78,7 +78,8 @@ enum Word {
 }
 
 impl Registration<'_> {
-    /// Writes the tables for the new places of the blocks. The records that stay close ranks, and their pointers with them.
+    /// Writes the tables for the new places of the blocks. The records that stay close ranks, and their
+    /// pointers with them.
     pub fn update(
         &self,
         object: &Object,

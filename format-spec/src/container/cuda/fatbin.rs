@@ -83,7 +83,8 @@ fn read_entry(entries: &Region, offset: u64) -> Result<(Image, u64)> {
     Ok((image.with(Attributes::Cuda { header }), end))
 }
 
-/// Decodes a fatbin among a host's data. Eight bytes may be chance, but not entries that chain exactly to the stated end.
+/// Decodes a fatbin among a host's data. Eight bytes may be chance, but not entries that chain exactly to the
+/// stated end.
 pub(super) fn decode_hidden(object: &Object, section: usize, offset: u64) -> Option<Container> {
     let container = decode(&object.section_data(section).skip(offset)).ok()?;
     if container.images.is_empty() {
@@ -92,7 +93,8 @@ pub(super) fn decode_hidden(object: &Object, section: usize, offset: u64) -> Opt
     Some(container.placed(object, section))
 }
 
-/// Writes a fatbin. An image whose stored form is at hand is copied as it is; any other is compressed as its header says.
+/// Writes a fatbin. An image whose stored form is at hand is copied as it is; any other is compressed as its
+/// header says.
 pub(super) fn encode(container: &Container) -> Result<Region> {
     let mut entries = Plan::default();
     for image in &container.images {

@@ -25,7 +25,8 @@ pub fn entry(target: &Target, data: Region) -> Result<Image> {
     stored_with(&image, None, USUAL_LEVEL)
 }
 
-/// Returns `image` as an entry of the fatbin that holds `neighbours`: for their host, and compressed as its like are there.
+/// Returns `image` as an entry of the fatbin that holds `neighbours`: for their host, and compressed as its
+/// like are there.
 pub fn beside(image: &Image, neighbours: &[Image]) -> Result<Image> {
     let new = match EntryHeader::of(image) {
         Some(_) => image.clone(),

@@ -52,7 +52,8 @@ fn has_terminator(compressed: &Region, method: Method) -> Result<bool> {
     last_byte.starts_with(&[0])
 }
 
-/// Returns the entry as `method` stores it; `level` is zstd's. An obfuscated entry cannot be compressed, and stays as it is.
+/// Returns the entry as `method` stores it; `level` is zstd's. An obfuscated entry cannot be compressed, and
+/// stays as it is.
 pub fn stored_with(image: &Image, method: Option<Method>, level: i32) -> Result<Image> {
     let header = WholeHeader::required(image)?;
     let mut fixed = header.fixed;

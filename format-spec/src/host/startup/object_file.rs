@@ -74,7 +74,8 @@ impl Platform {
 impl Startup {
     /// Returns an object that registers the tables.
     ///
-    /// Each of `anchors` becomes a hidden global symbol, through which other objects can pull this one out of an archive.
+    /// Each of `anchors` becomes a hidden global symbol, through which other objects can pull this one out of
+    /// an archive.
     pub fn object(&self, platform: Platform, anchors: &[Name]) -> Result<Region> {
         let skeleton = Skeleton::write(self, platform).map_err(cannot_lay_out)?;
         let object = Object::parse_host(&skeleton.into())?;

@@ -272,7 +272,8 @@ impl<'a> Extension<'a> {
         Ok(plan.finish())
     }
 
-    /// With a spare entry the table stays where it is, and keeps its write protection, unless `patchelf` put it in the way.
+    /// With a spare entry the table stays where it is, and keeps its write protection, unless `patchelf` put it
+    /// in the way.
     fn store_dynamic(&mut self, room: Option<u64>) -> Result<()> {
         let mut table = dynamic_table(self.header.encoder, &self.dynamic)?;
         let old = &self.object.sections[self.dynamic_section];
