@@ -30,6 +30,7 @@ pub mod kernels;
 pub mod limits;
 pub mod location;
 pub mod requests;
+pub mod split;
 
 pub use bytes::{Region, Source, fields, plan, stream};
 pub use container::Image;

@@ -6,6 +6,7 @@ mod fuzz;
 mod icc_layout;
 mod install;
 mod little_endian;
+mod loader;
 mod program;
 mod release;
 
@@ -18,6 +19,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   toolchains               install the real toolchains (Debian 12, as root, with micromamba and pip)
   test-toolchains [NAME]   install them, and run the tests that need them
   testdata                 rebuild testdata/ with them
+  loader [--check]         rebuild the loader that `split` puts into hosts, or check that it matches its source
   corpus [NAME]...         download shipped packages, and check them; `small` names those of CI
   release [FOLDER]         build the wheels and the archives for Linux and Windows into FOLDER, or dist/
   bench [--once] [TEXT]... measure the rows whose labels hold a TEXT; with no argument, all, for docs/benchmark.md
@@ -32,6 +34,8 @@ fn main() -> Result<()> {
         ["toolchains"] => install::all(),
         ["test-toolchains", filter @ ..] => test_toolchains(filter),
         ["testdata"] => testdata(),
+        ["loader"] => loader::rebuild(),
+        ["loader", "--check"] => loader::check(),
         ["corpus", names @ ..] => corpus::run(names),
         ["release"] => release::build(&repository().join("dist")),
         ["release", folder] => release::build(folder.as_ref()),

@@ -8,7 +8,7 @@ use crate::Region;
 use crate::gpu::{Model, Target};
 
 /// The target of the entry in a CUDA fatbin.
-const CUDA_TARGET: &str = "compute_999";
+pub(super) const CUDA_TARGET: &str = "compute_999";
 
 /// The PTX that stands before the text. It has no kernel and no variable.
 const CUDA_START: &str = ".version 1.0\n.target sm_10\n// note: ";

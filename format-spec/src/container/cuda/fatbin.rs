@@ -6,6 +6,7 @@ use zerocopy::little_endian::{U16, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::entry_header::{EntryHeader, FIXED_SIZE, WholeHeader};
+use super::filler;
 use super::new_entry::beside;
 use super::new_entry::entry;
 use super::storage::{USUAL_LEVEL, stored_with, unpacked};
@@ -18,7 +19,7 @@ use crate::{Error, Region, Result, limits};
 /// The bytes that a fatbin starts with.
 pub const MAGIC: [u8; 4] = *b"\x50\xed\x55\xba";
 /// The magic, version 1, and a header of 16 bytes.
-pub(super) const USUAL_START: &[u8] = b"\x50\xed\x55\xba\x01\0\x10\0";
+pub(crate) const USUAL_START: &[u8] = b"\x50\xed\x55\xba\x01\0\x10\0";
 const VERSION: u16 = 1;
 const HEADER_SIZE: u64 = size_of::<Header>() as u64;
 
@@ -49,7 +50,9 @@ pub(super) fn decode(data: &Region) -> Result<Container> {
     let mut offset = 0;
     while offset < entries.len() {
         let (image, end) = read_entry(&entries, offset)?;
-        images.push(image);
+        if !filler::is_filler(&image)? {
+            images.push(image);
+        }
         offset = end;
         entries.check_limit(
             offset,

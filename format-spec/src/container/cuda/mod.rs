@@ -2,16 +2,20 @@
 
 mod entry_header;
 mod fatbin;
+pub(crate) mod filler;
 mod new_entry;
 mod storage;
 
 pub use self::entry_header::{EntryHeader, jit_options};
 pub use self::fatbin::MAGIC;
+pub(crate) use self::fatbin::USUAL_START;
 pub use self::new_entry::{beside, entry, replaced};
 pub use self::storage::{recompressed, stored_with};
 use super::{Format, Hidden, Signature};
 use crate::image::Kind;
 
+/// The section that holds the fatbins of an ELF file.
+pub const SECTION: &str = ".nv_fatbin";
 /// The section that holds the fatbins of relocatable device code.
 pub const RELOCATABLE_SECTION: &str = "__nv_relfatbin";
 
@@ -23,7 +27,7 @@ impl Format {
             decode: fatbin::decode,
             kind: Kind::CudaFatbin,
         }),
-        sections: &[".nv_fatbin", ".nv_fatb", RELOCATABLE_SECTION],
+        sections: &[SECTION, ".nv_fatb", RELOCATABLE_SECTION],
         hidden: Some(Hidden {
             needle: fatbin::USUAL_START,
             decode: fatbin::decode_hidden,

@@ -13,4 +13,5 @@ mod sections;
 pub mod tables;
 
 pub use self::header::{EM_K1OM, Encoder, Header, Identity, identify};
-pub(super) use self::records::{R_NONE, dynamic_table, global_symbol, segment};
+pub(crate) use self::records::segment;
+pub(super) use self::records::{R_NONE, dynamic_table, global_symbol};

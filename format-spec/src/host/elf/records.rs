@@ -24,7 +24,7 @@ pub(in crate::host) fn global_symbol(st_name: u32, kind: elf::SymbolType) -> Sym
 }
 
 /// Returns a segment that covers `place`, and is as large in memory as in the file.
-pub(in crate::host) fn segment(
+pub(crate) fn segment(
     p_type: ProgramType,
     p_flags: ProgramFlags,
     place: &SectionHeader,

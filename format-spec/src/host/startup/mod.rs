@@ -9,6 +9,7 @@ mod platform;
 mod tables;
 mod x86_64;
 
+pub use self::embedded::loader;
 pub use self::pe_library::EXPORT as DLL_EXPORT;
 pub use self::platform::Platform;
 pub use self::tables::{Address, Loan, Payload, Pointer, Startup, Table};

@@ -13,6 +13,7 @@ use crate::host::Object;
 use crate::host::elf::Header;
 use crate::host::elf::tables::{Dynamic, relocations};
 use crate::host::refusal::unusual;
+use crate::host::splice::Patches;
 use crate::host::startup::tables::Startup;
 
 const WORD: u64 = 8;
@@ -46,9 +47,11 @@ pub(super) struct NewPointers {
     /// All of its RELA relocations, the old ones included.
     pub relocations: Vec<Rel>,
     /// The words to store outside the tables.
-    pub words: Vec<Word>,
+    words: Vec<Word>,
     /// The type of relocation that adds the base address. A program at a fixed address needs none.
     relative: Option<RelocationType>,
+    /// The type of relocation that gives a word the address of a symbol.
+    import: RelocationType,
 }
 
 impl NewPointers {
@@ -60,16 +63,7 @@ impl NewPointers {
         places: &Places,
     ) -> Result<Self> {
         let dynamic = Dynamic::read(object, header)?;
-        let (relative, import) = match header.machine {
-            EM_AARCH64 => (R_AARCH64_RELATIVE, R_AARCH64_GLOB_DAT),
-            _ => (R_X86_64_RELATIVE, R_X86_64_GLOB_DAT),
-        };
-        let old = dynamic.table(object, DT_RELA, DT_RELASZ).read_all()?;
-        let mut pointers = Self {
-            relocations: relocations(header.encoder, &old, true),
-            words: Vec::new(),
-            relative: (header.file_type != ET_EXEC).then_some(relative),
-        };
+        let mut pointers = Self::unchanged(object, header, &dynamic)?;
 
         // Finalizers run from last to first.
         let initializer = first_of_array(object, &dynamic, DT_INIT_ARRAY, DT_INIT_ARRAYSZ)?;
@@ -87,8 +81,7 @@ impl NewPointers {
 
         let argument_slot = Slot::Argument.address(places.slots);
         let argument = startup.argument.resolve(&places.sections);
-        pointers.store(argument_slot, argument);
-        pointers.relocate(argument_slot, argument);
+        pointers.point(argument_slot, argument);
         for (table, address) in startup.tables.iter().zip(&places.sections) {
             for pointer in &table.pointers {
                 pointers.relocate(
@@ -98,15 +91,59 @@ impl NewPointers {
             }
         }
 
-        for (r_sym, slot) in (places.first_symbol..).zip([Slot::OnLoad, Slot::OnUnload]) {
-            pointers.relocations.push(Rel {
-                r_offset: slot.address(places.slots),
-                r_sym,
-                r_type: import,
-                r_addend: 0,
-            });
-        }
+        pointers.import(Slot::OnLoad.address(places.slots), places.first_symbol);
+        pointers.import(
+            Slot::OnUnload.address(places.slots),
+            places.first_symbol + 1,
+        );
         Ok(pointers)
+    }
+
+    /// Starts with the relocations that `object` has.
+    pub fn unchanged(object: &Object, header: &Header, dynamic: &Dynamic) -> Result<Self> {
+        let (relative, import) = match header.machine {
+            EM_AARCH64 => (R_AARCH64_RELATIVE, R_AARCH64_GLOB_DAT),
+            _ => (R_X86_64_RELATIVE, R_X86_64_GLOB_DAT),
+        };
+        let old = dynamic.table(object, DT_RELA, DT_RELASZ).read_all()?;
+        Ok(Self {
+            relocations: relocations(header.encoder, &old, true),
+            words: Vec::new(),
+            relative: (header.file_type != ET_EXEC).then_some(relative),
+            import,
+        })
+    }
+
+    /// Makes the word at `address` hold the address of the dynamic symbol with this index.
+    pub fn import(&mut self, address: u64, symbol: u32) {
+        self.relocations.push(Rel {
+            r_offset: address,
+            r_sym: symbol,
+            r_type: self.import,
+            r_addend: 0,
+        });
+    }
+
+    /// Makes the new word at `address` point at `target` in the same file.
+    pub fn point(&mut self, address: u64, target: u64) {
+        self.store(address, target);
+        self.relocate(address, target);
+    }
+
+    /// Returns the patches that write all this into the grown `file`, whose relocations lie at `table`.
+    pub fn patches(&self, file: &Object, header: &Header, table: u64) -> Result<Patches> {
+        let mut relocations = Vec::new();
+        for entry in &self.relocations {
+            header.encoder.relocation(&mut relocations, true, entry);
+        }
+
+        let mut patches = Patches::default();
+        patches.put(file.offset_of(table)?, relocations);
+        for word in &self.words {
+            let bytes = word.value.to_le_bytes().to_vec();
+            patches.put(file.offset_of(word.address)?, bytes);
+        }
+        Ok(patches)
     }
 
     fn store(&mut self, address: u64, value: u64) {
@@ -125,7 +162,7 @@ impl NewPointers {
     }
 
     /// Points the word `old` at `hook`, and the word at `keeper` at what `old` pointed at.
-    fn take_over(&mut self, old: Word, keeper: u64, hook: u64) {
+    pub fn take_over(&mut self, old: Word, keeper: u64, hook: u64) {
         self.store(old.address, hook);
         self.store(keeper, old.value);
 
@@ -145,7 +182,7 @@ impl NewPointers {
 }
 
 /// Returns the first word of the array whose address and size the two tags give.
-fn first_of_array(
+pub(super) fn first_of_array(
     object: &Object,
     dynamic: &Dynamic,
     array: DynamicTag,

@@ -1,8 +1,10 @@
 //! The form inside a file that is already linked. Its tables and code go behind all else, so no address changes.
 
+mod dynamic_tables;
 mod elf;
 mod elf_pointers;
 mod hooks;
+pub mod loader;
 mod pe;
 
 use super::platform::Platform;
