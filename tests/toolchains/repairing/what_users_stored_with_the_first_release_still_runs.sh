@@ -11,3 +11,9 @@ for library in $stored/repaired.a again.a; do
     mingw $SRC/kernel_ids.c -Wl,-u,'?fill@@YAXPEAH@Z' $library $SYCL_LIB -o app.exe
     prints "1 kernels" wine app.exe
 done
+
+# So do the embedded repair and the finished library of the next.
+stored=$T/stored/linked-and-finished
+LD_LIBRARY_PATH=$DPCPP/lib prints sum=14850 $stored/embedded
+g++ $T/sycl/main.o $stored/finished-sycl.a $SYCL_RUNTIME -o app
+prints sum=14850 ./app

@@ -1,0 +1,15 @@
+//! The laws of `docs/architecture.md`, on generated files, folders and packages.
+//!
+//! The cases are seeded, so every run has the same ones. The fatbins are written, read and judged
+//! by code of this folder, which shares nothing with the product.
+#![cfg(target_os = "linux")]
+
+mod agreement;
+mod driver;
+mod edits;
+mod fatbin;
+mod packages;
+mod tool;
+mod trees;
+mod verdicts;
+mod writes;
