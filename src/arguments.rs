@@ -8,7 +8,8 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use fatbundle_format::{Error, Result};
 
 use crate::commands::{
-    diff, extract, gpus, install, kernels, list, pack, repair, replace, size, thin, verify, wrap,
+    diff, extract, gpus, install, kernels, list, pack, repair, replace, size, split, thin, verify,
+    wrap,
 };
 use crate::compat;
 use crate::console::{self, Status};
@@ -53,6 +54,7 @@ pub enum Command {
     Size(size::Size),
     Diff(diff::Diff),
     Thin(thin::Thin),
+    Split(split::Split),
     Replace(replace::Replace),
     /// Create links to this program under the names of the tools that it stands in for
     #[command(
@@ -101,6 +103,7 @@ impl Command {
             Self::Size(arguments) => size::run(&arguments),
             Self::Diff(arguments) => diff::run(&arguments),
             Self::Thin(arguments) => thin::run(arguments),
+            Self::Split(arguments) => split::run(arguments),
             Self::Replace(arguments) => replace::run(arguments).map(warn),
             Self::Links { folder } => install::links(&folder),
             Self::Completions { shell } => install::completions(Arguments::command(), shell),

@@ -31,6 +31,7 @@ mod program;
 mod repair;
 pub mod replace;
 pub mod restore;
+pub mod split;
 pub mod thin;
 pub mod wrap;
 

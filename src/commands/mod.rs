@@ -12,6 +12,7 @@ pub mod repair;
 pub mod replace;
 mod report;
 pub mod size;
+pub mod split;
 pub mod thin;
 pub mod verify;
 pub mod wrap;

@@ -16,6 +16,7 @@
 //!
 //! What the examples show keeps working. All else may change in any release.
 
+pub mod companions;
 pub mod context;
 pub mod digest;
 pub mod files;

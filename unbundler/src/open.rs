@@ -5,7 +5,7 @@ use std::path::Path;
 use fatbundle_format::{Error, Result};
 
 use crate::files::{FileRef, Found};
-use crate::{Context, Inventory, package, runtime};
+use crate::{Context, Inventory, companions, package, runtime};
 
 impl Inventory {
     /// Opens a file with its side files.
@@ -50,6 +50,7 @@ impl Inventory {
     pub fn with_side_files(mut self) -> Self {
         if self.side_files.is_empty() && !self.is_no_binary() {
             self.side_files = runtime::side_files(&self);
+            companions::attach(&mut self);
         }
         self
     }
@@ -57,6 +58,7 @@ impl Inventory {
 
 impl Found {
     /// Reads the file. A file that was named gets its side files, which a walk finds by themselves.
+    /// A split host always gets its companions, and in a walk those show no image of their own.
     ///
     /// A packed file takes temporary space for as long as the inventory, or any part of it, lives.
     pub fn open(&self, context: &Context) -> Result<Inventory> {
@@ -65,8 +67,11 @@ impl Found {
             return Ok(Inventory::without_code(context, &self.file, data));
         }
         let inventory = Inventory::of(context, &self.file, data)?;
-        if self.is_named() {
+        if self.is_named() || inventory.root.index().is_some() {
             return Ok(inventory.with_side_files());
+        }
+        if companions::is_read_with_host(&inventory) {
+            return Ok(inventory.without_images());
         }
         Ok(inventory)
     }

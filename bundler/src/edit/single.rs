@@ -172,7 +172,7 @@ fn execute_bits(path: &Path) -> u32 {
 fn place_beside(output: &Path, side_file: &SideFile) -> PathBuf {
     match side_file.role {
         SideRole::MicCompanion => companion_of(output),
-        SideRole::KernelLibrary => {
+        SideRole::KernelLibrary | SideRole::GpuCompanion => {
             paths::real_folder_of(output).join(side_file.file.path.file_name())
         }
     }

@@ -7,6 +7,7 @@
 mod block;
 mod check;
 mod layout;
+mod movable;
 mod references;
 mod registration;
 
@@ -25,6 +26,7 @@ use fatbundle_unbundler::{Context, Finding};
 pub(crate) use self::block::Edited;
 use self::block::{Block, Edits, Pin};
 use self::layout::Layout;
+pub(crate) use self::movable::{Reach, reach};
 use self::registration::Registration;
 use crate::edit::{Permissions, object as rewrite};
 
@@ -34,6 +36,9 @@ const CHANGEABLE_FORMATS: [Format; 3] = [
     Format::BUNDLE,
     Format::SYCL_REGISTRATION,
 ];
+
+/// What the warning about pinned modules says between their number and the reason.
+const IN_PLACE: &str = " in place: ";
 
 /// Tells whether [`rewrite()`] can change a container.
 pub(crate) fn can_change(container: &Container) -> bool {
@@ -194,9 +199,14 @@ fn warn_of_pins(blocks: &[Block], warnings: &mut Vec<Finding>) {
     }
     for (pin, number) in counts {
         let modules = count(number, "module");
-        let message = format!("left {modules} in place: {}", pin.reason());
+        let message = format!("left {modules}{IN_PLACE}{}", pin.reason());
         warnings.push(codes::LEFT_AS_IT_IS.says(message));
     }
+}
+
+/// Returns whether `warning` is one that [`warn_of_pins`] adds.
+pub(crate) fn is_about_pins(warning: &Finding) -> bool {
+    warning.is(codes::LEFT_AS_IT_IS) && warning.message.contains(IN_PLACE)
 }
 
 /// Returns the file with each block in its new place, and with the pointers and symbols that follow them.

@@ -11,9 +11,6 @@ use fatbundle_unbundler::Context;
 
 use super::block::{Block, Pin};
 
-/// Where a wrapper has its pointer, behind its magic number and version.
-const POINTER_IN_WRAPPER: u64 = 8;
-
 /// The blocks that were not pinned from the start, in the order of their addresses.
 struct Candidates {
     /// The old addresses of each.
@@ -80,7 +77,7 @@ fn assign_wrappers(
 ) -> Result<()> {
     let mut are_all_followed = true;
     for wrapper in requests::wrappers(object)? {
-        let slot = wrapper.address + POINTER_IN_WRAPPER;
+        let slot = wrapper.slot();
         match (wrapper.points_at, pointers.targets.get(&slot)) {
             (Pointee::Container(..), Some(&target)) => {
                 if let Some(position) = candidates.holding(target)

@@ -31,6 +31,13 @@ pub struct Wrapper {
     pub is_device_link: bool,
 }
 
+impl Wrapper {
+    /// Returns the address of its pointer, which follows its magic number and version.
+    pub fn slot(&self) -> u64 {
+        self.address.wrapping_add(WORD)
+    }
+}
+
 /// What the pointer in a wrapper leads to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pointee {

@@ -48,6 +48,9 @@ rules! {
     KERNEL_MISSING = "kernel-missing", Error;
     ENTRY_MISSING = "entry-missing", Error;
     KERNEL_LIBRARY_MISSING = "kernel-library-missing", Error;
+    COMPANION_MISSING = "companion-missing", Error;
+    COMPANION_MISMATCH = "companion-mismatch", Error;
+    COMPANION = "companion", Note;
     KERNEL_UNDECIDED = "kernel-undecided", Undecided;
     DEVICE_LINK_MISSING = "device-link-missing", Error;
     GCC_OFFLOAD_MISSING = "gcc-offload-missing", Error;

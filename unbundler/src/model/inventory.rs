@@ -44,6 +44,8 @@ pub enum SideRole {
     MicCompanion,
     /// A library of SYCL kernels that `repair` wrote, and that the host loads by name.
     KernelLibrary,
+    /// The code for some GPUs, which `split` took out of the host. Its images count as the host's own.
+    GpuCompanion,
 }
 
 impl SideFile {
@@ -99,6 +101,15 @@ impl Inventory {
     /// Returns the inventory of a file that is known to be no binary, without reading it.
     pub(crate) fn without_code(context: &Context, file: &FileRef, data: Region) -> Self {
         Self::with_root(context, file, Unit::empty(Location::of(&file.path), data))
+    }
+
+    /// Returns it as a file that holds no device code, as its host shows that.
+    pub(crate) fn without_images(mut self) -> Self {
+        let mut root = Unit::empty(self.root.location, self.root.data);
+        root.form = self.root.form;
+        root.split = self.root.split;
+        self.root = root;
+        self
     }
 
     fn with_root(context: &Context, file: &FileRef, root: Unit) -> Self {

@@ -11,6 +11,7 @@ mod leaf;
 mod module;
 mod read;
 mod selection;
+mod split_part;
 mod unit;
 
 pub use self::entry::Entry;
@@ -20,5 +21,6 @@ pub use self::leaf::Leaf;
 pub use self::module::Module;
 pub use self::read::read_archive;
 pub use self::selection::{Selection, TargetPatterns};
+pub use self::split_part::SplitPart;
 pub(crate) use self::unit::Launches;
 pub use self::unit::{Form, Unit, Unread};

@@ -1,6 +1,6 @@
 //! What a runtime chooses among. This is the one place where modules are built.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use fatbundle_format::Name;
 use fatbundle_format::container::{Container, sycl_names};
@@ -30,6 +30,25 @@ impl Unit {
             slots
         });
         slots.iter().map(|slot| Module { unit: self, slot })
+    }
+
+    /// Returns the position of the container that each wrapper leads to, by the address of its pointer.
+    pub fn containers_by_slot(&self) -> HashMap<u64, usize> {
+        let mut containers = HashMap::new();
+        for module in self.modules() {
+            for wrapper in module.wrappers() {
+                containers.insert(wrapper.slot(), module.container_position());
+            }
+        }
+        containers
+    }
+
+    /// Returns the positions of the containers whose images `split` has moved to companions.
+    pub fn split_containers(&self) -> HashSet<usize> {
+        match &self.split {
+            Some(part) => part.containers(&self.containers_by_slot()),
+            None => HashSet::new(),
+        }
     }
 }
 

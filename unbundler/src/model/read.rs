@@ -6,10 +6,12 @@ use fatbundle_format::archive::{self, Archive};
 use fatbundle_format::container::{self, Container, hidden};
 use fatbundle_format::host::Object;
 use fatbundle_format::image::bitcode;
-use fatbundle_format::{Error, ErrorKind, Location, MemberStep, Name, Region, Result, limits};
+use fatbundle_format::{
+    Error, ErrorKind, Image, Location, MemberStep, Name, Region, Result, limits,
+};
 
 use super::unit::{ImageSlot, UnitCache};
-use super::{Form, Unit, Unread};
+use super::{Form, SplitPart, Unit, Unread};
 use crate::Context;
 use crate::files::FileRef;
 use crate::io::system;
@@ -158,6 +160,19 @@ impl Unit {
         number_images(self, false, &mut 0);
     }
 
+    /// Gives the containers at these positions more images, which lie in other files.
+    pub(crate) fn add_images(&mut self, additions: Vec<(usize, Vec<Image>)>) {
+        for (position, images) in additions {
+            self.containers[position].images.extend(images);
+        }
+        self.slots.clear();
+        self.cache.modules.take();
+        add_slots(self);
+        let mut next_index = 0;
+        number_images(self, false, &mut next_index);
+        number_images(self, true, &mut next_index);
+    }
+
     /// Reads the containers that the headers of `data` announce. An archive is not taken apart.
     pub fn scan(location: Location, data: Region) -> Self {
         let (mut unit, _) = scan(location, data);
@@ -178,6 +193,11 @@ fn scan(location: Location, data: Region) -> (Unit, Option<Object>) {
     unit.containers = contents.containers;
     for problem in contents.problems {
         unit.unread.push(problem.into());
+    }
+    match contents.object.as_ref().map(SplitPart::read) {
+        Some(Ok(part)) => unit.split = part,
+        Some(Err(fault)) => unit.unread.push(fault.into()),
+        None => {}
     }
     unit.form = match &contents.object {
         Some(object) if object.is_linked() => Form::Linked,

@@ -10,8 +10,10 @@ use fatbundle_format::gpu::Model;
 use fatbundle_format::host::Object;
 use fatbundle_format::image::Details;
 use fatbundle_format::requests::{self, Pointee, Wrapper};
+use fatbundle_format::split::Index;
 use fatbundle_format::{Error, Image, Location, Name, Region, Result};
 
+use super::split_part::SplitPart;
 use super::{Host, Leaf};
 
 /// A file or an archive member.
@@ -30,6 +32,10 @@ pub struct Unit {
     pub containers: Vec<Container>,
     /// The parts that may hold device code, and were passed by.
     pub unread: Vec<Unread>,
+    /// Its part in a library that was split, if it has one.
+    pub split: Option<SplitPart>,
+    /// Whether it is a split host whose companions have all been read.
+    pub has_all_companions: bool,
     /// One for each device image, in the order of the containers.
     pub(super) slots: Vec<ImageSlot>,
     pub(crate) cache: UnitCache,
@@ -114,6 +120,8 @@ impl Unit {
             members: Vec::new(),
             containers: Vec::new(),
             unread: Vec::new(),
+            split: None,
+            has_all_companions: false,
             slots: Vec::new(),
             cache: UnitCache::default(),
         }
@@ -141,6 +149,14 @@ impl Unit {
     /// Returns whether it is a program or a shared library.
     pub fn is_linked(&self) -> bool {
         self.form == Form::Linked
+    }
+
+    /// Returns the index of its companions, if it is a host that was split.
+    pub fn index(&self) -> Option<&Index> {
+        match &self.split {
+            Some(SplitPart::Host(index)) => Some(index),
+            _ => None,
+        }
     }
 
     /// Parses its section table, if it is a host. That is not kept, as a library's would add up.

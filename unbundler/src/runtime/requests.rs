@@ -6,7 +6,7 @@ use fatbundle_format::gpu::Model;
 use fatbundle_format::{Error, Name, Result};
 
 use super::registry::{self, RUNTIMES};
-use crate::model::{Entry, Inventory, Launches, Unit};
+use crate::model::{Entry, Inventory, Launches, SideRole, Unit};
 
 impl Entry<'_> {
     /// Returns whether it is finished and part of the program, so that any linker keeps it.
@@ -98,8 +98,12 @@ impl Inventory {
         let span = tracing::info_span!("read host code", path = %self.path());
         span.in_scope(|| self.context.map(&self.units(), |unit| unit.launches()));
         self.parse_images();
-        for side_file in self.side_files.iter().filter_map(|side| side.inventory()) {
-            side_file.read_all();
+        for side_file in &self.side_files {
+            if side_file.role != SideRole::GpuCompanion
+                && let Some(inventory) = side_file.inventory()
+            {
+                inventory.read_all();
+            }
         }
     }
 

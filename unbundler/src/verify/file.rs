@@ -16,7 +16,7 @@ use crate::manifest::Manifest;
 use crate::model::{Inventory, SideRole};
 use crate::package::sniff;
 use crate::runtime::{RUNTIMES, Scope};
-use crate::{Context, Finding};
+use crate::{Context, Finding, companions};
 
 /// [`Checks`] with their inputs read once, for any number of files.
 pub struct FileChecker<'a> {
@@ -177,11 +177,12 @@ impl<'a> FileChecker<'a> {
         }
         for side_file in &inventory.side_files {
             if let Some(fault) = side_file.fault()
-                && side_file.role != SideRole::MicCompanion
+                && side_file.role == SideRole::KernelLibrary
             {
                 findings.push(codes::of_fault(fault)?);
             }
         }
+        findings.extend(companions::check(inventory)?);
         if let Some(manifest) = &self.manifest {
             findings.extend(manifest::compare(inventory, manifest));
         }

@@ -12,7 +12,7 @@ use crate::gpus::{self, Answer, Coverage, GpuList, GpuVerdict};
 use crate::model::Inventory;
 use crate::runtime::{self, DriverCause, GpuRules};
 use crate::wording::{bytes, count};
-use crate::{Finding, Severity};
+use crate::{Finding, Severity, companions};
 
 /// The GPUs and the driver that files must run with.
 pub(super) struct Gate {
@@ -94,6 +94,11 @@ impl Gate {
         };
 
         for (gpu, rules) in self.gpus().iter().zip(&self.rules) {
+            if let Some(finding) = companions::for_gpu(inventory, gpu) {
+                answers.findings.push(finding);
+                answers.judged.push(gpu.clone());
+                continue;
+            }
             let units = inventory.units();
             let compiles = units.iter().any(|unit| rules.compiles_at_run_time(unit));
             let Some(verdict) = coverage.verdict(gpu) else {

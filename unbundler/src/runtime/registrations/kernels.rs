@@ -49,7 +49,8 @@ pub(super) fn check(unit: &Unit, model: Model, gpus: &[Box<dyn GpuRules>]) -> Re
         return Ok(vec![finding]);
     };
 
-    let is_thinned = unit.containers.iter().any(|it| ThinMark::of(it).is_some());
+    let is_thinned = unit.containers.iter().any(|it| ThinMark::of(it).is_some())
+        || (unit.index().is_some() && !unit.has_all_companions);
     let mut gaps: BTreeMap<Gap, BTreeSet<&Name>> = BTreeMap::new();
     for held in &modules {
         let mut kernels = registered.of(held.module);

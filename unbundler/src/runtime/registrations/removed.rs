@@ -26,7 +26,9 @@ pub(super) fn check(
             .clone()
             .filter_map(|it| ThinMark::of(it.container()));
         let named: Vec<Gpu> = marks.flat_map(|mark| mark.thinned_for).collect();
-        let emptied = modules.filter(|&it| is_emptied(it) && !is_empty_by_design(it));
+        let split = unit.split_containers();
+        let own = modules.filter(|it| !split.contains(&it.container_position()));
+        let emptied = own.filter(|&it| is_emptied(it) && !is_empty_by_design(it));
         if named.is_empty() {
             lost += emptied.count();
         } else {

@@ -50,9 +50,10 @@ struct Places {
     first_symbol: u32,
 }
 
-/// Fails unless the loader can run in `object`.
-pub fn require_suitable(object: &Object) -> Result<()> {
-    loader_for(object).map(drop)
+/// Returns the header of `object`, and fails unless the loader can run there.
+pub fn suitable_header(object: &Object) -> Result<&Header> {
+    let (header, _) = loader_for(object)?;
+    Ok(header)
 }
 
 fn loader_for(object: &Object) -> Result<(&Header, &'static [u8])> {

@@ -1,0 +1,196 @@
+//! Gives the modules of a split host the images that its companions hold.
+
+use std::collections::HashMap;
+
+use fatbundle_format::split::{Index, SplitModule, companion};
+use fatbundle_format::{Error, ErrorKind, Image, Result};
+
+use super::search;
+use crate::files::FileRef;
+use crate::model::{Inventory, SideFile, SideRole, SplitPart};
+
+/// Reads the companions that the loader would find for `host`, if that was split.
+///
+/// Its modules then have the images that the loader would give them.
+pub fn attach(host: &mut Inventory) {
+    attach_from(host, &[]);
+}
+
+/// Works as [`attach`] does. Those of the `offered` files that are its companions come first.
+pub fn attach_from(host: &mut Inventory, offered: &[FileRef]) {
+    let Some(index) = host.root.index().cloned() else {
+        return;
+    };
+    if host.side_file(SideRole::GpuCompanion).is_some() {
+        return;
+    }
+
+    let numbers: Vec<usize> = (0..index.companions.len()).collect();
+    let mut side_files = host
+        .context
+        .map(&numbers, |&number| open(host, &index, number, offered));
+    let mut held = Vec::new();
+    for (number, side_file) in side_files.iter_mut().enumerate() {
+        match images_by_piece(&index, number, side_file) {
+            Ok(images) => held.push(images),
+            Err(fault) => {
+                side_file.contents = Some(Err(fault.in_file(&side_file.file.path)));
+                held.push(Held::new());
+            }
+        }
+    }
+
+    let is_whole = side_files.iter().all(|it| it.inventory().is_some());
+    host.side_files.extend(side_files);
+    match add_images(host, &index, held) {
+        Ok(()) => host.root.has_all_companions = is_whole,
+        Err(fault) => host.root.unread.push(fault.in_file(host.path()).into()),
+    }
+}
+
+/// Returns the companion with this number. It has no owners, as its images become the host's own.
+fn open(host: &Inventory, index: &Index, number: usize, offered: &[FileRef]) -> SideFile {
+    let companion = &index.companions[number];
+    let mut refused = None;
+    for file in offered {
+        if file.path.file_name().as_encoded_bytes() != companion.file_name.as_bytes() {
+            continue;
+        }
+        let side_file = open_file(host, index, number, file.clone());
+        if side_file.inventory().is_some() {
+            return side_file;
+        }
+        refused = Some(side_file);
+    }
+
+    let own = match search::companion_file(&host.context, &host.file, companion) {
+        Ok(file) => open_file(host, index, number, file),
+        Err(fault) => SideFile {
+            role: SideRole::GpuCompanion,
+            file: search::beside(&host.file, &companion.file_name),
+            contents: Some(Err(fault)),
+            owners: Vec::new(),
+        },
+    };
+    match refused {
+        Some(refused) if own.contents.is_none() => refused,
+        _ => own,
+    }
+}
+
+fn open_file(host: &Inventory, index: &Index, number: usize, file: FileRef) -> SideFile {
+    let mut side_file = SideFile::open(&host.context, SideRole::GpuCompanion, file);
+    side_file.owners.clear();
+    if let Some(inventory) = side_file.inventory()
+        && let Err(fault) = require_belonging(inventory, index, number)
+    {
+        side_file.contents = Some(Err(fault.in_file(&side_file.file.path)));
+    }
+    side_file
+}
+
+/// Fails where the loader would refuse the file.
+fn require_belonging(file: &Inventory, index: &Index, number: usize) -> Result<()> {
+    file.require_whole()?;
+    let Some(SplitPart::Companion(identity)) = &file.root.split else {
+        return Err(Error::new(ErrorKind::Damaged, "this is no companion"));
+    };
+    if identity.build != index.build || identity.number as usize != number {
+        let cause = "this companion is of another build than its host";
+        return Err(Error::new(ErrorKind::Damaged, cause));
+    }
+    if file.root.data.len() < index.companions[number].size {
+        return Err(Error::new(
+            ErrorKind::Damaged,
+            "this companion is cut short",
+        ));
+    }
+    Ok(())
+}
+
+/// The images in one companion, by the position of their module and the number of their piece.
+type Held = HashMap<(usize, u32), Vec<Image>>;
+
+fn images_by_piece(index: &Index, number: usize, side_file: &SideFile) -> Result<Held> {
+    let mut held = Held::new();
+    let Some(inventory) = side_file.inventory() else {
+        return Ok(held);
+    };
+    let data = &inventory.root.data;
+    let mut images_left = inventory.root.entries().len();
+    let differs = "its images are not those that its host lists";
+
+    for (position, module) in index.modules.iter().enumerate() {
+        let pieces = module.pieces.iter();
+        let mut own = pieces
+            .filter(|it| it.companion as usize == number)
+            .peekable();
+        let Some(offset) = own.peek().map(|first| first.container) else {
+            continue;
+        };
+        let images = companion::images_at(data, offset)?;
+        let listed: u64 = own.clone().map(|it| u64::from(it.image_count)).sum();
+        if listed != images.len() as u64 || images.len() > images_left {
+            return Err(data.damaged(offset, differs));
+        }
+        images_left -= images.len();
+
+        let mut images = images.into_iter();
+        for piece in own {
+            let of_piece = images.by_ref().take(piece.image_count as usize);
+            held.insert((position, piece.number), of_piece.collect());
+        }
+    }
+    Ok(held)
+}
+
+fn add_images(host: &mut Inventory, index: &Index, mut held: Vec<Held>) -> Result<()> {
+    let containers = host.root.containers_by_slot();
+    let mut additions = Vec::new();
+    for (position, module) in index.modules.iter().enumerate() {
+        let container = module.slots.first().and_then(|slot| containers.get(slot));
+        let Some(&container) = container else {
+            let cause = "the index of its companions lists a module that it does not have";
+            return Err(Error::new(ErrorKind::Damaged, cause));
+        };
+        additions.push((container, take_images(position, module, &mut held)));
+    }
+    host.root.add_images(additions);
+    Ok(())
+}
+
+/// Takes each piece of a module from the first companion that has it, as the loader does.
+fn take_images(position: usize, module: &SplitModule, held: &mut [Held]) -> Vec<Image> {
+    let mut images = Vec::new();
+    let mut last_number = None;
+    for piece in &module.pieces {
+        if last_number != Some(piece.number)
+            && let Some(own) = held[piece.companion as usize].remove(&(position, piece.number))
+        {
+            images.extend(own);
+            last_number = Some(piece.number);
+        }
+    }
+    images
+}
+
+/// Returns whether `file` is a companion whose host lies beside it, and so shows its images.
+pub fn is_read_with_host(file: &Inventory) -> bool {
+    let Some(SplitPart::Companion(identity)) = &file.root.split else {
+        return false;
+    };
+    let host = search::beside(&file.file, &identity.host_name);
+    if !host.is_file() {
+        return false;
+    }
+    let data = host.data(&file.context);
+    let Ok(host) = data.and_then(|data| Inventory::of_declared(&file.context, &host, data)) else {
+        return false;
+    };
+
+    let name = file.path().file_name().as_encoded_bytes();
+    host.root.index().is_some_and(|index| {
+        let mut companions = index.companions.iter();
+        companions.any(|companion| companion.file_name.as_bytes() == name)
+    })
+}
