@@ -40,17 +40,22 @@ static struct join join_for(const struct host *host, struct installed *installed
     };
 }
 
-/* Returns the next installed piece that is no copy of `last`, or the first if that is null. */
+static bool has_what_it_needs(const struct join *join, const struct piece *piece) {
+    return !piece->needs || piece->needs & join->installed->set;
+}
+
+/* Returns the next usable piece that is no copy of `last`, or the first if that is null. */
 static const struct piece *next_piece(const struct join *join, const struct piece *last) {
     const struct piece *end = join->pieces + join->module->piece_count;
     for (const struct piece *piece = last ? last + 1 : join->pieces; piece < end; piece++) {
         bool is_copy = last && piece->number == last->number;
-        if (!is_copy && join->installed->set >> piece->companion & 1) return piece;
+        bool is_installed = join->installed->set >> piece->companion & 1;
+        if (!is_copy && is_installed && has_what_it_needs(join, piece)) return piece;
     }
     return NULL;
 }
 
-/* Returns a piece of a companion that has all the installed pieces, if there is one. */
+/* Returns a piece of a companion that has all the usable pieces and no other, if there is one. */
 static const struct piece *sole_holder(const struct join *join) {
     const struct piece *end = join->pieces + join->module->piece_count;
     uint64_t candidates = join->installed->set;
@@ -60,6 +65,9 @@ static const struct piece *sole_holder(const struct join *join) {
             holders |= UINT64_C(1) << copy->companion;
         }
         candidates &= holders;
+    }
+    for (const struct piece *piece = join->pieces; piece < end; piece++) {
+        if (!has_what_it_needs(join, piece)) candidates &= ~(UINT64_C(1) << piece->companion);
     }
 
     for (const struct piece *piece = join->pieces; piece < end; piece++) {

@@ -84,12 +84,21 @@ static bool load_modules(const struct host *host, struct installed *installed) {
     return is_done;
 }
 
+/* The companion with all other code may only add to the others, and serve no GPU by itself. */
+static bool has_one_for_a_gpu(const struct host *host, const struct installed *installed) {
+    for (uint32_t number = 0; number < host->tables.index->companion_count; number++) {
+        const struct companion *companion = &host->tables.companions[number];
+        bool is_for_a_gpu = host->tables.texts[companion->gpus] || host->tables.texts[companion->serves];
+        if (is_for_a_gpu && installed->set >> number & 1) return true;
+    }
+    return false;
+}
+
 static void load(const struct host *host) {
     struct installed installed;
     open_companions(host, &installed);
-    if (!installed.set) {
-        say(host, host->tables.texts + host->tables.index->advice, "", "");
-    } else if (!load_modules(host, &installed)) {
+    if (!has_one_for_a_gpu(host, &installed)) say(host, host->tables.texts + host->tables.index->advice, "", "");
+    if (installed.set && !load_modules(host, &installed)) {
         say(host, "its GPU code was not loaded: the system refused to map it", "", "");
     }
     close_companions(&installed);

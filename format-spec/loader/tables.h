@@ -63,6 +63,8 @@ struct piece {
     uint64_t size;
     /* Its size with the padding that reaches to the end of a page. */
     uint64_t padded_size;
+    /* It is used only beside one of these companions, unless there are none. */
+    uint64_t needs;
     uint32_t image_count;
     /* For a bundle, the target id of its one image. */
     uint32_t id;

@@ -108,15 +108,13 @@ fn describe(report: &SplitReport) -> String {
         let path = Name::of_path(&companion.path).to_string();
         rows.push(vec![path, bytes(companion.size), gpus]);
     }
-    let mut lines = console::table(&rows, &[1]);
+    let mut text = console::table(&rows, &[1]).concat();
 
     for (path, code) in &report.staying {
         for (reason, &size) in &code.0 {
             let size = bytes(size);
-            lines.push(format!(
-                "{path}: {size} of device code stay in the host: {reason}"
-            ));
+            text += &format!("{path}: {size} of device code stay in the host: {reason}\n");
         }
     }
-    lines.join("\n") + "\n"
+    text
 }

@@ -1,6 +1,6 @@
 //! Decides which companions hold each image.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use fatbundle_format::gpu::Gpu;
 use fatbundle_unbundler::Entry;
@@ -15,6 +15,13 @@ use super::groups::Group;
 pub(super) struct Holding {
     /// The addresses of their leaves, which are quicker to compare than their locations.
     leaves: HashSet<usize>,
+    /// Further leaves, which only add to other companions. Each has a bit for those beside which it
+    /// is used.
+    additions: HashMap<usize, u64>,
+}
+
+fn address(leaf: &Leaf) -> usize {
+    std::ptr::from_ref(leaf).addr()
 }
 
 /// The GPUs that lose no module where only one companion is installed.
@@ -27,24 +34,33 @@ pub(super) struct Served {
 
 impl Holding {
     fn has_leaf(&self, leaf: &Leaf) -> bool {
-        self.leaves.contains(&std::ptr::from_ref(leaf).addr())
+        self.leaves.contains(&address(leaf))
     }
 
     fn add<'a>(&mut self, leaves: impl IntoIterator<Item = &'a Leaf>) {
         for leaf in leaves {
-            self.leaves.insert(std::ptr::from_ref(leaf).addr());
+            self.leaves.insert(address(leaf));
+            self.additions.remove(&address(leaf));
         }
     }
 
     /// Returns whether it holds this image.
     pub fn has(&self, entry: Entry) -> bool {
         let leaves = entry.leaves().unwrap_or_default();
-        leaves.iter().any(|leaf| self.has_leaf(leaf))
+        leaves.iter().any(|leaf| self.has_leaf(leaf)) || self.needs_of(entry) != 0
+    }
+
+    /// Returns a bit for each companion beside which this image is used, if it only adds to those.
+    pub fn needs_of(&self, entry: Entry) -> u64 {
+        match entry.leaves().unwrap_or_default() {
+            [leaf] => self.additions.get(&address(leaf)).copied().unwrap_or(0),
+            _ => 0,
+        }
     }
 
     /// Returns whether it holds nothing.
     pub fn is_empty(&self) -> bool {
-        self.leaves.is_empty()
+        self.leaves.is_empty() && self.additions.is_empty()
     }
 }
 
@@ -82,6 +98,11 @@ impl<'c, 'a> Assigner<'c, 'a> {
         for group in groups {
             known.extend(group.list.gpus.iter().cloned());
         }
+        let targets = assigner
+            .moving_leaves()
+            .filter_map(|leaf| leaf.gpu.as_ref());
+        let targets: HashSet<Gpu> = targets.map(Gpu::without_suffix).collect();
+        known.extend(targets);
         let mut variants = Vec::new();
         let mut later = Vec::new();
         for gpu in &known {
@@ -146,12 +167,25 @@ impl<'c, 'a> Assigner<'c, 'a> {
     /// Returns what no group holds, and what later GPUs load unless a group was asked to hold that.
     ///
     /// A library may overlook a failed launch. So every GPU that can load some of this code, be it
-    /// PTX, gets code for all of its modules here too.
+    /// PTX, gets code for all of its modules here too. That would copy most of a group for the sake
+    /// of a few images, such as `sm_103a` beside `sm_100`. So an image whose GPUs a group serves is
+    /// used only beside that group, and needs no such copies.
     fn of_other(&self, groups: &[Holding], has_group_with_ptx: bool) -> Holding {
         let mut other = Holding::default();
-        for leaf in self.moving_leaves() {
-            if !groups.iter().any(|group| group.has_leaf(leaf)) {
-                other.add([leaf]);
+        let serving: Vec<u64> = self
+            .needs
+            .iter()
+            .map(|it| self.serving(groups, it))
+            .collect();
+        for (_, module) in self.moving() {
+            for &leaf in &module.leaves {
+                if groups.iter().any(|group| group.has_leaf(leaf)) {
+                    continue;
+                }
+                match self.serving_all_users(module, leaf, &serving) {
+                    0 => other.add([leaf]),
+                    needs => drop(other.additions.insert(address(leaf), needs)),
+                }
             }
         }
         if !has_group_with_ptx {
@@ -166,6 +200,31 @@ impl<'c, 'a> Assigner<'c, 'a> {
             self.make_whole(&mut other, waiting.remove(position));
         }
         other
+    }
+
+    /// Returns a bit for each of the groups that serve one GPU.
+    fn serving(&self, groups: &[Holding], needs: &Needs) -> u64 {
+        let mut bits = 0;
+        for (position, group) in groups.iter().enumerate() {
+            bits |= u64::from(self.serves(group, needs)) << position;
+        }
+        bits
+    }
+
+    /// Returns the groups that serve every GPU which can load `leaf`. `serving` has those of each GPU.
+    fn serving_all_users(&self, module: &Loadable, leaf: &Leaf, serving: &[u64]) -> u64 {
+        let mut common = None;
+        for (needs, groups) in self.needs.iter().zip(serving) {
+            if needs.rules.choose(&[leaf], module.role).leaf().is_some() {
+                *common.get_or_insert(u64::MAX) &= groups;
+            }
+        }
+        common.unwrap_or(0)
+    }
+
+    fn serves(&self, holding: &Holding, needs: &Needs) -> bool {
+        let lost = self.lost_modules(holding, needs);
+        lost.iter().all(|&at| !self.coverage.modules[at].counts) && self.starts(holding, needs)
     }
 
     fn gets_code(&self, holding: &Holding, rules: &dyn GpuRules, module: &Loadable<'a>) -> bool {
@@ -213,9 +272,7 @@ impl<'c, 'a> Assigner<'c, 'a> {
     pub fn served_by(&self, holding: &Holding) -> Served {
         let mut served = Served::default();
         for needs in &self.needs {
-            let lost = self.lost_modules(holding, needs);
-            let is_whole = lost.iter().all(|&at| !self.coverage.modules[at].counts);
-            if !is_whole || !self.starts(holding, needs) {
+            if !self.serves(holding, needs) {
                 continue;
             }
             if needs.is_later {

@@ -18,6 +18,8 @@ const MOST_MAPPED_PIECES: usize = 8192;
 struct Run {
     /// The positions of those companions.
     holders: Vec<usize>,
+    /// The companions beside which the loader uses them, as [`Piece::needs`] has them.
+    needs: u64,
     images: Vec<Image>,
 }
 
@@ -36,12 +38,15 @@ impl CutModule {
             let mut holders: Vec<usize> = (0..holdings.len()).collect();
             holders.retain(|&holder| holdings[holder].has(entry));
             let image = entry.image().clone();
+            let needs = holdings.iter().fold(0, |all, it| all | it.needs_of(entry));
+            let may_share_a_piece = movable.packing == Packing::Fatbin;
             match runs.last_mut() {
-                Some(run) if run.holders == holders && movable.packing == Packing::Fatbin => {
+                Some(run) if may_share_a_piece && run.holders == holders && run.needs == needs => {
                     run.images.push(image);
                 }
                 _ => runs.push(Run {
                     holders,
+                    needs,
                     images: vec![image],
                 }),
             }
@@ -64,7 +69,7 @@ impl CutModule {
     /// Returns whether some set of companions needs the loader to put it together.
     fn may_need_joining(&self) -> bool {
         let mut runs = self.runs.windows(2);
-        runs.any(|pair| pair[0].holders != pair[1].holders)
+        runs.any(|pair| pair[0].holders != pair[1].holders || pair[0].needs != pair[1].needs)
     }
 
     /// Returns the numbers of the pieces that this companion holds.
@@ -122,6 +127,7 @@ pub(super) fn lay_out(
             module.listed.pieces.push(Piece {
                 number: number as u32,
                 companion: identity.number,
+                needs: module.runs[number].needs,
                 ..place.clone()
             });
         }

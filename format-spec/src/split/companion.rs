@@ -39,7 +39,7 @@ pub struct Written {
     pub data: Region,
     /// The number of bytes that are loaded from its start.
     pub loaded_size: u64,
-    /// For each share, where its pieces lie. Their numbers and their companion are left at 0.
+    /// For each share, where its pieces lie. What only the caller knows of them is left at 0.
     pub pieces: Vec<Vec<Piece>>,
 }
 

@@ -98,6 +98,8 @@ pub struct Piece {
     pub size: u64,
     /// Its size with the padding that reaches to the end of a page.
     pub padded_size: u64,
+    /// One bit for each companion beside which it is used. Without any, it is always used.
+    pub needs: u64,
     /// The number of its images.
     pub image_count: u32,
     /// In a bundle, the target id of its one image.
@@ -285,6 +287,7 @@ impl Decoder<'_> {
             offset: row.offset.get(),
             size: row.size.get(),
             padded_size: row.padded_size.get(),
+            needs: row.needs.get(),
             image_count: row.image_count.get(),
             id: self.text(row.id)?,
         })
@@ -357,6 +360,7 @@ impl Encoder {
                 offset: piece.offset.into(),
                 size: piece.size.into(),
                 padded_size: piece.padded_size.into(),
+                needs: piece.needs.into(),
                 image_count: piece.image_count.into(),
                 id: self.text(&piece.id),
             };

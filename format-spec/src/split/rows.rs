@@ -62,6 +62,7 @@ pub(super) struct PieceRow {
     pub offset: U64,
     pub size: U64,
     pub padded_size: U64,
+    pub needs: U64,
     pub image_count: U32,
     pub id: U32,
 }

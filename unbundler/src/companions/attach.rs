@@ -41,8 +41,12 @@ pub fn attach_from(host: &mut Inventory, offered: &[FileRef]) {
     }
 
     let is_whole = side_files.iter().all(|it| it.inventory().is_some());
+    let mut installed = 0;
+    for (number, side_file) in side_files.iter().enumerate() {
+        installed |= u64::from(side_file.inventory().is_some()) << number;
+    }
     host.side_files.extend(side_files);
-    match add_images(host, &index, held) {
+    match add_images(host, &index, held, installed) {
         Ok(()) => host.root.has_all_companions = is_whole,
         Err(fault) => host.root.unread.push(fault.in_file(host.path()).into()),
     }
@@ -144,7 +148,13 @@ fn images_by_piece(index: &Index, number: usize, side_file: &SideFile) -> Result
     Ok(held)
 }
 
-fn add_images(host: &mut Inventory, index: &Index, mut held: Vec<Held>) -> Result<()> {
+/// `installed` has a bit for each companion that is there and can be loaded.
+fn add_images(
+    host: &mut Inventory,
+    index: &Index,
+    mut held: Vec<Held>,
+    installed: u64,
+) -> Result<()> {
     let containers = host.root.containers_by_slot();
     let mut additions = Vec::new();
     for (position, module) in index.modules.iter().enumerate() {
@@ -153,18 +163,27 @@ fn add_images(host: &mut Inventory, index: &Index, mut held: Vec<Held>) -> Resul
             let cause = "the index of its companions lists a module that it does not have";
             return Err(Error::new(ErrorKind::Damaged, cause));
         };
-        additions.push((container, take_images(position, module, &mut held)));
+        additions.push((
+            container,
+            take_images(position, module, &mut held, installed),
+        ));
     }
     host.root.add_images(additions);
     Ok(())
 }
 
 /// Takes each piece of a module from the first companion that has it, as the loader does.
-fn take_images(position: usize, module: &SplitModule, held: &mut [Held]) -> Vec<Image> {
+fn take_images(
+    position: usize,
+    module: &SplitModule,
+    held: &mut [Held],
+    installed: u64,
+) -> Vec<Image> {
     let mut images = Vec::new();
     let mut last_number = None;
     for piece in &module.pieces {
         if last_number != Some(piece.number)
+            && (piece.needs == 0 || piece.needs & installed != 0)
             && let Some(own) = held[piece.companion as usize].remove(&(position, piece.number))
         {
             images.extend(own);

@@ -19,9 +19,9 @@ const RIP_RELATIVE: Pattern = Pattern {
     mask: 0xc7,
     value: 0x05,
 };
-/// Any prefix that makes operands 64 bits wide.
+/// The prefixes that make such an operand 64 bits wide. It has no index and no base, so no assembler sets their bits.
 const REX_W: Pattern = Pattern {
-    mask: 0xf8,
+    mask: 0xfb,
     value: 0x48,
 };
 /// The opcode of `movabs`, with any register.
@@ -143,6 +143,13 @@ mod tests {
         // lea rdi, [0x2080], and then [0x2100]
         assert_eq!(found_in(&[0x48, 0x8d, 0x3d, 0x79, 0x10, 0, 0]), [0]);
         assert!(found_in(&[0x48, 0x8d, 0x3d, 0xf9, 0x10, 0, 0]).is_empty());
+    }
+
+    #[test]
+    fn a_prefix_that_no_assembler_writes_is_part_of_another_instruction() {
+        // lea r15, [0x2080], and then the same with the bits for an index and a base
+        assert_eq!(found_in(&[0x4c, 0x8d, 0x3d, 0x79, 0x10, 0, 0]), [0]);
+        assert!(found_in(&[0x4f, 0x8d, 0x3d, 0x79, 0x10, 0, 0]).is_empty());
     }
 
     #[test]
