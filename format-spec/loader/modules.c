@@ -214,7 +214,7 @@ bool place_modules(const struct host *host, struct installed *installed, const c
 
     char *room = map_zeros(size);
     if (!room) return false;
-    if (place_each(host, installed, room, containers) && protect((uintptr_t)room, size, PROT_READ)) return true;
+    if (place_each(host, installed, room, containers)) return true;
 
     /* The process may have run out of mappings, and needs these back. */
     unmap(room, size);

@@ -12,6 +12,7 @@ typedef void initializer(int count, char **arguments, char **environment);
 
 /* The words that the dynamic linker fills in. */
 struct imports {
+    /* This is null where the host had none. */
     initializer *old_initializer;
     int (*dl_iterate_phdr)(int (*visit)(struct dl_phdr_info *, size_t, void *), void *data);
     int (*getpagesize)(void);
@@ -116,5 +117,5 @@ __attribute__((section(".start"), used)) void start(int count, char **arguments,
     } else {
         say(&host, "its GPU code was not loaded: the dynamic linker does not list the file", "", "");
     }
-    imports->old_initializer(count, arguments, environment);
+    if (imports->old_initializer) imports->old_initializer(count, arguments, environment);
 }

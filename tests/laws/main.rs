@@ -9,6 +9,7 @@ mod driver;
 mod edits;
 mod fatbin;
 mod packages;
+mod splits;
 mod tool;
 mod trees;
 mod verdicts;

@@ -3,6 +3,7 @@
 mod assign;
 mod check;
 mod groups;
+pub(crate) mod join;
 mod library;
 mod movable;
 mod naming;

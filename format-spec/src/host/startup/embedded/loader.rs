@@ -82,10 +82,15 @@ pub fn embed(object: &Object, index: &Region) -> Result<Region> {
     places.index = add_section(&mut constants, INDEX_SECTION.as_bytes(), SHF_ALLOC, index);
     let file = Object::parse_host(&constants.finish(None)?)?;
 
-    let file = add_imports(Extension::new(&file, 2)?, &mut places)?;
+    let mut imports = Extension::new(&file, 2)?;
+    // The dynamic table may have to move for this entry, and only this segment is writable.
+    if !is_program(header) && imports.dynamic.iter().all(|(tag, _)| *tag != DT_INIT) {
+        imports.dynamic.push((DT_INIT, 0));
+    }
+    let file = add_imports(imports, &mut places)?;
     let mut last = Extension::new(&file, 1)?;
     add_code(&mut last, loader, &mut places);
-    if library_init(header, &Dynamic::read(object, header)?).is_some() {
+    if !is_program(header) {
         last.set_dynamic(DT_INIT, places.code + ENTRY);
     }
     let file = Object::parse_host(&last.finish(None)?)?;
@@ -119,27 +124,22 @@ fn add_code(file: &mut Extension, loader: &[u8], places: &mut Places) {
     );
 }
 
-/// Returns the function that a library runs before its array of initializers.
-///
-/// Before glibc 2.34 a program calls its own by an address that was linked in, so there the loader
-/// takes the array's first place instead.
-fn library_init(header: &Header, dynamic: &Dynamic) -> Option<u64> {
-    if header.segments.iter().any(|it| it.p_type == PT_INTERP) {
-        return None;
-    }
-    dynamic.get(DT_INIT)
+/// In a library the loader becomes `DT_INIT`, which runs first. Before glibc 2.34 a program calls
+/// that function by an address that was linked in, so there it becomes the first of the array.
+fn is_program(header: &Header) -> bool {
+    header.segments.iter().any(|it| it.p_type == PT_INTERP)
 }
 
 /// Works out the pointers for `object`, which is the file before it grew.
 fn pointers(object: &Object, header: &Header, places: &Places) -> Result<NewPointers> {
     let dynamic = Dynamic::read(object, header)?;
     let mut pointers = NewPointers::unchanged(object, header, &dynamic)?;
-    if let Some(init) = library_init(header, &dynamic) {
-        pointers.point(places.imports, init);
-    } else {
+    if is_program(header) {
         require_no_ctors(object)?;
         let first = first_of_array(object, &dynamic, DT_INIT_ARRAY, DT_INIT_ARRAYSZ)?;
         pointers.take_over(first, places.imports, places.code + ENTRY);
+    } else if let Some(init) = dynamic.get(DT_INIT) {
+        pointers.point(places.imports, init);
     }
 
     pointers.import(places.imports + WORD, places.first_symbol);
@@ -177,10 +177,11 @@ pub fn remove(object: &Object) -> Result<Region> {
 
     let memory = Memory::new(object)?;
     let [old] = memory.words(object.sections[imports].address, "the loader's imports")?;
-    if old == 0 {
-        return Err(unusual("its first initializer lies in another file"));
+    if is_program(header) {
+        restore_first_of_array(object, header, old, &mut patches)?;
+    } else {
+        restore_init(object, header, old, &mut patches)?;
     }
-    restore_initializer(object, header, old, &mut patches)?;
     Ok(patches.apply(&object.data))
 }
 
@@ -193,27 +194,34 @@ fn required_section(object: &Object, name: &str) -> Result<usize> {
     })
 }
 
-fn restore_initializer(
+fn restore_first_of_array(
     object: &Object,
     header: &Header,
     old: u64,
     patches: &mut Patches,
 ) -> Result<()> {
-    let mut dynamic = Dynamic::read(object, header)?;
-    let (Some(_), Some(segment)) = (library_init(header, &dynamic), header.dynamic_segment())
-    else {
-        let first = first_of_array(object, &dynamic, DT_INIT_ARRAY, DT_INIT_ARRAYSZ)?;
-        let values = Values::from([(first.address, Some(old))]);
-        return linked::set_pointers(object, &values, patches);
-    };
-
-    for (tag, value) in &mut dynamic.entries {
-        if *tag == DT_INIT {
-            *value = old;
-        }
+    if old == 0 {
+        return Err(unusual("its first initializer lies in another file"));
     }
-    let table = Region::from(dynamic_table(header.encoder, &dynamic.entries)?);
-    let offset = object.offset_of(segment.p_vaddr)?;
-    patches.put(offset, table.take(segment.p_filesz));
+    let dynamic = Dynamic::read(object, header)?;
+    let first = first_of_array(object, &dynamic, DT_INIT_ARRAY, DT_INIT_ARRAYSZ)?;
+    linked::set_pointers(object, &Values::from([(first.address, Some(old))]), patches)
+}
+
+/// `old` is 0 for a library that had no `DT_INIT`.
+fn restore_init(object: &Object, header: &Header, old: u64, patches: &mut Patches) -> Result<()> {
+    let Some(segment) = header.dynamic_segment() else {
+        return Err(unusual("it has no dynamic table"));
+    };
+    let mut entries = Dynamic::read(object, header)?.entries;
+    entries.retain(|(tag, _)| *tag != DT_INIT);
+    if old != 0 {
+        entries.push((DT_INIT, old));
+    }
+    let table = Region::from(dynamic_table(header.encoder, &entries)?);
+    patches.put(
+        object.offset_of(segment.p_vaddr)?,
+        table.take(segment.p_filesz),
+    );
     Ok(())
 }
