@@ -137,7 +137,7 @@ fn read_package(package: &Arc<Package>, files_left: &mut usize) {
         let _ = package.file(name).and_then(|data| data.head(64));
         if entry.class == Class::Packed
             && let Ok(Some(inner)) =
-                FileRef::in_package(package, name).open_package(&package.job.context)
+                FileRef::in_package(package, name).open_package(&package.reading.context)
         {
             read_package(&inner, files_left);
         }

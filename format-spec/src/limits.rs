@@ -22,6 +22,10 @@ pub const PACKAGE_ENTRIES: u64 = 1 << 20;
 pub const PACKAGE_NAME_BYTES: u64 = 128 << 20;
 /// The most files in a package and in all packages in it.
 pub const NESTED_ENTRIES: u64 = 4 << 20;
+/// The most layers in one container image.
+pub const IMAGE_LAYERS: u64 = 1024;
+/// The most manifests in one archive or folder of container images.
+pub const IMAGE_MANIFESTS: u64 = 1024;
 
 /// Returns what a package of `size` bytes, with all packages in it, may unpack to.
 pub fn unpacked_bytes(size: u64) -> u64 {

@@ -2,8 +2,9 @@
 //!
 //! - [`Changes`] are changes to the images, containers and members of one file. `editor` applies
 //!   them, through `object` or [`crate::linked`].
-//! - [`FileEdit`]s are whole files that are changed or removed. [`rewrite`] walks through a file, a
+//! - [`FileEdit`]s are whole files that are changed or removed. [`Rewrite`] walks through a file, a
 //!   folder or a package, collects them, sets the records right, and writes all or nothing.
+//! - A [`PackageEdit`] changes the files of one package, and [`wheel`] writes new wheels.
 
 mod changes;
 mod drivers;
@@ -11,14 +12,16 @@ mod editor;
 mod file_edit;
 mod folder;
 pub mod object;
-pub mod package;
+mod package;
 mod records;
 mod rewrite;
 mod single;
+pub mod wheel;
 
 pub use self::changes::{Change, Changes};
 pub use self::drivers::require_no_newer_driver;
 pub use self::editor::{open, require_editable};
 pub use self::file_edit::{FileEdit, Permissions};
+pub use self::package::{FileMode, PackageEdit};
 pub use self::rewrite::{Rewrite, Rewritten, Sizes};
 pub use self::single::{FileOutput, write};

@@ -26,8 +26,16 @@ pub(super) trait EditedFile: Sync {
     /// Returns its size after the edit, or `None` where it is removed.
     fn new_size(&self) -> Option<u64>;
 
-    /// Returns its digests before and after the edit. A removed file has none after it.
-    fn digests(&self, algorithm: Algorithm) -> Result<(Digest, Option<Digest>)>;
+    /// Returns its digests before and after the edit.
+    fn digests(&self, algorithm: Algorithm) -> Result<Digests>;
+}
+
+/// The digests of a file before and after an edit.
+#[derive(Clone)]
+pub(super) struct Digests {
+    pub old: Digest,
+    /// A removed file has none.
+    pub new: Option<Digest>,
 }
 
 /// The edited files of one folder or package, and the way to find one by a record's row.
@@ -50,7 +58,7 @@ struct Testimony {
     disputed: Vec<(FilePath, FilePath)>,
 }
 
-type Digests = HashMap<(FilePath, Algorithm), (Digest, Option<Digest>)>;
+type KnownDigests = HashMap<(FilePath, Algorithm), Digests>;
 
 impl<'a> Edited<'a> {
     pub(super) fn new(
@@ -58,12 +66,18 @@ impl<'a> Edited<'a> {
         files: impl IntoIterator<Item = (PathBuf, &'a dyn EditedFile)>,
         resolve: &'a (dyn Fn(&Path) -> Option<PathBuf> + Sync),
     ) -> Self {
-        let files: HashMap<_, _> = files.into_iter().collect();
-        let names = files.keys().filter_map(|path| path.file_name());
+        let mut by_real_name = HashMap::new();
+        let mut file_names = HashSet::new();
+        for (real_name, file) in files {
+            // A removed link has a name of its own.
+            file_names.insert(file.path().file_name().into());
+            file_names.insert(real_name.file_name().unwrap_or_default().into());
+            by_real_name.insert(real_name, file);
+        }
         Self {
             context,
-            file_names: names.map(Into::into).collect(),
-            files,
+            file_names,
+            files: by_real_name,
             resolve,
         }
     }
@@ -162,7 +176,10 @@ impl<'a> Edited<'a> {
         names.any(|name| memchr::memmem::find(text, name.as_encoded_bytes()).is_some())
     }
 
-    fn digests(&self, wanted: HashMap<(FilePath, Algorithm), &dyn EditedFile>) -> Result<Digests> {
+    fn digests(
+        &self,
+        wanted: HashMap<(FilePath, Algorithm), &dyn EditedFile>,
+    ) -> Result<KnownDigests> {
         let mut wanted = Vec::from_iter(wanted);
         wanted.sort_by_key(|(_, file)| std::cmp::Reverse(file.old_size()));
         let digests = self.context.map_in_turn(&wanted, |(key, file)| {
@@ -178,19 +195,14 @@ impl Testimony {
         record: &FilePath,
         row: &Row,
         file: &dyn EditedFile,
-        digests: &Digests,
+        digests: &KnownDigests,
     ) -> Revision {
         let Some(new_size) = file.new_size() else {
-            // A link stays, though it leads nowhere now.
-            return if row.is_link {
-                Revision::Keep
-            } else {
-                Revision::Remove
-            };
+            return Revision::Remove;
         };
         let mut digest = None;
         if let Some(stated) = &row.digest {
-            let (old, new) = &digests[&(file.path().clone(), stated.algorithm)];
+            let Digests { old, new } = &digests[&(file.path().clone(), stated.algorithm)];
             if old != stated {
                 if !row.is_link {
                     self.disputed.push((file.path().clone(), record.clone()));
@@ -276,13 +288,16 @@ impl EditedFile for DiskEdit {
         self.new.as_ref().map(|(_, size)| *size)
     }
 
-    fn digests(&self, algorithm: Algorithm) -> Result<(Digest, Option<Digest>)> {
+    fn digests(&self, algorithm: Algorithm) -> Result<Digests> {
         let old = algorithm.digest(&FileRef::on_disk(self.path.name()).data(&self.context)?)?;
         let Some((new, _)) = &self.new else {
-            return Ok((old, None));
+            return Ok(Digests { old, new: None });
         };
         let new = algorithm.digest(&FileRef::on_disk(new).data(&self.context)?)?;
-        Ok((old, Some(new)))
+        Ok(Digests {
+            old,
+            new: Some(new),
+        })
     }
 }
 

@@ -2,226 +2,168 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use fatbundle_format::{Error, ErrorKind, Region, Result};
-use liblzma::stream::{CONCATENATED, MtStreamBuilder, Stream};
+use fatbundle_format::{Region, Result};
+use liblzma::bufread::XzDecoder;
+use liblzma::stream::Stream;
 
+use super::concatenated::{Concatenated, Framing, XZ_MEMORY};
+use super::faults::from_decoder;
 use super::sniff;
 use crate::Context;
 
-/// The largest window of a stream. `zstd --long=27` and `xz -9` stay below it.
-const WINDOW_LOG: u32 = 30;
-/// What xz may take to work on several blocks at once.
-const THREADS_MEMORY: u64 = 160 << 20;
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
+const XZ_MAGIC: &[u8] = b"\xfd7zXZ\0";
+const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 
+/// `pzstd` starts with a frame to skip.
+const ZSTD_SKIPPABLE_MAGIC: &[u8] = b"\x50\x2a\x4d\x18";
+
+/// So many bytes tell the compressions apart.
+const MAGIC_BYTES: u64 = 16;
+
+/// A shorter stream is not worth starting threads for.
+const THREADS_FROM: u64 = 1 << 20;
+
+const BUFFER_BYTES: u64 = 256 << 10;
+
+/// The first bytes of a stream seldom take more than this to unpack.
+const HEAD_BUFFER_BYTES: usize = 2048;
+
+/// The compression of a package, or of one file in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Codec {
+    /// There is none.
     Stored,
+    /// Deflate without a header, as in a zip file.
     Deflate,
+    /// Deflate with a larger window, which Windows uses for large files in a zip file.
+    Deflate64,
+    /// gzip.
     Gzip,
+    /// bzip2.
     Bzip2,
+    /// xz.
     Xz,
     /// The format before xz.
     Lzma,
+    /// Zstandard.
     Zstd,
 }
 
 impl Codec {
-    /// Of the stream that starts with `head`.
+    /// Returns the compression of the stream that starts with `head`.
     pub fn of(head: &[u8]) -> Self {
-        match head {
-            [0x1f, 0x8b, 8, ..] => Self::Gzip,
-            [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, ..]
-            | [b'B', b'Z', b'h', b'1'..=b'9', 0x17, 0x72, ..] => Self::Bzip2,
-            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Self::Xz,
-            [
-                0x5d,
-                0,
-                0,
-                _,
-                _,
-                0xff,
-                0xff,
-                0xff,
-                0xff,
-                0xff,
-                0xff,
-                0xff,
-                0xff,
-                ..,
-            ] => Self::Lzma,
-            // `pzstd` starts with a frame to skip.
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50, 0x2a, 0x4d, 0x18, ..] => Self::Zstd,
-            _ => Self::Stored,
+        if head.starts_with(GZIP_MAGIC) {
+            Self::Gzip
+        } else if is_bzip2(head) {
+            Self::Bzip2
+        } else if head.starts_with(XZ_MAGIC) {
+            Self::Xz
+        } else if is_lzma(head) {
+            Self::Lzma
+        } else if head.starts_with(ZSTD_MAGIC) || head.starts_with(ZSTD_SKIPPABLE_MAGIC) {
+            Self::Zstd
+        } else {
+            Self::Stored
         }
     }
 
+    /// Returns the compression of `data` as a whole.
+    pub fn of_file(data: &Region) -> Result<Self> {
+        Ok(Self::of(&data.head(MAGIC_BYTES)?))
+    }
+
+    /// Returns a stream of what `input` unpacks to. Only xz makes use of several `threads`.
     pub fn decoder<'a>(
         self,
         input: impl BufRead + 'a,
         threads: usize,
     ) -> io::Result<Box<dyn Read + 'a>> {
-        let xz = |input, stream| Box::new(liblzma::bufread::XzDecoder::new_stream(input, stream));
-        Ok(match self {
-            Self::Stored => Box::new(input),
-            Self::Deflate => Box::new(flate2::bufread::DeflateDecoder::new(input)),
-            Self::Gzip => Box::new(GzipMembers(Some(flate2::bufread::GzDecoder::new(input)))),
-            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
-            Self::Xz if threads > 1 => Box::new(XzStreams {
-                decoder: Some(xz(input, xz_threads(threads)?)),
-                threads,
-            }),
-            Self::Xz => xz(
-                input,
-                Stream::new_stream_decoder(1 << WINDOW_LOG, CONCATENATED)?,
-            ),
-            Self::Lzma => xz(input, Stream::new_lzma_decoder(1 << WINDOW_LOG)?),
-            Self::Zstd => {
-                let mut decoder = zstd::Decoder::with_buffer(input)?;
-                decoder.window_log_max(WINDOW_LOG)?;
-                Box::new(decoder)
+        let framing = match self {
+            Self::Stored => return Ok(Box::new(input)),
+            Self::Deflate => return Ok(Box::new(flate2::bufread::DeflateDecoder::new(input))),
+            Self::Deflate64 => {
+                return Ok(Box::new(deflate64::Deflate64Decoder::with_buffer(input)));
             }
-        })
+            Self::Lzma => {
+                let stream = Stream::new_lzma_decoder(XZ_MEMORY)?;
+                return Ok(Box::new(XzDecoder::new_stream(input, stream)));
+            }
+            Self::Gzip => Framing::Gzip,
+            Self::Bzip2 => Framing::Bzip2,
+            Self::Xz => Framing::Xz { threads },
+            Self::Zstd => Framing::Zstd,
+        };
+        Ok(Box::new(Concatenated::new(framing, input)?))
     }
 
-    /// All that `stored` unpacks to. Reading it shows as progress, and can be cancelled.
+    /// Returns all that `stored` unpacks to. Reading it shows as progress, and can be cancelled.
     pub fn stream(self, context: &Context, stored: &Region) -> Result<Box<dyn Read>> {
+        let mut threads = 1;
+        if stored.len() > THREADS_FROM {
+            threads = context.threads();
+        }
+
         context.expect(stored.len());
-        let input = Counted {
+        let input = WithProgress {
             context: context.clone(),
             rest: stored.clone(),
         };
-        let threads = if stored.len() > 1 << 20 {
-            context.threads()
-        } else {
-            1
-        };
-        self.decoder(
-            BufReader::with_capacity(stored.len().min(256 << 10) as usize, input),
-            threads,
-        )
-        .map_err(failure)
+        let input = BufReader::with_capacity(stored.len().min(BUFFER_BYTES) as usize, input);
+        self.decoder(input, threads).map_err(from_decoder)
     }
 
-    /// The first bytes that `stored` unpacks to.
+    /// Returns the first bytes that `stored` unpacks to.
     pub fn head(self, stored: &Region) -> Result<Vec<u8>> {
-        let (input, mut head) = (
-            BufReader::with_capacity(2048, stored.reader()),
-            Vec::with_capacity(sniff::HEAD as usize),
-        );
-        let read = self
-            .decoder(input, 1)
-            .and_then(|decoder| decoder.take(sniff::HEAD).read_to_end(&mut head));
-        read.map(|_| head).map_err(failure)
+        let input = BufReader::with_capacity(HEAD_BUFFER_BYTES, stored.reader());
+        let decoder = self.decoder(input, 1).map_err(from_decoder)?;
+
+        let mut head = Vec::with_capacity(sniff::HEAD as usize);
+        let read = decoder.take(sniff::HEAD).read_to_end(&mut head);
+        read.map_err(from_decoder)?;
+        Ok(head)
     }
 }
 
-fn xz_threads(threads: usize) -> io::Result<Stream> {
-    let mut builder = MtStreamBuilder::new();
-    Ok(builder
-        .threads(threads as u32)
-        .memlimit_threading(THREADS_MEMORY)
-        .memlimit_stop(1 << WINDOW_LOG)
-        .decoder()?)
-}
-
-/// Passes the zeros that pad a stream, and says whether another follows.
-fn has_more(input: &mut impl BufRead) -> io::Result<bool> {
-    loop {
-        let bytes = input.fill_buf()?;
-        match bytes.iter().take_while(|&&byte| byte == 0).count() {
-            0 => return Ok(!bytes.is_empty()),
-            zeros => input.consume(zeros),
+/// A digit for the size of the blocks follows the signature, and then a block or the stream's end.
+fn is_bzip2(head: &[u8]) -> bool {
+    const BLOCK_MAGIC: &[u8] = b"\x31\x41";
+    const END_MAGIC: &[u8] = b"\x17\x72";
+    match head {
+        [b'B', b'Z', b'h', b'1'..=b'9', rest @ ..] => {
+            rest.starts_with(BLOCK_MAGIC) || rest.starts_with(END_MAGIC)
         }
+        _ => false,
     }
 }
 
-/// `bsdtar` pads what it writes to a pipe, which flate2's reader of several members takes for damage.
-struct GzipMembers<R>(Option<flate2::bufread::GzDecoder<R>>);
-
-impl<R: BufRead> Read for GzipMembers<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(member) = self.0.as_mut().filter(|_| !buffer.is_empty()) {
-            match member.read(buffer)? {
-                0 if has_more(member.get_mut())? => {
-                    self.0 = self
-                        .0
-                        .take()
-                        .map(|done| flate2::bufread::GzDecoder::new(done.into_inner()))
-                }
-                0 => self.0 = None,
-                len => return Ok(len),
-            }
-        }
-        Ok(0)
+/// The format has no signature. Its tools write the usual settings, and leave the size unknown.
+fn is_lzma(head: &[u8]) -> bool {
+    const UNKNOWN_SIZE: &[u8] = &[0xff; 8];
+    match head {
+        [0x5d, 0, 0, _, _, rest @ ..] => rest.starts_with(UNKNOWN_SIZE),
+        _ => false,
     }
 }
 
-/// The decoder with threads stops behind the first of several streams.
-struct XzStreams<R> {
-    decoder: Option<Box<liblzma::bufread::XzDecoder<R>>>,
-    threads: usize,
-}
-
-impl<R: BufRead> Read for XzStreams<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(decoder) = self.decoder.as_mut().filter(|_| !buffer.is_empty()) {
-            match decoder.read(buffer)? {
-                0 if has_more(decoder.get_mut())? => {
-                    let stream = xz_threads(self.threads)?;
-                    let next = |done: Box<liblzma::bufread::XzDecoder<R>>| {
-                        liblzma::bufread::XzDecoder::new_stream(done.into_inner(), stream)
-                    };
-                    self.decoder = self.decoder.take().map(next).map(Box::new);
-                }
-                0 => self.decoder = None,
-                len => return Ok(len),
-            }
-        }
-        Ok(0)
-    }
-}
-
-struct Counted {
+/// Reads a region, and counts that as progress.
+struct WithProgress {
     context: Context,
     rest: Region,
 }
 
-impl Read for Counted {
+impl Read for WithProgress {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = self.rest.len().min(buffer.len() as u64);
-        let read = self
-            .rest
-            .read_into(0, &mut buffer[..len as usize], "the data");
-        self.rest = self.rest.skip(len);
-        read.and(self.context.advance(len))
-            .map(|()| len as usize)
-            .map_err(io::Error::other)
+        let len = self.rest.reader().read(buffer)?;
+        self.rest = self.rest.skip(len as u64);
+        self.context.advance(len as u64).map_err(io::Error::other)?;
+        Ok(len)
     }
 }
 
-impl Drop for Counted {
+impl Drop for WithProgress {
     fn drop(&mut self) {
+        // What was expected and is not needed counts as done. Nothing is left to cancel.
         let _ = self.context.advance(self.rest.len());
     }
-}
-
-pub fn damaged(cause: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Damaged, cause)
-}
-
-pub fn cut_short() -> Error {
-    damaged("the package is cut short here")
-}
-
-/// Our own errors travel through the decoders inside `io::Error`.
-pub fn failure(error: io::Error) -> Error {
-    error.downcast::<Error>().unwrap_or_else(|error| {
-        // The tar crate quotes names from the file.
-        let text = fatbundle_format::Name::from(error.to_string());
-        match error.kind() {
-            io::ErrorKind::UnexpectedEof => cut_short(),
-            _ if text.contains("memory") => Error::refused(format!("cannot unpack it: {text}")),
-            _ => damaged(format!("the packed data is corrupt ({text})")),
-        }
-    })
 }

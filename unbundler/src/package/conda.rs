@@ -4,38 +4,45 @@ use std::path::Path;
 
 use fatbundle_format::{Name, Result};
 
-use super::listing::{Job, Listing};
+use super::format::PackageFormat;
+use super::listing::Listing;
+use super::packed_file::PackedFile;
+use super::reading::Reading;
 use super::tar;
 
-pub const NAME: &str = "a conda package";
+/// The one file that lies beside the tar files.
+const METADATA: &str = "metadata.json";
 
-/// Whether `name` is one of the two tar files.
-pub fn is_part(name: &Path, prefix: &str) -> bool {
+/// Returns whether `name` is that of one of the tar files.
+pub fn is_part(name: &Path) -> bool {
     let name = Name::of_path(name);
-    name.starts_with(prefix.as_bytes()) && name.ends_with(b".tar.zst") && !name.contains("/")
+    name.starts_with_any(&["info-", "pkg-"]) && name.ends_with(b".tar.zst") && !name.contains("/")
 }
 
-pub fn list(job: &Job, zip: &Listing) -> Result<Option<Listing>> {
-    let parts = || {
-        zip.entries
-            .iter()
-            .filter(|(name, _)| is_part(name, "info-") || is_part(name, "pkg-"))
-    };
-    if zip.format != super::zip::NAME
-        || parts().count() == 0
-        || parts().count() + 1 != zip.entries.len()
-        || zip.get("metadata.json").is_none()
-    {
-        return Ok(None);
+/// Returns whether a package with these files is a conda package.
+pub(super) fn is_conda(outer: &Listing) -> bool {
+    let mut others = outer.entries.keys().filter(|name| !is_part(name));
+    outer.format == PackageFormat::Zip
+        && outer.entries.len() > 1
+        && outer.get(METADATA).is_some()
+        && others.all(|name| name == Path::new(METADATA))
+}
+
+/// Lists the tar files of `zip`. The stream of each is numbered by its offset in the zip file.
+pub(super) fn list(reading: &Reading, zip: &Listing) -> Result<Listing> {
+    let mut listing = Listing::new(PackageFormat::Conda);
+    for (name, part) in &zip.entries {
+        if is_part(name) {
+            let listed = list_part(reading, part, &mut listing);
+            listing.keep_damage(listed.map_err(|fault| fault.context(Name::of_path(name))))?;
+        }
     }
-    let mut listing = Listing::default();
-    for (name, part) in parts() {
-        let listed = part
-            .unpack_unchecked(&job.context)
-            .and_then(|data| tar::list(job, &data, &mut listing));
-        let checked = listed.and_then(|()| part.check(&job.context));
-        listing.survive(checked.map_err(|fault| fault.context(Name::of_path(name))))?;
-    }
-    listing.format = NAME;
-    Ok(Some(listing))
+    Ok(listing)
+}
+
+fn list_part(reading: &Reading, part: &PackedFile, listing: &mut Listing) -> Result<()> {
+    let data = part.unpack_unchecked(&reading.context)?;
+    let stream = part.place.unwrap_or_default().offset;
+    tar::list(reading, &data, stream, listing)?;
+    part.check(&reading.context)
 }

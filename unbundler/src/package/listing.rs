@@ -1,168 +1,92 @@
-//! What a format's reader fills, and the limits that it works under.
+//! The files of a package, as the reader of its format has found them.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::path::{Component, Path, PathBuf};
 
-use fatbundle_format::{Error, ErrorKind, FilePath, Region, Result, limits};
+use fatbundle_format::{Error, Result, limits};
 
-use super::codec::Codec;
-use super::packed_file::{Class, PackedFile};
-use crate::Context;
+use super::faults::{is_local, past_limit, require_within};
+use super::format::PackageFormat;
+use super::packed_file::PackedFile;
+use crate::io::paths::MOST_LINKS;
 use crate::io::system;
 
-/// A kind of package.
-#[derive(Clone, Copy)]
-pub struct Format {
-    /// Whether it may be compressed as a whole.
-    pub compressible: bool,
-    /// Is given the first bytes, unpacked, and whether they were compressed.
-    pub matches: fn(&[u8], bool) -> bool,
-    pub list: fn(&Job, &Region, &mut Listing) -> Result<()>,
-}
-
-/// A kind of package that is another with certain files in it. It gives `None` for others.
-pub type Layout = fn(&Job, &Listing) -> Result<Option<Listing>>;
-
-/// The reading of one package.
-#[derive(Clone)]
-pub struct Job {
-    pub context: Context,
-    pub path: FilePath,
-    pub classify: fn(&[u8], u64) -> Class,
-    pub spent: Arc<Spent>,
-}
-
-/// What a package has cost so far, with all packages in it.
-#[derive(Default)]
-pub struct Spent {
-    most_bytes: u64,
-    bytes: AtomicU64,
-    entries: AtomicU64,
-}
-
-impl Spent {
-    pub fn on(package: &Region) -> Arc<Self> {
-        Arc::new(Self {
-            most_bytes: limits::unpacked_bytes(package.len()),
-            ..Self::default()
-        })
-    }
-
-    pub fn unpack(&self, bytes: u64) -> Result<()> {
-        let total = self
-            .bytes
-            .fetch_add(bytes.min(self.most_bytes + 1), Relaxed)
-            .saturating_add(bytes);
-        within("its unpacked size in bytes", total, self.most_bytes)
-    }
-
-    pub fn list(&self, entries: u64) -> Result<()> {
-        within("the number of its files", entries, limits::PACKAGE_ENTRIES)?;
-        let total = self.entries.fetch_add(entries, Relaxed) + entries;
-        within(
-            "the number of files in it and its packages",
-            total,
-            limits::NESTED_ENTRIES,
-        )
-    }
-
-    /// For a stream that does not say how long it is.
-    pub fn metered<'a>(&'a self, input: impl Read + 'a) -> impl Read + 'a {
-        Metered(input, self)
-    }
-}
-
-struct Metered<'a, R>(R, &'a Spent);
-
-impl<R: Read> Read for Metered<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = self.0.read(buffer)?;
-        self.1
-            .unpack(len as u64)
-            .map(|()| len)
-            .map_err(io::Error::other)
-    }
-}
-
-/// Going past a limit is a refusal and no finding, so that it fails every command.
-pub fn within(what: &str, amount: u64, limit: u64) -> Result<()> {
-    let refusal = |error: Error| {
-        Error::refused(error.description()).hint("unpack it, if you trust it, and name the folder")
-    };
-    limits::check(what, amount, limit).map_err(refusal)
-}
-
-/// Whether the fault lies in the package, so that its other files are still worth reading.
-pub fn is_local(fault: &Error) -> bool {
-    matches!(fault.kind(), ErrorKind::Damaged | ErrorKind::Unsupported)
-}
-
-#[derive(Default)]
+/// The files of a package.
+#[derive(Clone, Default)]
 pub struct Listing {
-    /// Such as "a zip file".
-    pub format: &'static str,
-    /// In the order of a walk through the unpacked folder. Of two with one name the later counts, as in unpacking.
+    /// The kind of the package.
+    pub format: PackageFormat,
+    /// Its files and symbolic links, in the order of a walk through the unpacked folder.
+    ///
+    /// Of two with one name the later counts, as in unpacking.
     pub entries: BTreeMap<PathBuf, PackedFile>,
     /// Damage that belongs to no one entry.
     pub faults: Vec<Error>,
-    /// Only a layer of an image needs them, where one replaces a file.
+    /// The folders that a tar file names. In a layer, one may replace a file of an earlier layer.
     pub folders: Vec<PathBuf>,
-    count: u64,
-    name_bytes: u64,
+    /// The hard links of a tar file to files that it lacks, which an earlier layer may have.
+    ///
+    /// Each is among the entries too, as a symbolic link.
+    pub outward_links: Vec<PathBuf>,
+    counted_entries: u64,
+    counted_name_bytes: u64,
 }
 
-/// `./a//b` and `/a/b` are `a/b`.
+/// Returns the name that a package's entry stands for: `./a//b` and `/a/b` are `a/b`.
 pub fn normal(name: &[u8]) -> PathBuf {
-    let parts = name
+    let parts: Vec<&[u8]> = name
         .split(|&byte| byte == b'/')
-        .filter(|part| !part.is_empty() && *part != b".");
-    system::path_from_bytes(&Vec::from_iter(parts).join(&b'/'))
+        .filter(|part| !part.is_empty() && *part != b".")
+        .collect();
+    system::path_from_bytes(&parts.join(&b'/'))
 }
 
 impl Listing {
-    pub fn of(format: &'static str) -> Self {
+    /// Returns the empty listing of a package of this format.
+    pub fn new(format: PackageFormat) -> Self {
         Self {
             format,
             ..Self::default()
         }
     }
 
-    /// Counts an entry whose name and link target have `name_bytes`.
-    pub fn count(&mut self, name_bytes: usize) -> Result<()> {
-        (self.count, self.name_bytes) = (self.count + 1, self.name_bytes + name_bytes as u64);
-        within(
+    /// Counts an entry against the limits. `target_len` is the length of what a link leads to.
+    pub fn count_entry(&mut self, name: &Path, target_len: u64) -> Result<()> {
+        let name_len = name.as_os_str().len() as u64;
+        limits::check_name("the name of a file in it", name_len.max(target_len))
+            .map_err(|error| past_limit(error.description()))?;
+
+        self.counted_entries += 1;
+        self.counted_name_bytes += name_len + target_len;
+        require_within(
             "the number of its files",
-            self.count,
+            self.counted_entries,
             limits::PACKAGE_ENTRIES,
         )?;
-        within(
+        require_within(
             "the size of its names",
-            self.name_bytes,
+            self.counted_name_bytes,
             limits::PACKAGE_NAME_BYTES,
         )
     }
 
     /// Keeps damage as a fault of the package, and passes other errors on.
-    pub fn survive(&mut self, result: Result<()>) -> Result<()> {
-        result.or_else(|fault| {
-            if is_local(&fault) {
+    pub fn keep_damage(&mut self, result: Result<()>) -> Result<()> {
+        match result {
+            Err(fault) if is_local(&fault) => {
                 self.faults.push(fault);
                 Ok(())
-            } else {
-                Err(fault)
             }
-        })
+            other => other,
+        }
     }
 
+    /// Returns the file or link that has this very name.
     pub fn get(&self, name: impl AsRef<Path>) -> Option<&PackedFile> {
         self.entries.get(name.as_ref())
     }
 
-    /// `folder` itself, and all below it.
+    /// Returns the entry that has the name `folder`, and all below it.
     pub fn below<'a>(
         &'a self,
         folder: &Path,
@@ -173,34 +97,53 @@ impl Listing {
             .take_while(move |(name, _)| name.starts_with(&folder))
     }
 
-    /// The name that `name` leads to, through links. They lead nowhere outside the package.
+    /// Returns the name that `name` leads to through links, or `None` where they run in a circle.
+    ///
+    /// Links lead nowhere outside the package.
     pub fn follow(&self, name: &Path) -> Option<PathBuf> {
-        use std::path::Component;
-        let (mut real, mut rest) = (PathBuf::new(), name.to_owned());
-        'links: for _ in 0..40 {
-            let mut parts = rest.components();
-            while let Some(part) = parts.next() {
-                match part {
-                    Component::Normal(part) => real.push(part),
-                    Component::ParentDir => _ = real.pop(),
-                    Component::CurDir => {}
-                    Component::RootDir | Component::Prefix(_) => real.clear(),
-                }
-                if let Some(super::packed_file::Content::Link(target)) =
-                    self.get(&real).map(|entry| &entry.content)
-                {
-                    real.pop();
-                    rest = target.join(parts.as_path());
-                    continue 'links;
-                }
+        let mut real = PathBuf::new();
+        let mut rest = name.to_owned();
+        for _ in 0..MOST_LINKS {
+            match self.follow_to_next_link(&mut real, &rest) {
+                Some(behind_link) => rest = behind_link,
+                None => return Some(real),
             }
-            return Some(real);
         }
         None
     }
-}
 
-/// The compression of `data` as a whole.
-pub fn codec_of(data: &Region) -> Result<Codec> {
-    Ok(Codec::of(&data.head(16)?))
+    /// Moves `real` along `way`. Where that meets a link, returns the way that is left from there.
+    fn follow_to_next_link(&self, real: &mut PathBuf, way: &Path) -> Option<PathBuf> {
+        let mut parts = way.components();
+        while let Some(part) = parts.next() {
+            match part {
+                Component::Normal(part) => real.push(part),
+                Component::ParentDir => {
+                    real.pop();
+                }
+                Component::CurDir => {}
+                Component::RootDir | Component::Prefix(_) => real.clear(),
+            }
+            if let Some(target) = self.get(&real).and_then(PackedFile::link_target) {
+                real.pop();
+                return Some(target.join(parts.as_path()));
+            }
+        }
+        None
+    }
+
+    /// Returns the regular file that `name` leads to, with its own name.
+    pub fn find(&self, name: &Path) -> Option<(&Path, &PackedFile)> {
+        let name = normal(name.as_os_str().as_encoded_bytes());
+        self.regular_file(&name)
+            .or_else(|| self.regular_file(&self.follow(&name)?))
+    }
+
+    fn regular_file(&self, name: &Path) -> Option<(&Path, &PackedFile)> {
+        let (name, file) = self.entries.get_key_value(name)?;
+        if file.is_link() {
+            return None;
+        }
+        Some((name, file))
+    }
 }

@@ -2,46 +2,41 @@
 
 use std::path::Path;
 
-use fatbundle_format::{Name, Region, Result, limits};
+use fatbundle_format::{Region, Result, limits};
 
 use super::codec::Codec;
-use super::listing::{Format, Job, Listing, codec_of, normal};
-use super::packed_file::{Content, PackedFile};
-use super::sniff;
-use super::unpack;
+use super::listing::Listing;
+use super::packed_file::{PackedFile, Place, Storage};
+use super::reading::Reading;
+use super::{sniff, unpack};
 use crate::io::spool::Spool;
 
-pub const NAME: &str = "a compressed file";
-pub const FORMAT: Format = Format {
-    compressible: true,
-    matches,
-    list,
-};
-
-fn matches(head: &[u8], compressed: bool) -> bool {
-    let size = if (head.len() as u64) < sniff::HEAD {
-        head.len() as u64
-    } else {
-        limits::STREAM_BYTES
-    };
-    compressed && (Codec::of(head) != Codec::Stored || sniff::is_binary(head, size))
+/// Returns whether a compressed file that unpacks to `head` and more is worth unpacking.
+pub(super) fn matches(head: &[u8]) -> bool {
+    // The size shows only where the whole file is in `head`.
+    let mut size = head.len() as u64;
+    if size >= sniff::HEAD {
+        size = limits::STREAM_BYTES;
+    }
+    Codec::of(head) != Codec::Stored || sniff::is_binary(head, size)
 }
 
-fn list(job: &Job, data: &Region, listing: &mut Listing) -> Result<()> {
-    listing.format = NAME;
-    let input = codec_of(data)?.stream(&job.context, data)?;
-    let bytes = unpack::keep_all(&mut Spool::new(&job.context), &mut job.spent.metered(input))?;
-    let class = (job.classify)(&bytes.head(sniff::HEAD)?, bytes.len());
-    let own = Name::of_path(job.path.file_name());
-    let own = normal(own.rsplit(|&byte| byte == b'!').next().unwrap_or_default());
-    let name = own.file_stem().map_or(Path::new("-"), Path::new).into();
-    let entry = PackedFile {
-        size: bytes.len(),
+/// Adds the file that `data` unpacks to. It is named like the package, without the ending.
+pub(super) fn list(reading: &Reading, data: &Region, listing: &mut Listing) -> Result<()> {
+    let context = &reading.context;
+    let input = Codec::of_file(data)?.stream(context, data)?;
+    let mut input = reading.allowance.metered(input);
+    let unpacked = unpack::keep_all(&mut Spool::new(context), &mut input)?;
+
+    let file = PackedFile {
+        size: unpacked.len(),
         packed: Some(data.len()),
-        class,
-        content: Content::Ready(bytes),
-        place: Some((0, 0)),
+        class: (reading.classify)(&unpacked.head(sniff::HEAD)?, unpacked.len()),
+        storage: Storage::Ready(unpacked),
+        place: Some(Place::default()),
     };
-    listing.entries.insert(name, entry);
+    let stem = reading.path.name().file_stem();
+    let name = stem.map_or(Path::new("-"), Path::new);
+    listing.entries.insert(name.into(), file);
     Ok(())
 }

@@ -2,23 +2,29 @@
 //! on demand.
 
 mod codec;
+mod concatenated;
 pub mod conda;
+pub mod container_image;
 mod deb;
-mod image;
+pub mod faults;
+mod format;
 mod listing;
-pub mod lone;
+mod lone;
 mod open;
 mod packed_file;
+mod reading;
 mod registry;
 mod rpm;
-mod run;
 pub mod sniff;
+mod stream_lister;
 pub mod tar;
 pub mod unpack;
 pub mod zip;
 
-pub use self::codec::{Codec, damaged};
-pub use self::listing::{Job, codec_of, normal};
+pub use self::codec::Codec;
+pub use self::format::PackageFormat;
+pub use self::listing::{Listing, normal};
 pub use self::open::Package;
-pub use self::packed_file::{Class, Content, PackedFile, Place};
+pub use self::packed_file::{Class, PackedFile, Place, Storage};
+pub use self::reading::{Allowance, Reading};
 pub use self::registry::{classify, is_package};

@@ -1,14 +1,19 @@
 //! An open package: its files by name, and their bytes on demand.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use fatbundle_format::{Error, ErrorKind, FilePath, Name, Region, Result, Source, limits};
 
-use super::listing::{Job, Listing, Spent, normal, within};
-use super::packed_file::{Content, PackedFile};
+use super::faults::require_within;
+use super::format::PackageFormat;
+use super::listing::Listing;
+use super::packed_file::{PackedFile, Place, Storage};
+use super::reading::{Allowance, Reading};
 use super::registry;
 use crate::Context;
+use crate::records::{Record, RecordKind};
 
 /// A file that holds whole files, such as a wheel.
 ///
@@ -20,10 +25,12 @@ pub struct Package {
     pub data: Region,
     /// The package that it lies in.
     pub outer: Option<Arc<Package>>,
-    /// The limits that it is read under.
-    pub job: Job,
+    /// The context and the limits that it is read under.
+    pub reading: Reading,
     /// Its files, and what is wrong with it.
     pub listing: Listing,
+    /// The names of each file that has several.
+    hard_links: OnceLock<HashMap<Place, Vec<PathBuf>>>,
 }
 
 impl Package {
@@ -50,37 +57,42 @@ impl Package {
         };
         let _span = tracing::info_span!("list package", %path).entered();
         let depth = path.steps().len() as u64;
-        within("the nesting of packages", depth, limits::NESTING.into())?;
+        require_within("the nesting of packages", depth, limits::NESTING.into())?;
 
-        let job = Job {
+        let allowance = match outer {
+            Some(outer) => outer.reading.allowance.clone(),
+            None => Allowance::for_size(data.len()),
+        };
+        let reading = Reading {
             context: context.clone(),
             path: path.clone(),
             classify: registry::classify,
-            spent: outer.map_or_else(|| Spent::on(&data), |outer| outer.job.spent.clone()),
+            allowance,
         };
-        let listing = registry::list(&job, format, &data)?;
+        let listing = registry::list(&reading, format, &data)?;
         Ok(Some(Arc::new(Self {
             path: path.clone(),
             data,
             outer: outer.cloned(),
-            job,
+            reading,
             listing,
+            hard_links: OnceLock::new(),
         })))
     }
 
-    /// Returns what it is, such as "a zip file".
-    pub fn format(&self) -> &'static str {
+    /// Returns what kind of package it is.
+    pub fn format(&self) -> PackageFormat {
         self.listing.format
     }
 
     /// Returns whether it is one compressed file.
     pub fn is_lone(&self) -> bool {
-        self.listing.format == super::lone::NAME
+        self.format() == PackageFormat::Lone
     }
 
     /// Returns whether it is a zip file, such as a wheel.
     pub fn is_zip(&self) -> bool {
-        self.listing.format == super::zip::NAME
+        self.format() == PackageFormat::Zip
     }
 
     /// Returns the damage that belongs to no one of its files.
@@ -98,16 +110,41 @@ impl Package {
 
     /// Returns the regular file that `name` leads to, with its own name.
     pub fn find(&self, name: &Path) -> Option<(&Path, &PackedFile)> {
-        self.regular_file(&normal(&Name::of_path(name)))
-            .or_else(|| self.regular_file(&self.listing.follow(name)?))
+        self.listing.find(name)
     }
 
-    fn regular_file(&self, name: &Path) -> Option<(&Path, &PackedFile)> {
-        let (name, file) = self.listing.entries.get_key_value(name)?;
-        if file.is_link() {
+    /// Returns the name of its own `RECORD`, if it is a wheel.
+    ///
+    /// That lies in a folder at its top. Deeper ones are those of libraries copied into it.
+    pub fn wheel_record(&self) -> Option<&Path> {
+        if !self.is_zip() {
             return None;
         }
-        Some((name, file))
+        let name = self.listing.entries.keys().find(|name| {
+            Record::at(name)
+                .is_some_and(|it| it.kind == RecordKind::Wheel && it.base == Path::new(""))
+        })?;
+        Some(name)
+    }
+
+    /// Returns all names of `file` if it has several, and else none.
+    pub fn hard_links_of(&self, file: &PackedFile) -> &[PathBuf] {
+        let all = self.hard_links.get_or_init(|| self.find_hard_links());
+        match file.place.and_then(|place| all.get(&place)) {
+            Some(names) => names,
+            None => &[],
+        }
+    }
+
+    fn find_hard_links(&self) -> HashMap<Place, Vec<PathBuf>> {
+        let mut names: HashMap<Place, Vec<PathBuf>> = HashMap::new();
+        for (name, file) in &self.listing.entries {
+            if let Some(place) = file.place {
+                names.entry(place).or_default().push(name.clone());
+            }
+        }
+        names.retain(|_, names| names.len() > 1);
+        names
     }
 
     /// Returns the bytes of the file that `name` leads to.
@@ -118,7 +155,7 @@ impl Package {
         let Some((_, file)) = self.find(name) else {
             return Err(self.why_missing(name).in_file(&path));
         };
-        if let Content::Fault(fault) = &file.content {
+        if let Storage::Fault(fault) = &file.storage {
             return Err(fault.clone().in_file(&path));
         }
 
@@ -163,7 +200,7 @@ impl Source for Unpacked {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         let data = self.data.get_or_init(|| {
             let _span = tracing::info_span!("unpack", path = %self.path).entered();
-            self.file.unpack(&self.package.job.context)
+            self.file.unpack(&self.package.reading.context)
         });
         let read = match data {
             Ok(data) => data.read_into(offset, buffer, "the data"),

@@ -1,11 +1,12 @@
-//! One file of a package, and how its bytes are had.
+//! One file of a package, and the way to its bytes.
 
-use std::io::{self, Read};
-use std::path::PathBuf;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use fatbundle_format::{Error, Region, Result};
 
-use super::codec::{Codec, cut_short, damaged, failure};
+use super::codec::Codec;
+use super::faults::{damaged, from_decoder};
 use super::unpack;
 use crate::Context;
 use crate::io::spool::Spool;
@@ -15,129 +16,175 @@ use crate::io::spool::Spool;
 pub enum Class {
     /// It cannot hold device code, and is read no further.
     Plain,
+    /// It may hold device code.
     Binary,
-    /// A package, or something compressed.
+    /// It may be a package, or is compressed.
     Packed,
 }
 
+/// A file or symbolic link in a package.
 #[derive(Clone)]
 pub struct PackedFile {
+    /// Its bytes once it is unpacked.
     pub size: u64,
-    /// Its bytes in the package, unless it shares a compressed stream with others.
+    /// Its bytes in the package, unless it shares a compressed stream with other files.
     pub packed: Option<u64>,
+    /// What its first bytes say.
     pub class: Class,
-    pub content: Content,
-    /// Equal for hard links. A file without one cannot be replaced.
+    /// The way to its bytes.
+    pub storage: Storage,
+    /// Where it lies, which is the same for hard links. A symbolic link or a fault has no place.
     pub place: Option<Place>,
 }
 
-/// Where a stream starts in the package, and where in it a file does.
-pub type Place = (u64, u64);
+/// Where a file lies in its package.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    /// Tells apart the tar files of one package: the parts of a conda package, or layers.
+    pub stream: u64,
+    /// Where in that stream its data starts. In a zip file, this is where its header does.
+    pub offset: u64,
+}
 
+/// The way to the bytes of a [`PackedFile`].
 #[derive(Clone)]
-pub enum Content {
+pub enum Storage {
+    /// They are at hand.
     Ready(Region),
-    /// A stream of its own, with the CRC-32 of what it unpacks to.
-    Checked(Region, Codec, u32),
-    /// Passed by in a stream of many files, at this offset.
-    Passed(Region, Codec, u64),
+    /// They have a stream of their own, as in a zip file.
+    OwnStream {
+        /// The stream.
+        stored: Region,
+        /// Its compression.
+        codec: Codec,
+        /// The CRC-32 of what it unpacks to.
+        crc: u32,
+    },
+    /// They were passed over in a stream of many files, which must be unpacked again up to them.
+    SharedStream {
+        /// The stream.
+        stored: Region,
+        /// Its compression.
+        codec: Codec,
+        /// Where they start, once it is unpacked.
+        offset: u64,
+    },
+    /// There are none, as this is a symbolic link to that name.
     Link(PathBuf),
+    /// They cannot be read, for this reason.
     Fault(Error),
 }
 
 impl PackedFile {
-    pub fn new(size: u64, class: Class, content: Content) -> Self {
+    /// Returns a file without a place.
+    pub fn new(size: u64, class: Class, storage: Storage) -> Self {
         Self {
             size,
             packed: None,
             class,
-            content,
+            storage,
             place: None,
         }
     }
 
+    /// Returns a symbolic link to `target`.
     pub fn link(target: PathBuf) -> Self {
-        Self::new(0, Class::Plain, Content::Link(target))
+        Self::new(0, Class::Plain, Storage::Link(target))
     }
 
-    /// It counts as a binary, as it may be one.
+    /// Returns a file that cannot be read. It counts as a binary, as it may be one.
     pub fn fault(size: u64, fault: Error) -> Self {
-        Self::new(size, Class::Binary, Content::Fault(fault))
+        Self::new(size, Class::Binary, Storage::Fault(fault))
     }
 
+    /// Returns whether it is a symbolic link.
     pub fn is_link(&self) -> bool {
-        matches!(self.content, Content::Link(_))
+        self.link_target().is_some()
     }
 
-    /// The stream and the checksum, where it has its own.
-    pub fn stored(&self) -> Option<(&Region, u32)> {
-        if let Content::Checked(stored, _, crc) = &self.content {
-            Some((stored, *crc))
-        } else {
-            None
+    /// Returns what it leads to, if it is a symbolic link.
+    pub fn link_target(&self) -> Option<&Path> {
+        match &self.storage {
+            Storage::Link(target) => Some(target),
+            _ => None,
         }
     }
 
-    /// The bytes, in a form that can be read in any order.
+    /// Returns its stream and its checksum, where it has its own.
+    pub fn stored(&self) -> Option<(&Region, u32)> {
+        match &self.storage {
+            Storage::OwnStream { stored, crc, .. } => Some((stored, *crc)),
+            _ => None,
+        }
+    }
+
+    /// Returns its bytes, where it has a stream of its own that is not compressed.
+    fn uncompressed_stream(&self) -> Option<&Region> {
+        match &self.storage {
+            Storage::OwnStream { stored, codec, .. } if *codec == Codec::Stored => Some(stored),
+            _ => None,
+        }
+    }
+
+    /// Returns its bytes, in a form that can be read in any order.
     pub fn unpack(&self, context: &Context) -> Result<Region> {
-        match &self.content {
-            Content::Ready(data) => Ok(data.clone()),
-            Content::Checked(stored, Codec::Stored, _) => {
-                self.check(context).map(|()| stored.clone())
-            }
-            Content::Checked(..) => self.read_checked(context, |input| {
+        if let Some(data) = self.uncompressed_stream() {
+            self.check(context)?;
+            return Ok(data.clone());
+        }
+
+        match &self.storage {
+            Storage::Ready(data) => Ok(data.clone()),
+            Storage::OwnStream { .. } => self.read_checked(context, |input| {
                 unpack::keep(&mut Spool::new(context), input, self.size)
             }),
-            Content::Passed(stored, codec, offset) => {
+            Storage::SharedStream {
+                stored,
+                codec,
+                offset,
+            } => {
                 let mut input = codec.stream(context, stored)?;
-                pass(&mut input, *offset)?;
+                unpack::skip(&mut input, *offset)?;
                 unpack::keep(&mut Spool::new(context), &mut input, self.size)
             }
-            Content::Link(_) => Err(Error::refused("this is a link")),
-            Content::Fault(fault) => Err(fault.clone()),
+            Storage::Link(_) => Err(Error::refused("this is a link")),
+            Storage::Fault(fault) => Err(fault.clone()),
         }
     }
 
-    /// For a reader that can tell which part of it is damaged, and calls [`Self::check`] afterwards.
-    pub fn unpack_unchecked(&self, context: &Context) -> Result<Region> {
-        if let Content::Checked(stored, Codec::Stored, _) = &self.content {
-            Ok(stored.clone())
-        } else {
-            self.unpack(context)
+    /// Returns its bytes for a reader that can tell which part of them is damaged.
+    ///
+    /// That reader calls [`Self::check`] afterwards.
+    pub(super) fn unpack_unchecked(&self, context: &Context) -> Result<Region> {
+        match self.uncompressed_stream() {
+            Some(data) => Ok(data.clone()),
+            None => self.unpack(context),
         }
     }
 
+    /// Fails unless its bytes match their checksum.
     pub fn check(&self, context: &Context) -> Result<()> {
-        self.read_checked(context, |input| pass(input, self.size))
+        self.read_checked(context, |input| unpack::skip(input, self.size))
     }
 
+    /// Lets `read` take all of its bytes, and then compares their checksum.
     fn read_checked<T>(
         &self,
         context: &Context,
         read: impl FnOnce(&mut dyn Read) -> Result<T>,
     ) -> Result<T> {
-        let Content::Checked(stored, codec, crc) = &self.content else {
+        let Storage::OwnStream { stored, codec, crc } = &self.storage else {
             return Err(damaged("it has no checksum"));
         };
         let mut input = flate2::CrcReader::new(codec.stream(context, stored)?);
         let result = read(&mut input)?;
-        if input.read(&mut [0]).map_err(failure)? != 0 {
+
+        if input.read(&mut [0]).map_err(from_decoder)? != 0 {
             return Err(damaged("it is longer than the package says"));
         }
-        if input.crc().sum() == *crc {
-            Ok(result)
-        } else {
-            Err(damaged("its bytes do not match their checksum"))
+        if input.crc().sum() != *crc {
+            return Err(damaged("its bytes do not match their checksum"));
         }
-    }
-}
-
-/// Reads exactly `len` bytes, and drops them.
-pub fn pass(input: &mut dyn Read, len: u64) -> Result<()> {
-    let mut input = io::BufReader::with_capacity(len.min(128 << 10) as usize, input.take(len));
-    if io::copy(&mut input, &mut io::sink()).map_err(failure)? == len {
-        Ok(())
-    } else {
-        Err(cut_short())
+        Ok(result)
     }
 }

@@ -1,57 +1,91 @@
-//! The formats of packages, told by content.
+//! Tells the format of a package by its content, and calls the reader of that format.
 
 use fatbundle_format::{Region, Result};
 
 use super::codec::Codec;
-use super::listing::{Format, Job, Layout, Listing, codec_of};
+use super::format::PackageFormat;
+use super::listing::Listing;
 use super::packed_file::Class;
-use super::{conda, deb, image, lone, rpm, sniff, tar, zip};
+use super::reading::Reading;
+use super::{conda, container_image, deb, lone, rpm, sniff, tar, zip};
 
-const FORMATS: &[Format] = &[
-    zip::FORMAT,
-    deb::FORMAT,
-    rpm::FORMAT,
-    tar::FORMAT,
-    lone::FORMAT,
-];
-const LAYOUTS: &[Layout] = &[conda::list, image::list];
-
-/// Of the file of `size` bytes that starts with `head`.
+/// Returns what the file of `size` bytes that starts with `head` is.
 pub fn classify(head: &[u8], size: u64) -> Class {
-    if Codec::of(head) != Codec::Stored
-        || FORMATS.iter().any(|format| (format.matches)(head, false))
-    {
+    if Codec::of(head) != Codec::Stored || uncompressed_format(head).is_some() {
         Class::Packed
     } else if sniff::is_binary(head, size) {
         Class::Binary
+    } else if zip::may_follow_script(head, size) {
+        Class::Packed
     } else {
         Class::Plain
     }
 }
 
-/// `None` also for a compressed file that is no binary, such as a manual page.
-pub fn format_of(data: &Region) -> Result<Option<Format>> {
-    let codec = codec_of(data)?;
-    let (head, compressed) = (codec.head(data)?, codec != Codec::Stored);
-    Ok(FORMATS
-        .iter()
-        .find(|format| (format.compressible || !compressed) && (format.matches)(&head, compressed))
-        .copied())
+fn uncompressed_format(head: &[u8]) -> Option<PackageFormat> {
+    if zip::matches(head) {
+        Some(PackageFormat::Zip)
+    } else if deb::matches(head) {
+        Some(PackageFormat::Debian)
+    } else if rpm::matches(head) {
+        Some(PackageFormat::Rpm)
+    } else if tar::matches(head) {
+        Some(PackageFormat::Tar)
+    } else {
+        None
+    }
 }
 
+/// Returns the format of `data`, as far as that shows before it is listed.
+///
+/// That is `None` also for a compressed file that is no binary, such as a manual page.
+pub(super) fn format_of(data: &Region) -> Result<Option<PackageFormat>> {
+    let codec = Codec::of_file(data)?;
+    let head = codec.head(data)?;
+    if codec == Codec::Stored {
+        if zip::may_follow_script(&head, data.len()) && zip::ends(data)? {
+            return Ok(Some(PackageFormat::Zip));
+        }
+        return Ok(uncompressed_format(&head));
+    }
+
+    if tar::matches(&head) {
+        return Ok(Some(PackageFormat::Tar));
+    }
+    if lone::matches(&head) {
+        return Ok(Some(PackageFormat::Lone));
+    }
+    Ok(None)
+}
+
+/// Returns whether `data` is a package.
 pub fn is_package(data: &Region) -> Result<bool> {
     Ok(format_of(data)?.is_some())
 }
 
-pub fn list(job: &Job, format: Format, data: &Region) -> Result<Listing> {
-    let mut listing = Listing::default();
-    let listed = (format.list)(job, data, &mut listing);
-    listing.survive(listed)?;
-    for layout in LAYOUTS {
-        if let Some(mut inner) = layout(job, &listing)? {
-            inner.faults.append(&mut listing.faults);
-            return Ok(inner);
+/// Lists the package in `data`, whose first bytes are those of `format`.
+///
+/// A zip file may turn out to be a conda package, and a tar file to be a container image.
+pub(super) fn list(reading: &Reading, format: PackageFormat, data: &Region) -> Result<Listing> {
+    let mut listing = Listing::new(format);
+    let listed = match format {
+        PackageFormat::Zip | PackageFormat::Conda => zip::list(reading, data, &mut listing),
+        PackageFormat::Tar | PackageFormat::ContainerImage => {
+            tar::list(reading, data, 0, &mut listing)
         }
-    }
-    Ok(listing)
+        PackageFormat::Debian => deb::list(reading, data, &mut listing),
+        PackageFormat::Rpm => rpm::list(reading, data, &mut listing),
+        PackageFormat::Lone => lone::list(reading, data, &mut listing),
+    };
+    listing.keep_damage(listed)?;
+
+    let mut inner = if conda::is_conda(&listing) {
+        conda::list(reading, &listing)?
+    } else if format == PackageFormat::Tar && container_image::is_saved_in(reading, &listing) {
+        container_image::list(reading, &listing)?
+    } else {
+        return Ok(listing);
+    };
+    inner.faults.append(&mut listing.faults);
+    Ok(inner)
 }

@@ -6,7 +6,7 @@ use fatbundle_format::host::coff;
 use fatbundle_format::image::bitcode;
 use fatbundle_format::{Error, Region, Result, Source, archive, container};
 
-/// How many bytes tell.
+/// So many of a file's first bytes tell what it is.
 pub const HEAD: u64 = 512;
 
 /// A file of which only the start is at hand.
@@ -14,63 +14,90 @@ struct Start(Vec<u8>);
 
 impl Source for Start {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        let bytes = self
-            .0
-            .get(offset as usize..)
-            .and_then(|rest| rest.get(..buffer.len()));
-        bytes
-            .map(|bytes| buffer.copy_from_slice(bytes))
-            .ok_or_else(|| Error::unsupported("more must be read"))
+        let rest = self.0.get(offset as usize..).unwrap_or_default();
+        let Some(bytes) = rest.get(..buffer.len()) else {
+            return Err(Error::unsupported("more must be read"));
+        };
+        buffer.copy_from_slice(bytes);
+        Ok(())
     }
 }
 
-/// Whether a file of `size` bytes may hold device code. The readers themselves are asked, so that none is forgotten.
+/// Returns whether the file of `size` bytes that starts with `head` may hold device code.
+///
+/// The readers themselves are asked, so that none is forgotten.
 pub fn is_binary(head: &[u8], size: u64) -> bool {
-    let is_read = || {
-        let contents = container::scan(&Region::new(size, Start(head.into())), head);
-        contents.object.is_some()
-            || !contents.containers.is_empty()
-            || !contents.problems.is_empty()
-    };
-    archive::is_archive(head)
-        || bitcode::is_bitcode(head)
-        || foreign(head, false).is_some()
-        || is_read()
+    if archive::is_archive(head) || bitcode::is_bitcode(head) || foreign(head, false).is_some() {
+        return true;
+    }
+    let contents = container::scan(&Region::new(size, Start(head.into())), head);
+    contents.object.is_some() || !contents.containers.is_empty() || !contents.problems.is_empty()
 }
 
-const SIGNATURES: &[(usize, &[u8], &str)] = &[
-    (0, b"PK\x03\x04", "a zip file"),
-    (0, b"\x1f\x8b", "compressed with gzip"),
-    (4, b"1AY&SY", "compressed with bzip2"),
-    (0, b"\xfd7zXZ\0", "compressed with xz"),
-    (0, b"\x28\xb5\x2f\xfd", "compressed with zstd"),
-    (0, b"\xed\xab\xee\xdb", "an RPM package"),
-    (257, b"ustar", "a tar file"),
-    (0, b"7z\xbc\xaf\x27\x1c", "a 7-Zip archive"),
-    (0, b"hsqs", "a SquashFS image"),
-    (0, b"MSCF\0\0\0\0", "a cabinet file"),
-    (0, archive::THIN_MAGIC, "a thin archive inside another file"),
+/// The bytes by which a format is known.
+struct Signature {
+    offset: usize,
+    magic: &'static [u8],
+    description: &'static str,
+}
+
+impl Signature {
+    const fn at(offset: usize, magic: &'static [u8], description: &'static str) -> Self {
+        Self {
+            offset,
+            magic,
+            description,
+        }
+    }
+
+    fn is_in(&self, head: &[u8]) -> bool {
+        let rest = head.get(self.offset..).unwrap_or_default();
+        rest.starts_with(self.magic)
+    }
+}
+
+const FOREIGN_SIGNATURES: &[Signature] = &[
+    Signature::at(0, b"PK\x03\x04", "a zip file"),
+    Signature::at(0, b"\x1f\x8b", "compressed with gzip"),
+    Signature::at(4, b"1AY&SY", "compressed with bzip2"),
+    Signature::at(0, b"\xfd7zXZ\0", "compressed with xz"),
+    Signature::at(0, b"\x28\xb5\x2f\xfd", "compressed with zstd"),
+    Signature::at(0, b"\xed\xab\xee\xdb", "an RPM package"),
+    Signature::at(257, b"ustar", "a tar file"),
+    Signature::at(0, b"7z\xbc\xaf\x27\x1c", "a 7-Zip archive"),
+    Signature::at(0, b"hsqs", "a SquashFS image"),
+    Signature::at(0, b"MSCF\0\0\0\0", "a cabinet file"),
+    Signature::at(0, archive::THIN_MAGIC, "a thin archive inside another file"),
 ];
 
-/// What the file that starts with `head` is, where no reader knew it. It must not pass for one without device code.
+/// Returns what the file that starts with `head` is, where no reader knew it.
+///
+/// Such a file must not pass for one without device code.
 pub(crate) fn foreign(head: &[u8], is_member: bool) -> Option<&'static str> {
-    let found = SIGNATURES
-        .iter()
-        .find(|(offset, magic, _)| head.get(*offset..).is_some_and(|at| at.starts_with(magic)));
-    match found {
-        Some((.., what)) => Some(what),
-        None if archive::is_mach_o(head) => Some("a Mach-O file"),
+    if let Some(signature) = FOREIGN_SIGNATURES.iter().find(|it| it.is_in(head)) {
+        return Some(signature.description);
+    }
+    if archive::is_mach_o(head) {
+        return Some("a Mach-O file");
+    }
+    if let Some(header) = coff::anonymous_header(head) {
         // Version 0 is a stub of an import library, which holds no code.
-        None if let Some(header) = coff::anonymous_header(head) => {
-            (header.version.get(object::LittleEndian) != 0)
-                .then_some("an object of Microsoft's /GL")
+        if header.version.get(object::LittleEndian) == 0 {
+            return None;
         }
-        None => (is_member
-            && head
-                .trim_ascii_end()
-                .split_last()
-                .is_some_and(|(_, start)| start.contains(&0)))
-        .then_some("a binary member of an unknown format or machine"),
+        return Some("an object of Microsoft's /GL");
+    }
+    if is_member && !is_text(head) {
+        return Some("a binary member of an unknown format or machine");
+    }
+    None
+}
+
+/// A text has no zero byte, except perhaps one that ends it.
+fn is_text(head: &[u8]) -> bool {
+    match head.trim_ascii_end().split_last() {
+        Some((_, before_last)) => !before_last.contains(&0),
+        None => true,
     }
 }
 

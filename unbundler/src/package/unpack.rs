@@ -1,11 +1,12 @@
 //! Takes bytes out of a stream that is being unpacked.
 
-use crate::Context;
 use std::io::{Read, Write};
 
 use fatbundle_format::{Region, Result};
 
-use super::codec::{Codec, cut_short, failure};
+use super::codec::Codec;
+use super::faults::{cut_short, from_decoder};
+use crate::Context;
 use crate::io::spool::Spool;
 
 const BUFFER_BYTES: u64 = 256 << 10;
@@ -24,7 +25,7 @@ impl Codec {
 pub fn fill(input: &mut dyn Read, buffer: &mut [u8]) -> Result<usize> {
     let mut filled = 0;
     while filled < buffer.len() {
-        match input.read(&mut buffer[filled..]).map_err(failure)? {
+        match input.read(&mut buffer[filled..]).map_err(from_decoder)? {
             0 => break,
             len => filled += len,
         }
@@ -48,6 +49,24 @@ pub fn pass_on(
     Ok(done)
 }
 
+/// Reads exactly `len` bytes, and drops them.
+pub fn skip(input: &mut dyn Read, len: u64) -> Result<()> {
+    if pass_on(input, len, |_| Ok(()))? != len {
+        return Err(cut_short());
+    }
+    Ok(())
+}
+
+/// Returns the next `len` bytes. The caller has held that number to a limit.
+pub fn read_exactly(input: &mut dyn Read, len: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = input.take(len).read_to_end(&mut bytes);
+    if read.map_err(from_decoder)? as u64 != len {
+        return Err(cut_short());
+    }
+    Ok(bytes)
+}
+
 /// Keeps exactly `len` bytes in `spool`.
 pub fn keep(spool: &mut Spool, input: &mut dyn Read, len: u64) -> Result<Region> {
     let data = keep_at_most(spool, input, len)?;
@@ -65,7 +84,7 @@ pub fn keep_all(spool: &mut Spool, input: &mut dyn Read) -> Result<Region> {
 fn keep_at_most(spool: &mut Spool, input: &mut dyn Read, most: u64) -> Result<Region> {
     spool.write_with(|output| {
         pass_on(input, most, |chunk| {
-            output.write_all(chunk).map_err(failure)
+            output.write_all(chunk).map_err(from_decoder)
         })?;
         Ok(())
     })

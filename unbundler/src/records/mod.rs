@@ -4,14 +4,16 @@
 //! row to the caller, who says what becomes of it.
 
 mod conda;
+mod hashing;
 mod lines;
 mod row;
-mod wheel;
+pub mod wheel;
 
 use std::path::{Path, PathBuf};
 
 use fatbundle_format::Result;
 
+pub use self::hashing::Hashing;
 pub use self::row::{Algorithm, Digest, Revision, Row};
 
 /// One record, known by its path.

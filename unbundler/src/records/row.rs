@@ -85,7 +85,8 @@ impl Algorithm {
         }
     }
 
-    pub(super) fn named(name: &str) -> Option<Self> {
+    /// Returns the algorithm that has this name.
+    pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|known| known.name() == name)
     }
 

@@ -37,7 +37,7 @@ pub(super) fn revise(
                 digest, new_size, ..
             } => {
                 revised.extend(&text[done..start]);
-                revised.extend(line(&fields[0], digest, new_size)?);
+                revised.extend(line(&fields[0], digest.as_ref(), Some(new_size))?);
                 done = end;
             }
         }
@@ -48,6 +48,45 @@ pub(super) fn revise(
     }
     revised.extend(&text[done..]);
     Ok(Some(revised))
+}
+
+/// Adds the row of the file `name` to the end of the record `text`.
+///
+/// `contents` are its digest and its size, which the record's own row lacks.
+pub fn add_row(text: &mut Vec<u8>, name: &str, contents: Option<(&Digest, u64)>) -> Result<()> {
+    let first_line = text.split_inclusive(|&byte| byte == b'\n').next();
+    let line_end: &[u8] = match first_line {
+        Some([.., b'\r', b'\n']) => b"\r\n",
+        _ => b"\n",
+    };
+    if !text.is_empty() && !text.ends_with(b"\n") {
+        text.extend(line_end);
+    }
+
+    let digest = contents.map(|(digest, _)| digest);
+    let size = contents.map(|(_, size)| size);
+    text.extend(line(name.as_bytes(), digest, size)?);
+    text.extend(line_end);
+    Ok(())
+}
+
+/// Returns the record `text` as it is once the folder `old` at the wheel's top is named `new`.
+///
+/// Neither name may need quotes.
+pub fn with_folder_renamed(text: &[u8], old: &str, new: &str) -> Vec<u8> {
+    let mut renamed = Vec::new();
+    for line in text.split_inclusive(|&byte| byte == b'\n') {
+        let (quote, name) = line.split_at(usize::from(line.starts_with(b"\"")));
+        match name.strip_prefix(old.as_bytes()) {
+            Some(rest @ [b'/' | b'\\', ..]) => {
+                renamed.extend(quote);
+                renamed.extend(new.as_bytes());
+                renamed.extend(rest);
+            }
+            _ => renamed.extend(line),
+        }
+    }
+    renamed
 }
 
 fn line_ends<'a>(bytes: impl Iterator<Item = &'a u8>) -> usize {
@@ -88,13 +127,13 @@ fn parse_digest(field: &str) -> Option<Digest> {
     })
 }
 
-fn line(name: &[u8], digest: Option<Digest>, size: u64) -> Result<Vec<u8>> {
+fn line(name: &[u8], digest: Option<&Digest>, size: Option<u64>) -> Result<Vec<u8>> {
     let digest = digest.map_or(String::new(), |digest| {
-        let digits = URL_SAFE_NO_PAD.encode(digest.bytes);
+        let digits = URL_SAFE_NO_PAD.encode(&digest.bytes);
         format!("{}={digits}", digest.algorithm.name())
     });
     let mut writer = WriterBuilder::new().from_writer(Vec::new());
-    let size = size.to_string();
+    let size = size.map_or(String::new(), |size| size.to_string());
     let fields = [name, digest.as_bytes(), size.as_bytes()];
     writer.write_record(fields).map_err(invalid)?;
 

@@ -1,7 +1,7 @@
 //! Whether the files of a package are the ones that were put in: checksums, and a wheel's `RECORD`.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use fatbundle_format::{FilePath, Name, Region, Result};
@@ -9,7 +9,7 @@ use fatbundle_format::{FilePath, Name, Region, Result};
 use crate::files::Found;
 use crate::finding::codes;
 use crate::package::{Package, normal};
-use crate::records::{Record, RecordKind, Row};
+use crate::records::{Record, Row};
 use crate::wording::count;
 use crate::{Context, Finding};
 
@@ -90,15 +90,9 @@ impl Contents {
     }
 }
 
-/// A wheel's own `.dist-info` lies at its top. Deeper ones are those of libraries copied into it.
 fn read_record(package: &Arc<Package>) -> Option<WheelRecord> {
-    if !package.is_zip() {
-        return None;
-    }
-    let (name, record) = package.listing.entries.keys().find_map(|name| {
-        let record = Record::at(name).filter(|it| it.kind == RecordKind::Wheel)?;
-        Some((name, record)).filter(|(_, record)| record.base == Path::new(""))
-    })?;
+    let name = package.wheel_record()?;
+    let record = Record::at(name)?;
 
     let text = package.file(name).and_then(|data| data.read_all());
     let rows = text.and_then(|text| record.rows(&text)).map(|rows| {
@@ -107,7 +101,7 @@ fn read_record(package: &Arc<Package>) -> Option<WheelRecord> {
             .collect()
     });
     Some(WheelRecord {
-        name: name.clone(),
+        name: name.into(),
         rows,
     })
 }

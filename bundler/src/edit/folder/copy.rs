@@ -201,7 +201,7 @@ impl FolderCopy {
         }
         for entry in removed {
             let target = self.output.join(self.below_root(&entry.path));
-            if target.is_file() {
+            if target.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
                 fs::remove_file(&target).map_err(failed("remove", &target))?;
             }
         }

@@ -1,24 +1,26 @@
 //! The signatures of packages, which no change can keep right.
 
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
 use fatbundle_format::{Location, Name, Result};
 use fatbundle_unbundler::Finding;
-use fatbundle_unbundler::files::FileRef;
 use fatbundle_unbundler::finding::codes;
 use fatbundle_unbundler::package::Package;
 
 use crate::edit::Permissions;
 
 /// Returns the files that sign `package`, which are to go. That needs `--force`.
-pub(super) fn remove(
-    package: &Arc<Package>,
+pub(super) fn allow_removal<'a>(
+    package: &'a Package,
     permissions: Permissions,
     warnings: &mut Vec<Finding>,
-) -> Result<Vec<FileRef>> {
+) -> Result<Vec<&'a PathBuf>> {
+    if !package.is_zip() {
+        return Ok(Vec::new());
+    }
     let mut names: Vec<_> = package.listing.entries.keys().collect();
-    names.retain(|name| package.is_zip() && is_signature(name));
+    names.retain(|name| is_signature(name));
+
     if let Some(first) = names.first() {
         let message = format!(
             "a change voids its signature, {}, which goes",
@@ -27,10 +29,7 @@ pub(super) fn remove(
         let loss = codes::FORCED.says(message).at(&Location::of(&package.path));
         permissions.allow(loss, "change it before it is signed", warnings)?;
     }
-    Ok(names
-        .into_iter()
-        .map(|name| FileRef::in_package(package, name))
-        .collect())
+    Ok(names)
 }
 
 /// Returns whether `name` signs a wheel, a NuGet package or a jar.

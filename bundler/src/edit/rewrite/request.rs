@@ -1,0 +1,52 @@
+//! What an edit of a folder or package is asked for, and what it has to tell.
+
+use std::path::Path;
+
+use fatbundle_format::Error;
+use fatbundle_unbundler::files::{Exclusions, FileRef};
+use fatbundle_unbundler::{Context, Finding};
+
+use crate::edit::Permissions;
+
+/// One edit of a folder or package.
+#[derive(Clone, Copy)]
+pub struct Rewrite<'a> {
+    /// What the work runs in.
+    pub context: &'a Context,
+    /// The folder or package, as the user named it.
+    pub path: &'a Path,
+    /// The same, as it was found.
+    pub root: &'a FileRef,
+    /// Where the result goes. Without an output, only its size is worked out.
+    pub output: Option<&'a Path>,
+    /// The files that stay as they are.
+    pub exclusions: &'a Exclusions,
+    /// What the edit may cost.
+    pub permissions: Permissions,
+    /// Is told where the edit waits for another one on the same folder.
+    pub on_long_wait: Option<fn(&Path)>,
+}
+
+/// The size of something, before and after an edit.
+#[derive(Clone, Copy, Default)]
+pub struct Sizes {
+    /// Its bytes before.
+    pub before: u64,
+    /// Its bytes afterwards.
+    pub after: u64,
+}
+
+/// How an edit of a folder or package has ended.
+pub enum Rewritten<R> {
+    /// All was written.
+    Done {
+        /// The sizes of the whole folder or package.
+        sizes: Sizes,
+        /// What the edit has to say.
+        warnings: Vec<Finding>,
+        /// What the caller made of its notes.
+        conclusion: R,
+    },
+    /// These files could not be edited, so nothing was written.
+    Failed(Vec<Error>),
+}

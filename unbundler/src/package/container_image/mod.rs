@@ -1,0 +1,14 @@
+//! Container images, saved as OCI layouts, by `docker save` or by `skopeo copy dir:`.
+//!
+//! The [`Catalog`] says which images were saved, and which files are their layers. As a package, an
+//! image has the files that are left when all layers lie on one another.
+
+mod catalog;
+pub mod documents;
+mod layer;
+mod list;
+pub mod overlay;
+
+pub use self::catalog::{Catalog, ContainerImage, ListedIn};
+pub use self::layer::{Layer, LayerDigests};
+pub(super) use self::list::{is_saved_in, list};

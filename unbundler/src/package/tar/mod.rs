@@ -1,0 +1,12 @@
+//! Tar files. A compressed one is read once from start to end, and only its binaries are kept.
+
+mod entry;
+mod list;
+mod pax;
+mod reader;
+mod sparse;
+
+pub use self::entry::{BLOCK, EntryKind, TarEntry};
+pub(super) use self::list::{list, list_entries, matches};
+pub use self::pax::PaxRecord;
+pub use self::reader::TarReader;
