@@ -49,6 +49,11 @@ pub struct Repair {
 pub fn run(arguments: Repair) -> Result<Status> {
     let output = arguments.output.as_ref().unwrap_or(&arguments.file);
     let beside = Some(output.as_path()).filter(|_| !arguments.dry_run);
+    if arguments.add_target.is_empty()
+        && super::split::join(&arguments.file, &arguments.from, beside, arguments.force)?
+    {
+        return Ok(Status::Done);
+    }
     let say = |line: String| console::tell(beside, line);
     let announce: fn(&str) = if arguments.dry_run {
         |step| _ = console::print(&format!("would {step}\n"))

@@ -1,6 +1,6 @@
 //! `fatbundle split`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use fatbundle_bundler::edit::Permissions;
@@ -26,6 +26,9 @@ pub struct Split {
     /// Let users install only some companions; those of a wheel become extras
     #[arg(long)]
     optional: bool,
+    /// Files of a folder or wheel to leave as they are
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
     /// Remove a signature that the change voids
     #[arg(long)]
     force: bool,
@@ -46,6 +49,7 @@ pub fn run(arguments: Split) -> Result<Status> {
     let options = split::Split {
         groups,
         is_optional: arguments.optional,
+        excluded: arguments.exclude,
         permissions: Permissions {
             force: arguments.force,
             cuda_driver: None,
@@ -67,6 +71,30 @@ pub fn run(arguments: Split) -> Result<Status> {
         console::print(&describe(&report))?;
     }
     Ok(Status::Done)
+}
+
+/// Joins `path` for `repair --from`, and returns `false` where it was not split.
+///
+/// Without an `output`, this only says what it would do.
+pub fn join(path: &Path, from: &[PathBuf], output: Option<&Path>, force: bool) -> Result<bool> {
+    let permissions = Permissions {
+        force,
+        cuda_driver: None,
+    };
+    let Some(joined) = split::join::run(&CONTEXT, path, from, output, permissions)? else {
+        return Ok(false);
+    };
+
+    console::warn(&joined.warnings);
+    let verb = if output.is_some() { "will" } else { "would" };
+    for step in &joined.steps {
+        console::tell(output, format!("{verb} {step}"))?;
+    }
+    if let Some(path) = output {
+        let line = format!("{}: repaired and verified", Name::of_path(path));
+        console::tell(output, line)?;
+    }
+    Ok(true)
 }
 
 fn to_json(report: &SplitReport) -> Value {

@@ -79,6 +79,9 @@ const WHEELS: &[Wheels] = &[
 
 const WHEEL_TOOLS: &str = "maturin==1.17.0 cibuildwheel==4.4.0 auditwheel==6.8.2";
 
+/// The other tools that must take the wheels of `split`.
+const PUBLISHING_TOOLS: &str = "uv==0.14.0 twine==7.0.0";
+
 /// A wheel keeps its DLLs and libraries under `NAME.data/data`, which pip merges into the prefix.
 const MERGE_DATA: &str =
     "for d in *.data/data; do [ ! -d $d ] || { cp -al $d/. . && rm -r $d; }; done";
@@ -94,6 +97,7 @@ pub fn all() -> Result<()> {
             unpack(wheels, folder)
         })?;
     }
+    python_tools("publishing-tools", PUBLISHING_TOOLS)?;
     for_release()
 }
 
@@ -101,11 +105,16 @@ pub fn all() -> Result<()> {
 pub fn for_release() -> Result<()> {
     debian_packages("gcc-mingw-w64-x86-64-win32 zip")?;
     conda("rust-src", "--no-deps rust-src=1.95.0")?;
-    once("wheel-tools", WHEEL_TOOLS, |folder| {
+    python_tools("wheel-tools", WHEEL_TOOLS)
+}
+
+/// Installs these `packages` into a virtual environment of their own.
+fn python_tools(name: &str, packages: &str) -> Result<()> {
+    once(name, packages, |folder| {
         run(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
         run(Command::new(folder.join("bin/pip"))
             .args(["install", "-q"])
-            .args(WHEEL_TOOLS.split_whitespace()))
+            .args(packages.split_whitespace()))
     })
 }
 

@@ -22,6 +22,7 @@ pub use self::changes::{Change, Changes};
 pub use self::drivers::require_no_newer_driver;
 pub use self::editor::{open, require_editable};
 pub use self::file_edit::{FileEdit, Permissions};
+pub use self::folder::Addition;
 pub use self::package::{FileMode, PackageEdit};
 pub use self::rewrite::{Rewrite, Rewritten, Sizes};
 pub use self::single::{FileOutput, write};

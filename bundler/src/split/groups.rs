@@ -5,6 +5,8 @@ use fatbundle_format::split::MOST_COMPANIONS;
 use fatbundle_format::{Error, Name, Result};
 use fatbundle_unbundler::gpus::GpuList;
 
+/// How the name of every companion ends.
+pub(super) const COMPANION_ENDING: &str = ".companion";
 /// The label of the companion with all that no `--for` names.
 const OTHER: &str = "other";
 /// A label names no more GPUs than this one by one.
@@ -64,7 +66,7 @@ impl Group {
             let is_unfit = byte == b'.' || byte.is_ascii_control();
             name.push(if is_unfit { b'_' } else { byte });
         }
-        name.extend_from_slice(b".companion");
+        name.extend_from_slice(COMPANION_ENDING.as_bytes());
         name.into()
     }
 }

@@ -1,84 +1,56 @@
 //! Moves the device code of a library, a folder or a wheel into a companion for each group of GPUs.
+//!
+//! `splitter` splits one file: `movable` says which modules can leave it, `assign` which companions
+//! get each image, `pieces` lays those out, and `check` reads the result. `single`, `folder` and
+//! `wheel` write the three kinds of output, and `tally` sums up over their files. `join` undoes it.
 
 mod assign;
 mod check;
+mod folder;
 mod groups;
-pub(crate) mod join;
-mod library;
+pub mod join;
 mod movable;
 mod naming;
+mod options;
+mod output;
 mod pieces;
 mod report;
+mod single;
+mod splitter;
+mod tally;
+mod wheel;
 
 use std::path::Path;
 
-use fatbundle_format::{Error, Result};
-use fatbundle_unbundler::gpus::GpuList;
-use fatbundle_unbundler::io::system;
-use fatbundle_unbundler::{Context, Inventory};
+use fatbundle_format::Result;
+use fatbundle_unbundler::Context;
+use fatbundle_unbundler::files::FileRef;
 
 use self::groups::Group;
-use self::library::Splitter;
 pub use self::movable::Staying;
-use self::naming::Naming;
+pub use self::options::Split;
+use self::output::Job;
 pub use self::report::{SplitReport, WrittenCompanion};
-use crate::edit::{FileOutput, Permissions};
-use crate::output::Inputs;
-
-/// What to split for.
-#[derive(Default)]
-pub struct Split {
-    /// The GPUs of each companion.
-    pub groups: Vec<GpuList>,
-    /// Whether the host is meant to be installed with only some companions.
-    pub is_optional: bool,
-    /// What the edit may cost.
-    pub permissions: Permissions,
-}
 
 impl Split {
-    /// Splits the library at `path` into the folder `output`, and writes all of the result or nothing.
+    /// Splits the library, folder or wheel at `path` into the folder `output`.
+    ///
+    /// All of the result is written, or nothing.
     pub fn run(&self, context: &Context, path: &Path, output: &Path) -> Result<SplitReport> {
-        let groups = Group::all(&self.groups)?;
-        let naming = Naming {
-            distribution: None,
-            is_optional: self.is_optional,
+        let job = Job {
+            context,
+            options: self,
+            groups: Group::all(&self.groups)?,
+            path,
+            root: FileRef::named(context, path)?,
+            output,
         };
-        let splitter = Splitter {
-            groups: &groups,
-            naming: &naming,
-            permissions: self.permissions,
-        };
-        let inventory = Inventory::open_alone(context, path)?;
-        let split = splitter.split(&inventory)?;
-        let host = split
-            .host
-            .ok_or_else(|| Error::refused("nothing can move"))?;
-        let mut report = SplitReport::default();
-        std::fs::create_dir_all(output).map_err(|error| Error::io("create the folder", &error))?;
-        let mut files = FileOutput::new(context, &Inputs::changing(inventory.path()));
-        for companion in split.companions {
-            let path = output.join(system::path_from_bytes(&companion.listed.file_name));
-            files.outputs.stage(&path, companion.data.clone())?;
-            report.companions.push(WrittenCompanion {
-                path,
-                size: companion.data.len(),
-                gpus: companion.listed.gpus,
-            });
+        if job.root.is_folder() {
+            return folder::split(&job);
         }
-        report.host = output.join(inventory.path().file_name());
-        report.host_size = host.len();
-        report.size_before = inventory.root.data.len();
-        report
-            .staying
-            .push((inventory.path().clone(), split.staying));
-        files.stage(
-            inventory.path(),
-            &inventory.root.data,
-            &report.host,
-            host.into(),
-        )?;
-        files.commit(self.permissions, &mut report.warnings)?;
-        Ok(report)
+        match job.root.open_package(context)? {
+            Some(package) => wheel::split(&job, &package),
+            None => single::split(&job),
+        }
     }
 }

@@ -6,7 +6,6 @@ use fatbundle_format::split::Companion;
 use super::groups::Group;
 
 /// How the results are published.
-#[derive(Default)]
 pub(super) struct Naming {
     /// The distribution, where they are wheels.
     pub distribution: Option<Distribution>,
@@ -15,6 +14,7 @@ pub(super) struct Naming {
 }
 
 /// A distribution of Python, as its wheel's metadata names it.
+#[derive(Clone)]
 pub(super) struct Distribution {
     /// Its name, such as `demo-kit`.
     pub name: String,
@@ -27,9 +27,14 @@ pub(super) struct Distribution {
 impl Distribution {
     /// Returns the name of the distribution that holds the companions of `group`.
     pub fn device_name(&self, group: &Group) -> String {
+        self.device_prefix() + &group.label
+    }
+
+    /// Returns how the names of all those distributions start.
+    pub fn device_prefix(&self) -> String {
         let words = self.name.split(['-', '_', '.']);
         let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
-        format!("{}-device-{}", words.join("-").to_lowercase(), group.label)
+        format!("{}-device-", words.join("-").to_lowercase())
     }
 
     /// Returns how the name of that distribution's wheel starts.
@@ -40,6 +45,14 @@ impl Distribution {
 }
 
 impl Naming {
+    /// Returns the naming for results that are no wheels.
+    pub fn of_plain_files(is_optional: bool) -> Self {
+        Self {
+            distribution: None,
+            is_optional,
+        }
+    }
+
     /// Returns how the name of the host's wheel starts, or nothing for plain files.
     pub fn host_stem(&self) -> String {
         match &self.distribution {

@@ -14,6 +14,7 @@ use fatbundle_unbundler::files::folder::FolderEntry;
 use fatbundle_unbundler::io::system::{self, Identity};
 use fatbundle_unbundler::io::{input, paths};
 
+use super::addition::Addition;
 use crate::edit::records::DiskEdit;
 use crate::output::temporary::{self, Sweep};
 use crate::output::{Attributes, Outputs, Rights};
@@ -83,6 +84,30 @@ impl FolderCopy {
             Attributes::with_rights(rights_of(path, &metadata)?),
         )?;
         Ok(place)
+    }
+
+    /// Writes a file that the folder did not have, and returns it as [`Self::finish`] must be told of it.
+    pub(super) fn add(
+        &self,
+        addition: &Addition,
+        attributes: Attributes,
+    ) -> Result<(FolderEntry, DiskEdit)> {
+        let path = &addition.path;
+        fs::create_dir_all(paths::folder_of(&self.place_of(path)))
+            .map_err(failed("create", &self.output))?;
+        self.write_file(path, addition.data.clone(), attributes)?;
+        let place = self.place_of(path);
+        let entry = FolderEntry {
+            path: path.clone(),
+            metadata: place.metadata().map_err(failed("read", &place))?,
+        };
+        let edit = DiskEdit {
+            context: self.context.clone(),
+            path: path.into(),
+            old_size: 0,
+            new: Some((place, addition.data.len())),
+        };
+        Ok((entry, edit))
     }
 
     fn write_file(&self, path: &Path, data: Region, attributes: Attributes) -> Result<()> {
@@ -245,7 +270,7 @@ impl FolderCopy {
         }
         if entry.metadata.is_file() {
             if let Some(folder) = through {
-                let rights = rights_of(&entry.path, &entry.metadata)?.as_seen_through(folder);
+                let rights = rights_of(&place, &entry.metadata)?.as_seen_through(folder);
                 give_rights(&rights, &place)?;
             }
             if self.context.syncs() && target.symlink_metadata().is_ok() {

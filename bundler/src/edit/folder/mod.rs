@@ -2,6 +2,7 @@
 //!
 //! Every new file is whole, and every record is right, before the first gets its name.
 
+mod addition;
 mod copy;
 mod journal;
 
@@ -16,11 +17,12 @@ use fatbundle_unbundler::io::paths;
 use fatbundle_unbundler::records::Record;
 use fatbundle_unbundler::{Context, Finding};
 
+pub use self::addition::Addition;
 use self::copy::FolderCopy;
 use super::records::{self, DiskEdit};
 use super::{FileEdit, Permissions};
 use crate::output::temporary::{self, Staged, Sweep};
-use crate::output::{Outputs, lock};
+use crate::output::{Attributes, Outputs, lock};
 
 /// A folder whose files are being edited.
 pub(super) struct FolderEdit {
@@ -129,14 +131,25 @@ impl FolderEdit {
     pub(super) fn commit(
         self,
         staged: Vec<StagedEdit>,
+        additions: &[Addition],
         permissions: Permissions,
         warnings: &mut Vec<Finding>,
     ) -> Result<()> {
         if staged.is_empty() && self.copy.is_none() {
             return Ok(());
         }
-        let entries = self.entries()?;
+        let mut entries = self.entries()?;
         let mut outputs = Outputs::new(&self.context).under_lock();
+        let mut added = Vec::new();
+        for addition in additions {
+            let attributes = Attributes::with_rights(addition.rights()?);
+            match &self.copy {
+                Some(copy) => added.push(copy.add(addition, attributes)?),
+                None => {
+                    outputs.stage_with(&addition.path, addition.data.clone().into(), attributes)?
+                }
+            }
+        }
         let mut edits = Vec::new();
         for StagedEdit { edit, outputs: own } in staged {
             outputs.absorb(own)?;
@@ -147,9 +160,15 @@ impl FolderEdit {
         for (file, text) in
             records::revise_on_disk(&self.context, &edits, &candidates, permissions, warnings)?
         {
+            let text = addition::add_rows(&file, text, additions)?;
             let record = self.stage(file.path.name(), 0, &FileEdit::Write(text))?;
             outputs.absorb(record.outputs)?;
             edits.push(record.edit);
+        }
+
+        for (entry, edit) in added {
+            entries.push(entry);
+            edits.push(edit);
         }
 
         let edits: HashMap<&Path, &DiskEdit> =

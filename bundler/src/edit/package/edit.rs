@@ -67,6 +67,15 @@ impl PackageEdit {
         Ok(())
     }
 
+    /// Gives the file `name` new bytes. Its `old` ones are at hand, and need not be unpacked again.
+    pub fn replace(&self, name: &Path, old: &Region, new: Region) -> Result<()> {
+        let file = FileRef::in_package(&self.package, name);
+        let mut change = self.packer.change(&file, &FileEdit::Write(new))?;
+        change.remember_old(old)?;
+        self.take(change);
+        Ok(())
+    }
+
     /// Takes a change that is packed already.
     pub(in crate::edit) fn take(&self, change: PackedChange) {
         self.pending().changes.insert(change.name(), change);

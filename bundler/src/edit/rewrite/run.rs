@@ -7,7 +7,7 @@ use fatbundle_unbundler::{Finding, Inventory};
 use super::collector::Collector;
 use super::request::{Rewrite, Rewritten};
 use super::stager::{Stager, is_image_folder};
-use crate::edit::folder::FolderEdit;
+use crate::edit::folder::{Addition, FolderEdit};
 use crate::edit::package;
 use crate::edit::{FileEdit, FileOutput};
 use crate::output::Inputs;
@@ -25,6 +25,15 @@ impl Rewrite<'_> {
         &self,
         edit: impl Fn(&Found, &Inventory) -> Result<(Option<FileEdit>, N)> + Sync,
         conclude: impl FnOnce(Vec<N>) -> Result<R>,
+    ) -> Result<Rewritten<R>> {
+        self.run_and_add(edit, |notes| Ok((conclude(notes)?, Vec::new())))
+    }
+
+    /// Works as [`Self::run`] does. `conclude` also returns new files for a folder on disk.
+    pub fn run_and_add<N: Send, R>(
+        &self,
+        edit: impl Fn(&Found, &Inventory) -> Result<(Option<FileEdit>, N)> + Sync,
+        conclude: impl FnOnce(Vec<N>) -> Result<(R, Vec<Addition>)>,
     ) -> Result<Rewritten<R>> {
         let folder = self.begin_folder()?;
         let walk = Walk::below(self.context, self.path, self.root, Links::Skip);
@@ -48,10 +57,12 @@ impl Rewrite<'_> {
         if !collected.failures.is_empty() {
             return Ok(Rewritten::Failed(collected.failures));
         }
-        let conclusion = conclude(collected.notes)?;
+        let (conclusion, additions) = conclude(collected.notes)?;
         let warnings = &mut collected.warnings;
         match folder {
-            Some(folder) => folder.commit(collected.on_disk, self.permissions, warnings)?,
+            Some(folder) => {
+                folder.commit(collected.on_disk, &additions, self.permissions, warnings)?
+            }
             None => self.write_package(collected.new_root, warnings)?,
         }
         Ok(Rewritten::Done {

@@ -65,6 +65,35 @@ impl Metadata {
         self.text.splice(end..end, line.into_bytes());
     }
 
+    /// Keeps only the fields for whose key and first line `keeps` holds.
+    pub fn retain(&mut self, keeps: impl Fn(&str, &str) -> bool) {
+        let mut text = Vec::new();
+        let mut is_kept = true;
+        let mut end = 0;
+        for range in self.field_lines() {
+            end = range.end;
+            let line = &self.text[range];
+            // A line that starts with a space goes on with the field before it.
+            if !line[0].is_ascii_whitespace() {
+                let line = String::from_utf8_lossy(line);
+                let (key, value) = line.split_once(':').unwrap_or_default();
+                is_kept = keeps(key, value.trim());
+            }
+            if is_kept {
+                text.extend_from_slice(line);
+            }
+        }
+        self.text.splice(..end, text);
+    }
+
+    /// Returns it with another description behind the fields, of which the last must end its line.
+    pub fn with_description(mut self, description: &str) -> Self {
+        let end = self.field_lines().last().map_or(0, |line| line.end);
+        self.text
+            .splice(end.., format!("\n{description}").into_bytes());
+        self
+    }
+
     /// Returns the lines before the first empty one, each with its line end.
     fn field_lines(&self) -> Vec<Range<usize>> {
         let mut lines = Vec::new();

@@ -27,6 +27,8 @@ use crate::edit::package::{AddedFile, FileMode, Packer, zip};
 /// # Ok::<(), fatbundle_bundler::Error>(())
 /// ```
 pub struct NewWheel {
+    /// Whether its files go with pure Python. At first that is so where it is for any platform.
+    pub is_pure: bool,
     name: WheelName,
     packer: Packer,
     files: Mutex<Vec<AddedFile>>,
@@ -36,6 +38,7 @@ impl NewWheel {
     /// Starts the wheel that is to have this file name.
     pub fn new(context: &Context, name: WheelName) -> Self {
         Self {
+            is_pure: name.platform == "any",
             name,
             packer: Packer::new(context),
             files: Mutex::default(),
@@ -90,11 +93,10 @@ impl NewWheel {
     }
 
     fn wheel_file(&self) -> Region {
-        let is_pure = self.name.platform == "any";
         let mut fields = Metadata::from(Vec::new());
         fields.add("Wheel-Version", "1.0");
         fields.add("Generator", "fatbundle");
-        fields.add("Root-Is-Purelib", &is_pure.to_string());
+        fields.add("Root-Is-Purelib", &self.is_pure.to_string());
         if let Some(build) = &self.name.build {
             fields.add("Build", build);
         }

@@ -5,14 +5,16 @@ use fatbundle_format::host::startup::loader;
 use fatbundle_format::{Error, Name, Region, Result};
 use fatbundle_unbundler::files::FileRef;
 use fatbundle_unbundler::model::SideRole;
-use fatbundle_unbundler::{Finding, Inventory, companions};
+use fatbundle_unbundler::wording::count;
+use fatbundle_unbundler::{Inventory, companions};
 
-use super::check;
+use super::request::Joined;
 use crate::edit::{Change, Changes};
 use crate::linked;
+use crate::split::check;
 
 /// A library that is whole again.
-pub(crate) struct Joined {
+pub(super) struct Whole {
     /// Its bytes.
     pub data: Region,
     /// The companions that went into it.
@@ -22,11 +24,7 @@ pub(crate) struct Joined {
 /// Returns the split `host` with all of its images, and without the loader.
 ///
 /// Its companions are taken from the `offered` files, or else from where the loader would find them.
-pub(crate) fn library(
-    host: &Inventory,
-    offered: &[FileRef],
-    warnings: &mut Vec<Finding>,
-) -> Result<Joined> {
+pub(super) fn join(host: &Inventory, offered: &[FileRef], done: &mut Joined) -> Result<Whole> {
     let _span = tracing::info_span!("join", path = %host.path()).entered();
     let mut whole = Inventory::of(&host.context, &host.file, host.root.data.clone())?;
     companions::attach_from(&mut whole, offered);
@@ -48,12 +46,17 @@ pub(crate) fn library(
         .apply(&emptied, &mut of_editor)?
         .into_region(&host.context)?;
     of_editor.retain(|warning| !linked::is_about_pins(warning));
-    warnings.extend(of_editor);
+    done.warnings.extend(of_editor);
     check::same_images(
         &whole,
         &Inventory::of(&host.context, &host.file, data.clone())?,
     )?;
-    Ok(Joined { data, companions })
+    done.steps.push(format!(
+        "join {} with {}",
+        Name::of_path(host.path().file_name()),
+        count(companions.len(), "companion")
+    ));
+    Ok(Whole { data, companions })
 }
 
 /// Fails unless every companion is there, and belongs to the host.

@@ -7,7 +7,8 @@ use fatbundle_format::host::elf::Header;
 use fatbundle_format::host::startup::loader;
 use fatbundle_format::split::companion::{self, Written};
 use fatbundle_format::split::{Build, Companion, Identity, Index};
-use fatbundle_format::{Error, Name, Region, Result, plan};
+use fatbundle_format::{Error, FilePath, Name, Region, Result, plan};
+use fatbundle_unbundler::files::Found;
 use fatbundle_unbundler::gpus::Coverage;
 use fatbundle_unbundler::{Finding, Inventory, digest};
 
@@ -15,6 +16,7 @@ use super::assign::{Assigner, Holding};
 use super::groups::Group;
 use super::movable::{Modules, Movable, Staying};
 use super::naming::Naming;
+use super::output::Job;
 use super::{check, pieces};
 use crate::edit::{Change, Changes, Permissions};
 use crate::linked;
@@ -30,6 +32,16 @@ pub(super) struct SplitFile {
     pub warnings: Vec<Finding>,
 }
 
+impl SplitFile {
+    /// Returns a file that keeps all of its device code, for this reason.
+    pub fn unchanged(inventory: &Inventory, reason: &str) -> Self {
+        Self {
+            staying: Staying::all_of(inventory, reason),
+            ..Self::default()
+        }
+    }
+}
+
 /// A companion that is yet to be written.
 #[derive(Clone)]
 pub(super) struct NewCompanion {
@@ -42,23 +54,39 @@ pub(super) struct NewCompanion {
 
 /// How the files of one input are split.
 pub(super) struct Splitter<'a> {
-    pub groups: &'a [Group],
-    pub naming: &'a Naming,
-    pub permissions: Permissions,
+    groups: &'a [Group],
+    naming: &'a Naming,
+    permissions: Permissions,
 }
 
-impl Splitter<'_> {
+/// Returns the file that `found` is a copy of, or else its own path.
+pub(super) fn original_of(found: &Found) -> &FilePath {
+    let earlier = found.same_as.as_ref().or(found.hard_link_to.as_ref());
+    earlier.unwrap_or(found.path())
+}
+
+impl<'a> Splitter<'a> {
+    pub fn new(job: &'a Job, naming: &'a Naming) -> Self {
+        Self {
+            groups: &job.groups,
+            naming,
+            permissions: job.options.permissions,
+        }
+    }
+
     /// Splits a file. One from which nothing can move stays as it is.
-    pub fn split(&self, inventory: &Inventory) -> Result<SplitFile> {
+    ///
+    /// Its companions are named after `original`, so that the copies of a library come out alike.
+    pub fn split(&self, inventory: &Inventory, original: &FilePath) -> Result<SplitFile> {
         let _span = tracing::info_span!("split", path = %inventory.path()).entered();
-        let split = self.split_and_check(inventory);
+        let split = self.split_and_check(inventory, Name::of_path(original.file_name()));
         let mut split = split.map_err(|error| error.in_file(inventory.path()))?;
         let warnings = split.warnings.into_iter();
         split.warnings = warnings.map(|it| it.in_file(inventory.path())).collect();
         Ok(split)
     }
 
-    fn split_and_check(&self, inventory: &Inventory) -> Result<SplitFile> {
+    fn split_and_check(&self, inventory: &Inventory, host_name: Name) -> Result<SplitFile> {
         if inventory.root.split.is_some() {
             let refusal = Error::refused("it was written by `split`");
             return Err(refusal.hint("join the library again with `fatbundle repair --from`"));
@@ -69,11 +97,11 @@ impl Splitter<'_> {
         }
         let Some(Ok(Some(object))) = inventory.linked().map(|unit| unit.object()) else {
             let reason = "only programs and shared libraries can load companions";
-            return Ok(unchanged(inventory, reason));
+            return Ok(SplitFile::unchanged(inventory, reason));
         };
         let header = match loader::suitable_header(&object) {
             Ok(header) => header,
-            Err(refusal) => return Ok(unchanged(inventory, &refusal.description())),
+            Err(refusal) => return Ok(SplitFile::unchanged(inventory, &refusal.description())),
         };
 
         let Modules { movable, staying } = Modules::of(inventory, &object)?;
@@ -86,7 +114,7 @@ impl Splitter<'_> {
         }
         linked::check_signature(&inventory.root, self.permissions, &mut split.warnings)?;
 
-        let index = self.add_companions(inventory, header, &movable, &mut split)?;
+        let index = self.add_companions(inventory, header, host_name, &movable, &mut split)?;
         let emptied = emptied(inventory, &movable, &mut split.warnings)?;
         let host = loader::embed(&Object::parse_host(&emptied)?, &index.encode().into())
             .map_err(|error| error.hint("link it again, or leave it out with --exclude"))?;
@@ -107,6 +135,7 @@ impl Splitter<'_> {
         &self,
         inventory: &Inventory,
         header: &Header,
+        host_name: Name,
         movable: &BTreeMap<usize, Movable>,
         split: &mut SplitFile,
     ) -> Result<Index> {
@@ -129,7 +158,6 @@ impl Splitter<'_> {
         }
         pieces::choose_aligned(&mut modules, page_size);
 
-        let host_name = Name::of_path(inventory.path().file_name());
         let mut companions = Vec::new();
         let mut files: Vec<Written> = Vec::new();
         for (number, (holding, group)) in holdings.iter().zip(self.groups).enumerate() {
@@ -174,13 +202,6 @@ impl Splitter<'_> {
             host_name: host_name.clone(),
             host_wheel: self.naming.host_stem().into(),
         }
-    }
-}
-
-fn unchanged(inventory: &Inventory, reason: &str) -> SplitFile {
-    SplitFile {
-        staying: Staying::all_of(inventory, reason),
-        ..SplitFile::default()
     }
 }
 

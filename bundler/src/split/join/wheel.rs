@@ -1,0 +1,157 @@
+//! Makes one wheel of a host wheel and its device wheels again.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use fatbundle_format::{Error, FilePath, Result};
+use fatbundle_unbundler::files::{self, FileRef, Found, Links, Walk};
+use fatbundle_unbundler::package::Package;
+use fatbundle_unbundler::wording::count;
+use fatbundle_unbundler::{Inventory, companions};
+
+use super::library;
+use super::request::{Join, Joined};
+use crate::edit::{FileMode, PackageEdit};
+use crate::split::wheel::{Description, slashed};
+
+/// Returns `None`, and writes nothing, where `package` is no wheel that was split.
+pub(super) fn join(join: &Join, package: &Arc<Package>) -> Result<Option<Joined>> {
+    let Ok(description) = Description::read(package) else {
+        return Ok(None);
+    };
+    let mut devices = Vec::new();
+    for name in description.devices() {
+        devices.push(find_wheel(join, &description.name_for(&name).to_string())?);
+    }
+    if devices.is_empty() {
+        return Ok(None);
+    }
+    let mut offered = Vec::new();
+    for device in &devices {
+        offered.extend(installed_files(device)?);
+    }
+
+    let edit = PackageEdit::new(package);
+    let mut done = Joined::default();
+    let used = join_libraries(join, &edit, &offered, &mut done)?;
+    offered.retain(|file| !used.contains(&file.path));
+    take_back(join, &description, &edit, &offered)?;
+    description.require_no_devices(&edit)?;
+    done.steps.push(format!(
+        "take back the files of {}",
+        count(devices.len(), "device wheel")
+    ));
+    let whole = edit.finish(join.permissions, &mut done.warnings)?;
+
+    let donors: Vec<_> = devices.iter().map(|it| it.path.clone()).collect();
+    join.write(&package.data, whole, &donors, &mut done)?;
+    Ok(Some(done))
+}
+
+/// Looks for a wheel among the donors, in those that are folders, and then beside the host.
+fn find_wheel(join: &Join, name: &str) -> Result<Arc<Package>> {
+    let mut places: Vec<PathBuf> = Vec::new();
+    for path in join.donors.paths {
+        places.push(if path.ends_with(name) {
+            path.clone()
+        } else {
+            path.join(name)
+        });
+    }
+    let mut candidates: Vec<FileRef> = places.iter().map(|it| FileRef::on_disk(it)).collect();
+    candidates.push(join.root.beside(Path::new(name)));
+
+    let Some(file) = candidates.iter().find(|file| file.is_file()) else {
+        let refusal = Error::refused(format!("joining needs all device wheels, and lacks {name}"));
+        return Err(refusal
+            .hint("name them or their folder with --from")
+            .in_file(&join.root.path));
+    };
+    let package = file.open_package(join.context)?;
+    package.ok_or_else(|| Error::refused("this is no wheel").in_file(&file.path))
+}
+
+/// Returns the files of a device wheel, without its metadata.
+fn installed_files(wheel: &Arc<Package>) -> Result<Vec<FileRef>> {
+    if let Some(fault) = wheel.faults().first() {
+        return Err(fault.clone());
+    }
+    let description = Description::read(wheel)?;
+    let names = wheel.listing.entries.keys();
+    let installed = names.filter(|name| !name.starts_with(description.dist_info()));
+    Ok(installed
+        .map(|name| FileRef::in_package(wheel, name))
+        .collect())
+}
+
+/// Returns the companions that went into the libraries.
+fn join_libraries(
+    join: &Join,
+    edit: &PackageEdit,
+    offered: &[FileRef],
+    done: &mut Joined,
+) -> Result<HashSet<FilePath>> {
+    let mut used = HashSet::new();
+    files::for_each_file(
+        join.context,
+        Walk::below(join.context, join.path, &join.root, Links::Skip),
+        |found| join_library(join, edit, offered, found),
+        |_, result| {
+            let (own, companions) = result?;
+            done.steps.extend(own.steps);
+            done.warnings.extend(own.warnings);
+            used.extend(companions.into_iter().map(|file| file.path));
+            Ok(())
+        },
+    )?;
+    Ok(used)
+}
+
+fn join_library(
+    join: &Join,
+    edit: &PackageEdit,
+    offered: &[FileRef],
+    found: &Found,
+) -> Result<(Joined, Vec<FileRef>)> {
+    let mut done = Joined::default();
+    let is_own = found
+        .file
+        .package()
+        .is_some_and(|it| it.path == edit.package().path);
+    if !found.is_binary() || !is_own {
+        return Ok((done, Vec::new()));
+    }
+    let host = Inventory::of_declared(join.context, &found.file, found.data(join.context)?)?;
+    if host.root.index().is_none() {
+        return Ok((done, Vec::new()));
+    }
+
+    // Libraries in two folders may have companions of one name.
+    let name = found.path().name();
+    let mut beside = offered.to_vec();
+    beside.retain(|file| installed_folder(file.path.name()) == installed_folder(name));
+    let whole = library::join(&host, &beside, &mut done)?;
+    edit.replace(name, &host.root.data, whole.data)?;
+    Ok((done, whole.companions))
+}
+
+/// Returns the folder of a file, spelled alike whichever wheel holds it.
+fn installed_folder(name: &Path) -> Option<PathBuf> {
+    Some(companions::in_wheel(name, "").parent()?.into())
+}
+
+/// Puts back the files that had moved whole, such as those of a kernel store.
+fn take_back(
+    join: &Join,
+    description: &Description,
+    edit: &PackageEdit,
+    files: &[FileRef],
+) -> Result<()> {
+    let stem = description.dist_info().file_stem().unwrap_or_default();
+    let added = join.context.map_in_turn(files, |file| {
+        let name = companions::in_wheel(file.path.name(), &stem.to_string_lossy());
+        edit.add(&slashed(&name)?, &file.data(join.context)?, FileMode::Plain)
+    });
+    added.into_iter().collect()
+}

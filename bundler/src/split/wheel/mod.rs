@@ -1,0 +1,7 @@
+//! Splits a wheel into a host wheel, and a device wheel for each group.
+
+mod description;
+mod writer;
+
+pub(super) use self::description::Description;
+pub(super) use self::writer::{slashed, split};

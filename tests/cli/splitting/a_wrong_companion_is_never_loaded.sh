@@ -1,0 +1,42 @@
+# A companion of another build, one cut short, and any other file get a message from the loader and from `verify`.
+. "$TESTS/common/splitting.sh"
+build -shared -Wl,--build-id=0x01
+fatbundle split $file --for sm_80 --for sm_90 -o older > /dev/null
+build -shared -Wl,--build-id=0x02
+splits
+companion=sm80-libmodules_so.companion
+mv $companion right
+
+refuses() {
+    finds_with 90 2> errors
+    equal "$(wc -l < errors)" 1
+    prints "$companion $1" cat errors
+    status 2 fatbundle repair $file --from . -o never
+    absent never
+}
+
+cp older/$companion .
+refuses 'is of another build'
+finds companion-mismatch $file
+says 'another build'
+cp sm90-libmodules_so.companion $companion
+refuses 'is of another build'
+for size in 0 100 300000 $(($(wc -c < right) - 1)); do
+    head -c $size right > $companion
+    refuses 'is cut short'
+    finds companion-mismatch $file
+done
+cp original $companion
+refuses 'is no companion'
+finds companion-mismatch $file
+rm $companion
+mkfifo $companion
+refuses 'is cut short'
+rm $companion
+
+# An image that two companions hold must be the same in both.
+fatbundle split original --for sm_80 --for sm_86 -o twice > /dev/null
+status 0 fatbundle verify twice/original
+flip twice/sm86-original.companion 100000
+finds companion-mismatch twice/original
+says 'differ in images'
