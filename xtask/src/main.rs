@@ -6,6 +6,7 @@ mod fuzz;
 mod icc_layout;
 mod install;
 mod little_endian;
+mod products;
 mod program;
 mod release;
 
@@ -19,6 +20,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   test-toolchains [NAME]   install them, and run the tests that need them
   testdata                 rebuild testdata/ with them
   corpus [NAME]...         download shipped packages, and check them; `small` names those of CI
+  products PCI.IDS         rewrite the table of GPU products from the list of the PCI ID Project
   release [FOLDER]         build the wheels and the archives for Linux and Windows into FOLDER, or dist/
   bench [--once] [TEXT]... measure the rows whose labels hold a TEXT; with no argument, all, for docs/benchmark.md
   fuzz [SECONDS]           fuzz every parser, SECONDS for each target";
@@ -33,6 +35,7 @@ fn main() -> Result<()> {
         ["test-toolchains", filter @ ..] => test_toolchains(filter),
         ["testdata"] => testdata(),
         ["corpus", names @ ..] => corpus::run(names),
+        ["products", list] => products::write(list.as_ref()),
         ["release"] => release::build(&repository().join("dist")),
         ["release", folder] => release::build(folder.as_ref()),
         ["bench", arguments @ ..] => bench::run(arguments),

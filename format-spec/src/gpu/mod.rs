@@ -1,12 +1,16 @@
 //! What device code is for: its programming model, its instruction set and its GPU.
 
 pub mod amd;
+mod arch;
 mod id;
 pub mod intel;
 mod model;
 pub mod nvidia;
+mod parts;
 mod processor;
 
-pub use self::id::{Arch, Parts, Target, is_processor};
+pub use self::arch::Arch;
+pub use self::id::Target;
 pub use self::model::Model;
+pub use self::parts::{Parts, is_processor};
 pub use self::processor::{Amd, Gpu, Nvidia};

@@ -1,22 +1,41 @@
 //! The programming models, and the names that files give them.
 
-/// Decides which runtime's rules apply to an image.
+/// A programming model. It decides which runtime's rules apply to an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Model {
     /// The id does not tell, as for a bare image.
     None,
     /// The host's own entry in a bundle.
     Host,
+    /// SYCL.
     Sycl,
+    /// OpenMP offload, and GCC's OpenACC.
     OpenMp,
+    /// CUDA.
     Cuda,
+    /// HIP.
     Hip,
+    /// Intel's code for FPGAs.
     Fpga,
+    /// Offload to the Xeon Phi coprocessor.
     Mic,
+    /// Offload to Intel Graphics, by Intel's classic compiler.
     Gfx,
 }
 
+/// The models whose name starts a target id. For MIC and GFX, the name is the whole id.
+const PREFIXES: [Model; 7] = [
+    Model::None,
+    Model::Host,
+    Model::Sycl,
+    Model::OpenMp,
+    Model::Cuda,
+    Model::Hip,
+    Model::Fpga,
+];
+
 impl Model {
+    /// Returns its name in lower case, as target ids spell it.
     pub const fn name(self) -> &'static str {
         match self {
             Self::None => "none",
@@ -31,20 +50,11 @@ impl Model {
         }
     }
 
-    /// By the first field of a target id. For MIC and GFX the name is the whole id.
+    /// Returns the model that the first field of a target id names.
     pub fn of_prefix(prefix: &str) -> Option<Self> {
-        let prefixed = [
-            Self::None,
-            Self::Host,
-            Self::Sycl,
-            Self::OpenMp,
-            Self::Cuda,
-            Self::Hip,
-            Self::Fpga,
-        ];
-        prefixed
-            .into_iter()
-            .find(|model| model.name() == prefix)
-            .or(["hipv4", "hcc"].contains(&prefix).then_some(Self::Hip))
+        if prefix == "hipv4" || prefix == "hcc" {
+            return Some(Self::Hip);
+        }
+        PREFIXES.into_iter().find(|model| model.name() == prefix)
     }
 }

@@ -4,60 +4,86 @@ use std::fmt;
 
 use super::intel;
 
+/// The names of NVIDIA's targets start so: for machine code, for PTX and for LTO IR.
+pub(super) const NVIDIA_PREFIXES: [&str; 3] = ["sm_", "compute_", "lto_"];
+
+/// A GPU, or the target that some code was compiled for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Gpu {
+    /// One of NVIDIA's.
     Nvidia(Nvidia),
+    /// One of AMD's.
     Amd(Amd),
-    Intel(&'static intel::Device),
+    /// One of Intel's.
+    Intel(intel::Device),
 }
 
+/// One of NVIDIA's GPUs or targets, such as `sm_90a`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Nvidia {
     /// The compute capability times ten.
     pub version: u32,
-    /// `a` for code that is tied to one version, `f` to one family.
+    /// This is `a` for code that is tied to one version, and `f` for code that is tied to a family.
     pub suffix: Option<char>,
 }
 
+/// One of AMD's GPUs or targets, such as `gfx90a:xnack+`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Amd {
-    /// Such as `gfx90a`.
+    /// The processor or generic target, such as `gfx90a`.
     pub processor: String,
-    /// `None` where the feature is not stated.
+    /// Whether error correction is on, where that is stated.
     pub sramecc: Option<bool>,
+    /// Whether memory accesses are replayed after a page fault, where that is stated.
     pub xnack: Option<bool>,
 }
 
+impl Nvidia {
+    /// Reads what follows `sm_` in the name of a target, such as `90a`.
+    pub fn parse(number: &str) -> Option<Self> {
+        let digits = number.strip_suffix(['a', 'f']).unwrap_or(number);
+        Some(Self {
+            version: digits.parse().ok()?,
+            suffix: number[digits.len()..].chars().next(),
+        })
+    }
+}
+
+/// Returns whether the feature `name` is on, if it is among `features`.
+fn feature_state(features: &[&str], name: &str) -> Option<bool> {
+    let sign = features.iter().find_map(|it| it.strip_prefix(name))?;
+    Some(sign == "+")
+}
+
 impl Gpu {
-    pub fn of_id(processor: &str, features: &[&str]) -> Option<Self> {
-        if let Some(number) = ["sm_", "compute_", "lto_"]
-            .iter()
-            .find_map(|prefix| processor.strip_prefix(prefix))
-        {
-            let suffix = number
-                .chars()
-                .last()
-                .filter(|letter| ['a', 'f'].contains(letter));
-            let version = number[..number.len() - usize::from(suffix.is_some())]
-                .parse()
-                .ok()?;
-            return Some(Self::Nvidia(Nvidia { version, suffix }));
-        }
-        let state = |name| {
-            features
-                .iter()
-                .find_map(|feature| feature.strip_prefix(name))
-                .map(|sign| sign == "+")
-        };
-        let amd = Amd {
+    /// Returns NVIDIA's GPU with this compute capability, which is given times ten.
+    pub fn nvidia(version: u32) -> Self {
+        Self::Nvidia(Nvidia {
+            version,
+            suffix: None,
+        })
+    }
+
+    /// Returns AMD's GPU with this processor and these features, such as `xnack+`.
+    pub fn amd(processor: &str, features: &[&str]) -> Self {
+        Self::Amd(Amd {
             processor: processor.into(),
-            sramecc: state("sramecc"),
-            xnack: state("xnack"),
-        };
-        processor
-            .starts_with("gfx")
-            .then_some(Self::Amd(amd))
-            .or_else(|| intel::device(processor).map(Self::Intel))
+            sramecc: feature_state(features, "sramecc"),
+            xnack: feature_state(features, "xnack"),
+        })
+    }
+
+    /// Returns the GPU that the processor and the features of a target id name.
+    pub fn of_id(processor: &str, features: &[&str]) -> Option<Self> {
+        for prefix in NVIDIA_PREFIXES {
+            if let Some(number) = processor.strip_prefix(prefix) {
+                return Nvidia::parse(number).map(Self::Nvidia);
+            }
+        }
+        if processor.starts_with("gfx") {
+            return Some(Self::amd(processor, features));
+        }
+        intel::device(processor).map(Self::Intel)
     }
 
     /// Returns whether both GPUs have one maker.
@@ -65,42 +91,47 @@ impl Gpu {
         std::mem::discriminant(self) == std::mem::discriminant(other)
     }
 
-    /// The GPU that code for `sm_90a` is for.
+    /// Returns the GPU that a target is for: `sm_90` for `sm_90a`.
     pub fn without_suffix(&self) -> Self {
-        if let Self::Nvidia(code) = self {
-            Self::Nvidia(Nvidia {
-                suffix: None,
-                ..*code
-            })
-        } else {
-            self.clone()
+        match self {
+            Self::Nvidia(code) => Self::nvidia(code.version),
+            Self::Amd(_) | Self::Intel(_) => self.clone(),
         }
+    }
+}
+
+impl fmt::Display for Nvidia {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "sm_{}", self.version)?;
+        if let Some(suffix) = self.suffix {
+            write!(f, "{suffix}")?;
+        }
+        Ok(())
+    }
+}
+
+fn write_feature(f: &mut fmt::Formatter<'_>, name: &str, state: Option<bool>) -> fmt::Result {
+    match state {
+        Some(true) => write!(f, ":{name}+"),
+        Some(false) => write!(f, ":{name}-"),
+        None => Ok(()),
+    }
+}
+
+impl fmt::Display for Amd {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.processor)?;
+        write_feature(f, "sramecc", self.sramecc)?;
+        write_feature(f, "xnack", self.xnack)
     }
 }
 
 impl fmt::Display for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Nvidia(Nvidia { version, suffix }) => {
-                write!(f, "sm_{version}{}", String::from_iter(suffix))
-            }
-            Self::Intel(device) => f.write_str(device.names[0]),
-            Self::Amd(Amd {
-                processor,
-                sramecc,
-                xnack,
-            }) => {
-                let feature = |name, on: bool| format!(":{name}{}", if on { '+' } else { '-' });
-                let features = [
-                    sramecc.map(|on| feature("sramecc", on)),
-                    xnack.map(|on| feature("xnack", on)),
-                ];
-                write!(
-                    f,
-                    "{processor}{}",
-                    String::from_iter(features.into_iter().flatten())
-                )
-            }
+            Self::Nvidia(gpu) => gpu.fmt(f),
+            Self::Amd(gpu) => gpu.fmt(f),
+            Self::Intel(gpu) => gpu.fmt(f),
         }
     }
 }

@@ -135,6 +135,8 @@ pub struct Details {
     pub variables: Vec<Name>,
     /// The device libraries that a MIC image needs.
     pub libraries: Vec<Name>,
+    /// A section without which its runtime does not load it, and which it lacks.
+    pub stripped_section: Option<&'static str>,
 }
 
 impl Details {
@@ -149,5 +151,6 @@ impl Details {
         self.variables.extend(nested.variables);
         self.exports.extend(nested.exports);
         self.devices.extend(nested.devices);
+        self.stripped_section = self.stripped_section.or(nested.stripped_section);
     }
 }

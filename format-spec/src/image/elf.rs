@@ -167,6 +167,13 @@ fn add_amd_details(object: &Object, symbols: &[Symbol], details: &mut Details) -
     details.variables = variables(symbols, |symbol| {
         symbol.global && !symbol.name.ends_with(AMD_DESCRIPTOR_SUFFIX)
     });
+
+    // The runtime looks the string table up by name, and reads the kernels' metadata from the notes.
+    if object.is_linked() && object.find_section(".strtab").is_none() {
+        details.stripped_section = Some(".strtab");
+    } else if !details.kernels.is_empty() && object.find_section(".note").is_none() {
+        details.stripped_section = Some(".note");
+    }
     Ok(())
 }
 

@@ -4,6 +4,7 @@ pub mod bitcode;
 mod details;
 pub(crate) mod elf;
 pub(crate) mod intel_gpu;
+pub mod intel_targets;
 pub mod k1om;
 pub mod processor;
 pub mod ptx;

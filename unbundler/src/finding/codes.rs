@@ -19,6 +19,7 @@ macro_rules! rules {
 rules! {
     DAMAGED = "damaged", Error;
     IMAGE_TARGET_MISMATCH = "image-target-mismatch", Error;
+    IMAGE_STRIPPED = "image-stripped", Error;
     KERNEL_NOT_IN_IMAGE = "kernel-not-in-image", Error;
     DEVICE_CODE_REMOVED = "device-code-removed", Error;
     TARGET_MISSING = "target-missing", Error;
@@ -51,6 +52,7 @@ rules! {
     KERNEL_UNDECIDED = "kernel-undecided", Undecided;
     DEVICE_LINK_MISSING = "device-link-missing", Error;
     GCC_OFFLOAD_MISSING = "gcc-offload-missing", Error;
+    GCC_TABLES_DIFFER = "gcc-tables-differ", Error;
     GFX_MISSING = "gfx-missing", Error;
     MIC_IMAGE_MISSING = "mic-image-missing", Error;
     MIC_ENTRY_MISSING = "mic-entry-missing", Error;

@@ -91,6 +91,8 @@ pub struct GpuVerdict {
     pub driver: Option<DriverNeed>,
     /// How many modules give a Tegra its desktop relative's machine code, or the reverse.
     pub unpromised: usize,
+    /// The positions of the modules that the driver must compile.
+    pub compiled: Vec<usize>,
     /// The positions of the modules that have nothing for the GPU, with no sign that this is meant.
     pub gaps: Vec<usize>,
     /// The positions of those that were built only for other GPUs' own features, such as `sm_90a`.

@@ -135,6 +135,7 @@ impl<'a> Coverage<'a> {
             }
             Way::Jit => {
                 verdict.modules.jit += 1;
+                verdict.compiled.push(at);
                 verdict.jit_bytes += load
                     .leaves
                     .iter()

@@ -18,26 +18,46 @@ fn output(context: &Context, program: &str, arguments: &[&str]) -> String {
     String::from_utf8_lossy(&output).into_owned()
 }
 
-/// Asks the tools that come with each maker's driver.
-pub(super) fn gpus(context: &Context) -> Result<Vec<Gpu>> {
-    let mut gpus = Vec::new();
+fn nvidia_gpus(context: &Context) -> Vec<Gpu> {
     let query = ["--query-gpu=compute_cap", "--format=csv,noheader"];
+    let mut gpus = Vec::new();
     for line in output(context, "nvidia-smi", &query).lines() {
-        let name = format!("sm_{}", line.trim().replace('.', ""));
-        gpus.extend(Gpu::of_id(&name, &[]));
-    }
-    for program in ["rocm_agent_enumerator", "amdgpu-arch"] {
-        for name in output(context, program, &[]).split_whitespace() {
-            if name != AMD_HOST {
-                gpus.extend(Gpu::of_id(name, &[]));
-            }
+        if let Ok(version) = line.trim().replace('.', "").parse() {
+            gpus.push(Gpu::nvidia(version));
         }
     }
+    gpus
+}
+
+fn amd_gpus(context: &Context, program: &str) -> Vec<Gpu> {
+    let mut gpus = Vec::new();
+    for target in output(context, program, &[]).split_whitespace() {
+        let fields: Vec<&str> = target.split(':').collect();
+        if target.starts_with("gfx") && target != AMD_HOST {
+            gpus.push(Gpu::amd(fields[0], &fields[1..]));
+        }
+    }
+    gpus
+}
+
+fn intel_gpus(context: &Context) -> Vec<Gpu> {
+    let mut gpus = Vec::new();
     for word in output(context, "sycl-ls", &["--verbose"]).split_whitespace() {
-        if word.starts_with("intel_gpu_") {
-            gpus.extend(intel::device(word).map(Gpu::Intel));
+        if word.starts_with("intel_gpu_")
+            && let Some(device) = intel::device(word)
+        {
+            gpus.push(Gpu::Intel(device));
         }
     }
+    gpus
+}
+
+/// Returns the GPUs that the tools of each maker's driver show. Fails where they show none.
+pub(super) fn gpus(context: &Context) -> Result<Vec<Gpu>> {
+    let mut gpus = nvidia_gpus(context);
+    gpus.extend(amd_gpus(context, "rocm_agent_enumerator"));
+    gpus.extend(amd_gpus(context, "amdgpu-arch"));
+    gpus.extend(intel_gpus(context));
 
     context.check()?;
     if gpus.is_empty() {

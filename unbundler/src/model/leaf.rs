@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use fatbundle_format::container::cuda::EntryHeader;
 use fatbundle_format::gpu::nvidia::PtxVersion;
 use fatbundle_format::gpu::{Arch, Gpu, Target};
+use fatbundle_format::image::intel_targets::{self, IntelBinary};
 use fatbundle_format::image::processor;
 use fatbundle_format::{Image, Kind, Location, Name, Result, limits, stream};
 
@@ -27,6 +28,7 @@ pub struct Leaf {
     /// The targets of the images around it, by which it is selected too.
     outer: Vec<Target>,
     ptx_target: OnceLock<Option<Gpu>>,
+    intel_binaries: OnceLock<Vec<IntelBinary>>,
 }
 
 impl Leaf {
@@ -47,6 +49,7 @@ impl Leaf {
             ptx_version: None,
             outer: outer.to_vec(),
             ptx_target: OnceLock::new(),
+            intel_binaries: OnceLock::new(),
         };
         let id_says_enough = match leaf.arch {
             Arch::Nvptx | Arch::Other => leaf.kind.is_some(),
@@ -89,6 +92,16 @@ impl Leaf {
             header.ok()?.0
         });
         target.as_ref()
+    }
+
+    /// Returns what it offers Intel's driver. That is nothing where it cannot be read.
+    pub fn intel_binaries(&self) -> &[IntelBinary] {
+        self.intel_binaries.get_or_init(|| {
+            let data = stream::seekable(&self.image.data);
+            let binaries = data.and_then(|data| intel_targets::binaries(&data));
+            stream::release(&self.image.data);
+            binaries.unwrap_or_default()
+        })
     }
 
     /// Returns its own target, and those of the images around it.

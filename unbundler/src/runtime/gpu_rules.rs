@@ -74,6 +74,17 @@ impl<'a> From<Choice<'a>> for Load<'a> {
     }
 }
 
+/// Why a GPU gets nothing from some modules that seem to have code for it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Obstacle {
+    /// The reason, as a clause about those modules.
+    pub cause: &'static str,
+    /// The error that a user sees.
+    pub symptom: &'static str,
+    /// What mends it.
+    pub fix: &'static str,
+}
+
 /// The rules by which a maker's driver chooses an image for one GPU.
 pub trait GpuRules: Send + Sync {
     /// Returns the GPU.
@@ -94,6 +105,16 @@ pub trait GpuRules: Send + Sync {
 
     /// Returns what the GPU gets from the leaves of a module in this role.
     fn choose<'a>(&self, leaves: &[&'a Leaf], role: Role) -> Choice<'a>;
+
+    /// Returns why the GPU gets nothing from these leaves, unless it is that none is for the GPU.
+    fn obstacle(&self, _leaves: &[&Leaf], _role: Role) -> Option<Obstacle> {
+        None
+    }
+
+    /// Returns how somebody who cannot compile may get the GPU to run these leaves, as a sentence.
+    fn workaround(&self, _leaves: &[&Leaf]) -> Option<String> {
+        None
+    }
 
     /// Returns what it loads for each of the modules of one file.
     fn load_all<'a>(&self, modules: &[Loadable<'a>]) -> Vec<Load<'a>> {
@@ -121,11 +142,6 @@ pub trait GpuRules: Send + Sync {
     /// Returns the portable code that the GPU could compile, as `+PTX` asks for.
     fn portable_choice<'a>(&self, _leaves: &[&'a Leaf]) -> Option<&'a Leaf> {
         None
-    }
-
-    /// Returns whether `repair --add-target` may be able to make machine code from these leaves.
-    fn can_add_code_from(&self, _leaves: &[&Leaf]) -> bool {
-        false
     }
 
     /// Returns whether `leaf` was built for one GPU or family on purpose, and for no later one.

@@ -18,7 +18,7 @@ mod rules;
 pub mod sycl;
 mod thin_mark;
 
-pub use self::gpu_rules::{Choice, DriverCause, DriverNeed, GpuRules, Load, Way};
+pub use self::gpu_rules::{Choice, DriverCause, DriverNeed, GpuRules, Load, Obstacle, Way};
 pub use self::loadable::{Loadable, Role};
 pub use self::reach::{Definers, Reach};
 pub use self::registry::{RUNTIMES, awaits_link, of, rules_for, side_files};

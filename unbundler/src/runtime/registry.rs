@@ -35,7 +35,7 @@ pub fn rules_for(gpu: &Gpu) -> Box<dyn GpuRules> {
     match gpu {
         Gpu::Nvidia(gpu) => Box::new(cuda::gpus::NvidiaGpu(*gpu)),
         Gpu::Amd(gpu) => Box::new(hip::gpus::AmdGpu(gpu.clone())),
-        Gpu::Intel(gpu) => Box::new(sycl::gpus::IntelGpu(gpu)),
+        Gpu::Intel(gpu) => Box::new(sycl::gpus::IntelGpu(*gpu)),
     }
 }
 

@@ -31,14 +31,28 @@ pub(super) fn check(inventory: &Inventory) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for unit in inventory.units() {
         findings.extend(faults(unit)?);
+        let mut own = Vec::from_iter(stripped(unit));
         for entry in unit.entries().filter(|it| it.format() != Format::BARE) {
-            let own = runtime::of(entry.target().model).check_image(entry);
-            let found = [mismatch(entry), own.or_else(|| undecoded(entry))];
-            findings.extend(found.into_iter().flatten().map(|it| it.at(&unit.location)));
+            own.extend(mismatch(entry));
+            let by_runtime = runtime::of(entry.target().model).check_image(entry);
+            own.extend(by_runtime.or_else(|| undecoded(entry)));
         }
+        findings.extend(own.into_iter().map(|finding| finding.at(&unit.location)));
     }
     findings.dedup_by(|a, b| a.severity == Severity::Undecided && a == b);
     Ok(findings)
+}
+
+/// One finding stands for all images of `unit`, as they were stripped together.
+fn stripped(unit: &Unit) -> Option<Finding> {
+    let mut entries = unit.entries();
+    let section = entries.find_map(|entry| entry.details()?.stripped_section)?;
+    let message = format!(
+        "its code object was stripped of the section {section}, without which AMD's runtime does \
+         not load it"
+    );
+    let fix = "build it again, and keep code objects from `strip`, as with `dh_strip -X.hsaco`";
+    Some(codes::IMAGE_STRIPPED.says(message).fix(fix))
 }
 
 fn mismatch(entry: Entry) -> Option<Finding> {

@@ -1,16 +1,15 @@
 //! `--runs-on`: does the file run on these GPUs, with this driver?
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use fatbundle_format::gpu::Gpu;
-use fatbundle_format::gpu::nvidia::Release;
 use fatbundle_format::{Name, Result};
 
 use super::Checks;
 use crate::finding::{Rule, codes};
-use crate::gpus::{self, Answer, Coverage, GpuList, GpuVerdict};
+use crate::gpus::{self, Answer, Coverage, CudaDriver, GpuList, GpuVerdict};
 use crate::model::Inventory;
-use crate::runtime::{self, DriverCause, GpuRules};
+use crate::runtime::{self, DriverCause, GpuRules, Obstacle};
 use crate::wording::{bytes, count};
 use crate::{Finding, Severity};
 
@@ -18,7 +17,7 @@ use crate::{Finding, Severity};
 pub(super) struct Gate {
     list: GpuList,
     rules: Vec<Box<dyn GpuRules>>,
-    driver: Option<Release>,
+    driver: Option<CudaDriver>,
 }
 
 /// How one file fares at the gate.
@@ -38,7 +37,7 @@ impl Gate {
         Ok(Self {
             rules: list.gpus.iter().map(runtime::rules_for).collect(),
             list,
-            driver: driver.map(gpus::parse_driver).transpose()?,
+            driver: driver.map(CudaDriver::parse).transpose()?,
         })
     }
 
@@ -110,29 +109,28 @@ impl Gate {
                 verdict,
                 compiles,
             };
-            answers
-                .findings
-                .extend(self.findings(&case).map(|it| it.on([gpu])));
+            let findings = self.findings(&case).into_iter();
+            answers.findings.extend(findings.map(|it| it.on([gpu])));
             answers.judged.push(gpu.clone());
         }
         Ok(answers)
     }
 
-    fn findings(&self, case: &Case) -> impl Iterator<Item = Finding> + use<> {
-        let mut findings = vec![case.lack_of_code()];
-        if case.verdict.answer() != Answer::No {
-            findings.push(case.code_for_others());
-            findings.push(case.unread_parts());
-            findings.push(case.unpromised_code());
-            findings.push(
-                case.old_driver(self.driver)
-                    .or_else(|| case.compiled_code()),
-            );
-            if self.list.with_ptx.contains(case.gpu) {
-                findings.push(case.lack_of_ptx());
-            }
+    fn findings(&self, case: &Case) -> Vec<Finding> {
+        let mut findings = case.lack_of_code();
+        if case.verdict.answer() == Answer::No {
+            return findings;
         }
-        findings.into_iter().flatten()
+
+        findings.extend(case.code_for_others());
+        findings.extend(case.unread_parts());
+        findings.extend(case.unpromised_code());
+        let old_driver = self.driver.and_then(|driver| case.old_driver(driver));
+        findings.extend(old_driver.or_else(|| case.compiled_code()));
+        if self.list.with_ptx.contains(case.gpu) {
+            findings.extend(case.lack_of_ptx());
+        }
+        findings
     }
 }
 
@@ -149,29 +147,68 @@ struct Case<'a> {
 }
 
 impl Case<'_> {
-    fn lack_of_code(&self) -> Option<Finding> {
-        let name = &self.name;
-        let symptom = self.rules.symptom();
+    fn lack_of_code(&self) -> Vec<Finding> {
         if self.verdict.is_thinned_away {
-            return Some(self.thinned_away());
+            return vec![self.thinned_away()];
         }
         if self.verdict.answer() == Answer::No {
-            let message = format!(
-                "nothing in it runs on {name}, where the user will see {symptom}; it has code for {}",
-                Name::list(self.coverage.targets(self.rules))
-            );
-            let fix = self.how_to_add(&self.verdict.unserved());
-            return Some(codes::GPU_UNSUPPORTED.says(message).fix(fix));
+            return vec![self.nothing_runs()];
         }
+        let groups = self.by_obstacle(&self.verdict.gaps).into_iter();
+        groups
+            .map(|(obstacle, gaps)| self.gap(obstacle, &gaps))
+            .collect()
+    }
 
-        let gaps = &self.verdict.gaps;
-        gaps.first()?;
-        let message = format!(
-            "it has nothing for {name} in {}; a launch of their kernels gives {symptom}",
-            self.share(gaps)
+    /// Sorts these modules by what keeps the GPU from them, besides a plain lack of code.
+    fn by_obstacle(&self, modules: &[usize]) -> BTreeMap<Option<Obstacle>, Vec<usize>> {
+        let mut groups: BTreeMap<Option<Obstacle>, Vec<usize>> = BTreeMap::new();
+        for &position in modules {
+            let module = &self.coverage.modules[position];
+            let obstacle = self.rules.obstacle(&module.leaves, module.role);
+            groups.entry(obstacle).or_default().push(position);
+        }
+        groups
+    }
+
+    fn nothing_runs(&self) -> Finding {
+        let modules = self.verdict.unserved();
+        let groups = self.by_obstacle(&modules);
+        let largest = groups.iter().max_by_key(|(_, modules)| modules.len());
+        let obstacle = largest.and_then(|(obstacle, _)| *obstacle);
+
+        let mut message = format!(
+            "nothing in it runs on {}, where the user will see {}; it has code for {}",
+            self.name,
+            self.symptom(obstacle),
+            Name::list(self.coverage.targets(self.rules))
         );
-        let finding = self.with_kernels(codes::GPU_PARTIAL, message, gaps);
-        Some(finding.fix(self.how_to_add(gaps)))
+        if let Some((Some(obstacle), hindered)) = largest {
+            message += &format!(", but in {} {}", self.share(hindered), obstacle.cause);
+        }
+        let fix = self.how_to_mend(obstacle, &modules);
+        codes::GPU_UNSUPPORTED.says(message).fix(fix)
+    }
+
+    fn gap(&self, obstacle: Option<Obstacle>, modules: &[usize]) -> Finding {
+        let mut message = format!(
+            "it has nothing for {} in {}",
+            self.name,
+            self.share(modules)
+        );
+        if let Some(obstacle) = obstacle {
+            message += &format!(", as {}", obstacle.cause);
+        }
+        message += &format!(
+            "; a launch of their kernels gives {}",
+            self.symptom(obstacle)
+        );
+        let finding = self.with_kernels(codes::GPU_PARTIAL, message, modules);
+        finding.fix(self.how_to_mend(obstacle, modules))
+    }
+
+    fn symptom(&self, obstacle: Option<Obstacle>) -> &'static str {
+        obstacle.map_or(self.rules.symptom(), |obstacle| obstacle.symptom)
     }
 
     fn thinned_away(&self) -> Finding {
@@ -249,16 +286,29 @@ impl Case<'_> {
         Some(codes::GPU_NOT_PROMISED.says(message).fix(fix))
     }
 
-    fn old_driver(&self, driver: Option<Release>) -> Option<Finding> {
-        let driver = driver?;
-        let need = self.verdict.driver.filter(|need| driver < need.release)?;
+    fn old_driver(&self, driver: CudaDriver) -> Option<Finding> {
+        let need = self.verdict.driver?;
+        if need.release <= driver.release {
+            return None;
+        }
+        if driver.may_be_newer {
+            let message = format!(
+                "on {} it takes the driver of CUDA {}, and of the named driver it is only known \
+                 that it supports CUDA {}",
+                self.name, need.release, driver.release
+            );
+            let fix = "give --cuda-driver the CUDA version that `nvidia-smi` shows";
+            return Some(codes::GPU_UNKNOWN.says(message).fix(fix));
+        }
+
+        let driver = driver.release;
         let rebuild = format!("build with CUDA {driver}, or ask for a newer driver");
         let (cause, symptom, fix) = match need.cause {
             DriverCause::Gpu => ("the GPU itself", "no GPU", "ask for a newer driver".into()),
             DriverCause::Ptx => (
                 "the PTX that the driver must compile",
                 "\"the provided PTX was compiled with an unsupported toolchain\"",
-                self.how_to_precompile(),
+                self.how_to_add(&self.verdict.compiled),
             ),
             DriverCause::Zstd => (
                 "the compression of its images with zstd",
@@ -307,36 +357,33 @@ impl Case<'_> {
         finding
     }
 
+    fn how_to_mend(&self, obstacle: Option<Obstacle>, modules: &[usize]) -> String {
+        match obstacle {
+            Some(obstacle) => self.with_workaround(obstacle.fix.into(), modules),
+            None if self.compiles => "none, if it compiles what it lacks while it runs".into(),
+            None => self.how_to_add(modules),
+        }
+    }
+
     /// Returns how to give the GPU code in these modules, with the compiler that built them.
     fn how_to_add(&self, modules: &[usize]) -> String {
-        if self.compiles {
-            return "none, if it compiles what it lacks while it runs".into();
-        }
         let Some(module) = modules.first().map(|&at| &self.coverage.modules[at]) else {
             return format!("compile it for {} too", self.gpu);
         };
-
         let advice = runtime::of(module.model).how_to_add(module.module, self.gpu);
-        let mut all = modules.iter().map(|&at| &self.coverage.modules[at]);
-        if all.any(|module| self.rules.can_add_code_from(&module.leaves)) {
-            return format!("{advice}; {}", self.without_the_source());
+        self.with_workaround(advice, modules)
+    }
+
+    /// Adds to `advice` what somebody who cannot compile may try for these modules.
+    fn with_workaround(&self, advice: String, modules: &[usize]) -> String {
+        for &position in modules {
+            if let Some(workaround) = self
+                .rules
+                .workaround(&self.coverage.modules[position].leaves)
+            {
+                return format!("{advice}; without the source, {workaround}");
+            }
         }
         advice
-    }
-
-    fn how_to_precompile(&self) -> String {
-        let due = self.coverage.due_modules(self.rules);
-        let Some(module) = due.first().map(|&at| &self.coverage.modules[at]) else {
-            return self.without_the_source();
-        };
-        let advice = runtime::of(module.model).how_to_add(module.module, self.gpu);
-        format!("{advice}; {}", self.without_the_source())
-    }
-
-    fn without_the_source(&self) -> String {
-        format!(
-            "without the source, try `fatbundle repair --add-target {}`",
-            self.gpu
-        )
     }
 }

@@ -1,9 +1,11 @@
 //! SPIR-V, walked word by word so that unknown instructions do no harm.
 
+mod capabilities;
 mod instructions;
 mod module;
 pub(crate) mod numbers;
 
+pub use self::capabilities::Capabilities;
 pub(super) use self::instructions::extent;
 pub use self::instructions::{HEADER_SIZE, decode, is_spirv, load, walk};
 pub(crate) use self::module::Module;

@@ -71,3 +71,6 @@ pub const LINKAGE_ATTRIBUTES: u32 = 41;
 pub const BY_VAL: u32 = 2;
 /// The linkage type `Import`.
 pub const IMPORT: u32 = 1;
+
+/// The capability `Float64`.
+pub const FLOAT64: u32 = 10;

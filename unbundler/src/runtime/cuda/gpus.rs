@@ -11,7 +11,9 @@ use fatbundle_format::image::Details;
 use super::relink;
 use crate::model::{Leaf, Unit};
 use crate::runtime::gpu_rules::compiled_for_another;
-use crate::runtime::{Choice, DriverCause, DriverNeed, GpuRules, Load, Loadable, Role, Way};
+use crate::runtime::{
+    Choice, DriverCause, DriverNeed, GpuRules, Load, Loadable, Obstacle, Role, Way,
+};
 
 /// What the names of NVIDIA's run-time linkers hold: those of their libraries and functions.
 const RUN_TIME_LINKERS: [&str; 3] = ["nvJitLink", "cuLinkAdd", "nvvmAddModule"];
@@ -19,8 +21,21 @@ const RUN_TIME_LINKERS: [&str; 3] = ["nvJitLink", "cuLinkAdd", "nvvmAddModule"];
 /// The compute capability of the first Blackwell GPUs, times ten.
 const BLACKWELL: u32 = 100;
 
+/// The compute capability of the first Hopper GPUs, times ten. Targets have suffixes from them on.
+const HOPPER: u32 = 90;
+
+/// Jetson Thor's compute capability, times ten, in CUDA 12 and in CUDA 13.
+const THOR_IN_CUDA_12: u32 = 101;
+const THOR: u32 = 110;
+
 /// A compute capability that stands for those that are yet to come.
 const FAR_FUTURE: u32 = 900;
+
+const STRICTER_PTX: Obstacle = Obstacle {
+    cause: "the PTX is labelled as if for any later GPU, and its `.target` ties it to an earlier one",
+    symptom: "CUDA_ERROR_INVALID_PTX",
+    fix: "build machine code for this GPU, or PTX for a target without `a` or `f`",
+};
 
 /// The rules for one of NVIDIA's GPUs.
 pub struct NvidiaGpu(pub Nvidia);
@@ -36,20 +51,20 @@ pub enum Compiled {
 
 /// Returns whether `code` serves `gpu`, Tegra aside.
 pub fn suits(code: Nvidia, gpu: Nvidia, compiled: Compiled) -> bool {
+    let is_no_later = code.version <= gpu.version;
     match code.suffix {
-        Some('a') => code.version == gpu.version,
-        None if compiled == Compiled::Later => code.version <= gpu.version,
-        _ => family(code) == family(gpu) && code.version <= gpu.version,
+        Some('a') => is_no_later && chip(code) == chip(gpu),
+        None if compiled == Compiled::Later => is_no_later,
+        _ => is_no_later && chip(code) / 10 == chip(gpu) / 10,
     }
 }
 
-/// 10.1 became 11.0, and is no part of the family of 10.0.
-fn family(gpu: Nvidia) -> u32 {
-    if gpu.version == 101 {
-        11
-    } else {
-        gpu.version / 10
+/// Returns today's number for a GPU. 10.1 became 11.0, and is no part of the family of 10.0.
+fn chip(gpu: Nvidia) -> u32 {
+    if gpu.version == THOR_IN_CUDA_12 {
+        return THOR;
     }
+    gpu.version
 }
 
 fn is_tegra(gpu: Nvidia) -> bool {
@@ -66,6 +81,20 @@ fn code_of(leaf: &Leaf) -> Option<Nvidia> {
 /// Returns whether the header of the entry says that it is of this kind, or else its content.
 fn is_kind(leaf: &Leaf, kind: Kind) -> bool {
     leaf.kind == Some(kind)
+}
+
+/// Returns the target in the text of `ptx`, where that has a suffix which its header lacks.
+///
+/// A header may say `compute_90` where the text says `sm_90a`. The text decides.
+fn hidden_tie(ptx: &Leaf) -> Option<Nvidia> {
+    let header = code_of(ptx)?;
+    if header.version < HOPPER || header.suffix == Some('a') {
+        return None;
+    }
+    match ptx.ptx_target() {
+        Some(Gpu::Nvidia(own)) if own.suffix.is_some() && *own != header => Some(*own),
+        _ => None,
+    }
 }
 
 impl NvidiaGpu {
@@ -85,22 +114,18 @@ impl NvidiaGpu {
         ranked.into_iter().find(|leaf| self.takes_text_of(leaf))
     }
 
-    /// An entry's header may say `compute_90` where the text says `sm_90a`. The text decides.
     fn takes_text_of(&self, ptx: &Leaf) -> bool {
-        // Targets with a suffix exist from Hopper on, so the text of older ones need not be read.
-        let may_differ =
-            code_of(ptx).is_some_and(|code| (90..self.0.version).contains(&code.version));
-        if may_differ && let Some(Gpu::Nvidia(own)) = ptx.ptx_target() {
-            return suits(*own, self.0, Compiled::Later);
+        // The text need not be read for the very GPU that the header names.
+        if code_of(ptx).is_some_and(|code| code.version == self.0.version) {
+            return true;
         }
-        true
+        hidden_tie(ptx).is_none_or(|own| suits(own, self.0, Compiled::Later))
     }
 
     /// Before CUDA 13.2, a Tegra and its desktop relatives do not take each other's cubins.
     fn is_promised(&self, cubin: &Leaf) -> bool {
-        code_of(cubin).is_some_and(|code| {
-            code.version == self.0.version || !(is_tegra(code) || is_tegra(self.0))
-        })
+        code_of(cubin)
+            .is_some_and(|code| chip(code) == chip(self.0) || !(is_tegra(code) || is_tegra(self.0)))
     }
 
     /// Returns what a device link would turn into machine code for the GPU.
@@ -215,6 +240,22 @@ impl GpuRules for NvidiaGpu {
         }
     }
 
+    fn obstacle(&self, leaves: &[&Leaf], _: Role) -> Option<Obstacle> {
+        let by_header = self.ranked(leaves, Kind::Ptx, Compiled::Later);
+        if by_header.is_empty() || self.best_ptx(leaves).is_some() {
+            return None;
+        }
+        Some(STRICTER_PTX)
+    }
+
+    /// The header counts here, as PTX that says `sm_90a` may use nothing of that target.
+    fn workaround(&self, leaves: &[&Leaf]) -> Option<String> {
+        if self.ranked(leaves, Kind::Ptx, Compiled::Later).is_empty() {
+            return None;
+        }
+        Some(format!("try `fatbundle repair --add-target {}`", self.0))
+    }
+
     fn load_all<'a>(&self, modules: &[Loadable<'a>]) -> Vec<Load<'a>> {
         let mut loads = Vec::with_capacity(modules.len());
         for module in modules {
@@ -263,14 +304,12 @@ impl GpuRules for NvidiaGpu {
     }
 
     fn portable_choice<'a>(&self, leaves: &[&'a Leaf]) -> Option<&'a Leaf> {
-        let mut general = leaves.to_vec();
+        let mut as_labelled = leaves.to_vec();
+        as_labelled.retain(|leaf| is_kind(leaf, Kind::Ptx) && hidden_tie(leaf).is_none());
+        let mut general = as_labelled.clone();
         general.retain(|leaf| !self.is_specific(leaf));
-        self.best_ptx(&general).or_else(|| self.best_ptx(leaves))
-    }
-
-    /// The header counts here, as PTX that says `sm_90a` may use nothing of it.
-    fn can_add_code_from(&self, leaves: &[&Leaf]) -> bool {
-        !self.ranked(leaves, Kind::Ptx, Compiled::Later).is_empty()
+        self.best_ptx(&general)
+            .or_else(|| self.best_ptx(&as_labelled))
     }
 
     fn is_specific(&self, leaf: &Leaf) -> bool {
@@ -363,11 +402,19 @@ mod tests {
 
     fn leaf(id: &str) -> Leaf {
         let mut text = Vec::new();
-        if let Some(target) = id.strip_prefix("compute_") {
+        // `compute_90=90a` has the header of the first target, and the text of the second.
+        let (id, in_text) = id.split_once('=').unwrap_or((id, ""));
+        if let Some(in_header) = id.strip_prefix("compute_") {
+            let target = if in_text.is_empty() {
+                in_header
+            } else {
+                in_text
+            };
             text = format!(".version 8.0\n.target sm_{target}\n").into_bytes();
         }
         let image = Image::new(id, text.into());
         let mut leaf = Leaf::all_of(Location::default(), &image).unwrap().remove(0);
+        leaf.gpu = Gpu::of_id(id, &[]);
         if id.starts_with("sm_") {
             leaf.kind = Some(Kind::Cubin);
         }
@@ -408,10 +455,42 @@ mod tests {
     }
 
     #[test]
+    fn the_text_of_ptx_decides_where_it_is_stricter_than_its_header() {
+        assert_eq!(choice("compute_90=90a", 90), "compute_90");
+        assert_eq!(choice("compute_90=90a", 120), "nothing");
+        assert_eq!(choice("compute_80 compute_90=90a", 120), "compute_80");
+        assert_eq!(choice("compute_100f=100a", 103), "nothing");
+    }
+
+    #[test]
+    fn rubin_is_of_the_family_of_the_first_blackwell() {
+        assert_eq!(choice("sm_100 sm_103a sm_120", 107), "sm_100");
+        assert_eq!(choice("sm_107", 103), "nothing");
+    }
+
+    /// These are the answers of `nvlink` and `ptxas` 13.5.
+    #[test]
+    fn thor_takes_what_was_built_under_its_old_number() {
+        assert_eq!(choice("sm_101", 110), "sm_101");
+        assert_eq!(choice("compute_101a", 110), "compute_101a");
+        assert_eq!(choice("compute_101f", 103), "nothing");
+        assert_eq!(choice("compute_101", 103), "compute_101");
+        assert_eq!(choice("sm_100 sm_101", 107), "sm_100");
+        assert_eq!(choice("sm_100", 110), "nothing");
+    }
+
+    #[test]
+    fn a_gpu_after_the_tables_is_judged_by_the_same_rules() {
+        assert_eq!(choice("sm_120 compute_90", 122), "sm_120");
+        assert_eq!(choice("sm_120 compute_120f compute_90", 130), "compute_90");
+    }
+
+    #[test]
     fn a_pairing_with_a_tegra_comes_last() {
         assert_eq!(choice("sm_80 sm_86 sm_87", 89), "sm_86");
         assert_eq!(choice("sm_86 compute_80", 87), "compute_80");
         assert_eq!(choice("sm_80 sm_86", 87), "sm_86?");
         assert_eq!(choice("sm_86 sm_87", 87), "sm_87");
+        assert_eq!(choice("sm_86 sm_88", 89), "sm_86");
     }
 }

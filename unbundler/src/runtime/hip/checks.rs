@@ -4,6 +4,7 @@ use fatbundle_format::container::{Container, Format};
 use fatbundle_format::gpu::Model;
 use fatbundle_format::requests::Pointee;
 
+use super::gpus::has_later_triple;
 use super::symbols::BUNDLE_SYMBOL;
 use crate::Finding;
 use crate::finding::codes;
@@ -64,6 +65,15 @@ fn bundle_form(container: &Container) -> Option<Finding> {
                 "its bundle's table is longer than the 4096 bytes that AMD's runtime reads";
             let fix = "build for fewer targets, or for generic ones";
             Some(codes::HIP_BUNDLE_UNUSABLE.says(message).fix(fix))
+        }
+        _ if container
+            .images
+            .iter()
+            .any(|it| has_later_triple(&it.target)) =>
+        {
+            let message = "its bundle has a triple such as amdgpu9.0a, which takes a runtime later than ROCm 6.3";
+            let fix = "for earlier ones, compile for the triple amdgcn-amd-amdhsa";
+            Some(codes::HIP_RUNTIME_NEEDED.says(message).fix(fix))
         }
         _ => None,
     }

@@ -20,9 +20,23 @@ pub struct AmdGpu(pub Amd);
 ///
 /// It compares ids as text, and writes an empty environment field.
 pub fn is_findable(target: &Target) -> bool {
-    target.model != Model::Hip
-        || target.gpu.is_none()
-        || target.id.contains("-amdgcn-amd-amdhsa--gfx")
+    if target.model != Model::Hip || target.gpu.is_none() {
+        return true;
+    }
+    // The triples with a subarchitecture are for later runtimes, which `hip-runtime-needed` says.
+    has_later_triple(target) || target.id.contains("-amdgcn-amd-amdhsa--gfx")
+}
+
+/// Returns whether `target` has a triple such as `amdgpu9.0a-amd-amdhsa`, which came with LLVM 23.
+pub fn has_later_triple(target: &Target) -> bool {
+    target.parts().arch.starts_with("amdgpu")
+}
+
+fn code_of(leaf: &Leaf) -> Option<&Amd> {
+    match &leaf.gpu {
+        Some(Gpu::Amd(code)) => Some(code),
+        _ => None,
+    }
 }
 
 /// Returns whether `leaf` is the SPIR-V that only AMD's runtime compiles.
@@ -34,13 +48,27 @@ impl AmdGpu {
     /// Returns the first leaf that was compiled for `processor`, with features that suit the GPU.
     fn first_for<'a>(&self, processor: &str, leaves: &[&'a Leaf], role: Role) -> Option<&'a Leaf> {
         leaves.iter().copied().find(|leaf| {
-            let Some(Gpu::Amd(code)) = &leaf.gpu else {
+            let Some(code) = code_of(leaf) else {
                 return false;
             };
             code.processor == processor
                 && self.has_features_of(code)
                 && (role == Role::Unlinked || is_findable(&leaf.image.target))
         })
+    }
+
+    /// Which generic target serves a processor is known only for those in the table.
+    fn may_be_served_by(&self, code: &Amd) -> bool {
+        amd::processor(&self.0.processor).is_none()
+            && amd::is_generic(&code.processor)
+            && amd::major_version(&code.processor) == amd::major_version(&self.0.processor)
+    }
+
+    /// Returns whether `code` is for another processor that the same generic target serves.
+    fn is_near_relative(&self, code: &Amd) -> bool {
+        let own = amd::processor(&self.0.processor).and_then(|row| row.generic);
+        let other = amd::processor(&code.processor).and_then(|row| row.generic);
+        own.is_some() && own == other && code.processor != self.0.processor
     }
 
     fn has_features_of(&self, code: &Amd) -> bool {
@@ -83,7 +111,7 @@ impl GpuRules for AmdGpu {
         }
         let xnack_agrees = code.xnack.is_none() || code.xnack == self.0.xnack;
         let sramecc_agrees = code.sramecc.is_none() || code.sramecc == self.0.sramecc;
-        if xnack_agrees && sramecc_agrees {
+        if code.processor == self.0.processor && xnack_agrees && sramecc_agrees {
             return None;
         }
         Some(compiled_for_another(target, own))
@@ -102,11 +130,24 @@ impl GpuRules for AmdGpu {
             return Choice::Jit(spirv);
         }
 
-        let mut unnamed = leaves.iter().filter(|leaf| leaf.gpu.is_none());
-        if unnamed.any(|leaf| self.is_for_maker(leaf)) {
+        let is_undecided = leaves.iter().any(|leaf| match code_of(leaf) {
+            Some(code) => self.may_be_served_by(code),
+            None => leaf.gpu.is_none() && self.is_for_maker(leaf),
+        });
+        if is_undecided {
             return Choice::Unknown;
         }
         Choice::Nothing
+    }
+
+    fn workaround(&self, leaves: &[&Leaf]) -> Option<String> {
+        let mut code = leaves.iter().filter_map(|leaf| code_of(leaf));
+        let relative = code.find(|code| self.is_near_relative(code))?;
+        let version = dotted_version(&relative.processor)?;
+        Some(format!(
+            "HSA_OVERRIDE_GFX_VERSION={version} may run the code for {}",
+            relative.processor
+        ))
     }
 
     fn is_portable(&self, leaf: &Leaf) -> bool {
@@ -136,6 +177,15 @@ impl GpuRules for AmdGpu {
     }
 }
 
+/// Returns `10.3.0` for `gfx1030`, and `9.0.12` for `gfx90c`.
+fn dotted_version(processor: &str) -> Option<String> {
+    let major = amd::major_version(processor)?;
+    let mut digits = processor.chars().rev().filter_map(|it| it.to_digit(16));
+    let stepping = digits.next()?;
+    let minor = digits.next()?;
+    Some(format!("{major}.{minor}.{stepping}"))
+}
+
 /// Returns the states that a feature may have, where a name gives it as `stated`.
 fn states(stated: Option<bool>) -> Vec<bool> {
     match stated {
@@ -150,20 +200,61 @@ mod tests {
 
     use super::*;
 
-    fn choice(devices: &str, gpu: &str) -> Option<String> {
+    fn leaves(devices: &str) -> Vec<Leaf> {
         let mut leaves = Vec::new();
         for device in devices.split(' ') {
             let id = format!("hipv4-amdgcn-amd-amdhsa--{device}");
             let image = Image::new(id, Region::default());
             leaves.extend(Leaf::all_of(Location::default(), &image).unwrap());
         }
+        leaves
+    }
+
+    fn rules(gpu: &str) -> AmdGpu {
         let fields: Vec<&str> = gpu.split(':').collect();
-        let Some(Gpu::Amd(gpu)) = Gpu::of_id(fields[0], &fields[1..]) else {
+        let Gpu::Amd(gpu) = Gpu::amd(fields[0], &fields[1..]) else {
             panic!("{gpu} is not AMD's");
         };
+        AmdGpu(gpu)
+    }
+
+    fn choice(devices: &str, gpu: &str) -> Option<String> {
+        let leaves = leaves(devices);
         let leaves: Vec<&Leaf> = leaves.iter().collect();
-        let chosen = AmdGpu(gpu).choose(&leaves, Role::Registered).leaf();
-        chosen.map(Leaf::label)
+        match rules(gpu).choose(&leaves, Role::Registered) {
+            Choice::Unknown => Some("unknown".into()),
+            choice => choice.leaf().map(Leaf::label),
+        }
+    }
+
+    /// These are the pairs of a subarchitecture and a processor that clang 23 accepts.
+    #[test]
+    fn a_generic_target_serves_its_members_and_no_other_of_its_major_version() {
+        let all = "gfx9-generic gfx11-generic gfx11-7-generic gfx12-generic gfx12-5-generic";
+        assert_eq!(choice(all, "gfx1154").unwrap(), "gfx11-generic");
+        assert_eq!(choice(all, "gfx1170").unwrap(), "gfx11-7-generic");
+        assert_eq!(choice(all, "gfx1251").unwrap(), "gfx12-5-generic");
+        assert_eq!(choice(all, "gfx908"), None);
+    }
+
+    #[test]
+    fn a_processor_after_the_table_may_be_served_by_a_generic_target() {
+        assert_eq!(
+            choice("gfx1202 gfx12-generic", "gfx1202").unwrap(),
+            "gfx1202"
+        );
+        assert_eq!(choice("gfx12-generic", "gfx1202").unwrap(), "unknown");
+        assert_eq!(choice("gfx1201 gfx11-generic", "gfx1202"), None);
+        assert_eq!(choice("amdgcnspirv", "gfx1400").unwrap(), "amdgcnspirv");
+    }
+
+    #[test]
+    fn only_a_near_relative_is_offered_as_a_way_out() {
+        let leaves = leaves("gfx90a gfx1030");
+        let leaves: Vec<&Leaf> = leaves.iter().collect();
+        let advice = rules("gfx1031").workaround(&leaves).unwrap();
+        assert!(advice.starts_with("HSA_OVERRIDE_GFX_VERSION=10.3.0 "));
+        assert_eq!(rules("gfx908").workaround(&leaves), None);
     }
 
     #[test]

@@ -1,17 +1,25 @@
 //! GCC makes its device code in a linker plugin, so a linker that runs none drops it.
 
 use fatbundle_format::container::{Format, GCC_KERNEL_TABLE, GCC_TARGET};
+use fatbundle_format::host::Object;
 use fatbundle_format::{Name, Result};
 
 use crate::finding::codes;
 use crate::link::Linked;
 use crate::model::Unit;
+use crate::wording::count;
 use crate::{Finding, Severity};
 
 const FIX: &str = "link through gcc, with -fopenmp or -fopenacc, and with GNU ld or gold";
 
 /// The linkers that run no plugin, as they sign a file's `.comment`.
 const WITHOUT_PLUGIN: [&str; 3] = ["LLD", "mold", "Wild"];
+
+/// The host's table has an address of this size for each target region.
+const ADDRESS_BYTES: u64 = 8;
+
+/// The name of a target region's kernel has this in it.
+const REGION_INFIX: &str = "_omp_fn";
 
 fn has_unlinked_code(unit: &Unit) -> bool {
     !unit.is_linked() && unit.entries().any(|entry| entry.target().id == GCC_TARGET)
@@ -26,15 +34,13 @@ pub(super) fn program(linked: &Unit) -> Result<Option<Finding>> {
     let Some(object) = linked.object()? else {
         return Ok(None);
     };
-    // mold keeps the table's ends in a section of their own.
-    let mut tables = object.sections_named(GCC_KERNEL_TABLE);
-    if tables.all(|table| object.section_data(table).is_empty()) {
-        return Ok(None);
+    if host_regions(&object) == 0 {
+        return Ok(unequal_tables(linked, &object));
     }
 
     if registers_device_code(linked) {
         if linked.has_device_code() {
-            return Ok(None);
+            return Ok(unequal_tables(linked, &object));
         }
         let message = "it registers GCC's device code in a form that is not decoded, so its \
                        kernels cannot be checked";
@@ -56,6 +62,36 @@ pub(super) fn program(linked: &Unit) -> Result<Option<Finding>> {
             .rated(Severity::Note),
     };
     Ok(Some(finding.fix(FIX)))
+}
+
+/// Returns how many target regions the host's table has.
+fn host_regions(object: &Object) -> usize {
+    // mold keeps the table's ends in a section of their own.
+    let tables = object.sections_named(GCC_KERNEL_TABLE);
+    let bytes: u64 = tables.map(|table| object.sections[table].size).sum();
+    (bytes / ADDRESS_BYTES) as usize
+}
+
+/// libgomp pairs the host's table with the device's by position, and stops where their lengths differ.
+fn unequal_tables(linked: &Unit, object: &Object) -> Option<Finding> {
+    if !linked.has(Format::GCC_PTX) || linked.has_faults() {
+        return None;
+    }
+    let images = linked.entries_in(Format::GCC_PTX);
+    let kernels = images.flat_map(|entry| entry.kernels());
+    let on_device = kernels.filter(|name| name.contains(REGION_INFIX)).count();
+    let on_host = host_regions(object);
+    if on_host == on_device {
+        return None;
+    }
+
+    let message = format!(
+        "the host's table has {} and the device code {on_device}, so libgomp stops with \"Cannot \
+         map target functions or variables\"",
+        count(on_host, "target region")
+    );
+    let fix = "compile every object with the same -foffload, and strip none before the link";
+    Some(codes::GCC_TABLES_DIFFER.says(message).fix(fix))
 }
 
 /// Checks a linked file against a member that went into it.
