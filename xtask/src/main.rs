@@ -7,6 +7,7 @@ mod icc_layout;
 mod install;
 mod little_endian;
 mod loader;
+mod products;
 mod program;
 mod release;
 
@@ -21,6 +22,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   testdata                 rebuild testdata/ with them
   loader [--check]         rebuild the loader that `split` puts into hosts, or check that it matches its source
   corpus [NAME]...         download shipped packages, and check them; `small` names those of CI
+  products PCI.IDS         rewrite the table of GPU products from the list of the PCI ID Project
   release [FOLDER]         build the wheels and the archives for Linux and Windows into FOLDER, or dist/
   bench [--once] [TEXT]... measure the rows whose labels hold a TEXT; with no argument, all, for docs/benchmark.md
   fuzz [SECONDS]           fuzz every parser, SECONDS for each target";
@@ -37,6 +39,7 @@ fn main() -> Result<()> {
         ["loader"] => loader::rebuild(),
         ["loader", "--check"] => loader::check(),
         ["corpus", names @ ..] => corpus::run(names),
+        ["products", list] => products::write(list.as_ref()),
         ["release"] => release::build(&repository().join("dist")),
         ["release", folder] => release::build(folder.as_ref()),
         ["bench", arguments @ ..] => bench::run(arguments),
