@@ -15,8 +15,8 @@ from pathlib import Path
 
 import torch
 import torch.distributed
-import torch.nn.functional as functional
 import torchvision
+from torch.nn import functional
 
 Step = Callable[[], torch.Tensor]
 
@@ -164,7 +164,7 @@ def main() -> int:
     for name, step in steps().items():
         try:
             print(name, digest(step))
-        except Exception as error:
+        except (RuntimeError, OSError, StopIteration) as error:
             print(name, "FAILED", str(error)[:150].replace("\n", " "))
             status = 1
 
