@@ -6,9 +6,9 @@ use crate::bytes::HEAD_SIZE;
 use crate::container::cuda::EntryHeader;
 use crate::container::{self, Container, Image};
 use crate::gpu::Model;
-use crate::image::{self, Details, Kernel, Kind};
+use crate::image::{self, Details, Kernel, Kind, intel_archive};
 use crate::limits::{self, Budget};
-use crate::{Name, Region, Result, archive, stream};
+use crate::{Name, Region, Result, stream};
 
 /// The images inside an image may be compressed, so the budget counts so many times its size.
 const EXPANSION: u64 = 64;
@@ -134,10 +134,7 @@ fn inspect(data: &Region, depth: u32, budget: &Budget) -> Result<Details> {
 /// Each member is named after its device, except for the padding and the portable code.
 fn inspect_archive(data: &Region, depth: u32, budget: &Budget) -> Result<Details> {
     let mut details = Details::default();
-    for member in archive::decode(data)?.members {
-        if member.name.starts_with(b"pad_") {
-            continue;
-        }
+    for member in intel_archive::members(data)? {
         details.absorb(inspect(&member.data, depth + 1, budget)?);
         if member.name != "generic_ir" {
             details.devices.push(member.name.to_string());

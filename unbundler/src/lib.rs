@@ -32,6 +32,7 @@ pub mod package;
 pub mod records;
 pub mod report;
 pub mod runtime;
+pub mod stores;
 pub mod verify;
 pub mod wording;
 

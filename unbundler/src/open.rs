@@ -5,6 +5,8 @@ use std::path::Path;
 use fatbundle_format::{Error, Result};
 
 use crate::files::{FileRef, Found};
+use crate::model::SideRole;
+use crate::stores::kpack;
 use crate::{Context, Inventory, package, runtime};
 
 impl Inventory {
@@ -48,8 +50,17 @@ impl Inventory {
 
     /// Looks for the side files that each runtime knows of, and reads them.
     pub fn with_side_files(mut self) -> Self {
-        if self.side_files.is_empty() && !self.is_no_binary() {
-            self.side_files = runtime::side_files(&self);
+        let has_others = self
+            .side_files
+            .iter()
+            .any(|side| side.role != SideRole::Kpack);
+        if !has_others && !self.is_no_binary() {
+            let side_files = runtime::side_files(&self);
+            self.side_files.extend(side_files);
+        }
+        if self.side_file(SideRole::Kpack).is_none() {
+            let archives = kpack::side_file(&self);
+            self.side_files.extend(archives);
         }
         self
     }
@@ -61,12 +72,20 @@ impl Found {
     /// A packed file takes temporary space for as long as the inventory, or any part of it, lives.
     pub fn open(&self, context: &Context) -> Result<Inventory> {
         let data = self.data(context)?;
-        if !self.is_binary() {
-            return Ok(Inventory::without_code(context, &self.file, data));
-        }
-        let inventory = Inventory::of(context, &self.file, data)?;
+        let mut inventory = if self.is_binary() {
+            Inventory::of(context, &self.file, data)?
+        } else {
+            Inventory::without_code(context, &self.file, data)
+        };
+        inventory.membership = self.store.clone();
         if self.is_named() {
             return Ok(inventory.with_side_files());
+        }
+
+        // The walk lists the images of kpack archives, but only their host shows what is lacking.
+        if let Some(mut archives) = kpack::side_file(&inventory) {
+            archives.owners.clear();
+            inventory.side_files.push(archives);
         }
         Ok(inventory)
     }

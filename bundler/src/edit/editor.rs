@@ -28,10 +28,21 @@ pub fn open(context: &Context, path: &Path) -> Result<Inventory> {
     Ok(inventory)
 }
 
-/// Fails unless the file is of a known format, whole, and more than the host of a MIC companion.
+/// Fails unless the file is of a known format, whole, and more than the host of code in other files.
 pub fn require_editable(inventory: &Inventory) -> Result<()> {
     inventory.require_whole()?;
     inventory.require_known()?;
+    if let Some(archives) = inventory.side_file(SideRole::Kpack)
+        && inventory.own_entries().is_empty()
+    {
+        let error = Error::refused(format!(
+            "its device code was moved to {}",
+            archives.file.path
+        ));
+        return Err(error
+            .hint("name such an archive, or the folder that holds both")
+            .in_file(inventory.path()));
+    }
     if let Some(companion) = inventory.side_file(SideRole::MicCompanion)
         && inventory.own_entries().is_empty()
     {

@@ -85,6 +85,10 @@ impl FileOutput {
         let Some(inventory) = side_file.inventory() else {
             return Ok(());
         };
+        // Other hosts share such archives, which stay where they are.
+        if side_file.role == SideRole::Kpack {
+            return Ok(());
+        }
         let path = inventory.path();
         if paths::destination(output)?.is_none() {
             let cause = format!("the output must be a file, as {path} goes beside it");
@@ -172,7 +176,7 @@ fn execute_bits(path: &Path) -> u32 {
 fn place_beside(output: &Path, side_file: &SideFile) -> PathBuf {
     match side_file.role {
         SideRole::MicCompanion => companion_of(output),
-        SideRole::KernelLibrary => {
+        SideRole::KernelLibrary | SideRole::Kpack => {
             paths::real_folder_of(output).join(side_file.file.path.file_name())
         }
     }

@@ -29,7 +29,9 @@ use self::registration::Registration;
 use crate::edit::{Permissions, object as rewrite};
 
 /// The formats whose containers can be changed in a linked file.
-const CHANGEABLE_FORMATS: [Format; 3] = [
+const CHANGEABLE_FORMATS: [Format; 5] = [
+    Format::EMBEDDED,
+    Format::EMBEDDED_ZSTD,
     Format::CUDA_FATBIN,
     Format::BUNDLE,
     Format::SYCL_REGISTRATION,

@@ -29,7 +29,7 @@ pub(super) fn whole_on(options: &Thin, coverage: &Coverage, kept: &Kept) -> Vec<
 
 fn is_whole(coverage: &Coverage, gpu: &Gpu) -> bool {
     coverage
-        .verdict(gpu)
+        .own_verdict(gpu)
         .is_some_and(|verdict| verdict.is_whole())
 }
 

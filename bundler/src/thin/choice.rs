@@ -44,7 +44,7 @@ impl<'c, 'a> Choice<'c, 'a> {
         let keep = TargetPatterns::new(&options.keep);
         self.kept
             .narrow_to(&options.gpus, options.keep_portable, |entry, leaf| {
-                keep.match_leaf(leaf) || !can_be_dropped(entry)
+                is_kept(&keep, leaf) || !can_be_dropped(entry)
             });
 
         let fixed: Vec<&Entry> = self
@@ -57,7 +57,7 @@ impl<'c, 'a> Choice<'c, 'a> {
         }
         let mut needed = Kept::all(coverage);
         needed.narrow_to(&options.gpus, options.keep_portable, |_, leaf| {
-            keep.match_leaf(leaf)
+            is_kept(&keep, leaf)
         });
         let leaves = fixed
             .iter()
@@ -78,7 +78,7 @@ impl<'c, 'a> Choice<'c, 'a> {
         let mut named = Vec::new();
         for &entry in &self.entries {
             let mut leaves: Vec<&Leaf> = entry.leaves()?.iter().collect();
-            leaves.retain(|it| drop.match_leaf(it) || (keeps_only_those && !keep.match_leaf(it)));
+            leaves.retain(|it| is_dropped(&drop, it) || (keeps_only_those && !is_kept(&keep, it)));
             if !leaves.is_empty() {
                 named.push(entry);
             }
@@ -148,14 +148,36 @@ impl<'c, 'a> Choice<'c, 'a> {
     }
 }
 
+/// An archive of Intel's stays for any of its devices. `intel` takes the others out of it.
+fn is_kept(keep: &TargetPatterns, leaf: &Leaf) -> bool {
+    keep.match_leaf(leaf) || keep.match_device_in(leaf)
+}
+
+/// An archive of Intel's goes with the last of its devices.
+fn is_dropped(drop: &TargetPatterns, leaf: &Leaf) -> bool {
+    if drop.match_leaf(leaf) {
+        return true;
+    }
+    drop.match_device_in(leaf)
+        && leaf
+            .devices()
+            .iter()
+            .all(|it| drop.match_target(&it.target))
+}
+
 /// Returns whether the editor can take the image out of its container, or store it in another form.
 pub(super) fn can_be_dropped(entry: Entry) -> bool {
     let container = entry.container;
     if entry.unit.is_linked() {
         return linked::can_change(container);
     }
-    let is_fixed =
-        [Format::UNDECODED, Format::BARE, Format::IMAGE_TABLE].contains(&container.format);
+    let is_fixed = [
+        Format::UNDECODED,
+        Format::BARE,
+        Format::IMAGE_TABLE,
+        Format::AKS2,
+    ]
+    .contains(&container.format);
     let is_registered = container.format == Format::OFFLOAD_BINARY && container.loaded;
     !(container.hidden || is_fixed || is_registered)
 }

@@ -1,14 +1,15 @@
 //! Thins one object, library or program.
 
-use fatbundle_format::{Location, Name, Region, Result};
+use fatbundle_format::gpu::Label;
+use fatbundle_format::{Name, Region, Result};
+use fatbundle_unbundler::Inventory;
 use fatbundle_unbundler::finding::codes;
 use fatbundle_unbundler::gpus::{Answer, Coverage, Kept};
-use fatbundle_unbundler::{Finding, Inventory};
 
 use super::check::{self, Expected};
 use super::choice::Choice;
-use super::tally::Facts;
-use super::{Saving, Thin, mark, shrink};
+use super::facts::{Facts, Left};
+use super::{Saving, Thin, intel, mark, shrink};
 use crate::edit::Changes;
 use crate::linked;
 
@@ -30,6 +31,7 @@ pub(super) fn thin(options: &Thin, inventory: &Inventory) -> Result<Thinned> {
             path: inventory.path().clone(),
             before: inventory.root.data.len(),
             after: data.len(),
+            removed_files: 0,
         });
     } else if let Some(unread) = inventory.unread().first() {
         let message = format!("{}, and stays as it is", unread.reason.description());
@@ -89,9 +91,12 @@ fn plan(
     let mut kept = None;
     if let Some(coverage) = &coverage {
         note_served(options, coverage, facts);
-        if facts.is_for_other_gpus() && !options.permissions.force {
-            facts.warnings.push(stays_as_it_is(options, inventory));
-            return Ok(None);
+        if facts.is_for_other_gpus() {
+            if !may_lose_all(options, coverage) {
+                facts.left = Some(Left::ForOtherGpus(inventory.path().clone()));
+                return Ok(None);
+            }
+            facts.emptied = Some(inventory.path().clone());
         }
         let choice = Choice::make(options, coverage, &mut facts.warnings)?;
         choice.add_drops(&mut changes)?;
@@ -104,6 +109,15 @@ fn plan(
     for entry in inventory.own_entries() {
         expected.leaves += entry.leaves()?.iter().filter(|leaf| stays(leaf)).count();
     }
+    if options.drops_images() {
+        intel::add(
+            options,
+            inventory,
+            &stays,
+            &mut changes,
+            &mut facts.warnings,
+        )?;
+    }
     if options.strip_debug || options.recompress.is_some() {
         shrink::add(options, inventory, &stays, &mut changes, facts)?;
     }
@@ -113,7 +127,7 @@ fn plan(
 fn note_served(options: &Thin, coverage: &Coverage, facts: &mut Facts) {
     let mut unserved = Vec::new();
     for gpu in &options.gpus.gpus {
-        let Some(verdict) = coverage.verdict(gpu) else {
+        let Some(verdict) = coverage.own_verdict(gpu) else {
             continue;
         };
         facts.addressed.push(gpu.clone());
@@ -124,19 +138,23 @@ fn note_served(options: &Thin, coverage: &Coverage, facts: &mut Facts) {
         }
     }
 
-    let is_thinned = !facts.is_for_other_gpus() || options.permissions.force;
-    if is_thinned && !unserved.is_empty() {
+    if !facts.is_for_other_gpus() && !unserved.is_empty() {
         let message = format!("none of its device code runs on {}", Name::list(unserved));
         facts.warnings.push(codes::CHECK_THE_INPUT.says(message));
     }
 }
 
-fn stays_as_it_is(options: &Thin, inventory: &Inventory) -> Finding {
-    let message = format!(
-        "none of its device code runs on {}; it stays as it is, unless --force is given",
-        Name::list(&options.gpus.gpus)
-    );
-    codes::LEFT_AS_IT_IS
-        .says(message)
-        .at(&Location::of(inventory.path()))
+/// Returns whether a file that has nothing for the named GPUs is to lose its code.
+///
+/// A linked file must stay loadable, and needs no code for that. But a relative of the named GPUs
+/// may start on the code that other files keep, and then needs its own code in this one.
+fn may_lose_all(options: &Thin, coverage: &Coverage) -> bool {
+    if options.permissions.force {
+        return true;
+    }
+    let families: Vec<Label> = options.gpus.gpus.iter().filter_map(Label::of).collect();
+    let leaves = coverage.modules.iter().flat_map(|module| &module.leaves);
+    let mut gpus = leaves.filter_map(|leaf| leaf.gpu.as_ref());
+    coverage.inventory.root.is_linked()
+        && !gpus.any(|gpu| families.iter().any(|family| family.may_serve(gpu)))
 }

@@ -1,25 +1,32 @@
 //! Makes the device code of a file, a folder or a package smaller.
 //!
 //! `file` thins one file: `choice` says which images go, `mark` notes that in the file, `shrink`
-//! stores the rest in fewer bytes, and `check` reads the result. `tally` sums up over all files.
+//! stores the rest in fewer bytes, and `check` reads the result. `intel` goes into Intel's archives,
+//! and `stores` removes a store's files whole. `tally` sums up over all files.
 
 mod check;
 mod choice;
+mod facts;
 mod file;
+mod intel;
 mod mark;
 mod options;
 mod patterns;
 mod shrink;
+mod stores;
 mod tally;
 
 use std::path::Path;
 
 use fatbundle_format::{Error, ErrorKind, Result};
 use fatbundle_unbundler::files::{Exclusions, FileRef, Found, Links, Walk};
+use fatbundle_unbundler::model::{SideFile, SideRole};
 use fatbundle_unbundler::{Context, Inventory, Selection, package};
 
+use self::facts::Facts;
 use self::file::Thinned;
 pub use self::options::{Saving, Thin, ThinReport};
+use self::stores::Fate;
 use self::tally::Tally;
 use crate::edit::{self, Changes, FileEdit, FileOutput, Rewrite, Rewritten};
 use crate::output::{Content, Inputs};
@@ -43,6 +50,11 @@ impl Thin {
 
     /// Returns the size that the file itself would get, or `None` where it would stay as it is.
     pub fn size_after(&self, inventory: &Inventory) -> Result<Option<u64>> {
+        match stores::fate(self, inventory, &mut Facts::default()) {
+            Some(Fate::Goes) => return Ok(Some(0)),
+            Some(Fate::Stays) => return Ok(None),
+            None => {}
+        }
         let new = file::preview(self, inventory)?;
         Ok(new.map(|data| data.len()))
     }
@@ -61,7 +73,14 @@ impl Thin {
         let mut tally = Tally::new(self);
         let mut inputs = Inputs::default();
         let mut new_files = Vec::new();
-        for inventory in host.with_loaded_side_files() {
+        let libraries = host
+            .side_files
+            .iter()
+            .filter(|it| it.role == SideRole::KernelLibrary);
+        for inventory in [host]
+            .into_iter()
+            .chain(libraries.filter_map(SideFile::inventory))
+        {
             let Thinned { new, facts } = file::thin(self, inventory)?;
             tally.add(facts);
             inputs.add_changed(inventory.path());
@@ -115,11 +134,7 @@ impl Thin {
             on_long_wait: self.on_long_wait,
         };
         let rewritten = rewrite.run(
-            |_, inventory| {
-                inventory.require_whole()?;
-                let Thinned { new, facts } = file::thin(self, inventory)?;
-                Ok((new.map(FileEdit::Write), facts))
-            },
+            |_, inventory| self.thin_file_of_tree(inventory),
             |all_facts| {
                 let mut tally = Tally::new(self);
                 for facts in all_facts {
@@ -145,6 +160,19 @@ impl Thin {
                 report
             }
         })
+    }
+
+    fn thin_file_of_tree(&self, inventory: &Inventory) -> Result<(Option<FileEdit>, Facts)> {
+        inventory.require_whole()?;
+        let mut facts = Facts::default();
+        match stores::fate(self, inventory, &mut facts) {
+            Some(Fate::Goes) => Ok((Some(FileEdit::Remove), facts)),
+            Some(Fate::Stays) => Ok((None, facts)),
+            None => {
+                let Thinned { new, facts } = file::thin(self, inventory)?;
+                Ok((new.map(FileEdit::Write), facts))
+            }
+        }
     }
 
     /// Fails where a pattern matches in no file. A mistyped `--keep` would drop what it should keep.

@@ -52,12 +52,14 @@ pub struct Saving {
     pub before: u64,
     /// Its bytes afterwards.
     pub after: u64,
+    /// How many files were removed from it, where it is a store.
+    pub removed_files: usize,
 }
 
 /// What thinning has done.
 #[derive(Default)]
 pub struct ThinReport {
-    /// The files of a folder or package that changed, or the side files of a single file.
+    /// The files of a folder or package that changed and then its stores, or the side files of a single file.
     pub files: Vec<Saving>,
     /// The saving of the whole folder, package or file.
     pub total: Saving,

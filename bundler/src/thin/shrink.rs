@@ -15,7 +15,7 @@ use fatbundle_unbundler::{Entry, Finding, Inventory};
 
 use super::Thin;
 use super::choice::can_be_dropped;
-use super::tally::Facts;
+use super::facts::Facts;
 use crate::edit::{Change, Changes};
 
 /// The level for an entry that was in zstd before it lost its debug sections.
@@ -47,7 +47,9 @@ pub(super) fn add(
     let levels = Levels::new(options, inventory, &mut facts.warnings);
     let mut entries = inventory.own_entries();
     entries.retain(|&entry| {
-        can_be_dropped(entry) && entry.leaves().unwrap_or_default().iter().any(stays)
+        can_be_dropped(entry)
+            && !is_unlabelled(entry)
+            && entry.leaves().unwrap_or_default().iter().any(stays)
     });
 
     let by_entry = examine::each(&inventory.context, &entries, |entry| {
@@ -121,6 +123,11 @@ impl<'a> Levels<'a> {
         }
         self.wanted
     }
+}
+
+/// Returns whether only the library's own code knows the form of the image. A fatbin says it itself.
+fn is_unlabelled(entry: Entry) -> bool {
+    entry.container.hidden && entry.format() != Format::CUDA_FATBIN
 }
 
 fn too_old(runtime: &str, force: bool) -> Finding {
@@ -211,5 +218,5 @@ fn recompressed(image: &Image, level: i32) -> Result<Option<Image>> {
         }
         _ => {}
     }
-    Ok(Some(new).filter(|new| new.as_stored().len() < image.as_stored().len()))
+    Ok(Some(new).filter(|new| new.stored_size() < image.stored_size()))
 }

@@ -3,9 +3,8 @@
 use std::str::Lines;
 
 use super::image::refuse_overlaps;
-use super::{Container, Format, Hidden, Image, whole};
+use super::{Candidate, Container, Format, Hidden, Image, whole};
 use crate::Region;
-use crate::host::Object;
 use crate::limits::Budget;
 
 /// What ends the tree: today, and when the project was called hipSYCL.
@@ -19,23 +18,23 @@ impl Format {
     pub const ADAPTIVE_CPP: Self = Self {
         hidden: Some(Hidden {
             needle: b"object-id=",
-            decode,
+            decode: |candidate| Ok(decode(candidate)),
         }),
         ..Self::named("adaptivecpp")
     };
 }
 
-fn decode(object: &Object, section: usize, offset: u64) -> Option<Container> {
-    let text = whole::text_at(object, section, offset)?.read_all().ok()?;
+fn decode(candidate: &Candidate) -> Option<Container> {
+    let text = whole::text_at(candidate)?.read_all().ok()?;
     let (tree, appendix_start) = split_at_marker(&text)?;
-    let data = object.section_data(section).skip(offset);
+    let data = candidate.rest();
     let images = read_tree(str::from_utf8(tree).ok()?, &data.skip(appendix_start))?;
     refuse_overlaps(images.iter().map(|image| &image.data)).ok()?;
 
     let end = images.iter().map(|image| image.data.end()).max()?;
     let stored = data.take(end - data.start());
     let container = Container::new(Format::ADAPTIVE_CPP, images).stored_in(stored);
-    Some(container.placed(object, section))
+    Some(candidate.place(container))
 }
 
 /// Returns the text before the marker, and the offset behind it.

@@ -23,6 +23,18 @@ pub enum Attributes {
     },
     /// The name in a MIC image's record.
     Mic(Name),
+    /// The image's row in the table of a kpack archive.
+    Kpack(Box<KpackEntry>),
+}
+
+/// What a kpack archive says about one of its code objects.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KpackEntry {
+    /// The host's name and the number of its module, such as `lib/libfft.so#0`.
+    pub module: Name,
+    /// The row as stored, in MessagePack, since a packer may add to it.
+    #[serde(with = "hex")]
+    pub row: Vec<u8>,
 }
 
 /// What an offload binary says about one of its entries.

@@ -3,7 +3,7 @@
 use super::{Container, Format, lto, whole};
 use crate::gpu::{Arch, Model};
 use crate::host::Object;
-use crate::image::{self, Kind, bitcode};
+use crate::image::{self, Kind, bitcode, metal, own_target};
 use crate::{ErrorKind, Region, Result};
 
 impl Format {
@@ -27,11 +27,10 @@ pub(super) fn container_for(data: &Region) -> Result<Option<Container>> {
         Kind::Spirv => "spir64".into(),
         Kind::Zebin | Kind::IntelGpuLegacy | Kind::IntelGpuArchive => "spir64_gen".into(),
         Kind::CpuAot => "spir64_x86_64".into(),
-        Kind::Cubin | Kind::Ptx => "nvptx64".into(),
-        Kind::AmdCodeObject => {
-            let processor = image::parse(kind, data)?.devices.pop();
-            processor.unwrap_or_else(|| "amdgcn".into())
-        }
+        Kind::Cubin | Kind::AmdCodeObject => own_target::of_elf(kind, &image::elf::parse(data)?)?,
+        Kind::Ptx => own_target::of_ptx(data)?,
+        Kind::TileIr => own_target::without_gpu(kind).into(),
+        Kind::MetalLibrary => metal::target(data)?,
         Kind::LlvmBitcode => match device_arch(data)? {
             Some(arch) => arch,
             None => return lto::in_bitcode(data),

@@ -6,7 +6,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use super::image::refuse_overlaps;
 use super::note;
 use super::types::offsets_in;
-use super::{Container, Format, Image, Signature};
+use super::{Candidate, Container, Format, Hidden, Image, Signature};
 use crate::fields::Put;
 use crate::image::Kind;
 use crate::plan::Plan;
@@ -46,6 +46,10 @@ impl Format {
             kind: Kind::ClangBundle,
         }),
         sections: &[HIP_SECTION],
+        hidden: Some(Hidden {
+            needle: MAGIC,
+            decode: |candidate| Ok(among_data(candidate, decode(&candidate.rest()))),
+        }),
         encode,
         may_be_empty: true,
         ..Self::named("bundle")
@@ -76,6 +80,17 @@ pub(super) fn decode(data: &Region) -> Result<Container> {
     }
     note::take_from_bundle(&mut container);
     Ok(container)
+}
+
+/// Returns the bundle that was `decoded` among a host's data, unless it is none or holds nothing.
+///
+/// Every tool that reads bundles has their magic among its strings.
+pub(super) fn among_data(candidate: &Candidate, decoded: Result<Container>) -> Option<Container> {
+    let bundle = decoded.ok()?;
+    if bundle.device_images().next().is_none() && bundle.options.note.is_none() {
+        return None;
+    }
+    Some(candidate.place(bundle))
 }
 
 /// Returns the images, and the bytes of the header and the table.

@@ -9,7 +9,7 @@ use zerocopy::little_endian::{U16, U32, U64};
 use zstd::stream::raw::CParameter;
 
 use super::options::DEFAULT_LEVEL;
-use super::{Compression, Container, Format, Signature, bundle, text};
+use super::{Compression, Container, Format, Hidden, Signature, bundle, text};
 use crate::bytes::HEAD_SIZE;
 use crate::bytes::digest::Md5;
 use crate::fields::Put;
@@ -44,6 +44,10 @@ impl Format {
             kind: Kind::ClangBundle,
         }),
         sections: &[],
+        hidden: Some(Hidden {
+            needle: MAGIC,
+            decode: |candidate| Ok(bundle::among_data(candidate, decode(&candidate.rest()))),
+        }),
         ..Self::BUNDLE
     };
 }

@@ -1,6 +1,6 @@
 //! What compilers wrote before today's containers: CUDA up to 2, and AMD's HCC.
 
-use super::{Container, Contents, Format, Hidden, bundle, whole};
+use super::{Candidate, Container, Contents, Format, Hidden, bundle, whole};
 use crate::Result;
 use crate::bytes::HEAD_SIZE;
 use crate::host::Object;
@@ -16,7 +16,7 @@ impl Format {
         find: Some(find_hcc),
         hidden: Some(Hidden {
             needle: b"architecture {sm_",
-            decode: decode_text_cubin,
+            decode: |candidate| Ok(decode_text_cubin(candidate)),
         }),
         ..Self::UNDECODED
     };
@@ -42,12 +42,12 @@ fn find_hcc(object: &Object, contents: &mut Contents) -> Result<()> {
     Ok(())
 }
 
-fn decode_text_cubin(object: &Object, section: usize, offset: u64) -> Option<Container> {
-    let text = whole::text_at(object, section, offset)?;
+fn decode_text_cubin(candidate: &Candidate) -> Option<Container> {
+    let text = whole::text_at(candidate)?;
     let head = String::from_utf8(text.head(HEAD_SIZE).ok()?).ok()?;
     let (target, rest) = head.strip_prefix(CUBIN_START)?.split_once('}')?;
     if !rest.trim_start().starts_with("abiversion") {
         return None;
     }
-    Some(whole::container(Format::UNDECODED, target, text).placed(object, section))
+    Some(candidate.place(whole::container(Format::UNDECODED, target, text)))
 }

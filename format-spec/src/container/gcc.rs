@@ -1,6 +1,6 @@
 //! GCC's offload code: its own intermediate form in objects, and PTX among the strings of a linked file.
 
-use super::{Container, Contents, Format, Hidden, whole};
+use super::{Candidate, Container, Contents, Format, Hidden, whole};
 use crate::gpu::Model;
 use crate::host::Object;
 use crate::image::processor;
@@ -17,7 +17,7 @@ impl Format {
         find: Some(find),
         hidden: Some(Hidden {
             needle: b"// BEGIN PREAMBLE\n",
-            decode: decode_ptx,
+            decode: |candidate| Ok(decode_ptx(candidate)),
         }),
         ..Self::named("gcc-ptx")
     };
@@ -44,11 +44,11 @@ fn find(object: &Object, contents: &mut Contents) -> Result<()> {
     Ok(())
 }
 
-fn decode_ptx(object: &Object, section: usize, offset: u64) -> Option<Container> {
-    let text = whole::text_at(object, section, offset)?;
+fn decode_ptx(candidate: &Candidate) -> Option<Container> {
+    let text = whole::text_at(candidate)?;
     let (Some(gpu), Some(_version)) = processor::of_ptx(&text).ok()? else {
         return None;
     };
     let target = format!("{}-nvptx64-nvidia-cuda--{gpu}", Model::OpenMp.name());
-    Some(whole::container(Format::GCC_PTX, &target, text).placed(object, section))
+    Some(candidate.place(whole::container(Format::GCC_PTX, &target, text)))
 }

@@ -6,7 +6,7 @@ use memchr::memmem::Finder;
 
 use super::registry::FORMATS;
 use super::types::offsets_in;
-use super::{Container, Hidden};
+use super::{Candidate, Container, Hidden, embedded};
 use crate::host::{Object, Section};
 use crate::limits::Budget;
 use crate::{Region, Result};
@@ -160,7 +160,13 @@ pub fn search(object: &Object, piece: &Piece) -> Result<Vec<Container>> {
             if hit.offset < found_up_to {
                 continue;
             }
-            let Some(mut container) = (hit.format.decode)(object, piece.section, hit.offset) else {
+            let candidate = Candidate {
+                object,
+                section: piece.section,
+                offset: hit.offset,
+                budget: &budget,
+            };
+            let Some(mut container) = (hit.format.decode)(&candidate)? else {
                 budget
                     .spend(FALSE_HIT_COST)
                     .map_err(|error| data.locate(hit.offset, error))?;
@@ -187,10 +193,18 @@ pub fn search(object: &Object, piece: &Piece) -> Result<Vec<Container>> {
     Ok(found)
 }
 
-/// Drops the containers that lie inside others: a piece may begin inside a container, and find what that holds.
+/// Returns the containers of `object`, from what its pieces have `found`, in their order.
 ///
-/// `found` is what the pieces gave, in their order.
-pub fn outermost(found: Vec<Container>) -> Vec<Container> {
+/// The images without a container come last.
+pub fn finish(object: &Object, found: Vec<Container>) -> Result<Vec<Container>> {
+    let mut containers = outermost(found);
+    containers.sort_by_key(|container| container.format.is_embedded_image());
+    embedded::settle(&mut containers, object.data.len())?;
+    Ok(containers)
+}
+
+/// Drops the containers that lie inside others: a piece may begin inside a container, and find what that holds.
+fn outermost(found: Vec<Container>) -> Vec<Container> {
     let mut outermost = Vec::new();
     // The section and the offset up to which containers have been seen.
     let mut covered = (0, 0);

@@ -63,6 +63,26 @@ impl Image {
         self.stored.as_ref().unwrap_or(&self.data)
     }
 
+    /// Returns how many bytes it takes in its container. Images that are compressed together share
+    /// those bytes in proportion to their sizes.
+    pub fn stored_size(&self) -> u64 {
+        if self.stored.is_none()
+            && let Some(stream) = stream::origin(&self.data)
+        {
+            let share = u128::from(stream.stored.len()) * u128::from(self.data.len());
+            return (share / u128::from(stream.size.max(1))) as u64;
+        }
+        self.as_stored().len()
+    }
+
+    /// Returns the name of the module that an image of a kpack archive belongs to.
+    pub fn kpack_module(&self) -> Option<&Name> {
+        match &self.attributes {
+            Attributes::Kpack(entry) => Some(&entry.module),
+            _ => None,
+        }
+    }
+
     /// Returns the record of an image that is registered with the SYCL runtime.
     pub fn record(&self) -> Option<&Record> {
         match &self.attributes {

@@ -1,6 +1,7 @@
 //! The containers that hold device images. A new format is a module here, and a line in `registry`.
 
 mod adaptive_cpp;
+mod aks2;
 pub mod attributes;
 mod bare;
 pub mod bundle;
@@ -8,9 +9,11 @@ pub mod bundle_sections;
 pub mod compressed;
 pub mod cuda;
 mod early;
+pub mod embedded;
 mod gcc;
 pub mod hidden;
 mod image;
+pub mod kpack;
 mod lto;
 pub mod mic;
 mod note;
@@ -32,4 +35,4 @@ pub use self::image::Image;
 pub use self::options::{Compression, Options};
 pub use self::registry::{decode_all, signature};
 pub use self::scan::scan;
-pub use self::types::{Container, Contents, Format, Hidden, Signature};
+pub use self::types::{Candidate, Container, Contents, Format, Hidden, Signature};

@@ -49,13 +49,14 @@ pub(super) fn fatbin_entry(note: &str) -> (Target, Region) {
 }
 
 impl Container {
-    /// Returns whether it can carry a note.
+    /// Returns whether it can carry a note. An image without a container can once it is dropped.
     pub fn can_hold_note(&self) -> bool {
         let has_empty_host = self
             .images
             .iter()
             .any(|it| it.is_host() && it.data.is_empty());
         self.format == Format::CUDA_FATBIN
+            || self.format.is_embedded_image()
             || (self.format == Format::BUNDLE && is_for_hip(self) && has_empty_host)
     }
 }

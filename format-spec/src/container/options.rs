@@ -31,6 +31,9 @@ pub struct Options {
     /// What the header of a CUDA fatbin holds behind the fields that are known.
     #[serde(with = "hex", skip_serializing_if = "Vec::is_empty")]
     pub header_tail: Vec<u8>,
+    /// The table of a kpack archive, in MessagePack, with its lists of code objects emptied.
+    #[serde(with = "hex", skip_serializing_if = "Vec::is_empty")]
+    pub kpack_table: Vec<u8>,
     /// Whether a SYCL registration has the records of upstream's clang, which are read but not written.
     #[serde(skip)]
     pub has_upstream_records: bool,

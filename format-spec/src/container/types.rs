@@ -10,6 +10,7 @@ use super::options::Options;
 use crate::gpu::Model;
 use crate::host::Object;
 use crate::image::Kind;
+use crate::limits::Budget;
 use crate::{Error, Name, Region, Result, limits, plan};
 
 /// A kind of container. Each module defines its own as a constant, and `registry` lists them.
@@ -53,8 +54,32 @@ pub struct Signature {
 pub struct Hidden {
     /// The bytes that such a container starts with.
     pub needle: &'static [u8],
-    /// Reads the container at a section and an offset. It returns `None` where the needle is there by chance.
-    pub decode: fn(&Object, usize, u64) -> Option<Container>,
+    /// Reads the container at a needle. It returns `None` where the needle is there by chance.
+    pub decode: fn(&Candidate) -> Result<Option<Container>>,
+}
+
+/// A place among a host's data at which a needle was found.
+pub struct Candidate<'a> {
+    /// The host.
+    pub object: &'a Object,
+    /// The index of the section.
+    pub section: usize,
+    /// The needle's offset in that section.
+    pub offset: u64,
+    /// What is left for the work on needles that may be there by chance.
+    pub budget: &'a Budget,
+}
+
+impl Candidate<'_> {
+    /// Returns the bytes from the needle to the end of its section.
+    pub(super) fn rest(&self) -> Region {
+        self.object.section_data(self.section).skip(self.offset)
+    }
+
+    /// Records that the stored bytes of `container` lie in this section.
+    pub(super) fn place(&self, container: Container) -> Container {
+        container.placed(self.object, self.section)
+    }
 }
 
 impl Format {

@@ -1,6 +1,6 @@
 //! Device code that is kept whole, as its own layout is not decoded, such as Intel's GFX.
 
-use super::{Container, Contents, Format, Image};
+use super::{Candidate, Container, Contents, Format, Image};
 use crate::gpu::Model;
 use crate::host::Object;
 use crate::{Region, Result};
@@ -43,9 +43,9 @@ pub(super) fn add_sections(
     }
 }
 
-/// Returns the bytes from `offset` of a section up to the next zero byte, if there is one.
-pub(super) fn text_at(object: &Object, section: usize, offset: u64) -> Option<Region> {
-    let rest = object.section_data(section).skip(offset);
+/// Returns the bytes from a needle up to the next zero byte, if there is one.
+pub(super) fn text_at(candidate: &Candidate) -> Option<Region> {
+    let rest = candidate.rest();
     let mut len = 0;
     while len < rest.len() {
         // Each piece is as long as all before it, so a short text costs little.

@@ -80,3 +80,8 @@ pub const PROCESSORS: &[Processor] = &[
 pub fn processor(name: &str) -> Option<&'static Processor> {
     PROCESSORS.iter().find(|row| row.name == name)
 }
+
+/// Returns whether `target` is a generic one, such as `gfx11-generic`.
+pub fn is_generic(target: &str) -> bool {
+    target.ends_with("-generic")
+}

@@ -45,6 +45,10 @@ pub enum Kind {
     Opaque,
     /// DPC++'s file of kernels for a program to load, inside another container.
     SyclBin,
+    /// NVIDIA's portable code for tile kernels, which is not decoded.
+    TileIr,
+    /// Apple's library of functions for Metal.
+    MetalLibrary,
 }
 
 impl Kind {
@@ -67,6 +71,8 @@ impl Kind {
             Self::Visa => ("visa", "isa"),
             Self::Elf => ("elf", "elf"),
             Self::SyclBin => ("syclbin", "syclbin"),
+            Self::TileIr => ("tile-ir", "tilebc"),
+            Self::MetalLibrary => ("metal-library", "metallib"),
             Self::Opaque => ("opaque", "bin"),
         }
     }

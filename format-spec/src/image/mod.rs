@@ -3,8 +3,11 @@
 pub mod bitcode;
 mod details;
 pub(crate) mod elf;
+pub mod intel_archive;
 pub(crate) mod intel_gpu;
 pub mod k1om;
+pub(crate) mod metal;
+pub(crate) mod own_target;
 pub mod processor;
 pub mod ptx;
 pub mod spirv;
@@ -21,6 +24,9 @@ use crate::{Region, Result, limits};
 
 /// So many bytes at the start of an image tell its kind. PTX needs them for its first comments.
 pub(crate) const KIND_HEAD_SIZE: u64 = 512;
+
+/// The bytes that NVIDIA's Tile IR starts with.
+const TILE_IR_MAGIC: &[u8] = b"\x7fTileIR\0";
 
 /// Returns the form of an image that is no container.
 pub(crate) fn kind_of(data: &Region) -> Result<Kind> {
@@ -39,6 +45,10 @@ pub(crate) fn kind_with_head(data: &Region, head: &[u8]) -> Kind {
         Kind::IntelGpuArchive
     } else if head.starts_with(visa::MAGIC) {
         Kind::Visa
+    } else if head.starts_with(metal::MAGIC) {
+        Kind::MetalLibrary
+    } else if head.starts_with(TILE_IR_MAGIC) {
+        Kind::TileIr
     } else if ptx::is_ptx(head) {
         Kind::Ptx
     } else {
@@ -53,6 +63,8 @@ pub(crate) fn parse(kind: Kind, data: &Region) -> Result<Details> {
         Kind::LlvmBitcode => bitcode::inspect(data),
         Kind::Ptx => ptx::inspect(data),
         Kind::Visa => visa::inspect(data),
+        Kind::MetalLibrary => metal::inspect(data),
+        Kind::TileIr => Ok(Details::default()),
         _ => elf::inspect(kind, &elf::parse(data)?),
     }
 }

@@ -6,8 +6,14 @@ use crate::host::Object;
 use crate::host::memory::Memory;
 use crate::{Result, container};
 
-/// The sections that hold wrappers. The last is what a COFF object calls CUDA's.
-const SECTIONS: [&str; 3] = [".hipFatBinSegment", ".nvFatBinSegment", ".nvFatBi"];
+/// The sections that hold wrappers. The third is for CUDA's tile kernels, and the last is what a
+/// COFF object calls CUDA's.
+const SECTIONS: [&str; 4] = [
+    ".hipFatBinSegment",
+    ".nvFatBinSegment",
+    ".nvFatBinSegmentAlt",
+    ".nvFatBi",
+];
 const WORD: u64 = 8;
 
 const CUDA_MAGIC: u32 = 0x4662_43b1;
@@ -29,6 +35,8 @@ pub struct Wrapper {
     pub points_at: Pointee,
     /// Whether CUDA's device link wrote it.
     pub is_device_link: bool,
+    /// The number by which the runtime finds its module in side files, where that is external.
+    pub external_number: u32,
 }
 
 /// What the pointer in a wrapper leads to.
@@ -76,7 +84,13 @@ fn wrapper_at(object: &Object, memory: &Memory, address: u64) -> Result<Option<W
         HIP_EXTERNAL_MAGIC | HIP_EXTERNAL_MAGIC_SWAPPED => (Model::Hip, Pointee::External),
         _ => return Ok(None),
     };
+    let mut external_number = 0;
+    if points_at == Pointee::External {
+        let [_, _, number] = memory.words(address, "a wrapper")?;
+        external_number = number as u32;
+    }
     Ok(Some(Wrapper {
+        external_number,
         model,
         address,
         points_at,

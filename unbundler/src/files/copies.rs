@@ -8,6 +8,7 @@ use fatbundle_format::{Region, Result};
 
 use super::Found;
 use crate::package::Class;
+use crate::stores::Part;
 use crate::{Context, digest};
 
 const COMPARED_AT_ONCE: u64 = 64 << 10;
@@ -22,7 +23,12 @@ struct Pair {
 pub(super) fn mark(context: &Context, files: &mut [Found]) {
     let mut by_size: HashMap<u64, Vec<usize>> = HashMap::new();
     for (position, found) in files.iter().enumerate() {
-        if found.class == Class::Binary && found.fault.is_none() {
+        // A store has thousands of files of a few sizes, and no names that are meant as links.
+        let is_in_store = found
+            .store
+            .as_ref()
+            .is_some_and(|it| it.file().part == Part::Code);
+        if found.class == Class::Binary && found.fault.is_none() && !is_in_store {
             by_size.entry(found.size).or_default().push(position);
         }
     }

@@ -1,6 +1,7 @@
 //! A file that can be opened, wherever it lies.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -163,6 +164,40 @@ impl FileRef {
             Holder::Package(package) => Self::in_package(package, name),
             _ => Self::on_disk(name),
         }
+    }
+
+    /// Returns it under a name without `..`, as far as the folders on the way are there.
+    pub fn resolved(&self) -> Self {
+        let name = self.path.name();
+        if let Some(package) = self.package() {
+            return self.with_name(&package.listing.follow(name).unwrap_or(name.into()));
+        }
+        if !name.iter().any(|part| part == "..") {
+            return self.clone();
+        }
+        match paths::folder_of(name).canonicalize() {
+            Ok(folder) => self.with_name(&folder.join(self.path.file_name())),
+            Err(_) => self.clone(),
+        }
+    }
+
+    /// Returns what lies right in this folder, sorted. One that cannot be listed holds nothing.
+    pub fn children(&self) -> Vec<Self> {
+        let folder = self.path.name();
+        let mut names = BTreeSet::new();
+        if let Some(package) = self.package() {
+            let depth = self.resolved().path.name().iter().count();
+            let below = package
+                .below(folder)
+                .filter_map(|(name, _)| name.iter().nth(depth));
+            names.extend(below.map(OsStr::to_owned));
+        } else if let Ok(entries) = Path::new(".").join(folder).read_dir() {
+            names.extend(entries.flatten().map(|entry| entry.file_name()));
+        }
+        names
+            .iter()
+            .map(|name| self.with_name(&folder.join(name)))
+            .collect()
     }
 
     /// Returns `name` as seen from the folder of the real file, to which this one may be a link.

@@ -7,6 +7,7 @@ use fatbundle_format::{Error, FilePath, Region, Result};
 use super::FileRef;
 use crate::Context;
 use crate::package::{Class, Package};
+use crate::stores::{Membership, Store};
 
 /// A file that a user named, or that lies in a folder or package that they named.
 #[derive(Clone)]
@@ -29,6 +30,8 @@ pub struct Found {
     pub hard_link_to: Option<FilePath>,
     /// The symbolic links of its tree that lead to it.
     pub links: Vec<FilePath>,
+    /// Its place in a store, going by its name. [`crate::Inventory::in_store`] goes by its content too.
+    pub store: Option<Membership>,
     /// Why it cannot be read. Damage to a package as a whole has that package as its file.
     pub fault: Option<Error>,
 }
@@ -41,6 +44,8 @@ pub struct Tree {
     pub package: Option<Arc<Package>>,
     /// Its binaries, under each of their names.
     pub libraries: Vec<Library>,
+    /// Its kernel stores.
+    pub stores: Vec<Arc<Store>>,
 }
 
 /// A name under which a loader would find a binary.
@@ -72,6 +77,7 @@ impl Found {
             same_as: None,
             hard_link_to: None,
             links: Vec::new(),
+            store: None,
             fault: None,
         }
     }

@@ -8,9 +8,9 @@ use fatbundle_format::{Error, FilePath, Result};
 
 use super::folder::{self, FolderEntry};
 use super::{FileRef, Found, Library, Tree, copies};
-use crate::Context;
 use crate::io::system::{self, Identity};
 use crate::package::{self, Package, sniff};
+use crate::{Context, stores};
 
 /// What a walk does with the symbolic links that lead to no file of their own tree.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -219,12 +219,14 @@ impl Lister<'_> {
                 });
             }
         }
+        let stores = stores::assign(&path, &mut gathered.files);
         copies::mark(self.context, &mut gathered.files);
 
         let tree = Arc::new(Tree {
             path,
             package,
             libraries,
+            stores,
         });
         for found in &mut gathered.files {
             found.tree = Some(tree.clone());
@@ -259,6 +261,11 @@ pub(super) fn unpack(context: &Context, found: &Found, links: Links) -> Result<V
     let mut files = Vec::new();
     if let Some(package) = found.file.open_package(context)? {
         files = lister.package(&package, package.path.clone(), Path::new(""));
+    }
+    if found.store.is_some() {
+        for file in &mut files {
+            file.store = found.store.clone();
+        }
     }
     if files.is_empty() {
         let mut itself = found.clone();

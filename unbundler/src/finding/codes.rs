@@ -28,6 +28,9 @@ rules! {
     UNDECODED = "undecoded", Undecided;
     UNREADABLE = "unreadable", Undecided;
     DEVICE_CODE_EXTERNAL = "device-code-external", Undecided;
+    STORE_MISSING = "store-missing", Error;
+    STORE_INCOMPLETE = "store-incomplete", Error;
+    CHOSEN_BY_LIBRARY = "chosen-by-library", Note;
     HIP_BUNDLE_UNUSABLE = "hip-bundle-unusable", Error;
     HIP_RUNTIME_NEEDED = "hip-runtime-needed", Note;
     THINNED = "thinned", Note;

@@ -5,9 +5,10 @@ use std::collections::{BTreeSet, HashSet};
 use fatbundle_format::gpu::{Gpu, Model};
 use fatbundle_format::{Name, Result};
 
-use super::{GpuVerdict, ModuleCounts, modules, names};
+use super::{GpuVerdict, ModuleCounts, alternatives, modules, names};
 use crate::model::{Inventory, Leaf};
 use crate::runtime::{self, GpuRules, Load, Loadable, ThinMark, Way, registrations};
+use crate::stores::OwnStore;
 
 /// The modules of one file, ready to be judged for any GPU.
 pub struct Coverage<'a> {
@@ -17,6 +18,8 @@ pub struct Coverage<'a> {
     pub modules: Vec<Loadable<'a>>,
     /// How many parts were not read, and could hold code for any GPU.
     unread: usize,
+    /// The store that it cannot do without.
+    own_store: Option<OwnStore>,
 }
 
 /// The kernels of some modules that do not run.
@@ -38,6 +41,7 @@ impl<'a> Coverage<'a> {
             inventory,
             modules: modules::read(inventory)?,
             unread: inventory.unread().len() + undecided.count(),
+            own_store: OwnStore::of(inventory)?,
         })
     }
 
@@ -78,7 +82,11 @@ impl<'a> Coverage<'a> {
         let mut gpus = names::usual(|gpu| named.contains(gpu));
         gpus.retain(|gpu| {
             let rules = runtime::rules_for(gpu);
-            code.iter().any(|leaf| rules.is_for_maker(leaf)) || !self.marks(gpu).is_empty()
+            self.own_store
+                .as_ref()
+                .is_some_and(|store| store.concerns(gpu))
+                || code.iter().any(|leaf| rules.is_for_maker(leaf))
+                || !self.marks(gpu).is_empty()
         });
         gpus
     }
@@ -106,11 +114,26 @@ impl<'a> Coverage<'a> {
 
         let mut due: Vec<usize> = (0..self.modules.len()).collect();
         due.retain(|&at| self.modules[at].counts && models.contains(&self.modules[at].model));
+        alternatives::pass_over_other_images(&self.modules, rules, &mut due);
         due
     }
 
-    /// Returns how the file fares on `gpu`, or `None` where it has no code for that maker.
+    /// Returns how the file fares on `gpu`. That is `None` where it has no code for that maker, or
+    /// where the GPU loads another file of its store.
     pub fn verdict(&self, gpu: &Gpu) -> Option<GpuVerdict> {
+        let own = self.own_verdict(gpu);
+        if let Some(store) = &self.own_store {
+            return alternatives::with_own_store(self.inventory, store, gpu, own);
+        }
+        own.filter(|own| {
+            !alternatives::is_for_other_gpus(self.inventory, gpu, own, |twin| {
+                Coverage::of(twin).ok()?.own_verdict(gpu)
+            })
+        })
+    }
+
+    /// Works as [`Self::verdict`] does, but knows of no store.
+    pub fn own_verdict(&self, gpu: &Gpu) -> Option<GpuVerdict> {
         let rules = &*runtime::rules_for(gpu);
         let mut verdict = GpuVerdict::default();
         verdict.modules.unknown = self.unread;

@@ -199,7 +199,7 @@ impl<'c, 'a> Kept<'c, 'a> {
         let mut due = coverage.due_modules(rules).into_iter();
         !due.any(|at| self.loses(rules, &coverage.modules[at], &loads[at]))
             && coverage
-                .verdict(&rules.gpu())
+                .own_verdict(&rules.gpu())
                 .is_some_and(|it| it.is_whole())
     }
 

@@ -1,5 +1,6 @@
 //! Which GPUs a file's device code runs on, and what they need of it.
 
+mod alternatives;
 mod answer;
 mod coverage;
 mod keep;

@@ -1,12 +1,10 @@
 //! The pieces of an image that each hold code for one device.
 
+use fatbundle_format::image::intel_archive;
 use fatbundle_format::kernels::{self, Reading, Wanted};
-use fatbundle_format::{Image, Kind, Location, Result, archive, stream};
+use fatbundle_format::{Image, Kind, Location, Result, stream};
 
 use crate::model::{Leaf, TargetPatterns};
-
-/// The members with which `ocloc` aligns the others have names that start so.
-const PADDING_PREFIX: &[u8] = b"pad_";
 
 /// The code for one device within an image, with its kernels.
 pub struct Part {
@@ -37,12 +35,20 @@ impl Part {
 pub fn read(whole: &Image, targets: &TargetPatterns, wanted: Wanted) -> Result<Vec<Part>> {
     let mut parts = Vec::new();
     for leaf in &Leaf::all_of(Location::default(), whole)? {
-        if !targets.is_empty() && !targets.match_leaf(leaf) {
+        let is_wanted_whole = targets.is_empty() || targets.match_leaf(leaf);
+        if !is_wanted_whole && !targets.match_device_in(leaf) {
             continue;
         }
         let image = &leaf.image;
         if image.kind()? == Kind::IntelGpuArchive {
-            parts.extend(read_intel_archive(image, wanted)?);
+            // Each member is named after its device.
+            for member in intel_archive::members(&image.data)? {
+                let device = intel_archive::target_of(&member.name);
+                if is_wanted_whole || device.is_some_and(|it| targets.match_target(&it)) {
+                    let code = Image::new(image.target.id.clone(), member.data);
+                    parts.push(Part::read(code, member.name.to_string(), wanted)?);
+                }
+            }
         } else {
             parts.push(Part::read(image.clone(), image.target.short(), wanted)?);
         }
@@ -52,18 +58,6 @@ pub fn read(whole: &Image, targets: &TargetPatterns, wanted: Wanted) -> Result<V
     for part in &parts {
         if !part.image.data.same_source(&whole.data) {
             stream::verify(&part.image.data)?;
-        }
-    }
-    Ok(parts)
-}
-
-/// Each member is named after its device.
-fn read_intel_archive(image: &Image, wanted: Wanted) -> Result<Vec<Part>> {
-    let mut parts = Vec::new();
-    for member in archive::decode(&stream::seekable(&image.data)?)?.members {
-        if !member.name.starts_with(PADDING_PREFIX) {
-            let code = Image::new(image.target.id.clone(), member.data);
-            parts.push(Part::read(code, member.name.to_string(), wanted)?);
         }
     }
     Ok(parts)

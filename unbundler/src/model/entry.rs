@@ -1,7 +1,7 @@
 //! One device image, where it was found.
 
 use fatbundle_format::container::cuda::EntryHeader;
-use fatbundle_format::container::{Container, Format};
+use fatbundle_format::container::{Container, Format, embedded};
 use fatbundle_format::gpu::{Model, Target};
 use fatbundle_format::image::Details;
 use fatbundle_format::{Error, Image, Kind, Location, Name, Result};
@@ -128,17 +128,34 @@ impl<'a> Entry<'a> {
 
     /// Returns whether it lies within bytes that a manifest keeps as the host's own.
     pub fn is_embedded(self) -> bool {
-        let is_in_kernel_library = self.is_in_side_file() && !self.is_in_mic_companion();
-        self.container.hidden || self.owner.location.members.len() > 1 || is_in_kernel_library
+        let is_in_loaded_side_file = self.is_in_side_file() && !self.is_in_mic_companion();
+        self.container.hidden || self.owner.location.members.len() > 1 || is_in_loaded_side_file
     }
 
     /// Returns the images in it that are no containers. Most images are their own one leaf.
     pub fn leaves(self) -> Result<&'a [Leaf]> {
         let leaves = self.slot.leaves.get_or_init(|| {
-            Leaf::all_of(self.location(), self.image())
+            self.read_leaves()
                 .map_err(|fault| fault.within(&self.unit.location))
         });
         leaves.as_deref().map_err(Error::clone)
+    }
+
+    fn read_leaves(self) -> Result<Vec<Leaf>> {
+        let image = self.image();
+        let mut kind = None;
+        if self.format().is_embedded_image() {
+            kind = Some(embedded::kind_of(&image.target));
+        } else if self.format() == Format::BARE {
+            kind = Some(image.kind()?);
+        }
+        match kind {
+            // The id of such an image was read from its own header, which need not be read again.
+            Some(kind @ (Kind::Cubin | Kind::AmdCodeObject)) => {
+                Ok(vec![Leaf::of_machine_code(self.location(), image, kind)])
+            }
+            _ => Leaf::all_of(self.location(), image),
+        }
     }
 
     /// Parses the image, without keeping the result.
@@ -206,6 +223,8 @@ impl<'a> Entry<'a> {
 
     /// Returns whether nothing can be said about its kernels.
     pub fn is_opaque(self) -> bool {
-        self.kind().is_none_or(|kind| kind == Kind::Opaque) && self.kernels().next().is_none()
+        self.kind()
+            .is_none_or(|kind| matches!(kind, Kind::Opaque | Kind::TileIr))
+            && self.kernels().next().is_none()
     }
 }

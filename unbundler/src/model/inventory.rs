@@ -1,12 +1,14 @@
 //! The model of one file, with its side files.
 
 use fatbundle_format::archive::Style;
+use fatbundle_format::container::Container;
 use fatbundle_format::{Error, ErrorKind, FilePath, Location, Name, Region, Result};
 
 use super::read::{Reader, Search};
 use super::{Entry, Form, Unit, Unread};
 use crate::Context;
 use crate::files::FileRef;
+use crate::stores::Membership;
 
 /// How many members a message lists, at most.
 const MOST_LISTED: usize = 1000;
@@ -23,6 +25,8 @@ pub struct Inventory {
     pub root: Unit,
     /// The files beside it that hold some of its device code, once they have been looked for.
     pub side_files: Vec<SideFile>,
+    /// Its place in a store, going by its name. [`Self::in_store`] goes by its content too.
+    pub membership: Option<Membership>,
 }
 
 /// A file that holds device code for a host which lies beside it.
@@ -44,6 +48,8 @@ pub enum SideRole {
     MicCompanion,
     /// A library of SYCL kernels that `repair` wrote, and that the host loads by name.
     KernelLibrary,
+    /// The host's own code objects in ROCm's kpack archives, which other hosts share.
+    Kpack,
 }
 
 impl SideFile {
@@ -101,12 +107,20 @@ impl Inventory {
         Self::with_root(context, file, Unit::empty(Location::of(&file.path), data))
     }
 
+    /// Returns the inventory of a container that was put together from the parts of other files.
+    pub(crate) fn of_container(context: &Context, file: &FileRef, container: Container) -> Self {
+        let mut root = Unit::empty(Location::of(&file.path), Region::default());
+        root.add_container(container);
+        Self::with_root(context, file, root)
+    }
+
     fn with_root(context: &Context, file: &FileRef, root: Unit) -> Self {
         Self {
             context: context.clone(),
             file: file.clone(),
             root,
             side_files: Vec::new(),
+            membership: None,
         }
     }
 
@@ -178,7 +192,7 @@ impl Inventory {
     /// Returns the file, and the side files that are loaded along with it.
     pub fn with_loaded_side_files(&self) -> impl Iterator<Item = &Inventory> + Clone {
         let side_files = self.side_files.iter();
-        let loaded = side_files.filter(|side| side.role == SideRole::KernelLibrary);
+        let loaded = side_files.filter(|side| side.role != SideRole::MicCompanion);
         [self]
             .into_iter()
             .chain(loaded.filter_map(SideFile::inventory))

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use fatbundle_format::container::cuda::EntryHeader;
 use fatbundle_format::gpu::nvidia::PtxVersion;
 use fatbundle_format::gpu::{Arch, Gpu, Target};
-use fatbundle_format::image::processor;
+use fatbundle_format::image::{intel_archive, processor};
 use fatbundle_format::{Image, Kind, Location, Name, Result, limits, stream};
 
 /// An image that is no container again.
@@ -26,7 +26,16 @@ pub struct Leaf {
     pub ptx_version: Option<PtxVersion>,
     /// The targets of the images around it, by which it is selected too.
     outer: Vec<Target>,
+    devices: OnceLock<Vec<ArchivedDevice>>,
     ptx_target: OnceLock<Option<Gpu>>,
+}
+
+/// The member for one device in an archive of Intel's.
+pub struct ArchivedDevice {
+    /// The member's name.
+    pub member: Name,
+    /// The target by which the user selects it.
+    pub target: Target,
 }
 
 impl Leaf {
@@ -37,8 +46,18 @@ impl Leaf {
         Ok(leaves)
     }
 
-    fn new(location: Location, image: &Image, outer: &[Target]) -> Result<Self> {
-        let mut leaf = Self {
+    /// Returns the leaf for a cubin or an AMD code object whose id says all about it.
+    pub(super) fn of_machine_code(location: Location, image: &Image, kind: Kind) -> Self {
+        let mut leaf = Self::by_id(location, image, &[]);
+        leaf.kind = Some(kind);
+        if kind == Kind::AmdCodeObject {
+            leaf.arch = Arch::Amdgcn;
+        }
+        leaf
+    }
+
+    fn by_id(location: Location, image: &Image, outer: &[Target]) -> Self {
+        Self {
             location,
             image: image.clone(),
             arch: image.target.arch,
@@ -46,8 +65,13 @@ impl Leaf {
             kind: EntryHeader::of(image).map(|header| header.kind()),
             ptx_version: None,
             outer: outer.to_vec(),
+            devices: OnceLock::new(),
             ptx_target: OnceLock::new(),
-        };
+        }
+    }
+
+    fn new(location: Location, image: &Image, outer: &[Target]) -> Result<Self> {
+        let mut leaf = Self::by_id(location, image, outer);
         let id_says_enough = match leaf.arch {
             Arch::Nvptx | Arch::Other => leaf.kind.is_some(),
             Arch::Amdgcn => leaf.gpu.is_some(),
@@ -91,6 +115,20 @@ impl Leaf {
         target.as_ref()
     }
 
+    /// Returns the devices that it has a member for, if it is an archive of Intel's.
+    ///
+    /// One that cannot be read has none. Its fault shows when the image is parsed.
+    pub fn devices(&self) -> &[ArchivedDevice] {
+        self.devices.get_or_init(|| {
+            if self.arch != Arch::IntelGpu {
+                return Vec::new();
+            }
+            let devices = archived_devices(&self.image);
+            stream::release(&self.image.data);
+            devices.unwrap_or_default()
+        })
+    }
+
     /// Returns its own target, and those of the images around it.
     pub fn targets(&self) -> impl Iterator<Item = &Target> {
         self.outer.iter().chain([&self.image.target])
@@ -108,13 +146,29 @@ impl Leaf {
 
     /// Returns how many bytes it takes in its container.
     pub fn stored_size(&self) -> u64 {
-        self.image.as_stored().len()
+        self.image.stored_size()
     }
 
     /// Returns whether it is in a form whose kernels cannot be read.
     pub fn is_undecoded(&self) -> bool {
-        matches!(self.kind, Some(Kind::CudaLto | Kind::Opaque))
+        matches!(self.kind, Some(Kind::CudaLto | Kind::TileIr | Kind::Opaque))
     }
+}
+
+fn archived_devices(image: &Image) -> Result<Vec<ArchivedDevice>> {
+    let mut devices = Vec::new();
+    if image.kind()? != Kind::IntelGpuArchive {
+        return Ok(devices);
+    }
+    for member in intel_archive::members(&image.data)? {
+        if let Some(target) = intel_archive::target_of(&member.name) {
+            devices.push(ArchivedDevice {
+                member: member.name,
+                target,
+            });
+        }
+    }
+    Ok(devices)
 }
 
 fn collect(

@@ -16,7 +16,7 @@ mod unit;
 pub use self::entry::Entry;
 pub use self::host::Host;
 pub use self::inventory::{Inventory, SideFile, SideRole};
-pub use self::leaf::Leaf;
+pub use self::leaf::{ArchivedDevice, Leaf};
 pub use self::module::Module;
 pub use self::read::read_archive;
 pub use self::selection::{Selection, TargetPatterns};

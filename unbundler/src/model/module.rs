@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use fatbundle_format::Name;
-use fatbundle_format::container::{Container, sycl_names};
+use fatbundle_format::container::{Container, Format, sycl_names};
 use fatbundle_format::gpu::Model;
 use fatbundle_format::requests::Wrapper;
 
@@ -109,6 +109,11 @@ fn by_container(unit: &Unit) -> Vec<ModuleSlot> {
             continue;
         }
 
+        if container.format == Format::KPACK {
+            modules.extend(by_host(unit, position, &images));
+            continue;
+        }
+
         let model = first.map_or(Model::None, |image| image.target.model);
         let mut only_target = None;
         if container.format.one_target_each {
@@ -136,6 +141,23 @@ fn by_container(unit: &Unit) -> Vec<ModuleSlot> {
         targets_so_far.extend(only_target);
     }
     modules
+}
+
+/// Groups the `images` of the kpack archive at `position`, which holds the modules of several hosts.
+fn by_host(unit: &Unit, position: usize, images: &[usize]) -> Vec<ModuleSlot> {
+    let mut modules = Vec::new();
+    for group in images.chunk_by(|&a, &b| kpack_module(unit, a) == kpack_module(unit, b)) {
+        modules.push(ModuleSlot {
+            model: Model::Hip,
+            containers: position..position + 1,
+            images: group.to_vec(),
+        });
+    }
+    modules
+}
+
+fn kpack_module(unit: &Unit, position: usize) -> Option<&Name> {
+    unit.entry(position).image().kpack_module()
 }
 
 fn are_alike(a: &Container, b: &Container) -> bool {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use fatbundle_format::archive::{self, Archive};
 use fatbundle_format::container::{self, Container, hidden};
 use fatbundle_format::host::Object;
-use fatbundle_format::image::bitcode;
+use fatbundle_format::image::{bitcode, intel_archive};
 use fatbundle_format::{Error, ErrorKind, Location, MemberStep, Name, Region, Result, limits};
 
 use super::unit::{ImageSlot, UnitCache};
@@ -54,11 +54,14 @@ impl Reader<'_> {
     /// Fails only where the file is an archive that cannot be taken apart.
     pub(super) fn file(&self, file: &FileRef, data: Region) -> Result<Unit> {
         let location = Location::of(&file.path);
-        let mut root = if archive::is_archive(&data.head(8)?) {
-            let archive = read_archive(self.context, file, &data)?;
-            self.archive(Unit::empty(location, data), archive)
-        } else {
-            self.plain_file(location, data)
+        let mut archive = None;
+        if archive::is_archive(&data.head(8)?) {
+            archive = Some(read_archive(self.context, file, &data)?);
+        }
+        // An archive that `ocloc` wrote is one image, whose members are alternatives.
+        let mut root = match archive.filter(|it| !intel_archive::is_made_of(&it.members)) {
+            Some(archive) => self.archive(Unit::empty(location, data), archive),
+            None => self.plain_file(location, data),
         };
 
         // The images outside the usual places come last.
@@ -136,7 +139,7 @@ impl Reader<'_> {
         for containers in by_piece {
             found.extend(containers?);
         }
-        Ok(hidden::outermost(found))
+        hidden::finish(object, found)
     }
 }
 

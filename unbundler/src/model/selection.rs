@@ -56,13 +56,24 @@ impl TargetPatterns {
         leaf.targets().any(|target| self.match_target(target))
     }
 
+    /// Returns whether a pattern matches a device in the leaf, if that is an archive of Intel's.
+    pub fn match_device_in(&self, leaf: &Leaf) -> bool {
+        !self.is_empty()
+            && leaf
+                .devices()
+                .iter()
+                .any(|it| self.match_target(&it.target))
+    }
+
     /// Returns whether a pattern matches the image, or an image inside it.
     pub fn match_entry(&self, entry: Entry) -> bool {
         if self.match_target(entry.target()) {
             return true;
         }
         let leaves = entry.leaves().unwrap_or_default();
-        leaves.iter().any(|leaf| self.match_leaf(leaf))
+        leaves
+            .iter()
+            .any(|leaf| self.match_leaf(leaf) || self.match_device_in(leaf))
     }
 }
 

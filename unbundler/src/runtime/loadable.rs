@@ -76,7 +76,7 @@ impl<'a> Loadable<'a> {
         stream::release(&image.data);
 
         let details = details.ok()?;
-        if matches!(details.kind, Kind::CudaLto | Kind::Opaque) {
+        if matches!(details.kind, Kind::CudaLto | Kind::TileIr | Kind::Opaque) {
             return None;
         }
         if details.kernels.is_empty() {

@@ -9,7 +9,9 @@ use fatbundle_format::{Region, Result};
 use super::contents::Contents;
 use super::ignored::IgnoredKernels;
 use super::runs_on::Gate;
-use super::{Checks, against, integrity, library, manifest, offload_entries, suppliers, targets};
+use super::{
+    Checks, against, integrity, library, manifest, offload_entries, stores, suppliers, targets,
+};
 use crate::files::{Found, Links, Walk};
 use crate::finding::codes;
 use crate::manifest::Manifest;
@@ -148,12 +150,15 @@ impl<'a> FileChecker<'a> {
 
         if found.is_named() || has_offload(&inventory) {
             for pattern in &self.checks.required_targets {
-                findings.extend(targets::check(&inventory, pattern));
+                if !stores::leaves_target_to_others(&inventory, pattern) {
+                    findings.extend(targets::check(&inventory, pattern));
+                }
             }
             checked.was_held_to_targets = true;
         }
         let answers = self.gate.check(&inventory)?;
         findings.extend(answers.findings);
+        stores::check(&inventory, self.gate.rules(), &mut findings)?;
         checked.judged = answers.judged;
         checked.compiles_for = answers.compiles_for;
 

@@ -31,7 +31,7 @@ pub(super) fn check(inventory: &Inventory) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for unit in inventory.units() {
         findings.extend(faults(unit)?);
-        for entry in unit.entries().filter(|it| it.format() != Format::BARE) {
+        for entry in unit.entries().filter(|it| has_container(*it)) {
             let own = runtime::of(entry.target().model).check_image(entry);
             let found = [mismatch(entry), own.or_else(|| undecoded(entry))];
             findings.extend(found.into_iter().flatten().map(|it| it.at(&unit.location)));
@@ -39,6 +39,11 @@ pub(super) fn check(inventory: &Inventory) -> Result<Vec<Finding>> {
     }
     findings.dedup_by(|a, b| a.severity == Severity::Undecided && a == b);
     Ok(findings)
+}
+
+/// An image without one has no label that could be wrong, as its own header gave its target.
+fn has_container(entry: Entry) -> bool {
+    entry.format() != Format::BARE && !entry.format().is_embedded_image()
 }
 
 fn mismatch(entry: Entry) -> Option<Finding> {

@@ -15,6 +15,7 @@ mod link;
 mod manifest;
 mod offload_entries;
 mod runs_on;
+mod stores;
 mod suppliers;
 mod targets;
 mod verdict;

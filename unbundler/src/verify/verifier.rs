@@ -125,6 +125,8 @@ struct Tally {
     evidence: Vec<(FilePath, Evidence)>,
     /// The position of each binary's report.
     binaries: HashMap<FilePath, usize>,
+    /// The reports on the stores that are at fault as a whole.
+    stores: Vec<FileReport>,
 }
 
 impl Tally {
@@ -137,6 +139,7 @@ impl Tally {
             },
             evidence: vec![(path.into(), Evidence::default())],
             binaries: HashMap::new(),
+            stores: Vec::new(),
         }
     }
 
@@ -155,7 +158,8 @@ impl Tally {
         }
 
         match checked {
-            Ok(Some(checked)) => {
+            Ok(Some(mut checked)) => {
+                self.take_store_findings(found, &mut checked.findings);
                 self.note_evidence(found, &checked);
                 report.add(checked.findings);
             }
@@ -167,6 +171,26 @@ impl Tally {
             self.binaries.insert(report.path.clone(), position);
         }
         self.subject.files.push(report);
+    }
+
+    /// Each file of a store finds the same gap in it, which is told once.
+    fn take_store_findings(&mut self, found: &Found, findings: &mut Vec<Finding>) {
+        let (Some(membership), Some(tree)) = (&found.store, &found.tree) else {
+            return;
+        };
+        let path = &membership.store.path;
+        for finding in findings.extract_if(.., |it| it.location.file == *path) {
+            let known = self.stores.iter().rposition(|report| report.path == *path);
+            let position = known.unwrap_or_else(|| {
+                let mut report = FileReport::on(path);
+                report.name_in_tree = path.below(&tree.path).unwrap_or_default();
+                self.stores.push(report);
+                self.stores.len() - 1
+            });
+            if !self.stores[position].findings.contains(&finding) {
+                self.stores[position].add([finding]);
+            }
+        }
     }
 
     fn copy_from_original(&self, report: &mut FileReport) {
@@ -205,6 +229,7 @@ impl Tally {
 
     /// Adds the findings about what none of the files has.
     fn conclude(mut self, checker: &FileChecker) -> Subject {
+        self.subject.files.append(&mut self.stores);
         // A file that could not be opened may have what the others lack.
         if self.subject.files.iter().any(|file| file.error.is_some()) {
             return self.subject;

@@ -25,6 +25,8 @@ pub(super) struct Layout {
     pub holes: Vec<Hole>,
     /// What leaves each section, by the section's index.
     evictions: BTreeMap<usize, Eviction>,
+    /// Whether the run that is being placed starts its section, into which no hole may reach.
+    starts_section: bool,
 }
 
 /// The blocks that no longer fit into their section.
@@ -54,6 +56,7 @@ impl Layout {
 
     fn place_run(&mut self, object: &Object, blocks: &mut [Block], run: &Run) -> Result<()> {
         let first = &mut blocks[run.positions[0]];
+        self.starts_section = first.old.start == object.sections[first.section].address;
         let Some(pin) = first.pin else {
             let start = first.old.start;
             self.place_movable(object, blocks, &run.positions, start..run.end);
@@ -130,6 +133,16 @@ impl Layout {
             return;
         }
         self.zeros.push(addresses.clone());
+        // A file has room for few holes, so those of neighbouring blocks are one.
+        if let Some(last) = self.holes.last_mut()
+            && last.addresses.end == addresses.start
+            && last.is_readable
+            && is_readable
+            && !self.starts_section
+        {
+            last.addresses.end = addresses.end;
+            return;
+        }
         self.holes.push(Hole {
             addresses,
             is_readable,

@@ -6,9 +6,12 @@ use crate::{Error, Region, Result, limits};
 
 /// The most bytes in the header of a zstd frame.
 pub(super) const ZSTD_HEADER_SIZE: u64 = 18;
-const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
+pub(super) const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 /// With this flag a frame states no window, as that is all of its contents.
 const SINGLE_SEGMENT_FLAG: u8 = 0x20;
+
+/// The most memory that an xz stream may ask for. `xz -9` needs half of it.
+const XZ_MEMORY_BYTES: u64 = 128 << 20;
 
 /// A way in which containers compress their images.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +22,8 @@ pub enum Method {
     Zstd,
     /// One LZ4 block, without a frame.
     Lz4,
+    /// One xz stream.
+    Xz,
 }
 
 impl Method {
@@ -28,6 +33,7 @@ impl Method {
             Self::Zlib => 1032,
             Self::Zstd => 43_691,
             Self::Lz4 => 255,
+            Self::Xz => 8192,
         }
     }
 
@@ -45,6 +51,13 @@ impl Method {
                 let decoder =
                     zstd::Decoder::with_buffer(input).map_err(|error| failure(stored, error))?;
                 Ok(Box::new(decoder.single_frame()))
+            }
+            Self::Xz => {
+                let stream = liblzma::stream::Stream::new_stream_decoder(XZ_MEMORY_BYTES, 0)
+                    .map_err(|error| failure(stored, error.into()))?;
+                Ok(Box::new(liblzma::bufread::XzDecoder::new_stream(
+                    input, stream,
+                )))
             }
             Self::Lz4 => Err(stored.unsupported(0, "an LZ4 block cannot be streamed")),
         }

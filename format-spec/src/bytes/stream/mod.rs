@@ -4,6 +4,7 @@
 //! cost so much that the stream is better kept in memory, in a form that can be read in any order.
 
 mod cache;
+pub mod frame;
 mod method;
 mod pass;
 mod source;
@@ -64,6 +65,23 @@ pub fn stored_len(stored: &Region, method: Method, size: u64) -> Result<u64> {
 /// Tells whether `region` comes straight out of a compressed stream.
 pub fn is_compressed(region: &Region) -> bool {
     region.source::<Stream>().is_some()
+}
+
+/// A whole compressed stream.
+pub struct Origin {
+    /// Its bytes as they lie in their container.
+    pub stored: Region,
+    /// The number of bytes that they decompress to.
+    pub size: u64,
+}
+
+/// Returns the stream that `region` comes straight out of, if it does.
+pub fn origin(region: &Region) -> Option<Origin> {
+    let compressed = &region.source::<Stream>()?.compressed;
+    Some(Origin {
+        stored: compressed.stored.clone(),
+        size: compressed.size,
+    })
 }
 
 /// Returns `region` in a form that is cheap to read in any order.

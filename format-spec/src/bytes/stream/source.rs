@@ -14,7 +14,8 @@ const DECOMPRESSED_AT_ONCE: u64 = 64 << 20;
 
 /// The source of the decompressed bytes of a stream.
 pub(super) struct Stream {
-    compressed: Compressed,
+    /// What it decompresses.
+    pub compressed: Compressed,
     state: Mutex<State>,
 }
 

@@ -13,6 +13,9 @@ pub(super) const KIND_PTX: u16 = 1;
 /// The kind of an entry that holds a cubin.
 pub(super) const KIND_CUBIN: u16 = 2;
 const KIND_LTO: u16 = 8;
+const KIND_TILE_IR: u16 = 0x80;
+/// The kind of an entry that holds several others, compressed together.
+pub(super) const KIND_CONCATENATED: u16 = 0x100;
 
 /// The flag for 64-bit addresses.
 pub(super) const WIDE_ADDRESSES: u64 = 0x1;
@@ -32,6 +35,11 @@ pub(super) const ONE_FAMILY: u64 = 0x20_0000;
 /// From `sm_100` on, a cubin also holds a form that the driver can adapt to the GPU.
 pub(super) const ADAPTABLE: u64 = 0x100_0000;
 
+/// The attribute by which a cubin says that it is for one GPU alone.
+const ACCELERATOR_TARGET: [u8; 4] = [2, 9, 1, 0];
+
+/// Each string in a header is padded to a multiple of this.
+pub(super) const STRING_ALIGNMENT: usize = 8;
 /// The size of the part that every entry's header has.
 pub(super) const FIXED_SIZE: usize = size_of::<EntryHeader>();
 
@@ -88,6 +96,7 @@ impl EntryHeader {
             KIND_PTX => Kind::Ptx,
             KIND_CUBIN => Kind::Cubin,
             KIND_LTO => Kind::CudaLto,
+            KIND_TILE_IR => Kind::TileIr,
             _ => Kind::Opaque,
         }
     }
@@ -110,7 +119,7 @@ impl EntryHeader {
     /// Returns the target id, such as `sm_90a`.
     pub(super) fn target(&self) -> String {
         let prefix = match self.kind() {
-            Kind::Ptx => "compute",
+            Kind::Ptx | Kind::TileIr => "compute",
             Kind::CudaLto => "lto",
             _ => "sm",
         };
@@ -146,7 +155,7 @@ impl EntryHeader {
             Some(Method::Zlib) => ZLIB,
             Some(Method::Lz4) => LZ4,
             Some(Method::Zstd) => ZSTD,
-            None => 0,
+            Some(Method::Xz) | None => 0,
         };
     }
 }
@@ -182,6 +191,22 @@ impl<'a> WholeHeader<'a> {
         Attributes::Cuda { header }
     }
 
+    /// Returns the target id. Only its options say that a cubin of tile kernels is tied to one GPU.
+    pub fn target(self) -> String {
+        let mut fixed = self.fixed;
+        if fixed.kind() == Kind::Cubin && !fixed.has(ONE_FAMILY) {
+            // An empty string that the size leaves out comes first.
+            let attributes = self.options().get(1..).unwrap_or_default();
+            if attributes
+                .chunks(ACCELERATOR_TARGET.len())
+                .any(|it| it == ACCELERATOR_TARGET)
+            {
+                fixed.flags |= ONE_ARCHITECTURE;
+            }
+        }
+        fixed.target()
+    }
+
     /// Returns the name of the source file, which may be empty.
     pub fn name(self) -> &'a [u8] {
         self.field(self.fixed.name).unwrap_or_default()
@@ -189,14 +214,31 @@ impl<'a> WholeHeader<'a> {
 
     /// Returns the options for the driver, which may be empty.
     pub fn options(self) -> &'a [u8] {
+        let span = self.options_span();
+        span.and_then(|span| self.field(span)).unwrap_or_default()
+    }
+
+    fn options_span(self) -> Option<Span> {
         let offset = self.fixed.options.get() as usize;
-        if offset != 0
-            && let Some(rest) = self.bytes.get(offset..)
-            && let Ok((span, _)) = Span::read_from_prefix(rest)
-        {
-            return self.field(span).unwrap_or_default();
+        if offset == 0 {
+            return None;
         }
-        &[]
+        let (span, _) = Span::read_from_prefix(self.bytes.get(offset..)?).ok()?;
+        Some(span)
+    }
+
+    /// Returns where it ends by its own strings, each of which has a terminator and is padded.
+    pub fn own_size(self) -> usize {
+        let mut end = FIXED_SIZE;
+        for span in [Some(self.fixed.name), self.options_span()]
+            .into_iter()
+            .flatten()
+        {
+            if span.offset != 0 {
+                end = end.max(span.offset.get() as usize + span.size.get() as usize + 1);
+            }
+        }
+        end.next_multiple_of(STRING_ALIGNMENT)
     }
 
     fn field(self, span: Span) -> Option<&'a [u8]> {

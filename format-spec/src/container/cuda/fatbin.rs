@@ -5,13 +5,13 @@ use std::mem::offset_of;
 use zerocopy::little_endian::{U16, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use super::concatenated;
 use super::entry_header::{EntryHeader, FIXED_SIZE, WholeHeader};
 use super::new_entry::beside;
 use super::new_entry::entry;
 use super::storage::{USUAL_LEVEL, stored_with, unpacked};
 use crate::container::note;
-use crate::container::{Attributes, Container, Format, Image};
-use crate::host::Object;
+use crate::container::{Attributes, Candidate, Container, Format, Image};
 use crate::plan::{self, Plan};
 use crate::{Error, Region, Result, limits};
 
@@ -49,7 +49,10 @@ pub(super) fn decode(data: &Region) -> Result<Container> {
     let mut offset = 0;
     while offset < entries.len() {
         let (image, end) = read_entry(&entries, offset)?;
-        images.push(image);
+        match concatenated::split(&image)? {
+            Some(parts) => images.extend(parts),
+            None => images.push(image),
+        }
         offset = end;
         entries.check_limit(
             offset,
@@ -81,19 +84,24 @@ fn read_entry(entries: &Region, offset: u64) -> Result<(Image, u64)> {
 
     let payload = entries.slice(offset + header_size, fixed.padded_size.get(), "the image")?;
     let end = offset + header_size + payload.len();
-    let mut image = Image::new(fixed.target(), unpacked(&fixed, &payload)?);
+    let target = WholeHeader {
+        fixed,
+        bytes: &header,
+    }
+    .target();
+    let mut image = Image::new(target, unpacked(&fixed, &payload)?);
     image.stored = Some(payload);
     Ok((image.with(Attributes::Cuda { header }), end))
 }
 
 /// Decodes a fatbin among a host's data. Eight bytes may be chance, but not entries that chain exactly to the
 /// stated end.
-pub(super) fn decode_hidden(object: &Object, section: usize, offset: u64) -> Option<Container> {
-    let container = decode(&object.section_data(section).skip(offset)).ok()?;
+pub(super) fn decode_hidden(candidate: &Candidate) -> Option<Container> {
+    let container = decode(&candidate.rest()).ok()?;
     if container.images.is_empty() && container.options.note.is_none() {
         return None;
     }
-    Some(container.placed(object, section))
+    Some(candidate.place(container))
 }
 
 /// Writes a fatbin. An image whose stored form is at hand is copied as it is; any other is compressed as its
@@ -104,7 +112,7 @@ pub(super) fn encode(container: &Container) -> Result<Region> {
     let note = note
         .map(|(target, text)| entry(&target, text))
         .transpose()?;
-    for image in container.images.iter().chain(&note) {
+    for image in concatenated::join(&container.images)?.iter().chain(&note) {
         let image = match EntryHeader::of(image) {
             Some(_) if image.stored.is_some() => image.clone(),
             Some(header) => stored_with(image, header.method(), USUAL_LEVEL)?,

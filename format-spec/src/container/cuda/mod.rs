@@ -1,10 +1,12 @@
 //! NVIDIA's fatbin.
 
+mod concatenated;
 mod entry_header;
 mod fatbin;
 mod new_entry;
 mod storage;
 
+pub use self::concatenated::is_concatenated;
 pub use self::entry_header::{EntryHeader, jit_options};
 pub use self::fatbin::MAGIC;
 pub use self::new_entry::{beside, entry, replaced};
@@ -26,7 +28,7 @@ impl Format {
         sections: &[".nv_fatbin", ".nv_fatb", RELOCATABLE_SECTION],
         hidden: Some(Hidden {
             needle: fatbin::USUAL_START,
-            decode: fatbin::decode_hidden,
+            decode: |candidate| Ok(fatbin::decode_hidden(candidate)),
         }),
         encode: fatbin::encode,
         feeds_device_link: true,

@@ -4,7 +4,7 @@ use zerocopy::{FromZeros, IntoBytes};
 
 use super::entry_header::{
     ADAPTABLE, EntryHeader, FIXED_SIZE, HOSTS, KIND_CUBIN, KIND_PTX, LINUX, OBFUSCATED,
-    ONE_ARCHITECTURE, ONE_FAMILY, Span, WIDE_ADDRESSES, WholeHeader,
+    ONE_ARCHITECTURE, ONE_FAMILY, STRING_ALIGNMENT, Span, WIDE_ADDRESSES, WholeHeader,
 };
 use super::storage::{USUAL_LEVEL, stored_with};
 use crate::container::{Attributes, Image};
@@ -16,8 +16,6 @@ use crate::{Error, Region, Result};
 
 /// The version of the layout of every header that we have seen.
 const LAYOUT_VERSION: u16 = 0x101;
-/// Each string in a header is padded to a multiple of this.
-const STRING_ALIGNMENT: usize = 8;
 
 /// Returns an entry for a cubin (`sm_90`) or PTX (`compute_90`), without compression.
 pub fn entry(target: &Target, data: Region) -> Result<Image> {

@@ -12,7 +12,7 @@ use crate::{Error, Region, Result};
 /// The level of zstd for an entry that is compressed only because it, or its neighbour, was.
 pub(super) const USUAL_LEVEL: i32 = 3;
 /// A payload is padded to a multiple of this.
-const ALIGNMENT: u64 = 8;
+pub(super) const ALIGNMENT: u64 = 8;
 /// At most so many zeros behind PTX are taken for its terminator and padding.
 const LONGEST_PADDING: u64 = 256;
 
@@ -35,7 +35,8 @@ pub(super) fn unpacked(header: &EntryHeader, payload: &Region) -> Result<Region>
     stream::decompressed(stored, method, size, Check::Nothing)
 }
 
-fn without_final_zeros(text: &Region) -> Result<Region> {
+/// Returns PTX without its terminator and padding.
+pub(super) fn without_final_zeros(text: &Region) -> Result<Region> {
     let tail = text
         .skip(text.len().saturating_sub(LONGEST_PADDING))
         .read_all()?;
@@ -72,7 +73,7 @@ pub fn stored_with(image: &Image, method: Option<Method>, level: i32) -> Result<
 }
 
 /// Returns the payload for `data` without its padding, and makes `header` describe it.
-fn packed(
+pub(super) fn packed(
     header: &mut EntryHeader,
     data: &Region,
     method: Option<Method>,
@@ -111,13 +112,14 @@ fn compress(raw: &[u8], method: Method, level: i32) -> io::Result<Vec<u8>> {
             encoder.write_all(raw)?;
             encoder.finish()
         }
+        Method::Xz => Err(io::Error::other("a fatbin has no flag for xz")),
     }
 }
 
 /// Returns the entry stored with zstd, unless that is no smaller than it is now.
 pub fn recompressed(image: &Image, level: i32) -> Result<Image> {
     let new = stored_with(image, Some(Method::Zstd), level)?;
-    if new.as_stored().len() < image.as_stored().len() {
+    if new.stored_size() < image.stored_size() {
         Ok(new)
     } else {
         Ok(image.clone())

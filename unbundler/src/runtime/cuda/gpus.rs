@@ -64,8 +64,10 @@ fn code_of(leaf: &Leaf) -> Option<Nvidia> {
 }
 
 /// Returns whether the header of the entry says that it is of this kind, or else its content.
+///
+/// The driver chooses and compiles Tile IR as it does PTX.
 fn is_kind(leaf: &Leaf, kind: Kind) -> bool {
-    leaf.kind == Some(kind)
+    leaf.kind == Some(kind) || (kind == Kind::Ptx && leaf.kind == Some(Kind::TileIr))
 }
 
 impl NvidiaGpu {
@@ -113,7 +115,9 @@ impl NvidiaGpu {
     /// Returns whether something other than the driver might use `leaf` for the GPU, such as a
     /// linker that the library runs.
     fn may_feed_linker(&self, leaf: &Leaf) -> bool {
-        leaf.is_undecoded() && code_of(leaf).is_none_or(|code| suits(code, self.0, Compiled::Later))
+        leaf.is_undecoded()
+            && !is_kind(leaf, Kind::TileIr)
+            && code_of(leaf).is_none_or(|code| suits(code, self.0, Compiled::Later))
     }
 
     fn is_undecided_by(&self, leaf: &Leaf) -> bool {
@@ -340,6 +344,14 @@ pub fn need_of(leaf: &Leaf) -> Option<DriverNeed> {
             release: Release::for_ptx(header.version()),
             cause: DriverCause::Ptx,
         }),
+        Kind::TileIr => {
+            // Its version is that of the release that wrote it, in two bytes.
+            let [major, minor] = header.version().0.to_be_bytes();
+            Some(DriverNeed {
+                release: Release(major.into(), minor.into()),
+                cause: DriverCause::Ptx,
+            })
+        }
         Kind::Cubin if header.version() >= (1, 8) && is_before_blackwell => Some(DriverNeed {
             release: Release::WITH_CUBIN_ABI_8,
             cause: DriverCause::MachineCode,

@@ -4,6 +4,7 @@ use fatbundle_format::container::{Container, Format};
 use fatbundle_format::gpu::Model;
 use fatbundle_format::requests::Pointee;
 
+use super::kpack;
 use super::symbols::BUNDLE_SYMBOL;
 use crate::Finding;
 use crate::finding::codes;
@@ -18,7 +19,7 @@ pub(super) fn file(inventory: &Inventory) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
     let mut has_named_runtime = false;
     for unit in inventory.units() {
-        let mut own = Vec::from_iter(absent_code(unit));
+        let mut own = Vec::from_iter(absent_code(inventory, unit));
         for finding in unit.containers.iter().filter_map(bundle_form) {
             // One member says for all which runtime is needed.
             let names_runtime = finding.is(codes::HIP_RUNTIME_NEEDED);
@@ -74,7 +75,7 @@ fn has_wrapper_for(unit: &Unit, pointee: Pointee) -> bool {
     wrappers.any(|wrapper| wrapper.model == Model::Hip && wrapper.points_at == pointee)
 }
 
-fn absent_code(unit: &Unit) -> Option<Finding> {
+fn absent_code(inventory: &Inventory, unit: &Unit) -> Option<Finding> {
     if unit.is_linked() && has_wrapper_for(unit, Pointee::Undefined) {
         let message = "its relocatable HIP code had no device link, so loading fails with \
                        \"undefined symbol: __hip_fatbin\"";
@@ -82,9 +83,7 @@ fn absent_code(unit: &Unit) -> Option<Finding> {
         return Some(codes::DEVICE_LINK_MISSING.says(message).fix(fix));
     }
     if has_wrapper_for(unit, Pointee::External) {
-        let message =
-            "its HIP device code is external: it was moved to side files, which are not checked";
-        return Some(codes::DEVICE_CODE_EXTERNAL.says(message));
+        return kpack::absent(inventory);
     }
 
     let is_stripped = !unit.is_linked() && unit.containers.is_empty() && !unit.has_faults();

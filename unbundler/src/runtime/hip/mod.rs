@@ -2,6 +2,7 @@
 
 mod checks;
 pub mod gpus;
+mod kpack;
 pub mod symbols;
 
 use fatbundle_format::gpu::{Gpu, Model};
@@ -44,6 +45,7 @@ impl Runtime for Hip {
     fn check_file(&self, scope: &Scope) -> Result<Vec<Finding>> {
         let mut findings = registrations::check(scope, Model::Hip, |_| false)?;
         findings.extend(checks::file(scope.inventory));
+        findings.extend(kpack::check(scope)?);
         Ok(findings)
     }
 

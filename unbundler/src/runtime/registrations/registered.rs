@@ -35,10 +35,15 @@ impl Registered {
         let mut kernels = Vec::new();
         for wrapper in module.wrappers() {
             if !wrapper.is_device_link {
-                kernels.extend(self.0.get(&wrapper.address).into_iter().flatten());
+                kernels.extend(self.of_wrapper(wrapper.address));
             }
         }
         kernels
+    }
+
+    /// Returns the kernels that are registered through the wrapper at `address`.
+    pub fn of_wrapper(&self, address: u64) -> &[Name] {
+        self.0.get(&address).map_or(&[], Vec::as_slice)
     }
 }
 

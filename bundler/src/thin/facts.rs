@@ -1,0 +1,57 @@
+//! What thinning one file has shown.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use fatbundle_format::FilePath;
+use fatbundle_format::gpu::{Gpu, Label};
+use fatbundle_unbundler::Finding;
+use fatbundle_unbundler::stores::Store;
+
+use super::Saving;
+
+/// What thinning one file has shown.
+#[derive(Default)]
+pub(super) struct Facts {
+    /// Its size before and after, if it has changed.
+    pub saving: Option<Saving>,
+    /// What its store loses, if it is removed.
+    pub removal: Option<Removal>,
+    /// Its path, if it has nothing for the named GPUs and so loses its code.
+    pub emptied: Option<FilePath>,
+    /// Why it stays, although the named GPUs do not need it.
+    pub left: Option<Left>,
+    /// The named GPUs for whose maker it has code.
+    pub addressed: Vec<Gpu>,
+    /// Those of them on which some of that code may run.
+    pub served: Vec<Gpu>,
+    /// What it needs to run, where it did not before.
+    pub needs: BTreeSet<String>,
+    /// What the user should know about this file.
+    pub warnings: Vec<Finding>,
+}
+
+/// The removal of one file from a store.
+pub(super) struct Removal {
+    /// The store.
+    pub store: Arc<Store>,
+    /// The file's bytes.
+    pub size: u64,
+    /// The file's label, if it goes because of `--keep` or `--drop`.
+    pub label_by_name: Option<Label>,
+}
+
+/// A file that stays as it is, although the named GPUs do not need it.
+pub(super) enum Left {
+    /// It has nothing for them, and is neither a store's nor one that may be emptied.
+    ForOtherGpus(FilePath),
+    /// It is a store's, and has further names.
+    HasLinks(FilePath),
+}
+
+impl Facts {
+    /// Returns whether it has code for the maker of some named GPU, and none that runs on one.
+    pub(super) fn is_for_other_gpus(&self) -> bool {
+        !self.addressed.is_empty() && self.served.is_empty()
+    }
+}

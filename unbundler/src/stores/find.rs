@@ -1,0 +1,216 @@
+//! Groups the files of one folder or package into stores, by their names alone.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use fatbundle_format::FilePath;
+use fatbundle_format::gpu::Label;
+
+use super::layouts::LAYOUTS;
+use super::store::{Membership, Part, Store, StoreFile};
+use crate::files::{FileRef, Found};
+use crate::package::Class;
+
+/// The endings of shared libraries. On Linux, a version may follow.
+const LIBRARY_ENDINGS: [&str; 3] = [".so", ".dll", ".pyd"];
+
+/// What the files of one store have in common.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    /// The store's folder, from the top of the tree.
+    folder: PathBuf,
+    is_for_amd: bool,
+    /// For a library, its path without the GPU. Only libraries that are named alike are alternatives.
+    library: Option<String>,
+}
+
+/// What the path of a file says.
+struct Place {
+    label: Label,
+    /// The store's folder, from the top of the tree.
+    folder: PathBuf,
+    /// The path from there on, without the label.
+    rest: String,
+    is_in_folder_of_gpu: bool,
+}
+
+/// A file that may be a store's.
+struct Candidate {
+    /// Its position among the files of the tree.
+    position: usize,
+    label: Label,
+    part: Part,
+}
+
+/// Gives each of the `files` of the tree at `root` its place in a store, and returns the stores.
+pub(crate) fn assign(root: &FilePath, files: &mut [Found]) -> Vec<Arc<Store>> {
+    let top = top_of(root, files);
+    let mut groups: BTreeMap<Key, Vec<Candidate>> = BTreeMap::new();
+    for (position, found) in files.iter().enumerate() {
+        if found.fault.is_none()
+            && let Some(place) = found.path().below(root).and_then(|path| place_of(&path))
+            && let Some(part) = part_of(found, &place, &top)
+        {
+            let key = Key {
+                folder: place.folder,
+                is_for_amd: matches!(place.label, Label::Amd(_)),
+                library: (part == Part::Library).then_some(place.rest),
+            };
+            let label = place.label;
+            groups.entry(key).or_default().push(Candidate {
+                position,
+                label,
+                part,
+            });
+        }
+    }
+    groups.retain(|key, group| key.library.is_none() || group.len() > 1);
+
+    let hard_linked: HashSet<FilePath> = files
+        .iter()
+        .filter_map(|it| it.hard_link_to.clone())
+        .collect();
+    let mut stores = Vec::new();
+    for (key, group) in groups {
+        let store = Arc::new(Store {
+            path: folder_in(root, &key.folder, files[group[0].position].path()),
+            files: group
+                .iter()
+                .map(|it| store_file(it, &files[it.position], &hard_linked))
+                .collect(),
+            owners: owners(&top.join(&key.folder), files),
+            answers: Default::default(),
+            needed: Default::default(),
+        });
+        for (position, candidate) in group.iter().enumerate() {
+            let store = store.clone();
+            files[candidate.position].store = Some(Membership { store, position });
+        }
+        stores.push(store);
+    }
+    stores
+}
+
+/// Returns the path of the tree's top with all of its names, which a layout may need.
+fn top_of(root: &FilePath, files: &[Found]) -> PathBuf {
+    let is_package = files
+        .iter()
+        .any(|found| found.path().package() == Some(root));
+    match root.on_disk() {
+        _ if is_package => PathBuf::new(),
+        Some(folder) => folder.canonicalize().unwrap_or(folder.into()),
+        None => root.name().into(),
+    }
+}
+
+/// Returns the path of `folder` in the tree at `root`, which has this `file`.
+fn folder_in(root: &FilePath, folder: &Path, file: &FilePath) -> FilePath {
+    if folder.as_os_str().is_empty() {
+        root.clone()
+    } else if file.package() == Some(root) {
+        root.inside(folder)
+    } else {
+        root.with_name(root.name().join(folder))
+    }
+}
+
+/// The innermost name that has a GPU gives the label. The store lies above all names for that GPU.
+fn place_of(path: &Path) -> Option<Place> {
+    let names: Vec<_> = path.iter().map(OsStr::to_string_lossy).collect();
+    let (label, _) = names.iter().rev().find_map(|name| Label::find(name))?;
+
+    let mut folder = PathBuf::new();
+    let mut rest = Vec::new();
+    for (name, text) in path.iter().zip(&names) {
+        match Label::find(text).filter(|(own, _)| own.overlaps(&label)) {
+            Some((_, spelled)) => {
+                rest.push([&text[..spelled.start], &text[spelled.end..]].concat())
+            }
+            None if rest.is_empty() => folder.push(name),
+            None => rest.push(text.to_string()),
+        }
+    }
+    Some(Place {
+        label,
+        folder,
+        is_in_folder_of_gpu: rest.len() > 1,
+        rest: rest.join("/"),
+    })
+}
+
+fn part_of(found: &Found, place: &Place, top: &Path) -> Option<Part> {
+    let name = found.path().file_name().to_string_lossy();
+    let folder = top.join(&place.folder);
+    let is_known = LAYOUTS.iter().any(|layout| {
+        layout.is_at(&folder) && layout.has_as_data(&name, place.is_in_folder_of_gpu)
+    });
+
+    match found.class {
+        Class::Binary if !is_named_like_library(&name) => Some(Part::Code),
+        Class::Binary if !is_known => Some(Part::Library),
+        Class::Packed if is_known => Some(Part::Package),
+        _ if is_known => Some(Part::Data),
+        _ => None,
+    }
+}
+
+fn is_named_like_library(name: &str) -> bool {
+    let name = name
+        .trim_end_matches(|it: char| it.is_ascii_digit() || it == '.')
+        .to_lowercase();
+    LIBRARY_ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+fn store_file(candidate: &Candidate, found: &Found, hard_linked: &HashSet<FilePath>) -> StoreFile {
+    let is_hard_linked = found.hard_link_to.is_some() || hard_linked.contains(found.path());
+    StoreFile {
+        file: found.file.clone(),
+        label: candidate.label.clone(),
+        size: found.size,
+        part: candidate.part,
+        has_links: is_hard_linked || !found.links.is_empty(),
+    }
+}
+
+/// Returns the `files` that are named like the library whose store lies in `folder`.
+fn owners(folder: &Path, files: &[Found]) -> Vec<FileRef> {
+    let layout = LAYOUTS.iter().find(|layout| layout.is_at(folder));
+    let Some(owner) = layout.and_then(|layout| layout.owner.as_ref()) else {
+        return Vec::new();
+    };
+    let binaries = files.iter().filter(|found| found.class == Class::Binary);
+    let named = binaries.filter(|found| owner.is_named(found.path().file_name()));
+    named.map(|found| found.file.clone()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn place(path: &str) -> String {
+        let place = place_of(Path::new(path)).unwrap();
+        format!(
+            "{} in {}: {}",
+            place.label,
+            place.folder.display(),
+            place.rest
+        )
+    }
+
+    #[test]
+    fn the_store_lies_above_all_names_for_the_files_gpu() {
+        assert_eq!(place("a/library/K_gfx90a.co"), "gfx90a in a/library: K_.co");
+        assert_eq!(
+            place("a/amd-gfx11xx/flash/k_gfx1100.aks2"),
+            "gfx1100 in a: amd-/flash/k_.aks2"
+        );
+        assert_eq!(place("kernel/sm100/ops.so"), "sm_100 in kernel: /ops.so");
+        assert_eq!(
+            place("build-sm90/k/a_sm80.cubin"),
+            "sm_80 in build-sm90/k: a_.cubin"
+        );
+        assert!(place_of(Path::new("a/b.cubin")).is_none());
+    }
+}

@@ -1,0 +1,23 @@
+//! Kernel stores: files that are alternatives for different GPUs, of which a library loads those
+//! that fit.
+//!
+//! A file is a store's when its path names a GPU and its content agrees. `find` groups the files of
+//! a tree by their names, with the `layouts` that say which data files go along. `content` holds a
+//! file to its name, `serving` says which GPUs a store serves, and `needs` which files they need.
+//! `owner` and `kpack` lead from a library to the files that hold its code.
+
+mod content;
+mod find;
+pub mod kpack;
+mod layouts;
+mod needs;
+mod owner;
+mod serving;
+mod store;
+
+pub(crate) use self::find::assign;
+pub use self::needs::is_needed;
+pub use self::owner::OwnStore;
+pub use self::serving::can_load;
+pub(crate) use self::serving::{has_file, has_twin, serves};
+pub use self::store::{Membership, Part, Store, StoreFile};

@@ -1,0 +1,64 @@
+//! Which files of a store some GPUs need.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use fatbundle_format::gpu::{Gpu, Label};
+
+use super::Store;
+use super::serving::can_load;
+use crate::{Context, Inventory, gpus, runtime};
+
+/// Returns whether `gpus` need `file`, or `None` where that is in no store for a maker of theirs.
+///
+/// They need what they can load. A library starts on every other GPU that can run some of that, so
+/// such a relative keeps its own files too.
+pub fn is_needed(file: &Inventory, gpus: &[Gpu]) -> Option<bool> {
+    let membership = file.in_store()?;
+    let store = &membership.store;
+    if !gpus.iter().any(|gpu| store.has_maker_of(gpu)) {
+        return None;
+    }
+
+    let needed = store.needed.get(gpus.to_vec(), || {
+        Arc::new(needed_labels(&file.context, store, gpus))
+    });
+    if needed.contains(&membership.file().label) {
+        return Some(true);
+    }
+    let mut variants = gpus
+        .iter()
+        .flat_map(|gpu| runtime::rules_for(gpu).variants());
+    Some(variants.any(|gpu| can_load(file, &gpu)))
+}
+
+fn needed_labels(context: &Context, store: &Store, named: &[Gpu]) -> BTreeSet<Label> {
+    let mut others: BTreeSet<Label> = store.labels().into_iter().cloned().collect();
+    others.extend(labels_in_owners(context, store));
+
+    let mut needed = BTreeSet::new();
+    let mut waiting = named.to_vec();
+    while let Some(gpu) = waiting.pop() {
+        for label in others.extract_if(.., |label| label.may_serve(&gpu)) {
+            let known = gpus::all_known().into_iter();
+            waiting.extend(known.filter(|relative| label.may_serve(relative)));
+            needed.insert(label);
+        }
+    }
+    needed
+}
+
+/// The code in the library itself may be for a generic target, on which a whole family starts.
+fn labels_in_owners(context: &Context, store: &Store) -> BTreeSet<Label> {
+    let mut labels = BTreeSet::new();
+    for owner in &store.owners {
+        // A library that cannot be read has an error of its own.
+        let Ok(inventory) = Inventory::open_file(context, owner) else {
+            continue;
+        };
+        for entry in inventory.own_entries() {
+            labels.extend(entry.target().gpu.as_ref().and_then(Label::of));
+        }
+    }
+    labels
+}
