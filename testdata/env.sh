@@ -2,6 +2,7 @@
 # The real toolchains as shell functions, for make.sh and the toolchain tests.
 # Needs TOOLCHAINS (where `cargo xtask toolchains` installs) and SRC (testdata/src).
 export DPCPP="$TOOLCHAINS/dpcpp-2025" DPCPP22="$TOOLCHAINS/dpcpp-2022" CUDA="$TOOLCHAINS/cuda"
+export CUDA_13_5="$TOOLCHAINS/cuda-13.5/nvidia/cu13"
 export INTEL="$DPCPP/bin/compiler" LLVM=/usr/lib/llvm-22 LLVM19=/usr/lib/llvm-19
 export K1OM="$TOOLCHAINS/k1om/bin/x86_64-conda-linux-gnu" SYCL_WINDOWS="$TOOLCHAINS/sycl-windows"
 export PATH="$PATH:$DPCPP/bin" OCL_ICD_VENDORS="$DPCPP/etc/OpenCL/vendors"
@@ -21,6 +22,7 @@ nvcc() {
     "$CUDA/bin/nvcc" -ccbin g++ -I"$CUDA/targets/x86_64-linux/include" \
         -gencode arch=compute_80,code=sm_80 -gencode 'arch=compute_90,code=[sm_90,compute_90]' "$@"
 }
+nvcc_13_5() { "$CUDA_13_5/bin/nvcc" -ccbin g++ "$@"; }
 cuobjdump() { "$CUDA/bin/cuobjdump" "$@"; }
 
 mic_host() { gcc -c -fdollars-in-identifiers "$@"; }

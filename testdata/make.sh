@@ -85,6 +85,23 @@ nvcc -fatbin -Xfatbin=-compress-all --compress-mode=size kernel.cu -o zstd.fatbi
 nvcc -fatbin -Xfatbin=-compress-all --compress-mode=speed kernel.cu -o lz4.fatbin
 keep cuda cuda.o cuda-rdc.o plain.fatbin zstd.fatbin lz4.fatbin
 
+# CUDA 13.5, and the code that lies outside fatbins
+nvcc_13_5 -fatbin --concat -lineinfo -Xfatbin=-compress-all -gencode 'arch=compute_80,code=[sm_80,compute_80]' \
+    -gencode 'arch=compute_90,code=[sm_90,compute_90]' -gencode arch=compute_89,code=sm_89 \
+    -gencode arch=compute_100f,code=sm_100f -gencode arch=compute_120,code=sm_120 kernel.cu -o concatenated.fatbin
+nvcc_13_5 -std=c++20 --enable-tile -gencode 'arch=compute_90,code=[sm_90,compute_90]' \
+    -gencode arch=compute_100,code=sm_100 -Xcompiler -fPIC -c tile.cu -o tile.o
+for gpu in sm_80 sm_86 sm_90 sm_100a; do
+    nvcc_13_5 -cubin -arch=$gpu kernel.cu -o $gpu.cubin
+done
+for gpu in gfx90a gfx1100 gfx1101 gfx11-generic; do
+    clang-22 -x hip -nogpulib -nogpuinc -O2 --offload-arch=$gpu --offload-device-only --no-gpu-bundle-output \
+        kernel.hip -o $gpu.hsaco
+done
+gcc -shared -fPIC -s kernel.o hip_runtime_stub.c -o libhost.so
+/usr/bin/python3 stores.py libhost.so gfx90a.hsaco gfx1100.hsaco
+keep stores concatenated.fatbin tile.o sm_*.cubin gfx*.hsaco libdemo.so ./*.kpack ./*.aks2 demo.metallib
+
 # MIC: the K1OM assembler and linker of binutils 2.36, rearranged as icc arranges its objects
 mic_pair() {
     mic_host mic.S "${@:2}" -o "$1.o"

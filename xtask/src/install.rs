@@ -15,7 +15,7 @@ const DEBIAN: &str = "\
     make cmake meson ninja-build patchelf zstd time shellcheck cppcheck cmake-format git mold \
     gcc-12-offload-nvptx unzip zip rpm p7zip-full libarchive-tools qemu-user \
     gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross chromium chromium-driver \
-    jq yq skopeo";
+    jq yq skopeo python3-msgpack";
 
 /// The folder of each conda environment, and its packages.
 const CONDA: &[(&str, &str)] = &[
@@ -68,6 +68,13 @@ const WHEELS: &[Wheels] = &[
         folder: "curand",
         platform: "manylinux_2_27_x86_64",
         packages: "nvidia-curand-cu12==10.3.10.19",
+    },
+    Wheels {
+        folder: "cuda-13.5",
+        platform: "manylinux2014_x86_64",
+        packages: "nvidia-cuda-nvcc==13.5.37 nvidia-cuda-crt==13.5.79 nvidia-nvvm==13.5.79 \
+                   nvidia-cuda-tileiras==13.5.79 nvidia-cuda-runtime==13.5.76 \
+                   nvidia-cuda-cccl==13.3.5.0.6 nvidia-cuda-cuobjdump==13.5.76",
     },
     Wheels {
         folder: "sycl-windows",
@@ -168,10 +175,8 @@ fn unpack(wheels: &Wheels, folder: &Path) -> Result<()> {
     download_wheels(downloads.path(), wheels.platform, "3.12", wheels.packages)?;
 
     for wheel in fs::read_dir(downloads.path())? {
-        run(Command::new("python3")
-            .args(["-m", "zipfile", "-e"])
-            .arg(wheel?.path())
-            .arg(folder))?;
+        // Unlike Python's own module, this keeps programs executable.
+        run(Command::new("unzip").arg("-qo").arg(wheel?.path()).arg("-d").arg(folder))?;
     }
     run(Command::new("sh")
         .args(["-c", MERGE_DATA])
