@@ -7,7 +7,7 @@ use fatbundle_format::{Error, Result};
 use crate::files::{FileRef, Found};
 use crate::model::SideRole;
 use crate::stores::kpack;
-use crate::{Context, Inventory, package, runtime};
+use crate::{Context, Inventory, companions, package, runtime};
 
 impl Inventory {
     /// Opens a file with its side files.
@@ -57,6 +57,7 @@ impl Inventory {
         if !has_others && !self.is_no_binary() {
             let side_files = runtime::side_files(&self);
             self.side_files.extend(side_files);
+            companions::attach(&mut self);
         }
         if self.side_file(SideRole::Kpack).is_none() {
             let archives = kpack::side_file(&self);
@@ -68,6 +69,7 @@ impl Inventory {
 
 impl Found {
     /// Reads the file. A file that was named gets its side files, which a walk finds by themselves.
+    /// A split host always gets its companions, and in a walk those show no image of their own.
     ///
     /// A packed file takes temporary space for as long as the inventory, or any part of it, lives.
     pub fn open(&self, context: &Context) -> Result<Inventory> {
@@ -78,8 +80,12 @@ impl Found {
             Inventory::without_code(context, &self.file, data)
         };
         inventory.membership = self.store.clone();
-        if self.is_named() {
+        if self.is_named() || inventory.root.index().is_some() {
             return Ok(inventory.with_side_files());
+        }
+        if companions::is_read_with_host(&inventory) {
+            inventory.membership = None;
+            return Ok(inventory.without_images());
         }
 
         // The walk lists the images of kpack archives, but only their host shows what is lacking.

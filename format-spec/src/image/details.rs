@@ -141,6 +141,8 @@ pub struct Details {
     pub variables: Vec<Name>,
     /// The device libraries that a MIC image needs.
     pub libraries: Vec<Name>,
+    /// A section without which its runtime does not load it, and which it lacks.
+    pub stripped_section: Option<&'static str>,
 }
 
 impl Details {
@@ -155,5 +157,6 @@ impl Details {
         self.variables.extend(nested.variables);
         self.exports.extend(nested.exports);
         self.devices.extend(nested.devices);
+        self.stripped_section = self.stripped_section.or(nested.stripped_section);
     }
 }

@@ -5,6 +5,7 @@ mod details;
 pub(crate) mod elf;
 pub mod intel_archive;
 pub(crate) mod intel_gpu;
+pub mod intel_targets;
 pub mod k1om;
 pub(crate) mod metal;
 pub(crate) mod own_target;

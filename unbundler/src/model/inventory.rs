@@ -48,6 +48,8 @@ pub enum SideRole {
     MicCompanion,
     /// A library of SYCL kernels that `repair` wrote, and that the host loads by name.
     KernelLibrary,
+    /// The code for some GPUs, which `split` took out of the host. Its images count as the host's own.
+    GpuCompanion,
     /// The host's own code objects in ROCm's kpack archives, which other hosts share.
     Kpack,
 }
@@ -112,6 +114,15 @@ impl Inventory {
         let mut root = Unit::empty(Location::of(&file.path), Region::default());
         root.add_container(container);
         Self::with_root(context, file, root)
+    }
+
+    /// Returns it as a file that holds no device code, as its host shows that.
+    pub(crate) fn without_images(mut self) -> Self {
+        let mut root = Unit::empty(self.root.location, self.root.data);
+        root.form = self.root.form;
+        root.split = self.root.split;
+        self.root = root;
+        self
     }
 
     fn with_root(context: &Context, file: &FileRef, root: Unit) -> Self {

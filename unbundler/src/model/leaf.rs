@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use fatbundle_format::container::cuda::EntryHeader;
 use fatbundle_format::gpu::nvidia::PtxVersion;
 use fatbundle_format::gpu::{Arch, Gpu, Target};
+use fatbundle_format::image::intel_targets::{self, IntelBinary};
 use fatbundle_format::image::{intel_archive, processor};
 use fatbundle_format::{Image, Kind, Location, Name, Result, limits, stream};
 
@@ -28,6 +29,7 @@ pub struct Leaf {
     outer: Vec<Target>,
     devices: OnceLock<Vec<ArchivedDevice>>,
     ptx_target: OnceLock<Option<Gpu>>,
+    intel_binaries: OnceLock<Vec<IntelBinary>>,
 }
 
 /// The member for one device in an archive of Intel's.
@@ -67,6 +69,7 @@ impl Leaf {
             outer: outer.to_vec(),
             devices: OnceLock::new(),
             ptx_target: OnceLock::new(),
+            intel_binaries: OnceLock::new(),
         }
     }
 
@@ -126,6 +129,16 @@ impl Leaf {
             let devices = archived_devices(&self.image);
             stream::release(&self.image.data);
             devices.unwrap_or_default()
+        })
+    }
+
+    /// Returns what it offers Intel's driver. That is nothing where it cannot be read.
+    pub fn intel_binaries(&self) -> &[IntelBinary] {
+        self.intel_binaries.get_or_init(|| {
+            let data = stream::seekable(&self.image.data);
+            let binaries = data.and_then(|data| intel_targets::binaries(&data));
+            stream::release(&self.image.data);
+            binaries.unwrap_or_default()
         })
     }
 

@@ -7,6 +7,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::concatenated;
 use super::entry_header::{EntryHeader, FIXED_SIZE, WholeHeader};
+use super::filler;
 use super::new_entry::beside;
 use super::new_entry::entry;
 use super::storage::{USUAL_LEVEL, stored_with, unpacked};
@@ -18,7 +19,7 @@ use crate::{Error, Region, Result, limits};
 /// The bytes that a fatbin starts with.
 pub const MAGIC: [u8; 4] = *b"\x50\xed\x55\xba";
 /// The magic, version 1, and a header of 16 bytes.
-pub(super) const USUAL_START: &[u8] = b"\x50\xed\x55\xba\x01\0\x10\0";
+pub(crate) const USUAL_START: &[u8] = b"\x50\xed\x55\xba\x01\0\x10\0";
 const VERSION: u16 = 1;
 const HEADER_SIZE: u64 = size_of::<Header>() as u64;
 
@@ -51,6 +52,7 @@ pub(super) fn decode(data: &Region) -> Result<Container> {
         let (image, end) = read_entry(&entries, offset)?;
         match concatenated::split(&image)? {
             Some(parts) => images.extend(parts),
+            None if filler::is_filler(&image)? => {}
             None => images.push(image),
         }
         offset = end;

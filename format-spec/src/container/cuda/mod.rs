@@ -3,17 +3,21 @@
 mod concatenated;
 mod entry_header;
 mod fatbin;
+pub(crate) mod filler;
 mod new_entry;
 mod storage;
 
 pub use self::concatenated::is_concatenated;
 pub use self::entry_header::{EntryHeader, jit_options};
 pub use self::fatbin::MAGIC;
+pub(crate) use self::fatbin::USUAL_START;
 pub use self::new_entry::{beside, entry, replaced};
 pub use self::storage::{recompressed, stored_with};
 use super::{Format, Hidden, Signature};
 use crate::image::Kind;
 
+/// The section that holds the fatbins of an ELF file.
+pub const SECTION: &str = ".nv_fatbin";
 /// The section that holds the fatbins of relocatable device code.
 pub const RELOCATABLE_SECTION: &str = "__nv_relfatbin";
 
@@ -25,7 +29,7 @@ impl Format {
             decode: fatbin::decode,
             kind: Kind::CudaFatbin,
         }),
-        sections: &[".nv_fatbin", ".nv_fatb", RELOCATABLE_SECTION],
+        sections: &[SECTION, ".nv_fatb", RELOCATABLE_SECTION],
         hidden: Some(Hidden {
             needle: fatbin::USUAL_START,
             decode: |candidate| Ok(fatbin::decode_hidden(candidate)),
