@@ -1,11 +1,13 @@
 //! NVIDIA's fatbin.
 
+mod concatenated;
 mod entry_header;
 mod fatbin;
 pub(crate) mod filler;
 mod new_entry;
 mod storage;
 
+pub use self::concatenated::is_concatenated;
 pub use self::entry_header::{EntryHeader, jit_options};
 pub use self::fatbin::MAGIC;
 pub(crate) use self::fatbin::USUAL_START;
@@ -30,7 +32,7 @@ impl Format {
         sections: &[SECTION, ".nv_fatb", RELOCATABLE_SECTION],
         hidden: Some(Hidden {
             needle: fatbin::USUAL_START,
-            decode: fatbin::decode_hidden,
+            decode: |candidate| Ok(fatbin::decode_hidden(candidate)),
         }),
         encode: fatbin::encode,
         feeds_device_link: true,
