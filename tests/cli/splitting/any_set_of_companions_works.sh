@@ -6,6 +6,8 @@ for flags in -shared -pie -no-pie '-shared -Wl,-z,now' '-shared -nostartfiles'; 
     [ $(($(wc -c < original) - $(wc -c < $file))) -gt 500000 ] || fail "the host has kept its device code"
     takes_any_set
     equal "$(digests $file)" "$(digests original)"
+    is_empty strip $file
+    finds_with '80|90'
     joins
     equal "$(digests $file)" "$(digests original)"
     splits

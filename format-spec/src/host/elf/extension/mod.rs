@@ -8,6 +8,8 @@
 mod tests;
 mod vacancy;
 
+use std::ops::Range;
+
 use object::elf::*;
 use object::write::elf::{FileHeaderLayout, ProgramHeader, SectionHeader};
 
@@ -242,6 +244,7 @@ impl<'a> Extension<'a> {
         self.store_dynamic(room)?;
         self.insert_load();
         let cuts = self.cut_holes();
+        self.drop_deserted_loads();
         let segment_table = self.segment_table()?;
         self.name_vacated_rest(self.header.segment_table + segment_table.len() as u64);
         self.store_section_names();
@@ -314,6 +317,24 @@ impl<'a> Extension<'a> {
             .rposition(|segment| segment.p_type == PT_LOAD);
         let position = last_load.map_or(0, |last| last + 1);
         self.segments.insert(position, self.load.clone());
+    }
+
+    /// Removes the loaded segments whose sections have all moved, as `strip` would make them unloadable.
+    fn drop_deserted_loads(&mut self) {
+        let mut segments = self.segments.clone();
+        segments.retain(|segment| !self.is_deserted(segment));
+        self.segments = segments;
+    }
+
+    fn is_deserted(&self, load: &ProgramHeader) -> bool {
+        if load.p_type != PT_LOAD || load.p_offset <= self.header.segment_table {
+            return false;
+        }
+        let addresses = load.p_vaddr..load.p_vaddr.saturating_add(load.p_memsz);
+        let mut others = self.segments.iter().filter(|it| it.p_type != PT_LOAD);
+        starts_in(&self.header.sections, &addresses)
+            && !starts_in(&self.sections, &addresses)
+            && !others.any(|other| other.p_memsz > 0 && addresses.contains(&other.p_vaddr))
     }
 
     /// Makes the tables describe the file without its holes, and returns the bytes that leave it.
@@ -391,6 +412,12 @@ impl<'a> Extension<'a> {
         self.added.bytes(&self.section_names);
         self.added.align(WORD);
     }
+}
+
+/// Returns whether any of the loaded `sections` starts at one of these addresses.
+fn starts_in(sections: &[SectionHeader], addresses: &Range<u64>) -> bool {
+    let mut loaded = sections.iter().filter(|it| it.sh_flags.contains(SHF_ALLOC));
+    loaded.any(|section| addresses.contains(&section.sh_addr))
 }
 
 fn no_room_for_segment() -> Error {
