@@ -4,7 +4,7 @@
 set -euo pipefail
 # shellcheck source=testdata/env.sh
 . "$SRC/../env.sh"
-mkdir -p packages files edits texts
+mkdir -p packages files edits splits texts
 corpus=$PWD packages=$PWD/packages scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
@@ -70,6 +70,7 @@ END
 gcc -c "$scratch/texts.c" -o texts.o
 
 cp ./*.so ./*.dll "$packages"/*.{zip,tar,zst,conda} "$corpus/edits"
+cp ./*.so "$corpus/splits"
 
 cd "$corpus/texts"
 printf %s '_ZN12_GLOBAL__N_14tileIfLj16ELb1EEEvPKT_i' > mangled

@@ -1,5 +1,6 @@
 //! `fatbundle split`.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -11,6 +12,9 @@ use serde_json::{Value, json};
 
 use crate::console::{self, Status, bytes};
 use crate::process::CONTEXT;
+
+/// The summary names no more files than this that keep device code for one reason.
+const MOST_NAMED_FILES: usize = 8;
 
 /// Move device code out of a wheel or library, into a companion for each GPU
 #[derive(Args)]
@@ -136,12 +140,28 @@ fn describe(report: &SplitReport) -> String {
         let path = Name::of_path(&companion.path).to_string();
         rows.push(vec![path, bytes(companion.size), gpus]);
     }
-    let mut text = console::table(&rows, &[1]).concat();
+    console::table(&rows, &[1]).concat() + &describe_staying(report)
+}
 
+/// Returns a line for each file that keeps device code, or one for all that keep it for one reason.
+fn describe_staying(report: &SplitReport) -> String {
+    let mut by_reason: BTreeMap<&str, Vec<(String, u64)>> = BTreeMap::new();
     for (path, code) in &report.staying {
         for (reason, &size) in &code.0 {
+            let files = by_reason.entry(reason).or_default();
+            files.push((path.to_string(), size));
+        }
+    }
+
+    let mut text = String::new();
+    for (reason, mut files) in by_reason {
+        if files.len() > MOST_NAMED_FILES {
+            let name = format!("{} and {} more", files[0].0, files.len() - 1);
+            files = vec![(name, files.iter().map(|(_, size)| size).sum())];
+        }
+        for (name, size) in files {
             let size = bytes(size);
-            text += &format!("{path}: {size} of device code stay in the host: {reason}\n");
+            text += &format!("{name}: {size} of device code stay in the host: {reason}\n");
         }
     }
     text

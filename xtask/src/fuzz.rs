@@ -20,6 +20,7 @@ const TARGETS: &[(&str, &[&str])] = &[
     ),
     ("images", &["images", "containers", "cuda", "fuzzed"]),
     ("packages", &["fuzzed"]),
+    ("splits", &["stored/split", "hip", "fuzzed"]),
     ("texts", &[]),
     ("edits", &["sycl", "hip", "cuda", "fuzzed"]),
 ];

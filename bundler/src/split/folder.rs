@@ -31,7 +31,10 @@ pub(super) fn split(job: &Job) -> Result<SplitReport> {
     let files = Mutex::new(Vec::new());
     let rewritten = rewrite.run_and_add(
         |found, inventory| {
-            let file = if found.file.package().is_some() {
+            let file = if inventory.in_store().is_some() {
+                // It is a plain file for some GPUs already.
+                SplitFile::default()
+            } else if found.file.package().is_some() {
                 SplitFile::unchanged(inventory, "it lies in a package, which is split by itself")
             } else {
                 splitter.split(inventory, original_of(found))?

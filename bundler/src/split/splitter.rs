@@ -9,6 +9,7 @@ use fatbundle_format::split::companion::{self, Written};
 use fatbundle_format::split::{Build, Companion, Identity, Index};
 use fatbundle_format::{Error, FilePath, Name, Region, Result, plan};
 use fatbundle_unbundler::files::Found;
+use fatbundle_unbundler::finding::codes;
 use fatbundle_unbundler::gpus::Coverage;
 use fatbundle_unbundler::{Finding, Inventory, digest};
 
@@ -21,6 +22,9 @@ use super::{check, pieces};
 use crate::edit::{Change, Changes, Permissions};
 use crate::linked;
 
+const PARTLY_MOVED: &str = "some of its device code stays, and still runs on a GPU whose companion \
+    is not installed; if it overlooks a failed launch, as cuBLAS does, leave out --optional";
+
 /// What has become of one file.
 #[derive(Default)]
 pub(super) struct SplitFile {
@@ -29,6 +33,10 @@ pub(super) struct SplitFile {
     pub companions: Vec<NewCompanion>,
     /// The device code that it keeps.
     pub staying: Staying,
+    /// Whether it is a store's file that has gone to a device wheel as it is.
+    pub has_moved_whole: bool,
+    /// For a store's file, the positions of the groups with a GPU that may load it.
+    pub served_groups: Vec<usize>,
     pub warnings: Vec<Finding>,
 }
 
@@ -111,6 +119,9 @@ impl<'a> Splitter<'a> {
         };
         if movable.is_empty() {
             return Ok(split);
+        }
+        if self.naming.is_optional && split.staying.bytes() > 0 {
+            split.warnings.push(codes::LEFT_AS_IT_IS.says(PARTLY_MOVED));
         }
         linked::check_signature(&inventory.root, self.permissions, &mut split.warnings)?;
 

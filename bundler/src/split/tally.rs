@@ -37,22 +37,18 @@ impl<'a> Tally<'a> {
             let serves = gpus
                 .iter()
                 .any(|gpu| is_among(gpu, &companion.listed.serves));
-            self.add_move(companion.group, serves);
+            if serves {
+                self.served.insert(companion.group);
+            }
         }
+        self.served.extend(&file.served_groups);
+        self.has_moved_anything |= file.has_moved_whole || !file.companions.is_empty();
         if file.staying.bytes() > 0 {
             self.report
                 .staying
                 .push((path.clone(), file.staying.clone()));
         }
         self.report.warnings.extend(file.warnings.iter().cloned());
-    }
-
-    /// Notes that something has moved to a group, and whether that `serves` one of its GPUs.
-    pub fn add_move(&mut self, group: usize, serves: bool) {
-        self.has_moved_anything = true;
-        if serves {
-            self.served.insert(group);
-        }
     }
 
     /// Fails where nothing in `input` can move, or a group gets nothing, as it is likely mistyped.

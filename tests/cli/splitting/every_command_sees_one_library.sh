@@ -15,7 +15,7 @@ for path in out/libkernels.so out; do
 done
 status 0 fatbundle diff whole/libkernels.so out/libkernels.so
 prints gfx90a fatbundle list out/gfx90a-libkernels_so.companion
-status 2 fatbundle replace out/libkernels.so --target gfx90a "$(find images -name '*gfx90a*')" -o never
+status 2 fatbundle replace out/libkernels.so --image "gfx90a=$(find images -name '*gfx90a*')" -o never
 says 'repair --from'
 
 rm out/gfx90a-*

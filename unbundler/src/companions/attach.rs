@@ -1,7 +1,9 @@
 //! Gives the modules of a split host the images that its companions hold.
 
 use std::collections::HashMap;
+use std::path::Path;
 
+use fatbundle_format::host::Object;
 use fatbundle_format::split::{Index, SplitModule, companion};
 use fatbundle_format::{Error, ErrorKind, Image, Result};
 
@@ -199,17 +201,28 @@ pub fn is_read_with_host(file: &Inventory) -> bool {
         return false;
     };
     let host = search::beside(&file.file, &identity.host_name);
-    if !host.is_file() {
+    if host.is_file() {
+        return is_host_of(&host, file);
+    }
+
+    // The host may have been renamed. The files of a package are too costly to unpack for that.
+    if file.file.package().is_some() {
         return false;
     }
-    let data = host.data(&file.context);
-    let Ok(host) = data.and_then(|data| Inventory::of_declared(&file.context, &host, data)) else {
+    let neighbours = file.file.beside(Path::new("")).children();
+    neighbours
+        .iter()
+        .any(|it| it.is_file() && is_host_of(it, file))
+}
+
+fn is_host_of(host: &FileRef, companion: &Inventory) -> bool {
+    let data = host.data(&companion.context);
+    let index = data.and_then(|data| Index::read(&Object::parse_host(&data)?));
+    let Ok(Some(index)) = index else {
         return false;
     };
 
-    let name = file.path().file_name().as_encoded_bytes();
-    host.root.index().is_some_and(|index| {
-        let mut companions = index.companions.iter();
-        companions.any(|companion| companion.file_name.as_bytes() == name)
-    })
+    let name = companion.path().file_name().as_encoded_bytes();
+    let mut companions = index.companions.iter();
+    companions.any(|companion| companion.file_name.as_bytes() == name)
 }

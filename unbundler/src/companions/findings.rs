@@ -55,11 +55,13 @@ impl Listed<'_> {
     }
 }
 
-/// Returns the command that installs these companions, unless they are plain files.
-pub fn install_command<'a>(companions: impl IntoIterator<Item = &'a Companion>) -> Option<String> {
+/// Returns the command that installs the wheels whose names start so.
+///
+/// That is `None` for the empty name, which stands for a plain file.
+pub fn install_command<'a>(wheels: impl IntoIterator<Item = &'a Name>) -> Option<String> {
     let mut command = String::from("pip install");
-    for companion in companions {
-        let wheel = companion.wheel.text();
+    for wheel in wheels {
+        let wheel = wheel.text();
         let (name, version) = wheel.split_once('-')?;
         let requirement = format!("{}=={version}", name.replace('_', "-"));
         command += &format!(" {}", quote(&requirement.into()));
@@ -68,7 +70,7 @@ pub fn install_command<'a>(companions: impl IntoIterator<Item = &'a Companion>) 
 }
 
 fn how_to_get(missing: &[Listed]) -> String {
-    let command = install_command(missing.iter().map(|it| it.companion));
+    let command = install_command(missing.iter().map(|it| &it.companion.wheel));
     command.unwrap_or_else(|| "copy what `split` wrote along with this file".into())
 }
 

@@ -48,7 +48,7 @@ pub(super) fn host_wheel(companion: &FileRef, identity: &Identity) -> Option<Fil
 /// Returns the wheel whose name starts with `stem`, and that lies beside the wheel around `file`.
 ///
 /// It has the same tags, as a folder may hold the wheels of several platforms.
-fn sibling_wheel(file: &FileRef, stem: &Name) -> Option<FileRef> {
+pub(super) fn sibling_wheel(file: &FileRef, stem: &Name) -> Option<FileRef> {
     if stem.is_empty() {
         return None;
     }

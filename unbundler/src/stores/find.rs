@@ -83,6 +83,7 @@ pub(crate) fn assign(root: &FilePath, files: &mut [Found]) -> Vec<Arc<Store>> {
             owners: owners(&top.join(&key.folder), files),
             answers: Default::default(),
             needed: Default::default(),
+            other_parts: Default::default(),
         });
         for (position, candidate) in group.iter().enumerate() {
             let store = store.clone();

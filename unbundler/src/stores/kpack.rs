@@ -9,6 +9,7 @@ use fatbundle_format::gpu::Label;
 use fatbundle_format::requests::Pointee;
 use fatbundle_format::{Error, Image, Name, Result};
 
+use crate::companions;
 use crate::files::FileRef;
 use crate::model::{Inventory, SideFile, SideRole, Unit};
 
@@ -61,7 +62,7 @@ pub(crate) fn side_file(host: &Inventory) -> Option<SideFile> {
         Ok(reference) => reference?,
         Err(fault) => return Some(with_contents(host.file.clone(), Some(Err(fault)))),
     };
-    let archives = archives(&host.file, &reference);
+    let archives = archives(host, &reference);
     let file = match &archives[..] {
         [only] => only.file.clone(),
         _ => host
@@ -90,10 +91,17 @@ fn with_contents(file: FileRef, contents: Option<Result<Inventory>>) -> SideFile
 }
 
 /// Returns the archives that are there, in the order of the search paths.
-fn archives(host: &FileRef, reference: &Reference) -> Vec<Archive> {
-    let mut archives = Vec::new();
+fn archives(host: &Inventory, reference: &Reference) -> Vec<Archive> {
+    let mut places = Vec::new();
     for path in &reference.search_paths {
-        let file = host.beside(Path::new(path)).resolved();
+        let file = host.file.beside(Path::new(path)).resolved();
+        let moved = companions::in_other_wheels(&host.context, &file);
+        places.push(file);
+        places.extend(moved);
+    }
+
+    let mut archives = Vec::new();
+    for file in places {
         let name = file.path.file_name().to_string_lossy().into_owned();
         let Some((start, end)) = name.split_once(GPU_PLACEHOLDER) else {
             archives.push(Archive { file, label: None });

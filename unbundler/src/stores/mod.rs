@@ -12,12 +12,14 @@ pub mod kpack;
 mod layouts;
 mod needs;
 mod owner;
+mod parts;
 mod serving;
 mod store;
 
 pub(crate) use self::find::assign;
 pub use self::needs::is_needed;
 pub use self::owner::OwnStore;
+pub(crate) use self::parts::{folder_in_wheel, stores_in_other_wheels};
 pub use self::serving::can_load;
 pub(crate) use self::serving::{has_file, has_twin, serves};
 pub use self::store::{Membership, Part, Store, StoreFile};

@@ -7,7 +7,7 @@ use fatbundle_format::gpu::Gpu;
 use fatbundle_format::{FilePath, Result};
 
 use super::layouts::{self, LAYOUTS, Layout};
-use super::{Store, serving};
+use super::{Store, parts, serving};
 use crate::files::{FileRef, Links, Walk};
 use crate::{Context, Inventory};
 
@@ -40,12 +40,13 @@ impl OwnStore {
         }
 
         let folder = folder_of(&library.file, layout);
-        if !folder.is_folder() && !has_string(library, owner.sign)? {
+        let store = list(&library.context, &folder).or_else(|| moved(&library.context, &folder));
+        if store.is_none() && !folder.is_folder() && !has_string(library, owner.sign)? {
             return Ok(None);
         }
         Ok(Some(Self {
             project: layout.name,
-            store: list(&library.context, &folder),
+            store,
             path: folder.path,
         }))
     }
@@ -96,6 +97,12 @@ fn has_string(library: &Inventory, text: &str) -> Result<bool> {
         })?;
     }
     Ok(is_found)
+}
+
+/// Returns a part of the store that `split` has moved from `folder` to a device wheel.
+fn moved(context: &Context, folder: &FileRef) -> Option<Arc<Store>> {
+    let mut parts = parts::stores_in_other_wheels(context, &folder.resolved()).into_iter();
+    parts.find(|part| !part.labels_of_code().is_empty())
 }
 
 fn list(context: &Context, folder: &FileRef) -> Option<Arc<Store>> {

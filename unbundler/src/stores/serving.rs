@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fatbundle_format::gpu::{Gpu, Label};
 
-use super::{Membership, Part, Store, StoreFile, content};
+use super::{Membership, Part, Store, StoreFile, content, parts};
 use crate::model::Leaf;
 use crate::runtime::{self, Role};
 use crate::{Context, Inventory};
@@ -14,6 +14,14 @@ const MOST_TRIES: usize = 16;
 
 /// Returns whether `gpu` can load some file of `store`.
 pub(crate) fn serves(context: &Context, store: &Store, gpu: &Gpu) -> bool {
+    if part_serves(context, store, gpu) {
+        return true;
+    }
+    let others = parts::others(context, store);
+    others.iter().any(|part| part_serves(context, part, gpu))
+}
+
+fn part_serves(context: &Context, store: &Store, gpu: &Gpu) -> bool {
     if !store.has_maker_of(gpu) {
         return false;
     }

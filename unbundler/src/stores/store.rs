@@ -21,6 +21,8 @@ pub struct Store {
     pub(super) answers: Memo<String, bool>,
     /// The labels of the files that a list of GPUs needs.
     pub(super) needed: Memo<Vec<Gpu>, Arc<BTreeSet<Label>>>,
+    /// Its parts in other wheels, where `split` has shared it out.
+    pub(super) other_parts: Memo<(), Vec<Arc<Store>>>,
 }
 
 /// One file of a [`Store`].

@@ -10,7 +10,8 @@ use super::contents::Contents;
 use super::ignored::IgnoredKernels;
 use super::runs_on::Gate;
 use super::{
-    Checks, against, integrity, library, manifest, offload_entries, stores, suppliers, targets,
+    Checks, against, device_wheels, integrity, library, manifest, offload_entries, stores,
+    suppliers, targets,
 };
 use crate::files::{Found, Links, Walk};
 use crate::finding::codes;
@@ -133,6 +134,12 @@ impl<'a> FileChecker<'a> {
             checked
                 .findings
                 .extend(misnamed(found, &inventory.root.data)?);
+            checked.findings.extend(device_wheels::check(
+                &self.checks.context,
+                &found.file,
+                self.gate.gpus(),
+                &mut checked.judged,
+            )?);
             return Ok(checked);
         }
 

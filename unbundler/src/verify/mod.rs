@@ -7,6 +7,7 @@ mod against;
 mod baseline;
 mod checks;
 mod contents;
+mod device_wheels;
 mod file;
 mod ignored;
 mod integrity;

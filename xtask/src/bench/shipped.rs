@@ -22,6 +22,7 @@ pub fn cases() -> Group<Case> {
         dpnp_verify(),
         wheel_verify("PyTorch's wheel: verify", "torch"),
         wheel_verify("cuSOLVER's wheel: verify", "cusolver"),
+        wheel_split(),
         repair(),
     ];
     Group::new("shipped", rows)
@@ -209,6 +210,34 @@ fn wheel_verify(name: &'static str, package: &'static str) -> Case {
         workload: job.workload,
         ours: job.run,
         peers: vec![Peer::new("unzip -tq", "unzip -tq package.whl", check)],
+        floor: None,
+        aim: 2.0,
+        most_mib: 256,
+    }
+}
+
+/// `split` needs a wheel under its own name, and so takes the corpus's.
+fn wheel_split() -> Case {
+    let wheel = "$TOOLCHAINS/corpus/cusolver/*.whl";
+    let groups = "--for t4 --for a100,l4 --for h100 --for b200 --for sm_120";
+    let ours = Run::new(
+        format!("$FATBUNDLE split {wheel} {groups} -o out"),
+        "[ $(ls out | wc -l) = 7 ]
+        $FATBUNDLE verify --runs-on t4,a100,l4,h100,b200,sm_120 out > /dev/null",
+    );
+    let peer = Peer::new(
+        "unzip, then zip",
+        "sh -c 'unzip -q package.whl -d out/files && zip -qr out/again.whl out/files'",
+        "unzip -tq out/again.whl > /dev/null",
+    );
+    Case {
+        name: "cuSOLVER's wheel: split",
+        workload: Workload::Wheel {
+            package: "cusolver",
+            copies: 1,
+        },
+        ours,
+        peers: vec![peer],
         floor: None,
         aim: 2.0,
         most_mib: 256,

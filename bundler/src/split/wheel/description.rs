@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fatbundle_format::{Error, Name, Region, Result};
+use fatbundle_unbundler::companions::{DeviceWheel, WheelSet};
 use fatbundle_unbundler::package::Package;
 
 use crate::edit::wheel::{Metadata, NewWheel, WheelName};
@@ -80,6 +81,28 @@ impl Description {
         &self.dist_info
     }
 
+    /// Returns where the wheel has its [`WheelSet`], if it has one.
+    pub fn wheel_set_path(&self) -> PathBuf {
+        self.dist_info.join(WheelSet::FILE_NAME)
+    }
+
+    /// Returns the list of this wheel and of those for `groups`.
+    pub fn wheel_set(&self, groups: &[Group], is_optional: bool) -> WheelSet {
+        let mut devices = Vec::new();
+        for group in groups {
+            devices.push(DeviceWheel {
+                wheel: self.distribution.device_stem(group),
+                gpus: group.list.gpus.iter().map(ToString::to_string).collect(),
+            });
+        }
+        WheelSet {
+            schema: WheelSet::SCHEMA,
+            host: self.distribution.stem.clone(),
+            optional: is_optional,
+            devices,
+        }
+    }
+
     /// Returns the file name of the wheel of this other distribution, for the same version and tags.
     pub fn name_for(&self, distribution: &str) -> WheelName {
         WheelName {
@@ -147,7 +170,7 @@ impl Description {
     }
 
     /// Makes the host require the wheels for these groups, or offer them as extras.
-    pub fn require(&self, groups: &[&Group], is_optional: bool, host: &PackageEdit) -> Result<()> {
+    pub fn require(&self, groups: &[Group], is_optional: bool, host: &PackageEdit) -> Result<()> {
         let mut metadata = with_extras(self.metadata.clone());
         for group in groups {
             let name = self.distribution.device_name(group);
@@ -194,7 +217,7 @@ impl Description {
         names
     }
 
-    /// Takes out of the host's metadata what [`Self::require`] has put in.
+    /// Takes out of the host's metadata what `split` has put in.
     pub fn require_no_devices(&self, host: &PackageEdit) -> Result<()> {
         let (ours, others): (Vec<String>, Vec<String>) = self
             .metadata
@@ -202,6 +225,9 @@ impl Description {
             .into_iter()
             .partition(|it| self.device_required_by(it).is_some());
 
+        if self.package.find(&self.wheel_set_path()).is_some() {
+            host.change(&self.wheel_set_path(), &FileEdit::Remove)?;
+        }
         let mut metadata = self.metadata.clone();
         metadata.retain(|key, value| {
             if key.eq_ignore_ascii_case("Provides-Extra") {

@@ -1,6 +1,7 @@
 //! Splits a wheel into a host wheel, and a device wheel for each group.
 
 mod description;
+mod store_files;
 mod writer;
 
 pub(super) use self::description::Description;
