@@ -16,7 +16,7 @@ use fatbundle_format::host::{elf_needed, pe_import};
 use fatbundle_format::{Image, Kind, Region, Result, archive, kernels};
 use fatbundle_unbundler::files::FileRef;
 use fatbundle_unbundler::gpus::GpuList;
-use fatbundle_unbundler::kernels::spirv_text::Listing;
+use fatbundle_unbundler::kernels::spirv_text::SpirvText;
 use fatbundle_unbundler::model::Unit;
 use fatbundle_unbundler::package::{Class, Package};
 use fatbundle_unbundler::report::size;
@@ -46,11 +46,11 @@ pub fn file(bytes: &[u8]) {
     };
 
     let _ = inventory.runs_on("sm_80,sm_120,gfx90a,pvc");
-    let detail = size::Detail {
-        by: Some(size::By::Template),
-        tiles: true,
+    let measure = size::Measure {
+        grouping: Some(size::Grouping::Template),
+        for_page: true,
     };
-    let _ = size::measure(&inventory, detail);
+    let _ = measure.file(&inventory);
 
     for entry in inventory.entries().take(MOST_ITEMS) {
         read_kernels(entry.image());
@@ -88,7 +88,7 @@ fn read_kernels(image: &Image) {
         return;
     }
     let names = image.kernels().unwrap_or_default();
-    if let Ok(listing) = Listing::of(image.data())
+    if let Ok(listing) = SpirvText::of(image.data())
         && let Some(name) = names.first()
     {
         let _ = listing.digest(name);

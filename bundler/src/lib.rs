@@ -20,6 +20,7 @@
 
 pub mod archiver;
 mod companion;
+pub mod disassemble;
 pub mod edit;
 pub mod extract;
 mod finish;

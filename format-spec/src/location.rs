@@ -59,11 +59,12 @@ impl Location {
 
     /// Returns whether it lies in the member `wanted`.
     ///
-    /// `x.o` names every member of that name, `x.o#1` the first and `x.o#2` the second.
+    /// `x.o` names every member of that name, `x.o#1` the first and `x.o#2` the second. A name may
+    /// be given with the escapes that it is printed with.
     pub fn is_in_member(&self, wanted: &Name) -> bool {
         self.members
             .iter()
-            .any(|step| step.name == *wanted || step.numbered() == *wanted)
+            .any(|step| step.name.is_typed_as(wanted) || step.numbered().is_typed_as(wanted))
     }
 
     /// Returns the location of a member of this archive.

@@ -34,6 +34,11 @@ impl Name {
         memchr::memmem::find(self, part.as_bytes()).is_some()
     }
 
+    /// Tells whether `typed` is the name, as it is stored or with the escapes that it is shown with.
+    pub fn is_typed_as(&self, typed: &Self) -> bool {
+        self == typed || (typed.contains("\\") && self.to_string().as_bytes() == typed.as_bytes())
+    }
+
     /// Tells whether the name starts with one of `prefixes`.
     pub fn starts_with_any(&self, prefixes: &[impl AsRef<[u8]>]) -> bool {
         prefixes

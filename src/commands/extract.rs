@@ -4,10 +4,8 @@ use std::path::{Path, PathBuf};
 use std::slice;
 
 use clap::Args;
-
-use fatbundle_bundler::extract::places::Places;
-use fatbundle_bundler::extract::{Extracted, Extraction};
-use fatbundle_format::{Error, ErrorKind, Name, Result};
+use fatbundle_bundler::extract::{Extracted, Extraction, Subfolders};
+use fatbundle_format::{Error, ErrorKind, Kind, Name, Result};
 use fatbundle_unbundler::Inventory;
 use fatbundle_unbundler::files::{Found, Links, Walk};
 use fatbundle_unbundler::wording::count;
@@ -36,131 +34,129 @@ pub struct Extract {
     /// Also write SPIR-V text beside each module
     #[arg(long)]
     disassemble: bool,
+    /// Replace files in the folder although no extraction wrote them, or they were changed since
+    #[arg(long)]
+    force: bool,
 }
 
+/// Runs the command.
 pub fn run(arguments: &Extract) -> Result<Status> {
-    let mut extraction = Extraction::default();
-    (
-        extraction.selection,
-        extraction.host,
-        extraction.disassemble,
-    ) = (
-        arguments.filter.selection(),
-        arguments.host,
-        arguments.disassemble,
-    );
-    let (mut files, output) = (
-        Walk::new(&CONTEXT, slice::from_ref(&arguments.file), Links::Follow).peekable(),
-        &arguments.output,
-    );
-    let is_alone = |found: &Found| {
-        found.is_named()
-            || found
-                .file
-                .package()
-                .is_some_and(|package| package.is_lone() && package.path.name() == arguments.file)
+    let extraction = Extraction {
+        selection: arguments.filter.selection(),
+        host: arguments.host,
+        disassemble: arguments.disassemble,
+        force: arguments.force,
     };
-    let (images, summary, status) = match files.next_if(is_alone) {
-        Some(found) => {
-            let hosts = if arguments.host {
-                ", the host code"
-            } else {
-                ""
-            };
-            (
-                one(&extraction, found.open(&CONTEXT)?, output)?,
-                format!("{hosts} and manifest.json"),
-                Status::Done,
-            )
-        }
-        None => each(&extraction, files, arguments)?,
-    };
-    console::print(&format!(
-        "wrote {}{summary} to {}\n",
-        count(images.len(), "image"),
-        Name::of_path(output)
-    ))?;
-    if arguments.disassemble
-        && images
-            .iter()
-            .all(|file| file.extension().is_none_or(|extension| extension != "spv"))
-    {
-        console::warn([
-            "no image is SPIR-V, so nothing was disassembled; `llvm-dis` reads bitcode",
-        ]);
+    let paths = slice::from_ref(&arguments.file);
+    let mut files = Walk::new(&CONTEXT, paths, Links::Follow).peekable();
+    match files.next_if(|found| is_whole_argument(found, &arguments.file)) {
+        Some(found) => extract_file(arguments, &extraction, &found),
+        None => extract_tree(arguments, &extraction, files),
     }
-    Ok(status)
 }
 
-fn one(extraction: &Extraction, inventory: Inventory, folder: &Path) -> Result<Vec<PathBuf>> {
-    let inventory = inventory.with_side_files();
-    let Extracted {
-        images,
-        damage,
-        stale,
-        ..
-    } = extraction.run(&inventory, folder)?;
-    console::warn(
-        damage
-            .iter()
-            .chain(inventory.unread().iter().map(|unread| &unread.reason)),
-    );
-    if !stale.is_empty() {
-        let (number, names) = (
-            count(stale.len(), "file"),
-            Name::list(stale.iter().map(Name::of_path)),
-        );
-        console::warn([format!(
-            "the folder still holds {number} of an earlier extraction: {names}"
-        )]);
-    }
-    Ok(images)
+/// Returns whether `found` is the file at `path`, or the one file that is compressed in it.
+fn is_whole_argument(found: &Found, path: &Path) -> bool {
+    let package = found.file.package();
+    found.is_named() || package.is_some_and(|it| it.is_lone() && it.path.name() == path)
 }
 
-/// A file that fails does not stop the others.
-fn each(
+fn extract_file(arguments: &Extract, extraction: &Extraction, found: &Found) -> Result<Status> {
+    let inventory = found.open(&CONTEXT)?;
+    let extracted = extraction.run(&inventory, &arguments.output)?;
+    show_warnings(&inventory, &extracted);
+
+    let besides = if arguments.host {
+        ", the host code and manifest.json"
+    } else {
+        " and manifest.json"
+    };
+    print_result(arguments, &extracted.images, besides)?;
+    Ok(Status::Done)
+}
+
+/// Gives each file of a folder or package a folder of its own. One that fails stops no other.
+fn extract_tree(
+    arguments: &Extract,
     extraction: &Extraction,
     files: impl Iterator<Item = Found>,
-    arguments: &Extract,
-) -> Result<(Vec<PathBuf>, String, Status)> {
-    let (mut places, mut images, mut sources, mut status) =
-        (Places::default(), Vec::new(), 0, Status::Done);
-    for found in files.filter(|found| found.is_binary() && found.same_as.is_none()) {
-        let extracted = found.open(&CONTEXT).and_then(|inventory| {
-            if inventory.entries().next().is_none() && inventory.problems().next().is_none() {
-                console::warn(inventory.unread().iter().map(|unread| &unread.reason));
-                return Ok(Vec::new());
-            }
-            one(
-                extraction,
-                inventory,
-                &arguments
-                    .output
-                    .join(places.of(&arguments.file, found.path())),
-            )
-        });
+) -> Result<Status> {
+    let mut subfolders = Subfolders::new(&arguments.file, &arguments.output);
+    let mut status = Status::Done;
+    let mut images = Vec::new();
+    let mut sources = 0;
+    for found in files {
+        if !found.is_binary() || found.same_as.is_some() {
+            continue;
+        }
+        let written = extract_from_tree(extraction, &found, &mut subfolders);
         CONTEXT.check()?;
-        match extracted {
+        match written {
+            Ok(written) if written.is_empty() => {}
             Ok(written) => {
-                sources += usize::from(!written.is_empty());
+                sources += 1;
                 images.extend(written);
             }
             Err(error) if error.kind() == ErrorKind::NoMatch => {}
-            Err(error) => status = console::report(&error),
+            Err(error) => status.report(&error),
         }
     }
+
     if images.is_empty() && status == Status::Done {
         let cause = "none of its files has device code that matches";
-        return Err(Error::new(ErrorKind::NoMatch, cause)
-            .hint("`fatbundle list` shows all")
-            .in_file(&arguments.file));
+        let error = Error::new(ErrorKind::NoMatch, cause).hint("`fatbundle list` shows all");
+        return Err(error.in_file(&arguments.file));
     }
-    Ok((
-        images,
-        format!(
-            " of {}, each in a folder with its manifest.json,",
-            count(sources, "file")
-        ),
-        status,
-    ))
+    let sources = count(sources, "file");
+    let besides = format!(" of {sources}, each in a folder with its manifest.json,");
+    print_result(arguments, &images, &besides)?;
+    Ok(status)
+}
+
+/// Returns the images' files. A side file is found by the walk, and so gets its own folder.
+fn extract_from_tree(
+    extraction: &Extraction,
+    found: &Found,
+    subfolders: &mut Subfolders,
+) -> Result<Vec<PathBuf>> {
+    let inventory = found.open(&CONTEXT)?;
+    inventory.require_whole()?;
+    if !inventory.has_device_code() {
+        warn_of_unread(&inventory);
+        return Ok(Vec::new());
+    }
+    let extracted = extraction.run_in_tree(&inventory, subfolders)?;
+    show_warnings(&inventory, &extracted);
+    Ok(extracted.images)
+}
+
+fn warn_of_unread(inventory: &Inventory) {
+    console::warn(inventory.unread().iter().map(|unread| &unread.reason));
+}
+
+fn show_warnings(inventory: &Inventory, extracted: &Extracted) {
+    console::warn(&extracted.damage);
+    warn_of_unread(inventory);
+    if !extracted.stale.is_empty() {
+        console::warn([format!(
+            "the folder still holds {} of an earlier extraction: {}",
+            count(extracted.stale.len(), "file"),
+            Name::list(extracted.stale.iter().map(Name::of_path))
+        )]);
+    }
+}
+
+fn print_result(arguments: &Extract, images: &[PathBuf], besides: &str) -> Result<()> {
+    console::print(&format!(
+        "wrote {}{besides} to {}\n",
+        count(images.len(), "image"),
+        Name::of_path(&arguments.output)
+    ))?;
+
+    let spirv = Some(Kind::Spirv.extension().as_ref());
+    if arguments.disassemble && !images.iter().any(|file| file.extension() == spirv) {
+        let warning = "no image is SPIR-V, so nothing was disassembled; `llvm-dis` reads bitcode";
+        console::warn([warning]);
+    }
+    Ok(())
 }

@@ -1,38 +1,37 @@
 //! Options that several commands take.
 
-use fatbundle_bundler::edit::Permissions;
-use fatbundle_format::Result;
-use fatbundle_unbundler::gpus::parse_driver;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use fatbundle_format::Name;
+use fatbundle_bundler::edit::Permissions;
+use fatbundle_format::{Name, Result};
 use fatbundle_unbundler::Selection;
+use fatbundle_unbundler::gpus::parse_driver;
 use fatbundle_unbundler::io::system;
 
+/// Returns the parser for a name, which need not be UTF-8.
 pub fn name() -> impl TypedValueParser<Value = Name> {
     OsStringValueParser::new().map(Name::of_path)
 }
 
+/// Returns the parser for `TARGET=FILE`.
 pub fn target_and_file() -> impl TypedValueParser<Value = (Name, PathBuf)> {
-    OsStringValueParser::new().try_map(|argument| {
-        let bytes = argument.as_encoded_bytes();
-        let equals = bytes
-            .iter()
-            .position(|&byte| byte == b'=')
-            .filter(|&at| at > 0 && at + 1 < bytes.len());
-        equals
-            .map(|at| {
-                (
-                    bytes[..at].into(),
-                    system::path_from_bytes(&bytes[at + 1..]),
-                )
-            })
-            .ok_or("expected TARGET=FILE")
-    })
+    OsStringValueParser::new().try_map(split_at_equals_sign)
 }
 
+fn split_at_equals_sign(argument: OsString) -> Result<(Name, PathBuf), &'static str> {
+    let mut halves = argument.as_encoded_bytes().splitn(2, |&byte| byte == b'=');
+    let target = halves.next().unwrap_or_default();
+    let file = halves.next().unwrap_or_default();
+    if target.is_empty() || file.is_empty() {
+        return Err("expected TARGET=FILE");
+    }
+    Ok((target.into(), system::path_from_bytes(file)))
+}
+
+/// The options that choose images by their code and their place.
 #[derive(Args)]
 pub struct Filter {
     /// Only this target: a glob on the whole id or the architecture, such as spir64 or 'sm_*'
@@ -45,6 +44,7 @@ pub struct Filter {
     place: Place,
 }
 
+/// The options that choose images by their place.
 #[derive(Args)]
 pub struct Place {
     /// Only this archive member; NAME#2 is the second of that name

@@ -1,156 +1,159 @@
-//! The folder that an extraction fills. A new one is filled under a temporary name, which spares a rename for each file.
+//! The folder that an extraction fills.
+//!
+//! A new one is filled under a temporary name, which spares a rename for each file.
 
-use fatbundle_unbundler::io::system;
-use std::collections::HashSet;
-use std::fs;
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use fatbundle_format::{Error, Result};
-use tempfile::TempDir;
-
-use crate::output::{Inputs, Outputs, temporary};
 use fatbundle_unbundler::Context;
 use fatbundle_unbundler::context::CleanupGuard;
 use fatbundle_unbundler::io::paths::folder_of;
-use fatbundle_unbundler::manifest::{self, Host, Manifest};
+use fatbundle_unbundler::io::system;
+use tempfile::TempDir;
 
-pub(super) struct Folder<'a> {
-    context: &'a Context,
-    pub name: &'a Path,
-    inputs: Inputs,
-    was_extracted_to: bool,
-    hidden: Option<Hidden>,
+use crate::output::{Inputs, Outputs, temporary};
+
+/// What an extraction is made from, and so who may read it.
+#[derive(Default)]
+pub(super) struct ExtractionSources {
+    /// The files, with the folders on the way to them.
+    pub files: Inputs,
+    /// Those folders alone. The names in them become the names of new folders.
+    pub folders: Inputs,
 }
 
-struct Hidden {
-    /// It stands for the outermost folder that is new.
+/// The folder that an extraction fills.
+pub(super) struct OutputFolder<'a> {
+    context: &'a Context,
+    name: &'a Path,
+    inputs: Inputs,
+    /// What stands for it until it is whole, if it is new.
+    draft: Option<Draft>,
+}
+
+struct Draft {
+    /// This stands for the outermost folder that is new.
     root: TempDir,
     root_name: PathBuf,
+    /// The folder to fill, which is `root` or lies in it.
     path: PathBuf,
     _guard: CleanupGuard,
 }
 
-impl<'a> Folder<'a> {
-    pub fn open(context: &'a Context, name: &'a Path, inputs: Inputs) -> Result<Self> {
-        let failed = |error| Error::io("create the folder", &error).in_file(name);
-        let is_new =
-            |folder: &&Path| folder.file_name().is_some() && folder.symlink_metadata().is_err();
-        let hide = |root_name: &Path| {
-            let _guard = context.guard();
-            fs::create_dir_all(folder_of(root_name))?;
-            let root = tempfile::Builder::new()
-                .prefix(temporary::PREFIX)
-                .tempdir_in(folder_of(root_name))?;
-            let path = root
-                .path()
-                .join(name.strip_prefix(root_name).unwrap_or(name));
-            fs::create_dir_all(&path)?;
-            // The names of the files tell of the kernels.
-            if let Some(readers) = inputs.readers().filter(|_| !system::WINDOWS) {
-                let folder = fs::File::open(&path)?;
-                readers.clone().executable().give_to(&folder, &path)?;
-            }
-            Ok(Hidden {
-                root,
-                root_name: root_name.into(),
-                path,
-                _guard,
-            })
+impl<'a> OutputFolder<'a> {
+    /// Makes ready to fill the folder `name`, which need not exist.
+    pub fn open(context: &'a Context, name: &'a Path, sources: ExtractionSources) -> Result<Self> {
+        let outermost_new = name.ancestors().take_while(|it| is_new(it)).last();
+        let draft = match outermost_new {
+            Some(root_name) => Draft::new(context, root_name, name, &sources).map(Some),
+            None => fs::create_dir_all(name).map(|()| None),
         };
-        let hidden = name
-            .ancestors()
-            .take_while(is_new)
-            .last()
-            .map(hide)
-            .transpose()
-            .map_err(failed)?;
-        if hidden.is_none() {
-            fs::create_dir_all(name).map_err(failed)?;
-        }
         Ok(Self {
             context,
             name,
-            inputs,
-            was_extracted_to: name.join(manifest::FILE_NAME).exists(),
-            hidden,
+            inputs: sources.files,
+            draft: draft.map_err(|error| not_created(name, &error))?,
         })
     }
 
-    pub fn path(&self) -> &Path {
-        self.hidden
-            .as_ref()
-            .map_or(self.name, |hidden| &hidden.path)
+    /// Returns whether the folder was there before, and so may hold files.
+    pub fn existed(&self) -> bool {
+        self.draft.is_none()
     }
 
+    /// Returns where its files are to be written.
+    pub fn path(&self) -> &Path {
+        match &self.draft {
+            Some(draft) => &draft.path,
+            None => self.name,
+        }
+    }
+
+    /// Returns outputs for some of its files.
     pub fn outputs(&self) -> Outputs {
         let outputs = Outputs::from_inputs(self.context, &self.inputs);
-        if self.hidden.is_some() {
-            return outputs.in_hidden_folder();
+        if self.existed() {
+            return outputs;
         }
-        outputs
+        outputs.in_hidden_folder()
     }
 
-    /// Gives the files that are named as ours are, and that `manifest` does not have.
-    pub fn finish(self, manifest: &Manifest) -> Result<Vec<PathBuf>> {
-        if let Some(mut hidden) = self.hidden {
-            self.context.check()?;
-            publish(hidden.root.path(), &hidden.root_name)
-                .map_err(|error| Error::io("create the folder", &error).in_file(self.name))?;
-            hidden.root.disable_cleanup(!hidden.root.path().exists());
-        }
-        let entries = manifest
-            .units
-            .iter()
-            .flat_map(|unit| &unit.containers)
-            .flat_map(|row| &row.host_entries);
-        let hosts = manifest
-            .units
-            .iter()
-            .map(|unit| &unit.host)
-            .chain(entries.map(|entry| &entry.host));
-        let hosts = hosts.filter_map(|host| {
-            if let Host::File { file, .. } = host {
-                Some(&**file)
-            } else {
-                None
-            }
-        });
-        let written: HashSet<&str> = manifest
-            .images
-            .iter()
-            .map(|row| &*row.file)
-            .chain(hosts)
-            .collect();
-        let is_stale = |name: &String| {
-            let is_ours = name
-                .split_once('-')
-                .is_some_and(|(first, _)| first == "host" || first.parse::<u32>().is_ok());
-            is_ours
-                && !written.contains(&**name)
-                && !name
-                    .strip_suffix("asm")
-                    .is_some_and(|image| written.contains(image))
+    /// Gives a new folder its name, once its files are committed.
+    pub fn finish(self) -> Result<()> {
+        let Some(mut draft) = self.draft else {
+            return Ok(());
         };
-        let listed = self
-            .was_extracted_to
-            .then(|| self.name.read_dir())
-            .into_iter()
-            .flatten()
-            .flatten()
-            .flatten();
-        let names = listed.filter_map(|entry| entry.file_name().into_string().ok());
-        let mut stale = Vec::from_iter(names.filter(is_stale).map(|name| self.name.join(name)));
-        stale.sort();
-        Ok(stale)
+        self.context.check()?;
+        publish(draft.root.path(), &draft.root_name)
+            .map_err(|error| not_created(self.name, &error))?;
+
+        let was_renamed_whole = !draft.root.path().exists();
+        draft.root.disable_cleanup(was_renamed_whole);
+        Ok(())
     }
 }
 
-/// Another process may have made the folder meanwhile, as when a build extracts to `out/a` and `out/b` at once.
-fn publish(from: &Path, to: &Path) -> std::io::Result<()> {
-    fs::rename(from, to).or_else(|error| match from.is_dir() && to.is_dir() {
-        true => from.read_dir()?.try_for_each(|entry| {
-            entry.and_then(|entry| publish(&entry.path(), &to.join(entry.file_name())))
-        }),
-        false => Err(error),
-    })
+impl Draft {
+    fn new(
+        context: &Context,
+        root_name: &Path,
+        name: &Path,
+        sources: &ExtractionSources,
+    ) -> io::Result<Self> {
+        let guard = context.guard();
+        let parent = folder_of(root_name);
+        fs::create_dir_all(parent)?;
+        let root = tempfile::Builder::new()
+            .prefix(temporary::PREFIX)
+            .tempdir_in(parent)?;
+        open_only_to_readers(root.path(), &sources.folders)?;
+
+        let path = root
+            .path()
+            .join(name.strip_prefix(root_name).unwrap_or(name));
+        fs::create_dir_all(&path)?;
+        // The names of the files tell of the kernels.
+        open_only_to_readers(&path, &sources.files)?;
+        Ok(Self {
+            root,
+            root_name: root_name.into(),
+            path,
+            _guard: guard,
+        })
+    }
+}
+
+fn is_new(folder: &Path) -> bool {
+    folder.file_name().is_some() && folder.symlink_metadata().is_err()
+}
+
+fn not_created(folder: &Path, error: &io::Error) -> Error {
+    Error::io("create the folder", error).in_file(folder)
+}
+
+/// Lets only those look into a new `folder` who may read all of `inputs`.
+fn open_only_to_readers(folder: &Path, inputs: &Inputs) -> io::Result<()> {
+    if let Some(readers) = inputs.readers()
+        && !system::WINDOWS
+    {
+        let rights = readers.clone().executable();
+        rights.give_to(&File::open(folder)?, folder)?;
+    }
+    Ok(())
+}
+
+/// Another process may have made the folder meanwhile, as when a build extracts to `out/a` and
+/// `out/b` at once.
+fn publish(from: &Path, to: &Path) -> io::Result<()> {
+    let renamed = fs::rename(from, to);
+    if renamed.is_ok() || !from.is_dir() || !to.is_dir() {
+        return renamed;
+    }
+    for entry in from.read_dir()? {
+        let entry = entry?;
+        publish(&entry.path(), &to.join(entry.file_name()))?;
+    }
+    Ok(())
 }

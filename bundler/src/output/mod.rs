@@ -33,3 +33,15 @@ pub fn write(
     outputs.stage(path, content)?;
     outputs.commit()
 }
+
+/// Returns whether `path` leads to a file that is not empty, and lacks `mark` near its start.
+///
+/// A command that writes pages calls this, so that it replaces only pages of its own.
+pub fn holds_something_else(context: &Context, path: &Path, mark: &str) -> Result<bool> {
+    const SEARCHED_BYTES: u64 = 1024;
+    if !path.is_file() {
+        return Ok(false);
+    }
+    let head = fatbundle_unbundler::io::input::open(context, path)?.head(SEARCHED_BYTES)?;
+    Ok(!head.is_empty() && memchr::memmem::find(&head, mark.as_bytes()).is_none())
+}

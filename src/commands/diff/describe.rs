@@ -1,25 +1,124 @@
-//! The differences in words and tables.
-
-use fatbundle_unbundler::Answer;
-use std::cmp::Reverse;
+//! The differences, for a terminal or in Markdown.
 
 use fatbundle_format::Name;
-use fatbundle_unbundler::Severity;
-use fatbundle_unbundler::kernels::{Figures, names};
-use fatbundle_unbundler::report::diff::{Change, Comparison, FileChange, TargetChange};
-use fatbundle_unbundler::wording::{count, demangle};
+use fatbundle_unbundler::kernels::names;
+use fatbundle_unbundler::report::diff::{Change, Compare, Comparison, OldAndNew, TargetChange};
+use fatbundle_unbundler::wording::{bytes, demangle};
 
-use crate::commands::report::document::{Document, figure, terminal_width};
-use crate::commands::report::{UnreadRow, markup};
-use crate::console::{GREEN, RED, YELLOW, bytes};
+use super::kernels;
+use super::wording::{UNREAD_DIFFERS, gpu_lines, growth, verdict};
+use crate::commands::report::UnreadRow;
+use crate::commands::report::document::Document;
+use crate::commands::report::markup::Format;
+use crate::commands::report::table::{Table, room_for_kernel};
+use crate::console::{GREEN, RED, YELLOW};
 
-const MOST_FILES: usize = 20;
+/// A job summary has the kernels of so many files.
+const MOST_FILES_IN_MARKDOWN: usize = 20;
 
-fn word(change: Change) -> &'static str {
-    match change {
-        Change::Added => "added",
-        Change::Removed => "removed",
-        Change::Changed => "changed",
+/// A target or a file, in the table of those that differ.
+struct GrowthRow {
+    change: Change,
+    size: OldAndNew<u64>,
+    name: Name,
+}
+
+/// Returns the report.
+pub fn report(options: &Compare, comparison: &Comparison, format: Option<Format>) -> String {
+    let mut document = Document::new(format);
+    document.heading(&verdict(options, comparison), "");
+    for line in gpu_lines(comparison) {
+        document.line(line.text);
+    }
+
+    if comparison.is_of_files && !options.is_by_code() && !document.is_markdown() {
+        for target in &comparison.targets {
+            add_target_with_kernels(&mut document, target);
+        }
+    } else {
+        add_targets(&mut document, comparison);
+    }
+    if !comparison.is_of_files {
+        add_files(&mut document, comparison);
+    }
+    if options.is_by_code() {
+        add_kernels(&mut document, comparison);
+    }
+
+    for file in comparison.files.iter().filter(|file| file.unread_differs) {
+        let path = document.name(file.latest_path());
+        document.line(format_args!("{path}: {UNREAD_DIFFERS}"));
+    }
+    let unread: Vec<UnreadRow> = comparison.unread.iter().map(UnreadRow::from).collect();
+    document.unread(&unread);
+    for error in &comparison.errors {
+        document.error(error);
+    }
+    document.finish()
+}
+
+fn growth_table(heading: &str) -> Table<'_, GrowthRow> {
+    let mut table: Table<GrowthRow> = Table::new();
+    table.words("", |row| row.change.name().into());
+    table.figures("Old", |row| bytes(row.size.old));
+    table.figures("New", |row| bytes(row.size.new));
+    table.figures("Growth", |row| growth(row.size));
+    table.names(heading, |row| row.name.to_string());
+    table
+}
+
+fn add_targets(document: &mut Document, comparison: &Comparison) {
+    let mut rows = Vec::new();
+    for target in &comparison.targets {
+        rows.push(GrowthRow {
+            change: target.change,
+            size: target.size,
+            name: target.target.clone(),
+        });
+    }
+    document.table(&growth_table("Target"), &rows);
+}
+
+fn add_files(document: &mut Document, comparison: &Comparison) {
+    let mut rows = Vec::new();
+    for file in &comparison.files {
+        rows.push(GrowthRow {
+            change: file.change,
+            size: file.size,
+            name: file.latest_path().to_name(),
+        });
+    }
+    document.long_table(&growth_table("File"), &rows);
+}
+
+fn add_kernels(document: &mut Document, comparison: &Comparison) {
+    let mut most_files = usize::MAX;
+    if document.is_markdown() {
+        most_files = MOST_FILES_IN_MARKDOWN;
+    }
+
+    let with_targets = comparison.files.iter().filter(|it| !it.targets.is_empty());
+    for file in with_targets.take(most_files) {
+        if !comparison.is_of_files {
+            document.heading(&document.name(file.latest_path()), "");
+        }
+        kernels::add(document, &file.targets);
+    }
+}
+
+/// Adds a target and the kernels whose images differ, one on each line.
+fn add_target_with_kernels(document: &mut Document, target: &TargetChange) {
+    document.append(&format!(
+        "{} target {} ({})\n",
+        label(target.change),
+        target.target,
+        growth(target.size)
+    ));
+
+    let room = room_for_kernel("  changed kernel ".len()).unwrap_or(usize::MAX);
+    for kernel in &target.kernels {
+        let name = names::shortened(&demangle(&kernel.name), room);
+        document.line(format_args!("{} kernel {name}", label(kernel.change)));
     }
 }
 
@@ -29,306 +128,5 @@ fn label(change: Change) -> String {
         Change::Removed => RED,
         Change::Changed => YELLOW,
     };
-    format!("{style}{:7}{style:#}", word(change))
-}
-
-fn growth([old, new]: [u64; 2]) -> String {
-    format!(
-        "{}{}",
-        if new < old { '-' } else { '+' },
-        bytes(old.abs_diff(new))
-    )
-}
-
-fn file_name(file: &FileChange) -> Name {
-    file.paths
-        .iter()
-        .flatten()
-        .next_back()
-        .map(|path| path.to_name())
-        .unwrap_or_default()
-}
-
-/// One line for each pair of answers.
-fn gpus(comparison: &Comparison) -> Vec<(Change, String)> {
-    let mut groups = Vec::from_iter(
-        comparison
-            .gpus
-            .iter()
-            .map(|gpu| (gpu.change(), gpu.answers().map(|answer| answer.name()))),
-    );
-    groups.sort_by_key(|&(change, answers)| {
-        (change != Change::Removed, change != Change::Added, answers)
-    });
-    groups.dedup();
-    let line = |(change, [old, new]): (Change, [&str; 2])| {
-        let members = comparison
-            .gpus
-            .iter()
-            .filter(|gpu| gpu.change() == change && gpu.answers().map(Answer::name) == [old, new]);
-        let verb = [(Change::Removed, "lost"), (Change::Added, "gained")]
-            .into_iter()
-            .find(|(kind, _)| *kind == change);
-        let (verb, members) = (
-            verb.map_or("changed", |(_, verb)| verb),
-            Vec::from_iter(members.map(|gpu| gpu.gpu.to_string())),
-        );
-        (
-            change,
-            if old == new {
-                format!("GPUs {verb} modules (still {new}): {}", members.join(", "))
-            } else {
-                format!("GPUs {verb} ({old} → {new}): {}", members.join(", "))
-            },
-        )
-    };
-    groups.into_iter().map(line).collect()
-}
-
-fn verdict(comparison: &Comparison) -> String {
-    let scope = if comparison.unread.is_empty() && comparison.errors.is_empty() {
-        ""
-    } else {
-        " that was read"
-    };
-    match comparison.files.len() {
-        0 => format!("the device code{scope} is the same"),
-        _ if comparison.is_of_files => {
-            format!(
-                "the device code differs for {}",
-                count(comparison.targets.len(), "target")
-            )
-        }
-        files => format!("the device code differs in {}", count(files, "file")),
-    }
-}
-
-pub fn report(comparison: &Comparison, by_code: bool, is_markdown: bool) -> String {
-    let mut document = Document::new(is_markdown);
-    document.heading(&verdict(comparison), "");
-    gpus(comparison)
-        .into_iter()
-        .for_each(|(_, line)| document.line(line));
-    let row = |document: &Document, change, sizes: [u64; 2], name: &Name| {
-        vec![
-            word(change).into(),
-            bytes(sizes[0]),
-            bytes(sizes[1]),
-            growth(sizes),
-            document.name(name),
-        ]
-    };
-    if comparison.is_of_files && !by_code && !is_markdown {
-        document
-            .text
-            .extend(comparison.targets.iter().map(by_image));
-    } else {
-        let targets = comparison
-            .targets
-            .iter()
-            .map(|target| row(&document, target.change, target.sizes, &target.target));
-        document.table(
-            &["", ">Old", ">New", ">Growth", "Target"],
-            Vec::from_iter(targets),
-            usize::MAX,
-        );
-    }
-    if !comparison.is_of_files {
-        let files = comparison
-            .files
-            .iter()
-            .map(|file| row(&document, file.change, file.sizes, &file_name(file)));
-        let most = if document.most_rows() == usize::MAX {
-            usize::MAX
-        } else {
-            MOST_FILES
-        };
-        document.table(
-            &["", ">Old", ">New", ">Growth", "File"],
-            Vec::from_iter(files),
-            most,
-        );
-    }
-    for file in comparison
-        .files
-        .iter()
-        .filter(|_| by_code)
-        .take(if is_markdown { MOST_FILES } else { usize::MAX })
-    {
-        if !comparison.is_of_files {
-            document.heading(&document.name(file_name(file)), "");
-        }
-        kernels(&mut document, &file.targets);
-    }
-    for row in comparison.unread.iter().map(UnreadRow::from) {
-        document.line(format_args!("not read: {}", document.name(row)));
-    }
-    for error in comparison.errors.iter().filter(|_| is_markdown) {
-        document.line(format_args!("**error:** {}", document.name(error)));
-    }
-    document.text
-}
-
-fn by_image(target: &TargetChange) -> String {
-    let room = terminal_width().map_or(usize::MAX, |width| {
-        width.saturating_sub("  changed kernel ".len()).max(30)
-    });
-    let kernels = target.kernels.iter().map(|kernel| {
-        format!(
-            "  {} kernel {}\n",
-            label(kernel.change),
-            names::shortened(&demangle(&kernel.name), room)
-        )
-    });
-    format!(
-        "{} target {} ({})\n{}",
-        label(target.change),
-        target.target,
-        growth(target.sizes),
-        String::from_iter(kernels)
-    )
-}
-
-/// The largest changes first. The kernels of a target that came or went as a whole would bury them, and so come last.
-fn kernels(document: &mut Document, targets: &[TargetChange]) {
-    type Column = (&'static str, fn(Figures) -> Option<u64>);
-    let mut changes = Vec::from_iter(
-        targets
-            .iter()
-            .flat_map(|target| target.kernels.iter().map(|kernel| (target.change, kernel))),
-    );
-    changes.sort_by_key(|(of_target, kernel)| {
-        (*of_target != Change::Changed, Reverse(kernel.weight()))
-    });
-    let changes = Vec::from_iter(
-        changes
-            .into_iter()
-            .filter_map(|(_, kernel)| Some((kernel, kernel.own.as_ref()?))),
-    );
-    let mut columns: Vec<Column> = vec![
-        (">Size", |figures| figures.size),
-        (">Registers", |figures| figures.registers),
-        (">Stack", |figures| figures.stack),
-    ];
-    let others: [Column; 4] = [
-        (">Scalar", |figures| figures.scalar_registers),
-        (">Shared", |figures| figures.shared),
-        (">Spills", |figures| figures.spills),
-        (">Threads", |figures| figures.max_threads),
-    ];
-    columns.extend(others.into_iter().filter(|(_, of)| {
-        changes
-            .iter()
-            .any(|(_, own)| matches!(own.figures, [Some(old), Some(new)] if of(old) != of(new)))
-    }));
-    let rows = Vec::from_iter(changes.iter().map(|(kernel, own)| {
-        let cells = columns
-            .iter()
-            .map(|(_, of)| match own.figures.map(|side| side.map(of)) {
-                [Some(old), Some(new)] if old != new => {
-                    format!("{} → {}", figure(old), figure(new))
-                }
-                [old, new] => figure(old.or(new).flatten()),
-            });
-        let change = format!(
-            "{}{}",
-            word(kernel.change),
-            if own.is_certain { "" } else { "?" }
-        );
-        [change, document.name(&own.device)]
-            .into_iter()
-            .chain(cells)
-            .chain([demangle(&kernel.name)])
-            .collect()
-    }));
-    let headings = ["", "Target"]
-        .into_iter()
-        .chain(columns.iter().map(|(heading, _)| *heading))
-        .chain(["Kernel"]);
-    document.kernel_table(&Vec::from_iter(headings), rows, document.most_rows());
-    if changes.iter().any(|(_, own)| !own.is_certain) {
-        document
-            .line("changed?: its image has changed, and is of a kind in which a kernel's own code is not told apart");
-    }
-    let elsewhere = Vec::from_iter(
-        targets
-            .iter()
-            .filter(|target| target.kernels.is_empty() && target.change == Change::Changed),
-    );
-    if !elsewhere.is_empty() {
-        let names = Name::list(elsewhere.iter().map(|target| document.name(&target.target)));
-        document.line(format_args!(
-            "no kernel's own code differs for {names}; functions, data or debug sections do"
-        ));
-    }
-}
-
-pub fn annotations(comparison: &Comparison) -> String {
-    let errors = comparison.errors.iter().map(|error| {
-        markup::annotation(
-            Severity::Error,
-            error.file(),
-            "not read",
-            &error.to_string(),
-        )
-    });
-    let unread = comparison.unread.iter().map(|unread| {
-        markup::annotation(
-            Severity::Warning,
-            unread.reason.file(),
-            "not read",
-            &unread.reason.to_string(),
-        )
-    });
-    let gpus = gpus(comparison).into_iter().map(|(change, line)| {
-        markup::annotation(
-            if change == Change::Removed {
-                Severity::Error
-            } else {
-                Severity::Note
-            },
-            None,
-            "GPUs",
-            &line,
-        )
-    });
-    let files = comparison.files.iter().take(MOST_FILES).map(|file| {
-        let targets = file.targets.iter().map(|target| {
-            let kernels = target
-                .kernels
-                .iter()
-                .map(|kernel| names::shortened(&demangle(&kernel.name), 100));
-            let kernels = if target.kernels.is_empty() {
-                String::new()
-            } else {
-                format!(": {}", Name::list(kernels))
-            };
-            format!(
-                "\n{} {} ({}){kernels}",
-                word(target.change),
-                target.target,
-                growth(target.sizes)
-            )
-        });
-        let message = format!(
-            "{} ({}){}",
-            file_name(file),
-            growth(file.sizes),
-            String::from_iter(targets)
-        );
-        markup::annotation(
-            Severity::Note,
-            file.paths[1].as_ref(),
-            &format!("device code {}", word(file.change)),
-            &message,
-        )
-    });
-    let verdict = markup::annotation(Severity::Note, None, "device code", &verdict(comparison));
-    [verdict]
-        .into_iter()
-        .chain(errors)
-        .chain(unread)
-        .chain(gpus)
-        .chain(files)
-        .collect()
+    format!("{style}{:7}{style:#}", change.name())
 }

@@ -1,259 +1,232 @@
 //! The table of GPUs, for a terminal and for CI.
 
+use anstyle::Style;
 use fatbundle_format::Name;
-use fatbundle_format::gpu::nvidia::Release;
-use fatbundle_unbundler::wording::{count, demangle};
-use fatbundle_unbundler::{Answer, ModuleCounts, Severity, gpus};
+use fatbundle_unbundler::wording::{bytes, count, demangle};
+use fatbundle_unbundler::{Answer, Severity, gpus};
 
-use super::totals::Total;
-use crate::commands::report::UnreadRow;
-use crate::commands::report::markup::{self, annotation, code};
-use crate::console::{self, BOLD, CYAN, GREEN, RED, YELLOW};
+use super::answers::{AllAnswers, AllOnGpu, Question};
+use crate::commands::report::document::Document;
+use crate::commands::report::markup::{self, Format};
+use crate::commands::report::table::Table;
+use crate::console::{GREEN, RED, YELLOW};
 
+const MOST_PRODUCTS: usize = 3;
 const MOST_FILES: usize = 3;
 const MOST_KERNELS: usize = 20;
+const MOST_SAMPLE_KERNELS: usize = 2;
 const MOST_UNREAD: usize = 20;
+const LONGEST_KERNEL: usize = 160;
 
-pub(super) struct Summary {
-    /// The paths, as the user gave them.
-    pub subject: String,
-    pub totals: Vec<Total>,
-    pub unread: Vec<UnreadRow>,
-    /// How many files have device code, or could not be read.
-    pub files: usize,
-    /// Whether all kernels that are left out were read, or only a sample.
-    pub names_all: bool,
-}
+/// How each answer in which something runs is put in the headline.
+const WAYS_TO_RUN: [(Answer, &str); 3] = [
+    (Answer::Native, "natively"),
+    (Answer::Jit, "through the JIT"),
+    (Answer::Partial, "in part"),
+];
+
+const NOT_PROMISED: &str =
+    "* NVIDIA does not promise that Tegra and desktop GPUs run each other's machine code";
 
 /// A sentence below the table, with the names that it is about.
-type Remark = (String, Vec<String>);
+struct Remark {
+    sentence: String,
+    names: Vec<String>,
+}
 
-fn cells(total: &Total) -> [String; 5] {
-    let (known, verdict) = (gpus::describe(&total.gpu), &total.verdict);
-    let products = known.as_ref().map_or(String::new(), |known| {
-        Vec::from_iter(known.products.split(", ").take(3)).join(", ")
-    });
-    let branch = |release: Release| {
-        release
-            .branch()
-            .map_or(String::new(), |branch| format!(" (r{branch})"))
+impl Remark {
+    fn new(sentence: impl Into<String>) -> Self {
+        Self {
+            sentence: sentence.into(),
+            names: Vec::new(),
+        }
+    }
+}
+
+/// Returns the report on `subject`, which is the paths as the user gave them.
+pub fn report(
+    subject: &str,
+    question: &Question,
+    all: &AllAnswers,
+    format: Option<Format>,
+) -> String {
+    let mut document = Document::new(format);
+    let headline = document.words(headline(all));
+    document.heading(&document.name(subject), &format!(": {headline}"));
+    document.table(&table(all), &all.gpus);
+
+    for remark in remarks(question, all) {
+        document.line(document.words(remark.sentence));
+        for name in remark.names {
+            document.detail(name);
+        }
+    }
+    document.finish()
+}
+
+/// Returns the headline and the remarks as one annotation for GitHub Actions.
+pub fn annotation(subject: &str, question: &Question, all: &AllAnswers) -> String {
+    let mut lines = vec![format!("{subject}: {}", headline(all))];
+    for remark in remarks(question, all) {
+        lines.push(remark.sentence);
+        lines.extend(remark.names.iter().map(|name| format!("    {name}")));
+    }
+
+    let severity = if all.unread.is_empty() {
+        Severity::Note
+    } else {
+        Severity::Warning
     };
-    let driver = verdict
-        .driver
-        .map(|need| need.release)
-        .map_or(String::new(), |release| {
-            format!("{release}{}", branch(release))
-        });
-    let answer = format!(
-        "{}{}",
-        verdict.answer().name(),
-        if verdict.unpromised > 0 { "*" } else { "" }
-    );
-    [
-        known.map_or("", |known| known.generation).into(),
-        total.gpu.to_string(),
-        answer,
-        driver,
-        products,
-    ]
+    markup::annotation(severity, None, "fatbundle gpus", &lines.join("\n"))
 }
 
-impl Summary {
-    fn with(&self, answer: Answer) -> Vec<&Total> {
-        self.totals
-            .iter()
-            .filter(|total| total.verdict.answer() == answer)
-            .collect()
-    }
-
-    fn headline(&self) -> String {
-        let ways = [
-            (Answer::Native, "natively"),
-            (Answer::Jit, "through the JIT"),
-            (Answer::Partial, "in part"),
-        ];
-        let ways = ways
-            .iter()
-            .map(|(answer, way)| (self.with(*answer), way))
-            .filter(|(totals, _)| !totals.is_empty());
-        match Vec::from_iter(ways.map(|(totals, way)| format!("{way} on {}", names(&totals)))) {
-            ways if !ways.is_empty() => format!("runs {}", ways.join("; ")),
-            _ if !self.with(Answer::Unknown).is_empty()
-                || (self.totals.is_empty() && self.files > 0) =>
-            {
-                "not known, as parts were not read or not decoded".into()
-            }
-            _ if self.totals.is_empty() => "no code for any GPU".into(),
-            _ => "runs on none of these GPUs".into(),
+fn headline(all: &AllAnswers) -> String {
+    let mut ways = Vec::new();
+    for (answer, way) in WAYS_TO_RUN {
+        let gpus = all.with(answer);
+        if !gpus.is_empty() {
+            ways.push(format!("{way} on {}", names(&gpus)));
         }
     }
 
-    /// With its heading.
-    fn table(&self, heading: fn(&str) -> String) -> Vec<Vec<String>> {
-        let mut table = vec![
-            ["Generation", "GPU", "Answer", "CUDA driver", "Products"]
-                .map(heading)
-                .to_vec(),
-        ];
-        table.extend(self.totals.iter().map(|total| cells(total).to_vec()));
-        if self
-            .totals
-            .iter()
-            .all(|total| total.verdict.driver.is_none())
-        {
-            table.iter_mut().for_each(|row| drop(row.remove(3)));
-        }
-        if self.totals.is_empty() {
-            Vec::new()
-        } else {
-            table
-        }
-    }
-
-    fn gap(&self, alike: &[&Total]) -> Remark {
-        let Total {
-            verdict,
-            left_out,
-            lacking,
-            ..
-        } = alike[0];
-        let ModuleCounts {
-            native, jit, no, ..
-        } = verdict.modules;
-        let files = lacking.iter().filter(|_| self.files > 1).take(MOST_FILES);
-        let files = files.map(|(path, answer)| format!("{} ({})", path, answer.name()));
-        let most = if self.names_all { MOST_KERNELS } else { 2 };
-        let kernels = match left_out.len() {
-            0 => String::new(),
-            _ if !self.names_all => "; with --gpu it names their kernels, such as".into(),
-            number if number > most => {
-                format!(", which leaves out {number} kernels; --json lists all")
-            }
-            number => format!(", which leaves out {}", count(number, "kernel")),
-        };
-        let sentence = format!(
-            "{}: nothing in {no} of {}{kernels}",
-            names(alike),
-            count(native + jit + no, "module")
-        );
-        let cut = |name| format!("{:.160}", demangle(name));
-        (
-            sentence,
-            files.chain(left_out.iter().take(most).map(cut)).collect(),
-        )
-    }
-
-    fn remarks(&self) -> Vec<Remark> {
-        let partial = self.with(Answer::Partial);
-        let alike = partial.chunk_by(|a, b| {
-            a.left_out == b.left_out && a.verdict.modules.no == b.verdict.modules.no
-        });
-        let mut remarks = Vec::from_iter(alike.map(|alike| self.gap(alike)));
-        let compiled = Vec::from_iter(
-            self.totals
-                .iter()
-                .filter(|total| total.verdict.modules.jit > 0),
-        );
-        for alike in compiled.chunk_by(|a, b| a.verdict.jit_bytes == b.verdict.jit_bytes) {
-            let verdict = &alike[0].verdict;
-            let (modules, size) = (
-                count(verdict.modules.jit, "module"),
-                console::bytes(verdict.jit_bytes),
-            );
-            remarks.push((
-                format!(
-                    "{}: the driver compiles {modules}, {size}, at first use",
-                    names(alike)
-                ),
-                Vec::new(),
-            ));
-        }
-        let tegra =
-            "* NVIDIA does not promise that Tegra and desktop GPUs run each other's machine code";
-        remarks.extend(
-            self.totals
-                .iter()
-                .any(|total| total.verdict.unpromised > 0)
-                .then(|| (tegra.into(), Vec::new())),
-        );
-        let unread = Vec::from_iter(
-            self.unread
-                .iter()
-                .take(MOST_UNREAD)
-                .map(UnreadRow::to_string),
-        );
-        remarks.extend((!unread.is_empty()).then(|| {
-            (
-                format!("not read: {}", count(self.unread.len(), "part")),
-                unread,
-            )
-        }));
-        remarks
-    }
-
-    pub fn text(&self) -> String {
-        let mut text = format!("{BOLD}{}{BOLD:#}: {}\n", self.subject, self.headline());
-        let mut lines = console::table(&self.table(str::to_uppercase), &[]).into_iter();
-        text.extend(lines.next());
-        for (line, answer) in lines.zip(self.totals.iter().map(|total| total.verdict.answer())) {
-            let style = match answer {
-                Answer::Native => GREEN,
-                Answer::No => RED,
-                _ => YELLOW,
-            };
-            text += &line.replacen(
-                &format!("  {}", answer.name()),
-                &format!("  {style}{}{style:#}", answer.name()),
-                1,
-            );
-        }
-        for (remark, names) in self.remarks() {
-            text += &format!("  {remark}\n");
-            text.extend(
-                names
-                    .iter()
-                    .map(|name| format!("      {CYAN}{name}{CYAN:#}\n")),
-            );
-        }
-        text
-    }
-
-    pub fn markdown(&self) -> String {
-        let table = self
-            .table(str::to_owned)
-            .into_iter()
-            .map(|row| row.iter().map(markup::text).collect());
-        let mut text = format!(
-            "### {}: {}\n\n",
-            code(&self.subject),
-            markup::text(self.headline())
-        );
-        text += &(markup::table(&Vec::from_iter(table), &[]) + "\n");
-        for (remark, names) in self.remarks() {
-            text += &format!("- {}\n", markup::text(remark));
-            text.extend(names.iter().map(|name| format!("  - {}\n", code(name))));
-        }
-        text
-    }
-
-    pub fn annotations(&self) -> String {
-        let mut lines = vec![format!("{}: {}", self.subject, self.headline())];
-        for (remark, names) in self.remarks() {
-            lines.extend(
-                [remark]
-                    .into_iter()
-                    .chain(names.iter().map(|name| format!("    {name}"))),
-            );
-        }
-        let severity = if self.unread.is_empty() {
-            Severity::Note
-        } else {
-            Severity::Warning
-        };
-        annotation(severity, None, "fatbundle gpus", &lines.join("\n"))
+    if !ways.is_empty() {
+        format!("runs {}", ways.join("; "))
+    } else if !all.with(Answer::Unknown).is_empty() || (all.gpus.is_empty() && all.files > 0) {
+        "not known, as parts were not read or not decoded".into()
+    } else if all.gpus.is_empty() {
+        "no code for any GPU".into()
+    } else {
+        "runs on none of these GPUs".into()
     }
 }
 
-fn names(totals: &[&Total]) -> String {
-    Name::list(totals.iter().map(|total| &total.gpu))
+fn names(gpus: &[&AllOnGpu]) -> String {
+    Name::list(gpus.iter().map(|sum| &sum.gpu))
+}
+
+fn table(all: &AllAnswers) -> Table<'static, AllOnGpu> {
+    let mut table: Table<AllOnGpu> = Table::new();
+    table.words("Generation", generation);
+    table.words("GPU", |row| row.gpu.to_string());
+    table.words("Answer", answer);
+    table.style_last(answer_style);
+    if all.gpus.iter().any(|row| row.verdict.driver.is_some()) {
+        table.words("CUDA driver", driver);
+    }
+    table.words("Products", products);
+    table
+}
+
+fn generation(row: &AllOnGpu) -> String {
+    let known = gpus::describe(&row.gpu);
+    known.map_or("", |known| known.generation).into()
+}
+
+fn answer(row: &AllOnGpu) -> String {
+    let footnote = if row.verdict.unpromised > 0 { "*" } else { "" };
+    format!("{}{footnote}", row.verdict.answer().name())
+}
+
+fn answer_style(row: &AllOnGpu) -> Style {
+    match row.verdict.answer() {
+        Answer::Native => GREEN,
+        Answer::No => RED,
+        _ => YELLOW,
+    }
+}
+
+fn driver(row: &AllOnGpu) -> String {
+    let Some(need) = row.verdict.driver else {
+        return String::new();
+    };
+    match need.release.branch() {
+        Some(branch) => format!("{} (r{branch})", need.release),
+        None => need.release.to_string(),
+    }
+}
+
+fn products(row: &AllOnGpu) -> String {
+    let Some(known) = gpus::describe(&row.gpu) else {
+        return String::new();
+    };
+    let first: Vec<&str> = known.products.split(", ").take(MOST_PRODUCTS).collect();
+    first.join(", ")
+}
+
+fn remarks(question: &Question, all: &AllAnswers) -> Vec<Remark> {
+    let mut remarks = Vec::new();
+    for alike in all
+        .with(Answer::Partial)
+        .chunk_by(|a, b| lack_the_same(a, b))
+    {
+        remarks.push(on_gaps(question, all, alike));
+    }
+
+    let mut compiling: Vec<&AllOnGpu> = all.gpus.iter().collect();
+    compiling.retain(|row| row.verdict.modules.jit > 0);
+    for alike in compiling.chunk_by(|a, b| a.verdict.jit_bytes == b.verdict.jit_bytes) {
+        remarks.push(on_compiling(alike));
+    }
+
+    if all.gpus.iter().any(|row| row.verdict.unpromised > 0) {
+        remarks.push(Remark::new(NOT_PROMISED));
+    }
+    if !all.unread.is_empty() {
+        let shown = all.unread.iter().take(MOST_UNREAD);
+        remarks.push(Remark {
+            sentence: format!("not read: {}", count(all.unread.len(), "part")),
+            names: shown.map(ToString::to_string).collect(),
+        });
+    }
+    remarks
+}
+
+fn lack_the_same(a: &AllOnGpu, b: &AllOnGpu) -> bool {
+    a.left_out == b.left_out && a.verdict.modules.no == b.verdict.modules.no
+}
+
+fn on_gaps(question: &Question, all: &AllAnswers, alike: &[&AllOnGpu]) -> Remark {
+    let first = alike[0];
+    let modules = first.verdict.modules;
+    let mut remark = Remark::new(format!(
+        "{}: nothing in {} of {}",
+        names(alike),
+        modules.no,
+        count(modules.served() + modules.no, "module")
+    ));
+    if all.files > 1 {
+        for (path, answer) in first.lacking.iter().take(MOST_FILES) {
+            remark.names.push(format!("{path} ({})", answer.name()));
+        }
+    }
+
+    let kernels = first.left_out.len();
+    if kernels == 0 {
+        return remark;
+    }
+    let mut most = MOST_KERNELS;
+    if !question.names_all_kernels {
+        most = MOST_SAMPLE_KERNELS;
+        remark.sentence += "; with --gpu it names their kernels, such as";
+    } else {
+        remark.sentence += &format!(", which leaves out {}", count(kernels, "kernel"));
+        if kernels > most {
+            remark.sentence += "; --json lists all";
+        }
+    }
+    for name in first.left_out.iter().take(most) {
+        let name = demangle(name);
+        remark.names.push(format!("{name:.LONGEST_KERNEL$}"));
+    }
+    remark
+}
+
+fn on_compiling(alike: &[&AllOnGpu]) -> Remark {
+    let verdict = &alike[0].verdict;
+    Remark::new(format!(
+        "{}: the driver compiles {}, {}, at first use",
+        names(alike),
+        count(verdict.modules.jit, "module"),
+        bytes(verdict.jit_bytes)
+    ))
 }

@@ -2,84 +2,83 @@
 
 use std::collections::HashSet;
 
-use fatbundle_format::Name;
-use fatbundle_unbundler::files::Found;
+use fatbundle_format::{FilePath, Name, Result};
 use fatbundle_unbundler::kernels::Kernel;
 use fatbundle_unbundler::wording::count;
 
-use crate::commands::report::document::{Document, figure};
+use super::read::KernelList;
+use crate::commands::report::document::Document;
+use crate::commands::report::table::{Table, figure};
+use crate::console::{self, BOLD};
 
-type Column = (&'static str, fn(&Kernel) -> String);
+/// Prints the kernels of the file at `path`, line by line, as there may be very many.
+pub fn print(path: &FilePath, list: &KernelList, with_arguments: bool) -> Result<()> {
+    let kernels = &list.kernels;
+    console::print(&format!("{BOLD}{path}{BOLD:#}: {}\n", headline(kernels)))?;
+    if !kernels.is_empty() {
+        console::print_lines(table(kernels, with_arguments).plain_lines(kernels))?;
+    }
 
-/// As `OFFSET:SIZE`, in their order.
+    let mut document = Document::new(None);
+    document.unread(&list.unread);
+    console::print(&document.finish())
+}
+
+fn headline(kernels: &[Kernel]) -> String {
+    if kernels.is_empty() {
+        return "no kernels".into();
+    }
+    let names: HashSet<&Name> = kernels.iter().map(Kernel::name).collect();
+    let targets: HashSet<&str> = kernels.iter().map(Kernel::device).collect();
+    format!(
+        "{} for {}",
+        count(names.len(), "kernel"),
+        count(targets.len(), "target")
+    )
+}
+
+fn table(kernels: &[Kernel], with_arguments: bool) -> Table<'static, Kernel> {
+    let mut all_figures = kernels.iter().map(Kernel::figures);
+    let has_scalar_registers = all_figures.any(|figures| figures.scalar_registers.is_some());
+    let has_members = kernels.iter().any(|kernel| kernel.member().is_some());
+
+    let mut table: Table<Kernel> = Table::new();
+    table.figures("#", |row| row.index().to_string());
+    table.names("Target", |row| row.device().into());
+    table.figures("Size", |row| figure(row.figures().size));
+    table.figures("Registers", |row| figure(row.figures().registers));
+    if has_scalar_registers {
+        table.figures("Scalar", |row| figure(row.figures().scalar_registers));
+    }
+    table.figures("Shared", |row| figure(row.figures().shared));
+    table.figures("Stack", |row| figure(row.figures().stack));
+    table.figures("Spills", |row| figure(row.figures().spills));
+    table.figures("Threads", |row| figure(row.figures().max_threads));
+    if has_members {
+        table.names("Member", |row| {
+            row.member_selector().unwrap_or_default().to_string()
+        });
+    }
+    if with_arguments {
+        table.words("Arguments (offset:size)", arguments);
+    }
+    table.kernels("Kernel", |row| row.demangled().into());
+    table
+}
+
+/// Returns each argument as `OFFSET:SIZE`, in their order.
 fn arguments(kernel: &Kernel) -> String {
     let Some(arguments) = kernel.arguments() else {
         return figure(None);
     };
-    let each = arguments
-        .iter()
-        .map(|argument| format!("{}:{}", figure(argument.offset), figure(argument.size)));
     if arguments.is_empty() {
-        "none".into()
-    } else {
-        Vec::from_iter(each).join(" ")
+        return "none".into();
     }
-}
 
-pub fn describe(found: &Found, kernels: &[Kernel], with_arguments: bool) -> String {
-    let has = |holds: fn(&Kernel) -> bool| kernels.iter().any(holds);
-    let columns: [(bool, Column); 12] = [
-        (true, (">#", |kernel| kernel.index().to_string())),
-        (
-            true,
-            ("Target", |kernel| Name::from(kernel.device()).to_string()),
-        ),
-        (true, (">Size", |kernel| figure(kernel.figures().size))),
-        (
-            true,
-            (">Registers", |kernel| figure(kernel.figures().registers)),
-        ),
-        (
-            has(|kernel| kernel.figures().scalar_registers.is_some()),
-            (">Scalar", |kernel| {
-                figure(kernel.figures().scalar_registers)
-            }),
-        ),
-        (true, (">Shared", |kernel| figure(kernel.figures().shared))),
-        (true, (">Stack", |kernel| figure(kernel.figures().stack))),
-        (true, (">Spills", |kernel| figure(kernel.figures().spills))),
-        (
-            true,
-            (">Threads", |kernel| figure(kernel.figures().max_threads)),
-        ),
-        (
-            has(|kernel| kernel.member().is_some()),
-            ("Member", |kernel| {
-                kernel.member().map(Name::to_string).unwrap_or_default()
-            }),
-        ),
-        (with_arguments, ("Arguments (offset:size)", arguments)),
-        (true, ("Kernel", |kernel| kernel.demangled().into())),
-    ];
-    let (headings, cells): (Vec<_>, Vec<_>) = columns
-        .into_iter()
-        .filter_map(|(is_shown, column)| is_shown.then_some(column))
-        .unzip();
-    let names: HashSet<&Name> = kernels.iter().map(Kernel::name).collect();
-    let targets: HashSet<&str> = kernels.iter().map(Kernel::device).collect();
-    let summary = match names.len() {
-        0 => ": no kernels".into(),
-        names => format!(
-            ": {} for {}",
-            count(names, "kernel"),
-            count(targets.len(), "target")
-        ),
-    };
-    let mut document = Document::new(false);
-    document.heading(&found.path().to_string(), &summary);
-    let rows = kernels
-        .iter()
-        .map(|kernel| cells.iter().map(|cell| cell(kernel)).collect());
-    document.kernel_table(&headings, rows.collect(), usize::MAX);
-    document.text
+    let mut places = Vec::new();
+    for argument in arguments {
+        let offset = figure(argument.offset);
+        places.push(format!("{offset}:{}", figure(argument.size)));
+    }
+    places.join(" ")
 }

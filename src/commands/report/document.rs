@@ -2,139 +2,145 @@
 
 use std::fmt::Display;
 
-use fatbundle_format::Name;
-use fatbundle_unbundler::kernels::names;
+use super::markup::{self, Format};
+use super::table::Table;
+use super::unread::UnreadRow;
+use crate::console::{self, BOLD, CYAN};
 
-use super::markup;
-use crate::console::{self, BOLD};
+/// People get so many rows of a long table.
+const MOST_ROWS_FOR_PEOPLE: usize = 40;
 
+/// A report that is being written.
+///
+/// All text from files must pass through [`Self::name`], [`Self::words`] or a table.
 pub struct Document {
     is_markdown: bool,
-    pub text: String,
-}
-
-/// The columns of the terminal that standard output is, if it is one.
-pub fn terminal_width() -> Option<usize> {
-    use std::io::{IsTerminal, stdout};
-    let size =
-        || terminal_size::terminal_size_of(stdout()).map_or(100, |(width, _)| width.0.into());
-    stdout().is_terminal().then(size)
-}
-
-/// A figure, or a dash for one that is not known.
-pub fn figure(value: Option<u64>) -> String {
-    value.map_or("-".into(), |value| value.to_string())
+    text: String,
+    ends_with_heading: bool,
 }
 
 impl Document {
-    pub fn new(is_markdown: bool) -> Self {
+    /// Starts a report in the form that `--format` asks for, or else for a terminal.
+    pub fn new(format: Option<Format>) -> Self {
         Self {
-            is_markdown,
+            is_markdown: format == Some(Format::Markdown),
             text: String::new(),
+            ends_with_heading: false,
         }
     }
 
-    /// Anything that comes from a file must pass through here.
+    /// Returns whether it is written in Markdown.
+    pub fn is_markdown(&self) -> bool {
+        self.is_markdown
+    }
+
+    /// Returns the report.
+    pub fn finish(self) -> String {
+        self.text
+    }
+
+    /// Returns a name from a file as it must be written here.
     pub fn name(&self, name: impl Display) -> String {
         if self.is_markdown {
-            markup::code(name)
-        } else {
-            Name::from(name.to_string()).to_string()
+            return markup::code(name);
+        }
+        markup::one_line(name)
+    }
+
+    /// Returns a sentence that may quote names as it must be written here.
+    pub fn words(&self, words: impl Display) -> String {
+        if self.is_markdown {
+            return markup::text(words);
+        }
+        markup::one_line(words)
+    }
+
+    /// Adds text that is laid out already.
+    pub fn append(&mut self, text: &str) {
+        self.text += text;
+        self.ends_with_heading = false;
+    }
+
+    fn end_with_blank_line(&mut self) {
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
         }
     }
 
+    /// Adds a heading. On a terminal, the `title` is bold and the `rest` is not.
     pub fn heading(&mut self, title: &str, rest: &str) {
-        self.text += if self.text.is_empty() { "" } else { "\n" };
-        self.text += &if self.is_markdown {
-            format!("### {title}{rest}\n\n")
+        self.end_with_blank_line();
+        if self.is_markdown {
+            self.append(&format!("### {title}{rest}\n\n"));
         } else {
-            format!("{BOLD}{title}{BOLD:#}{rest}\n")
-        };
+            self.append(&format!("{BOLD}{title}{BOLD:#}{rest}\n"));
+        }
+        self.ends_with_heading = true;
     }
 
+    /// Adds a line below the heading.
     pub fn line(&mut self, line: impl Display) {
-        self.text += &format!("{} {line}\n", if self.is_markdown { "-" } else { " " });
+        let mark = if self.is_markdown { '-' } else { ' ' };
+        self.append(&format!("{mark} {line}\n"));
     }
 
-    /// `columns` are the headings; those that start with `>` align right. At most `most` rows are shown.
-    pub fn table(
-        &mut self,
-        columns: &[&str],
-        rows: impl IntoIterator<Item = Vec<String>>,
-        most: usize,
-    ) {
-        let right =
-            Vec::from_iter((0..columns.len()).filter(|&column| columns[column].starts_with('>')));
-        let heading = columns.iter().map(|column| column.trim_start_matches('>'));
-        let heading = heading
-            .map(|word| {
-                if self.is_markdown {
-                    word.into()
-                } else {
-                    word.to_uppercase()
-                }
-            })
-            .collect();
-        let mut rows = rows.into_iter();
-        let shown = Vec::from_iter([heading].into_iter().chain(rows.by_ref().take(most)));
-        if shown.len() == 1 {
+    /// Adds a name that the last line is about.
+    pub fn detail(&mut self, name: impl Display) {
+        let name = self.name(name);
+        if self.is_markdown {
+            self.append(&format!("  - {name}\n"));
+        } else {
+            self.append(&format!("      {CYAN}{name}{CYAN:#}\n"));
+        }
+    }
+
+    /// Adds a line for each part that was not read.
+    pub fn unread(&mut self, rows: &[UnreadRow]) {
+        for row in rows {
+            self.line(format_args!("not read: {}", self.name(row)));
+        }
+    }
+
+    /// Adds an error to a job summary. On a terminal, it has been shown on standard error.
+    pub fn error(&mut self, error: impl Display) {
+        if self.is_markdown {
+            self.line(format_args!("**error:** {}", self.name(error)));
+        }
+    }
+
+    /// Adds a table of all `rows`, unless there are none.
+    pub fn table<R>(&mut self, table: &Table<R>, rows: &[R]) {
+        if rows.is_empty() {
             return;
         }
-        // A line of plain text is enough to set off the first table from its heading.
-        let follows_heading = self
-            .text
-            .lines()
-            .next_back()
-            .is_none_or(|line| !line.starts_with("  "));
-        self.text += if follows_heading && !self.is_markdown || self.text.ends_with("\n\n") {
-            ""
-        } else {
-            "\n"
-        };
-        self.text += &if self.is_markdown {
-            markup::table(&shown, &right) + "\n"
-        } else {
-            console::table(&shown, &right).concat()
-        };
-        if let more @ 1.. = rows.count() {
-            self.line(format_args!("and {more} more, which --json lists"));
+        if !self.ends_with_heading {
+            self.end_with_blank_line();
+        }
+
+        if self.is_markdown {
+            self.append(&(table.markdown(rows) + "\n"));
+            return;
+        }
+        for line in table.plain_lines(rows) {
+            self.append(&line);
         }
     }
 
-    /// As `table`, where the last cell of each row is a demangled name. Only a terminal gets it shortened.
-    pub fn kernel_table(&mut self, columns: &[&str], mut rows: Vec<Vec<String>>, most: usize) {
-        const NARROWEST: usize = 30;
-        let (last, shown) = (columns.len() - 1, rows.len().min(most));
-        let room = terminal_width().filter(|_| !self.is_markdown).map(|width| {
-            let cells = |column: usize| {
-                rows[..shown]
-                    .iter()
-                    .map(move |row| row[column].chars().count())
-            };
-            let taken = |column| {
-                cells(column).fold(columns[column].trim_start_matches('>').len(), usize::max) + 2
-            };
-            width
-                .saturating_sub(2 + (0..last).map(taken).sum::<usize>())
-                .max(NARROWEST)
-        });
-        for name in rows[..shown].iter_mut().map(|row| &mut row[last]) {
-            match room {
-                Some(room) => *name = names::shortened(name, room),
-                // A job summary may have 1 MiB.
-                None if self.is_markdown => *name = markup::code(names::shortened(name, 1000)),
-                None => {}
-            }
+    /// Adds a table of the first `most` rows, and says how many are left out.
+    pub fn table_of_first<R>(&mut self, table: &Table<R>, rows: &[R], most: usize) {
+        let (shown, rest) = rows.split_at(most.min(rows.len()));
+        self.table(table, shown);
+        if !rest.is_empty() {
+            self.line(format_args!("and {} more, which --json lists", rest.len()));
         }
-        self.table(columns, rows, most);
     }
 
-    /// How many rows of a long table to show: all of them to a script.
-    pub fn most_rows(&self) -> usize {
-        if self.is_markdown || terminal_width().is_some() {
-            40
+    /// Adds a table that a script gets in full, and people only the start of.
+    pub fn long_table<R>(&mut self, table: &Table<R>, rows: &[R]) {
+        if self.is_markdown || console::terminal_width().is_some() {
+            self.table_of_first(table, rows, MOST_ROWS_FOR_PEOPLE);
         } else {
-            usize::MAX
+            self.table(table, rows);
         }
     }
 }

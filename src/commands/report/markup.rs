@@ -1,4 +1,6 @@
-//! Reports for CI: GitHub's annotations, and Markdown for a job summary. Names from files stay text in both.
+//! Reports for CI: GitHub's annotations, and Markdown for a job summary.
+//!
+//! Names from files stay text in both.
 
 use std::fmt::Display;
 
@@ -15,7 +17,13 @@ pub enum Format {
     Markdown,
 }
 
-/// One line that GitHub Actions shows beside `file`. The message may have several lines.
+/// Markdown gives these characters a meaning, unless a backslash precedes them.
+const SPECIAL: &str = "\\`*_[]<>&|~#$!";
+
+/// GitHub makes links of `@name`, `#1` and addresses after it has undone escapes. This parts them.
+const EMPTY_COMMENT: &str = "<!---->";
+
+/// Returns a line that GitHub Actions shows beside `file`. The message may have several lines.
 pub fn annotation(
     severity: Severity,
     file: Option<&FilePath>,
@@ -24,82 +32,78 @@ pub fn annotation(
 ) -> String {
     let level = match severity {
         Severity::Error | Severity::Undecided => "error",
+        Severity::Warning => "warning",
         Severity::Note => "notice",
-        _ => "warning",
     };
-    let data = |text: &str| {
-        Vec::from_iter(text.lines().map(|line| one_line(line).replace('%', "%25"))).join("%0A")
-    };
-    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
-    let file = file.map_or(String::new(), |file| {
-        format!("file={},", property(&file.to_string()))
-    });
-    format!(
-        "::{level} {file}title={}::{}\n",
-        property(title),
-        data(message)
-    )
+    let mut properties = format!("title={}", escape_property(title));
+    if let Some(file) = file {
+        properties = format!("file={},{properties}", escape_property(&file.to_string()));
+    }
+    format!("::{level} {properties}::{}\n", escape_message(message))
 }
 
-fn one_line(text: impl Display) -> String {
+fn escape_message(message: &str) -> String {
+    let mut lines = Vec::new();
+    for line in message.lines() {
+        lines.push(one_line(line).replace('%', "%25"));
+    }
+    lines.join("%0A")
+}
+
+fn escape_property(value: &str) -> String {
+    escape_message(value)
+        .replace(':', "%3A")
+        .replace(',', "%2C")
+}
+
+/// Returns `text` with its control characters escaped.
+pub fn one_line(text: impl Display) -> String {
     Name::from(text.to_string()).to_string()
 }
 
-/// Words that Markdown shows as they are, in a paragraph or a table's cell.
+/// Returns words that Markdown shows as they are, in a paragraph or a table's cell.
 pub fn text(words: impl Display) -> String {
     let mut escaped = String::new();
     for letter in one_line(words).chars() {
-        // GitHub makes links of `@name`, `#1` and addresses after it has undone escapes; an empty comment parts them.
-        let parts_a_link = "@#".contains(letter)
-            || (letter == '/' && escaped.ends_with(':'))
+        let continues_address = (letter == '/' && escaped.ends_with(':'))
             || (letter == '.' && escaped.ends_with("www"));
-        escaped.extend("\\`*_[]<>&|~#$!".contains(letter).then_some('\\'));
-        escaped.extend((parts_a_link && "./".contains(letter)).then_some("<!---->"));
+        if continues_address {
+            escaped += EMPTY_COMMENT;
+        }
+        if SPECIAL.contains(letter) {
+            escaped.push('\\');
+        }
         escaped.push(letter);
-        escaped.extend((parts_a_link && "@#".contains(letter)).then_some("<!---->"));
+        if letter == '@' || letter == '#' {
+            escaped += EMPTY_COMMENT;
+        }
     }
     escaped
 }
 
-/// A name as a code span. In a table, use it through [`table`].
+/// Returns a name as a code span. In a table, it must go through [`table_row`].
 pub fn code(name: impl Display) -> String {
     let name = one_line(name);
-    let fence = "`".repeat(
-        name.split(|letter| letter != '`')
-            .map(str::len)
-            .max()
-            .unwrap_or(0)
-            + 1,
-    );
-    let padding = if name.is_empty() || name.starts_with(['`', ' ']) || name.ends_with(['`', ' ']) {
-        " "
-    } else {
-        ""
-    };
-    format!("{fence}{padding}{name}{padding}{fence}")
+    let fence = "`".repeat(longest_run_of_backticks(&name) + 1);
+    if name.is_empty() || name.starts_with(['`', ' ']) || name.ends_with(['`', ' ']) {
+        return format!("{fence} {name} {fence}");
+    }
+    format!("{fence}{name}{fence}")
 }
 
-/// The first row is the heading, and each cell is made of [`text`] and [`code`]. The columns in `right` align right.
-pub fn table(rows: &[Vec<String>], right: &[usize]) -> String {
-    // A bar ends a cell even inside a code span, unless a backslash precedes it.
-    let cell = |cell: &String| cell.replace("\\|", "|").replace('|', "\\|");
-    let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-    let mut lines: Vec<String> = rows
-        .iter()
-        .map(|row| line(row.iter().map(cell).collect()))
-        .collect();
-    if let Some(heading) = rows.first() {
-        let rule = |column| {
-            if right.contains(&column) {
-                "--:"
-            } else {
-                "---"
-            }
-            .to_owned()
-        };
-        lines.insert(1, line((0..heading.len()).map(rule).collect()));
+fn longest_run_of_backticks(text: &str) -> usize {
+    let runs = text.split(|letter| letter != '`');
+    runs.map(str::len).max().unwrap_or(0)
+}
+
+/// Returns a row of a table. Each cell is made of [`text`] and [`code`].
+pub fn table_row(cells: impl IntoIterator<Item = String>) -> String {
+    let mut row = String::from("|");
+    for cell in cells {
+        // A bar ends a cell even inside a code span, unless a backslash precedes it.
+        row += &format!(" {} |", cell.replace("\\|", "|").replace('|', "\\|"));
     }
-    lines.concat()
+    row + "\n"
 }
 
 #[cfg(test)]
@@ -128,10 +132,9 @@ mod tests {
         assert_eq!(text("<b>[a](b)*_"), r"\<b\>\[a\](b)\*\_");
         assert_eq!(text("@me http://x"), "@<!---->me http:<!---->//x");
         assert_eq!(code("`a``b"), "``` `a``b ```");
-        let rows = [vec!["A".into(), "B".into()], vec![code("a|b"), text("c|d")]];
         assert_eq!(
-            table(&rows, &[1]),
-            "| A | B |\n| --- | --: |\n| `a\\|b` | c\\|d |\n"
+            table_row([code("a|b"), text("c|d")]),
+            "| `a\\|b` | c\\|d |\n"
         );
     }
 }

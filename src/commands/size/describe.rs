@@ -4,316 +4,290 @@ use std::cmp::Reverse;
 
 use fatbundle_format::Name;
 use fatbundle_unbundler::Severity;
-use fatbundle_unbundler::report::size::{By, Detail, Row, Share, Sizes};
-use fatbundle_unbundler::wording::count;
+use fatbundle_unbundler::report::size::{Amount, Breakdown, Grouping, Remainder, SizeRow};
+use fatbundle_unbundler::wording::{bytes, count};
 
-use super::survey::{Given, Survey};
+use super::measurements::{FileSizes, MeasuredFile, MeasuredPath, Measurements, SizeRequest};
+use super::tables::{self, LargeFile, MainPart, percent};
 use crate::commands::report::document::Document;
-use crate::commands::report::markup;
-use crate::console::bytes;
+use crate::commands::report::markup::{self, Format};
 
+/// A table of the largest members, kernels or files has so many rows.
 const MOST_ROWS: usize = 10;
-const BAR_WIDTH: u64 = 10;
 
-fn percent(part: u64, whole: u64) -> String {
-    format!("{:.1}%", part as f64 * 100.0 / whole.max(1) as f64)
+/// The kinds of files that the sums leave out, each with the words that follow their number.
+const OTHER_FILES: [(Remainder, &str); 3] = [
+    (Remainder::WithoutDeviceCode, "without device code"),
+    (Remainder::Copies, "copied from others"),
+    (Remainder::NotRead, "not read"),
+];
+
+/// Puts the measurements into words.
+pub struct SizeReport<'a> {
+    /// What was asked.
+    pub request: &'a SizeRequest,
+    /// What was measured.
+    pub all: &'a Measurements,
+    /// The sum of the files that count.
+    pub sum: &'a FileSizes,
 }
 
-fn bar(part: u64, whole: u64) -> String {
-    let filled =
-        ((part as f64 / whole.max(1) as f64 * BAR_WIDTH as f64).round() as u64).min(BAR_WIDTH);
-    format!(
-        "{:>6} {}",
-        percent(part, whole),
-        "█".repeat(filled as usize)
-    )
-    .trim_end()
-    .into()
-}
+impl SizeReport<'_> {
+    /// Returns the report for a terminal, or in Markdown.
+    pub fn text(&self, format: Option<Format>) -> String {
+        let mut document = Document::new(format);
+        let files: Vec<&MeasuredFile> = self.all.sound_files().collect();
+        let is_grouped = self.request.measure.grouping.is_some();
+        let has_several = self.all.counted().len() > 1;
+        let has_sum = has_several || self.all.other_files.iter().any(|file| file.size > 0);
+        let are_all_named = files.iter().all(|file| file.found.is_named());
 
-pub fn report(survey: &Survey, total: &Sizes, detail: Detail, is_markdown: bool) -> String {
-    let (mut document, counted) = (Document::new(is_markdown), Vec::from_iter(survey.counted()));
-    let files = Vec::from_iter(survey.files.iter().filter(|(_, file)| file.error.is_none()));
-    let shows_each = files.len() == 1
-        || (detail.by.is_none() && files.iter().all(|(found, _)| found.is_named()));
-    for (found, file) in files.iter().filter(|_| shows_each) {
-        let title = document.name(found.path());
-        let packed = file.packed.map_or(String::new(), |packed| {
-            format!(", {} in the package", bytes(packed))
-        });
-        document.heading(&title, &format!(": {}{packed}", bytes(file.sizes.size)));
-        for side in &file.side_files {
-            let (name, size) = (document.name(&side.path), bytes(side.sizes.size));
+        if files.len() == 1 || (are_all_named && !is_grouped) {
+            for file in &files {
+                add_heading(&mut document, file);
+                if !is_grouped || !has_sum {
+                    self.add_file(&mut document, &file.own);
+                }
+            }
+        }
+        if has_sum && !(files.is_empty() && self.all.errors().next().is_some()) {
+            self.add_sum(&mut document, has_several);
+        }
+        if has_sum && !are_all_named && !is_grouped {
+            let largest = self.largest_files();
+            document.table_of_first(&tables::largest_files(), &largest, MOST_ROWS);
+        }
+
+        for file in &files {
+            document.unread(&file.unread);
+        }
+        for error in self.all.errors() {
+            document.error(error);
+        }
+        if self.all.files.is_empty() {
+            document.append("no device code\n");
+        }
+        for path in &self.all.paths {
+            if path.packed.is_some() || path.budget.is_some() {
+                let title = document.name(&path.path);
+                document.heading(&title, &format!(": {}", size_of_path(path)));
+            }
+        }
+        document.finish()
+    }
+
+    fn add_file(&self, document: &mut Document, file: &FileSizes) {
+        let sizes = &file.breakdown;
+        if let Some(grouping) = self.request.measure.grouping {
+            let rows = sizes.rows.as_deref().unwrap_or_default();
+            document.long_table(&tables::grouped(grouping, rows), rows);
+            self.add_remarks(document, file);
+            return;
+        }
+
+        document.table(&tables::main_parts(sizes.size), &main_parts(sizes));
+        self.add_remarks(document, file);
+        let device = sizes.device;
+        document.table(&tables::images("Target", device.stored), &sizes.targets);
+        let members = tables::images("Member", device.stored);
+        document.table_of_first(&members, &sizes.members, MOST_ROWS);
+        let kernels = &sizes.largest_kernels[..sizes.largest_kernels.len().min(MOST_ROWS)];
+        document.table(&tables::largest_kernels(device.decompressed), kernels);
+    }
+
+    /// Adds all bytes of all files. Unless it `has_several` that count, their details are shown.
+    fn add_sum(&self, document: &mut Document, has_several: bool) {
+        let sizes = &self.sum.breakdown;
+        let others = &self.all.other_files;
+        let whole = sizes.size + others.iter().map(|file| file.size).sum::<u64>();
+        let files = count(self.all.counted().len() + others.len(), "file");
+        document.heading(&format!("all {files}"), &format!(": {}", bytes(whole)));
+
+        if let Some(grouping) = self.request.measure.grouping {
+            let rows = self.rows_of_all_files(grouping);
+            document.long_table(&tables::grouped(grouping, &rows), &rows);
+            self.add_remarks(document, self.sum);
+            return;
+        }
+
+        let mut parts = main_parts(sizes);
+        for (remainder, words) in OTHER_FILES {
+            let (files, size) = self.all.others_in(remainder);
+            if files > 0 {
+                let name = format!("{} {words}", count(files, "file"));
+                parts.push(MainPart { name, size });
+            }
+        }
+        document.table(&tables::main_parts(whole), &parts);
+        if has_several {
+            self.add_remarks(document, self.sum);
+            let table = tables::images("Target", sizes.device.stored);
+            document.table(&table, &sizes.targets);
+        }
+    }
+
+    fn rows_of_all_files(&self, grouping: Grouping) -> Vec<SizeRow> {
+        let mut rows = self.sum.breakdown.rows.clone().unwrap_or_default();
+        for file in &self.all.other_files {
+            let amount = Amount::plain(file.size);
+            rows.push(match grouping {
+                Grouping::File => SizeRow::new(file.path.to_name(), amount),
+                _ => file.remainder.row(amount),
+            });
+        }
+        SizeRow::merged(rows)
+    }
+
+    fn largest_files(&self) -> Vec<LargeFile<'_>> {
+        let mut largest = Vec::new();
+        for file in self.all.sound_files() {
+            if file.found.same_as.is_none() {
+                largest.push(LargeFile {
+                    path: file.found.path(),
+                    size: file.own.breakdown.size,
+                    packed: file.found.packed,
+                    device: Some(file.own.breakdown.device.stored),
+                });
+            }
+        }
+        for file in &self.all.other_files {
+            largest.push(LargeFile {
+                path: &file.path,
+                size: file.size,
+                packed: file.packed,
+                device: None,
+            });
+        }
+        largest.sort_by_key(|file| Reverse(file.size));
+        largest
+    }
+
+    /// Adds a line for each way in which the device code could be smaller.
+    fn add_remarks(&self, document: &mut Document, file: &FileSizes) {
+        let sizes = &file.breakdown;
+        if sizes.debug > 0 {
             document.line(format_args!(
-                "with {name} beside it: {size}, of which {} is device code",
-                bytes(side.sizes.device)
+                "debug data in the images: {}, {} of the device code",
+                bytes(sizes.debug),
+                percent(sizes.debug, sizes.device.stored)
             ));
         }
-        if detail.by.is_none() || counted.len() == 1 {
-            describe(&mut document, &file.sizes, detail);
+        if sizes.duplicates.count > 0 {
+            document.line(format_args!(
+                "duplicates: {}, {} stored",
+                count(sizes.duplicates.count, "image"),
+                bytes(sizes.duplicates.stored)
+            ));
+        }
+        if sizes.repeated_kernels > 0 {
+            document.line(format_args!(
+                "stored more than once for a target: {}, whose further copies take {}",
+                count(sizes.repeated_kernels, "kernel"),
+                bytes(sizes.repeated_bytes)
+            ));
+        }
+        if let Some(saving) = self.saving(file) {
+            document.line(saving);
         }
     }
-    if counted.len() > 1 {
-        document.heading(
-            &format!("all {} files", counted.len()),
-            &format!(": {}", bytes(total.size)),
-        );
-        describe(&mut document, total, detail);
-    }
-    if !shows_each && detail.by.is_none() {
-        let mut largest = Vec::from_iter(files.iter().filter(|(found, _)| found.same_as.is_none()));
-        largest.sort_by_key(|(_, file)| Reverse(file.sizes.size));
-        let rows = Vec::from_iter(largest.iter().map(|(found, file)| {
-            let (sizes, name) = (&file.sizes, document.name(found.path()));
-            vec![
-                bytes(sizes.size),
-                file.packed.map_or("-".into(), bytes),
-                bytes(sizes.device),
-                name,
-            ]
-        }));
-        document.table(
-            &[">On disk", ">In package", ">Device", "File"],
-            rows,
-            MOST_ROWS,
-        );
-    }
-    for row in files.iter().flat_map(|(_, file)| &file.unread) {
-        document.line(format_args!("not read: {}", document.name(row)));
-    }
-    for error in survey
-        .files
-        .iter()
-        .filter_map(|(_, file)| file.error.as_ref())
-        .filter(|_| is_markdown)
-    {
-        document.line(format_args!("**error:** {}", document.name(error)));
-    }
-    if survey.files.is_empty() {
-        document.text += "no device code\n";
-    }
-    for given in survey
-        .given
-        .iter()
-        .filter(|given| given.packed.is_some() || given.budget.is_some())
-    {
-        document.heading(
-            &document.name(&given.path),
-            &format!(": {}", as_given(given)),
-        );
-    }
-    document.text
-}
 
-fn as_given(given: &Given) -> String {
-    let size = match given.packed {
-        Some(_) => format!(
-            "{} packed, {} on disk",
-            bytes(given.size),
-            bytes(given.on_disk)
-        ),
-        None => bytes(given.size),
-    };
-    match given.budget {
-        Some(budget) if given.size > budget => {
-            format!(
-                "{size}; {} over the budget of {}",
-                bytes(given.size - budget),
-                bytes(budget)
-            )
-        }
-        Some(budget) => format!(
-            "{size}; {} below the budget of {}",
-            bytes(budget - given.size),
-            bytes(budget)
-        ),
-        None => size,
-    }
-}
-
-fn saving(sizes: &Sizes) -> Option<String> {
-    let (gpus, size) = (Name::list(&sizes.saving_for), sizes.size);
-    sizes.saving.map(|saving| {
-        format!(
-            "thinning for {gpus} would save {} of {} ({})",
+    fn saving(&self, file: &FileSizes) -> Option<String> {
+        let saving = file.saving?;
+        let size = file.breakdown.size;
+        Some(format!(
+            "thinning for {} would save {} of {} ({})",
+            Name::list(&self.request.thin.gpus.gpus),
             bytes(saving),
             bytes(size),
             percent(saving, size)
-        )
-    })
-}
+        ))
+    }
 
-fn describe(document: &mut Document, sizes: &Sizes, detail: Detail) {
-    if let (Some(by), Some(rows)) = (detail.by, &sizes.rows) {
-        rows_table(document, by, rows, sizes.size);
-    } else {
-        let parts = [
-            ("host", sizes.host),
-            ("device", sizes.device),
-            ("padding", sizes.padding),
-        ];
-        let parts = parts.map(|(name, size)| vec![name.into(), bytes(size), bar(size, sizes.size)]);
-        document.table(&["Part", ">Size", ""], parts, usize::MAX);
-    }
-    if sizes.debug > 0 {
-        let share = percent(sizes.debug, sizes.device);
-        document.line(format_args!(
-            "debug data in the images: {}, {share} of the device code",
-            bytes(sizes.debug)
-        ));
-    }
-    if let Share {
-        images: images @ 1..,
-        stored,
-        ..
-    } = sizes.duplicates
-    {
-        document.line(format_args!(
-            "duplicates: {}, {} stored",
-            count(images, "image"),
-            bytes(stored)
-        ));
-    }
-    if sizes.repeated.kernels > 0 {
-        let (kernels, stored) = (
-            count(sizes.repeated.kernels, "kernel"),
-            bytes(sizes.repeated.stored),
-        );
-        document.line(format_args!(
-            "stored more than once for a target: {kernels}, whose further copies take {stored}"
-        ));
-    }
-    saving(sizes).inspect(|saving| document.line(saving));
-    if detail.by.is_none() {
-        shares(document, "Target", &sizes.targets, sizes.device, usize::MAX);
-        shares(document, "Member", &sizes.members, sizes.device, MOST_ROWS);
-        let kernels = sizes.kernels.iter().take(MOST_ROWS).map(|kernel| {
-            vec![
-                kernel.images.to_string(),
-                bytes(kernel.size),
-                bar(kernel.size, sizes.decompressed),
-                kernel.demangled.clone(),
-            ]
-        });
-        document.kernel_table(
-            &[">Images", ">Decompressed", "", "Largest kernels"],
-            kernels.collect(),
-            MOST_ROWS,
-        );
-    }
-}
-
-fn shares(document: &mut Document, heading: &str, shares: &[Share], whole: u64, most: usize) {
-    let rows = Vec::from_iter(shares.iter().map(|share| {
-        let (name, images) = (document.name(&share.name), share.images.to_string());
-        vec![
-            name,
-            images,
-            bytes(share.stored),
-            bytes(share.decompressed),
-            bar(share.stored, whole),
-        ]
-    }));
-    document.table(
-        &[heading, ">Images", ">Stored", ">Decompressed", ""],
-        rows,
-        most,
-    );
-}
-
-fn rows_table(document: &mut Document, by: By, rows: &[Row], whole: u64) {
-    let is_of_kernels = [By::Kernel, By::Template].contains(&by);
-    let is_shown = [
-        true,
-        true,
-        rows.iter().any(|row| row.size != row.decompressed),
-        true,
-        rows.iter().any(|row| row.repeated > 0),
-        true,
-    ];
-    let counted = if by == By::Template {
-        ">Instances"
-    } else {
-        ">Images"
-    };
-    let name = by.name()[..1].to_uppercase() + &by.name()[1..];
-    let columns = [">Size", "", ">Decompressed", counted, ">Repeated", &name]
-        .into_iter()
-        .zip(is_shown);
-    let columns =
-        Vec::from_iter(columns.filter_map(|(column, is_shown)| is_shown.then_some(column)));
-    let rows = Vec::from_iter(rows.iter().map(|row| {
-        let unless_zero =
-            |number: u64, text: String| if number == 0 { String::new() } else { text };
-        let cells = [
-            bytes(row.size),
-            bar(row.size, whole),
-            bytes(row.decompressed),
-            unless_zero(row.count as u64, row.count.to_string()),
-            unless_zero(row.repeated, bytes(row.repeated)),
-            if is_of_kernels {
-                row.name.clone()
-            } else {
-                document.name(&row.name)
-            },
-        ];
-        cells
-            .into_iter()
-            .zip(is_shown)
-            .filter_map(|(cell, is_shown)| is_shown.then_some(cell))
-            .collect()
-    }));
-    let most = document.most_rows();
-    if is_of_kernels {
-        document.kernel_table(&columns, rows, most)
-    } else {
-        document.table(&columns, rows, most)
-    }
-}
-
-pub fn annotations(survey: &Survey, total: &Sizes) -> String {
-    let mut text = String::new();
-    for (found, file) in &survey.files {
-        let faults = file
-            .error
-            .iter()
-            .map(|error| (Severity::Error, error.to_string()));
-        for (severity, message) in faults.chain(
-            file.unread
-                .iter()
-                .map(|row| (Severity::Warning, row.to_string())),
-        ) {
-            text += &markup::annotation(severity, Some(found.path()), "not read", &message);
+    /// Returns the report as annotations for GitHub Actions.
+    pub fn annotations(&self) -> String {
+        let mut text = String::new();
+        for file in &self.all.files {
+            let path = Some(file.found.path());
+            if let Some(error) = &file.error {
+                text += &markup::annotation(Severity::Error, path, "not read", &error.to_string());
+            }
+            for part in &file.unread {
+                text += &markup::annotation(Severity::Warning, path, "not read", &part.to_string());
+            }
         }
+
+        for given in &self.all.paths {
+            let path = Some(&given.path);
+            let message = format!("{}: {}", given.path, size_of_path(given));
+            if given.is_over_budget() == Some(true) {
+                text += &markup::annotation(Severity::Error, path, "over budget", &message);
+            } else {
+                text += &markup::annotation(Severity::Note, path, "size", &message);
+            }
+        }
+        text + &markup::annotation(Severity::Note, None, "device code", &self.gist())
     }
-    for given in &survey.given {
-        let (severity, title) = if given.over_budget == Some(true) {
-            (Severity::Error, "over budget")
-        } else {
-            (Severity::Note, "size")
+
+    /// Returns a few lines on the device code of all files.
+    fn gist(&self) -> String {
+        let sizes = &self.sum.breakdown;
+        let mut lines = vec![format!("{} of device code", bytes(sizes.device.stored))];
+        lines.extend(self.saving(self.sum));
+
+        let largest: Vec<(&Name, Amount)> = match &sizes.rows {
+            Some(rows) => rows.iter().map(|it| (&it.name, it.amount)).collect(),
+            None => sizes
+                .targets
+                .iter()
+                .map(|it| (&it.name, it.amount))
+                .collect(),
         };
-        let message = format!("{}: {}", &given.path, as_given(given));
-        text += &markup::annotation(severity, Some(&given.path), title, &message);
+        for (name, amount) in largest.into_iter().take(MOST_ROWS) {
+            lines.push(format!("{name}: {}", bytes(amount.stored)));
+        }
+        lines.join("\n")
     }
-    let rows = total.rows.iter().flatten().map(|row| (&row.name, row.size));
-    let largest = rows.chain(
-        total
-            .targets
-            .iter()
-            .filter(|_| total.rows.is_none())
-            .map(|share| (&share.name, share.stored)),
-    );
-    let largest = largest
-        .take(MOST_ROWS)
-        .map(|(name, size)| format!("{}: {}", Name::from(&**name), bytes(size)));
-    let lines = [format!("{} of device code", bytes(total.device))]
-        .into_iter()
-        .chain(saving(total))
-        .chain(largest);
-    text + &markup::annotation(
-        Severity::Note,
-        None,
-        "device code",
-        &Vec::from_iter(lines).join("\n"),
-    )
+}
+
+fn add_heading(document: &mut Document, file: &MeasuredFile) {
+    let mut size = format!(": {}", bytes(file.own.breakdown.size));
+    if let Some(packed) = file.found.packed {
+        size += &format!(", {} in the package", bytes(packed));
+    }
+    document.heading(&document.name(file.found.path()), &size);
+
+    for side in &file.side_files {
+        document.line(format_args!(
+            "with {} beside it: {}, of which {} is device code",
+            document.name(&side.path),
+            bytes(side.breakdown.size),
+            bytes(side.breakdown.device.stored)
+        ));
+    }
+}
+
+fn main_parts(sizes: &Breakdown) -> Vec<MainPart> {
+    let mut parts = Vec::new();
+    for (name, size) in [
+        ("host", sizes.host),
+        ("device", sizes.device.stored),
+        ("padding", sizes.padding),
+    ] {
+        let name = name.into();
+        parts.push(MainPart { name, size });
+    }
+    parts
+}
+
+fn size_of_path(path: &MeasuredPath) -> String {
+    let mut text = bytes(path.size);
+    if path.packed.is_some() {
+        text += &format!(" packed, {} on disk", bytes(path.on_disk));
+    }
+    if let Some(budget) = path.budget {
+        let side = if path.size > budget { "over" } else { "below" };
+        let distance = bytes(path.size.abs_diff(budget));
+        text += &format!("; {distance} {side} the budget of {}", bytes(budget));
+    }
+    text
 }

@@ -1,22 +1,24 @@
 //! `fatbundle size`.
 
 mod describe;
-mod survey;
+mod json;
+mod measurements;
+mod page;
+mod tables;
 
-use fatbundle_bundler::output::{self, Inputs};
-use fatbundle_bundler::thin::Thin;
 use std::path::{Path, PathBuf};
 
+use bytesize::ByteSize;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use fatbundle_format::{Error, Name, Result};
+use fatbundle_bundler::thin::Thin;
+use fatbundle_format::{Name, Result};
 use fatbundle_unbundler::gpus::GpuList;
-use fatbundle_unbundler::io::input;
-use fatbundle_unbundler::report::size::{self, By, Detail, Sizes};
-use serde::Serialize;
+use fatbundle_unbundler::report::size::{Breakdown, Grouping, Measure};
 
-use self::survey::{Given, Measured, Survey};
-use super::report::Report;
+use self::describe::SizeReport;
+use self::json::SizeJson;
+use self::measurements::{FileSizes, Measurements, SizeRequest};
 use super::report::markup::Format;
 use crate::console::{self, Status};
 use crate::process::CONTEXT;
@@ -32,8 +34,8 @@ pub struct Size {
     #[arg(required = true, value_name = "PATH")]
     files: Vec<PathBuf>,
     /// Divide all bytes among rows of this kind
-    #[arg(long, value_name = "WHAT", value_parser = by(), ignore_case = true)]
-    by: Option<By>,
+    #[arg(long, value_name = "WHAT", value_parser = grouping(), ignore_case = true)]
+    by: Option<Grouping>,
     /// Say what `thin --for` would save, if only these GPUs were served
     #[arg(long = "for", value_name = "GPU")]
     gpus: Vec<String>,
@@ -51,129 +53,94 @@ pub struct Size {
     json: bool,
 }
 
-fn by() -> impl TypedValueParser<Value = By> {
-    PossibleValuesParser::new(By::ALL.map(By::name)).try_map(|typed| {
-        By::ALL
-            .into_iter()
-            .find(|by| by.name().eq_ignore_ascii_case(&typed))
-            .ok_or("not known")
+fn grouping() -> impl TypedValueParser<Value = Grouping> {
+    PossibleValuesParser::new(Grouping::ALL.map(Grouping::name)).try_map(|typed| {
+        let mut all = Grouping::ALL.into_iter();
+        let named = all.find(|grouping| grouping.name().eq_ignore_ascii_case(&typed));
+        named.ok_or("not known")
     })
 }
 
 fn budget(typed: &str) -> Result<u64, &'static str> {
-    let size = typed.trim().parse::<bytesize::ByteSize>();
-    size.map(|size| size.as_u64())
-        .map_err(|_| "expected bytes, or a number with MB, MiB, GB or GiB")
-}
-
-#[derive(Serialize)]
-struct Json<'a> {
-    #[serde(flatten)]
-    report: Report<&'a Measured>,
-    total: Total<'a>,
-    paths: &'a [Given],
-}
-
-#[derive(Serialize)]
-struct Total<'a> {
-    #[serde(flatten)]
-    sizes: &'a Sizes,
-    on_disk: u64,
-    packed: Option<u64>,
-}
-
-/// A page replaces only a page: in `size --html dist/*.whl`, the first wheel is taken for its name.
-fn require_place_for_page(page: &Path) -> Result<()> {
-    if !page.is_file() {
-        return Ok(());
+    match typed.trim().parse::<ByteSize>() {
+        Ok(size) => Ok(size.as_u64()),
+        Err(_) => Err("expected bytes, or a number with MB, MiB, GB or GiB"),
     }
-    let head = input::open(&CONTEXT, page)?.head(64)?;
-    let start = head.trim_ascii_start().to_ascii_lowercase();
-    if start.is_empty() || start.starts_with(b"<!doctype html") || start.starts_with(b"<html") {
-        return Ok(());
-    }
-    let refusal = Error::refused("the page would replace this file, which is no page");
-    Err(refusal
-        .hint("name the page right after --html")
-        .in_file(page))
 }
 
+impl Size {
+    fn request(&self) -> Result<SizeRequest> {
+        Ok(SizeRequest {
+            measure: Measure {
+                grouping: self.by,
+                for_page: self.html.is_some(),
+            },
+            thin: Thin {
+                gpus: GpuList::parse(&CONTEXT, &self.gpus)?,
+                ..Thin::default()
+            },
+            budget: self.budget,
+        })
+    }
+
+    fn print(&self, request: &SizeRequest, all: &Measurements) -> Result<()> {
+        let sum = &sum(request, all);
+        let report = SizeReport { request, all, sum };
+        match self.format {
+            _ if self.json => console::print_json(&SizeJson::new(all, sum)),
+            Some(Format::Github) => console::print(&report.annotations()),
+            format => console::print(&report.text(format)),
+        }
+    }
+}
+
+/// Runs the command.
 pub fn run(arguments: &Size) -> Result<Status> {
     if let Some(page) = &arguments.html {
-        require_place_for_page(page)?;
+        page::require_place(page)?;
     }
-    let thin = Thin {
-        gpus: GpuList::parse(&CONTEXT, &arguments.gpus)?,
-        ..Thin::default()
-    };
-    let gpus = &thin.gpus.gpus;
-    let detail = Detail {
-        by: arguments.by,
-        tiles: arguments.html.is_some(),
-    };
-    let survey = Survey::of(&arguments.files, detail, &thin, arguments.budget)?;
-    let over = survey
-        .given
-        .iter()
-        .any(|given| given.over_budget == Some(true));
-    let status = survey
-        .status
-        .max(if over { Status::Found } else { Status::Done });
-    if let Some(page) = arguments
-        .html
-        .as_ref()
-        .filter(|_| survey.status == Status::Done)
+    let request = arguments.request()?;
+    let all = request.run(&arguments.files)?;
+
+    let mut status = Status::Done;
+    for error in all.errors() {
+        status.report(error);
+    }
+    if all.paths.iter().any(|it| it.is_over_budget() == Some(true)) {
+        status = status.max(Status::Found);
+    }
+
+    // A mistyped path must not cost the user the last page.
+    let mut named = all.files.iter().filter(|file| file.found.is_named());
+    if let Some(page) = &arguments.html
+        && named.all(|file| file.error.is_none())
     {
-        let mut inputs = Inputs::default();
-        for path in &arguments.files {
-            inputs.add_named(path);
-        }
-        let title = Name::list(arguments.files.iter().map(Name::of_path));
-        output::write(
-            &CONTEXT,
-            &inputs,
-            page,
-            size::page(&title, &Vec::from_iter(survey.counted())).into_bytes(),
-        )?;
-        if page.as_os_str() == "-" {
+        page::write(page, &arguments.files, &all)?;
+        if page == Path::new("-") {
             return Ok(status);
         }
         console::note(format_args!("wrote {}", Name::of_path(page)));
     }
-    let mut total = Sizes::total(
-        &Vec::from_iter(survey.counted().map(|(_, sizes)| sizes)),
-        detail,
-    );
-    if !gpus.is_empty() {
-        let savings = survey.counted().filter_map(|(_, sizes)| sizes.saving);
-        total.saving = Some(savings.sum());
-        total.saving_for = gpus.clone();
+
+    if let Err(error) = arguments.print(&request, &all) {
+        status.report(&error);
     }
-    let printed = match arguments.format {
-        _ if arguments.json => {
-            let mut report = Report::new();
-            survey
-                .files
-                .iter()
-                .for_each(|(found, file)| report.add_found(found, file.error.as_ref(), file));
-            let on_disk = survey.given.iter().map(|given| given.on_disk).sum();
-            let packed = survey
-                .given
-                .iter()
-                .filter_map(|given| given.packed)
-                .reduce(|a, b| a + b);
-            console::print_json(&Json {
-                report,
-                total: Total {
-                    sizes: &total,
-                    on_disk,
-                    packed,
-                },
-                paths: &survey.given,
-            })
-        }
-        Some(Format::Github) => console::print(&describe::annotations(&survey, &total)),
-        format => console::print(&describe::report(&survey, &total, detail, format.is_some())),
+    Ok(status)
+}
+
+/// Returns the sum of the files that count, which has no path.
+fn sum(request: &SizeRequest, all: &Measurements) -> FileSizes {
+    let counted = all.counted();
+    let breakdowns: Vec<&Breakdown> = counted.iter().map(|file| &file.breakdown).collect();
+    let mut sum = FileSizes {
+        breakdown: Breakdown::sum(&breakdowns),
+        ..FileSizes::default()
     };
-    Ok(printed.map_or_else(|error| status.max(console::report(&error)), |()| status))
+    if request.measure.grouping.is_some() {
+        sum.breakdown.rows.get_or_insert_default();
+    }
+    if !request.thin.gpus.is_empty() {
+        sum.saving = Some(counted.iter().filter_map(|file| file.saving).sum());
+    }
+    sum
 }

@@ -30,12 +30,12 @@ pub fn disassemble(data: &Region) -> Result<Vec<u8>> {
     let header = &bytes[..spirv::HEADER_SIZE];
     let mut text = header_text(header);
 
-    let mut declarations = Declarations::default();
+    let mut disassembler = Disassembler::default();
     spirv::walk(data, &bytes, |_, bytes| {
-        let line = match declarations.parse(header, bytes) {
+        let line = match disassembler.parse(header, bytes) {
             Some(instruction) => {
-                let line = declarations.text(&instruction);
-                declarations.note(&instruction, bytes);
+                let line = disassembler.text(&instruction);
+                disassembler.note(&instruction, bytes);
                 line
             }
             None => raw_words(bytes),
@@ -72,9 +72,9 @@ fn word(instruction: &[u8], index: usize) -> Option<u32> {
     Some(u32::from_le_bytes(*bytes))
 }
 
-/// What earlier instructions declared, as far as later ones cannot be read without it.
+/// Remembers what earlier instructions declared, as far as later ones cannot be read without it.
 #[derive(Default)]
-struct Declarations {
+struct Disassembler {
     /// The instructions that declare number types, which decide how wide a literal is.
     number_types: HashMap<u32, Vec<u8>>,
     /// The type of each id that is a number.
@@ -83,7 +83,7 @@ struct Declarations {
     instruction_sets: HashMap<u32, String>,
 }
 
-impl Declarations {
+impl Disassembler {
     /// Parses one instruction, as the last of a small module with the declarations that it needs.
     fn parse(&self, header: &[u8], bytes: &[u8]) -> Option<Instruction> {
         let mut module = header.to_vec();

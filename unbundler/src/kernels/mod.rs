@@ -13,9 +13,9 @@
 //! # Ok::<(), fatbundle_unbundler::Error>(())
 //! ```
 
+pub mod device_code;
 pub mod disassemble;
 pub mod names;
-pub mod parts;
 pub mod pattern;
 mod rows;
 pub mod spirv_text;

@@ -21,6 +21,8 @@ enum Fit {
     PartInOtherCase,
     /// It is a part of the name.
     Part,
+    /// It is the name of the kernel's template, as `size` prints it.
+    Template,
     /// It is the name as another tool prints it.
     OtherSpelling,
     /// It is the name, or a glob that matches it.
@@ -43,7 +45,8 @@ impl Pattern {
         let name = pasted_name(typed);
         Self {
             typed: typed.into(),
-            glob: glob::of_name(typed),
+            // A name that was shortened to fit a terminal has `…` for what was left out.
+            glob: glob::of_name(&typed.replace('…', "*")),
             plain: plain(name),
             plain_function: plain(names::function(name)),
         }
@@ -73,6 +76,9 @@ impl Pattern {
         let spellings = [stored, &plain_name, &plain_function];
         if spellings.contains(&self.plain.as_str()) {
             return Some(Fit::OtherSpelling);
+        }
+        if self.typed == names::template(demangled) {
+            return Some(Fit::Template);
         }
         if spellings.iter().any(|name| name.contains(&self.plain))
             || demangled.contains(&self.typed)
@@ -314,6 +320,8 @@ mod tests {
             ("No kernel named _ZTSZ4mainEUlvE_ was found", &[6]),
             ("typeinfo name for main::{lambda()#1}", &[6]),
             ("main::[lambda() (instance 1)]", &[6]),
+            ("…)::tile<…>", &[4, 5]),
+            ("(anonymous namespace)::tile", &[4, 5]),
             ("tile<double>", &[]),
             ("", &[]),
         ] {

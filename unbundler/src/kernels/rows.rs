@@ -4,9 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use fatbundle_format::kernels::{Argument, Figures, Wanted};
-use fatbundle_format::{Error, ErrorKind, Image, Kind, Name, Result};
+use fatbundle_format::{Error, ErrorKind, Image, Location, Name, Result};
 
-use super::parts::{self, Part};
+use super::device_code::{self, DeviceCode};
 use super::pattern::{Finder, Spelling};
 use crate::model::{TargetPatterns, examine};
 use crate::{Entry, Inventory, Selection};
@@ -25,14 +25,16 @@ pub struct Kernels {
 #[derive(Clone)]
 pub struct Kernel {
     spelling: Arc<Spelling>,
-    origin: Arc<Origin>,
+    origin: Arc<KernelOrigin>,
     figures: Figures,
     arguments: Option<Vec<Argument>>,
 }
 
-struct Origin {
+/// What the kernels of one image share.
+struct KernelOrigin {
     index: usize,
-    member: Option<Name>,
+    /// The file or member whose host code the image serves.
+    owner: Location,
     device: String,
     image: Image,
 }
@@ -78,30 +80,29 @@ impl Kernels {
             return Ok(None);
         }
         let mut all = Self::default();
-        for part in parts::read(entry.image(), targets, Wanted::default())? {
-            all.add(entry, part, finder);
+        for code in device_code::read(entry.image(), targets, Wanted::default())? {
+            all.add(entry, code, finder);
         }
         Ok(Some(all))
     }
 
-    fn add(&mut self, entry: Entry, part: Part, finder: &Finder) {
-        let is_undecoded = matches!(part.kind, Kind::Opaque | Kind::CudaLto);
-        if is_undecoded && part.reading.kernels.is_empty() && !part.image.data.is_empty() {
+    fn add(&mut self, entry: Entry, code: DeviceCode, finder: &Finder) {
+        if code.is_undecoded() {
             let cause = format!(
                 "image {} for {} is in a form whose kernels are not read",
-                entry.index, part.image.target
+                entry.index, code.image.target
             );
             let unread = Error::unsupported(cause).within(&entry.unit.location);
             self.unread.push(unread);
         }
 
-        let origin = Arc::new(Origin {
+        let origin = Arc::new(KernelOrigin {
             index: entry.index,
-            member: entry.member().cloned(),
-            device: part.device,
-            image: part.image,
+            owner: entry.owner.location.clone(),
+            device: code.device,
+            image: code.image,
         });
-        for kernel in part.reading.kernels {
+        for kernel in code.reading.kernels {
             let spelling = finder.spell(&kernel.name);
             if spelling.is_candidate() {
                 self.rows.push(Kernel {
@@ -138,7 +139,12 @@ impl Kernel {
 
     /// Returns the archive member that holds it.
     pub fn member(&self) -> Option<&Name> {
-        self.origin.member.as_ref()
+        self.origin.owner.member()
+    }
+
+    /// Returns that member as [`Selection::member`] tells it from others of the same name.
+    pub fn member_selector(&self) -> Option<Name> {
+        self.origin.owner.selector()
     }
 
     /// Returns the [`Entry::index`] of the image that holds it.

@@ -15,17 +15,17 @@ use crate::kernels::disassemble::disassemble;
 const BUDGET_FACTOR: u64 = 16;
 
 /// The disassembly of a SPIR-V module. Only it tells which operands are ids.
-pub struct Listing {
+pub struct SpirvText {
     lines: Vec<String>,
     /// The id of each kernel's function.
     kernels: HashMap<Name, u32>,
-    index: Index,
+    index: LinesById,
     budget: Budget,
 }
 
 /// Which lines of a listing belong to which id.
 #[derive(Default)]
-struct Index {
+struct LinesById {
     /// The lines that define each function, and each id outside the functions.
     definitions: HashMap<u32, Range<usize>>,
     /// The lines that say more about an id, such as its name and its decorations.
@@ -36,7 +36,7 @@ struct Index {
 
 /// All that one kernel uses, in an order that does not depend on the rest of the module.
 #[derive(Default)]
-struct Share {
+struct KernelLines {
     /// The positions of its lines in the listing.
     lines: Vec<usize>,
     /// For each id, how many others were met before it.
@@ -49,7 +49,7 @@ enum Word<'a> {
     Text(&'a str),
 }
 
-impl Listing {
+impl SpirvText {
     /// Disassembles the SPIR-V `module`.
     pub fn of(module: &Region) -> Result<Self> {
         let text = disassemble(module)?;
@@ -64,7 +64,7 @@ impl Listing {
         }
         let budget = Budget::for_size(text.len() as u64 * BUDGET_FACTOR);
         Ok(Self {
-            index: Index::of(&lines, &budget)?,
+            index: LinesById::of(&lines, &budget)?,
             lines,
             kernels,
             budget,
@@ -102,8 +102,8 @@ impl Listing {
         Ok(hasher.finish().into())
     }
 
-    fn share(&self, kernel: &Name) -> Result<Share> {
-        let mut share = Share::default();
+    fn share(&self, kernel: &Name) -> Result<KernelLines> {
+        let mut share = KernelLines::default();
         let Some(&function) = self.kernels.get(kernel) else {
             return Ok(share);
         };
@@ -141,7 +141,7 @@ impl Listing {
     }
 }
 
-impl Index {
+impl LinesById {
     fn of(lines: &[String], budget: &Budget) -> Result<Self> {
         let mut index = Self::default();
         // This holds the id and the first line of the function that is being read.

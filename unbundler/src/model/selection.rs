@@ -46,7 +46,9 @@ impl TargetPatterns {
         if self.is_empty() {
             return false;
         }
-        let spellings = target.spellings();
+        let mut spellings = target.spellings();
+        // Reports print control characters and odd bytes as escapes.
+        spellings.push(target.id.to_string());
         let mut globs = self.0.iter();
         globs.any(|glob| spellings.iter().any(|name| glob.is_match(name)))
     }

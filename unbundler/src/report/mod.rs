@@ -1,4 +1,4 @@
-//! What the reading commands work out from a tree.
+//! What the commands that only report work out from the model.
 
 pub mod diff;
 pub mod size;

@@ -1,144 +1,213 @@
 //! Compares each kernel's own code and figures.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use fatbundle_format::kernels::{Figures, Wanted};
 use fatbundle_format::{Kind, Name, Result};
 
-use super::change::{Change, KernelChange, OwnChange};
-use crate::digest;
-use crate::kernels::parts;
-use crate::kernels::spirv_text::Listing;
+use super::change::{Change, CodeChange, KernelBuild, KernelChange, OldAndNew};
+use crate::kernels::device_code::{self, DeviceCode};
+use crate::kernels::spirv_text::SpirvText;
 use crate::model::{TargetPatterns, examine};
-use crate::wording;
-use crate::{Context, Entry};
+use crate::{Context, Entry, digest, wording};
+
+/// The stored name of a kernel in an unnamed namespace has this in it.
+const UNNAMED_NAMESPACE: &str = "_GLOBAL__N_";
+
+/// Returns what stays the same in a kernel's name from build to build.
+pub(super) fn lasting_name(stored: &Name) -> Name {
+    if stored.contains(UNNAMED_NAMESPACE) {
+        return wording::demangle(stored).into();
+    }
+    stored.clone()
+}
 
 /// What makes two builds of a kernel differ.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Version {
+struct Traits {
     figures: Figures,
     digest: u128,
     arguments: u64,
+    /// Whether the digest is of the kernel's own code, and not of its whole image.
     is_certain: bool,
 }
 
-/// By device and name. Several images may each hold a kernel of that name.
-type Kernels = BTreeMap<(String, Name), (Name, BTreeMap<Version, Figures>)>;
+/// What a kernel is paired by.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct KernelKey {
+    device: String,
+    lasting_name: Name,
+}
 
-fn read(entry: Entry) -> Result<Vec<(String, Name, Version, Figures)>> {
-    let (image, mut found) = (examine::at_hand(entry.image())?, Vec::new());
-    for part in parts::read(
-        &image,
-        &TargetPatterns::default(),
-        Wanted {
+/// The builds of one kernel in one release. Several images may each hold one.
+type Builds = BTreeMap<Traits, KernelBuild>;
+
+/// The kernels of some images.
+#[derive(Default)]
+struct KernelSet {
+    kernels: BTreeMap<KernelKey, Builds>,
+    has_undecoded: bool,
+}
+
+/// The kernels that differ among some images.
+pub(super) struct KernelChanges {
+    /// The kernels, with the largest changes first.
+    pub kernels: Vec<KernelChange>,
+    /// Whether one of the images is in a form whose kernels are not read.
+    pub has_undecoded: bool,
+}
+
+/// Compares kernels by their code.
+pub(super) struct KernelComparer<'a> {
+    /// What the work runs in.
+    pub context: &'a Context,
+    /// The targets to compare inside an image that is a container again.
+    pub targets: &'a TargetPatterns,
+    /// The lasting names of the only kernels to compare, if some were asked for.
+    pub selected: Option<&'a HashSet<Name>>,
+}
+
+impl KernelComparer<'_> {
+    /// Compares the kernels in the `images` of one target that only one release has.
+    ///
+    /// `is_in_both` tells the kernels of the images that both have.
+    pub fn compare(
+        &self,
+        images: &OldAndNew<Vec<Entry>>,
+        is_in_both: impl Fn(&Name) -> bool,
+    ) -> Result<KernelChanges> {
+        let sets = images.try_map(|entries| self.read_all(entries))?;
+        let mut keys: BTreeSet<&KernelKey> = sets.old.kernels.keys().collect();
+        keys.extend(sets.new.kernels.keys());
+
+        let mut kernels = Vec::new();
+        for key in keys {
+            let Some(kernel) = difference(key, sets.map(|set| set.kernels.get(key))) else {
+                continue;
+            };
+            // One more or one less copy of a kernel is no new or lost kernel.
+            if kernel.change == Change::Changed || !is_in_both(&kernel.name) {
+                kernels.push(kernel);
+            }
+        }
+        kernels.sort_by_key(|kernel| Reverse(kernel.weight()));
+        Ok(KernelChanges {
+            kernels,
+            has_undecoded: sets.old.has_undecoded || sets.new.has_undecoded,
+        })
+    }
+
+    fn read_all(&self, entries: &[Entry]) -> Result<KernelSet> {
+        let mut all = KernelSet::default();
+        for own in examine::each(self.context, entries, |entry| self.read(entry)) {
+            let own = own?;
+            all.has_undecoded |= own.has_undecoded;
+            for (key, builds) in own.kernels {
+                all.kernels.entry(key).or_default().extend(builds);
+            }
+        }
+        Ok(all)
+    }
+
+    fn read(&self, entry: Entry) -> Result<KernelSet> {
+        // The image of a selected kernel is kept, so it must not be held in memory.
+        let image = match self.selected {
+            Some(_) => entry.image().clone(),
+            None => examine::at_hand(entry.image())?,
+        };
+        let wanted = Wanted {
             digests: true,
-            sections: false,
-        },
-    )? {
-        let listing = (part.kind == Kind::Spirv)
-            .then(|| Listing::of(&part.image.data))
-            .transpose()?;
-        let lacks_digests = part
-            .reading
-            .kernels
-            .iter()
-            .any(|kernel| kernel.digest.is_none());
-        let whole = if lacks_digests {
-            digest::fingerprint(&part.image.data)?
-        } else {
-            0
+            ..Wanted::default()
         };
-        for kernel in part.reading.kernels {
-            let own = listing
-                .as_ref()
-                .map(|listing| listing.digest(&kernel.name))
-                .transpose()?
-                .or(kernel.digest);
+
+        let mut set = KernelSet::default();
+        for code in device_code::read(&image, self.targets, wanted)? {
+            set.has_undecoded |= code.is_undecoded();
+            self.add_kernels(&code, &mut set)?;
+        }
+        Ok(set)
+    }
+
+    fn add_kernels(&self, code: &DeviceCode, set: &mut KernelSet) -> Result<()> {
+        let mut spirv = None;
+        let mut image_digest = 0;
+        if code.kind == Kind::Spirv {
+            spirv = Some(SpirvText::of(&code.image.data)?);
+        } else if code.reading.kernels.iter().any(|it| it.digest.is_none()) {
+            image_digest = digest::fingerprint(&code.image.data)?;
+        }
+
+        for kernel in &code.reading.kernels {
+            let key = KernelKey {
+                device: code.device.clone(),
+                lasting_name: lasting_name(&kernel.name),
+            };
+            let image = match self.selected {
+                Some(names) if !names.contains(&key.lasting_name) => continue,
+                Some(_) => Some(Box::new(code.image.clone())),
+                None => None,
+            };
+            let own_digest = match &spirv {
+                Some(text) => Some(text.digest(&kernel.name)?),
+                None => kernel.digest,
+            };
+
+            let mut traits = Traits {
+                figures: kernel.figures,
+                digest: own_digest.unwrap_or(image_digest),
+                arguments: digest::hash(&kernel.arguments),
+                is_certain: own_digest.is_some(),
+            };
             // PTX grows with the numbers of its labels, which other kernels move.
-            let size = kernel.figures.size.filter(|_| part.kind != Kind::Ptx);
-            let mut figures = kernel.figures;
-            figures.size = size;
-            let arguments = digest::hash(&kernel.arguments);
-            let version = Version {
-                figures,
-                digest: own.unwrap_or(whole),
-                arguments,
-                is_certain: own.is_some(),
+            if code.kind == Kind::Ptx {
+                traits.figures.size = None;
+            }
+            let build = KernelBuild {
+                name: kernel.name.clone(),
+                figures: kernel.figures,
+                image,
             };
-            found.push((part.device.clone(), kernel.name, version, kernel.figures));
+            set.kernels.entry(key).or_default().insert(traits, build);
         }
+        Ok(())
     }
-    Ok(found)
 }
 
-fn kernels(context: &Context, entries: &[Entry]) -> Result<Kernels> {
-    let mut kernels = Kernels::new();
-    for found in examine::each(context, entries, read) {
-        for (device, name, version, figures) in found? {
-            // The stored name of an unnamed namespace differs from build to build.
-            let key = if name.contains("_GLOBAL__N_") {
-                wording::demangle(&name).into()
-            } else {
-                name.clone()
-            };
-            kernels
-                .entry((device, key))
-                .or_insert_with(|| (name, BTreeMap::new()))
-                .1
-                .insert(version, figures);
-        }
+/// Returns how one kernel differs, if it does.
+fn difference(key: &KernelKey, builds: OldAndNew<Option<&Builds>>) -> Option<KernelChange> {
+    if let (Some(old), Some(new)) = (builds.old, builds.new)
+        && old.keys().eq(new.keys())
+    {
+        return None;
     }
-    Ok(kernels)
+    let change = Change::of(&builds);
+    let shown = OldAndNew {
+        old: telling_build(builds.old, builds.new),
+        new: telling_build(builds.new, builds.old),
+    };
+
+    let mut all_shown = shown.both().into_iter().flatten();
+    let code = CodeChange {
+        device: key.device.clone(),
+        builds: shown.map(|side| side.map(|(_, build)| build.clone())),
+        is_certain: change != Change::Changed || all_shown.all(|(traits, _)| traits.is_certain),
+    };
+    let (_, latest) = shown.new.or(shown.old)?;
+    Some(KernelChange {
+        name: latest.name.clone(),
+        change,
+        code: Some(Box::new(code)),
+    })
 }
 
-/// `old` and `new` are the images of one target that differ. `is_in_both` tells the kernels of the other images.
-/// The largest changes come first.
-pub fn compare(
-    context: &Context,
-    [old, new]: [&[Entry]; 2],
-    is_in_both: impl Fn(&Name) -> bool,
-) -> Result<Vec<KernelChange>> {
-    let (old, new, mut changes) = (kernels(context, old)?, kernels(context, new)?, Vec::new());
-    for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-        let sides = [old.get(key), new.get(key)];
-        let [before, after] = sides.map(|side| side.map(|(_, versions)| versions));
-        let (Some(change), Some((name, _))) = (
-            Change::between(versions(before), versions(after)),
-            sides[1].or(sides[0]),
-        ) else {
-            continue;
-        };
-        // One more or one less copy of a kernel is no new or lost kernel.
-        if change != Change::Changed && is_in_both(name) {
-            continue;
-        }
-        let differing = [(before, after), (after, before)].map(|(own, other)| {
-            own?.iter()
-                .rfind(|(version, _)| other.is_none_or(|other| !other.contains_key(version)))
-                .or(own?.last_key_value())
-        });
-        let figures = differing.map(|version| version.map(|(_, figures)| *figures));
-        let is_certain = change != Change::Changed
-            || differing
-                .iter()
-                .flatten()
-                .all(|(version, _)| version.is_certain);
-        let own = Some(OwnChange {
-            device: key.0.clone(),
-            figures,
-            is_certain,
-        });
-        changes.push(KernelChange {
-            name: name.clone(),
-            change,
-            own,
-        });
-    }
-    changes.sort_by_key(|change| Reverse(change.weight()));
-    Ok(changes)
-}
-
-fn versions(side: Option<&BTreeMap<Version, Figures>>) -> Option<Vec<&Version>> {
-    side.map(|versions| versions.keys().collect())
+/// Returns the largest of the `own` builds that the `other` release lacks, or else the largest.
+fn telling_build<'a>(
+    own: Option<&'a Builds>,
+    other: Option<&Builds>,
+) -> Option<(&'a Traits, &'a KernelBuild)> {
+    let own = own?;
+    let mut builds = own.iter();
+    let unmatched = builds.rfind(|(traits, _)| other.is_none_or(|it| !it.contains_key(traits)));
+    unmatched.or(own.last_key_value())
 }

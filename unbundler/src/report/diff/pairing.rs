@@ -2,55 +2,77 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use super::change::OldAndNew;
 use crate::files::without_versions;
+
+/// What two paths must have in common to be paired, from the strictest to the loosest.
+const LIKENESSES: [fn(&str) -> String; 4] = [
+    str::to_owned,
+    without_versions_of_folders,
+    without_versions,
+    file_name_without_versions,
+];
 
 fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\', '!']).next().unwrap_or(path)
 }
 
-/// Positions among the `old` and `new` paths. Each is in one pair, perhaps alone.
-pub fn pairs(old: &[String], new: &[String]) -> Vec<[Option<usize>; 2]> {
-    let keys: [fn(&str) -> String; 4] = [
-        |path| path.into(),
-        |path| without_versions(&path[..path.len() - file_name(path).len()]) + file_name(path),
-        without_versions,
-        |path| without_versions(file_name(path)),
-    ];
-    let (mut partners, mut is_taken) = (vec![None; old.len()], vec![false; new.len()]);
-    for key in keys {
-        let mut waiting = BTreeMap::<String, VecDeque<usize>>::new();
-        for at in (0..new.len()).filter(|&at| !is_taken[at]) {
-            waiting.entry(key(&new[at])).or_default().push_back(at);
+fn without_versions_of_folders(path: &str) -> String {
+    let name = file_name(path);
+    without_versions(&path[..path.len() - name.len()]) + name
+}
+
+fn file_name_without_versions(path: &str) -> String {
+    without_versions(file_name(path))
+}
+
+/// Returns pairs of positions among the `old` and `new` paths. Each is in one pair, perhaps alone.
+pub fn pairs(old: &[String], new: &[String]) -> Vec<OldAndNew<Option<usize>>> {
+    let mut partners = vec![None; old.len()];
+    let mut unpaired: Vec<usize> = (0..new.len()).collect();
+    for likeness in LIKENESSES {
+        let mut waiting: BTreeMap<String, VecDeque<usize>> = BTreeMap::new();
+        for position in unpaired {
+            let alike = waiting.entry(likeness(&new[position])).or_default();
+            alike.push_back(position);
         }
-        for (path, partner) in old
-            .iter()
-            .zip(&mut partners)
-            .filter(|(_, partner)| partner.is_none())
-        {
-            *partner = waiting
-                .get_mut(&key(path))
-                .and_then(VecDeque::pop_front)
-                .inspect(|&at| is_taken[at] = true);
+        for (path, partner) in old.iter().zip(&mut partners) {
+            if partner.is_none()
+                && let Some(alike) = waiting.get_mut(&likeness(path))
+            {
+                *partner = alike.pop_front();
+            }
         }
+        unpaired = waiting.into_values().flatten().collect();
+        unpaired.sort_unstable();
     }
-    let added = (0..new.len())
-        .filter(|&at| !is_taken[at])
-        .map(|at| [None, Some(at)]);
-    partners
-        .iter()
-        .enumerate()
-        .map(|(at, &partner)| [Some(at), partner])
-        .chain(added)
-        .collect()
+
+    let mut pairs = Vec::new();
+    for (position, partner) in partners.into_iter().enumerate() {
+        pairs.push(OldAndNew {
+            old: Some(position),
+            new: partner,
+        });
+    }
+    for position in unpaired {
+        pairs.push(OldAndNew {
+            old: None,
+            new: Some(position),
+        });
+    }
+    pairs
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn pair_up(old: &str, new: &str) -> bool {
+        pairs(&[old.into()], &[new.into()]).len() == 1
+    }
+
     #[test]
     fn versions_and_hashes_do_not_part_a_pair_but_targets_do() {
-        let pair_up = |old: &str, new: &str| pairs(&[old.into()], &[new.into()]).len() == 1;
         assert!(pair_up(
             "x.libs/libk-0a1b2c3d.so.1.2",
             "x.libs/libk-99ffeedd.so.2"
@@ -69,14 +91,15 @@ mod tests {
 
     #[test]
     fn the_same_name_goes_first() {
-        let names = |names: &[&str]| Vec::from_iter(names.iter().map(|name| name.to_string()));
-        let found = pairs(
-            &names(&["1.0/k_1.so", "1.0/k_2.so"]),
-            &names(&["2.0/k_2.so", "2.0/new.so"]),
-        );
+        let old = ["1.0/k_1.so".into(), "1.0/k_2.so".into()];
+        let new = ["2.0/k_2.so".into(), "2.0/new.so".into()];
+        let found: Vec<_> = pairs(&old, &new)
+            .iter()
+            .map(|it| (it.old, it.new))
+            .collect();
         assert_eq!(
             found,
-            [[Some(0), None], [Some(1), Some(0)], [None, Some(1)]]
+            [(Some(0), None), (Some(1), Some(0)), (None, Some(1))]
         );
     }
 }

@@ -1,155 +1,192 @@
-//! What lies in the images of a file, and how many of its stored bytes each thing takes.
+//! What lies in the images of a file, and how many of their bytes each thing takes.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use fatbundle_format::kernels::Wanted;
+use fatbundle_format::kernels::{Reading, Wanted};
 use fatbundle_format::{Error, ErrorKind, Name, Result};
 
-use super::rows::Row;
-use super::stored::in_proportion;
-use crate::digest;
-use crate::kernels::parts;
+use super::amount::Amount;
+use crate::kernels::device_code::{self, DeviceCode};
 use crate::model::{TargetPatterns, examine};
-use crate::{Context, Entry};
+use crate::{Context, Entry, digest};
 
-#[derive(Clone, Copy, Default)]
-pub struct Amount {
-    pub stored: u64,
-    pub decompressed: u64,
-    pub count: usize,
-}
-
-impl Amount {
-    pub fn add(&mut self, other: Self) {
-        self.stored += other.stored;
-        self.decompressed += other.decompressed;
-        self.count += other.count;
-    }
-
-    pub fn row(self, name: impl Into<String>) -> Row {
-        Row::new(name, self.stored, self.decompressed, self.count)
-    }
-}
-
-/// One kernel, over all images.
+/// What lies in the images of one file.
 #[derive(Default)]
-pub struct Tally {
-    /// The images that hold it, and its code in all of them, with what it shares with other kernels.
+pub(super) struct ImageContents<'a> {
+    /// The kernels, by their stored names.
+    pub kernels: BTreeMap<Name, KernelBytes<'a>>,
+    /// The sections, summed by name.
+    pub sections: HashMap<Name, Amount>,
+    /// The sections that only debuggers and profilers need.
+    pub debug: Amount,
+    /// The images with the same bytes as an earlier one.
+    pub duplicates: Amount,
+    /// The images whose kernels are not known, by target.
+    pub without_kernels: BTreeMap<&'a Name, Amount>,
+    /// Those of them whose sections are not known either.
+    pub without_sections: Amount,
+    /// Why some images could not be parsed.
+    pub faults: Vec<Error>,
+    image_digests: HashSet<u128>,
+    /// A hash of each kernel's name, target and size.
+    kernel_copies: HashSet<u64>,
+}
+
+/// The bytes of one kernel, over all images of a file.
+#[derive(Default)]
+pub(super) struct KernelBytes<'a> {
+    /// How many images hold it.
     pub images: usize,
+    /// Its decompressed code in all of them, with what it shares with other kernels.
     pub code: u64,
-    /// The bytes that serve it alone, by the index of the first image of each target.
-    pub own: BTreeMap<usize, Amount>,
+    /// The bytes that serve it alone, by target.
+    pub own: BTreeMap<&'a Name, Amount>,
     /// Those of its copies that have the same target and size as an earlier one.
     pub repeated: Amount,
+    /// The index of the last image that was counted.
+    last_image: Option<usize>,
 }
 
-#[derive(Default)]
-pub struct Contents {
-    pub kernels: BTreeMap<Name, Tally>,
-    pub sections: HashMap<Name, Amount>,
-    pub debug: Amount,
-    /// Images with the same bytes as an earlier one.
-    pub duplicates: Amount,
-    pub unread: Vec<Error>,
+/// What reading one image has yielded.
+struct ReadImage {
+    digest: u128,
+    code: Result<Vec<ReadCode>>,
 }
 
-impl Contents {
-    pub fn read(context: &Context, entries: &[Entry], stored: &[u64]) -> Result<Self> {
-        let read = |entry: Entry| {
-            let image = examine::at_hand(entry.image())?;
-            let parts = parts::read(
-                &image,
-                &TargetPatterns::default(),
-                Wanted {
-                    sections: true,
-                    digests: false,
-                },
-            );
-            let brief = |mut part: parts::Part| {
-                part.reading
-                    .kernels
-                    .iter_mut()
-                    .for_each(|kernel| kernel.arguments = None);
-                (part.device, part.image.data.len(), part.reading)
-            };
-            Ok((
-                digest::fingerprint(&image.data)?,
-                parts.map(|parts| Vec::from_iter(parts.into_iter().map(brief))),
-            ))
-        };
-        let (mut all, mut digests) = (Self::default(), HashSet::new());
-        let (mut targets, mut copies) = (HashMap::new(), HashSet::new());
-        for ((entry, &stored), found) in entries
-            .iter()
-            .zip(stored)
-            .zip(examine::each(context, entries, read))
-        {
-            let ((digest, parts), len) = (found?, entry.image().data.len());
-            if !digests.insert(digest) {
-                all.duplicates.add(Amount {
-                    stored,
-                    decompressed: len,
-                    count: 1,
-                });
+/// What is kept of a [`DeviceCode`], so that its bytes need not stay in memory.
+struct ReadCode {
+    device: String,
+    size: u64,
+    is_undecoded: bool,
+    reading: Reading,
+}
+
+/// Turns decompressed bytes of one image into its share of the stored ones.
+struct Scale {
+    image: Amount,
+    /// The decompressed bytes of all the code in the image, which may be compressed again.
+    whole: u64,
+}
+
+impl Scale {
+    fn of(&self, bytes: u64) -> Amount {
+        self.image.share(bytes, self.whole)
+    }
+}
+
+impl<'a> ImageContents<'a> {
+    /// Reads the images. `amounts` has the bytes of each.
+    pub fn read(context: &Context, entries: &[Entry<'a>], amounts: &[Amount]) -> Result<Self> {
+        let mut contents = Self::default();
+        let images = examine::each(context, entries, read_image);
+        for ((&entry, &amount), image) in entries.iter().zip(amounts).zip(images) {
+            contents.add_image(entry, amount, image?)?;
+        }
+        Ok(contents)
+    }
+
+    fn add_image(&mut self, entry: Entry<'a>, amount: Amount, image: ReadImage) -> Result<()> {
+        if !self.image_digests.insert(image.digest) {
+            self.duplicates.add(amount);
+        }
+        let all_code = match image.code {
+            Ok(all_code) => all_code,
+            Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+            Err(fault) => {
+                let fault = fault.context(format_args!("image {}", entry.index));
+                self.faults.push(fault.within(&entry.unit.location));
+                self.add_without_kernels(entry, amount);
+                self.without_sections.add(amount);
+                return Ok(());
             }
-            let parts = match parts {
-                Ok(parts) => parts,
-                Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
-                Err(error) => {
-                    all.unread.push(
-                        error
-                            .context(format_args!("image {}", entry.index))
-                            .within(&entry.unit.location),
-                    );
-                    continue;
-                }
-            };
-            let whole = len.max(parts.iter().map(|(_, len, _)| len).sum());
-            let amount = |bytes| Amount {
-                stored: in_proportion(stored, bytes, whole),
-                decompressed: in_proportion(len, bytes, whole),
-                count: 1,
-            };
-            let (target, mut counted) = (
-                *targets.entry(&entry.target().id).or_insert(entry.index),
-                HashSet::new(),
-            );
-            for (device, mut left, reading) in parts {
-                for section in reading
-                    .sections
-                    .into_iter()
-                    .filter(|section| section.size > 0)
-                {
-                    all.debug.add(if section.is_debug {
-                        amount(section.size)
-                    } else {
-                        Amount::default()
-                    });
-                    all.sections
-                        .entry(section.name)
-                        .or_default()
-                        .add(amount(section.size));
-                }
-                for kernel in reading.kernels {
-                    // Symbols may overlap, or claim any size.
-                    let (own, size) =
-                        (kernel.own_bytes.min(left), kernel.figures.size.unwrap_or(0));
-                    let (name, tally) = (
-                        digest::hash(&kernel.name),
-                        all.kernels.entry(kernel.name).or_default(),
-                    );
-                    left -= own;
-                    tally.own.entry(target).or_default().add(amount(own));
-                    if counted.insert(name) {
-                        (tally.images, tally.code) =
-                            (tally.images + 1, tally.code.saturating_add(size));
-                    }
-                    if !copies.insert(digest::hash(&(name, target, &device, size))) {
-                        tally.repeated.add(amount(own));
-                    }
-                }
+        };
+
+        let code_size = all_code.iter().map(|code| code.size).sum();
+        let scale = Scale {
+            image: amount,
+            whole: amount.decompressed.max(code_size),
+        };
+        for code in all_code {
+            self.add_sections(&code, &scale);
+            self.add_kernels(entry, code, &scale);
+        }
+        Ok(())
+    }
+
+    fn add_without_kernels(&mut self, entry: Entry<'a>, amount: Amount) {
+        let target = &entry.target().id;
+        self.without_kernels.entry(target).or_default().add(amount);
+    }
+
+    fn add_sections(&mut self, code: &ReadCode, scale: &Scale) {
+        if code.is_undecoded && code.reading.sections.is_empty() {
+            self.without_sections.add(scale.of(code.size));
+        }
+        for section in &code.reading.sections {
+            if section.size == 0 {
+                continue;
+            }
+            let amount = scale.of(section.size);
+            if section.is_debug {
+                self.debug.add(amount);
+            }
+            let name = section.name.clone();
+            self.sections.entry(name).or_default().add(amount);
+        }
+    }
+
+    fn add_kernels(&mut self, entry: Entry<'a>, code: ReadCode, scale: &Scale) {
+        if code.is_undecoded {
+            self.add_without_kernels(entry, scale.of(code.size));
+        }
+
+        let target = &entry.target().id;
+        let mut bytes_left = code.size;
+        for kernel in code.reading.kernels {
+            // Symbols may overlap, or claim any size.
+            let own_bytes = kernel.own_bytes.min(bytes_left);
+            bytes_left -= own_bytes;
+            let own = scale.of(own_bytes);
+            let size = kernel.figures.size.unwrap_or(0);
+            let copy = digest::hash(&(&kernel.name, target, &code.device, size));
+
+            let sum = self.kernels.entry(kernel.name).or_default();
+            sum.own.entry(target).or_default().add(own);
+            if sum.last_image != Some(entry.index) {
+                sum.last_image = Some(entry.index);
+                sum.images += 1;
+                sum.code = sum.code.saturating_add(size);
+            }
+            if !self.kernel_copies.insert(copy) {
+                sum.repeated.add(own);
             }
         }
-        Ok(all)
+    }
+}
+
+fn read_image(entry: Entry) -> Result<ReadImage> {
+    let image = examine::at_hand(entry.image())?;
+    let wanted = Wanted {
+        sections: true,
+        ..Wanted::default()
+    };
+    let code = device_code::read(&image, &TargetPatterns::default(), wanted);
+    Ok(ReadImage {
+        digest: digest::fingerprint(&image.data)?,
+        code: code.map(|all| all.into_iter().map(ReadCode::from).collect()),
+    })
+}
+
+impl From<DeviceCode> for ReadCode {
+    fn from(mut code: DeviceCode) -> Self {
+        for kernel in &mut code.reading.kernels {
+            kernel.arguments = None;
+        }
+        Self {
+            size: code.image.data.len(),
+            is_undecoded: code.is_undecoded(),
+            device: code.device,
+            reading: code.reading,
+        }
     }
 }

@@ -1,350 +1,256 @@
-//! The sizes of one file, and their sum over several.
+//! Measures one file.
 
-use fatbundle_format::gpu::Gpu;
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
-use fatbundle_format::{Error, Name, Result};
-use serde::Serialize;
+use fatbundle_format::{Name, Result};
 
-use super::contents::{Amount, Contents};
-use super::rows::{ARCHIVE, By, HOST, NOT_PLACED, NOT_READ, PADDING, Row};
+use super::amount::{Amount, NamedAmount};
+use super::breakdown::{Breakdown, KernelTiles, LargeKernel};
+use super::contents::{ImageContents, KernelBytes};
+use super::rows::{Grouping, Remainder, SizeRow};
 use super::stored::{container_bytes, stored_sizes};
 use crate::kernels::names;
-use crate::{Entry, Inventory};
-use crate::{digest, wording};
+use crate::{Entry, Inventory, digest, wording};
 
+/// A breakdown names so many of the largest kernels.
 const LARGEST_KERNELS: usize = 20;
 
-/// What to work out besides the usual.
+/// What to work out about a file, besides the usual figures.
 #[derive(Clone, Copy, Default)]
-pub struct Detail {
-    pub by: Option<By>,
-    /// Each kernel's bytes in each target, for the page.
-    pub tiles: bool,
+pub struct Measure {
+    /// The rows among which all bytes are to be divided.
+    pub grouping: Option<Grouping>,
+    /// Whether the result is for the page, which needs each kernel's bytes for each target.
+    pub for_page: bool,
 }
 
-/// `host`, `device` and `padding` add up to `size`, and so do the `rows`.
-#[derive(Default, Serialize)]
-pub struct Sizes {
-    pub size: u64,
-    pub host: u64,
-    /// The images as stored.
-    pub device: u64,
-    /// The containers' headers and alignment.
-    pub padding: u64,
-    pub decompressed: u64,
-    /// The debug sections inside the images, as stored.
-    pub debug: u64,
-    pub duplicates: Share,
-    pub repeated: Repeated,
-    /// What `thin --for` would save. The caller fills this in.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub saving: Option<u64>,
-    /// The GPUs that `saving` is for.
-    #[serde(skip)]
-    pub saving_for: Vec<Gpu>,
-    pub targets: Vec<Share>,
-    pub members: Vec<Share>,
-    pub kernels: Vec<KernelShare>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub rows: Option<Vec<Row>>,
-    /// Each kernel's demangled name, and its stored bytes by position among `targets`.
-    #[serde(skip)]
-    pub(super) tiles: Vec<(String, Vec<(usize, u64)>)>,
-    /// Why the inside of some images is not known.
-    #[serde(skip)]
-    pub unread: Vec<Error>,
+impl Measure {
+    /// Measures the file itself, and none of its side files.
+    pub fn file(self, inventory: &Inventory) -> Result<Breakdown> {
+        let _span = tracing::info_span!("measure", path = %inventory.path()).entered();
+        let entries = inventory.own_entries();
+        let amounts = amounts_of(&entries);
+        let contents = ImageContents::read(&inventory.context, &entries, &amounts)?;
+
+        let mut breakdown = outline(inventory, &entries, &amounts)?;
+        add_contents(&mut breakdown, &contents);
+
+        let mut demangled = Vec::new();
+        if self.for_page || self.grouping.is_some_and(Grouping::is_by_name_of_kernel) {
+            let names: Vec<&Name> = contents.kernels.keys().collect();
+            demangled = inventory.context.map(&names, |it| wording::demangle(it));
+        }
+        if let Some(grouping) = self.grouping {
+            let divider = Divider {
+                inventory,
+                breakdown: &breakdown,
+                contents: &contents,
+                demangled: &demangled,
+            };
+            breakdown.rows = Some(SizeRow::merged(divider.rows(grouping)));
+        }
+        if self.for_page {
+            breakdown.tiles = tiles(&breakdown, &contents, demangled);
+        }
+        Ok(breakdown)
+    }
 }
 
-#[derive(Clone, Default, Serialize)]
-pub struct Share {
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub name: String,
-    pub images: usize,
-    pub stored: u64,
-    pub decompressed: u64,
+fn amounts_of(entries: &[Entry]) -> Vec<Amount> {
+    let mut amounts = Vec::new();
+    for (entry, stored) in entries.iter().zip(stored_sizes(entries)) {
+        amounts.push(Amount {
+            stored,
+            decompressed: entry.image().data.len(),
+            count: 1,
+        });
+    }
+    amounts
 }
 
-/// The kernels that a file holds more than once for a target, and the bytes of their further copies.
-#[derive(Default, Serialize)]
-pub struct Repeated {
-    pub kernels: usize,
-    pub stored: u64,
-}
+/// Returns the figures that take no look into an image.
+fn outline(inventory: &Inventory, entries: &[Entry], amounts: &[Amount]) -> Result<Breakdown> {
+    let size = size_with_members(inventory);
+    let mut device = Amount::sum(amounts.iter().copied());
+    device.stored = device.stored.min(size);
+    let containers = container_bytes(inventory)?.clamp(device.stored, size);
+    let host = size - containers;
 
-#[derive(Clone, Serialize)]
-pub struct KernelShare {
-    pub name: String,
-    pub demangled: String,
-    /// The images that hold it, and its decompressed code in all of them.
-    pub images: usize,
-    pub size: u64,
-}
-
-impl Share {
-    fn new(name: String, amount: Amount) -> Self {
-        Self {
-            name,
-            images: amount.count,
-            stored: amount.stored,
-            decompressed: amount.decompressed,
+    let mut by_target = Vec::new();
+    let mut by_member = Vec::new();
+    for (entry, &amount) in entries.iter().zip(amounts) {
+        by_target.push((&entry.target().id, amount));
+        if let Some(member) = entry.unit.location.selector() {
+            by_member.push((member, amount));
         }
     }
 
-    fn amount(&self) -> Amount {
-        Amount {
-            stored: self.stored,
-            decompressed: self.decompressed,
-            count: self.images,
-        }
-    }
-
-    /// One for each name, the largest first.
-    fn summed(amounts: impl Iterator<Item = (String, Amount)>) -> Vec<Self> {
-        let mut sums = BTreeMap::<String, Amount>::new();
-        amounts.for_each(|(name, amount)| sums.entry(name).or_default().add(amount));
-        let mut shares = Vec::from_iter(
-            sums.into_iter()
-                .map(|(name, amount)| Self::new(name, amount)),
-        );
-        shares.sort_by_key(|share| Reverse(share.stored));
-        shares
-    }
-}
-
-impl Sizes {
-    /// Without members and kernels.
-    pub fn total(files: &[&Self], detail: Detail) -> Self {
-        let sum = |part: fn(&Self) -> u64| files.iter().map(|file| part(file)).sum();
-        let mut duplicates = Amount::default();
-        files
-            .iter()
-            .for_each(|file| duplicates.add(file.duplicates.amount()));
-        let targets = files
-            .iter()
-            .flat_map(|file| &file.targets)
-            .map(|share| (share.name.clone(), share.amount()));
-        let kernels = files.iter().map(|file| file.repeated.kernels).sum();
-        Self {
-            size: sum(|file| file.size),
-            host: sum(|file| file.host),
-            device: sum(|file| file.device),
-            padding: sum(|file| file.padding),
-            decompressed: sum(|file| file.decompressed),
-            debug: sum(|file| file.debug),
-            duplicates: Share::new(String::new(), duplicates),
-            repeated: Repeated {
-                kernels,
-                stored: sum(|file| file.repeated.stored),
-            },
-
-            targets: Share::summed(targets),
-            rows: detail.by.map(|_| {
-                Row::merged(
-                    files
-                        .iter()
-                        .flat_map(|file| file.rows.iter().flatten().cloned()),
-                )
-            }),
-            ..Self::default()
-        }
-    }
-}
-
-pub fn measure(inventory: &Inventory, detail: Detail) -> Result<Sizes> {
-    let entries: Vec<Entry> = inventory.own_entries();
-    let stored = stored_sizes(&entries);
-    let contents = Contents::read(&inventory.context, &entries, &stored)?;
-    let thin_members = inventory
-        .root
-        .members
-        .iter()
-        .filter(|_| inventory.archive().is_some_and(|style| style.thin));
-    let size =
-        inventory.root.data.len() + thin_members.map(|member| member.data.len()).sum::<u64>();
-    let device = stored.iter().sum::<u64>().min(size);
-    let padding = container_bytes(inventory)?.min(size).saturating_sub(device);
-    let shares = |name: fn(&Entry) -> Option<Name>| {
-        Share::summed(entries.iter().zip(&stored).filter_map(|(entry, &stored)| {
-            Some((
-                name(entry)?.text().into(),
-                Amount {
-                    stored,
-                    decompressed: entry.image().data.len(),
-                    count: 1,
-                },
-            ))
-        }))
-    };
-    let repeated = || {
-        contents
-            .kernels
-            .values()
-            .map(|tally| tally.repeated)
-            .filter(|amount| amount.count > 0)
-    };
-    let mut sizes = Sizes {
+    let unread = inventory.units().into_iter().flat_map(|unit| &unit.unread);
+    Ok(Breakdown {
         size,
-        host: size - device - padding,
+        host,
+        unread_host: host.min(unread.filter_map(|part| part.size).sum()),
         device,
-        padding,
-        decompressed: entries.iter().map(|entry| entry.image().data.len()).sum(),
-        debug: contents.debug.stored,
-        duplicates: Share::new(String::new(), contents.duplicates),
-        repeated: Repeated {
-            kernels: repeated().count(),
-            stored: repeated().map(|amount| amount.stored).sum(),
-        },
-        targets: shares(|entry| Some(entry.target().id.clone())),
-        members: shares(|entry| entry.unit.location.selector()),
-        kernels: largest_kernels(&contents),
-        ..Sizes::default()
-    };
-    let needs_names = detail.tiles || matches!(detail.by, Some(By::Kernel | By::Template));
-    let names = Vec::from_iter(contents.kernels.keys().filter(|_| needs_names));
-    let demangled = inventory
-        .context
-        .map(&names, |name| wording::demangle(name));
-    sizes.rows = detail
-        .by
-        .map(|by| Row::merged(rows(inventory, &sizes, &contents, &demangled, by)));
-    if detail.tiles {
-        let positions: BTreeMap<&str, usize> = sizes
-            .targets
-            .iter()
-            .map(|share| &*share.name)
-            .zip(0..)
-            .collect();
-        let tile = |(&first, own): (&usize, &Amount)| {
-            (positions[&*entries[first].target().id.text()], own.stored)
-        };
-        let tiles = contents
-            .kernels
-            .values()
-            .map(|tally| tally.own.iter().map(tile).collect());
-        sizes.tiles = demangled.into_iter().zip(tiles).collect();
-    }
-    Ok(Sizes {
-        unread: contents.unread,
-        ..sizes
+        padding: containers - device.stored,
+        targets: NamedAmount::summed(by_target),
+        members: NamedAmount::summed(by_member.iter().map(|(name, amount)| (name, *amount))),
+        ..Breakdown::default()
     })
 }
 
-fn largest_kernels(contents: &Contents) -> Vec<KernelShare> {
-    let mut kernels = Vec::from_iter(&contents.kernels);
-    kernels.sort_by_key(|(_, tally)| Reverse(tally.code));
-    let largest = kernels
-        .into_iter()
-        .take(LARGEST_KERNELS)
-        .map(|(name, tally)| KernelShare {
-            name: name.text().into(),
-            demangled: wording::demangle(name),
-            images: tally.images,
-            size: tally.code,
-        });
-    largest.collect()
+/// The members of a thin archive lie in files of their own, which count too.
+fn size_with_members(inventory: &Inventory) -> u64 {
+    let mut size = inventory.root.data.len();
+    if inventory.archive().is_some_and(|style| style.thin) {
+        for member in &inventory.root.members {
+            size += member.data.len();
+        }
+    }
+    size
 }
 
-fn rows(
-    inventory: &Inventory,
-    sizes: &Sizes,
-    contents: &Contents,
-    demangled: &[String],
-    by: By,
-) -> Vec<Row> {
-    let with_host = |name: String, size: u64, images: Amount| {
-        Row::new(
-            name,
-            size,
-            size.saturating_sub(images.stored) + images.decompressed,
-            images.count,
-        )
-    };
-    let mut rows: Vec<Row> = match by {
-        By::Member if inventory.archive().is_some() => {
-            let shares: BTreeMap<&str, &Share> = sizes
-                .members
-                .iter()
-                .map(|share| (&*share.name, share))
-                .collect();
-            let members = inventory.root.members.iter().map(|member| {
-                let name = member
-                    .location
-                    .selector()
-                    .unwrap_or_default()
-                    .text()
-                    .into_owned();
-                let images = shares
-                    .get(&*name)
-                    .map(|share| share.amount())
-                    .unwrap_or_default();
-                with_host(name, member.data.len(), images)
-            });
-            let rest = sizes
-                .size
-                .saturating_sub(members.clone().map(|row| row.size).sum());
-            return members.chain([Row::plain(ARCHIVE, rest)]).collect();
+fn add_contents(breakdown: &mut Breakdown, contents: &ImageContents) {
+    breakdown.debug = contents.debug.stored;
+    breakdown.duplicates = contents.duplicates;
+    breakdown.faults = contents.faults.clone();
+    for target in &breakdown.targets {
+        let amount = contents.without_kernels.get(&target.name);
+        let stored = amount.map_or(0, |amount| amount.stored);
+        breakdown.without_kernels.push(stored);
+    }
+
+    for kernel in contents.kernels.values() {
+        if kernel.repeated.count > 0 {
+            breakdown.repeated_kernels += 1;
+            breakdown.repeated_bytes += kernel.repeated.stored;
         }
-        By::File | By::Member => {
-            let images = Amount {
-                stored: sizes.device,
-                decompressed: sizes.decompressed,
-                count: inventory.own_entries().len(),
-            };
-            return vec![with_host(
-                inventory.path().to_name().text().into(),
-                sizes.size,
-                images,
-            )];
+    }
+
+    let mut kernels: Vec<(&Name, &KernelBytes)> = contents.kernels.iter().collect();
+    kernels.sort_by_key(|(_, kernel)| Reverse(kernel.code));
+    for (name, kernel) in kernels.into_iter().take(LARGEST_KERNELS) {
+        breakdown.largest_kernels.push(LargeKernel {
+            name: name.clone(),
+            images: kernel.images,
+            size: kernel.code,
+        });
+    }
+}
+
+fn tiles(
+    breakdown: &Breakdown,
+    contents: &ImageContents,
+    demangled: Vec<String>,
+) -> Vec<KernelTiles> {
+    let mut positions: HashMap<&Name, usize> = HashMap::new();
+    for (position, target) in breakdown.targets.iter().enumerate() {
+        positions.insert(&target.name, position);
+    }
+
+    let mut tiles = Vec::new();
+    for (kernel, demangled) in contents.kernels.values().zip(demangled) {
+        let own = kernel.own.iter();
+        let by_target = own.map(|(target, amount)| (positions[target], amount.stored));
+        tiles.push(KernelTiles {
+            demangled,
+            by_target: by_target.collect(),
+        });
+    }
+    tiles
+}
+
+/// Divides the bytes of one file among rows.
+struct Divider<'a> {
+    inventory: &'a Inventory,
+    breakdown: &'a Breakdown,
+    contents: &'a ImageContents<'a>,
+    /// The name of each kernel in `contents`, if the rows need them.
+    demangled: &'a [String],
+}
+
+impl Divider<'_> {
+    fn rows(&self, grouping: Grouping) -> Vec<SizeRow> {
+        match grouping {
+            Grouping::Member if self.inventory.is_archive() => self.by_member(),
+            Grouping::File | Grouping::Member => {
+                let name = self.inventory.path().to_name();
+                let amount = with_host(self.breakdown.size, self.breakdown.device);
+                vec![SizeRow::new(name, amount)]
+            }
+            Grouping::Target => {
+                let targets = self.breakdown.targets.iter();
+                let rows = targets.map(|it| SizeRow::new(it.name.clone(), it.amount));
+                self.with_remainders(rows.collect(), Amount::default())
+            }
+            Grouping::Section => {
+                let sections = self.contents.sections.iter();
+                let rows = sections.map(|(name, amount)| SizeRow::new(name.clone(), *amount));
+                self.with_remainders(rows.collect(), self.contents.without_sections)
+            }
+            Grouping::Kernel | Grouping::Template => {
+                let unread = Amount::sum(self.contents.without_kernels.values().copied());
+                self.with_remainders(self.by_kernel(grouping), unread)
+            }
         }
-        By::Target => sizes
-            .targets
-            .iter()
-            .map(|share| share.amount().row(&share.name))
-            .collect(),
-        By::Section => contents
-            .sections
-            .iter()
-            .map(|(name, amount)| amount.row(name.text()))
-            .collect(),
-        By::Kernel | By::Template => Vec::from_iter(contents.kernels.values().zip(demangled).map(
-            |(tally, name)| {
-                let mut own = Amount::default();
-                tally.own.values().for_each(|amount| own.add(*amount));
-                let row = match by {
-                    By::Kernel => own.row(name),
-                    _ => Row {
-                        instances: [digest::hash(name)].into(),
-                        ..own.row(names::template(name))
-                    },
-                };
-                Row {
-                    repeated: tally.repeated.stored,
-                    ..row
-                }
-            },
-        )),
-    };
-    let rest =
-        |whole: u64, part: fn(&Row) -> u64| whole.saturating_sub(rows.iter().map(part).sum());
-    let (size, decompressed) = (
-        rest(sizes.device, |row| row.size),
-        rest(sizes.decompressed, |row| row.decompressed),
-    );
-    let unread = inventory
-        .units()
-        .into_iter()
-        .flat_map(|unit| &unit.unread)
-        .filter_map(|unread| unread.size)
-        .sum::<u64>()
-        .min(sizes.host);
-    rows.push(Row::new(NOT_PLACED, size, decompressed, 0));
-    let others = [
-        (HOST, sizes.host - unread),
-        (NOT_READ, unread),
-        (PADDING, sizes.padding),
-    ];
-    rows.extend(others.map(|(name, size)| Row::plain(name, size)));
-    rows
+    }
+
+    fn by_member(&self) -> Vec<SizeRow> {
+        let mut images: HashMap<&Name, Amount> = HashMap::new();
+        for member in &self.breakdown.members {
+            images.insert(&member.name, member.amount);
+        }
+
+        let mut rows = Vec::new();
+        let mut rest = self.breakdown.size;
+        for member in &self.inventory.root.members {
+            let name = member.location.selector().unwrap_or_default();
+            let own_images = images.get(&name).copied().unwrap_or_default();
+            rows.push(SizeRow::new(name, with_host(member.data.len(), own_images)));
+            rest = rest.saturating_sub(member.data.len());
+        }
+        rows.push(Remainder::Archive.row(Amount::plain(rest)));
+        rows
+    }
+
+    fn by_kernel(&self, grouping: Grouping) -> Vec<SizeRow> {
+        let mut rows = Vec::new();
+        for (kernel, name) in self.contents.kernels.values().zip(self.demangled) {
+            let mut row = SizeRow::new(name.as_str(), Amount::sum(kernel.own.values().copied()));
+            row.repeated = kernel.repeated.stored;
+            if grouping == Grouping::Template {
+                row.name = names::template(name).into();
+                row.instances.insert(digest::hash(name));
+            }
+            rows.push(row);
+        }
+        rows
+    }
+
+    /// Adds rows for all other bytes to those for parts of the images. `unread` are whole images.
+    fn with_remainders(&self, mut rows: Vec<SizeRow>, unread: Amount) -> Vec<SizeRow> {
+        rows.push(Remainder::NotRead.row(unread));
+        let placed = Amount::sum(rows.iter().map(|row| row.amount));
+        let file = self.breakdown;
+        let not_placed = Amount {
+            stored: file.device.stored.saturating_sub(placed.stored),
+            decompressed: file.device.decompressed.saturating_sub(placed.decompressed),
+            count: 0,
+        };
+
+        rows.push(Remainder::NotPlaced.row(not_placed));
+        rows.push(Remainder::Host.row(Amount::plain(file.host - file.unread_host)));
+        rows.push(Remainder::NotRead.row(Amount::plain(file.unread_host)));
+        rows.push(Remainder::Padding.row(Amount::plain(file.padding)));
+        rows
+    }
+}
+
+/// Returns the bytes of a file or member of this `size`, which holds these `images`.
+fn with_host(size: u64, images: Amount) -> Amount {
+    Amount {
+        stored: size,
+        decompressed: size.saturating_sub(images.stored) + images.decompressed,
+        count: images.count,
+    }
 }

@@ -3,14 +3,15 @@
 use std::collections::{HashMap, HashSet};
 
 use fatbundle_format::container::{Container, Format};
+use fatbundle_format::host::Object;
 use fatbundle_format::{Region, Result};
 
+use super::amount::in_proportion;
+use crate::model::Unit;
 use crate::{Entry, Inventory};
 
-/// As much of `bytes` as `part` is of `whole`.
-pub fn in_proportion(bytes: u64, part: u64, whole: u64) -> u64 {
-    (u128::from(bytes) * u128::from(part) / u128::from(whole.max(part).max(1))) as u64
-}
+/// A container in a section of such a name shares it with the host's own data.
+const SHARED_SECTIONS: [&str; 3] = [".rodata", ".rdata", ""];
 
 /// Returns how many bytes each image takes in its file.
 ///
@@ -48,45 +49,49 @@ fn size_of_images(container: &Container) -> u64 {
     sizes.fold(0, u64::saturating_add)
 }
 
-/// The bytes that the containers take, without the host's own entries.
-pub fn container_bytes(inventory: &Inventory) -> Result<u64> {
-    let mut total = 0;
-    for unit in inventory
-        .units()
-        .iter()
-        .filter(|unit| !unit.containers.is_empty())
-    {
-        let (object, mut sections) = (unit.object()?, HashSet::new());
-        total += if object.is_none() { unit.data.len() } else { 0 };
-        for container in &unit.containers {
-            let section = object
-                .as_ref()
-                .zip(container.origin.as_ref())
-                .map(|(object, (index, _))| (*index, &object.sections[*index]));
-            total += match section {
-                // These lie among the host's own data.
-                _ if object.is_some()
-                    && (container.hidden
-                        || [Format::MIC_IMAGE, Format::UNDECODED].contains(&container.format)) =>
-                {
-                    container.stored.as_ref().map_or(0, |stored| stored.len())
-                }
-                Some((_, section))
-                    if section.name == ".rodata"
-                        || section.name == ".rdata"
-                        || section.name.is_empty() =>
-                {
-                    0
-                }
-                Some((index, section)) if sections.insert(index) => section.size,
-                _ => 0,
-            };
-            let hosts = container
-                .images
-                .iter()
-                .filter(|image| image.is_host() && !image.is_compressed());
-            total = total.saturating_sub(hosts.map(|image| image.data.len()).sum());
+/// Returns how many bytes the containers take, without the host's own entries in them.
+pub(super) fn container_bytes(inventory: &Inventory) -> Result<u64> {
+    let mut total: u64 = 0;
+    for unit in inventory.units() {
+        if unit.containers.is_empty() {
+            continue;
+        }
+        total += match unit.object()? {
+            Some(object) => container_bytes_in_host(unit, &object),
+            None => unit.data.len(),
+        };
+
+        for image in unit.containers.iter().flat_map(|it| &it.images) {
+            if image.is_host() && !image.is_compressed() {
+                total = total.saturating_sub(image.data.len());
+            }
         }
     }
     Ok(total)
+}
+
+/// A section that holds only containers counts as a whole, with the padding between them.
+fn container_bytes_in_host(unit: &Unit, object: &Object) -> u64 {
+    let mut total = 0;
+    let mut counted_sections = HashSet::new();
+    for container in &unit.containers {
+        if lies_among_host_data(container) {
+            total += container.stored.as_ref().map_or(0, Region::len);
+            continue;
+        }
+        let Some((index, _)) = container.origin else {
+            continue;
+        };
+
+        let section = &object.sections[index];
+        let is_shared = SHARED_SECTIONS.iter().any(|name| section.name == *name);
+        if !is_shared && counted_sections.insert(index) {
+            total += section.size;
+        }
+    }
+    total
+}
+
+fn lies_among_host_data(container: &Container) -> bool {
+    container.hidden || [Format::MIC_IMAGE, Format::UNDECODED].contains(&container.format)
 }

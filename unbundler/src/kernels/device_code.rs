@@ -9,7 +9,7 @@ use crate::model::{Leaf, TargetPatterns};
 const PADDING_PREFIX: &[u8] = b"pad_";
 
 /// The code for one device within an image, with its kernels.
-pub struct Part {
+pub struct DeviceCode {
     /// The code itself, which may be the whole image.
     pub image: Image,
     /// The format of the code.
@@ -20,7 +20,7 @@ pub struct Part {
     pub reading: Reading,
 }
 
-impl Part {
+impl DeviceCode {
     fn read(image: Image, device: String, wanted: Wanted) -> Result<Self> {
         Ok(Self {
             kind: image.kind()?,
@@ -29,42 +29,53 @@ impl Part {
             device,
         })
     }
+
+    /// Returns whether it may have kernels that cannot be named, as its form is not decoded.
+    pub fn is_undecoded(&self) -> bool {
+        matches!(self.kind, Kind::Opaque | Kind::CudaLto)
+            && self.reading.kernels.is_empty()
+            && !self.image.data.is_empty()
+    }
 }
 
 /// Reads the pieces of `whole` for the `targets`, or all pieces if there is no target.
 ///
 /// A fatbin, a bundle or an archive of `ocloc` may be stored as one image, and then has several.
-pub fn read(whole: &Image, targets: &TargetPatterns, wanted: Wanted) -> Result<Vec<Part>> {
-    let mut parts = Vec::new();
+pub fn read(whole: &Image, targets: &TargetPatterns, wanted: Wanted) -> Result<Vec<DeviceCode>> {
+    let mut pieces = Vec::new();
     for leaf in &Leaf::all_of(Location::default(), whole)? {
         if !targets.is_empty() && !targets.match_leaf(leaf) {
             continue;
         }
         let image = &leaf.image;
         if image.kind()? == Kind::IntelGpuArchive {
-            parts.extend(read_intel_archive(image, wanted)?);
+            pieces.extend(read_intel_archive(image, wanted)?);
         } else {
-            parts.push(Part::read(image.clone(), image.target.short(), wanted)?);
+            pieces.push(DeviceCode::read(
+                image.clone(),
+                image.target.short(),
+                wanted,
+            )?);
         }
     }
 
     // A nested container may be compressed on its own, and then has its own hash.
-    for part in &parts {
-        if !part.image.data.same_source(&whole.data) {
-            stream::verify(&part.image.data)?;
+    for piece in &pieces {
+        if !piece.image.data.same_source(&whole.data) {
+            stream::verify(&piece.image.data)?;
         }
     }
-    Ok(parts)
+    Ok(pieces)
 }
 
 /// Each member is named after its device.
-fn read_intel_archive(image: &Image, wanted: Wanted) -> Result<Vec<Part>> {
-    let mut parts = Vec::new();
+fn read_intel_archive(image: &Image, wanted: Wanted) -> Result<Vec<DeviceCode>> {
+    let mut pieces = Vec::new();
     for member in archive::decode(&stream::seekable(&image.data)?)?.members {
         if !member.name.starts_with(PADDING_PREFIX) {
             let code = Image::new(image.target.id.clone(), member.data);
-            parts.push(Part::read(code, member.name.to_string(), wanted)?);
+            pieces.push(DeviceCode::read(code, member.name.to_string(), wanted)?);
         }
     }
-    Ok(parts)
+    Ok(pieces)
 }

@@ -1,0 +1,281 @@
+//! Measures all files below the paths, and each path as a whole.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use fatbundle_bundler::thin::Thin;
+use fatbundle_format::{Error, FilePath, Result};
+use fatbundle_unbundler::Inventory;
+use fatbundle_unbundler::files::{self, Found, Links, Walk};
+use fatbundle_unbundler::package::Package;
+use fatbundle_unbundler::report::size::{Breakdown, Measure, Remainder};
+
+use crate::commands::report::{self, UnreadRow};
+use crate::process::CONTEXT;
+
+/// What the user wants to know about each file and path.
+pub struct SizeRequest {
+    /// What to work out about each file.
+    pub measure: Measure,
+    /// The thinning whose saving is to be told. It names no GPU where none is.
+    pub thin: Thin,
+    /// The most bytes that a path may have.
+    pub budget: Option<u64>,
+}
+
+/// All that was measured.
+#[derive(Default)]
+pub struct Measurements {
+    /// The files that were named, or that may hold device code.
+    pub files: Vec<MeasuredFile>,
+    /// The files that the sums leave out.
+    pub other_files: Vec<OtherFile>,
+    /// The paths on the command line.
+    pub paths: Vec<MeasuredPath>,
+    /// The packages that are counted in `paths`, each with the position of its path.
+    counted_packages: HashSet<(usize, FilePath)>,
+}
+
+/// A file of the walk, with its side files.
+pub struct MeasuredFile {
+    /// The file.
+    pub found: Found,
+    /// Its own bytes.
+    pub own: FileSizes,
+    /// The bytes of each of its side files.
+    pub side_files: Vec<FileSizes>,
+    /// The parts that were passed by.
+    pub unread: Vec<UnreadRow>,
+    /// Why it could not be measured.
+    pub error: Option<Error>,
+}
+
+/// The bytes of one file.
+#[derive(Default)]
+pub struct FileSizes {
+    /// The file.
+    pub path: FilePath,
+    /// Where its bytes go.
+    pub breakdown: Breakdown,
+    /// What `thin --for` would save, if that was asked.
+    pub saving: Option<u64>,
+}
+
+/// A file that has no device code, is a copy, or could not be read.
+pub struct OtherFile {
+    /// The file.
+    pub path: FilePath,
+    /// Its bytes on disk.
+    pub size: u64,
+    /// Its bytes in its package, where they can be told from those of the other files.
+    pub packed: Option<u64>,
+    /// The row that it counts in.
+    pub remainder: Remainder,
+}
+
+/// One of the paths on the command line.
+pub struct MeasuredPath {
+    /// The path.
+    pub path: FilePath,
+    /// Its bytes as it is, which the budget applies to.
+    pub size: u64,
+    /// The bytes of the packages that it is or holds.
+    pub packed: Option<u64>,
+    /// The bytes of all its files, once those packages are unpacked.
+    pub on_disk: u64,
+    /// The most bytes that it may have.
+    pub budget: Option<u64>,
+}
+
+impl MeasuredPath {
+    /// Returns whether it is larger than its budget, if it has one.
+    pub fn is_over_budget(&self) -> Option<bool> {
+        Some(self.size > self.budget?)
+    }
+}
+
+impl MeasuredFile {
+    fn new(found: &Found) -> Self {
+        Self {
+            found: found.clone(),
+            own: FileSizes::default(),
+            side_files: Vec::new(),
+            unread: Vec::new(),
+            error: None,
+        }
+    }
+
+    fn may_have_device_code(&self) -> bool {
+        !self.own.breakdown.targets.is_empty()
+            || !self.side_files.is_empty()
+            || !self.unread.is_empty()
+    }
+}
+
+impl SizeRequest {
+    /// Measures the files below `paths`.
+    pub fn run(&self, paths: &[PathBuf]) -> Result<Measurements> {
+        let mut all = Measurements::default();
+        for path in paths {
+            all.paths.push(MeasuredPath {
+                path: path.into(),
+                size: 0,
+                packed: None,
+                on_disk: 0,
+                budget: self.budget,
+            });
+        }
+
+        files::for_each_file(
+            &CONTEXT,
+            Walk::new(&CONTEXT, paths, Links::Skip),
+            |found| self.measure_with_side_files(found),
+            |found, measured| {
+                all.add(found, measured);
+                CONTEXT.check()
+            },
+        )?;
+        Ok(all)
+    }
+
+    fn measure_with_side_files(&self, found: &Found) -> Result<MeasuredFile> {
+        let mut inventory = report::open(found)?.with_side_files();
+        let side_files = std::mem::take(&mut inventory.side_files);
+
+        let mut file = MeasuredFile::new(found);
+        file.own = self.measure_alone(&inventory)?;
+        file.unread = UnreadRow::all(&inventory);
+        let faults = file.own.breakdown.faults.iter();
+        file.unread.extend(faults.map(UnreadRow::of));
+
+        for contents in side_files.into_iter().filter_map(|side| side.contents) {
+            match contents.and_then(|side| self.measure_alone(&side)) {
+                Ok(sizes) => file.side_files.push(sizes),
+                Err(error) => file.unread.push(UnreadRow::of(&error)),
+            }
+        }
+        Ok(file)
+    }
+
+    /// The saving is what `thin` itself would make of the file.
+    fn measure_alone(&self, inventory: &Inventory) -> Result<FileSizes> {
+        inventory.require_whole()?;
+        let mut sizes = FileSizes {
+            path: inventory.path().clone(),
+            breakdown: self.measure.file(inventory)?,
+            saving: None,
+        };
+        if !self.thin.gpus.is_empty() {
+            let before = sizes.breakdown.size;
+            let after = self.thin.size_after(inventory)?.unwrap_or(before);
+            sizes.saving = Some(before.saturating_sub(after));
+        }
+        Ok(sizes)
+    }
+}
+
+impl Measurements {
+    fn add(&mut self, found: &Found, measured: Result<MeasuredFile>) {
+        self.add_to_its_path(found);
+        let file = measured.unwrap_or_else(|error| MeasuredFile {
+            error: Some(error),
+            ..MeasuredFile::new(found)
+        });
+
+        if file.error.is_some() {
+            self.add_other(found, Remainder::NotRead);
+        } else if !found.is_named() && !file.may_have_device_code() {
+            self.add_other(found, Remainder::WithoutDeviceCode);
+            return;
+        } else if found.same_as.is_some() {
+            self.add_other(found, Remainder::Copies);
+        }
+        self.files.push(file);
+    }
+
+    fn add_other(&mut self, found: &Found, remainder: Remainder) {
+        self.other_files.push(OtherFile {
+            path: found.path().clone(),
+            size: size_on_disk(found),
+            packed: found.packed,
+            remainder,
+        });
+    }
+
+    fn add_to_its_path(&mut self, found: &Found) {
+        let given = &mut self.paths[found.argument];
+        given.on_disk += size_on_disk(found);
+        let Some(package) = outermost_package_within(&given.path, found) else {
+            given.size += size_on_disk(found);
+            return;
+        };
+
+        let key = (found.argument, package.path.clone());
+        if self.counted_packages.insert(key) {
+            given.size += package.data.len();
+            *given.packed.get_or_insert(0) += package.data.len();
+        }
+    }
+
+    /// Returns the files that could be measured.
+    pub fn sound_files(&self) -> impl Iterator<Item = &MeasuredFile> {
+        self.files.iter().filter(|file| file.error.is_none())
+    }
+
+    /// Returns why some files could not be measured.
+    pub fn errors(&self) -> impl Iterator<Item = &Error> {
+        self.files.iter().filter_map(|file| file.error.as_ref())
+    }
+
+    /// Returns what the sums are made of: no copy, and no side file twice.
+    pub fn counted(&self) -> Vec<&FileSizes> {
+        let mut counted = Vec::new();
+        let mut side_files = Vec::new();
+        for file in self.sound_files() {
+            if file.found.same_as.is_none() {
+                counted.push(&file.own);
+                side_files.extend(&file.side_files);
+            }
+        }
+        counted.extend(side_files);
+
+        let mut seen = HashSet::new();
+        counted.retain(|file| seen.insert(real_path(&file.path)));
+        counted
+    }
+
+    /// Returns how many of the other files count in this row, and their bytes.
+    pub fn others_in(&self, remainder: Remainder) -> (usize, u64) {
+        let files = self.other_files.iter();
+        let files = files.filter(|file| file.remainder == remainder);
+        (files.clone().count(), files.map(|file| file.size).sum())
+    }
+}
+
+/// A further name of a file takes no room.
+fn size_on_disk(found: &Found) -> u64 {
+    if found.hard_link_to.is_some() && found.file.package().is_none() {
+        return 0;
+    }
+    found.size
+}
+
+/// Where the user has named a part of a package, that package is not among what was asked for.
+fn outermost_package_within<'a>(given: &FilePath, found: &'a Found) -> Option<&'a Package> {
+    let mut outermost = None;
+    let mut next = found.file.package();
+    while let Some(package) = next
+        && package.path.to_name().len() >= given.to_name().len()
+    {
+        outermost = Some(&**package);
+        next = package.outer.as_ref();
+    }
+    outermost
+}
+
+fn real_path(path: &FilePath) -> FilePath {
+    match path.on_disk().map(|path| path.canonicalize()) {
+        Some(Ok(real)) => FilePath::from(&real),
+        _ => path.clone(),
+    }
+}
