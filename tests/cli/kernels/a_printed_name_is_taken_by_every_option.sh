@@ -11,7 +11,8 @@ equal "$(targets lib.a --member 'gr\xf6sse.o')" "sm_80 sm_90 compute_90"
 equal "$(kernel_rows index lib.a --member 'tab\t.o#2' | xargs)" "5 6"
 
 echo code > image
-fatbundle pack --image $'hip-odd\e'=image -o odd.bundle
+fatbundle pack --image hip-odd_=image -o odd.bundle
+sed -i $'s/hip-odd_/hip-odd\e/' odd.bundle
 prints 'odd\u{1b}' fatbundle list odd.bundle
 prints "1 image" fatbundle list odd.bundle --target "$(grep -o 'hip-odd[^ ]*' <<< "${said-}")"
 

@@ -24,5 +24,6 @@ fatbundle extract plain -o parts
 name=$(echo parts/0-*)
 echo mine > victim
 ln -sf ../victim $name
-fatbundle extract plain -o parts
+status 2 fatbundle extract plain -o parts
+fatbundle extract plain --force -o parts
 equal "$(cat victim)" mine

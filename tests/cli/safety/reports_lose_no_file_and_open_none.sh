@@ -49,6 +49,7 @@ echo mine > notes
 ln -sf ../notes pages/fatbundle-list.1
 status 2 fatbundle man pages
 equal "$(cat notes)" mine
+rm -r pages
 
 # Here the program's only file has the name of a link.
 mkdir tools

@@ -16,4 +16,5 @@ for command in list size; do
     says "not read: dist/apple.o.a(apple.o) (12 B)" Mach-O /GL 7-Zip "unknown format or machine"
     never_says "no device code"
 done
-prints "that was read is the same" fatbundle diff dist/apple.o.a dist/whole-program.obj.a
+status 1 fatbundle diff dist/apple.o.a dist/whole-program.obj.a
+says "may differ"
