@@ -3,17 +3,21 @@
 //! PTX and SPIR-V need no other program. Machine code is written to a temporary file, for its
 //! vendor's disassembler.
 
+pub mod compare;
 mod programs;
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::PathBuf;
 
 use fatbundle_format::host::Object;
 use fatbundle_format::image::ptx;
+use fatbundle_format::kernels::Instructions;
 use fatbundle_format::{Error, Image, Kind, Name, Region, Result, kernels};
 use fatbundle_unbundler::Context;
 use fatbundle_unbundler::context::CleanupGuard;
 use fatbundle_unbundler::kernels::spirv_text::SpirvText;
+use memchr::memmem;
 use tempfile::TempDir;
 
 use self::programs::{LLVM_OBJDUMP, NVDISASM, OCLOC};
@@ -34,12 +38,11 @@ impl Assembly {
         let text = match kind {
             Kind::Spirv => SpirvText::of(&data)?.text(kernel)?.into(),
             Kind::Ptx => ptx_entry(&data, kernel)?,
-            Kind::Cubin => ImageFile::write(context, kind, data)?.with_nvdisasm(kernel)?,
-            Kind::AmdCodeObject | Kind::Elf => {
-                ImageFile::write(context, kind, data)?.with_objdump(kernel)?
-            }
+            Kind::Cubin => ImageFile::write(context, kind, data)?.cubin_kernel(kernel)?,
+            Kind::AmdCodeObject => ImageFile::write(context, kind, data)?.amd_kernel(kernel)?,
+            Kind::Elf => ImageFile::write(context, kind, data)?.cpu_function(kernel)?,
             Kind::Zebin | Kind::IntelGpuLegacy => {
-                ImageFile::write(context, kind, data)?.with_ocloc(kernel)?
+                ImageFile::write(context, kind, data)?.intel_kernel(kernel)?
             }
             _ => return Err(not_disassembled(kind)),
         };
@@ -109,7 +112,7 @@ impl<'a> ImageFile<'a> {
         })
     }
 
-    fn with_nvdisasm(&self, kernel: &Name) -> Result<Vec<u8>> {
+    fn cubin_kernel(&self, kernel: &Name) -> Result<Vec<u8>> {
         let number = kernels::symbol_number(&self.data, kernel)?;
         let number = number.ok_or_else(|| no_such_kernel(kernel))?.to_string();
         let arguments = [
@@ -121,13 +124,31 @@ impl<'a> ImageFile<'a> {
         NVDISASM.run(self.context, &arguments, |text| Some(text.to_vec()))
     }
 
-    fn with_objdump(&self, kernel: &Name) -> Result<Vec<u8>> {
-        let symbol = format!("--disassemble-symbols={}", kernel.text());
-        let arguments = [symbol.as_ref(), self.path.as_os_str()];
-        LLVM_OBJDUMP.run(self.context, &arguments, code_in_objdump_output)
+    /// By its name, `llvm-objdump` would show a kernel only up to the first label in it.
+    fn amd_kernel(&self, kernel: &Name) -> Result<Vec<u8>> {
+        let found = kernels::amd_instructions(&self.data, kernel)?;
+        let Instructions { section, addresses } = found.ok_or_else(|| no_such_kernel(kernel))?;
+        let options = [
+            "--disassemble".into(),
+            "--disassemble-zeroes".into(),
+            format!("--section={}", section.text()),
+            format!("--start-address={}", addresses.start),
+            format!("--stop-address={}", addresses.end),
+        ];
+        let mut arguments: Vec<&OsStr> = options.iter().map(OsStr::new).collect();
+        arguments.push(self.path.as_os_str());
+        LLVM_OBJDUMP.run(self.context, &arguments, |text| {
+            amd_code_from(text, addresses.start)
+        })
     }
 
-    fn with_ocloc(&self, kernel: &Name) -> Result<Vec<u8>> {
+    fn cpu_function(&self, name: &Name) -> Result<Vec<u8>> {
+        let symbol = format!("--disassemble-symbols={}", name.text());
+        let arguments = [symbol.as_ref(), self.path.as_os_str()];
+        LLVM_OBJDUMP.run(self.context, &arguments, code_after_first_label)
+    }
+
+    fn intel_kernel(&self, kernel: &Name) -> Result<Vec<u8>> {
         self.require_plain_names()?;
         let dump = self.folder.path().join("dump");
         let arguments = [
@@ -175,13 +196,20 @@ fn not_written(error: std::io::Error) -> Error {
     Error::io("write a temporary file", &error)
 }
 
-/// A release that is older than the GPU prints no instruction, or only words of data.
-fn code_in_objdump_output(text: &[u8]) -> Option<Vec<u8>> {
+fn code_after_first_label(text: &[u8]) -> Option<Vec<u8>> {
     const END_OF_LABEL: &[u8] = b">:\n";
-    let code = &text[memchr::memmem::find(text, END_OF_LABEL)? + END_OF_LABEL.len()..];
-    let mut lines = code.split(|&byte| byte == b'\n');
-    let first = lines.find(|line| line.starts_with(b"\t") || line.starts_with(b" "))?;
-    if first.trim_ascii().starts_with(b".long") {
+    let start = memmem::find(text, END_OF_LABEL)? + END_OF_LABEL.len();
+    Some(text[start..].to_vec())
+}
+
+/// Returns `text` from the instruction at `address` on, which has that address in its comment.
+///
+/// Before it stand headings, and complaints about the header of an early kernel.
+fn amd_code_from(text: &[u8], address: u64) -> Option<Vec<u8>> {
+    let comment = memmem::find(text, format!("// {address:012X}:").as_bytes())?;
+    let code = &text[memchr::memrchr(b'\n', &text[..comment])? + 1..];
+    // A release that is older than the GPU prints only words of data.
+    if code.trim_ascii_start().starts_with(b".long") {
         return None;
     }
     Some(code.to_vec())

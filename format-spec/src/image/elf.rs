@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use object::elf;
 
-use super::{Details, Kernel, Kind, intel_gpu, k1om, processor, spirv};
+use super::{Details, Kernel, Kind, bitcode, intel_gpu, k1om, processor, spirv};
 use crate::bytes::HEAD_SIZE;
 use crate::gpu::Gpu;
 use crate::host::elf::tables::raw_symbols;
@@ -154,7 +154,16 @@ fn cpu_kernels(object: &Object) -> Result<Vec<Kernel>> {
         return Ok(Vec::new());
     };
     let symbols = parse(&inner)?.symbols()?;
-    Ok(functions(&symbols, |symbol| symbol.global))
+    let mut kernels = functions(&symbols, |symbol| symbol.global);
+
+    // The functions that other images may call are global too. Only the bitcode tells them apart.
+    if let Some(source) = object.find_section_data(".ocl.ir")
+        && let Ok(source) = bitcode::inspect(&source)
+    {
+        let declared: HashSet<&Name> = source.kernel_names().collect();
+        kernels.retain(|kernel| declared.contains(&kernel.name));
+    }
+    Ok(kernels)
 }
 
 fn add_amd_details(object: &Object, symbols: &[Symbol], details: &mut Details) -> Result<()> {
@@ -171,7 +180,7 @@ fn add_amd_details(object: &Object, symbols: &[Symbol], details: &mut Details) -
 }
 
 /// Up to version 2, a code object marks its kernels by a type of symbol.
-fn early_amd_kernels(object: &Object, symbols: &[Symbol]) -> Result<Vec<Kernel>> {
+pub(crate) fn early_amd_kernels(object: &Object, symbols: &[Symbol]) -> Result<Vec<Kernel>> {
     let mut kernels = Vec::new();
     if processor::abi_version(object)? == 0
         && let Some(header) = object.elf()

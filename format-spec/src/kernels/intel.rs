@@ -7,11 +7,11 @@ use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::types::{Argument, Figures, Kernel, Wanted, threads};
-use crate::bytes::strings::until_nul;
+use super::yaml;
 use crate::host::Object;
 use crate::image::intel_gpu::{self, KernelCode};
 use crate::limits::Budget;
-use crate::{Name, Region, Result};
+use crate::{Region, Result};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -57,21 +57,8 @@ struct Buffer {
 
 impl Info {
     fn read(section: &Region) -> Result<Self> {
-        let text = section.read_all()?;
-        // The default budget is below what a few thousand kernels need.
-        let budget = serde_saphyr::budget! {
-            max_nodes: text.len(),
-            max_events: 2 * text.len() + 16,
-            max_aliases: 0
-        };
-        let options = serde_saphyr::options! { budget: budget };
-        serde_saphyr::from_slice_with_options(until_nul(&text), options).map_err(|error| {
-            let message = error.to_string();
-            let first_line = Name::from(message.lines().next().unwrap_or_default());
-            section.damaged(
-                0,
-                format!("the section .ze_info is not valid: {first_line}"),
-            )
+        yaml::parse(&section.read_all()?).map_err(|cause| {
+            section.damaged(0, format!("the section .ze_info is not valid: {cause}"))
         })
     }
 }

@@ -7,7 +7,9 @@ mod ptx;
 mod sections;
 mod spirv;
 mod types;
+mod yaml;
 
+pub use self::amd::{Instructions, amd_instructions};
 pub use self::cubin::{names_ahead, symbol_number};
 pub use self::sections::Section;
 pub use self::types::{Argument, Figures, Kernel, Reading, Wanted};

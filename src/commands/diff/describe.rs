@@ -9,7 +9,6 @@ use super::kernels;
 use super::wording::{UNREAD_DIFFERS, gpu_lines, growth, verdict};
 use crate::commands::report::UnreadRow;
 use crate::commands::report::document::Document;
-use crate::commands::report::markup::Format;
 use crate::commands::report::table::{Table, room_for_kernel};
 use crate::console::{GREEN, RED, YELLOW};
 
@@ -23,9 +22,8 @@ struct GrowthRow {
     name: Name,
 }
 
-/// Returns the report.
-pub fn report(options: &Compare, comparison: &Comparison, format: Option<Format>) -> String {
-    let mut document = Document::new(format);
+/// Adds the report to `document`.
+pub fn add(document: &mut Document, options: &Compare, comparison: &Comparison) {
     document.heading(&verdict(options, comparison), "");
     for line in gpu_lines(comparison) {
         document.line(line.text);
@@ -33,16 +31,16 @@ pub fn report(options: &Compare, comparison: &Comparison, format: Option<Format>
 
     if comparison.is_of_files && !options.is_by_code() && !document.is_markdown() {
         for target in &comparison.targets {
-            add_target_with_kernels(&mut document, target);
+            add_target_with_kernels(document, target);
         }
     } else {
-        add_targets(&mut document, comparison);
+        add_targets(document, comparison);
     }
     if !comparison.is_of_files {
-        add_files(&mut document, comparison);
+        add_files(document, comparison);
     }
     if options.is_by_code() {
-        add_kernels(&mut document, comparison);
+        add_kernels(document, comparison);
     }
 
     for file in comparison.files.iter().filter(|file| file.unread_differs) {
@@ -54,7 +52,6 @@ pub fn report(options: &Compare, comparison: &Comparison, format: Option<Format>
     for error in &comparison.errors {
         document.error(error);
     }
-    document.finish()
 }
 
 fn growth_table(heading: &str) -> Table<'_, GrowthRow> {

@@ -9,11 +9,12 @@ use fatbundle_unbundler::report::diff::{
 use fatbundle_unbundler::wording::demangle;
 use serde_json::{Value, json};
 
+use super::instructions::{ChangedInstructions, KernelInstructions};
 use super::wording::gpu_verb;
 use crate::commands::report::{SCHEMA, UnreadRow, json_name, json_path};
 
 /// Returns the report on the releases at `paths`.
-pub fn report(paths: OldAndNew<&Path>, comparison: &Comparison) -> Value {
+pub fn report(paths: OldAndNew<&Path>, comparison: &Comparison, instructions: &ChangedInstructions) -> Value {
     let mut files = Vec::new();
     if !comparison.is_of_files {
         files.extend(comparison.files.iter().map(file));
@@ -22,7 +23,7 @@ pub fn report(paths: OldAndNew<&Path>, comparison: &Comparison) -> Value {
     let unread: Vec<UnreadRow> = comparison.unread.iter().map(UnreadRow::from).collect();
     let errors: Vec<String> = comparison.errors.iter().map(Error::to_string).collect();
 
-    json!({
+    let mut report = json!({
         "schema": SCHEMA,
         "old": json_name(&Name::of_path(paths.old)),
         "new": json_name(&Name::of_path(paths.new)),
@@ -33,6 +34,25 @@ pub fn report(paths: OldAndNew<&Path>, comparison: &Comparison) -> Value {
         "unread": unread,
         "unread_differs": comparison.files.iter().any(|file| file.unread_differs),
         "errors": errors,
+    });
+    if !instructions.kernels.is_empty() {
+        report["instructions"] = instructions.kernels.iter().map(changed_lines).collect();
+    }
+    report
+}
+
+fn changed_lines(kernel: &KernelInstructions) -> Value {
+    let mut lines = Vec::new();
+    for hunk in kernel.hunks.as_deref().unwrap_or_default() {
+        lines.push(hunk.heading());
+        lines.extend(hunk.lines.iter().map(ToString::to_string));
+    }
+    json!({
+        "path": json_path(&kernel.file),
+        "name": json_name(kernel.name),
+        "device": kernel.device,
+        "lines": lines,
+        "error": kernel.hunks.as_ref().err().map(Error::to_string),
     })
 }
 

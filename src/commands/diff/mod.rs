@@ -2,6 +2,7 @@
 
 mod annotations;
 mod describe;
+mod instructions;
 mod json;
 mod kernels;
 mod wording;
@@ -12,6 +13,8 @@ use clap::Args;
 use fatbundle_format::Result;
 use fatbundle_unbundler::report::diff::{Compare, OldAndNew};
 
+use self::instructions::ChangedInstructions;
+use super::report::document::Document;
 use super::report::markup::Format;
 use crate::console::{self, Status};
 use crate::process::CONTEXT;
@@ -65,11 +68,19 @@ pub fn run(arguments: &Diff) -> Result<Status> {
         status.report(error);
     }
 
-    match arguments.format {
-        _ if arguments.json => console::print_json(&json::report(paths, &comparison))?,
-        Some(Format::Github) => console::print(&annotations::all(&options, &comparison))?,
-        format => console::print(&describe::report(&options, &comparison, format))?,
+    if arguments.format == Some(Format::Github) {
+        console::print(&annotations::all(&options, &comparison))?;
+        return Ok(status);
     }
-    CONTEXT.check()?;
+
+    let instructions = ChangedInstructions::of(&comparison)?;
+    if arguments.json {
+        console::print_json(&json::report(paths, &comparison, &instructions))?;
+    } else {
+        let mut document = Document::new(arguments.format);
+        describe::add(&mut document, &options, &comparison);
+        instructions.add_to(&mut document);
+        console::print(&document.finish())?;
+    }
     Ok(status)
 }

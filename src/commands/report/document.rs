@@ -94,6 +94,12 @@ impl Document {
         }
     }
 
+    /// Adds lines of code to a report in Markdown.
+    pub fn code_block(&mut self, language: &str, code: &str) {
+        self.end_with_blank_line();
+        self.append(&markup::code_block(language, code));
+    }
+
     /// Adds a line for each part that was not read.
     pub fn unread(&mut self, rows: &[UnreadRow]) {
         for row in rows {

@@ -91,6 +91,12 @@ pub fn code(name: impl Display) -> String {
     format!("{fence}{name}{fence}")
 }
 
+/// Returns lines of code as a fenced block, which none of them can end.
+pub fn code_block(language: &str, code: &str) -> String {
+    let fence = "`".repeat(longest_run_of_backticks(code) + 3);
+    format!("{fence}{language}\n{code}\n{fence}\n\n")
+}
+
 fn longest_run_of_backticks(text: &str) -> usize {
     let runs = text.split(|letter| letter != '`');
     runs.map(str::len).max().unwrap_or(0)

@@ -2,10 +2,13 @@
 //!
 //! The distance to a function or variable changes with every other kernel, so what lies there counts in its place.
 
+use std::ops::Range;
+
 use xxhash_rust::xxh3::Xxh3;
 use zerocopy::little_endian::U32;
 use zerocopy::{FromBytes, IntoBytes};
 
+use super::code::{self, AmdKernel, KernelSettings};
 use crate::Result;
 use crate::host::{Object, Symbol};
 use crate::kernels::types::LONGEST_HASHED_NAME;
@@ -19,20 +22,26 @@ const DESTINATION: u32 = 0x7f << DESTINATION_SHIFT;
 /// The addition is sought among so many words from `s_getpc_b64` on.
 const LOOK_AHEAD: usize = 6;
 const WORD: u64 = 4;
+const DESCRIPTOR_SIZE: u64 = 64;
+/// These bytes of a descriptor hold the distance to its kernel.
+const KERNEL_CODE_ENTRY_BYTE_OFFSET: Range<usize> = 16..24;
 
 /// Returns the digest of `kernel`. `by_address` has the symbols with a size, sorted.
-pub(super) fn of_kernel(object: &Object, kernel: &Symbol, by_address: &[&Symbol]) -> Result<u128> {
-    let section = kernel.section.unwrap_or(0);
-    let start = kernel.value.wrapping_sub(object.sections[section].address);
-    let data = object
-        .section_data(section)
-        .slice(start, kernel.size, "a kernel")?;
-    let mut code = data.read_all()?;
-
+pub(super) fn of_kernel(object: &Object, kernel: &AmdKernel, by_address: &[&Symbol]) -> Result<u128> {
     let mut hasher = Xxh3::new();
+    // The descriptor sets the modes of rounding, for example, which change what the code computes.
+    if let KernelSettings::Descriptor(descriptor) = kernel.settings {
+        let mut settings = code::bytes_of(object, descriptor)?.head(DESCRIPTOR_SIZE)?;
+        if let Some(distance) = settings.get_mut(KERNEL_CODE_ENTRY_BYTE_OFFSET) {
+            distance.fill(0);
+        }
+        hasher.update(&settings);
+    }
+
+    let mut code = kernel.data.read_all()?;
     // In an object, the distances are not filled in yet.
     if object.is_linked() {
-        for address in take_out_distances(&mut code, kernel.value) {
+        for address in take_out_distances(&mut code, kernel.symbol.value) {
             hash_target(&mut hasher, object, address, by_address)?;
         }
     }

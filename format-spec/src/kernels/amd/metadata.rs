@@ -1,19 +1,14 @@
-//! The MessagePack note of an AMD code object.
+//! The MessagePack note of an AMD code object, from version 3 on.
 
 use std::collections::HashMap;
-use std::fmt::Display;
 
-use object::read::elf::NoteIterator;
-use object::{Endianness, elf};
 use serde::Deserialize;
 
-use crate::host::Object;
+use super::notes::NoteSection;
+use crate::Result;
 use crate::kernels::types::{Argument, Kernel};
-use crate::limits::Budget;
-use crate::{Error, Name, Region, Result};
 
-const NT_AMDGPU_METADATA: elf::NoteType = elf::NoteType(32);
-const NOTE_ALIGNMENT: u64 = 4;
+const NT_AMDGPU_METADATA: u32 = 32;
 /// The real metadata is nested far less deeply than this.
 const DEEPEST_NESTING: usize = 16;
 
@@ -80,61 +75,17 @@ impl Description<'_> {
     }
 }
 
-/// A section of notes, in memory.
-pub(super) struct NoteSection {
-    origin: Region,
-    bytes: Vec<u8>,
-}
-
-impl NoteSection {
-    fn invalid(&self, cause: impl Display) -> Error {
-        let cause = Name::from(cause.to_string());
-        self.origin
-            .damaged(0, format!("the kernels' note is not valid: {cause}"))
-    }
-
-    fn descriptions(&self) -> Result<Vec<Description<'_>>> {
-        let endian = Endianness::Little;
-        let notes = NoteIterator::<elf::FileHeader64<_>>::new(endian, NOTE_ALIGNMENT, &self.bytes);
-        let mut descriptions = Vec::new();
-        for note in notes.map_err(|error| self.invalid(error))? {
-            let note = note.map_err(|error| self.invalid(error))?;
-            if note.name() != b"AMDGPU" || note.n_type(endian) != NT_AMDGPU_METADATA {
-                continue;
-            }
-            let mut decoder = rmp_serde::Deserializer::from_read_ref(note.desc());
-            decoder.set_max_depth(DEEPEST_NESTING);
-            let metadata =
-                Metadata::deserialize(&mut decoder).map_err(|error| self.invalid(error))?;
-            descriptions.extend(metadata.kernels);
-        }
-        Ok(descriptions)
-    }
-}
-
-/// Reads the sections that hold notes.
-pub(super) fn load_notes(object: &Object, budget: &Budget) -> Result<Vec<NoteSection>> {
-    let Some(header) = object.elf() else {
-        return Ok(Vec::new());
-    };
-    let mut sections = Vec::new();
-    for (index, section) in header.sections.iter().enumerate() {
-        if section.sh_type == elf::SHT_NOTE {
-            let origin = object.section_data(index);
-            budget.spend(origin.len())?;
-            let bytes = origin.read_all()?;
-            sections.push(NoteSection { origin, bytes });
-        }
-    }
-    Ok(sections)
-}
-
 /// Returns the description of each kernel, by the name of its descriptor.
 pub(super) fn by_descriptor(notes: &[NoteSection]) -> Result<HashMap<&[u8], Description<'_>>> {
     let mut described = HashMap::new();
     for section in notes {
-        for description in section.descriptions()? {
-            described.insert(description.descriptor.as_bytes(), description);
+        for bytes in section.notes(b"AMDGPU", NT_AMDGPU_METADATA)? {
+            let mut decoder = rmp_serde::Deserializer::from_read_ref(bytes);
+            decoder.set_max_depth(DEEPEST_NESTING);
+            let metadata = Metadata::deserialize(&mut decoder).map_err(|it| section.invalid(it))?;
+            for description in metadata.kernels {
+                described.insert(description.descriptor.as_bytes(), description);
+            }
         }
     }
     Ok(described)
