@@ -21,7 +21,7 @@ Started under one of these names, or as `fatbundle NAME ...`, it takes that tool
   xiar, xild, xilib, ranlib, clang-offload-bundler, clang-offload-packager, llvm-offload-binary,
   clang-offload-extract
 
-Exit status: 0 done; 1 `verify` found a fault or could not check all, `diff` found a change, or a
+Exit status: 0 done; 1 a check found a fault, `diff` found a change, either could not read all, or a
 selection matched nothing; 2 the command could not do its job.";
 
 /// Packs, inspects, verifies and repairs binaries that carry accelerator code

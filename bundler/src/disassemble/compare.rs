@@ -214,7 +214,7 @@ impl<'a> Renumbering<'a> {
         true
     }
 
-    fn forget(&mut self, old_names: &[&str]) {
+    fn forget(&mut self, old_names: &[&'a str]) {
         for old in old_names {
             if let Some(new) = self.new_of.remove(old) {
                 self.old_of.remove(new);

@@ -20,7 +20,7 @@ pub fn all(options: &Compare, comparison: &Comparison) -> String {
         text += &not_read(Severity::Error, error);
     }
     for unread in &comparison.unread {
-        text += &not_read(Severity::Warning, &unread.reason);
+        text += &not_read(Severity::Undecided, &unread.reason);
     }
 
     for line in gpu_lines(comparison) {

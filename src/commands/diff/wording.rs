@@ -29,6 +29,9 @@ pub fn verdict(options: &Compare, comparison: &Comparison) -> String {
     let files = count(comparison.files.len(), "file");
     if comparison.is_same() {
         format!("{subject} is the same")
+    } else if comparison.files.is_empty() && comparison.errors.is_empty() {
+        let parts = count(comparison.unread.len(), "part");
+        format!("{subject} shows no change, but {parts} could not be read")
     } else if comparison.files.is_empty() {
         let failed = count(comparison.errors.len(), "file");
         format!("{subject} may differ, as {failed} could not be compared")

@@ -1,4 +1,4 @@
-# `diff` never calls two files the same where a part that it cannot read differs.
+# `diff` never calls two files the same where it cannot read a part, and says whether that part's bytes differ.
 foreign() { printf '\xcf\xfa\xed\xfe\x07\x00\x00\x01%0100d' $1 > $2; }
 for version in 1 2; do
     mkdir $version
@@ -6,8 +6,8 @@ for version in 1 2; do
     ar rcS $version/lib.a $T/cuda/cuda.o mac.o
 done
 cp -r 1 same
-prints "is the same" fatbundle diff 1/lib.a same/lib.a
-says "not read"
+status 1 fatbundle diff 1/lib.a same/lib.a
+says "shows no change, but 2 parts could not be read" "not read: "
 for options in '' --kernels '--target sm_80' '--kernel shift' '--format markdown' '--format github'; do
     for pair in '1/lib.a 2/lib.a' '1 2'; do
         status 1 fatbundle diff $pair $options

@@ -104,9 +104,9 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// Returns whether all was compared, and nothing differs.
+    /// Returns whether all was read, and nothing differs.
     pub fn is_same(&self) -> bool {
-        self.files.is_empty() && self.errors.is_empty()
+        self.files.is_empty() && self.errors.is_empty() && self.unread.is_empty()
     }
 }
 
