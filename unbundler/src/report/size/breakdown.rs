@@ -63,6 +63,13 @@ pub(super) struct KernelTiles {
 }
 
 impl Breakdown {
+    /// Returns the targets that have images whose kernels are not known, with their stored bytes.
+    pub fn targets_without_kernels(&self) -> impl Iterator<Item = (&Name, u64)> {
+        let sizes = self.targets.iter().zip(&self.without_kernels);
+        let sizes = sizes.map(|(target, &size)| (&target.name, size));
+        sizes.filter(|(_, size)| *size > 0)
+    }
+
     /// Returns the sum of `files`. It has rows if any of them has.
     pub fn sum(files: &[&Self]) -> Self {
         let mut sum = Self::default();

@@ -14,6 +14,6 @@ mod stored;
 pub use self::amount::{Amount, NamedAmount};
 pub use self::breakdown::{Breakdown, LargeKernel};
 pub use self::measure::Measure;
-pub use self::page::{PAGE_MARK, page};
+pub use self::page::{PAGE_MARK, Treemap};
 pub use self::rows::{Grouping, Remainder, SizeRow};
 pub(super) use self::stored::stored_sizes;

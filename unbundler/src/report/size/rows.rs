@@ -73,6 +73,32 @@ pub enum Remainder {
 }
 
 impl Remainder {
+    /// Those that the treemap can have.
+    pub(super) const ON_PAGE: [Self; 6] = [
+        Self::Host,
+        Self::Padding,
+        Self::NotPlaced,
+        Self::NotRead,
+        Self::WithoutDeviceCode,
+        Self::Copies,
+    ];
+
+    /// Returns what its row stands for, as a sentence for the reader of a page.
+    pub(super) fn meaning(self) -> &'static str {
+        match self {
+            Self::Host => "The code and data for the CPU: all that lies outside the containers.",
+            Self::Padding => "The containers' own headers, and the gaps that align their images.",
+            Self::Archive => "An archive's own headers, and its index of symbols.",
+            Self::NotRead => "What may be device code, and is damaged or not decoded.",
+            Self::NotPlaced => {
+                "Device code that serves no single kernel: shared functions, data, tables and \
+                 debug sections."
+            }
+            Self::WithoutDeviceCode => "Whole files in which there is no device code.",
+            Self::Copies => "Whole files that equal another one, which counts in their place.",
+        }
+    }
+
     /// Returns the name of its row.
     pub fn name(self) -> &'static str {
         match self {
