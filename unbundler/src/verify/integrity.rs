@@ -32,7 +32,7 @@ pub(super) fn check(inventory: &Inventory) -> Result<Vec<Finding>> {
     for unit in inventory.units() {
         findings.extend(faults(unit)?);
         let mut own = Vec::from_iter(stripped(unit));
-        for entry in unit.entries().filter(|it| it.format() != Format::BARE) {
+        for entry in unit.entries().filter(|it| has_container(*it)) {
             own.extend(mismatch(entry));
             let by_runtime = runtime::of(entry.target().model).check_image(entry);
             own.extend(by_runtime.or_else(|| undecoded(entry)));
@@ -41,6 +41,11 @@ pub(super) fn check(inventory: &Inventory) -> Result<Vec<Finding>> {
     }
     findings.dedup_by(|a, b| a.severity == Severity::Undecided && a == b);
     Ok(findings)
+}
+
+/// An image without one has no label that could be wrong, as its own header gave its target.
+fn has_container(entry: Entry) -> bool {
+    entry.format() != Format::BARE && !entry.format().is_embedded_image()
 }
 
 /// One finding stands for all images of `unit`, as they were stripped together.
