@@ -7,9 +7,11 @@ use fatbundle_bundler::edit::Permissions;
 use fatbundle_bundler::split::{self, SplitReport};
 use fatbundle_format::{Name, Result};
 use fatbundle_unbundler::gpus::GpuList;
+use fatbundle_unbundler::wording::bytes;
 use serde_json::{Value, json};
 
-use crate::console::{self, Status, bytes};
+use super::report::table::Table;
+use crate::console::{self, Status};
 use crate::process::CONTEXT;
 
 /// Move device code out of a wheel or library, into a companion for each GPU
@@ -93,22 +95,37 @@ fn to_json(report: &SplitReport) -> Value {
     })
 }
 
+/// One file that was written, as the table shows it.
+struct FileRow {
+    path: Name,
+    size: u64,
+    purpose: String,
+}
+
 fn describe(report: &SplitReport) -> String {
-    let mut rows = vec![vec![
-        Name::of_path(&report.host).to_string(),
-        bytes(report.host_size),
-        format!("the host; it was {}", bytes(report.size_before)),
-    ]];
+    let mut rows = vec![FileRow {
+        path: Name::of_path(&report.host),
+        size: report.host_size,
+        purpose: format!("the host; it was {}", bytes(report.size_before)),
+    }];
     for companion in &report.companions {
-        let gpus = if companion.gpus.is_empty() {
+        let purpose = if companion.gpus.is_empty() {
             "for all other GPUs".into()
         } else {
             format!("for {}", Name::list(&companion.gpus))
         };
-        let path = Name::of_path(&companion.path).to_string();
-        rows.push(vec![path, bytes(companion.size), gpus]);
+        rows.push(FileRow {
+            path: Name::of_path(&companion.path),
+            size: companion.size,
+            purpose,
+        });
     }
-    let mut text = console::table(&rows, &[1]).concat();
+
+    let mut table: Table<FileRow> = Table::new();
+    table.names("", |row| row.path.to_string());
+    table.figures("", |row| bytes(row.size));
+    table.words("", |row| row.purpose.clone());
+    let mut text: String = table.plain_lines(&rows).skip(1).collect();
 
     for (path, code) in &report.staying {
         for (reason, &size) in &code.0 {

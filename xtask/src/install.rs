@@ -14,7 +14,7 @@ const DEBIAN: &str = "\
     llvm-19 intel-opencl-icd spirv-tools librocrand1 wine wine64 gcc-mingw-w64-x86-64-win32 g++ \
     make cmake meson ninja-build patchelf zstd time shellcheck cppcheck cmake-format git mold \
     gcc-12-offload-nvptx unzip zip rpm p7zip-full libarchive-tools qemu-user \
-    gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross chromium chromium-driver \
+    gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross chromium firefox-esr \
     jq yq skopeo clang-format-22 python3-msgpack";
 
 /// The folder of each conda environment, and its packages.

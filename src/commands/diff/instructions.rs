@@ -151,6 +151,8 @@ fn add_code_block(document: &mut Document, hunks: &[Hunk]) {
 
     document.code_block("diff", &lines.join("\n"));
     if left_out > 0 {
-        document.line(format_args!("and {left_out} more lines, which --json lists"));
+        document.line(format_args!(
+            "and {left_out} more lines, which --json lists"
+        ));
     }
 }

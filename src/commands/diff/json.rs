@@ -14,7 +14,11 @@ use super::wording::gpu_verb;
 use crate::commands::report::{SCHEMA, UnreadRow, json_name, json_path};
 
 /// Returns the report on the releases at `paths`.
-pub fn report(paths: OldAndNew<&Path>, comparison: &Comparison, instructions: &ChangedInstructions) -> Value {
+pub fn report(
+    paths: OldAndNew<&Path>,
+    comparison: &Comparison,
+    instructions: &ChangedInstructions,
+) -> Value {
     let mut files = Vec::new();
     if !comparison.is_of_files {
         files.extend(comparison.files.iter().map(file));

@@ -27,7 +27,11 @@ const DESCRIPTOR_SIZE: u64 = 64;
 const KERNEL_CODE_ENTRY_BYTE_OFFSET: Range<usize> = 16..24;
 
 /// Returns the digest of `kernel`. `by_address` has the symbols with a size, sorted.
-pub(super) fn of_kernel(object: &Object, kernel: &AmdKernel, by_address: &[&Symbol]) -> Result<u128> {
+pub(super) fn of_kernel(
+    object: &Object,
+    kernel: &AmdKernel,
+    by_address: &[&Symbol],
+) -> Result<u128> {
     let mut hasher = Xxh3::new();
     // The descriptor sets the modes of rounding, for example, which change what the code computes.
     if let KernelSettings::Descriptor(descriptor) = kernel.settings {
