@@ -9,10 +9,10 @@ finds_with() {
     equal "$(grep -v sm_999 after)" "$(grep -E "sm_($1) " before)"
 }
 
-# splits [OPTION]...: splits $file in place, for sm_80 and for sm_90.
+# splits: splits $file in place, for sm_80 and for sm_90.
 splits() {
     rm -f ./*.companion
-    status 0 fatbundle split $file --for sm_80 --for sm_90 "$@" -o .
+    status 0 fatbundle split $file --for sm_80 --for sm_90 -o .
     never_says warning
 }
 

@@ -26,7 +26,7 @@ split_wheel() {
     local wheel groups=("${GPU_GROUPS[@]}") said unserved position
     wheel=$(echo wheels/"$1"-*.whl)
     until said=$(fatbundle split "$wheel" "${groups[@]/#/--for=}" --optional -o dist 2>&1); do
-        unserved=$(sed -n 's/.*none of the code that can move runs on //p' <<< "$said" | tr -d ' ')
+        unserved=$(sed -n 's/.*none of the code that can move runs on \([^;]*\).*/\1/p' <<< "$said" | tr -d ' ')
         for position in "${!groups[@]}"; do
             [ "${groups[position]}" = "$unserved" ] || continue
             unset 'groups[position]'

@@ -1,6 +1,6 @@
 # Each library of a folder gets its companions beside it, for the same readers and in the same RECORD.
-. "$TESTS/common/splitting.sh"
 . "$TESTS/common/packages.sh"
+. "$TESTS/common/splitting.sh"
 build -shared
 mkdir -p site/demo/{lib,more,vendor} site/demo-1.0.dist-info
 cp $file site/demo/lib

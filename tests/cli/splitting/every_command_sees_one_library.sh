@@ -11,9 +11,10 @@ for path in out/libkernels.so out; do
     fatbundle extract $path -o images > /dev/null
     equal "$(file_digests $(find images -name '*.hsaco'))" "$(digests whole)"
     status 0 fatbundle size $path
-    says gfx90a gfx1100
+    says 'all 3 files' 'gfx90a        2 ' 'gfx1100       2 '
 done
 status 0 fatbundle diff whole/libkernels.so out/libkernels.so
+never_says lost
 prints gfx90a fatbundle list out/gfx90a-libkernels_so.companion
 status 2 fatbundle replace out/libkernels.so --image "gfx90a=$(find images -name '*gfx90a*')" -o never
 says 'repair --from'

@@ -5,7 +5,7 @@ mkdir -p $library tree/demo/cubins
 fatbundle extract $T/hip/libkernels.so -o hip > /dev/null
 fatbundle extract $T/cuda/plain.fatbin -o cuda > /dev/null
 for gpu in gfx90a gfx1100; do
-    cp hip/*$gpu*.hsaco $library/Kernels_$gpu.hsaco
+    cp hip/*$gpu*kernel_a*.hsaco $library/Kernels_$gpu.hsaco
     echo "$gpu" > $library/TensileLibrary_$gpu.dat
 done
 echo all > $library/TensileManifest.txt
@@ -15,7 +15,7 @@ tag=py3-none-linux_x86_64
 wheel=demo-1.0-$tag.whl
 make_wheel tree $wheel
 
-files_of() { fatbundle size --json "$@" | json '[.files[].path | split("!")[1] | select(startswith("demo/"))] | sort[]'; }
+files_of() { fatbundle verify --json "$1" | json '.files[].path' | sed -n 's/.*!demo\///p' | sort; }
 names_of() { files_of "$1" | xargs -n1 basename | xargs; }
 status 0 fatbundle split $wheel --for gfx90a --for h100 -o dist
 never_says 'stay in the host'

@@ -1,7 +1,7 @@
 # pip, uv, auditwheel and twine accept the wheels; the extras choose companions; uninstalling leaves nothing; and
 # `repair` gives the wheel back.
-. "$TESTS/common/splitting.sh"
 . "$TESTS/common/packages.sh"
+. "$TESTS/common/splitting.sh"
 PATH=$TOOLCHAINS/publishing-tools/bin:$PATH
 export UV_CACHE_DIR=$PWD/cache
 tag=py3-none-manylinux_2_17_x86_64

@@ -201,9 +201,12 @@ impl Inventory {
     }
 
     /// Returns the file, and the side files that are loaded along with it.
+    ///
+    /// The companions of a split host are not among them, as it has their images itself.
     pub fn with_loaded_side_files(&self) -> impl Iterator<Item = &Inventory> + Clone {
         let side_files = self.side_files.iter();
-        let loaded = side_files.filter(|side| side.role != SideRole::MicCompanion);
+        let loaded = side_files
+            .filter(|side| !matches!(side.role, SideRole::MicCompanion | SideRole::GpuCompanion));
         [self]
             .into_iter()
             .chain(loaded.filter_map(SideFile::inventory))
