@@ -43,6 +43,17 @@ pub(super) fn thin(options: &Thin, inventory: &Inventory) -> Result<Thinned> {
     Ok(Thinned { new, facts })
 }
 
+/// Returns the facts about a host or companion that `split` wrote, and that stays as it is.
+pub(super) fn leave_split(options: &Thin, inventory: &Inventory) -> Result<Facts> {
+    let mut facts = Facts::default();
+    if inventory.root.index().is_some() {
+        note_served(options, &Coverage::of(inventory)?, &mut facts);
+        let message = "it was split, and stays as it is; install only the companions that you need";
+        facts.warnings = vec![codes::LEFT_AS_IT_IS.says(message).in_file(inventory.path())];
+    }
+    Ok(facts)
+}
+
 fn thin_and_check(
     options: &Thin,
     inventory: &Inventory,

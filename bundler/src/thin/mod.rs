@@ -50,6 +50,9 @@ impl Thin {
 
     /// Returns the size that the file itself would get, or `None` where it would stay as it is.
     pub fn size_after(&self, inventory: &Inventory) -> Result<Option<u64>> {
+        if inventory.root.split.is_some() {
+            return Ok(None);
+        }
         match stores::fate(self, inventory, &mut Facts::default()) {
             Some(Fate::Goes) => return Ok(Some(0)),
             Some(Fate::Stays) => return Ok(None),
@@ -164,6 +167,9 @@ impl Thin {
 
     fn thin_file_of_tree(&self, inventory: &Inventory) -> Result<(Option<FileEdit>, Facts)> {
         inventory.require_whole()?;
+        if inventory.root.split.is_some() {
+            return Ok((None, file::leave_split(self, inventory)?));
+        }
         let mut facts = Facts::default();
         match stores::fate(self, inventory, &mut facts) {
             Some(Fate::Goes) => Ok((Some(FileEdit::Remove), facts)),

@@ -18,6 +18,9 @@ never_says lost
 prints gfx90a fatbundle list out/gfx90a-libkernels_so.companion
 status 2 fatbundle replace out/libkernels.so --image "gfx90a=$(find images -name '*gfx90a*')" -o never
 says 'repair --from'
+prints 'it was split, and stays as it is' fatbundle thin out --for gfx90a -o thinned
+diff -r out thinned
+status 0 fatbundle size out --for gfx90a
 
 rm out/gfx90a-*
 finds companion-missing out
