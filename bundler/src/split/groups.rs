@@ -3,10 +3,9 @@
 use fatbundle_format::gpu::Gpu;
 use fatbundle_format::split::MOST_COMPANIONS;
 use fatbundle_format::{Error, Name, Result};
+use fatbundle_unbundler::companions::COMPANION_ENDING;
 use fatbundle_unbundler::gpus::GpuList;
 
-/// How the name of every companion ends.
-pub(super) const COMPANION_ENDING: &str = ".companion";
 /// The label of the companion with all that no `--for` names.
 const OTHER: &str = "other";
 /// A label names no more GPUs than this one by one.

@@ -141,8 +141,8 @@ impl SizeRequest {
     fn measure_with_side_files(&self, found: &Found) -> Result<MeasuredFile> {
         let mut inventory = report::open(found)?.with_side_files();
         let side_files = std::mem::take(&mut inventory.side_files);
-        if inventory.root.index().is_some() {
-            // A split host has been given the images of its companions, whose bytes are not its own.
+        if inventory.root.split.is_some() {
+            // A split host is shown with the images of its companions, but their bytes are theirs.
             inventory = Inventory::of(&inventory.context, &inventory.file, inventory.root.data)?;
         }
 

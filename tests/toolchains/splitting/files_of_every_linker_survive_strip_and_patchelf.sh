@@ -39,8 +39,9 @@ done
 CC="aarch64-linux-gnu-gcc" STRIP=aarch64-linux-gnu-strip
 RUN="qemu-aarch64 -p 65536 -L /usr/aarch64-linux-gnu"
 ln -s $LLVM/bin/ld.lld .
-# A module on the page of a program's start-up code would stay, as that code may seem to refer to it.
-for flags in -shared -pie '-no-pie -Wl,-z,separate-code' '-shared -B. -fuse-ld=lld -mbranch-protection=standard'; do
+# A module that shares a page with other constants may stay, where code that reads those seems to refer to it.
+for flags in -shared -pie '-no-pie -Wl,--section-start=.nv_fatbin=0x500000' \
+    '-shared -B. -fuse-ld=lld -mbranch-protection=standard'; do
     build $flags
     splits
     takes_any_set

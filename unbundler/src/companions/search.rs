@@ -9,6 +9,9 @@ use crate::Context;
 use crate::files::FileRef;
 use crate::io::system;
 
+/// How the name of every companion ends.
+pub const COMPANION_ENDING: &str = ".companion";
+
 /// Returns the file `name` where the loader would find it: beside `file`, or beside what that leads to.
 pub(super) fn beside(file: &FileRef, name: &Name) -> FileRef {
     let name = system::path_from_bytes(name);

@@ -10,6 +10,7 @@ use fatbundle_format::gpu::Label;
 
 use super::layouts::LAYOUTS;
 use super::store::{Membership, Part, Store, StoreFile};
+use crate::companions::COMPANION_ENDING;
 use crate::files::{FileRef, Found};
 use crate::package::Class;
 
@@ -143,6 +144,9 @@ fn place_of(path: &Path) -> Option<Place> {
 
 fn part_of(found: &Found, place: &Place, top: &Path) -> Option<Part> {
     let name = found.path().file_name().to_string_lossy();
+    if name.ends_with(COMPANION_ENDING) {
+        return None;
+    }
     let folder = top.join(&place.folder);
     let is_known = LAYOUTS.iter().any(|layout| {
         layout.is_at(&folder) && layout.has_as_data(&name, place.is_in_folder_of_gpu)

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use fatbundle_format::{FilePath, Region, Result};
+use fatbundle_unbundler::companions::COMPANION_ENDING;
 use fatbundle_unbundler::files::{FileRef, Links, Walk};
 use fatbundle_unbundler::{Context, Finding};
 
 use crate::edit::{FileOutput, Permissions};
 use crate::output::Inputs;
-use crate::split::groups::COMPANION_ENDING;
 
 /// One join.
 pub(super) struct Join<'a> {

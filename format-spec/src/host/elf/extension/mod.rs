@@ -319,7 +319,8 @@ impl<'a> Extension<'a> {
         self.segments.insert(position, self.load.clone());
     }
 
-    /// Removes the loaded segments whose sections have all moved, as `strip` would make them unloadable.
+    /// Removes the segments that held only loader's tables which have moved on, as `strip` would make
+    /// them unloadable. Where other contents have left, the caller may still write to their old place.
     fn drop_deserted_loads(&mut self) {
         let mut segments = self.segments.clone();
         segments.retain(|segment| !self.is_deserted(segment));
@@ -332,8 +333,10 @@ impl<'a> Extension<'a> {
         }
         let addresses = load.p_vaddr..load.p_vaddr.saturating_add(load.p_memsz);
         let mut others = self.segments.iter().filter(|it| it.p_type != PT_LOAD);
-        starts_in(&self.header.sections, &addresses)
-            && !starts_in(&self.sections, &addresses)
+        let old = loaded_in(&self.header.sections, &addresses);
+        !old.is_empty()
+            && old.iter().all(|section| section.sh_type != SHT_PROGBITS)
+            && loaded_in(&self.sections, &addresses).is_empty()
             && !others.any(|other| other.p_memsz > 0 && addresses.contains(&other.p_vaddr))
     }
 
@@ -414,10 +417,12 @@ impl<'a> Extension<'a> {
     }
 }
 
-/// Returns whether any of the loaded `sections` starts at one of these addresses.
-fn starts_in(sections: &[SectionHeader], addresses: &Range<u64>) -> bool {
-    let mut loaded = sections.iter().filter(|it| it.sh_flags.contains(SHF_ALLOC));
-    loaded.any(|section| addresses.contains(&section.sh_addr))
+/// Returns those of the loaded `sections` that start at one of these addresses.
+fn loaded_in<'a>(sections: &'a [SectionHeader], addresses: &Range<u64>) -> Vec<&'a SectionHeader> {
+    let loaded = sections.iter().filter(|it| it.sh_flags.contains(SHF_ALLOC));
+    loaded
+        .filter(|it| addresses.contains(&it.sh_addr))
+        .collect()
 }
 
 fn no_room_for_segment() -> Error {
