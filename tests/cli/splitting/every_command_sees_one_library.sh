@@ -16,7 +16,7 @@ done
 status 0 fatbundle diff whole/libkernels.so out/libkernels.so
 never_says lost
 prints gfx90a fatbundle list out/gfx90a-libkernels_so.companion
-status 2 fatbundle replace out/libkernels.so --image "gfx90a=$(find images -name '*gfx90a*')" -o never
+status 2 fatbundle replace out/libkernels.so --index 1 --image "gfx90a=$(find images -name '1-*')" -o never
 says 'repair --from'
 prints 'it was split, and stays as it is' fatbundle thin out --for gfx90a -o thinned
 diff -r out thinned
