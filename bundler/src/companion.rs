@@ -1,6 +1,6 @@
-//! `-qoffload-build`: `libXMIC.a` holds the device halves of the members of `libX.a`, in the same order.
+//! The MIC companion on disk: `libXMIC.a` holds the device halves of the members of `libX.a`, in
+//! the same order.
 
-use fatbundle_unbundler::files::FileRef;
 use std::path::Path;
 
 use fatbundle_format::archive::{self, Member};
@@ -8,66 +8,67 @@ use fatbundle_format::host::Object;
 use fatbundle_format::image::k1om;
 use fatbundle_format::{Error, Region, Result};
 use fatbundle_unbundler::Context;
+use fatbundle_unbundler::files::FileRef;
 use fatbundle_unbundler::io::{input, paths};
 use fatbundle_unbundler::model::read_archive;
 use fatbundle_unbundler::runtime::mic::companion_of;
 
-fn require_device_object(data: &Region) -> Result<()> {
-    match Object::parse(data)? {
-        Some(object) if object.is_k1om() && !object.is_linked() => Ok(()),
-        _ => Err(
-            Error::refused("this should be a device half, but is no K1OM object")
-                .hint("remove it, or compile the file again"),
-        ),
-    }
-}
-
-fn is_k1om(context: &Context, path: &Path) -> bool {
-    path.is_file()
-        && input::open(context, path)
-            .and_then(|data| data.head(20))
-            .is_ok_and(|head| k1om::is_k1om(&head))
-}
+/// So many bytes of an ELF header reach to the end of `e_machine`.
+const BYTES_WITH_MACHINE: u64 = 20;
 
 /// Refuses to write MIC device code beside `output` where that would replace something else.
 pub(crate) fn require_place(context: &Context, output: &Path, is_archive: bool) -> Result<()> {
     if paths::destination(output)?.is_none() {
-        return Err(Error::refused(
-            "the output must be a file, as its MIC device code goes beside it",
-        ));
+        let cause = "the output must be a file, as its MIC device code goes beside it";
+        return Err(Error::refused(cause));
     }
-    let (path, cause) = (
-        companion_of(output),
-        "this should be the device half, but is no K1OM object",
-    );
-    match is_archive {
-        true => read(context, &path).map(drop),
-        false if !path.exists() || is_k1om(context, &path) => Ok(()),
-        false => Err(Error::refused(cause).hint("move it away").in_file(&path)),
+
+    let path = companion_of(output);
+    if is_archive {
+        read(context, &path)?;
+    } else if path.exists() && !is_k1om_file(context, &path) {
+        let refusal = Error::refused("this should be the device half, but is no K1OM object");
+        return Err(refusal.hint("move it away").in_file(&path));
     }
+    Ok(())
 }
 
-/// The members of the companion at `path`. A file of that name with anything else in it is not ours to replace.
+/// Returns the members of the companion at `path`, which are none where it is missing.
+///
+/// A file of that name with anything else in it is not ours to replace, and is refused.
 pub(crate) fn read(context: &Context, path: &Path) -> Result<Vec<Member>> {
-    let data = if path.exists() {
-        input::open(context, path)?
-    } else {
-        Region::default()
-    };
+    if !path.exists() {
+        return Ok(Vec::new());
+    }
+    let data = input::open(context, path)?;
     if data.is_empty() {
         return Ok(Vec::new());
     }
-    if !archive::is_archive(&data.head(8)?) {
-        return Err(
-            Error::refused("this should be the companion, but is no archive")
-                .hint("move it away")
-                .in_file(path),
-        );
+    if !archive::is_archive(&data.head(archive::MAGIC.len() as u64)?) {
+        let refusal = Error::refused("this should be the companion, but is no archive");
+        return Err(refusal.hint("move it away").in_file(path));
     }
+
     let members = read_archive(context, &FileRef::on_disk(path), &data)?.members;
-    members.iter().try_for_each(|member| {
+    for member in &members {
         require_device_object(&member.data)
-            .map_err(|error| error.in_file(path).in_member(Some(&member.name)))
-    })?;
+            .map_err(|error| error.in_file(path).in_member(Some(&member.name)))?;
+    }
     Ok(members)
+}
+
+fn require_device_object(data: &Region) -> Result<()> {
+    if Object::parse(data)?.is_some_and(|object| object.is_k1om() && !object.is_linked()) {
+        return Ok(());
+    }
+    let refusal = Error::refused("this should be a device half, but is no K1OM object");
+    Err(refusal.hint("remove it, or compile the file again"))
+}
+
+fn is_k1om_file(context: &Context, path: &Path) -> bool {
+    if !path.is_file() {
+        return false;
+    }
+    let head = input::open(context, path).and_then(|data| data.head(BYTES_WITH_MACHINE));
+    head.is_ok_and(|head| k1om::is_k1om(&head))
 }

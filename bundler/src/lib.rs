@@ -36,7 +36,7 @@ pub mod wrap;
 
 pub use fatbundle_format::{Error, ErrorKind, Name, Result};
 pub use fatbundle_unbundler::Finding;
-pub use pack::{Pack, PackFormat};
+pub use pack::{Pack, PackFormat, PackReport};
 pub use repair::Repair;
 
 /// What work that succeeded has to say.

@@ -65,7 +65,7 @@ fn as_file(bytes: &[u8]) {
     std::fs::write("input", bytes).unwrap();
 
     let context = Context::default();
-    let _ = fatbundle_bundler::restore::write(&context, "input".as_ref(), "output".as_ref());
+    let _ = fatbundle_bundler::restore::write(&context, "input".as_ref(), "output".as_ref(), Default::default());
     for quoting in [Quoting::Gnu, Quoting::Windows] {
         let words = response::expand(&context, ["@input".into()], quoting).unwrap_or_default();
         // A dash would wait for standard input.

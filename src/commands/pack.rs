@@ -9,8 +9,9 @@ use fatbundle_format::{Name, Result};
 use super::options::{Costs, name, target_and_file};
 use crate::process::CONTEXT;
 
+/// The values of `--format`.
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Format {
+enum FormatName {
     Clang,
     OffloadBinary,
     Mic,
@@ -39,7 +40,7 @@ pub struct Pack {
     output: PathBuf,
     /// The container [default: mic for the target mic, gfx for gfx, cuda-fatbin for sm_90 and the like, else clang]
     #[arg(long)]
-    format: Option<Format>,
+    format: Option<FormatName>,
     /// The object in an archive; NAME#2 is the second of that name
     #[arg(long, value_name = "NAME", value_parser = name())]
     member: Option<Name>,
@@ -53,26 +54,35 @@ pub struct Pack {
     costs: Costs,
 }
 
-pub fn run(arguments: Pack) -> Result<Vec<Finding>> {
-    if let Some(manifest) = &arguments.manifest {
-        return restore::write(&CONTEXT, manifest, &arguments.output);
+impl From<FormatName> for PackFormat {
+    fn from(name: FormatName) -> Self {
+        match name {
+            FormatName::Clang => Self::Clang,
+            FormatName::OffloadBinary => Self::OffloadBinary,
+            FormatName::Mic => Self::Mic,
+            FormatName::Gfx => Self::Gfx,
+            FormatName::CudaFatbin => Self::CudaFatbin,
+        }
     }
+}
+
+/// Runs the command, and returns its warnings.
+pub fn run(arguments: Pack) -> Result<Vec<Finding>> {
+    let permissions = arguments.costs.permissions()?;
+    if let Some(manifest) = &arguments.manifest {
+        return restore::write(&CONTEXT, manifest, &arguments.output, permissions);
+    }
+
     let mut pack = fatbundle_bundler::Pack::default();
     pack.host = arguments.host;
     pack.member = arguments.member;
-    pack.context = CONTEXT.clone();
+    pack.format = arguments.format.map(PackFormat::from);
     pack.compress = arguments.compress;
     pack.compress_version = arguments.compress_version;
-    pack.permissions = arguments.costs.permissions()?;
+    pack.permissions = permissions;
+    pack.context = CONTEXT.clone();
     for (target, file) in arguments.image {
         pack.add_image(target, file);
     }
-    pack.format = arguments.format.map(|format| match format {
-        Format::Clang => PackFormat::Clang,
-        Format::OffloadBinary => PackFormat::OffloadBinary,
-        Format::Mic => PackFormat::Mic,
-        Format::Gfx => PackFormat::Gfx,
-        Format::CudaFatbin => PackFormat::CudaFatbin,
-    });
     Ok(pack.write(&arguments.output)?.warnings)
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 use fatbundle_bundler::Finding;
+use fatbundle_bundler::edit::Permissions;
 use fatbundle_bundler::wrap::{self, Source};
 use fatbundle_format::{Name, Result};
 
@@ -30,29 +31,31 @@ pub struct Wrap {
     /// 2 for the runtimes of 2021 to 2025, 3 from 2026 [default: the donor's, else 2]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(2..=3))]
     record_version: Option<u16>,
+    /// Go on although the host cannot set an image's specialization constants or device globals
+    #[arg(long)]
+    force: bool,
     /// The object to write
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
 }
 
-pub fn run(
-    Wrap {
-        from,
-        manifest,
-        image,
-        host,
-        record_version,
-        output,
-    }: Wrap,
-) -> Result<Vec<Finding>> {
-    let source = from
-        .map(Source::Donor)
-        .or(manifest.map(Source::Manifest))
-        .unwrap_or(Source::Images(image));
-    wrap::Wrap {
+/// Runs the command, and returns its warnings.
+pub fn run(arguments: Wrap) -> Result<Vec<Finding>> {
+    let source = if let Some(donor) = arguments.from {
+        Source::Donor(donor)
+    } else if let Some(manifest) = arguments.manifest {
+        Source::Manifest(manifest)
+    } else {
+        Source::Images(arguments.image)
+    };
+    let wrap = wrap::Wrap {
         source,
-        host,
-        record_version,
-    }
-    .write(&CONTEXT, &output)
+        host: arguments.host,
+        record_version: arguments.record_version,
+        permissions: Permissions {
+            force: arguments.force,
+            cuda_driver: None,
+        },
+    };
+    wrap.write(&CONTEXT, &arguments.output)
 }

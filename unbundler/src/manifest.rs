@@ -215,6 +215,28 @@ impl Manifest {
         Ok(paths::folder_of(&self.path).join(relative))
     }
 
+    /// Returns its own path, and those of the images and hosts that it names.
+    pub fn files(&self) -> Result<Vec<PathBuf>> {
+        let mut hosts = Vec::new();
+        for unit in &self.units {
+            hosts.push(&unit.host);
+            for container in &unit.containers {
+                hosts.extend(container.host_entries.iter().map(|entry| &entry.host));
+            }
+        }
+
+        let mut paths = vec![self.path.clone()];
+        for row in &self.images {
+            paths.push(self.path_of(&row.file)?);
+        }
+        for host in hosts {
+            if let Host::File { file, .. } = host {
+                paths.push(self.path_of(file)?);
+            }
+        }
+        Ok(paths)
+    }
+
     /// Opens a file that it names, which must still have its digest.
     pub fn open(&self, file: &str, sha256: Option<&str>) -> Result<Region> {
         let path = self.path_of(file)?;

@@ -12,7 +12,7 @@ use fatbundle_unbundler::Context;
 use fatbundle_unbundler::model::Unit;
 
 use super::job::Job;
-use crate::program::{Program, Ran};
+use crate::program::{InputFile, Program, ProgramOutput};
 
 /// The program that `--compiler` names, or else the one that a build would use.
 pub(super) fn find(job: &Job, recipe: &Recipe) -> Result<Program> {
@@ -42,7 +42,7 @@ pub(super) fn find(job: &Job, recipe: &Recipe) -> Result<Program> {
     }
     let mut found = job.found.borrow_mut();
     if !found.contains_key(&recipe.compilers) {
-        let program = Program::find(recipe.variables, &recipe.compilers)?.ok_or_else(|| {
+        let program = Program::find(recipe.variables[0], &recipe.compilers)?.ok_or_else(|| {
             let (names, variables) = (recipe.compilers.join(", "), recipe.variables.join(" or "));
             Error::refused(format!(
                 "its device code needs a device link, and no compiler for that ({names}) is on PATH"
@@ -69,7 +69,7 @@ pub(super) fn cuda_tool(job: &Job, name: &str) -> Result<Program> {
             return Ok(program);
         }
         Some(program) => Some(program),
-        None => Program::find(&[NVCC_VARIABLE], &[""; 0])?,
+        None => Program::from_variable(NVCC_VARIABLE)?,
     };
     let beside = known.and_then(|program| {
         let folder = which::which(program.path)
@@ -83,7 +83,7 @@ pub(super) fn cuda_tool(job: &Job, name: &str) -> Result<Program> {
             flags: Vec::new(),
         })
     });
-    beside.or(Program::find(&[], &[name])?).ok_or_else(|| {
+    beside.or(Program::on_path(&[name])).ok_or_else(|| {
         Error::refused(format!("NVIDIA's {name} is needed, and is not on PATH")).hint(format!(
             "name it or its nvcc with --compiler or {NVCC_VARIABLE}"
         ))
@@ -123,7 +123,11 @@ pub(super) fn each<T: Sync, R: Send>(
 }
 
 /// Makes one object of `objects`.
-pub(super) fn run(context: &Context, program: &Program, objects: Vec<Region>) -> Result<Ran> {
+pub(super) fn run(
+    context: &Context,
+    program: &Program,
+    objects: Vec<Region>,
+) -> Result<ProgramOutput> {
     let extension = if objects
         .first()
         .map_or(Ok(true), |first| first.starts_with(b"\x7fELF"))?
@@ -134,7 +138,10 @@ pub(super) fn run(context: &Context, program: &Program, objects: Vec<Region>) ->
     };
     let inputs = (0..)
         .zip(objects)
-        .map(|(number, data): (u32, _)| (format!("member{number}.{extension}"), data));
+        .map(|(number, data): (u32, _)| InputFile {
+            name: format!("member{number}.{extension}"),
+            data,
+        });
     program.run(
         context,
         &Vec::from_iter(inputs),

@@ -138,7 +138,7 @@ pub(super) fn link<T: Send>(job: &Job, groups: &[Group], route: Route<T>) -> Res
             .map_err(|error| explained(error, group, route.model))?;
         context.advance(size(group))?;
         Ok((
-            (route.take)(context, group, program, ran.output)?,
+            (route.take)(context, group, program, ran.data)?,
             ran.messages,
         ))
     };

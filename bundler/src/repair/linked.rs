@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use fatbundle_format::container::{Format, sycl, sycl_object};
-use fatbundle_format::host::startup::{DLL_EXPORT, Loan, Platform, Startup};
+use fatbundle_format::host::startup::{DLL_EXPORT, Platform, RecordRoom, Startup};
 use fatbundle_format::host::{elf_needed, pe_import};
 
 use fatbundle_format::{Error, Image, Name, Region, Result};
@@ -161,7 +161,7 @@ fn add_kernels(job: &Job, inventory: &Inventory, unit: &Unit, output: &Path) -> 
     }
     let library = |path: &Path| {
         let startup = Startup {
-            loan,
+            record_room: loan,
             ..sycl_object::registration(&images, version, false)?
         };
         startup.shared_library(
@@ -220,10 +220,10 @@ fn add_kernels(job: &Job, inventory: &Inventory, unit: &Unit, output: &Path) -> 
     Ok(outcome)
 }
 
-fn loan_for(images: &[Image], version: u16, file: &Region) -> Result<Loan> {
+fn loan_for(images: &[Image], version: u16, file: &Region) -> Result<RecordRoom> {
     let digest = digest::sha256(file)?;
     let token = u64::from_str_radix(&digest[..16], 16).unwrap_or_default() | 1 << 63;
-    Ok(Loan {
+    Ok(RecordRoom {
         token,
         size: (images.len() as u64 * sycl::record_size(version)) as u32,
     })

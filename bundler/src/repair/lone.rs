@@ -41,7 +41,7 @@ pub(super) fn as_library(
             .hint("put it into a static library with `fatbundle lib`, and repair that"));
         }
         let own = foreign_triple(&host).map_or("ld".into(), |triple| format!("{triple}-ld"));
-        let mut linker = Program::find(&["LD"], &[own.as_str(), "ld.lld"])?.ok_or_else(|| {
+        let mut linker = Program::find("LD", &[own.as_str(), "ld.lld"])?.ok_or_else(|| {
             Error::refused(format!(
                 "{own} is needed to merge the finished device code into the object, and is not on PATH"
             ))
@@ -49,7 +49,7 @@ pub(super) fn as_library(
         })?;
         linker.flags.push("-r".into());
         job.step(format!("merge the result into the object with `{linker}`"));
-        objects = vec![compiler::run(job.context, &linker, objects)?.output];
+        objects = vec![compiler::run(job.context, &linker, objects)?.data];
     }
     if let Some(object) = objects
         .pop()

@@ -84,10 +84,13 @@ pub(super) fn compile_hosts(job: &Job, piece: &mut Inventory) -> Result<()> {
     let objects = compiler::each(context, &work, |(unit, bitcode, program)| {
         let ran = program.run(
             context,
-            &[("host.bc".into(), Region::clone(bitcode))],
+            &[crate::program::InputFile {
+                name: "host.bc".into(),
+                data: Region::clone(bitcode),
+            }],
             "host.o",
         );
-        let object = ran.map_err(|error| error.within(&unit.location))?.output;
+        let object = ran.map_err(|error| error.within(&unit.location))?.data;
         let host = Unit::scan(Location::default(), object);
         let Some(triple) = host
             .object()?

@@ -250,9 +250,15 @@ impl Task<'_> {
             program
                 .flags
                 .extend(flags.into_iter().chain([format!("-arch={target}")]));
+            let inputs = Vec::from_iter(
+                inputs
+                    .iter()
+                    .cloned()
+                    .map(|(name, data)| crate::program::InputFile { name, data }),
+            );
             program
-                .run(context, inputs, "added.cubin")
-                .map(|ran| ran.output)
+                .run(context, &inputs, "added.cubin")
+                .map(|ran| ran.data)
         };
         let compile = |source: &Image| {
             let Some(flags) =

@@ -63,7 +63,7 @@ pub fn registration(images: &[Image], version: u16, in_library: bool) -> Result<
     let descriptor = writer.put_records(&records, count);
 
     Ok(Startup {
-        loan: None,
+        record_room: None,
         tables: vec![writer.table, image_table],
         payloads: image_sections.finish(),
         argument: descriptor,

@@ -8,7 +8,7 @@ g++ -shared one.o two.o three.o $CUDA_RUNTIME -o libk.so
 g++ -shared three.o two.o one.o $CUDA_RUNTIME -o donor.so
 fatbundle thin libk.so --for sm_90 -o thin.so
 equal "$(targets thin.so) $(answers thin.so sm_90)" "sm_90 partial"
-prints "warning[device-code-removed]" fatbundle verify thin.so
+prints "note[thinned]" fatbundle verify thin.so
 fatbundle repair thin.so --from donor.so -o thin.so
 equal "$(digests thin.so)" "$(digests libk.so)"
 passes thin.so

@@ -6,17 +6,21 @@ use super::extension::Extension;
 use crate::fields::Put;
 use crate::host::Object;
 use crate::host::refusal::{require_no_trailer, unusual};
-use crate::host::startup::Loan;
+use crate::host::startup::RecordRoom;
 use crate::{Name, Region, Result};
 
 /// This tag lies in the range for operating systems, whose unknown tags loaders pass over.
-const LOAN_TAG: elf::DynamicTag = elf::DynamicTag(0x6000_fb00);
+const RECORD_ROOM_TAG: elf::DynamicTag = elf::DynamicTag(0x6000_fb00);
 const DYNAMIC_ENTRY_SIZE: u64 = 16;
 
 /// Returns `object` with `library` as the last of those that it needs.
 ///
-/// A `loan` is writable room behind the dynamic table, which the library finds by an entry with the loan's token.
-pub fn add_needed(object: &Object, library: &Name, loan: Option<Loan>) -> Result<Region> {
+/// `record_room` lies behind the dynamic table, where the library finds it by an entry with its token.
+pub fn add_needed(
+    object: &Object,
+    library: &Name,
+    record_room: Option<RecordRoom>,
+) -> Result<Region> {
     if !object.is_elf() || !object.is_x86_64() {
         return Err(unusual("it is no x86-64 ELF file"));
     }
@@ -31,11 +35,11 @@ pub fn add_needed(object: &Object, library: &Name, loan: Option<Loan>) -> Result
     let position = last_needed.map_or(0, |last| last + 1);
     file.dynamic.insert(position, (elf::DT_NEEDED, name));
 
-    let Some(loan) = loan else {
+    let Some(record_room) = record_room else {
         return file.finish(None);
     };
-    file.dynamic.push((LOAN_TAG, loan.token));
-    let room = u64::from(loan.size).next_multiple_of(DYNAMIC_ENTRY_SIZE);
+    file.dynamic.push((RECORD_ROOM_TAG, record_room.token));
+    let room = u64::from(record_room.size).next_multiple_of(DYNAMIC_ENTRY_SIZE);
     file.finish(Some(room))
 }
 

@@ -11,7 +11,7 @@ mod x86_64;
 
 pub use self::pe_library::EXPORT as DLL_EXPORT;
 pub use self::platform::Platform;
-pub use self::tables::{Address, Loan, Payload, Pointer, Startup, Table};
+pub use self::tables::{Address, Payload, Pointer, RecordRoom, Startup, Table};
 use crate::{Error, Name, Region, Result};
 
 impl Startup {

@@ -83,7 +83,7 @@ pub struct Payload {
 /// Room in the file that needs a shared library. The library copies the array that its argument's second word
 /// points at into that room, for a runtime that tells by the array's address whose it is.
 #[derive(Clone, Copy)]
-pub struct Loan {
+pub struct RecordRoom {
     /// Tells this file from all others in the process.
     pub token: u64,
     /// The size of the array in bytes.
@@ -93,7 +93,7 @@ pub struct Loan {
 /// Data, and the two functions that are to be called with a pointer into it.
 pub struct Startup {
     /// The room that the data is copied into first. Only an ELF shared library uses it.
-    pub loan: Option<Loan>,
+    pub record_room: Option<RecordRoom>,
     /// The sections with pointers in them. There is at least one.
     pub tables: Vec<Table>,
     /// The sections of constant bytes. There is at least one.

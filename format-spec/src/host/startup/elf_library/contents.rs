@@ -9,7 +9,7 @@ use super::sections::{
 };
 use crate::fields::Put;
 use crate::host::elf::{Encoder, dynamic_table, global_symbol};
-use crate::host::startup::tables::{Loan, Startup};
+use crate::host::startup::tables::{RecordRoom, Startup};
 use crate::host::startup::x86_64::{Code, END_BRANCH, JUMP_INDIRECT, LEA_RDI};
 use crate::{Name, Region, Result};
 
@@ -89,7 +89,7 @@ impl Writer<'_> {
 
     fn symbols(&mut self, startup: &Startup) -> Vec<u8> {
         let mut names = startup.functions().to_vec();
-        if startup.loan.is_some() {
+        if startup.record_room.is_some() {
             names.push(LOADER_STATE);
         }
 
@@ -130,9 +130,9 @@ impl Writer<'_> {
     fn code(&mut self, startup: &Startup, argument: u64) -> Vec<u8> {
         let mut code = Code::at(self.address(TEXT));
         let initializer = code.here();
-        if let Some(loan) = startup.loan {
+        if let Some(record_room) = startup.record_room {
             let loader_state = self.import(Import::LoaderState);
-            copy_into_loan(&mut code, loan, loader_state, argument);
+            copy_into_room(&mut code, record_room, loader_state, argument);
         }
         self.point(self.address(INIT_ARRAY), initializer);
         jump_with_argument(&mut code, self.import(Import::OnLoad), argument);
@@ -181,13 +181,13 @@ fn jump_with_argument(code: &mut Code, slot: u64, argument: u64) {
     code.put_relative(JUMP_INDIRECT, slot);
 }
 
-/// Finds the loan in the dynamic tables of the loaded files, moves the array there, and runs on into the next code.
-fn copy_into_loan(code: &mut Code, loan: Loan, loader_state: u64, argument: u64) {
+/// Finds the room in the dynamic tables of the loaded files, moves the array there, and runs on into the next code.
+fn copy_into_room(code: &mut Code, record_room: RecordRoom, loader_state: u64, argument: u64) {
     code.put(END_BRANCH);
     code.put_relative(&[0x48, 0x8b, 0x05], loader_state); // mov rax, [loader_state]
     code.put(&[0x48, 0x8b, 0x40, 0x08]); // mov rax, [rax + r_map]
     code.put(&[0x49, 0xb8]); // mov r8, token
-    code.put(&loan.token.to_le_bytes());
+    code.put(&record_room.token.to_le_bytes());
 
     code.put(&[0x48, 0x85, 0xc0]); // file: test rax, rax
     code.put(&[0x74, 0x39]); // jz done
@@ -208,6 +208,6 @@ fn copy_into_loan(code: &mut Code, loan: Loan, loader_state: u64, argument: u64)
     code.put(&[0x48, 0x8b, 0x72, 0x08]); // mov rsi, [rdx + 8]
     code.put(&[0x48, 0x89, 0x7a, 0x08]); // mov [rdx + 8], rdi
     code.put(&[0xb9]); // mov ecx, size
-    code.put(&loan.size.to_le_bytes());
+    code.put(&record_room.size.to_le_bytes());
     code.put(&[0xf3, 0xa4]); // rep movsb; done:
 }
