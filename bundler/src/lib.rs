@@ -28,7 +28,7 @@ mod linked;
 pub mod output;
 mod pack;
 mod program;
-mod repair;
+pub mod repair;
 pub mod replace;
 pub mod restore;
 pub mod thin;
@@ -38,16 +38,3 @@ pub use fatbundle_format::{Error, ErrorKind, Name, Result};
 pub use fatbundle_unbundler::Finding;
 pub use pack::{Pack, PackFormat, PackReport};
 pub use repair::Repair;
-
-/// What work that succeeded has to say.
-#[derive(Clone, Debug, Default)]
-pub struct Report {
-    /// For a repair, one sentence for each step. There is none where the file was healthy.
-    pub steps: Vec<String>,
-    /// What the user should know besides.
-    pub warnings: Vec<Finding>,
-    /// The faults that stand although a MIC companion was rebuilt. No other repair leaves any.
-    pub remaining: Vec<String>,
-    /// Whether a repair that was given only donors has left the device link to the vendor's compiler.
-    pub needs_device_link: bool,
-}

@@ -102,7 +102,7 @@ fn upstreams_sycl_records_are_not_written_again_as_those_of_dpcpp() {
             .chunks_mut(8)
             .find(|word| word.starts_with(&[3, 0, 4]));
         record.unwrap()[2] = offload_kind;
-        let file = startup.object(Platform::Linux, &[]).unwrap();
+        let file = startup.object(Platform::Linux).unwrap();
 
         let contents = container::scan(&file, &file.head(64).unwrap());
         assert_eq!(contents.containers.len(), 1);

@@ -81,7 +81,7 @@ impl<'a> Trial<'a> {
         let mut repair = Repair::default();
         repair.from = vec![Path::new(TESTDATA).join("sycl/good")];
         repair.embed = true;
-        repair.force = true;
+        repair.permissions.force = true;
         repair.context = self.context.clone();
         if repair.write(&self.old, &self.new).is_ok() {
             self.check_output();

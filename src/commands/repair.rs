@@ -1,29 +1,35 @@
 //! `fatbundle repair`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use clap::Args;
+use clap::{ArgGroup, Args};
+use fatbundle_bundler::edit::Permissions;
+use fatbundle_bundler::repair::{self, Destination, FileReport};
 use fatbundle_format::{Name, Result};
+use fatbundle_unbundler::gpus::parse_driver;
 
 use crate::console::{self, Status};
 use crate::process::CONTEXT;
 
-/// Put lost device code back, or make a library fit for any linker
+/// Put lost device code back, or make libraries fit for any linker
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  fatbundle repair libscale.a --compiler icpx -o libscale.a\n  fatbundle \
-                            repair app --from good-app -o app"
+    after_help = "Examples:\n  fatbundle repair libscale.a --compiler icpx -o libscale.a\n  \
+                  fatbundle repair libsolver.a libcore.a -o finished\n  \
+                  fatbundle repair app --from good-app -o app"
 )]
+#[command(group = ArgGroup::new("result").required(true).multiple(true))]
 pub struct Repair {
-    /// A static library, object, program or shared library
-    file: PathBuf,
+    /// Static libraries and objects to finish together, or programs, shared libraries, packages and folders
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
     /// A good binary, a manifest, the original objects or library, or a folder of them
     #[arg(long, value_name = "DONOR")]
     from: Vec<PathBuf>,
     /// The compiler for the device link, with its own flags [default: CUDACXX, HIPCXX or FATBUNDLE_CXX, else found on PATH]
     #[arg(long, value_name = "COMMAND")]
     compiler: Option<String>,
-    /// A library or object that defines device functions which FILE calls
+    /// A library or object that defines device functions which PATH calls, and stays as it is
     #[arg(long, value_name = "LIBRARY")]
     with: Vec<PathBuf>,
     /// Put a linked file's SYCL kernels into the file itself, with no library beside it
@@ -35,69 +41,111 @@ pub struct Repair {
     /// The CUDA driver that will be there, if the result may need a newer one than the input
     #[arg(long, value_name = "VERSION")]
     cuda_driver: Option<String>,
-    /// Remove a signature that a change to the file's own device code voids
+    /// Files of a folder or package to leave as they are
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+    /// Go on although a donor shows other source, a GPU gets only some modules, or a signature becomes void
     #[arg(long)]
     force: bool,
     /// Say what would be done, and stop
-    #[arg(long)]
+    #[arg(long, group = "result")]
     dry_run: bool,
-    /// The file to write; it may be FILE
-    #[arg(short, long, value_name = "OUT", required_unless_present = "dry_run")]
+    /// Write each result over its input
+    #[arg(long, group = "result", conflicts_with = "output")]
+    in_place: bool,
+    /// The file or folder to write; it may be PATH. Several results keep their names in this folder
+    #[arg(short, long, value_name = "OUT", group = "result")]
     output: Option<PathBuf>,
 }
 
+/// Runs the command.
 pub fn run(arguments: Repair) -> Result<Status> {
-    let output = arguments.output.as_ref().unwrap_or(&arguments.file);
-    let beside = Some(output.as_path()).filter(|_| !arguments.dry_run);
-    let say = |line: String| console::tell(beside, line);
-    let announce: fn(&str) = if arguments.dry_run {
-        |step| _ = console::print(&format!("would {step}\n"))
-    } else if console::is_stream(output) {
-        |step| console::note(format_args!("will {step}"))
+    let dry_run = arguments.dry_run;
+    let output = arguments.output.as_deref();
+    let announce = if dry_run {
+        print_planned_step
+    } else if output.is_some_and(console::is_stream) {
+        note_step
     } else {
-        |step| _ = console::print(&format!("will {step}\n"))
+        print_step
     };
-    let repair = fatbundle_bundler::Repair {
+    let driver = arguments.cuda_driver.as_deref();
+    let options = repair::Repair {
         from: arguments.from,
         compiler: arguments.compiler,
         with: arguments.with,
         embed: arguments.embed,
         add_targets: arguments.add_target,
-        force: arguments.force,
-        cuda_driver: arguments.cuda_driver,
+        excluded: arguments.exclude,
+        permissions: Permissions {
+            force: arguments.force,
+            cuda_driver: driver.map(parse_driver).transpose()?,
+        },
         announce: Some(announce),
-        dry_run: arguments.dry_run,
+        dry_run,
         context: CONTEXT.clone(),
     };
-    let report = repair.write(&arguments.file, output)?;
+    let destination = match output {
+        Some(path) => Destination::Named(path.into()),
+        None => Destination::InPlace,
+    };
+    let report = options.run(&arguments.paths, &destination)?;
+
     console::warn(&report.warnings);
-    if !report.remaining.is_empty() {
-        console::warn(&report.remaining);
-        say(format!(
-            "{}: its companion {} rebuilt, but other faults remain",
-            Name::of_path(output),
-            if arguments.dry_run { "would be" } else { "is" }
-        ))?;
-        return Ok(Status::Found);
-    }
-    match (report.steps.is_empty(), arguments.dry_run) {
-        (is_unchanged, false) if report.needs_device_link => {
-            let done = if is_unchanged {
-                "nothing to put back"
-            } else {
-                "restored and verified"
-            };
-            say(format!(
-                "{}: {done}, but not finished for a plain linker",
-                Name::of_path(output)
-            ))?;
+    let mut status = Status::Done;
+    for file in &report.files {
+        console::warn(&file.remaining);
+        if !file.remaining.is_empty() {
+            status = Status::Found;
         }
-        (true, _) => say(format!(
-            "{}: nothing to repair",
-            Name::of_path(&arguments.file)
-        ))?,
-        (false, false) => say(format!("{}: repaired and verified", Name::of_path(output)))?,
-        (false, true) => {}
+        tell_result(file, output, dry_run)?;
     }
-    Ok(Status::Done)
+    if !report.failures.is_empty() {
+        for failure in &report.failures {
+            console::report(failure);
+        }
+        console::note("that folder or package was not written; --exclude leaves a file as it is");
+        return Ok(Status::Failed);
+    }
+    Ok(status)
+}
+
+// A reader that has left is noticed when the result is printed.
+fn print_planned_step(step: &str) {
+    let _ = console::print(&format!("would {step}\n"));
+}
+
+fn print_step(step: &str) {
+    let _ = console::print(&format!("will {step}\n"));
+}
+
+/// The output is a stream, so the step must not get among its bytes.
+fn note_step(step: &str) {
+    console::note(format_args!("will {step}"));
+}
+
+fn tell_result(file: &FileReport, output: Option<&Path>, dry_run: bool) -> Result<()> {
+    let input = &file.input;
+    if dry_run {
+        if file.is_changed {
+            return Ok(());
+        }
+        return console::tell(None, format!("{input}: nothing to repair"));
+    }
+
+    let result = Name::of_path(&file.output);
+    let line = if !file.remaining.is_empty() && file.is_changed {
+        format!("{result}: repaired, but other faults remain")
+    } else if !file.remaining.is_empty() {
+        format!("{input}: nothing that can be repaired, but other faults remain")
+    } else if file.needs_device_link && file.is_changed {
+        format!("{result}: restored and verified, but not finished for a plain linker")
+    } else if file.needs_device_link {
+        format!("{result}: nothing to put back, but not finished for a plain linker")
+    } else if file.is_changed {
+        format!("{result}: repaired and verified")
+    } else {
+        format!("{input}: nothing to repair")
+    };
+    console::tell(output, line)
 }

@@ -141,7 +141,7 @@ fn registration_records_decode_to_what_was_encoded() {
 
         let mut files = Vec::new();
         for platform in [Platform::Linux, Platform::Windows] {
-            files.push(startup.object(platform, &[]));
+            files.push(startup.object(platform));
             files.push(startup.shared_library(platform, &"x".into(), &["sycl8.dll".into()]));
         }
         for file in files {

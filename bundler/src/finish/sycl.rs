@@ -4,58 +4,51 @@ use std::collections::BTreeSet;
 
 use fatbundle_format::Result;
 use fatbundle_format::gpu::{Gpu, Model};
-
-use crate::finish::Recipe;
-use crate::finish::recipe::OWN_VARIABLE;
 use fatbundle_unbundler::io::system;
 use fatbundle_unbundler::model::{Entry, Unit};
-use fatbundle_unbundler::runtime::sycl::driver::is_new;
+use fatbundle_unbundler::runtime::sycl::driver;
+
+use super::recipe::{COMPILER_VARIABLE, Recipe, is_given};
+
+/// The target that plain `-fsycl` means.
+const DEFAULT_TARGET: &str = "spir64-unknown-unknown";
 
 pub(super) fn recipe(members: &[&Unit], given: &[String]) -> Result<Recipe> {
-    let is_given = |prefix: &str| given.iter().any(|flag| flag.starts_with(prefix));
-    let code = || members.iter().flat_map(|unit| unit.unlinked(Model::Sycl));
+    let entries = members.iter().flat_map(|unit| unit.unlinked(Model::Sycl));
+    let entries: Vec<Entry> = entries.collect();
     let is_elf = members[0].object()?.is_some_and(|object| object.is_elf());
-    // Up to 2022, `-fsycl-link` leaves out kernel names, properties and AOT code. A relocatable link has them all.
-    let relocatable = is_elf
-        && members
-            .iter()
-            .any(|unit| unit.host().imports_any("_ZN2cl4sycl"));
-    let name = |code: Entry| match &code.target().gpu {
+    let is_coff = members[0].is_host() && !is_elf;
+
+    let mut recipe = Recipe::new(COMPILER_VARIABLE, &["icpx", "dpcpp", "icx"]);
+    // Up to 2022, `-fsycl-link` leaves out kernel names, properties and AOT code. A relocatable
+    // link has them all.
+    if is_elf && members.iter().any(|unit| driver::is_of_2022(unit)) {
+        recipe.add(&["-fsycl", "-r", "-nostdlib"]);
+    } else {
+        recipe.add(&["-fsycl", "-fsycl-link"]);
+    }
+    if is_elf {
+        recipe.add(&["-fPIC"]);
+    }
+    if is_coff && !system::WINDOWS && !is_given(given, &["--target", "-target"]) {
+        recipe.add(&["--target=x86_64-pc-windows-msvc"]);
+    }
+    if entries.iter().copied().any(driver::is_new) && !is_given(given, &["--offload-new-driver"]) {
+        recipe.add(&["--offload-new-driver"]);
+    }
+
+    let targets: BTreeSet<String> = entries.into_iter().map(target_name).collect();
+    let targets = Vec::from_iter(targets).join(",");
+    if targets != DEFAULT_TARGET && !is_given(given, &["-fsycl-targets"]) {
+        recipe.flags.push(format!("-fsycl-targets={targets}"));
+    }
+    Ok(recipe)
+}
+
+/// Returns the target of `entry` as `-fsycl-targets` spells it.
+fn target_name(entry: Entry) -> String {
+    match &entry.target().gpu {
         Some(gpu @ Gpu::Intel(_)) => format!("intel_gpu_{gpu}"),
-        _ => code.target().parts().triple(),
-    };
-    let targets = Vec::from_iter(code().map(name).collect::<BTreeSet<_>>()).join(",");
-    let is_cross = !is_elf
-        && members[0].is_host()
-        && !system::WINDOWS
-        && !is_given("--target")
-        && !is_given("-target");
-    let flags = [
-        ("-fsycl", true),
-        ("-fsycl-link", !relocatable),
-        ("-r", relocatable),
-        ("-nostdlib", relocatable),
-        ("-fPIC", is_elf),
-        ("--target=x86_64-pc-windows-msvc", is_cross),
-        (
-            "--offload-new-driver",
-            code().any(is_new) && !is_given("--offload-new-driver"),
-        ),
-        (
-            &format!("-fsycl-targets={targets}"),
-            targets != "spir64-unknown-unknown" && !is_given("-fsycl-targets"),
-        ),
-    ];
-    let flags = flags
-        .into_iter()
-        .filter(|(_, wanted)| *wanted)
-        .map(|(flag, _)| flag.into())
-        .collect();
-    let compilers = ["icpx", "dpcpp", "icx"].map(String::from).to_vec();
-    Ok(Recipe {
-        variables: OWN_VARIABLE,
-        compilers,
-        flags,
-        warnings: Vec::new(),
-    })
+        _ => entry.target().parts().triple(),
+    }
 }

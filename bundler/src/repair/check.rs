@@ -1,151 +1,192 @@
-//! Verifies the outputs before they are written.
+//! Verifies a file before its repair, and its result before that is written.
 
-use fatbundle_unbundler::files::FileRef;
-use fatbundle_unbundler::model::{SideFile, SideRole};
 use std::collections::HashSet;
-use std::path::Path;
 
 use fatbundle_format::container::Format;
 use fatbundle_format::{Error, Result};
-use fatbundle_unbundler::finding::codes;
-use fatbundle_unbundler::model::{Inventory, Unit};
-use fatbundle_unbundler::runtime::Reach;
+use fatbundle_unbundler::files::{FileRef, Tree};
+use fatbundle_unbundler::finding::{Rule, codes};
+use fatbundle_unbundler::model::{SideFile, SideRole, Unit};
 use fatbundle_unbundler::runtime::cuda::links;
-use fatbundle_unbundler::runtime::mic::{self, companion_of};
-use fatbundle_unbundler::{Finding, Severity};
+use fatbundle_unbundler::runtime::{Reach, mic};
+use fatbundle_unbundler::{Finding, Inventory, Severity};
 
-use super::donors::{findings, refusal};
-use super::job::{Job, Outcome};
+use super::donors::findings::{DAMAGE, refusal, verify};
+use super::job::Job;
+use super::options::FileReport;
+use super::subject::Subject;
+use crate::edit;
 
-/// Returns what `verify` will say of the outputs. `read` is the main file, where it was read before.
-fn findings_of(
+/// The faults that a repair is for. None of them may stand afterwards.
+const MENDABLE: &[Rule] = &[
+    codes::REGISTRATION_STALE,
+    codes::REGISTRATION_UNREACHABLE,
+    codes::KERNEL_MISSING,
+    codes::KERNEL_LIBRARY_MISSING,
+    codes::DEVICE_CODE_REMOVED,
+    codes::TGTSYM_MISSING,
+    codes::DEVICE_LINK_STALE,
+    codes::OBJECTS_MERGED,
+    codes::LTO_HIDES_CODE,
+    codes::MIC_COMPANION_MISSING,
+    codes::MIC_COMPANION_EMPTY,
+    codes::MIC_COMPANION_STALE,
+];
+
+const CANNOT_BE_MENDED: &str = "this cannot be mended here";
+
+/// Fails where the file is damaged, as an edit could spread that. A MIC companion can be rebuilt.
+pub(super) fn require_undamaged(subject: &Subject) -> Result<()> {
+    let is_library = subject.original.linked().is_none();
+    for finding in &subject.findings {
+        let is_in_companion = is_library && finding.location.file != *subject.original.path();
+        if finding.severity == Severity::Error && finding.is_any(DAMAGE) && !is_in_companion {
+            return Err(refusal(finding, CANNOT_BE_MENDED));
+        }
+    }
+    Ok(())
+}
+
+/// Verifies what has become of `subject`, and says so.
+///
+/// `all` are the files that were repaired together with it, and `tree` is its folder or package.
+pub(super) fn result(
     job: &Job,
-    outcome: &Outcome,
-    read: Option<Inventory>,
-    output: &Path,
-) -> Result<(Inventory, Vec<Finding>)> {
-    let mut result = match read {
-        Some(inventory) if outcome.companion.is_none() => inventory,
-        _ => Inventory::of(job.context, &FileRef::on_disk(output), outcome.file.clone())?,
+    subject: &Subject,
+    all: &[Subject],
+    tree: Option<&Tree>,
+) -> Result<FileReport> {
+    let mut report = FileReport {
+        input: subject.original.path().clone(),
+        output: subject.output.clone().unwrap_or_default(),
+        is_changed: subject.is_changed,
+        ..FileReport::default()
     };
-    result.side_files.clear();
-    if let Some(data) = &outcome.companion {
-        let file = FileRef::planned(&companion_of(output), data.clone());
+    if job.options.dry_run && subject.is_changed {
+        return Ok(report);
+    }
+
+    let mut findings = subject.findings.clone();
+    if subject.is_changed {
+        let result = with_new_side_files(job, subject)?;
+        findings = verify(&result, tree)?;
+        edit::require_no_newer_driver(&subject.original, &result, job.options.permissions)?;
+    }
+    for finding in &findings {
+        if matches!(finding.severity, Severity::Error | Severity::Undecided) {
+            require_unrelated(job, subject, finding)?;
+            report.remaining.push(describe_remaining(finding));
+        }
+    }
+
+    if let Some(refusal) = unfinished(subject, all) {
+        if !subject.is_only_restored {
+            return Err(refusal);
+        }
+        report.needs_device_link = true;
+    }
+    Ok(report)
+}
+
+/// Returns the sentence that says that `finding` still stands.
+pub(super) fn describe_remaining(finding: &Finding) -> String {
+    refusal(finding, &format!("[{}] remains", finding.code)).to_string()
+}
+
+/// Returns the file as it will be found, with the files that will lie beside it.
+pub(super) fn with_new_side_files(job: &Job, subject: &Subject) -> Result<Inventory> {
+    let data = subject.current.root.data.clone();
+    let mut result = Inventory::of(job.context, &subject.current.file, data)?;
+
+    let old_companion = subject.original.side_file(SideRole::MicCompanion);
+    let companion = match &subject.new_companion {
+        Some(data) => {
+            let path = mic::companion_of(result.path().name());
+            Some(FileRef::planned(&path, data.clone()))
+        }
+        None => old_companion.map(|side_file| side_file.file.clone()),
+    };
+    if let Some(file) = companion {
         let companion = mic::as_side_file(&result, file);
         result.side_files.extend(companion);
     }
-    for (path, data) in &outcome.side_libraries {
-        let file = FileRef::planned(path, data.clone());
+
+    let mut libraries = Vec::new();
+    for side_file in &subject.current.side_files {
+        libraries.push(side_file.file.clone());
+    }
+    if let Some(new) = &subject.new_side_library {
+        libraries.push(FileRef::planned(&new.path, new.data.clone()));
+    }
+    for file in libraries {
         let library = SideFile::open(job.context, SideRole::KernelLibrary, file);
         result.side_files.push(library);
     }
-    let findings = findings(job.context, &result)?;
-    Ok((result, findings))
+    Ok(result)
 }
 
-/// The first object that a plain linker could not use, or whose kernels it would lose, and why.
-fn unfinished<'a>(parts: &[&'a Unit]) -> Option<(&'a Unit, &'static str)> {
-    let (reach, served) = (
-        Reach::new(parts),
-        HashSet::<&[u8]>::from_iter(parts.iter().copied().flat_map(links::served)),
-    );
-    let cause = |unit: &Unit| {
-        if unit.has(Format::UNDECODED) {
-            return Some(
-                "its device code lies in the compiler's own form for -flto, where it cannot be finished",
-            );
+/// Fails unless `finding`, which stands after the repair, has nothing to do with it.
+fn require_unrelated(job: &Job, subject: &Subject, finding: &Finding) -> Result<()> {
+    if finding.severity == Severity::Undecided {
+        let may_hide_code = finding.is(codes::UNREADABLE) && subject.original.is_archive();
+        if may_hide_code && !subject.is_only_restored {
+            let lead = "device code that needs a link may lie in this, so nothing was written";
+            return Err(refusal(finding, lead));
         }
-        let is_done = match links::awaited(unit).next() {
-            _ if !unit.is_host() || !unit.entries().any(|code| code.needs_device_link()) => true,
-            // CUDA's device link drops the kernels that no host launches.
-            Some(_) => links::awaited(unit).all(|id| served.contains(id)),
-            None => {
-                links::served(unit).next().is_some() || reach.lost_in_plain_link(unit).is_empty()
-            }
+        return Ok(());
+    }
+
+    // Whoever only adds a target to a linked file has not asked for its emptied modules back.
+    let is_left_alone = finding.is(codes::DEVICE_CODE_REMOVED)
+        && subject.original.linked().is_some()
+        && job.options.from.is_empty();
+    let was_there = subject
+        .findings
+        .iter()
+        .any(|old| old.code == finding.code && old.location.member() == finding.location.member());
+    if !was_there || (finding.is_any(MENDABLE) && !is_left_alone) {
+        let lead = "a fault would remain, so nothing was written";
+        return Err(refusal(finding, lead));
+    }
+    if !subject.is_changed && job.means.has_one_file {
+        return Err(refusal(finding, CANNOT_BE_MENDED));
+    }
+    Ok(())
+}
+
+/// Returns the refusal for the first object that a plain linker could not use, if there is one.
+fn unfinished(subject: &Subject, all: &[Subject]) -> Option<Error> {
+    let units = subject.current.units();
+    let reach = Reach::new(&units);
+    let mut served: HashSet<&[u8]> = units.iter().flat_map(|unit| links::served(unit)).collect();
+    // Of the objects that share a CUDA device link, only the first takes it in.
+    if !subject.current.is_archive() {
+        served.extend(all.iter().flat_map(|it| links::served(&it.current.root)));
+    }
+
+    for unit in units.iter().filter(|unit| !unit.is_linked()) {
+        let cause = if unit.has(Format::UNDECODED) {
+            "its device code lies in the compiler's own form for -flto, where it cannot be finished"
+        } else if needs_device_link(unit, &reach, &served) {
+            "its device code would still need the vendor's device link"
+        } else {
+            continue;
         };
-        (!is_done).then_some("its device code would still need the vendor's device link")
-    };
-    parts
-        .iter()
-        .copied()
-        .filter(|unit| !unit.is_linked())
-        .find_map(|unit| Some((unit, cause(unit)?)))
+        let refusal = Error::refused(format!("{cause}, so nothing was written"));
+        let hint = "compile it without -flto, or link with the vendor's compiler";
+        return Some(refusal.hint(hint).within(&unit.location));
+    }
+    None
 }
 
-pub(super) fn checked(
-    job: &Job,
-    outcome: Outcome,
-    read: Option<Inventory>,
-    output: &Path,
-) -> Result<Outcome> {
-    if job.options.dry_run {
-        return Ok(outcome);
+/// `served` are the ids of the CUDA modules that have their device link.
+fn needs_device_link<'a>(unit: &'a Unit, reach: &Reach<'a>, served: &HashSet<&[u8]>) -> bool {
+    if !unit.is_host() || !unit.entries().any(|entry| entry.needs_device_link()) {
+        return false;
     }
-    let (result, findings) = findings_of(job, &outcome, read, output)?;
-    if let Some(finding) = findings
-        .iter()
-        .find(|finding| finding.severity == Severity::Error)
-    {
-        return Err(refusal(
-            finding,
-            "a fault would remain, so nothing was written",
-        ));
+    // CUDA's device link drops the kernels that no host launches, so it is known by its symbols.
+    if links::awaited(unit).next().is_some() {
+        return !links::awaited(unit).all(|id| served.contains(id));
     }
-    let unread = findings
-        .iter()
-        .find(|finding| finding.is_any(&[codes::UNREADABLE]) && result.is_archive());
-    if let Some(finding) = unread.filter(|_| !job.only_restores.get()) {
-        return Err(refusal(
-            finding,
-            "device code that needs a link may lie in this, so nothing was written",
-        ));
-    }
-    let undecided = findings
-        .iter()
-        .filter(|finding| finding.severity == Severity::Undecided);
-    undecided.for_each(|finding| job.warn(refusal(finding, "not checked").to_string()));
-    match unfinished(&result.units()) {
-        Some(_) if job.only_restores.get() => job.report.borrow_mut().needs_device_link = true,
-        Some((unit, cause)) => {
-            let error = Error::refused(format!("{cause}, so nothing was written"));
-            return Err(error
-                .hint("compile it without -flto, or link with the vendor's compiler")
-                .within(&unit.location));
-        }
-        None => {}
-    }
-    if job.report.borrow().needs_device_link {
-        let advice = "to make it suit any linker, repair it with --compiler";
-        job.warn(format!(
-            "the output still needs the vendor's device link; {advice}"
-        ));
-    }
-    Ok(outcome)
-}
-
-/// A rebuilt companion is of use even while the library has another fault.
-pub(super) fn companion_alone(
-    job: &Job,
-    outcome: Outcome,
-    fault: Error,
-    output: &Path,
-) -> Result<Outcome> {
-    let (_, mut findings) = findings_of(job, &outcome, None, output)?;
-    findings.retain(|finding| finding.severity == Severity::Error);
-    if findings
-        .iter()
-        .any(|finding| finding.is_any(codes::MIC_COMPANION_FAULTS))
-    {
-        return Err(fault);
-    }
-    let mut report = job.report.borrow_mut();
-    report.steps.truncate(1);
-    report.remaining = findings
-        .iter()
-        .map(|finding| refusal(finding, &format!("[{}] remains", finding.code)).to_string())
-        .collect();
-    report
-        .remaining
-        .extend(findings.is_empty().then(|| fault.to_string()));
-    Ok(outcome)
+    links::served(unit).next().is_none() && !reach.lost_in_plain_link(unit).is_empty()
 }

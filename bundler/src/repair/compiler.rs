@@ -1,150 +1,150 @@
-//! The user's compiler, with the flags for one device link.
+//! Finds the user's compiler, and runs it.
 
-use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::finish::cuda::{COMPILER as NVCC, VARIABLE as NVCC_VARIABLE};
-use crate::finish::{self, Recipe};
 use fatbundle_format::gpu::Model;
 use fatbundle_format::{Error, Region, Result};
-use fatbundle_unbundler::Context;
+use fatbundle_unbundler::files::FileRef;
 use fatbundle_unbundler::model::Unit;
+use fatbundle_unbundler::{Context, Inventory};
 
 use super::job::Job;
+use crate::finish::{self, Recipe, cuda};
 use crate::program::{InputFile, Program, ProgramOutput};
 
-/// The program that `--compiler` names, or else the one that a build would use.
-pub(super) fn find(job: &Job, recipe: &Recipe) -> Result<Program> {
-    let named = job
-        .options
-        .compiler
-        .as_deref()
-        .map(|command| Program::parse(command, "--compiler"))
-        .transpose()?;
-    // A library may hold several models, and nvcc links no other's code, nor these compilers nvcc's.
-    let suits = |program: &Program| {
-        let name = program
-            .path
-            .file_name()
-            .map(Path::new)
-            .and_then(Path::to_str)
-            .unwrap_or_default();
-        match recipe.compilers == [NVCC] {
-            true => !["clang", "amdclang", "icpx", "icx", "dpcpp", "hipcc"]
-                .iter()
-                .any(|other| name.starts_with(other)),
-            false => !name.starts_with(NVCC),
-        }
-    };
-    if let Some(program) = named.filter(suits) {
-        return Ok(program);
-    }
-    let mut found = job.found.borrow_mut();
-    if !found.contains_key(&recipe.compilers) {
-        let program = Program::find(recipe.variables[0], &recipe.compilers)?.ok_or_else(|| {
-            let (names, variables) = (recipe.compilers.join(", "), recipe.variables.join(" or "));
-            Error::refused(format!(
-                "its device code needs a device link, and no compiler for that ({names}) is on PATH"
-            ))
-            .hint(format!(
-                "name one with --compiler or {variables}, or take finished SYCL code from a good binary with --from"
-            ))
-        })?;
-        found.insert(recipe.compilers.clone(), program);
-    }
-    Ok(found[&recipe.compilers].clone())
+/// These start the names of the compilers that cannot link nvcc's code.
+const CLANG_NAMES: [&str; 6] = ["clang", "amdclang", "icpx", "icx", "dpcpp", "hipcc"];
+
+/// The command for one device link.
+pub(super) struct LinkCommand {
+    /// The compiler, with all of its flags.
+    pub program: Program,
+    /// What the link leaves out.
+    pub warnings: Vec<String>,
 }
 
-/// A program of the CUDA toolkit: the one that `--compiler` names, the one beside the build's nvcc, or any.
-pub(super) fn cuda_tool(job: &Job, name: &str) -> Result<Program> {
-    let named = job
-        .options
-        .compiler
-        .as_deref()
-        .map(|command| Program::parse(command, "--compiler"))
-        .transpose()?;
-    let known = match named {
-        Some(program) if program.path.file_stem().is_some_and(|stem| stem == name) => {
-            return Ok(program);
-        }
-        Some(program) => Some(program),
-        None => Program::from_variable(NVCC_VARIABLE)?,
-    };
-    let beside = known.and_then(|program| {
-        let folder = which::which(program.path)
-            .ok()?
-            .canonicalize()
-            .ok()?
-            .parent()?
-            .to_owned();
-        Some(Program {
-            path: which::which(folder.join(name)).ok()?,
-            flags: Vec::new(),
-        })
-    });
-    beside.or(Program::on_path(&[name])).ok_or_else(|| {
-        Error::refused(format!("NVIDIA's {name} is needed, and is not on PATH")).hint(format!(
-            "name it or its nvcc with --compiler or {NVCC_VARIABLE}"
-        ))
+/// Returns the command for the device link of `members`.
+pub(super) fn for_link(job: &Job, model: Model, members: &[&Unit]) -> Result<LinkCommand> {
+    // The recipe says which compiler to look for, and that one's flags what the recipe adds.
+    let named = job.means.compiler.as_ref();
+    let mut program = find(job, &finish::recipe(model, members, named)?)?;
+    let recipe = finish::recipe(model, members, Some(&program))?;
+    program.flags.extend(recipe.flags);
+    Ok(LinkCommand {
+        program,
+        warnings: recipe.warnings,
     })
 }
 
-/// The command for the device link of `members`, and what it leaves out.
-pub(super) fn choose(job: &Job, model: Model, members: &[&Unit]) -> Result<(Program, Vec<String>)> {
-    // The user's flags decide what the recipe adds, and the recipe where the user's flags are.
-    let given = job
-        .options
-        .compiler
-        .as_deref()
-        .and_then(|command| Program::parse(command, "").ok());
-    let given = given.map_or(Vec::new(), |program| program.flags);
-    let mut recipe = finish::recipe(model, members, &given)?;
-    let mut program = find(job, &recipe)?;
-    if program.flags != given {
-        recipe = finish::recipe(model, members, &program.flags)?;
+/// Returns the program that `--compiler` names, or else the one that a build would use.
+pub(super) fn find(job: &Job, recipe: &Recipe) -> Result<Program> {
+    if let Some(named) = &job.means.compiler
+        && suits(named, recipe)
+    {
+        return Ok(named.clone());
     }
-    program.flags.extend(recipe.flags);
-    Ok((program, recipe.warnings))
+    if let Some(found) = job.found_compilers.borrow().get(&recipe.compilers) {
+        return Ok(found.clone());
+    }
+
+    let Some(program) = Program::find(recipe.variable, &recipe.compilers)? else {
+        let names = recipe.compilers.join(", ");
+        let cause = format!(
+            "its device code needs a device link, and no compiler for that ({names}) is on PATH"
+        );
+        let hint = format!(
+            "name one with --compiler or {}, or take finished SYCL code from a good binary with \
+             --from",
+            recipe.variable
+        );
+        return Err(Error::refused(cause).hint(hint));
+    };
+    let mut found = job.found_compilers.borrow_mut();
+    found.insert(recipe.compilers.clone(), program.clone());
+    Ok(program)
 }
 
-/// Runs long jobs side by side. After one has failed, no further one starts.
-pub(super) fn each<T: Sync, R: Send>(
-    context: &Context,
-    jobs: &[T],
+/// A library may hold several models. nvcc links no other's code, and no other links nvcc's.
+fn suits(program: &Program, recipe: &Recipe) -> bool {
+    let name = program.path.file_name().unwrap_or_default();
+    let name = name.to_string_lossy();
+    if recipe.compilers == [cuda::COMPILER] {
+        return !CLANG_NAMES.iter().any(|clang| name.starts_with(clang));
+    }
+    !name.starts_with(cuda::COMPILER)
+}
+
+/// Returns a program of the CUDA toolkit: the one that `--compiler` names, the one beside the
+/// build's nvcc, or any.
+pub(super) fn cuda_tool(job: &Job, name: &str) -> Result<Program> {
+    let known = match &job.means.compiler {
+        Some(named) if named.path.file_stem().is_some_and(|stem| stem == name) => {
+            return Ok(named.clone());
+        }
+        Some(named) => Some(named.clone()),
+        None => Program::from_variable(cuda::VARIABLE)?,
+    };
+    if let Some(folder) = known.and_then(|program| program.real_folder())
+        && let Ok(path) = which::which(folder.join(name))
+    {
+        return Ok(Program::at(path));
+    }
+
+    Program::on_path(&[name]).ok_or_else(|| {
+        let hint = format!("name it or its nvcc with --compiler or {}", cuda::VARIABLE);
+        Error::refused(format!("NVIDIA's {name} is needed, and is not on PATH")).hint(hint)
+    })
+}
+
+/// Announces the steps so far, and does long `work` on all tasks side by side.
+///
+/// After one has failed, no further one starts.
+pub(super) fn run_all<T: Sync, R: Send>(
+    job: &Job,
+    tasks: &[T],
     work: impl Fn(&T) -> Result<R> + Sync + Send,
 ) -> Result<Vec<R>> {
+    if !tasks.is_empty() {
+        job.announce_steps();
+    }
     let has_failed = AtomicBool::new(false);
-    let results = context.map_in_turn(jobs, |job| {
-        (!has_failed.load(Relaxed))
-            .then(|| work(job).inspect_err(|_| has_failed.store(true, Relaxed)))
+    let results = job.context.map_in_turn(tasks, |task| {
+        if has_failed.load(Relaxed) {
+            return None;
+        }
+        let result = work(task);
+        has_failed.fetch_or(result.is_err(), Relaxed);
+        Some(result)
     });
     results.into_iter().flatten().collect()
 }
 
-/// Makes one object of `objects`.
-pub(super) fn run(
+/// Has `program` make one object of `objects`, which it knows as `member0.o` and so on.
+pub(super) fn link_objects(
     context: &Context,
     program: &Program,
     objects: Vec<Region>,
 ) -> Result<ProgramOutput> {
-    let extension = if objects
-        .first()
-        .map_or(Ok(true), |first| first.starts_with(b"\x7fELF"))?
-    {
-        "o"
-    } else {
-        "obj"
+    let extension = match objects.first() {
+        Some(first) if !first.starts_with(b"\x7fELF")? => "obj",
+        _ => "o",
     };
-    let inputs = (0..)
-        .zip(objects)
-        .map(|(number, data): (u32, _)| InputFile {
-            name: format!("member{number}.{extension}"),
-            data,
-        });
-    program.run(
-        context,
-        &Vec::from_iter(inputs),
-        &format!("linked.{extension}"),
-    )
+    let mut inputs = Vec::new();
+    for (number, data) in objects.into_iter().enumerate() {
+        let name = format!("member{number}.{extension}");
+        inputs.push(InputFile { name, data });
+    }
+    program.run(context, &inputs, &format!("linked.{extension}"))
+}
+
+/// Reads what a compiler has written, which must be whole.
+pub(super) fn read_output(context: &Context, data: Region) -> Result<Inventory> {
+    let file = FileRef::planned("the compiler's output".as_ref(), data.clone());
+    let output = Inventory::of(context, &file, data)?;
+    output.read_all();
+    if let Some(fault) = output.units().into_iter().flat_map(Unit::faults).next() {
+        return Err(fault.clone());
+    }
+    Ok(output)
 }

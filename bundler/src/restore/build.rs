@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use fatbundle_format::archive::{Member, Style, base_name};
-use fatbundle_format::container::{Container, Format, bundle_sections};
+use fatbundle_format::container::{Container, Format, bundle_sections, withheld};
 use fatbundle_format::{Error, Image, Location, Region, Result};
 use fatbundle_unbundler::Finding;
 use fatbundle_unbundler::manifest::{ContainerRow, Host, ImageRow, Manifest};
@@ -232,8 +232,12 @@ fn one_section_for_each_target(container: Container) -> Vec<Container> {
     }
     let mut sections = Vec::new();
     for images in container.images.chunk_by(|a, b| a.target() == b.target()) {
+        let mut section = Some(bundle_sections::section_name(images[0].target()));
+        if container.is_withheld() {
+            section = section.as_ref().and_then(withheld::withheld_name);
+        }
         sections.push(Container {
-            section: Some(bundle_sections::section_name(images[0].target())),
+            section,
             images: images.to_vec(),
             ..container.clone()
         });

@@ -6,6 +6,8 @@ use fatbundle_format::container::sycl_object;
 use fatbundle_format::host::startup::Platform;
 use fatbundle_format::{Image, Name, Region, Result};
 
+use crate::finish;
+
 /// The version of a record that the runtimes of 2021 to 2025 read.
 pub(super) const USUAL_VERSION: u16 = 2;
 const KNOWN_VERSIONS: RangeInclusive<u16> = 1..=3;
@@ -30,5 +32,6 @@ pub fn object(
 ) -> Result<Region> {
     let version = version.unwrap_or_else(|| record_version(images));
     let is_in_library = !ties.is_empty();
-    sycl_object::registration(images, version, is_in_library)?.object(platform, ties)
+    let object = sycl_object::registration(images, version, is_in_library)?.object(platform)?;
+    finish::ties::attach(object, ties)
 }

@@ -1,6 +1,6 @@
 //! Clang's bundle in an object: a section for each target, and Intel's table of device symbols beside them.
 
-use super::{Container, Contents, Format, Image, bundle};
+use super::{Container, Contents, Format, Image, bundle, withheld};
 use crate::fields::Put;
 use crate::host::Object;
 use crate::{Name, Region, Result, image};
@@ -9,6 +9,8 @@ use crate::{Name, Region, Result, image};
 pub const SYMBOL_TABLE: &str = ".tgtsym";
 /// Objects from 2020 state each image's size in a section of its own, whose name starts so.
 pub const SIZE_PREFIX: &[u8] = b"__CLANG_OFFLOAD_BUNDLE_SIZE__";
+/// What stands before the target id in the name of a bundle's section.
+const PREFIXES: [&[u8]; 2] = [bundle::MAGIC, withheld::BUNDLE_PREFIX];
 
 impl Format {
     /// A section named after its one image.
@@ -41,11 +43,15 @@ pub fn container(image: Image) -> Container {
 
 /// Returns the target id in the name of a bundle's section.
 fn target_of(object: &Object, section: usize) -> &[u8] {
-    &object.sections[section].name[bundle::MAGIC.len()..]
+    let name = &object.sections[section].name;
+    let mut targets = PREFIXES.iter().map(|prefix| name.strip_prefix(*prefix));
+    targets.find_map(|target| target).unwrap_or_default()
 }
 
 fn find(object: &Object, contents: &mut Contents) -> Result<()> {
-    let mut sections: Vec<usize> = object.sections_starting_with(bundle::MAGIC).collect();
+    let mut sections: Vec<usize> = object
+        .sections_where(|name| name.starts_with_any(&PREFIXES))
+        .collect();
     // Registered images lie in loaded sections with such names, and have been found already.
     if !contents.containers.is_empty() {
         sections.retain(|&index| !object.sections[index].loaded);

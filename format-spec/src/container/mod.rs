@@ -25,6 +25,7 @@ mod syclbin;
 pub mod text;
 mod types;
 pub mod whole;
+pub mod withheld;
 
 pub use self::attributes::Attributes;
 pub use self::gcc::{GCC_KERNEL_TABLE, GCC_TARGET};

@@ -13,7 +13,9 @@ use crate::host::startup::{Address, Payload, Platform, Startup, Table};
 use crate::plan::Plan;
 use crate::{Error, Name, Region, Result, limits};
 
-/// Starts the names of the symbols that tie a registration object to the members of its archive.
+/// Starts the names of all symbols that tie finished code to the members of its archive.
+pub const TIE_PREFIX: &str = "__fatbundle_";
+/// Starts the names of those by which a member pulls in a registration object.
 pub const ANCHOR_PREFIX: &str = "__fatbundle_kernels_";
 /// All that a registration object may need from elsewhere.
 const NEEDED_SYMBOLS: [&str; 4] = [REGISTER, UNREGISTER, "atexit", "_GLOBAL_OFFSET_TABLE_"];
@@ -347,7 +349,7 @@ impl RecordWriter {
     }
 }
 
-/// Returns the anchors of an object that does nothing but register images, and so can be written anew.
+/// Returns the ties of an object that does nothing but register images, and so can be written anew.
 ///
 /// Any other object gives `None`.
 pub fn anchors_if_pure<'a>(
@@ -368,7 +370,7 @@ pub fn anchors_if_pure<'a>(
         if !symbol.global {
             continue;
         }
-        if symbol.defined && symbol.name.starts_with(ANCHOR_PREFIX.as_bytes()) {
+        if symbol.name.starts_with(TIE_PREFIX.as_bytes()) {
             anchors.push(symbol.name);
         } else if symbol.defined || !NEEDED_SYMBOLS.iter().any(|name| symbol.name == *name) {
             return Ok(None);

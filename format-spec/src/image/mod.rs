@@ -1,6 +1,8 @@
 //! What is inside a device image: its kind, its kernels and its symbols. Containers inside images are for `inspect`.
 
 pub mod bitcode;
+mod definition;
+pub mod definitions;
 mod details;
 pub(crate) mod elf;
 pub(crate) mod intel_gpu;

@@ -42,7 +42,7 @@ pub(super) fn inspect(data: &Region) -> Result<Details> {
 }
 
 /// Returns the variable that a line defines for the host to find, as in `.visible .global .align 4 .u32 counter;`.
-fn defined_variable(line: &[u8]) -> Option<Name> {
+pub(super) fn defined_variable(line: &[u8]) -> Option<Name> {
     let mut words = line
         .split(|byte| b" \t[=;".contains(byte))
         .take_while(|word| *word != b".extern");

@@ -9,7 +9,7 @@ use crate::{Name, Result};
 /// The names of the section that holds the entries of all models: today, and before.
 pub const ENTRY_TABLES: [&str; 2] = ["llvm_offload_entries", "omp_offloading_entries"];
 /// Up to LLVM 19, HIP and CUDA had their own.
-const GPU_TABLES: [&str; 2] = ["hip_offloading_entries", "cuda_offloading_entries"];
+pub const GPU_TABLES: [&str; 2] = ["hip_offloading_entries", "cuda_offloading_entries"];
 const OPENMP_KERNEL_PREFIX: &[u8] = b"__omp_offloading_";
 
 const WORD: u64 = 8;

@@ -3,5 +3,5 @@
 mod entries;
 mod wrappers;
 
-pub use self::entries::{ENTRY_TABLES, entries, entry_tables};
+pub use self::entries::{ENTRY_TABLES, GPU_TABLES, entries, entry_tables};
 pub use self::wrappers::{Pointee, Wrapper, wrappers};

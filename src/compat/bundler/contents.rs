@@ -44,6 +44,7 @@ pub fn entries(unit: &Unit) -> impl Iterator<Item = &Image> {
         .iter()
         .filter(|container| container.format.name == Format::BUNDLE.name)
         .filter(|container| !container.loaded || unit.is_linked())
+        .filter(|container| !container.is_withheld())
         .flat_map(|container| &container.images)
 }
 

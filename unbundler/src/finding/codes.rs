@@ -79,6 +79,8 @@ rules! {
     LINK_ARCHIVE_SKIPPED = "link-archive-skipped", Error;
     LINK_MISSING_RUNTIME = "link-missing-runtime", Error;
     LINK_TARGET_MISMATCH = "link-target-mismatch", Error;
+    LINK_VARIABLE_TWICE = "link-variable-twice", Error;
+    LINK_CALLS_FINISHED_CODE = "link-calls-finished-code", Error;
     LINK_TOO_LARGE = "link-too-large", Error;
     LINK_DRIVER_UNKNOWN = "link-driver-unknown", Undecided;
     LINK_LIBRARY_NOT_FOUND = "link-library-not-found", Undecided;

@@ -17,6 +17,7 @@ mod requests;
 mod rules;
 pub mod sycl;
 mod thin_mark;
+pub mod ties;
 
 pub use self::gpu_rules::{Choice, DriverCause, DriverNeed, GpuRules, Load, Way};
 pub use self::loadable::{Loadable, Role};

@@ -10,7 +10,7 @@ use super::contents::Contents;
 use super::ignored::IgnoredKernels;
 use super::runs_on::Gate;
 use super::{Checks, against, integrity, library, manifest, offload_entries, suppliers, targets};
-use crate::files::{Found, Links, Walk};
+use crate::files::{Found, Links, Tree, Walk};
 use crate::finding::codes;
 use crate::manifest::Manifest;
 use crate::model::{Inventory, SideRole};
@@ -135,16 +135,7 @@ impl<'a> FileChecker<'a> {
         }
 
         let _span = tracing::info_span!("check", path = %found.path()).entered();
-        inventory.read_all();
-        let mut findings = self.check_with(&inventory, &[])?;
-        let can_be_supplied = [codes::KERNEL_MISSING, codes::ENTRY_MISSING];
-        if let Some(tree) = &found.tree
-            && findings
-                .iter()
-                .any(|finding| finding.is_any(&can_be_supplied))
-        {
-            findings = self.check_with(&inventory, &suppliers::of(&inventory, tree))?;
-        }
+        let mut findings = self.check_in(&inventory, found.tree.as_deref())?;
 
         if found.is_named() || has_offload(&inventory) {
             for pattern in &self.checks.required_targets {
@@ -160,6 +151,19 @@ impl<'a> FileChecker<'a> {
         IgnoredKernels::new(&self.checks.ignored_kernels).apply(&inventory, &mut findings);
         checked.findings.extend(findings);
         Ok(checked)
+    }
+
+    /// Checks one file, which the other libraries of its folder or package may supply.
+    pub fn check_in(&self, inventory: &Inventory, tree: Option<&Tree>) -> Result<Vec<Finding>> {
+        inventory.read_all();
+        let findings = self.check_with(inventory, &[])?;
+        let can_be_supplied = [codes::KERNEL_MISSING, codes::ENTRY_MISSING];
+        if let Some(tree) = tree
+            && findings.iter().any(|it| it.is_any(&can_be_supplied))
+        {
+            return self.check_with(inventory, &suppliers::of(inventory, tree));
+        }
+        Ok(findings)
     }
 
     /// Runs the checks that need no other file of a walk. Returns their findings, the gravest first.
@@ -207,7 +211,7 @@ impl<'a> FileChecker<'a> {
         }
         match inventory.linked() {
             Some(linked) => findings.extend(offload_entries::check(&scope, linked)),
-            None => findings.extend(library::check(&scope)),
+            None => findings.extend(library::check(&scope)?),
         }
 
         let findings = findings.into_iter();

@@ -3,15 +3,16 @@
 use std::collections::{BTreeSet, HashSet};
 
 use fatbundle_format::container::Format;
-use fatbundle_format::{Kind, Name};
+use fatbundle_format::{Kind, Name, Result};
 
 use crate::finding::codes;
 use crate::model::{Entry, Form, Inventory, Unit};
+use crate::runtime::ties::{names, stale};
 use crate::runtime::{self, Definers, Reach, Scope, repair_command};
 use crate::wording::count;
 use crate::{Finding, Severity};
 
-pub(super) fn check(scope: &Scope) -> Vec<Finding> {
+pub(super) fn check(scope: &Scope) -> Result<Vec<Finding>> {
     let members = scope.inventory.units();
     let mut library = Library {
         scope,
@@ -24,13 +25,18 @@ pub(super) fn check(scope: &Scope) -> Vec<Finding> {
         library.present.extend(entry.kernels());
     }
 
-    let mut findings = Vec::new();
+    let others: Vec<&Unit> = scope.with.iter().flat_map(|other| other.units()).collect();
+    let stale = stale::find(&members, &others)?;
+    let mut findings: Vec<Finding> = stale.iter().map(|it| it.finding()).collect();
     for member in members {
+        if stale.iter().any(|it| it.unit.location == member.location) {
+            continue;
+        }
         if member.form == Form::Object || is_lto_bundle(member) {
             findings.extend(library.check(member).map(|it| it.at(&member.location)));
         }
     }
-    findings
+    Ok(findings)
 }
 
 struct Library<'a> {
@@ -87,7 +93,7 @@ impl<'a> Library<'a> {
     fn unfinished(&self, member: &Unit, lost: &BTreeSet<&Name>) -> Option<Finding> {
         let entry = member.entries().find(|entry| entry.needs_device_link())?;
         let has_kernels = member.wanted().chain(member.offered()).next().is_some();
-        if has_kernels && lost.is_empty() {
+        if (has_kernels || names::has_mark(member)) && lost.is_empty() {
             return None;
         }
 

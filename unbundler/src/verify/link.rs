@@ -10,7 +10,7 @@ use super::{integrity, library};
 use crate::finding::codes;
 use crate::link::{Driver, Input, Link, Linked, pulled_in};
 use crate::model::{Entry, Inventory};
-use crate::runtime::{self, Definers, RUNTIMES, repair_command};
+use crate::runtime::{self, Definers, RUNTIMES, repair_command, ties};
 use crate::{Context, Finding, Severity};
 
 /// Compilers find these in their own folders, and none holds a user's kernels.
@@ -33,6 +33,8 @@ pub(super) fn check(context: &Context, command: &[OsString]) -> Result<Vec<Findi
     let keeps_sections = link.driver == Driver::Plain && link.has(&["-r", "-relocatable"], &[]);
     if !keeps_sections {
         findings.extend(Prediction::new(&linked).check()?);
+        let files: Vec<&Inventory> = inputs.iter().map(|(_, inventory)| inventory).collect();
+        findings.extend(ties::link::check(&files, &linked)?);
     }
     findings.extend(too_large(&link, &linked));
 

@@ -3,62 +3,82 @@
 use fatbundle_format::container::cuda::{self, EntryHeader};
 use fatbundle_format::{Image, Kind, Name};
 
+/// The program that compiles PTX.
 pub const ASSEMBLER: &str = "ptxas";
+/// The program that links cubins.
 pub const LINKER: &str = "nvlink";
 
-/// The options that only shape the code. A file's own text must not make a program read or write other files.
-const HARMLESS: &str = "O O0 O1 O2 O3 opt-level Ofc Ofast-compile maxrregcount maxntid minnctapersm fmad g device-debug \
-    lineinfo generate-line-info c compile-only ewp extensible-whole-program dlcm def-load-cache dscm def-store-cache \
-    flcm force-load-cache fscm force-store-cache allow-expensive-optimizations register-usage-level \
-    position-independent-code pic dont-merge-basicblocks no-bb-merge return-at-end ret-end preserve-relocs \
+/// The options that only shape the code. A file's own text must not make a program read or write
+/// other files.
+const SHAPING_OPTIONS: &str = "O O0 O1 O2 O3 opt-level Ofc Ofast-compile maxrregcount maxntid \
+    minnctapersm fmad g device-debug lineinfo generate-line-info c compile-only ewp \
+    extensible-whole-program dlcm def-load-cache dscm def-store-cache flcm force-load-cache fscm \
+    force-store-cache allow-expensive-optimizations register-usage-level position-independent-code \
+    pic dont-merge-basicblocks no-bb-merge return-at-end ret-end preserve-relocs \
     disable-optimizer-constants disable-optimizer-consts override-directive-values sp-bounds-check";
-/// These change only what it prints.
-const IDLE: &str = "v verbose w disable-warnings Werror warning-as-error warn-spills warn-on-spills warn-lmem-usage \
-    warn-on-local-memory-usage warn-double-usage warn-on-double-precision-use suppress-stack-size-warning";
+/// The options that change only what it prints.
+const PRINTING_OPTIONS: &str = "v verbose w disable-warnings Werror warning-as-error warn-spills \
+    warn-on-spills warn-lmem-usage warn-on-local-memory-usage warn-double-usage \
+    warn-on-double-precision-use suppress-stack-size-warning";
 
-/// The options that an entry states, as those that are passed on and those that are not.
-pub fn stored_options(ptx: &Image) -> (Vec<String>, Vec<Name>) {
-    sorted_out(&String::from_utf8_lossy(&if is_ptx(ptx) {
-        cuda::jit_options(ptx)
-    } else {
-        Vec::new()
-    }))
+/// The options that a fatbin's entry states for its PTX.
+#[derive(Default)]
+pub struct StoredOptions {
+    /// The words that `ptxas` is given.
+    pub passed: Vec<String>,
+    /// The options that may change the code, and are not known to be safe.
+    pub left_out: Vec<Name>,
 }
 
-fn is_ptx(image: &Image) -> bool {
+impl StoredOptions {
+    /// Returns the options of `image`, which has none unless it is PTX.
+    pub fn of(image: &Image) -> Self {
+        if !is_ptx(image) {
+            return Self::default();
+        }
+        Self::parse(&String::from_utf8_lossy(&cuda::jit_options(image)))
+    }
+
+    fn parse(text: &str) -> Self {
+        let mut words: Vec<&str> = text.split([' ', '\t', '\0']).collect();
+        words.retain(|word| !word.is_empty());
+
+        let mut options = Self::default();
+        for option in words.chunk_by(|_, next| !next.starts_with('-')) {
+            let is_plain = option.len() <= 2 && option.iter().all(|word| is_plain(word));
+            if is_plain && is_among(option[0], SHAPING_OPTIONS) {
+                options.passed.extend(option.iter().map(|&it| it.into()));
+            } else if !is_among(option[0], PRINTING_OPTIONS) {
+                options.left_out.push(option.join(" ").into());
+            }
+        }
+        options
+    }
+}
+
+/// Returns whether the fatbin's entry says that `image` is PTX.
+pub fn is_ptx(image: &Image) -> bool {
     EntryHeader::of(image).is_some_and(|entry| entry.kind() == Kind::Ptx)
 }
 
-fn sorted_out(text: &str) -> (Vec<String>, Vec<Name>) {
-    let words = Vec::from_iter(
-        text.split([' ', '\t', '\0'])
-            .filter(|word| !word.is_empty()),
-    );
-    let (mut passed, mut left_out) = (Vec::new(), Vec::new());
-    for option in words.chunk_by(|_, next| !next.starts_with('-')) {
-        let name = option[0]
-            .strip_prefix('-')
-            .and_then(|rest| rest.trim_start_matches('-').split('=').next());
-        let is_in = |list: &str| list.split_whitespace().any(|known| Some(known) == name);
-        let is_plain = |word: &&str| {
-            word.bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"-=,".contains(&byte))
-        };
-        if is_in(HARMLESS) && option.len() <= 2 && option.iter().all(is_plain) {
-            passed.extend(option.iter().map(|word| word.to_string()));
-        } else if !is_in(IDLE) {
-            left_out.push(option.join(" ").into());
-        }
-    }
-    (passed, left_out)
+fn is_among(option: &str, names: &str) -> bool {
+    let name = option.trim_start_matches('-').split('=').next();
+    option.starts_with('-') && names.split_whitespace().any(|known| Some(known) == name)
 }
 
-/// `None` where the image is no PTX, and needs no compiling.
-pub fn flags(image: &Image, is_relocatable: bool) -> Option<Vec<String>> {
-    let mut flags = stored_options(image).0;
+fn is_plain(word: &str) -> bool {
+    let mut bytes = word.bytes();
+    bytes.all(|byte| byte.is_ascii_alphanumeric() || b"-=,".contains(&byte))
+}
+
+/// Returns the flags for compiling `ptx`, to the input of a device link if that `is_relocatable`.
+pub fn flags(ptx: &Image, is_relocatable: bool) -> Vec<String> {
+    let mut flags = StoredOptions::of(ptx).passed;
     flags.retain(|flag| flag != "-c" && flag != "--compile-only");
-    flags.extend(is_relocatable.then(|| "--compile-only".into()));
-    is_ptx(image).then_some(flags)
+    if is_relocatable {
+        flags.push("--compile-only".into());
+    }
+    flags
 }
 
 #[cfg(test)]
@@ -67,10 +87,16 @@ mod tests {
 
     #[test]
     fn only_options_that_shape_the_code_are_passed_on() {
-        let (passed, left_out) = sorted_out(
+        let options = StoredOptions::parse(
             "x -O3 -maxrregcount=64 -v -o /tmp/a --fmad false --options-file f -g ../b\0",
         );
-        assert_eq!(passed, ["-O3", "-maxrregcount=64", "--fmad", "false"]);
-        assert_eq!(left_out, ["x", "-o /tmp/a", "--options-file f", "-g ../b"]);
+        assert_eq!(
+            options.passed,
+            ["-O3", "-maxrregcount=64", "--fmad", "false"]
+        );
+        assert_eq!(
+            options.left_out,
+            ["x", "-o /tmp/a", "--options-file f", "-g ../b"]
+        );
     }
 }

@@ -19,6 +19,8 @@ pub const SECTION: &str = ".llvm.offloading";
 pub(super) const SYCL_SECTION: &str = ".sycl_fatbin";
 /// The section that holds them after `clang -r`.
 const RELOCATABLE_SECTION: &str = ".llvm.offloading.relocatable";
+/// The section that holds them where they are withheld from clang.
+pub const WITHHELD_SECTION: &str = ".fatbundle.withheld";
 
 impl Format {
     /// LLVM's offload binary.
@@ -28,7 +30,7 @@ impl Format {
             decode: read::decode,
             kind: Kind::OffloadBinary,
         }),
-        sections: &[SECTION, RELOCATABLE_SECTION, SYCL_SECTION],
+        sections: &[SECTION, RELOCATABLE_SECTION, SYCL_SECTION, WITHHELD_SECTION],
         encode: write::encode,
         one_target_each: true,
         feeds_device_link: true,

@@ -28,6 +28,10 @@ pub struct Edit {
     pub rename_sections: BTreeMap<usize, Name>,
     /// Global symbols, defined or not, from their old names to new ones.
     pub rename_symbols: BTreeMap<Name, Name>,
+    /// The symbols that no object of the same ELF link may define.
+    pub forbidden_symbols: Vec<Name>,
+    /// A symbol of an ELF object. Of all objects with that group, a link keeps the loaded sections of one.
+    pub group: Option<Name>,
 }
 
 /// The new contents of a section.
@@ -100,6 +104,8 @@ impl Edit {
             && self.make_plain.is_empty()
             && self.rename_sections.is_empty()
             && self.rename_symbols.is_empty()
+            && self.forbidden_symbols.is_empty()
+            && self.group.is_none()
     }
 
     /// Fails if a new name is too long to be read again.

@@ -11,8 +11,8 @@ use super::tables::{ALIGNMENT, Startup};
 use super::x86_64::{END_BRANCH, JUMP, LEA_RCX, LEA_RDI};
 use crate::fields::{Put, cannot_lay_out};
 use crate::host::Object;
-use crate::host::edit::{Edit, NewSymbol, Replacement};
-use crate::{Name, Region, Result};
+use crate::host::edit::{Edit, Replacement};
+use crate::{Region, Result};
 
 /// An empty section of this name tells an ELF linker that the stack need not be executable.
 const STACK_NOTE: &[u8] = b".note.GNU-stack";
@@ -73,10 +73,7 @@ impl Platform {
 
 impl Startup {
     /// Returns an object that registers the tables.
-    ///
-    /// Each of `anchors` becomes a hidden global symbol, through which other objects can pull this one out of
-    /// an archive.
-    pub fn object(&self, platform: Platform, anchors: &[Name]) -> Result<Region> {
+    pub fn object(&self, platform: Platform) -> Result<Region> {
         let skeleton = Skeleton::write(self, platform).map_err(cannot_lay_out)?;
         let object = Object::parse_host(&skeleton.into())?;
 
@@ -92,15 +89,6 @@ impl Startup {
         // The code refers only to the first table, so a linker would drop the others.
         for table in &self.tables[1..] {
             edit.retain.extend(object.find_section(table.name));
-        }
-
-        let first_table = object.find_section(self.tables[0].name);
-        for name in anchors {
-            edit.symbols.push(NewSymbol {
-                name: name.clone(),
-                section: first_table,
-                size: 0,
-            });
         }
         edit.apply(&object)
     }

@@ -8,5 +8,5 @@ mod symbol_table;
 pub(super) use self::blocks::extent;
 pub use self::blocks::is_bitcode;
 pub(crate) use self::module::architecture;
-pub(super) use self::module::inspect;
+pub(super) use self::module::{definitions, inspect};
 pub use self::symbol_table::linker_symbols;

@@ -2,6 +2,7 @@
 
 use super::bitstream::Item;
 use super::blocks::{Blocks, Names};
+use crate::image::definition::{Definition, Linkage};
 use crate::image::{Details, Kernel};
 use crate::{Name, Region, Result};
 
@@ -21,6 +22,17 @@ const VERSION_WITH_NAME_TABLE: u64 = 2;
 const KERNEL_CONVENTIONS: [u64; 3] = [71, 76, 91];
 /// Appending, internal, extern-weak, available-externally, and the private ones.
 const INVISIBLE_LINKAGES: [u64; 7] = [2, 3, 7, 9, 12, 13, 14];
+/// Weak, common and link-once symbols that need not be alike, by their old and new numbers.
+const WEAK_LINKAGES: [u64; 4] = [1, 4, 16, 18];
+/// Common symbols, and those that follow C++'s rule of one definition.
+const INLINE_LINKAGES: [u64; 5] = [8, 10, 11, 17, 19];
+/// The linkage of a copy that is only there to be inlined.
+const AVAILABLE_EXTERNALLY: u64 = 12;
+
+/// The position, in a variable's record, of the flag that says that the host sets it.
+const EXTERNALLY_INITIALIZED: usize = 12;
+/// The address space of the memory that lasts only as long as a block of threads.
+const LOCAL_ADDRESS_SPACE: u64 = 3;
 
 /// A global variable, function or alias.
 struct Global {
@@ -30,6 +42,8 @@ struct Global {
     linkage: u64,
     /// Only a function has a calling convention.
     convention: Option<u64>,
+    /// Whether it is a variable whose value can change, and outlasts a kernel.
+    is_writable: bool,
 }
 
 impl Global {
@@ -42,11 +56,17 @@ impl Global {
             is_defined: true,
             linkage,
             convention: None,
+            is_writable: false,
         };
         match code {
             MODULE_CODE_GLOBALVAR => {
                 let initializer = second;
                 global.is_defined = initializer != 0;
+                let is_constant = first & 1 != 0;
+                let address_space = first >> 2;
+                let is_set_by_host = record.get(EXTERNALLY_INITIALIZED) == Some(&1);
+                global.is_writable =
+                    (!is_constant || is_set_by_host) && address_space != LOCAL_ADDRESS_SPACE;
             }
             MODULE_CODE_FUNCTION => {
                 let is_prototype = second;
@@ -68,6 +88,24 @@ impl Global {
         self.convention
             .is_some_and(|convention| KERNEL_CONVENTIONS.contains(&convention))
             || name.contains("_sscp_kernel")
+    }
+
+    /// Returns its name, without the mark which asks that it be not mangled.
+    fn name(&self, names: &Names) -> Result<Name> {
+        let name = names.get(self.name_offset, self.name_len)?;
+        Ok(name.strip_prefix(b"\x01").map(Name::from).unwrap_or(name))
+    }
+
+    fn link_treatment(&self) -> Linkage {
+        if INVISIBLE_LINKAGES.contains(&self.linkage) {
+            Linkage::Internal
+        } else if INLINE_LINKAGES.contains(&self.linkage) {
+            Linkage::Inline
+        } else if WEAK_LINKAGES.contains(&self.linkage) {
+            Linkage::Weak
+        } else {
+            Linkage::Strong
+        }
     }
 
     fn is_visible(&self, name: &Name) -> bool {
@@ -134,12 +172,7 @@ pub(in crate::image) fn inspect(data: &Region) -> Result<Details> {
     };
     let mut body_sizes = module.body_sizes.into_iter();
     for global in module.globals {
-        let mut name = names.get(global.name_offset, global.name_len)?;
-        // This mark asks that the name be not mangled.
-        if let Some(unmarked) = name.strip_prefix(b"\x01") {
-            name = unmarked.into();
-        }
-
+        let name = global.name(&names)?;
         if global.has_body() {
             let size = body_sizes.next().unwrap_or(0);
             if global.is_kernel(&name) {
@@ -156,4 +189,23 @@ pub(in crate::image) fn inspect(data: &Region) -> Result<Details> {
         }
     }
     Ok(details)
+}
+
+/// Returns the symbols that the module defines for others, and its variables.
+pub(in crate::image) fn definitions(data: &Region) -> Result<Vec<Definition>> {
+    let blocks = Blocks::read(data)?;
+    let names = Names::read(data, &blocks)?;
+
+    let mut definitions = Vec::new();
+    for global in Module::read(data, &blocks)?.globals {
+        if !global.is_defined || global.linkage == AVAILABLE_EXTERNALLY {
+            continue;
+        }
+        let name = global.name(&names)?;
+        if global.is_visible(&name) || global.is_writable {
+            let linkage = global.link_treatment();
+            definitions.push(Definition::new(name, linkage, global.is_writable));
+        }
+    }
+    Ok(definitions)
 }

@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use fatbundle_format::container::sycl_object::TIE_PREFIX;
 use fatbundle_format::gpu::Model;
 use fatbundle_format::{Name, Result};
 
@@ -18,8 +19,17 @@ pub(super) const REGISTER: &[u8] = b"__cudaRegisterLinkedBinary";
 /// Starts the name of the record by which the device link refers to a module.
 pub(super) const WRAPPER: &[u8] = b"__fatbinwrap";
 
-/// Starts the names of the symbols in which `repair` notes what a device link was made from.
+/// Starts the names of the symbols in which the first release noted what a link was made from.
 const SOURCE: &[u8] = b"__fatbundle_linked";
+
+/// Starts the name of a member that was copied in for a device link, and that goes when that does.
+pub const COPY_PREFIX: &str = "dlink-copy.";
+
+/// Returns whether `unit` is a member of another library, which a device link needs beside it.
+pub fn is_copy(unit: &Unit) -> bool {
+    let name = unit.name();
+    name.is_some_and(|name| name.starts_with(COPY_PREFIX.as_bytes()))
+}
 
 fn ids<'a>(names: &'a [Name], prefix: &'static [u8]) -> impl Iterator<Item = &'a [u8]> {
     names.iter().filter_map(move |it| it.strip_prefix(prefix))
@@ -44,40 +54,52 @@ pub fn is_device_runtime(id: &[u8]) -> bool {
 pub fn is_device_link(unit: &Unit) -> bool {
     let mut exports = unit.host().strong_exports.iter();
     served(unit).next().is_some()
-        && exports.all(|name| name.starts_with(REGISTER) || name.starts_with(SOURCE))
+        && exports.all(|name| name.starts_with(REGISTER) || name.starts_with(TIE_PREFIX.as_bytes()))
 }
 
 fn fingerprint(entry: Entry) -> Result<String> {
     Ok(format!("{:.16}", digest::sha256(&entry.image().data)?))
 }
 
-/// Returns the symbols by which the device link of the module `id` remembers the images in `unit`.
-pub fn source_symbols(id: &[u8], unit: &Unit) -> Result<Vec<Name>> {
-    let mut symbols = Vec::new();
-    for entry in unit.unlinked(Model::Cuda) {
-        symbols.push(
-            [SOURCE, id, b"_", fingerprint(entry)?.as_bytes()]
-                .concat()
-                .into(),
-        );
-    }
-    Ok(symbols)
-}
-
-/// Returns the positions of the device links among `members` that were made before a member changed
-/// or left. Their modules may also lie `elsewhere`.
-pub fn stale(members: &[&Unit], elsewhere: &[&Unit]) -> Vec<usize> {
-    let mut homes: HashMap<&[u8], &Unit> = HashMap::new();
-    for &unit in elsewhere.iter().chain(members) {
+/// Returns the object that holds each module.
+fn homes<'a>(units: &[&'a Unit]) -> HashMap<&'a [u8], &'a Unit> {
+    let mut homes = HashMap::new();
+    for &unit in units {
         homes.extend(ids(&unit.host().exports, WRAPPER).map(|id| (id, unit)));
     }
-    (0..members.len())
-        .filter(|&position| is_stale(members[position], &homes))
-        .collect()
+    homes
 }
 
-/// `homes` has the object that holds each module.
-fn is_stale(link: &Unit, homes: &HashMap<&[u8], &Unit>) -> bool {
+/// Returns the positions of the device links among `members` whose notes show that a member changed.
+pub fn with_changed_sources(members: &[&Unit]) -> Vec<usize> {
+    let homes = homes(members);
+    let mut positions = Vec::new();
+    for (position, link) in members.iter().enumerate() {
+        let sources: HashSet<&[u8]> = ids(&link.host().exports, SOURCE)
+            .filter_map(|rest| rest.rsplit(|&byte| byte == b'_').next())
+            .collect();
+        if sources.is_empty() {
+            continue;
+        }
+        let modules = served(link).filter_map(|id| homes.get(id));
+        let images = modules.flat_map(|home| home.unlinked(Model::Cuda));
+        let mut fingerprints = images.flat_map(fingerprint);
+        if fingerprints.any(|own| !sources.contains(own.as_bytes())) {
+            positions.push(position);
+        }
+    }
+    positions
+}
+
+/// Returns the device links among `members` that have lost a module or, where `repair` has not made
+/// them, hold other machine code than their modules. Those may also lie `elsewhere`.
+pub fn outdated<'a>(members: &[&'a Unit], elsewhere: &[&Unit]) -> Vec<&'a Unit> {
+    let homes = homes(&[elsewhere, members].concat());
+    let links = members.iter().copied();
+    links.filter(|link| is_outdated(link, &homes)).collect()
+}
+
+fn is_outdated(link: &Unit, homes: &HashMap<&[u8], &Unit>) -> bool {
     let mut inputs = Vec::new();
     for id in served(link) {
         match homes.get(id) {
@@ -86,17 +108,10 @@ fn is_stale(link: &Unit, homes: &HashMap<&[u8], &Unit>) -> bool {
             None => return true,
         }
     }
-    if inputs.is_empty() {
+    let has_notes = ids(&link.host().exports, TIE_PREFIX.as_bytes()).count() > 0;
+    if inputs.is_empty() || has_notes {
         return false;
     }
-
-    let sources: HashSet<&[u8]> = ids(&link.host().exports, SOURCE)
-        .filter_map(|rest| rest.rsplit(|&byte| byte == b'_').next())
-        .collect();
-    if sources.is_empty() {
-        let mut images = link.entries();
-        return images.any(|linked| machine_code::differs(linked, &inputs).unwrap_or(false));
-    }
-    let mut fingerprints = inputs.into_iter().flat_map(fingerprint);
-    fingerprints.any(|own| !sources.contains(own.as_bytes()))
+    let mut images = link.entries();
+    images.any(|linked| machine_code::differs(linked, &inputs).unwrap_or(false))
 }

@@ -8,6 +8,7 @@ use super::symbols::BUNDLE_SYMBOL;
 use crate::Finding;
 use crate::finding::codes;
 use crate::model::{Inventory, Unit};
+use crate::runtime::ties::names;
 
 /// AMD's runtime reads no more of a bundle's table.
 const LONGEST_TABLE: usize = 4096;
@@ -88,7 +89,7 @@ fn absent_code(unit: &Unit) -> Option<Finding> {
     }
 
     let is_stripped = !unit.is_linked() && unit.containers.is_empty() && !unit.has_faults();
-    if is_stripped && unit.host().imports_any(BUNDLE_SYMBOL) {
+    if is_stripped && unit.host().imports_any(BUNDLE_SYMBOL) && !names::has_mark(unit) {
         let message =
             "the host code registers a HIP module whose relocatable device code was removed";
         let fix = "build it again, and leave its bundle sections in place";

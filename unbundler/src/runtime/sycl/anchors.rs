@@ -1,6 +1,7 @@
 //! Whether a registration object that `repair` added still matches the members beside it.
 //!
-//! Rebuilding one member of a repaired library would otherwise leave its old kernels in use.
+//! Rebuilding one member of a repaired library would otherwise leave its old kernels in use. These
+//! checks go by kernels' names, and by the notes of the first release. `ties` has those for all models.
 
 use std::collections::HashSet;
 
@@ -24,11 +25,6 @@ pub fn is_anchor(symbol: &Name) -> bool {
 fn fingerprint(image: &Image) -> Result<String> {
     let arch = safe_part(image.target.parts().arch, 40);
     Ok(format!("{:.16}_{arch}", digest::sha256(&image.data)?))
-}
-
-/// Returns the symbol by which a registration object remembers an image that it was linked from.
-pub fn source_symbol(anchor: &Name, source: &Image) -> Result<Name> {
-    Ok(format!("{anchor}{SOURCE_MARK}{}", fingerprint(source)?).into())
 }
 
 /// Returns the positions of the registration objects among `members` that are out of date.

@@ -101,7 +101,7 @@ pub(super) fn library(inventory: &Inventory) -> Vec<Finding> {
     let reach = Reach::new(&members);
     let library = Library {
         is_archive: inventory.is_archive(),
-        stale: anchors::stale_registrations(&members),
+        has_stale_objects: !anchors::stale_registrations(&members).is_empty(),
         stranded: members
             .iter()
             .flat_map(|it| reach.lost_in_plain_link(it))
@@ -111,9 +111,9 @@ pub(super) fn library(inventory: &Inventory) -> Vec<Finding> {
     };
 
     let mut findings = Vec::new();
-    for (position, member) in members.iter().enumerate() {
+    for member in &members {
         if !member.is_linked()
-            && let Some(finding) = library.check(position, member)
+            && let Some(finding) = library.check(member)
         {
             let fix = repair_command(inventory.path(), "");
             findings.push(finding.at(&member.location).fix(fix));
@@ -125,15 +125,15 @@ pub(super) fn library(inventory: &Inventory) -> Vec<Finding> {
 struct Library<'a> {
     is_archive: bool,
     reach: Reach<'a>,
-    /// The positions of the registration objects whose members have changed.
-    stale: Vec<usize>,
+    /// Whether a member has changed since its registration object was made, which is said elsewhere.
+    has_stale_objects: bool,
     /// The kernels that a plain link would leave without device code.
     stranded: HashSet<&'a Name>,
     imported: HashSet<&'a Name>,
 }
 
 impl<'a> Library<'a> {
-    fn check(&self, position: usize, member: &'a Unit) -> Option<Finding> {
+    fn check(&self, member: &'a Unit) -> Option<Finding> {
         let unlisted = symbol_table::unlisted_kernels(member);
         if !unlisted.is_empty() && !self.reach.lost_in_plain_link(member).is_empty() {
             let message = "its kernels are not listed in .tgtsym, so the driver passes them over \
@@ -145,14 +145,7 @@ impl<'a> Library<'a> {
             return Some(finding.rated(Severity::Note));
         }
 
-        if self.stale.binary_search(&position).is_ok() {
-            let message = "this registration object was made before a member changed, so programs \
-                           would run the old kernels";
-            let finding = codes::REGISTRATION_STALE.says(message);
-            return Some(finding.symbols(member.registered()));
-        }
-
-        if self.is_archive && self.stale.is_empty() && self.is_unreachable(member) {
+        if self.is_archive && !self.has_stale_objects && self.is_unreachable(member) {
             let message = "nothing refers to this registration object, so a linker skips it unless \
                            it is told to take the whole archive";
             let kernels = member.registered().filter(|name| is_kernel(name));

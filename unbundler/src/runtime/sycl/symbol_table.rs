@@ -33,6 +33,9 @@ pub fn unlisted_kernels(member: &Unit) -> BTreeSet<&Name> {
 
     let mut unlisted = BTreeSet::new();
     for entry in member.entries_in(Format::BUNDLE_SECTION) {
+        if entry.container.is_withheld() {
+            continue;
+        }
         // The driver of 2020, which spelled targets this way, took all of an archive.
         if entry.is(Model::Sycl) && !entry.target().id.contains("-sycldevice") {
             unlisted.extend(entry.kernels().filter(|name| !listed.contains(name)));

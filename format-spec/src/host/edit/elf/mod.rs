@@ -1,6 +1,8 @@
 //! Applies an [`Edit`] to a relocatable ELF file. Untouched sections are copied as ranges.
 
 mod editor;
+mod group;
+mod link_checks;
 mod relocations;
 mod sections;
 mod symbols;
@@ -21,6 +23,7 @@ pub(super) fn apply(object: &Object, header: &Header, edit: Edit) -> Result<Regi
 
     let mut editor = Editor::new(object, header, edit);
     editor.update_sections()?;
+    editor.add_group()?;
     editor.update_symbols()?;
     editor.renumber_references()?;
     editor.write()

@@ -1,12 +1,11 @@
-//! Adds and changes the relocations of an ELF object.
+//! Changes the relocations of an ELF object.
 
 use object::elf;
 use object::read::elf::CrelIterator;
-use object::write::elf::{Rel, SectionHeader, Sym};
+use object::write::elf::Sym;
 
 use super::editor::{Editor, is_relocations};
-use crate::host::edit::changes::{ANCHOR_SECTION, Moves, still_referenced};
-use crate::host::elf::R_NONE;
+use crate::host::edit::changes::{Moves, still_referenced};
 use crate::host::elf::tables::{relocations, section_of};
 use crate::{Error, Region, Result};
 
@@ -85,55 +84,6 @@ impl Editor<'_> {
                 return Err(still_referenced(self.object, section));
             }
         }
-        Ok(())
-    }
-
-    /// Adds a section with a relocation that does nothing for each of `symbols`, which are rows of `symbol_table`.
-    pub fn refer_to(&mut self, symbol_table: usize, symbols: &[u32]) -> Result<()> {
-        if symbols.is_empty() {
-            return Ok(());
-        }
-        let encoder = self.header.encoder;
-        let anchor_header = SectionHeader {
-            sh_type: elf::SHT_PROGBITS,
-            sh_flags: elf::SHF_ALLOC | elf::SHF_GNU_RETAIN,
-            sh_addralign: encoder.address_size(),
-            ..SectionHeader::default()
-        };
-        let anchor = self.push_section(ANCHOR_SECTION, anchor_header, vec![0; 8].into())?;
-        self.edit.retain.push(anchor);
-
-        let has_addend = self.header.section_of_type(elf::SHT_REL).is_none();
-        let mut table = Vec::new();
-        for &r_sym in symbols {
-            let entry = Rel {
-                r_offset: 0,
-                r_sym,
-                r_type: R_NONE,
-                r_addend: 0,
-            };
-            encoder.relocation(&mut table, has_addend, &entry);
-        }
-
-        let prefix: &[u8] = if has_addend { b".rela" } else { b".rel" };
-        let table_header = SectionHeader {
-            sh_type: if has_addend {
-                elf::SHT_RELA
-            } else {
-                elf::SHT_REL
-            },
-            sh_flags: elf::SHF_INFO_LINK,
-            sh_link: symbol_table as u32,
-            sh_info: anchor as u32,
-            sh_addralign: encoder.address_size(),
-            sh_entsize: (table.len() / symbols.len()) as u64,
-            ..SectionHeader::default()
-        };
-        self.push_section(
-            &[prefix, ANCHOR_SECTION].concat(),
-            table_header,
-            table.into(),
-        )?;
         Ok(())
     }
 }

@@ -92,7 +92,7 @@ impl Editor<'_> {
 
     /// Puts the new indexes into the section headers and the groups.
     pub fn renumber_references(&mut self) -> Result<()> {
-        if self.edit.remove.is_empty() {
+        if self.edit.remove.is_empty() && self.edit.group.is_none() {
             return Ok(());
         }
         for index in 1..self.sections.len() {

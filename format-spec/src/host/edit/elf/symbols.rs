@@ -17,7 +17,10 @@ impl Editor<'_> {
     pub fn update_symbols(&mut self) -> Result<()> {
         let new_names = self.edit.new_symbol_names(self.object)?;
         let changes_sections = !self.edit.remove.is_empty() || !self.edit.replace.is_empty();
-        if !changes_sections && self.edit.symbols.is_empty() && new_names.is_empty() {
+        let changes_symbols = !self.edit.symbols.is_empty()
+            || !self.edit.forbidden_symbols.is_empty()
+            || !new_names.is_empty();
+        if !changes_sections && !changes_symbols && self.edit.group.is_none() {
             return Ok(());
         }
         let Some(table) = self.header.section_of_type(elf::SHT_SYMTAB) else {
@@ -44,11 +47,18 @@ impl Editor<'_> {
             symbols[index].st_name = self.add_string(string_table, &name)?;
         }
 
-        self.refer_to(table, &self.edit.undefined_symbol_indexes(symbols.len()))?;
+        self.require(table, &self.edit.undefined_symbol_indexes(symbols.len()))?;
         for new in std::mem::take(&mut self.edit.symbols) {
             let name = self.add_string(string_table, &new.name)?;
             symbols.push(row_for(&new, name));
         }
+
+        let mut forbidden = Vec::new();
+        for name in std::mem::take(&mut self.edit.forbidden_symbols) {
+            forbidden.push(symbols.len() as u32);
+            symbols.push(weak_reference(self.add_string(string_table, &name)?));
+        }
+        self.forbid(table, &forbidden)?;
         self.store_symbols(table, symbols)
     }
 
@@ -133,4 +143,13 @@ fn row_for(new: &NewSymbol, name: u32) -> Sym {
         symbol.st_other = elf::SymbolOther(elf::STV_HIDDEN.0);
     }
     symbol
+}
+
+/// Returns an undefined symbol that no shared library satisfies, and that is 0 if no object does.
+fn weak_reference(name: u32) -> Sym {
+    Sym {
+        st_info: elf::STB_WEAK | elf::STT_NOTYPE,
+        st_other: elf::SymbolOther(elf::STV_HIDDEN.0),
+        ..global_symbol(name, elf::STT_NOTYPE)
+    }
 }

@@ -19,9 +19,10 @@ impl Editor<'_> {
             self.contents[index] = bytes.into();
         }
         let encoder = self.header.encoder;
-        let kept: Vec<usize> = (1..self.sections.len())
+        let mut kept: Vec<usize> = (1..self.sections.len())
             .filter(|&index| !self.is_removed(index))
             .collect();
+        kept.sort_by_key(|&index| self.new_indexes[index]);
 
         // The header is known only at the end, so zeros hold its place.
         let mut plan = Plan::default();

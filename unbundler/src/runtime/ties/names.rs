@@ -1,0 +1,188 @@
+//! The names of the ties. Those that a linker may print say what to do.
+
+use fatbundle_format::container::sycl_object::{ANCHOR_PREFIX, TIE_PREFIX};
+use fatbundle_format::gpu::Model;
+use fatbundle_format::host::elf_debug;
+use fatbundle_format::{Image, Name, Result, stream};
+
+use crate::digest;
+use crate::io::file_names::safe_part;
+use crate::model::{Entry, Unit};
+use crate::runtime::sycl::anchors;
+
+/// A member defines its mark, and the finished object needs it.
+const MARK: &str = "__fatbundle_repair_again_as_this_member_changed_";
+/// Every copy of one finished object defines the same link name.
+const LINK: &str = "__fatbundle_link_";
+/// A finished object defines a guard for each thing that a program must have only once.
+const GUARD: &str = "__fatbundle_repair_the_libraries_together_that_share_";
+/// Records an image of the same library that went into the link.
+pub(super) const OWN_SOURCE: &str = "__fatbundle_source_";
+/// Records an image of another library that was only copied into the link.
+pub(super) const BORROWED_SOURCE: &str = "__fatbundle_borrowed_";
+/// Records an image of another library that has a copy of the finished object.
+pub(super) const PARTNER_SOURCE: &str = "__fatbundle_partner_";
+/// Ends the new name of a variable's host symbol, whose old name no other object may define.
+const RESERVED_SUFFIX: &[u8] = b".finished";
+
+/// The number of hexadecimal digits that stand for a digest.
+const DIGITS: usize = 16;
+/// At most so many bytes of a file's name go into a symbol.
+const LONGEST_FILE_NAME: usize = 60;
+
+/// Returns a short digest of `bytes`.
+pub fn token(bytes: Vec<u8>) -> Result<String> {
+    Ok(format!("{:.DIGITS$}", digest::sha256(&bytes.into())?))
+}
+
+/// Returns a short digest of an image, which `thin --strip-debug` does not change.
+pub fn fingerprint(image: &Image) -> Result<String> {
+    let data = stream::seekable(&image.data)?;
+    let stripped = elf_debug::strip(&data).unwrap_or_default();
+    let digest = digest::sha256(&stripped.unwrap_or(data))?;
+    Ok(format!("{digest:.DIGITS$}"))
+}
+
+/// Returns whether `repair` has added the symbol.
+pub fn is_tie(symbol: &Name) -> bool {
+    symbol.starts_with(TIE_PREFIX.as_bytes())
+}
+
+/// Returns the model that follows `prefix` in `symbol`.
+fn model_after(symbol: &Name, prefix: &str) -> Option<Model> {
+    let text = symbol.text();
+    let (model, _) = text.strip_prefix(prefix)?.split_once('_')?;
+    Model::of_prefix(model)
+}
+
+/// Returns the mark of `member` for its code of `model`: the one that it has, or else a new one.
+pub fn mark_for(member: &Unit, model: Model) -> Result<Name> {
+    if let Some(mark) = mark_of(member, model) {
+        return Ok(mark.clone());
+    }
+    let name = member.name().map(Name::text).unwrap_or_default();
+    let name = safe_part(&name, LONGEST_FILE_NAME);
+    let digest = digest::sha256(&member.data)?;
+    Ok(format!("{MARK}{}_{name}_{digest:.DIGITS$}", model.name()).into())
+}
+
+/// Returns the mark that `member` has for its code of `model`.
+pub fn mark_of(member: &Unit, model: Model) -> Option<&Name> {
+    let mut exports = member.host().exports.iter();
+    exports.find(|symbol| model_of_mark(symbol) == Some(model))
+}
+
+/// Returns the model whose code a mark stands for. Any other symbol gives `None`.
+pub fn model_of_mark(symbol: &Name) -> Option<Model> {
+    model_after(symbol, MARK)
+}
+
+/// Returns whether some device code of `member` went into a finished object.
+pub fn has_mark(member: &Unit) -> bool {
+    let mut exports = member.host().exports.iter();
+    exports.any(|symbol| model_of_mark(symbol).is_some())
+}
+
+/// Returns the symbol by which the member with this `mark` pulls in its finished object.
+pub fn anchor(model: Model, mark: &Name) -> Name {
+    let digits = &mark[mark.len().saturating_sub(DIGITS)..];
+    [anchor_prefix(model).as_bytes(), digits].concat().into()
+}
+
+fn anchor_prefix(model: Model) -> String {
+    match model {
+        Model::Sycl => ANCHOR_PREFIX.into(),
+        _ => format!("{TIE_PREFIX}{}_kernels_", model.name()),
+    }
+}
+
+/// Returns the anchors by which `member` pulls in finished code of `model`.
+pub fn anchors_of(member: &Unit, model: Model) -> Vec<&Name> {
+    let prefix = anchor_prefix(model);
+    let mut anchors: Vec<&Name> = member.host().imports.iter().collect();
+    anchors.retain(|symbol| symbol.starts_with(prefix.as_bytes()));
+    anchors.retain(|symbol| model != Model::Sycl || anchors::is_anchor(symbol));
+    anchors
+}
+
+/// Returns the name of the device link that `token` stands for.
+pub fn link(model: Model, token: &str) -> Name {
+    format!("{LINK}{}_{token}", model.name()).into()
+}
+
+/// Returns the model of a link's name. Any other symbol gives `None`.
+pub fn model_of_link(symbol: &Name) -> Option<Model> {
+    model_after(symbol, LINK)
+}
+
+/// Returns the guard of a device variable, or of the member that defines the host's `symbol`.
+pub fn guard(symbol: &Name) -> Name {
+    [GUARD.as_bytes(), symbol].concat().into()
+}
+
+/// Returns what a guard stands for. Any other symbol gives `None`.
+pub fn guarded(symbol: &Name) -> Option<Name> {
+    symbol.strip_prefix(GUARD.as_bytes()).map(Name::from)
+}
+
+/// Returns the new name of a host symbol whose old name no other object may define.
+pub fn reserved(symbol: &Name) -> Name {
+    [symbol, RESERVED_SUFFIX].concat().into()
+}
+
+/// Returns the name that a reserved symbol had. Any other symbol gives `None`.
+pub fn before_reserving(symbol: &Name) -> Option<Name> {
+    symbol.strip_suffix(RESERVED_SUFFIX).map(Name::from)
+}
+
+/// Returns the record of an `image` of the same library. `copy` tells this finished object from
+/// all others.
+pub fn own_source(copy: &str, image: &Image) -> Result<Name> {
+    Ok(format!("{OWN_SOURCE}{copy}_{}", fingerprint(image)?).into())
+}
+
+/// Returns the record of an image of another library, which `is_partner` if it gets a copy too.
+pub fn foreign_source(copy: &str, entry: Entry, is_partner: bool) -> Result<Name> {
+    let prefix = if is_partner {
+        PARTNER_SOURCE
+    } else {
+        BORROWED_SOURCE
+    };
+    let fingerprint = fingerprint(entry.image())?;
+    let member = member_key(entry.unit, entry.target().model)?;
+    let library = library_key(entry.unit);
+    Ok(format!("{prefix}{copy}_{fingerprint}_{member}_{library}").into())
+}
+
+/// Returns whether `symbol` records an image of a library that has a copy of the finished object.
+pub fn is_partner_source(symbol: &Name) -> bool {
+    symbol.starts_with(PARTNER_SOURCE.as_bytes())
+}
+
+/// Returns the first of the symbols that only `member` defines for the host.
+///
+/// It stands for the member, whatever becomes of its code.
+pub fn first_own_symbol(member: &Unit) -> Option<&Name> {
+    let exports = member.host().strong_exports.iter();
+    exports.filter(|symbol| !symbol.starts_with(b"__")).min()
+}
+
+/// Returns what a member of another library is known by, also after it was compiled again.
+pub(super) fn member_key(member: &Unit, model: Model) -> Result<String> {
+    let on_device = member.unlinked(model).flat_map(Entry::exports);
+    let first_on_device = on_device.filter(|it| !it.starts_with(b"__")).min();
+    let symbol = first_own_symbol(member).or(first_on_device);
+    token(
+        symbol
+            .or(member.name())
+            .cloned()
+            .unwrap_or_default()
+            .to_vec(),
+    )
+}
+
+/// Returns what the file that holds `member` is known by.
+pub(super) fn library_key(member: &Unit) -> String {
+    let name = member.location.file.file_name().to_string_lossy();
+    safe_part(&name, LONGEST_FILE_NAME)
+}
