@@ -6,6 +6,8 @@ mod fuzz;
 mod icc_layout;
 mod install;
 mod little_endian;
+mod loader;
+mod products;
 mod program;
 mod release;
 
@@ -18,7 +20,9 @@ const USAGE: &str = "usage: cargo xtask TASK
   toolchains               install the real toolchains (Debian 12, as root, with micromamba and pip)
   test-toolchains [NAME]   install them, and run the tests that need them
   testdata                 rebuild testdata/ with them
+  loader [--check]         rebuild the loader that `split` puts into hosts, or check that it matches its source
   corpus [NAME]...         download shipped packages, and check them; `small` names those of CI
+  products PCI.IDS         rewrite the table of GPU products from the list of the PCI ID Project
   release [FOLDER]         build the wheels and the archives for Linux and Windows into FOLDER, or dist/
   bench [--once] [TEXT]... measure the rows whose labels hold a TEXT; with no argument, all, for docs/benchmark.md
   fuzz [SECONDS]           fuzz every parser, SECONDS for each target";
@@ -32,7 +36,10 @@ fn main() -> Result<()> {
         ["toolchains"] => install::all(),
         ["test-toolchains", filter @ ..] => test_toolchains(filter),
         ["testdata"] => testdata(),
+        ["loader"] => loader::rebuild(),
+        ["loader", "--check"] => loader::check(),
         ["corpus", names @ ..] => corpus::run(names),
+        ["products", list] => products::write(list.as_ref()),
         ["release"] => release::build(&repository().join("dist")),
         ["release", folder] => release::build(folder.as_ref()),
         ["bench", arguments @ ..] => bench::run(arguments),

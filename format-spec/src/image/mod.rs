@@ -6,6 +6,7 @@ pub mod definitions;
 mod details;
 pub(crate) mod elf;
 pub(crate) mod intel_gpu;
+pub mod intel_targets;
 pub mod k1om;
 pub mod processor;
 pub mod ptx;
