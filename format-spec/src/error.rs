@@ -144,6 +144,12 @@ impl Error {
         self
     }
 
+    /// Forgets the member, so that the error is about the whole file.
+    pub fn without_member(mut self) -> Self {
+        self.0.location.members.clear();
+        self
+    }
+
     /// Takes the file and the member from `outer`, where they are not known yet.
     pub fn within(mut self, outer: &Location) -> Self {
         if self.0.location.members.is_empty() {

@@ -32,7 +32,9 @@ pub fn crc32(data: &Region) -> Result<u32> {
     Ok(hasher.finalize())
 }
 
-/// Returns a number that tells contents apart within one run, many times faster than SHA-256.
+/// Returns the XXH3-128 hash of `data`, which is many times faster than SHA-256.
+///
+/// It tells contents apart, unless somebody has made them collide on purpose.
 pub fn fingerprint(data: &Region) -> Result<u128> {
     let mut hasher = Xxh3::new();
     feed(data, |chunk| hasher.update(chunk))?;

@@ -31,7 +31,7 @@ pub fn attach(object: Region, ties: &[Name]) -> Result<Region> {
     }
 
     let mut edit = Edit::default();
-    let marks = ties.extract_if(.., |tie| names::model_of_mark(tie).is_some());
+    let marks = ties.extract_if(.., |tie| is_defined_by_member(tie));
     edit.symbols.extend(marks.map(undefined));
     define(&object, &ties, &mut edit);
     edit.apply(&object)
@@ -52,6 +52,10 @@ fn shared_link<'a>(object: &Object, ties: &[&'a Name]) -> Option<&'a Name> {
     }
     let mut ties = ties.iter().copied();
     ties.find(|tie| names::model_of_link(tie).is_some_and(|model| has_group(object, model)))
+}
+
+fn is_defined_by_member(tie: &Name) -> bool {
+    names::model_of_mark(tie).is_some() || names::is_lenders_mark(tie)
 }
 
 fn is_in_all_copies(tie: &Name) -> bool {

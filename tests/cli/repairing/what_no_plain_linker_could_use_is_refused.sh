@@ -25,7 +25,6 @@ gcc -flto -c lto.c
 gcc-ar rcs liblto.a lto.o
 status 2 fatbundle repair liblto.a -o never
 says -flto
+status 2 env PATH=$tools fatbundle repair $T/cuda/cuda-rdc.o --from $T/sycl/good -o never
+says "cuda-rdc.o: its device code needs a device link"
 absent never
-prints "not finished for a plain linker" \
-    env PATH=$tools fatbundle repair $T/cuda/cuda-rdc.o --from $T/sycl/good -o same.o
-cmp same.o $T/cuda/cuda-rdc.o

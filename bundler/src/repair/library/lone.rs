@@ -42,6 +42,15 @@ fn is_object(unit: &Unit) -> bool {
     unit.is_host() || lto::has_device_code(unit)
 }
 
+/// Takes the member out of `error` where that is about one of `subjects` which has no members.
+pub(super) fn located(error: Error, subjects: &[Subject]) -> Error {
+    let mut files = subjects.iter().map(|subject| &subject.original);
+    if files.any(|file| !file.is_archive() && error.file() == Some(file.path())) {
+        return error.without_member();
+    }
+    error
+}
+
 /// Gives `subject` what has become of its `library`, if a step has changed that.
 pub(super) fn take_result(job: &Job, subject: &mut Subject, library: Inventory) -> Result<()> {
     if subject.current.is_archive() {

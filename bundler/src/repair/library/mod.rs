@@ -39,19 +39,7 @@ pub(super) fn repair(
 
     let is_only_restored = is_only_restored(job, subjects, &libraries);
     let steps = job.step_count();
-    if !is_only_restored {
-        for library in &mut libraries {
-            lto::compile_hosts(job, &mut library.file)?;
-        }
-    }
-    link::connect_finished_code(job, &mut libraries)?;
-    for library in &mut libraries {
-        sections::refuse_kernels_without_code(job, &library.file)?;
-        sections::list_symbols(job, &mut library.file)?;
-    }
-    if !is_only_restored {
-        link::finish(job, &mut libraries)?;
-    }
+    finish(job, &mut libraries, is_only_restored).map_err(|it| lone::located(it, subjects))?;
 
     // A dry run leaves the libraries as they are, so only its steps show a change.
     let would_change = job.options.dry_run && job.step_count() > steps;
@@ -67,6 +55,24 @@ pub(super) fn repair(
         reports.push(report.map_err(|error| error.in_file(subject.original.path()))?);
     }
     Ok(reports)
+}
+
+/// Takes the steps that concern all `libraries`. Those that are only restored see no compiler.
+fn finish(job: &Job, libraries: &mut [Library], is_only_restored: bool) -> Result<()> {
+    if !is_only_restored {
+        for library in libraries.iter_mut() {
+            lto::compile_hosts(job, &mut library.file)?;
+        }
+    }
+    link::connect_finished_code(job, libraries)?;
+    for library in libraries.iter_mut() {
+        sections::refuse_kernels_without_code(job, &library.file)?;
+        sections::list_symbols(job, &mut library.file)?;
+    }
+    if !is_only_restored {
+        link::finish(job, libraries)?;
+    }
+    Ok(())
 }
 
 /// Gives `subject` the sections and images that it has lost, and returns it as a library.

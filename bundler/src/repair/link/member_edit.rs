@@ -19,8 +19,8 @@ use crate::repair::units::object;
 /// The changes to one member.
 #[derive(Default)]
 pub(super) struct MemberEdit {
-    /// The mark that it is to define.
-    pub mark: Option<Name>,
+    /// The marks that it is to define.
+    pub marks: BTreeSet<Name>,
     /// The anchors that it is to need.
     pub anchors: BTreeSet<Name>,
     /// The token of the link whose name its offload entries are to get.
@@ -38,9 +38,9 @@ impl MemberEdit {
         let host = unit.host();
         let mut edit = Edit::default();
 
-        if let Some(mark) = self.mark.as_ref().filter(|it| !host.exports.contains(it)) {
-            ties::define(&object, &[mark], &mut edit);
-        }
+        let mut new_marks: Vec<&Name> = self.marks.iter().collect();
+        new_marks.retain(|mark| !host.exports.contains(mark));
+        ties::define(&object, &new_marks, &mut edit);
         for anchor in self.anchors.iter().filter(|it| !host.imports.contains(it)) {
             edit.symbols.push(ties::undefined(anchor));
         }

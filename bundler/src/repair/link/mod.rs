@@ -3,11 +3,13 @@
 //! `graph` finds the groups of members that must be linked together, over all libraries. `outdated`
 //! drops the finished objects that no longer fit them. `run` starts the compiler for each group, in
 //! the way of its `route`: `sycl`, `llvm` or `cuda`. `registrations` takes SYCL code that is
-//! finished already. `tie` adds the results to the libraries, and `member_edit` changes the members.
+//! finished already. `tie` adds the results to the libraries, `lenders` finds what they
+//! can notice of each other, and `member_edit` changes the members.
 
 mod cuda;
 mod finished;
 mod graph;
+mod lenders;
 mod library;
 mod llvm;
 mod member_edit;

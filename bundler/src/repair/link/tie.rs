@@ -13,6 +13,7 @@ use fatbundle_unbundler::runtime::ties::names;
 
 use super::finished::{Code, Finished};
 use super::graph::Member;
+use super::lenders;
 use super::library::{self, Library};
 use super::llvm;
 use super::member_edit::MemberEdit;
@@ -45,7 +46,7 @@ pub(super) fn changes<'a>(
     let mut edits = Edits::new(libraries);
     let mut links = Vec::new();
     for finished in &all_finished {
-        links.push(edits.add(finished)?);
+        links.push(edits.add(job, finished)?);
     }
     edits.reserve_symbols(&all_finished);
     let new_members = edits.apply(job)?;
@@ -90,6 +91,8 @@ struct Link<'f, 'a> {
     marks: Vec<Name>,
     /// The anchors that it defines, each with the position of the library that needs it.
     anchors: Vec<(usize, Name)>,
+    /// The marks that it needs of other libraries, each with the position of the library whose copy does.
+    lenders_marks: Vec<(usize, Name)>,
     /// The positions in the graph of the members that reach one of its variables.
     with_variables: HashSet<usize>,
 }
@@ -119,18 +122,19 @@ impl<'a> Edits<'a> {
     }
 
     /// Notes what the members of `finished` need, and returns its link.
-    fn add<'f>(&mut self, finished: &'f Finished<'a>) -> Result<Link<'f, 'a>> {
+    fn add<'f>(&mut self, job: &Job, finished: &'f Finished<'a>) -> Result<Link<'f, 'a>> {
         let route = finished.group.route;
         let members = &finished.group.members;
-        let marks = members
-            .iter()
-            .map(|it| names::mark_for(it.unit, route.model()));
-        let marks = marks.collect::<Result<Vec<Name>>>()?;
+        let marks = job
+            .context
+            .map(members, |it| names::mark_for(it.unit, route.model()));
+        let marks = marks.into_iter().collect::<Result<Vec<Name>>>()?;
         let mut link = Link {
             finished,
             token: token_of(&finished.code, &marks)?,
             marks,
             anchors: Vec::new(),
+            lenders_marks: Vec::new(),
             with_variables: finished.members_with_variables(),
         };
 
@@ -148,7 +152,16 @@ impl<'a> Edits<'a> {
             if let Route::Llvm(_) = route {
                 edit.link_token = Some(link.token.clone());
             }
-            edit.mark = Some(mark);
+            edit.marks.insert(mark);
+        }
+
+        for position in link.holders(self.libraries) {
+            for lender in lenders::of(&finished.group, position) {
+                let mark = names::lenders_mark_for(lender.unit, route.model())?;
+                let edit = self.of(library_of(lender), lender.unit);
+                edit.marks.insert(mark.clone());
+                link.lenders_marks.push((position, mark));
+            }
         }
         Ok(link)
     }
@@ -309,6 +322,12 @@ impl<'a> Link<'_, 'a> {
         for (library, anchor) in &self.anchors {
             if *library == position || !has_group {
                 ties.insert(anchor.clone());
+            }
+        }
+
+        for (library, mark) in &self.lenders_marks {
+            if *library == position {
+                ties.insert(mark.clone());
             }
         }
 

@@ -18,6 +18,8 @@ pub struct FinishedObject<'a> {
     pub model: Model,
     /// The marks of the members that it needs beside it.
     pub marks: Vec<&'a Name>,
+    /// The marks that it needs of the members of other libraries.
+    pub(super) lenders_marks: Vec<&'a Name>,
     /// The guards that it defines.
     pub guards: Vec<&'a Name>,
     /// The members of other libraries that went into it, once for each of their images.
@@ -44,18 +46,23 @@ impl<'a> FinishedObject<'a> {
             .exports
             .iter()
             .find_map(|symbol| Some((symbol, names::model_of_link(symbol)?)))?;
-        let imports = host.imports.iter();
         let mut finished = Self {
             unit,
             link,
             model,
-            marks: imports
-                .filter(|symbol| names::model_of_mark(symbol).is_some())
-                .collect(),
+            marks: Vec::new(),
+            lenders_marks: Vec::new(),
             guards: Vec::new(),
             foreign_sources: Vec::new(),
             fingerprints: HashSet::new(),
         };
+        for symbol in &host.imports {
+            if names::model_of_mark(symbol).is_some() {
+                finished.marks.push(symbol);
+            } else if names::is_lenders_mark(symbol) {
+                finished.lenders_marks.push(symbol);
+            }
+        }
         for symbol in host.exports.iter().filter(|symbol| names::is_tie(symbol)) {
             finished.read(symbol);
         }

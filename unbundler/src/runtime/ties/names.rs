@@ -12,6 +12,8 @@ use crate::runtime::sycl::anchors;
 
 /// A member defines its mark, and the finished object needs it.
 const MARK: &str = "__fatbundle_repair_again_as_this_member_changed_";
+/// A member defines this second mark for the finished objects of other libraries that hold its code.
+const LENDERS_MARK: &str = "__fatbundle_repair_again_together_as_this_member_changed_";
 /// Every copy of one finished object defines the same link name.
 const LINK: &str = "__fatbundle_link_";
 /// A finished object defines a guard for each thing that a program must have only once.
@@ -39,8 +41,8 @@ pub fn token(bytes: Vec<u8>) -> Result<String> {
 pub fn fingerprint(image: &Image) -> Result<String> {
     let data = stream::seekable(&image.data)?;
     let stripped = elf_debug::strip(&data).unwrap_or_default();
-    let digest = digest::sha256(&stripped.unwrap_or(data))?;
-    Ok(format!("{digest:.DIGITS$}"))
+    let digest = digest::fingerprint(&stripped.unwrap_or(data))? as u64;
+    Ok(format!("{digest:0DIGITS$x}"))
 }
 
 /// Returns whether `repair` has added the symbol.
@@ -60,10 +62,28 @@ pub fn mark_for(member: &Unit, model: Model) -> Result<Name> {
     if let Some(mark) = mark_of(member, model) {
         return Ok(mark.clone());
     }
+    new_mark(MARK, member, model)
+}
+
+/// Returns the mark by which other libraries know `member`: the one that it has, or else a new one.
+pub fn lenders_mark_for(member: &Unit, model: Model) -> Result<Name> {
+    let mut exports = member.host().exports.iter();
+    match exports.find(|symbol| model_after(symbol, LENDERS_MARK) == Some(model)) {
+        Some(mark) => Ok(mark.clone()),
+        None => new_mark(LENDERS_MARK, member, model),
+    }
+}
+
+fn new_mark(prefix: &str, member: &Unit, model: Model) -> Result<Name> {
     let name = member.name().map(Name::text).unwrap_or_default();
     let name = safe_part(&name, LONGEST_FILE_NAME);
-    let digest = digest::sha256(&member.data)?;
-    Ok(format!("{MARK}{}_{name}_{digest:.DIGITS$}", model.name()).into())
+    let digest = digest::fingerprint(&member.data)? as u64;
+    Ok(format!("{prefix}{}_{name}_{digest:0DIGITS$x}", model.name()).into())
+}
+
+/// Returns whether `symbol` is the mark by which other libraries know a member.
+pub fn is_lenders_mark(symbol: &Name) -> bool {
+    symbol.starts_with(LENDERS_MARK.as_bytes())
 }
 
 /// Returns the mark that `member` has for its code of `model`.

@@ -25,6 +25,7 @@ pub struct Stale<'a> {
 pub struct OtherMembers<'a> {
     by_key: HashMap<String, Vec<&'a Unit>>,
     libraries: BTreeSet<String>,
+    lenders_marks: BTreeSet<&'a Name>,
 }
 
 impl<'a> OtherMembers<'a> {
@@ -33,12 +34,17 @@ impl<'a> OtherMembers<'a> {
         let mut others = Self {
             by_key: HashMap::new(),
             libraries: BTreeSet::new(),
+            lenders_marks: BTreeSet::new(),
         };
         for &unit in units {
             if unit.unlinked(model).next().is_some() && !links::is_copy(unit) {
                 let key = names::member_key(unit, model)?;
                 others.by_key.entry(key).or_default().push(unit);
                 others.libraries.insert(names::library_key(unit));
+                let exports = unit.host().exports.iter();
+                others
+                    .lenders_marks
+                    .extend(exports.filter(|it| names::is_lenders_mark(it)));
             }
         }
         Ok(others)
@@ -109,6 +115,16 @@ fn changed_library(finished: &FinishedObject, others: &OtherMembers) -> Result<O
         if others.show_change(source, finished)? {
             return Ok(Some(source.library.clone()));
         }
+    }
+
+    // A library that was made anew from the same objects has lost its marks.
+    let mut sources = finished.foreign_sources.iter();
+    let mut marks = finished.lenders_marks.iter();
+    if sources.all(|source| others.include(source))
+        && marks.any(|mark| !others.lenders_marks.contains(mark))
+    {
+        let first = finished.foreign_sources.first();
+        return Ok(first.map(|source| source.library.clone()));
     }
     Ok(None)
 }
