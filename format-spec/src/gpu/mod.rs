@@ -4,6 +4,7 @@ pub mod amd;
 mod arch;
 mod id;
 pub mod intel;
+mod label;
 mod model;
 pub mod nvidia;
 mod parts;
@@ -11,6 +12,7 @@ mod processor;
 
 pub use self::arch::Arch;
 pub use self::id::Target;
+pub use self::label::Label;
 pub use self::model::Model;
 pub use self::parts::{Parts, is_processor};
 pub use self::processor::{Amd, Gpu, Nvidia};

@@ -46,7 +46,9 @@ impl TargetPatterns {
         if self.is_empty() {
             return false;
         }
-        let spellings = target.spellings();
+        let mut spellings = target.spellings();
+        // Reports print control characters and odd bytes as escapes.
+        spellings.push(target.id.to_string());
         let mut globs = self.0.iter();
         globs.any(|glob| spellings.iter().any(|name| glob.is_match(name)))
     }
@@ -56,13 +58,24 @@ impl TargetPatterns {
         leaf.targets().any(|target| self.match_target(target))
     }
 
+    /// Returns whether a pattern matches a device in the leaf, if that is an archive of Intel's.
+    pub fn match_device_in(&self, leaf: &Leaf) -> bool {
+        !self.is_empty()
+            && leaf
+                .devices()
+                .iter()
+                .any(|it| self.match_target(&it.target))
+    }
+
     /// Returns whether a pattern matches the image, or an image inside it.
     pub fn match_entry(&self, entry: Entry) -> bool {
         if self.match_target(entry.target()) {
             return true;
         }
         let leaves = entry.leaves().unwrap_or_default();
-        leaves.iter().any(|leaf| self.match_leaf(leaf))
+        leaves
+            .iter()
+            .any(|leaf| self.match_leaf(leaf) || self.match_device_in(leaf))
     }
 }
 
