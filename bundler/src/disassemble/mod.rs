@@ -20,7 +20,7 @@ use fatbundle_unbundler::kernels::spirv_text::SpirvText;
 use memchr::memmem;
 use tempfile::TempDir;
 
-use self::programs::{LLVM_OBJDUMP, NVDISASM, OCLOC};
+use self::programs::{K1OM_OBJDUMP, LLVM_OBJDUMP, NVDISASM, OCLOC};
 
 /// The code of one kernel as text.
 pub struct Assembly {
@@ -41,6 +41,7 @@ impl Assembly {
             Kind::Cubin => ImageFile::write(context, kind, data)?.cubin_kernel(kernel)?,
             Kind::AmdCodeObject => ImageFile::write(context, kind, data)?.amd_kernel(kernel)?,
             Kind::Elf => ImageFile::write(context, kind, data)?.cpu_function(kernel)?,
+            Kind::K1om => ImageFile::write(context, kind, data)?.k1om_entry(kernel)?,
             Kind::Zebin | Kind::IntelGpuLegacy => {
                 ImageFile::write(context, kind, data)?.intel_kernel(kernel)?
             }
@@ -146,6 +147,20 @@ impl<'a> ImageFile<'a> {
         let symbol = format!("--disassemble-symbols={}", name.text());
         let arguments = [symbol.as_ref(), self.path.as_os_str()];
         LLVM_OBJDUMP.run(self.context, &arguments, code_after_first_label)
+    }
+
+    fn k1om_entry(&self, entry: &Name) -> Result<Vec<u8>> {
+        let found = kernels::k1om_instructions(&self.data, entry)?;
+        let Instructions { section, addresses } = found.ok_or_else(|| no_such_kernel(entry))?;
+        let options = [
+            "--disassemble".into(),
+            format!("--section={}", section.text()),
+            format!("--start-address={}", addresses.start),
+            format!("--stop-address={}", addresses.end),
+        ];
+        let mut arguments: Vec<&OsStr> = options.iter().map(OsStr::new).collect();
+        arguments.push(self.path.as_os_str());
+        K1OM_OBJDUMP.run(self.context, &arguments, code_after_first_label)
     }
 
     fn intel_kernel(&self, kernel: &Name) -> Result<Vec<u8>> {

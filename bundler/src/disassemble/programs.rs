@@ -14,6 +14,8 @@ use crate::program::Program;
 /// A vendor's disassembler, with the places where it is usually installed.
 pub(super) struct VendorDisassembler {
     name: &'static str,
+    /// The names of the programs that may do where it is not installed.
+    substitutes: &'static [&'static str],
     /// Where it comes from, for those who lack it.
     source: &'static str,
     /// The variables that name its toolkit's folder.
@@ -28,6 +30,7 @@ pub(super) struct VendorDisassembler {
 /// It reads cubins.
 pub(super) const NVDISASM: VendorDisassembler = VendorDisassembler {
     name: "nvdisasm",
+    substitutes: &[],
     source: "NVIDIA's CUDA toolkit, or the conda package cuda-nvdisasm",
     toolkit_variables: &["CUDA_HOME", "CUDA_PATH"],
     usual_toolkit: "/usr/local/cuda",
@@ -38,6 +41,7 @@ pub(super) const NVDISASM: VendorDisassembler = VendorDisassembler {
 /// It reads AMD's code objects, and code for CPUs.
 pub(super) const LLVM_OBJDUMP: VendorDisassembler = VendorDisassembler {
     name: "llvm-objdump",
+    substitutes: &[],
     source: "ROCm, or an LLVM that knows this GPU",
     toolkit_variables: &["ROCM_PATH", "HIP_PATH"],
     usual_toolkit: "/opt/rocm",
@@ -48,10 +52,23 @@ pub(super) const LLVM_OBJDUMP: VendorDisassembler = VendorDisassembler {
 /// It reads the code for Intel's GPUs.
 pub(super) const OCLOC: VendorDisassembler = VendorDisassembler {
     name: "ocloc",
+    substitutes: &[],
     source: "a recent release of Intel's compute runtime, with the library libiga64",
     toolkit_variables: &["ONEAPI_ROOT"],
     usual_toolkit: "/opt/intel/oneapi",
     programs: "ocloc/latest/bin",
+    releases: None,
+};
+
+/// It reads the code for the Xeon Phi coprocessor. GNU's own does too up to release 2.38, except for
+/// the vector instructions.
+pub(super) const K1OM_OBJDUMP: VendorDisassembler = VendorDisassembler {
+    name: "x86_64-k1om-linux-objdump",
+    substitutes: &["k1om-mpss-linux-objdump", "objdump"],
+    source: "Intel's MPSS, or GNU binutils 2.38 or older",
+    toolkit_variables: &[],
+    usual_toolkit: "/usr/linux-k1om-4.7",
+    programs: "bin",
     releases: None,
 };
 
@@ -75,6 +92,7 @@ impl VendorDisassembler {
         if let Some(releases) = self.releases.clone() {
             names.extend(releases.rev().map(|it| format!("{}-{it}", self.name)));
         }
+        names.extend(self.substitutes.iter().map(|&name| name.into()));
         names
     }
 
@@ -89,7 +107,7 @@ impl VendorDisassembler {
     ) -> Result<Vec<u8>> {
         let mut first_failure = None;
         for name in self.names() {
-            let Some(program) = Program::find(&[], &[name])? else {
+            let Some(program) = Program::on_path(&[name]) else {
                 continue;
             };
             let complaint = match process::run(context, Command::new(&program.path).args(arguments))

@@ -3,6 +3,7 @@
 mod amd;
 mod cubin;
 mod intel;
+mod k1om;
 mod ptx;
 mod sections;
 mod spirv;
@@ -11,6 +12,7 @@ mod yaml;
 
 pub use self::amd::{Instructions, amd_instructions};
 pub use self::cubin::{names_ahead, symbol_number};
+pub use self::k1om::k1om_instructions;
 pub use self::sections::Section;
 pub use self::types::{Argument, Figures, Kernel, Reading, Wanted};
 use crate::container::Image;

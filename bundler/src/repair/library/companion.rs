@@ -65,12 +65,19 @@ fn choose_halves(file: &Inventory, halves: &[Member]) -> Result<Vec<Member>> {
     let host_members: Vec<Member> = hosts.iter().map(|unit| unit.as_member()).collect();
 
     let mut members = Vec::new();
-    for (host, pairing) in hosts.into_iter().zip(mic::pair(&host_members, halves)) {
+    for (position, pairing) in mic::pair(&host_members, halves).into_iter().enumerate() {
+        let host = hosts[position];
         let name = companion_name(base_name(&name_of(host)));
         match pairing {
             _ if host.has(Format::MIC_OBJECT) => members.extend(halves_of(host)),
             Pairing::Own(half) => members.push(Member::new(name, halves[half].data.clone())),
-            _ if !mic::offloads(host) => {}
+            // A host without entries misses none, so only its symbols can speak against a half.
+            Pairing::OtherBuild(half) if !mic::offloads(host) => {
+                if mic::share_a_symbol(&host_members[position], &halves[half]) {
+                    members.push(Member::new(name, halves[half].data.clone()));
+                }
+            }
+            Pairing::None if !mic::offloads(host) => {}
             Pairing::OtherBuild(_) => {
                 let cause =
                     format!("every {name} at hand comes from another build, and lacks its entries");

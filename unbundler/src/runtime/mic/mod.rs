@@ -16,7 +16,7 @@ use fatbundle_format::{Kind, Name, Result};
 
 pub use self::companion::{as_side_file, companion};
 pub use self::entries::{offloads, without_build_suffix};
-pub use self::pairing::{Pairing, companion_name, companion_of, pair};
+pub use self::pairing::{Pairing, companion_name, companion_of, pair, share_a_symbol};
 use super::{Runtime, Scope};
 use crate::Finding;
 use crate::finding::codes;

@@ -74,7 +74,7 @@ fn symbols(member: &Member) -> Vec<Name> {
 }
 
 /// Returns whether both define a symbol, or the half defines none that could tell.
-fn share_a_symbol(host: &Member, half: &Member) -> bool {
+pub fn share_a_symbol(host: &Member, half: &Member) -> bool {
     let of_host = symbols(host);
     let of_half = symbols(half);
     of_half.is_empty() || of_half.iter().any(|symbol| of_host.contains(symbol))
