@@ -19,6 +19,7 @@ mod registrations;
 mod route;
 mod run;
 mod stand_ins;
+mod stoppers;
 mod sycl;
 mod tie;
 

@@ -19,6 +19,7 @@ use super::llvm;
 use super::member_edit::MemberEdit;
 use super::private_copies::copy_name;
 use super::route::Route;
+use super::stoppers;
 use crate::edit::{Change, Changes};
 use crate::finish::ties;
 use crate::repair::job::Job;
@@ -59,7 +60,9 @@ pub(super) fn changes<'a>(
         for position in link.holders(libraries) {
             let root = &libraries[position].file.root.location;
             let first = &link.members_in(position)[0].unit.location;
-            let copy = link.object_for(position).map_err(|it| it.within(first))?;
+            let copy = link
+                .object_for(position, libraries)
+                .map_err(|it| it.within(first))?;
             let name = link.name_in(position, &mut taken_names[position]);
             changes[position].at(root, Change::AddMember(ArchiveMember::new(name, copy)));
             for member in link.copies_for(position, libraries, &new_members) {
@@ -295,7 +298,7 @@ impl<'a> Link<'_, 'a> {
     }
 
     /// Returns the object as the library at `position` is to have it.
-    fn object_for(&self, position: usize) -> Result<Region> {
+    fn object_for(&self, position: usize, libraries: &[Library]) -> Result<Region> {
         let host = object(self.members_in(position)[0].unit)?;
         let has_group = ties::has_group(&host, self.route().model());
         let ties = self.ties_for(position, has_group)?;
@@ -308,7 +311,16 @@ impl<'a> Link<'_, 'a> {
                 wrap::object(images, platform, None, &ties)
             }
             Code::Object(data) if self.route() == Route::Nvcc => ties::attach(data.clone(), &ties),
-            Code::Object(data) => ties::attach(llvm::seal(data, &self.token)?, &ties),
+            Code::Object(data) => {
+                let mut withheld = self.members_in(position);
+                withheld.retain(|member| self.with_variables.contains(&member.position));
+                let mut object = llvm::seal(data, &self.token)?;
+                // clang hands only libraries on to a device link.
+                if !libraries[position].is_lone_object {
+                    object = stoppers::add(object, &withheld)?;
+                }
+                ties::attach(object, &ties)
+            }
         }
     }
 
