@@ -5,8 +5,8 @@ use std::fs;
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use fatbundle_bundler::edit::Permissions;
-use fatbundle_bundler::split::{Split, join};
+use fatbundle_bundler::Repair;
+use fatbundle_bundler::split::Split;
 use fatbundle_unbundler::gpus::GpuList;
 use fatbundle_unbundler::io::input;
 use fatbundle_unbundler::{Checks, Context};
@@ -66,7 +66,12 @@ fn split(context: &Context, path: &Path, gpu: &str, original: &[u8]) {
 }
 
 fn join_from(context: &Context, host: &Path, folder: &Path) {
-    let from = [folder.into()];
-    let output = folder.join("joined");
-    let _ = join::run(context, host, &from, Some(&output), Permissions::default());
+    // What was not split gets other repairs, which must start no real compiler.
+    let repair = Repair {
+        from: vec![folder.into()],
+        compiler: Some("false".into()),
+        context: context.clone(),
+        ..Repair::default()
+    };
+    let _ = repair.write(host, folder.join("joined"));
 }

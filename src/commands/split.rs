@@ -1,7 +1,7 @@
 //! `fatbundle split`.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use fatbundle_bundler::edit::Permissions;
@@ -77,30 +77,6 @@ pub fn run(arguments: Split) -> Result<Status> {
         console::print(&describe(&report))?;
     }
     Ok(Status::Done)
-}
-
-/// Joins `path` for `repair --from`, and returns `false` where it was not split.
-///
-/// Without an `output`, this only says what it would do.
-pub fn join(path: &Path, from: &[PathBuf], output: Option<&Path>, force: bool) -> Result<bool> {
-    let permissions = Permissions {
-        force,
-        cuda_driver: None,
-    };
-    let Some(joined) = split::join::run(&CONTEXT, path, from, output, permissions)? else {
-        return Ok(false);
-    };
-
-    console::warn(&joined.warnings);
-    let verb = if output.is_some() { "will" } else { "would" };
-    for step in &joined.steps {
-        console::tell(output, format!("{verb} {step}"))?;
-    }
-    if let Some(path) = output {
-        let line = format!("{}: repaired and verified", Name::of_path(path));
-        console::tell(output, line)?;
-    }
-    Ok(true)
 }
 
 fn to_json(report: &SplitReport) -> Value {

@@ -17,6 +17,8 @@ pub(crate) enum Reach {
     Wrappers(Vec<u64>),
     /// In another way, which this clause names.
     Pinned(&'static str),
+    /// In no way at all.
+    Nothing,
 }
 
 /// Returns how the host reaches each of the containers at these positions.
@@ -50,7 +52,7 @@ pub(crate) fn reach(
     for (&position, block) in positions.iter().zip(blocks) {
         let reach = match block.pin {
             Some(pin) => Reach::Pinned(pin.reason()),
-            None if block.wrapper_slots.is_empty() => Reach::Pinned("no wrapper registers it"),
+            None if block.wrapper_slots.is_empty() => Reach::Nothing,
             None => Reach::Wrappers(block.wrapper_slots),
         };
         reaches.insert(position, reach);

@@ -6,6 +6,7 @@
 //! and `check` verifies each result.
 
 mod check;
+mod companions;
 mod compiler;
 mod donors;
 mod files;
@@ -43,14 +44,20 @@ impl Repair {
     pub fn run(&self, paths: &[PathBuf], destination: &Destination) -> Result<RepairReport> {
         let mut named_files = Vec::new();
         let mut trees = Vec::new();
+        let mut report = RepairReport::default();
         for (path, output) in paths.iter().zip(destination.outputs(paths)?) {
             let file = FileRef::named(&self.context, path)?;
             let named = files::Named { path, file, output };
-            if self.is_tree(&named.file)? {
+            if let Some(joined) = companions::join(self, &named)? {
+                report.absorb(joined);
+            } else if self.is_tree(&named.file)? {
                 trees.push(named);
             } else {
                 named_files.push(named);
             }
+        }
+        if trees.is_empty() && named_files.is_empty() {
+            return Ok(report);
         }
         if trees.is_empty() && !self.excluded.is_empty() {
             return Err(Error::refused("--exclude is for folders and packages"));
@@ -58,9 +65,8 @@ impl Repair {
 
         let has_one_file = trees.is_empty() && named_files.len() == 1;
         let means = Means::open(self, has_one_file, destination.folder_for(paths))?;
-        let mut report = RepairReport::default();
         if !named_files.is_empty() {
-            report = files::repair(&means, &named_files)?;
+            report.absorb(files::repair(&means, &named_files)?);
         }
         for tree in &trees {
             report.absorb(tree::repair(&means, tree)?);

@@ -8,7 +8,7 @@ mod assign;
 mod check;
 mod folder;
 mod groups;
-pub mod join;
+pub(crate) mod join;
 mod movable;
 mod naming;
 mod options;

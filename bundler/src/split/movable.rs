@@ -62,6 +62,8 @@ pub(super) struct Modules {
     pub movable: BTreeMap<usize, Movable>,
     /// What the others hold.
     pub staying: Staying,
+    /// Whether the host may load any of those.
+    pub keeps_code_in_use: bool,
 }
 
 impl Modules {
@@ -69,12 +71,15 @@ impl Modules {
     pub fn of(inventory: &Inventory, object: &Object) -> Result<Self> {
         let containers = &inventory.root.containers;
         let mut staying = Staying::default();
+        let mut keeps_code_in_use = false;
         let mut packings = BTreeMap::new();
         for (position, container) in containers.iter().enumerate() {
-            match packing_of(container) {
-                Some(packing) => drop(packings.insert(position, packing)),
-                None => staying.add(container, "it is no loaded CUDA fatbin or HIP bundle"),
+            if let Some(packing) = packing_of(container) {
+                packings.insert(position, packing);
+                continue;
             }
+            staying.add(container, "it is no loaded CUDA fatbin or HIP bundle");
+            keeps_code_in_use |= container.format.is_embedded_image() || container.hidden;
         }
 
         let positions: Vec<usize> = packings.keys().copied().collect();
@@ -83,12 +88,20 @@ impl Modules {
         for ((position, packing), reach) in packings.into_iter().zip(reaches.into_values()) {
             match reach {
                 Reach::Wrappers(slots) => {
-                    drop(movable.insert(position, Movable { slots, packing }))
+                    movable.insert(position, Movable { slots, packing });
                 }
-                Reach::Pinned(reason) => staying.add(&containers[position], reason),
+                Reach::Pinned(reason) => {
+                    staying.add(&containers[position], reason);
+                    keeps_code_in_use = true;
+                }
+                Reach::Nothing => staying.add(&containers[position], "no wrapper registers it"),
             }
         }
-        Ok(Self { movable, staying })
+        Ok(Self {
+            movable,
+            staying,
+            keeps_code_in_use,
+        })
     }
 }
 

@@ -112,15 +112,16 @@ impl<'a> Splitter<'a> {
             Err(refusal) => return Ok(SplitFile::unchanged(inventory, &refusal.description())),
         };
 
-        let Modules { movable, staying } = Modules::of(inventory, &object)?;
+        let modules = Modules::of(inventory, &object)?;
+        let movable = modules.movable;
         let mut split = SplitFile {
-            staying,
+            staying: modules.staying,
             ..SplitFile::default()
         };
         if movable.is_empty() {
             return Ok(split);
         }
-        if self.naming.is_optional && split.staying.bytes() > 0 {
+        if self.naming.is_optional && modules.keeps_code_in_use {
             split.warnings.push(codes::LEFT_AS_IT_IS.says(PARTLY_MOVED));
         }
         linked::check_signature(&inventory.root, self.permissions, &mut split.warnings)?;

@@ -15,8 +15,12 @@ pub(super) fn join(join: &Join) -> Result<Option<Joined>> {
     if !walk.any(|found| is_split_host(join, &found)) {
         return Ok(None);
     }
+    // Without any, the user means to mend the folder's other files.
+    let offered = &join.offered_companions();
+    if offered.is_empty() {
+        return Ok(None);
+    }
 
-    let offered = join.donors.companions(join.context);
     let rewrite = Rewrite {
         context: join.context,
         path: join.path,

@@ -52,7 +52,7 @@ pub(super) fn join(join: &Join, package: &Arc<Package>) -> Result<Option<Joined>
 /// Looks for a wheel among the donors, in those that are folders, and then beside the host.
 fn find_wheel(join: &Join, name: &str) -> Result<Arc<Package>> {
     let mut places: Vec<PathBuf> = Vec::new();
-    for path in join.donors.paths {
+    for path in join.from {
         places.push(if path.ends_with(name) {
             path.clone()
         } else {
