@@ -72,6 +72,9 @@ gcc -c "$scratch/texts.c" -o texts.o
 cp ./*.so ./*.dll "$packages"/*.{zip,tar,zst,conda} "$corpus/edits"
 
 cd "$corpus/texts"
+for profile in ncu.csv torch.json; do
+    tr -d '/\\' < "$SRC/../profiles/$profile" > $profile
+done
 printf %s '_ZN12_GLOBAL__N_14tileIfLj16ELb1EEEvPKT_i' > mangled
 printf %s 'void <unnamed>::tile<float, (unsigned int)160, (bool)0>(const T1 *, int)' > profiled
 printf %s 'sm_90a, 8.9; h100 gfx90a:xnack+ pvc' > gpus

@@ -83,7 +83,8 @@ nvcc -rdc=true -c kernel.cu -o cuda-rdc.o
 nvcc -fatbin --compress-mode=none kernel.cu -o plain.fatbin
 nvcc -fatbin -Xfatbin=-compress-all --compress-mode=size kernel.cu -o zstd.fatbin
 nvcc -fatbin -Xfatbin=-compress-all --compress-mode=speed kernel.cu -o lz4.fatbin
-keep cuda cuda.o cuda-rdc.o plain.fatbin zstd.fatbin lz4.fatbin
+nvcc -c -Xcompiler -fPIC used.cu -o used.o
+keep cuda cuda.o cuda-rdc.o used.o plain.fatbin zstd.fatbin lz4.fatbin
 
 # CUDA 13.5, and the code that lies outside fatbins
 nvcc_13_5 -fatbin --concat -lineinfo -Xfatbin=-compress-all -gencode 'arch=compute_80,code=[sm_80,compute_80]' \

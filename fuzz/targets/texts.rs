@@ -6,12 +6,13 @@ use std::sync::LazyLock;
 use fatbundle_format::container::attributes::OffloadEntry;
 use fatbundle_format::gpu::Target;
 use fatbundle_format::{Kind, Name};
+use fatbundle_unbundler::gpus::GpuList;
 use fatbundle_unbundler::io::file_names::FileNames;
 use fatbundle_unbundler::io::response::{self, Quoting};
-use fatbundle_unbundler::io::text;
 use fatbundle_unbundler::kernels::{Kernels, names};
+use fatbundle_unbundler::profile::{Launched, Profile};
 use fatbundle_unbundler::runtime::mic;
-use fatbundle_unbundler::{Context, Inventory, Selection, gpus};
+use fatbundle_unbundler::{Context, Inventory, Selection, wording};
 
 const SAMPLE_PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../testdata/cuda/cuda.o");
 
@@ -39,11 +40,11 @@ fn as_target(name: &Name) {
     let _ = OffloadEntry::for_target(&target, Kind::Opaque);
 
     // `native` would ask this machine's driver.
-    let _ = gpus::parse(&[name.text().replace("native", "")]);
+    let _ = GpuList::parse(&Context::default(), &[name.text().replace("native", "")]);
 }
 
 fn as_kernel(name: &Name) {
-    let demangled = text::demangle(name);
+    let demangled = wording::demangle(name);
     let width = 30 + name.len() % 50;
     assert!(names::shortened(&demangled, width).chars().count() <= width);
     names::template(&demangled);
@@ -54,18 +55,27 @@ fn as_kernel(name: &Name) {
 }
 
 fn as_file_name(name: &Name) {
-    text::quote(&*name.text());
+    wording::quote(&*name.text());
     mic::companion_name(name);
     assert!(!FileNames::default().unique(name).contains(['/', '\\']));
 }
 
-/// Reads `bytes` as a manifest, and as the response file of a link command.
+/// Reads `bytes` as a manifest, as a profile, and as the response file of a link command.
 fn as_file(bytes: &[u8]) {
     std::env::set_current_dir(FOLDER.path()).unwrap();
     std::fs::write("input", bytes).unwrap();
 
     let context = Context::default();
-    let _ = fatbundle_bundler::restore::write(&context, "input".as_ref(), "output".as_ref(), Default::default());
+    let _ = fatbundle_bundler::restore::write(
+        &context,
+        "input".as_ref(),
+        "output".as_ref(),
+        Default::default(),
+    );
+    if let Ok(profiles) = Profile::read(&context, &["input".into()]) {
+        let held = ["add", "_ZN12_GLOBAL__N_14tileIfLj16ELb1EEEvPKT_i"].map(Name::from);
+        let _ = Launched::among(&context, &profiles, &held);
+    }
     for quoting in [Quoting::Gnu, Quoting::Windows] {
         let words = response::expand(&context, ["@input".into()], quoting).unwrap_or_default();
         // A dash would wait for standard input.

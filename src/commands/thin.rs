@@ -1,5 +1,7 @@
 //! `fatbundle thin`.
 
+mod used;
+
 use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
@@ -27,6 +29,8 @@ pub struct Thin {
     /// With --for, keep the PTX or SPIR-V too
     #[arg(long, requires = "gpus")]
     keep_portable: bool,
+    #[command(flatten)]
+    used: used::UsedArguments,
     /// Keep this target; without --for, drop all that no --keep names
     #[arg(long, value_name = "PAT", group = "work")]
     keep: Vec<String>,
@@ -56,8 +60,14 @@ pub struct Thin {
 
 /// Runs the command.
 pub fn run(arguments: Thin) -> Result<Status> {
+    // With --used, the input is read twice.
+    let _pipes = CONTEXT.keep_pipes();
+    let gpus = GpuList::parse(&CONTEXT, &arguments.gpus)?;
     let options = thin::Thin {
-        gpus: GpuList::parse(&CONTEXT, &arguments.gpus)?,
+        used: arguments
+            .used
+            .find(std::slice::from_ref(&arguments.path), &gpus)?,
+        gpus,
         keep_portable: arguments.keep_portable,
         keep: arguments.keep,
         drop: arguments.drop,
@@ -89,6 +99,11 @@ pub fn run(arguments: Thin) -> Result<Status> {
     if dry_run || !has_only_patterns || !report.files.is_empty() {
         for saving in report.files.iter().chain([&report.total]) {
             console::tell(output, describe(saving, dry_run))?;
+        }
+    }
+    if let Some(used) = &options.used {
+        for line in used::summary(used, &report.hollowing) {
+            console::tell(output, line)?;
         }
     }
     for need in &report.needs {

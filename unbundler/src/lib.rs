@@ -30,6 +30,7 @@ pub mod manifest;
 pub mod model;
 mod open;
 pub mod package;
+pub mod profile;
 pub mod records;
 pub mod report;
 pub mod runtime;

@@ -10,6 +10,7 @@ mod layout;
 mod movable;
 mod references;
 mod registration;
+mod same_host;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -28,6 +29,7 @@ use self::block::{Block, Edits, Pin};
 use self::layout::Layout;
 pub(crate) use self::movable::{Reach, reach};
 use self::registration::Registration;
+pub(crate) use self::same_host::has_same_host;
 use crate::edit::{Permissions, object as rewrite};
 
 /// The formats whose containers can be changed in a linked file.

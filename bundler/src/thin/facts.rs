@@ -8,7 +8,7 @@ use fatbundle_format::gpu::{Gpu, Label};
 use fatbundle_unbundler::Finding;
 use fatbundle_unbundler::stores::Store;
 
-use super::Saving;
+use super::{Hollowing, Saving};
 
 /// What thinning one file has shown.
 #[derive(Default)]
@@ -27,6 +27,8 @@ pub(super) struct Facts {
     pub served: Vec<Gpu>,
     /// What it needs to run, where it did not before.
     pub needs: BTreeSet<String>,
+    /// What has become of its kernels.
+    pub hollowing: Hollowing,
     /// What the user should know about this file.
     pub warnings: Vec<Finding>,
 }

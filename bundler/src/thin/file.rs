@@ -9,6 +9,7 @@ use fatbundle_unbundler::gpus::{Answer, Coverage, Kept};
 use super::check::{self, Expected};
 use super::choice::Choice;
 use super::facts::{Facts, Left};
+use super::used::{self, HollowImages};
 use super::{Saving, Thin, intel, mark, shrink};
 use crate::edit::Changes;
 use crate::linked;
@@ -100,7 +101,6 @@ fn plan(
         }
         let choice = Choice::make(options, coverage, &mut facts.warnings)?;
         choice.add_drops(&mut changes)?;
-        mark::add(options, coverage, &choice.kept, &mut changes);
         expected.whole_on = check::whole_on(options, coverage, &choice.kept);
         kept = Some(choice.kept);
     }
@@ -109,7 +109,15 @@ fn plan(
     for entry in inventory.own_entries() {
         expected.leaves += entry.leaves()?.iter().filter(|leaf| stays(leaf)).count();
     }
-    if options.drops_images() {
+
+    let mut hollow = HollowImages::new();
+    if let Some(used) = &options.used {
+        hollow = used::add(used, inventory, &stays, &mut changes, &mut facts.hollowing)?;
+    }
+    if let Some(coverage) = &coverage
+        && let Some(kept) = &kept
+    {
+        mark::add(options, coverage, kept, &hollow, &mut changes);
         intel::add(
             options,
             inventory,
@@ -119,7 +127,7 @@ fn plan(
         )?;
     }
     if options.strip_debug || options.recompress.is_some() {
-        shrink::add(options, inventory, &stays, &mut changes, facts)?;
+        shrink::add(options, inventory, &stays, &hollow, &mut changes, facts)?;
     }
     Ok(Some((changes, expected)).filter(|(changes, _)| !changes.is_empty()))
 }

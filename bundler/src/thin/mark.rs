@@ -5,30 +5,46 @@ use fatbundle_unbundler::gpus::{Coverage, Kept};
 use fatbundle_unbundler::runtime::{self, GpuRules, Loadable, Role};
 
 use super::Thin;
+use super::used::HollowImages;
 use crate::edit::{Change, Changes};
 
 /// A container that loses this many bytes has room for any note.
 const ROOM_FOR_A_NOTE: u64 = 4096;
 
-/// Adds the changes that give each unit which loses images one mark for each maker.
+/// Adds the changes that give each unit which loses code one mark for each maker.
 ///
 /// Dropping by name leaves no mark, but sets right one that is there.
-pub(super) fn add(options: &Thin, coverage: &Coverage, kept: &Kept, changes: &mut Changes) {
+pub(super) fn add(
+    options: &Thin,
+    coverage: &Coverage,
+    kept: &Kept,
+    hollow: &HollowImages,
+    changes: &mut Changes,
+) {
     for named in gpus_by_maker(options, coverage) {
         let rules = runtime::rules_for(&named[0]);
         let mut mark = None;
         for modules in coverage.modules.chunk_by(is_same_unit) {
-            let Some(bearer) = best_bearer(coverage, modules, &*rules, kept) else {
+            let Some(bearer) = best_bearer(coverage, modules, &*rules, kept, hollow) else {
                 continue;
             };
             let is_outdated = |it: &&Loadable| it.mark.iter().any(|old| old.is_about(&named[0]));
             for module in modules.iter().filter(is_outdated) {
                 set_note(module, None, changes);
             }
-            let mark = mark.get_or_insert_with(|| kept.mark(&named).to_string());
-            set_note(bearer, Some(mark.clone()), changes);
+            let mark = mark.get_or_insert_with(|| kept.mark(&named));
+            mark.is_hollowed = modules.iter().any(|it| is_hollowed(it, &*rules, hollow));
+            set_note(bearer, Some(mark.to_string()), changes);
         }
     }
+}
+
+/// Returns whether the module is to have hollow kernels for this maker, or says that its unit has.
+fn is_hollowed(module: &Loadable, rules: &dyn GpuRules, hollow: &HollowImages) -> bool {
+    let mut own = module.leaves.iter().filter(|leaf| rules.is_for_maker(leaf));
+    let mut marks = module.mark.iter();
+    own.any(|leaf| hollow.contains_key(&leaf.location))
+        || marks.any(|mark| mark.is_hollowed && mark.is_about(&rules.gpu()))
 }
 
 /// Returns the named GPUs of each maker. For any other maker, they are those of the old marks.
@@ -57,6 +73,7 @@ fn best_bearer<'m, 'a>(
     modules: &'m [Loadable<'a>],
     rules: &dyn GpuRules,
     kept: &Kept,
+    hollow: &HollowImages,
 ) -> Option<&'m Loadable<'a>> {
     let mut best = None;
     for module in modules {
@@ -64,9 +81,7 @@ fn best_bearer<'m, 'a>(
         if !is_own || !module.module.container().can_hold_note() {
             continue;
         }
-        let leaves = module.leaves.iter();
-        let dropped = leaves.filter(|leaf| rules.is_for_maker(leaf) && !kept.contains(leaf));
-        let Some(freed) = dropped.map(|leaf| leaf.stored_size()).reduce(|a, b| a + b) else {
+        let Some(freed) = freed_bytes(module, rules, kept, hollow) else {
             continue;
         };
         let rank = (
@@ -79,6 +94,26 @@ fn best_bearer<'m, 'a>(
         }
     }
     best.map(|(_, module)| module)
+}
+
+/// Returns how many bytes of this maker's code the module loses, if it makes room for a note.
+fn freed_bytes(
+    module: &Loadable,
+    rules: &dyn GpuRules,
+    kept: &Kept,
+    hollow: &HollowImages,
+) -> Option<u64> {
+    // An image without a container gives its place to the note only where it goes.
+    let has_container = !module.module.container().format.is_embedded_image();
+    let mut freed = None;
+    for leaf in module.leaves.iter().filter(|leaf| rules.is_for_maker(leaf)) {
+        if !kept.contains(leaf) {
+            *freed.get_or_insert(0) += leaf.stored_size();
+        } else if has_container && let Some(new) = hollow.get(&leaf.location) {
+            *freed.get_or_insert(0) += leaf.stored_size() - new.stored_size();
+        }
+    }
+    freed
 }
 
 fn set_note(module: &Loadable, note: Option<String>, changes: &mut Changes) {

@@ -2,7 +2,8 @@
 //!
 //! `file` thins one file: `choice` says which images go, `mark` notes that in the file, `shrink`
 //! stores the rest in fewer bytes, and `check` reads the result. `intel` goes into Intel's archives,
-//! and `stores` removes a store's files whole. `tally` sums up over all files.
+//! and `stores` removes a store's files whole. `used` hollows the kernels that no profile names.
+//! `tally` sums up over all files.
 
 mod check;
 mod choice;
@@ -15,6 +16,7 @@ mod patterns;
 mod shrink;
 mod stores;
 mod tally;
+mod used;
 
 use std::path::Path;
 
@@ -28,6 +30,7 @@ use self::file::Thinned;
 pub use self::options::{Saving, Thin, ThinReport};
 use self::stores::Fate;
 use self::tally::Tally;
+pub use self::used::{Hollowing, Used, UsedRequest, Whole};
 use crate::edit::{self, Changes, FileEdit, FileOutput, Rewrite, Rewritten};
 use crate::output::{Content, Inputs};
 

@@ -7,6 +7,7 @@ use fatbundle_format::{Error, FilePath};
 use fatbundle_unbundler::Finding;
 use fatbundle_unbundler::gpus::GpuList;
 
+use super::{Hollowing, Used};
 use crate::edit::Permissions;
 
 /// What to take out of the device code.
@@ -24,6 +25,8 @@ pub struct Thin {
     pub recompress: Option<i32>,
     /// Whether the debug sections inside images go.
     pub strip_debug: bool,
+    /// The kernels that keep their code. Where this is given, all others become traps.
+    pub used: Option<Used>,
     /// Globs for files of a folder or package that stay as they are.
     pub excluded: Vec<String>,
     /// What the edit may cost.
@@ -65,6 +68,8 @@ pub struct ThinReport {
     pub total: Saving,
     /// What the result needs to run, where the input did not.
     pub needs: BTreeSet<String>,
+    /// What has become of the kernels, where [`Thin::used`] is given.
+    pub hollowing: Hollowing,
     /// What the user should know besides.
     pub warnings: Vec<Finding>,
     /// Why some files could not be thinned. Where there is any such file, nothing was written.

@@ -16,6 +16,7 @@ use fatbundle_unbundler::{Entry, Finding, Inventory};
 use super::Thin;
 use super::choice::can_be_dropped;
 use super::facts::Facts;
+use super::used::HollowImages;
 use crate::edit::{Change, Changes};
 
 /// The level for an entry that was in zstd before it lost its debug sections.
@@ -37,10 +38,13 @@ struct Shrunk {
 }
 
 /// Adds the changes that shrink the leaves for which `stays` holds.
+///
+/// A leaf that has `hollow` kernels starts from its new image.
 pub(super) fn add(
     options: &Thin,
     inventory: &Inventory,
     stays: &(dyn Fn(&Leaf) -> bool + Sync),
+    hollow: &HollowImages,
     changes: &mut Changes,
     facts: &mut Facts,
 ) -> Result<()> {
@@ -53,11 +57,12 @@ pub(super) fn add(
     });
 
     let by_entry = examine::each(&inventory.context, &entries, |entry| {
-        let leaves = entry.leaves()?.iter().filter(|leaf| stays(leaf));
-        let shrunk = leaves.map(|leaf| shrink(leaf, options.strip_debug, levels.of(entry)));
-        shrunk
-            .filter_map(Result::transpose)
-            .collect::<Result<Vec<_>>>()
+        let mut shrunk = Vec::new();
+        for leaf in entry.leaves()?.iter().filter(|leaf| stays(leaf)) {
+            let image = hollow.get(&leaf.location).unwrap_or(&leaf.image);
+            shrunk.extend(shrink(leaf, image, options.strip_debug, levels.of(entry))?);
+        }
+        Ok(shrunk)
     });
     for of_entry in by_entry {
         for shrunk in of_entry? {
@@ -146,13 +151,19 @@ fn is_plain_hip_bundle(container: &Container) -> bool {
             .all(|it| it.target.model == Model::Hip)
 }
 
-fn shrink(leaf: &Leaf, strip_debug: bool, level: Option<i32>) -> Result<Option<Shrunk>> {
+/// Shrinks `image`, which is what `leaf` is to hold.
+fn shrink(
+    leaf: &Leaf,
+    image: &Image,
+    strip_debug: bool,
+    level: Option<i32>,
+) -> Result<Option<Shrunk>> {
     let mut smaller = None;
     if strip_debug {
-        smaller = without_debug(&leaf.image)?;
+        smaller = without_debug(image)?;
     }
     if let Some(level) = level
-        && let Some(image) = recompressed(smaller.as_ref().unwrap_or(&leaf.image), level)?
+        && let Some(image) = recompressed(smaller.as_ref().unwrap_or(image), level)?
     {
         smaller = Some(image);
     }

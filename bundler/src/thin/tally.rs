@@ -59,6 +59,7 @@ impl<'a> Tally<'a> {
         }
         self.report.files.extend(facts.saving);
         self.report.needs.extend(facts.needs);
+        self.report.hollowing.add(facts.hollowing);
         self.report.warnings.extend(facts.warnings);
 
         if let Some(removal) = facts.removal {

@@ -125,6 +125,8 @@ pub struct Details {
     pub kind: Kind,
     /// Its kernels, and those of the images nested in it.
     pub kernels: Vec<Kernel>,
+    /// Those of its kernels whose code is a trap, as `thin --used` leaves them.
+    pub hollow_kernels: Vec<Name>,
     /// The global symbols that it defines.
     pub exports: Vec<Name>,
     /// The global symbols that it needs.
@@ -154,6 +156,7 @@ impl Details {
     /// Adds what an image that is nested in this one offers.
     pub(crate) fn absorb(&mut self, nested: Details) {
         self.kernels.extend(nested.kernels);
+        self.hollow_kernels.extend(nested.hollow_kernels);
         self.variables.extend(nested.variables);
         self.exports.extend(nested.exports);
         self.devices.extend(nested.devices);

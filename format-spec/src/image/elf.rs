@@ -204,6 +204,11 @@ pub(crate) fn early_amd_kernels(object: &Object, symbols: &[Symbol]) -> Result<V
 
 fn add_cubin_details(object: &Object, symbols: &[Symbol], details: &mut Details) {
     details.kernels = functions(symbols, is_cuda_kernel);
+    for symbol in symbols {
+        if is_cuda_kernel(symbol) && super::trap::is_hollow(object, symbol) {
+            details.hollow_kernels.push(symbol.name.clone());
+        }
+    }
     details.variables = variables(symbols, |symbol| {
         let section = &object.sections[symbol.section.unwrap_or(0)];
         section.name.starts_with_any(&CUDA_DATA_SECTIONS)

@@ -5,6 +5,7 @@ mod definition;
 pub mod definitions;
 mod details;
 pub(crate) mod elf;
+pub mod hollow;
 pub mod intel_archive;
 pub(crate) mod intel_gpu;
 pub mod intel_targets;
@@ -14,6 +15,7 @@ pub(crate) mod own_target;
 pub mod processor;
 pub mod ptx;
 pub mod spirv;
+pub(crate) mod trap;
 mod visa;
 
 use object::elf::ELFMAG;

@@ -58,6 +58,8 @@ pub struct Kernel {
     pub own_bytes: u64,
     /// A hash of its code, without what depends on its place in the image. `None` where that cannot be told apart.
     pub digest: Option<u128>,
+    /// Whether its code is a trap, as `thin --used` leaves it.
+    pub is_hollow: bool,
 }
 
 impl Kernel {
@@ -73,6 +75,7 @@ impl Kernel {
             arguments: None,
             own_bytes: size.unwrap_or(0),
             digest: None,
+            is_hollow: false,
         }
     }
 }

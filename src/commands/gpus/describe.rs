@@ -155,11 +155,22 @@ fn products(row: &AllOnGpu) -> String {
 
 fn remarks(question: &Question, all: &AllAnswers) -> Vec<Remark> {
     let mut remarks = Vec::new();
-    for alike in all
-        .with(Answer::Partial)
-        .chunk_by(|a, b| lack_the_same(a, b))
-    {
+    let mut with_gaps = all.with(Answer::Partial);
+    with_gaps.retain(|row| row.verdict.modules.no > 0);
+    for alike in with_gaps.chunk_by(|a, b| lack_the_same(a, b)) {
         remarks.push(on_gaps(question, all, alike));
+    }
+
+    let hollowed: Vec<&AllOnGpu> = all
+        .gpus
+        .iter()
+        .filter(|it| it.verdict.is_hollowed)
+        .collect();
+    if !hollowed.is_empty() {
+        remarks.push(Remark::new(format!(
+            "{}: some kernels are hollow; `verify --used PROFILE` checks a workload",
+            names(&hollowed)
+        )));
     }
 
     let mut compiling: Vec<&AllOnGpu> = all.gpus.iter().collect();

@@ -77,6 +77,7 @@ struct KernelJson<'a> {
     #[serde(flatten)]
     figures: Figures,
     arguments: Option<&'a [Argument]>,
+    hollow: bool,
 }
 
 fn as_json<S: Serializer>(kernels: &[Kernel], serializer: S) -> Result<S::Ok, S::Error> {
@@ -89,5 +90,6 @@ fn as_json<S: Serializer>(kernels: &[Kernel], serializer: S) -> Result<S::Ok, S:
         index: kernel.index(),
         figures: kernel.figures(),
         arguments: kernel.arguments(),
+        hollow: kernel.is_hollow(),
     }))
 }

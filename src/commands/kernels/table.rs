@@ -54,6 +54,9 @@ fn table(kernels: &[Kernel], with_arguments: bool) -> Table<'static, Kernel> {
     table.figures("Stack", |row| figure(row.figures().stack));
     table.figures("Spills", |row| figure(row.figures().spills));
     table.figures("Threads", |row| figure(row.figures().max_threads));
+    if kernels.iter().any(Kernel::is_hollow) {
+        table.words("Code", code);
+    }
     if has_members {
         table.names("Member", |row| {
             row.member_selector().unwrap_or_default().to_string()
@@ -64,6 +67,13 @@ fn table(kernels: &[Kernel], with_arguments: bool) -> Table<'static, Kernel> {
     }
     table.kernels("Kernel", |row| row.demangled().into());
     table
+}
+
+fn code(kernel: &Kernel) -> String {
+    if kernel.is_hollow() {
+        return "hollow".into();
+    }
+    "whole".into()
 }
 
 /// Returns each argument as `OFFSET:SIZE`, in their order.

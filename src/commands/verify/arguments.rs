@@ -44,6 +44,9 @@ pub struct Verify {
     /// Kernels that need not run on every GPU
     #[arg(long, value_name = "PAT")]
     ignore_kernel: Vec<String>,
+    /// Fail if a kernel in this profile is hollow, and accept the other hollow ones
+    #[arg(long, value_name = "PROFILE", conflicts_with = "link")]
+    used: Vec<PathBuf>,
     /// Files of a folder or package to pass over
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
@@ -91,6 +94,7 @@ impl Verify {
             runs_on: self.runs_on.clone(),
             cuda_driver: self.cuda_driver.clone(),
             ignored_kernels: self.ignore_kernel.clone(),
+            used: self.used.clone(),
             excluded: self.exclude.clone(),
             finished: self.finished,
             context: CONTEXT.clone(),

@@ -2,6 +2,7 @@
 
 mod cleanup;
 mod open_files;
+mod pipes;
 mod workers;
 
 use std::fmt;
@@ -17,6 +18,8 @@ use fatbundle_format::{Error, ErrorKind, Result};
 pub use self::cleanup::CleanupGuard;
 use self::cleanup::Guards;
 pub(crate) use self::open_files::OpenFiles;
+pub use self::pipes::KeptPipes;
+use self::pipes::Pipes;
 use self::workers::Workers;
 
 /// How often a wait looks whether the job was cancelled.
@@ -37,6 +40,7 @@ struct Shared {
     never_syncs: AtomicBool,
     guards: Arc<Guards>,
     open_files: OpenFiles,
+    pipes: Pipes,
 }
 
 impl fmt::Debug for Context {

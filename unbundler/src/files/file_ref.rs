@@ -78,7 +78,7 @@ impl FileRef {
     ) -> Result<Self> {
         let mut file = Self::on_disk(typed);
         if is_pipe(typed) {
-            file.holder = Holder::Saved(input::open(context, typed)?);
+            file.holder = Holder::Saved(context.pipe(typed, || input::open(context, typed))?);
             return Ok(file);
         }
 

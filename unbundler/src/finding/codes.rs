@@ -35,6 +35,8 @@ rules! {
     HIP_BUNDLE_UNUSABLE = "hip-bundle-unusable", Error;
     HIP_RUNTIME_NEEDED = "hip-runtime-needed", Note;
     THINNED = "thinned", Note;
+    HOLLOWED = "hollowed", Note;
+    KERNEL_HOLLOW = "kernel-hollow", Error;
     RECORD_MISMATCH = "record-mismatch", Error;
     RECORD_INCOMPLETE = "record-incomplete", Warning;
     BASELINE_UNUSED = "baseline-unused", Note;

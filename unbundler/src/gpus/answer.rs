@@ -99,12 +99,17 @@ pub struct GpuVerdict {
     pub for_others: Vec<usize>,
     /// Whether `thin` has noted that the file is not whole on this GPU.
     pub is_thinned_away: bool,
+    /// Whether `thin` has noted that some of the kernels for this GPU are hollow.
+    pub is_hollowed: bool,
 }
 
 impl GpuVerdict {
     /// Returns the answer in one word.
     pub fn answer(&self) -> Answer {
-        self.modules.answer()
+        match self.modules.answer() {
+            Answer::Native | Answer::Jit if self.is_hollowed => Answer::Partial,
+            answer => answer,
+        }
     }
 
     /// Returns the positions of all modules that have nothing for the GPU.
@@ -123,5 +128,6 @@ impl GpuVerdict {
         self.jit_bytes += other.jit_bytes;
         self.driver = self.driver.max(other.driver);
         self.unpromised += other.unpromised;
+        self.is_hollowed |= other.is_hollowed;
     }
 }

@@ -183,6 +183,7 @@ impl<'a> Coverage<'a> {
     fn sort_out_gaps(&self, verdict: &mut GpuVerdict, rules: &dyn GpuRules) {
         let marks = self.marks(&rules.gpu());
         verdict.is_thinned_away = marks.iter().any(|mark| !is_whole_on(mark, rules));
+        verdict.is_hollowed = verdict.modules.native > 0 && marks.iter().any(|it| it.is_hollowed);
         verdict.modules.no = verdict.gaps.len();
         if verdict.is_thinned_away {
             // A module that was emptied among the host's data leaves no other trace.

@@ -28,6 +28,7 @@ pub struct Kernel {
     origin: Arc<KernelOrigin>,
     figures: Figures,
     arguments: Option<Vec<Argument>>,
+    is_hollow: bool,
 }
 
 /// What the kernels of one image share.
@@ -110,6 +111,7 @@ impl Kernels {
                     origin: origin.clone(),
                     figures: kernel.figures,
                     arguments: kernel.arguments,
+                    is_hollow: kernel.is_hollow,
                 });
             }
         }
@@ -156,6 +158,11 @@ impl Kernel {
     /// inside.
     pub fn image(&self) -> &Image {
         &self.origin.image
+    }
+
+    /// Returns whether its code is a trap, as `thin --used` leaves it.
+    pub fn is_hollow(&self) -> bool {
+        self.is_hollow
     }
 
     /// Returns what it costs.

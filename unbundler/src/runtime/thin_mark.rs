@@ -5,6 +5,8 @@
 //! ```text
 //! thinned by fatbundle for sm_80; whole on sm_80 sm_86 sm_89
 //! ```
+//!
+//! Where kernels were hollowed, `; hollowed` ends it.
 
 use std::fmt;
 
@@ -13,6 +15,7 @@ use fatbundle_format::gpu::Gpu;
 
 const START: &str = "thinned by fatbundle for ";
 const SEPARATOR: &str = "; whole on";
+const HOLLOWED: &str = "; hollowed";
 
 /// Stands for the GPUs that no table knows yet.
 const LATER: &str = "later";
@@ -26,6 +29,8 @@ pub struct ThinMark {
     pub whole_on: Vec<Gpu>,
     /// Whether that holds for the GPUs that no table knows yet.
     pub is_whole_on_later: bool,
+    /// Whether `--used` has made traps of some kernels.
+    pub is_hollowed: bool,
 }
 
 impl ThinMark {
@@ -35,11 +40,13 @@ impl ThinMark {
     }
 
     fn parse(note: &str) -> Option<Self> {
-        let (thinned_for, whole_on) = note.strip_prefix(START)?.split_once(SEPARATOR)?;
+        let lists = note.strip_prefix(START)?.trim_end_matches(HOLLOWED);
+        let (thinned_for, whole_on) = lists.split_once(SEPARATOR)?;
         Some(Self {
             thinned_for: parse_gpus(thinned_for),
             whole_on: parse_gpus(whole_on),
             is_whole_on_later: whole_on.split_whitespace().any(|word| word == LATER),
+            is_hollowed: note.ends_with(HOLLOWED),
         })
     }
 
@@ -68,6 +75,9 @@ impl fmt::Display for ThinMark {
         if self.is_whole_on_later {
             write!(f, " {LATER}")?;
         }
+        if self.is_hollowed {
+            f.write_str(HOLLOWED)?;
+        }
         Ok(())
     }
 }
@@ -82,6 +92,7 @@ mod tests {
             "thinned by fatbundle for sm_80 sm_90; whole on sm_80 sm_86 later",
             "thinned by fatbundle for gfx90a; whole on gfx90a:sramecc+:xnack-",
             "thinned by fatbundle for sm_75; whole on",
+            "thinned by fatbundle for sm_90; whole on sm_90; hollowed",
         ] {
             assert_eq!(ThinMark::parse(note).unwrap().to_string(), note);
         }

@@ -23,6 +23,8 @@ pub struct Checks {
     pub cuda_driver: Option<String>,
     /// Kernels that need not run on every GPU, named as for [`crate::Selection::kernels`].
     pub ignored_kernels: Vec<String>,
+    /// Profiles of a workload, none of whose kernels may be hollow.
+    pub used: Vec<PathBuf>,
     /// Globs for files of a folder or package that are passed over.
     pub excluded: Vec<String>,
     /// Whether a library that still needs a device link is an error.

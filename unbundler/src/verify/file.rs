@@ -7,6 +7,7 @@ use fatbundle_format::gpu::Gpu;
 use fatbundle_format::{Region, Result};
 
 use super::contents::Contents;
+use super::hollow::Workload;
 use super::ignored::IgnoredKernels;
 use super::runs_on::Gate;
 use super::{
@@ -27,6 +28,7 @@ pub struct FileChecker<'a> {
     with: Vec<Inventory>,
     manifest: Option<Manifest>,
     gate: Gate,
+    workload: Workload,
     /// What is wrong with `against` and `with` themselves.
     findings_of_inputs: Vec<Finding>,
 }
@@ -82,8 +84,16 @@ impl<'a> FileChecker<'a> {
                 .map(|path| Manifest::read(context, path))
                 .transpose()?,
             gate,
+            workload: Workload::Unknown,
             findings_of_inputs,
         })
+    }
+
+    /// Reads the profiles of `--used`, and looks for their kernels in the files of `walk`.
+    pub(super) fn read_workload(&mut self, walk: Walk) -> Result<()> {
+        let checks = self.checks;
+        self.workload = Workload::read(&checks.context, &checks.used, walk, self.gate.gpus())?;
+        Ok(())
     }
 
     pub(super) fn findings_of_inputs(&self) -> &[Finding] {
@@ -149,6 +159,7 @@ impl<'a> FileChecker<'a> {
         }
         let answers = self.gate.check(&inventory)?;
         findings.extend(answers.findings);
+        findings.extend(self.workload.check(&inventory, self.gate.gpus()));
         stores::check(&inventory, self.gate.rules(), &mut findings)?;
         checked.judged = answers.judged;
         checked.compiles_for = answers.compiles_for;

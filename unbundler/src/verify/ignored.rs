@@ -11,7 +11,8 @@ use crate::kernels::pattern::Finder;
 use crate::model::{Entry, Inventory};
 
 /// The findings that name kernels which do not run somewhere.
-const GAPS: [Rule; 3] = [
+const GAPS: [Rule; 4] = [
+    codes::KERNEL_HOLLOW,
     codes::GPU_PARTIAL,
     codes::PTX_MISSING,
     codes::KERNEL_NOT_IN_IMAGE,

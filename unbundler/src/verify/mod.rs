@@ -8,6 +8,7 @@ mod baseline;
 mod checks;
 mod contents;
 mod file;
+mod hollow;
 mod ignored;
 mod integrity;
 mod library;

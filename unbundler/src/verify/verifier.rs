@@ -33,9 +33,13 @@ impl Checks {
 
     /// Judges each of `paths` by itself.
     pub fn judge(&self, paths: &[PathBuf]) -> Result<Verdict> {
-        let checker = FileChecker::new(self)?;
+        let mut checker = FileChecker::new(self)?;
         let contents = Contents::new(&self.context);
         let exclusions = Exclusions::new(&self.excluded)?;
+        let _pipes = self.context.keep_pipes();
+        if !self.used.is_empty() {
+            checker.read_workload(Walk::new(&self.context, paths, Links::Follow))?;
+        }
         let walk = Walk::new(&self.context, paths, Links::Follow).excluding(&exclusions);
 
         // With exclusions, a copy's original may not have been checked.

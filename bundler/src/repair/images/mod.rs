@@ -1,8 +1,10 @@
 //! Puts back the images that a file has lost, as by `thin`.
 //!
 //! `matching` finds the donors' modules for those of a file, `modules` takes images from them, and
-//! `registered` does both for the images that SYCL's records describe.
+//! `registered` does both for the images that SYCL's records describe. `hollow` gives hollow kernels
+//! their code.
 
+mod hollow;
 mod matching;
 mod modules;
 pub(super) mod registered;

@@ -22,6 +22,7 @@ pub fn restore(job: &Job, file: &mut Inventory) -> Result<()> {
     if donors.modules.iter().all(Vec::is_empty) {
         return Ok(());
     }
+    super::hollow::restore(job, file)?;
 
     let mut restorer = Restorer {
         job,

@@ -12,7 +12,7 @@ pub use self::entry_header::{EntryHeader, jit_options};
 pub use self::fatbin::MAGIC;
 pub(crate) use self::fatbin::USUAL_START;
 pub use self::new_entry::{beside, entry, replaced};
-pub use self::storage::{recompressed, stored_with};
+pub use self::storage::{recompressed, stored_compactly, stored_with};
 use super::{Format, Hidden, Signature};
 use crate::image::Kind;
 

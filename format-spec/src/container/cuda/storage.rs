@@ -72,6 +72,15 @@ pub fn stored_with(image: &Image, method: Option<Method>, level: i32) -> Result<
     Ok(stored)
 }
 
+/// Works as [`stored_with`] does, but keeps only the compressed bytes in memory.
+pub fn stored_compactly(image: &Image, method: Method, level: i32) -> Result<Image> {
+    let mut new = stored_with(image, Some(method), level)?;
+    if let Some(payload) = &new.stored {
+        new.data = unpacked(&WholeHeader::required(&new)?.fixed, payload)?;
+    }
+    Ok(new)
+}
+
 /// Returns the payload for `data` without its padding, and makes `header` describe it.
 pub(super) fn packed(
     header: &mut EntryHeader,

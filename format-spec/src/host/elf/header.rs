@@ -86,7 +86,7 @@ impl Header {
     }
 
     /// Tells whether the file has the class and byte order of x86-64 and AArch64.
-    pub(in crate::host) fn is_64_little_endian(&self) -> bool {
+    pub(crate) fn is_64_little_endian(&self) -> bool {
         self.encoder.is_64() && self.encoder.endian().is_little_endian()
     }
 

@@ -15,6 +15,7 @@ use crate::host::elf::Header;
 use crate::host::elf::tables::relocations;
 use crate::host::{Object, Symbol};
 use crate::image::elf::is_cuda_kernel;
+use crate::image::trap::is_hollow;
 use crate::limits::Budget;
 
 /// The top byte of a code section's `sh_info` may hold its number of registers.
@@ -87,6 +88,7 @@ impl Cubin<'_> {
         let mut kernel = Kernel::new(symbol.name.clone(), Some(symbol.size));
         // Its sections are added up later.
         kernel.own_bytes = 0;
+        kernel.is_hollow = is_hollow(self.object, symbol);
         kernel.figures.shared = Some(0);
 
         // Up to ABI version 7, the code section's header has the count too, and before CUDA 8 only it has.
