@@ -9,6 +9,7 @@ mod checks;
 mod contents;
 mod device_wheels;
 mod file;
+mod hollow;
 mod ignored;
 mod integrity;
 mod library;
