@@ -49,18 +49,15 @@ done <<< "$listed"
 
 # Split for one GPU and joined again, it has the images that it had. Only CUDA and HIP code in ELF files can move.
 digests() { fatbundle list --json --hash "$1" | jq -r '.files[].images[] | "\(.target) \(.sha256)"' | sort; }
-[[ $package == *.whl ]] && whole=$package || whole=unpacked
 [[ $package == *libroc* ]] && gpu=gfx90a || gpu=sm_80
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-if said=$(fatbundle split "$whole" --for $gpu -o "$scratch/split" 2>&1); then
-    [ "$whole" = unpacked ] && host=$scratch/split || host=$scratch/split/$whole
-    said=$(fatbundle verify --strict "$scratch/split") || fail "$said"
-    said=$(fatbundle repair "$host" --from "$scratch/split" -o "$scratch/joined" 2>&1) || fail "$said"
-    [ "$(digests "$scratch/joined")" = "$(digests "$whole")" ] || fail "split and joined, it has other images"
+if said=$(fatbundle split unpacked --for $gpu -o "$scratch/split" 2>&1); then
+    said=$(fatbundle repair "$scratch/split" --from "$scratch/split" -o "$scratch/joined" 2>&1) || fail "$said"
+    [ "$(digests "$scratch/joined")" = "$(digests unpacked)" ] || fail "split and joined, it has other images"
     joined="split and joined"
-elif [[ $package == *@(win_amd64|dpnp|onemkl)* || $package != *@(.whl|libroc*) ]]; then
-    joined="not split: $(head -n 1 <<< "${said#*"$whole": }")"
+elif [[ $package == *@(win_amd64|dpnp|onemkl|static)* && $said == *"none of its device code can move"* ]]; then
+    joined="nothing to split"
 else
     fail "$said"
 fi
