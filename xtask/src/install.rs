@@ -31,6 +31,7 @@ const CONDA: &[(&str, &str)] = &[
     ("cuda-12", "cuda-cuobjdump=12.4"),
     ("glibc-2.17", "sysroot_linux-64=2.17"),
     ("comgr", "rocm-comgr=6.3.3"),
+    ("clang-23", "clang-23=23.1.3"),
 ];
 
 /// Wheels that are unpacked into one folder.
@@ -68,6 +69,16 @@ const WHEELS: &[Wheels] = &[
         folder: "curand",
         platform: "manylinux_2_27_x86_64",
         packages: "nvidia-curand-cu12==10.3.10.19",
+    },
+    Wheels {
+        folder: "nvcc-12.9",
+        platform: "manylinux2010_x86_64",
+        packages: "nvidia-cuda-nvcc-cu12==12.9.86",
+    },
+    Wheels {
+        folder: "nvcc-13.5",
+        platform: "manylinux2014_x86_64",
+        packages: "nvidia-cuda-nvcc==13.5.79.post1",
     },
     Wheels {
         folder: "sycl-windows",

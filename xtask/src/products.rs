@@ -65,26 +65,8 @@ const BRANDS: &[&str] = &[
 
 const LONGEST_LINE: usize = 120;
 
-const LICENCE: &str = "\
-# Copyright (c) Martin Mares and Albert Pool. Used under the 3-clause BSD licence:
-#
-# Redistribution and use in source and binary forms, with or without modification, are permitted provided that the
-# following conditions are met:
-# 1. Redistributions of source code must retain the above copyright notice, this list of conditions and the following
-#    disclaimer.
-# 2. Redistributions in binary form must reproduce the above copyright notice, this list of conditions and the following
-#    disclaimer in the documentation and/or other materials provided with the distribution.
-# 3. Neither the name of the copyright holder nor the names of its contributors may be used to endorse or promote
-#    products derived from this software without specific prior written permission.
-#
-# THIS SOFTWARE IS PROVIDED BY THE COPYRIGHT HOLDERS AND CONTRIBUTORS \"AS IS\" AND ANY EXPRESS OR IMPLIED WARRANTIES,
-# INCLUDING, BUT NOT LIMITED TO, THE IMPLIED WARRANTIES OF MERCHANTABILITY AND FITNESS FOR A PARTICULAR PURPOSE ARE
-# DISCLAIMED. IN NO EVENT SHALL THE COPYRIGHT HOLDER OR CONTRIBUTORS BE LIABLE FOR ANY DIRECT, INDIRECT, INCIDENTAL,
-# SPECIAL, EXEMPLARY, OR CONSEQUENTIAL DAMAGES (INCLUDING, BUT NOT LIMITED TO, PROCUREMENT OF SUBSTITUTE GOODS OR
-# SERVICES; LOSS OF USE, DATA, OR PROFITS; OR BUSINESS INTERRUPTION) HOWEVER CAUSED AND ON ANY THEORY OF LIABILITY,
-# WHETHER IN CONTRACT, STRICT LIABILITY, OR TORT (INCLUDING NEGLIGENCE OR OTHERWISE) ARISING IN ANY WAY OUT OF THE USE
-# OF THIS SOFTWARE, EVEN IF ADVISED OF THE POSSIBILITY OF SUCH DAMAGE.
-";
+/// The table carries the licence of the list, as it is published without this file too.
+const LICENCE: &str = include_str!("../../LICENSE-PCI-IDS");
 
 /// Writes the table from the list at `path`.
 pub fn write(path: &Path) -> Result<()> {
@@ -96,10 +78,11 @@ pub fn write(path: &Path) -> Result<()> {
     let products = products_by_architecture(&list);
     ensure!(!products.is_empty(), "the list has no GPUs");
 
-    let mut table = format!(
-        "# `cargo xtask products` wrote this from pci.ids {version}, of the PCI ID Project.\n"
-    );
-    table += LICENCE;
+    let mut table = format!("# `cargo xtask products` wrote this from pci.ids {version}.\n");
+    for line in LICENCE.lines() {
+        table += format!("# {line}").trim_end();
+        table.push('\n');
+    }
     for (architecture, names) in products {
         table += &lines(architecture, &names);
     }

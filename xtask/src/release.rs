@@ -151,7 +151,14 @@ fn write_completions(program: &Path, shell: &str, path: &Path) -> Result<()> {
 fn copy_documents(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
     run(Command::new("cp")
-        .args(["-r", "README.md", "LICENSE-APACHE", "LICENSE-MIT", "docs"])
+        .args([
+            "-r",
+            "README.md",
+            "LICENSE-APACHE",
+            "LICENSE-MIT",
+            "LICENSE-PCI-IDS",
+            "docs",
+        ])
         .arg(folder)
         .current_dir(repository()))
 }

@@ -1,4 +1,4 @@
-# `--runs-on` passes machine code, notes the JIT, warns of gaps, and fails where nothing runs.
+# `--runs-on` passes machine code, notes the JIT, and fails at a gap or where nothing runs.
 passes $T/cuda/cuda.o --runs-on '8.0;8.6 9.0+PTX'
 passes $T/cuda/cuda.o --runs-on sm_120 --cuda-driver 13.2
 says "note[gpu-needs-jit]" "1 module"
@@ -7,6 +7,9 @@ finds gpu-unsupported $T/cuda/cuda.o --runs-on t4
 says "no kernel image is available" "-gencode arch=compute_75,code=sm_75"
 finds gpu-unsupported $T/hip/libkernels.so --runs-on mi300x
 says hipErrorNoBinaryForGpu --offload-arch=gfx942
+never_says HSA_OVERRIDE
+finds gpu-unsupported $T/hip/libkernels.so --runs-on "AMD Radeon RX 7600"
+says HSA_OVERRIDE_GFX_VERSION=11.0.0
 
 fatbundle thin $T/cuda/cuda.o --drop sm_80 -o hopper.o
 ar rcs both.a $T/cuda/cuda.o hopper.o

@@ -24,6 +24,14 @@ sed -i 's/RUNS_ON/RUNS_ON t4/' CMakeLists.txt
 crashes cmake --build build
 says "error[gpu-unsupported]"
 
+# A baseline beside the sources accepts that, and the check runs again when the baseline changes.
+fatbundle verify prefix/lib/libkernels.a --runs-on t4 --baseline 'our gaps.toml' --update-baseline
+sed -i 's/RUNS_ON/BASELINE "our gaps.toml" RUNS_ON/' CMakeLists.txt
+prints "accepted: " cmake --build build
+sed -i s/sm_75/sm_70/ 'our gaps.toml'
+crashes cmake --build build
+says "error[gpu-unsupported]"
+
 library_of() {
     printf '%s\n' 'cmake_minimum_required(VERSION 3.20)' "project(k $1)" 'include(Fatbundle)' \
         "add_library(k STATIC $2)" 'fatbundle_finish_library(k)' 'install(TARGETS k)' > CMakeLists.txt

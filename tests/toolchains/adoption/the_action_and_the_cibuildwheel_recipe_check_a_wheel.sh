@@ -23,6 +23,14 @@ test -x "$(cat path.txt)/fatbundle"
 status 1 action '{"runs-on": "sm_70, sm_90"}'
 says "::error " sm_70
 grep -qF 'nothing in it runs on sm\_70' summary.md
+status 2 action '{"runs-on": "sm_70, sm_90", "baseline": "our gaps.toml"}'
+says "no such baseline"
+fatbundle verify dist/*.whl --runs-on sm_70 --baseline 'our gaps.toml' --update-baseline
+status 0 action '{"runs-on": "sm_70, sm_90", "baseline": "our gaps.toml"}'
+never_says ::error
+grep -qF 'accepted: ' summary.md
+status 1 action '{"runs-on": "sm_70, sm_75", "baseline": "our gaps.toml"}'
+says "::error " sm_75
 status 1 action '{"budget": "1kB", "arguments": "--exclude\r\n*.txt\r\n"}'
 says "over budget"
 status 2 action '{"paths": "dist/*.whl\nnothing/*.whl"}'

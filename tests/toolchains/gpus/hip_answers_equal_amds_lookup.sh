@@ -14,6 +14,7 @@ generic_of() {
         gfx103[0-6]) echo gfx10-3-generic ;;
         gfx110[0-3] | gfx115[0-3]) echo gfx11-generic ;;
         gfx120[01]) echo gfx12-generic ;;
+        gfx125[01]) echo gfx12-5-generic ;;
         *) echo $1 ;;
     esac
 }

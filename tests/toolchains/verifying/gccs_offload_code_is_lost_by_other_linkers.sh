@@ -15,3 +15,15 @@ for linker in bfd gold lld mold; do
     fi
 done
 equal "$lost" "lld mold "
+
+# libgomp needs as many regions in the host's table as in the device's.
+printf 'int other(void) { int x;\n#pragma omp target map(from: x)\nx = 5;\nreturn x; }\n' > other.c
+gcc -fopenmp -foffload=nvptx-none -O1 -c other.c
+objcopy -w -R '.gnu.offload_lto_*' other.o no-device-half.o
+objcopy -R .gnu.offload_funcs other.o no-host-entry.o
+for object in other no-device-half no-host-entry; do
+    gcc -fopenmp -foffload=nvptx-none omp_main.o omp_lib.o $object.o -o $object
+done
+passes other
+finds gcc-tables-differ no-device-half
+finds gcc-tables-differ no-host-entry

@@ -239,3 +239,107 @@ fn may_be_emptied(module: &Loadable) -> bool {
         && runtime::of(module.model).may_be_emptied();
     is_seen_by_host || module.role == Role::Hidden
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use fatbundle_format::Region;
+
+    use super::*;
+    use crate::files::FileRef;
+    use crate::{Context, Inventory};
+
+    /// Returns a fatbin's entry for a target such as `sm_90a` or `compute_80`. Only its header counts.
+    fn entry(target: &str) -> Vec<u8> {
+        let Some(Gpu::Nvidia(code)) = Gpu::of_id(target, &[]) else {
+            panic!("{target} is not NVIDIA's");
+        };
+        let is_ptx = target.starts_with("compute_");
+        let linux_with_wide_addresses = 0x11;
+        let one_architecture = if code.suffix.is_some() { 0x10_0000 } else { 0 };
+        let flags: u32 = linux_with_wide_addresses | one_architecture;
+
+        let mut entry = vec![0; 64];
+        entry[..5].copy_from_slice(&[if is_ptx { 1 } else { 2 }, 0, 1, 1, 64]);
+        entry[8] = 8;
+        entry[24..28].copy_from_slice(if is_ptx { &[0, 0, 7, 0] } else { &[7, 0, 1, 0] });
+        entry[28..32].copy_from_slice(&code.version.to_le_bytes());
+        entry[40..44].copy_from_slice(&flags.to_le_bytes());
+        entry.extend(b"the code");
+        entry
+    }
+
+    /// Returns a file of fatbins. `modules` has the targets of each, with `; ` between them.
+    fn library(modules: &str) -> Inventory {
+        let mut bytes = Vec::new();
+        for module in modules.split("; ") {
+            let entries: Vec<u8> = module.split(' ').flat_map(entry).collect();
+            bytes.extend(b"\x50\xed\x55\xba\x01\0\x10\0");
+            bytes.extend((entries.len() as u64).to_le_bytes());
+            bytes.extend(entries);
+        }
+        let data = Region::from(bytes);
+        let file = FileRef::planned(Path::new("k.fatbin"), data.clone());
+        Inventory::of(&Context::default(), &file, data).unwrap()
+    }
+
+    /// Returns the targets that stay for `gpus`, in the form of `modules`, and the mark.
+    fn thin(modules: &str, gpus: &str) -> (String, ThinMark) {
+        let inventory = library(modules);
+        let coverage = Coverage::of(&inventory).unwrap();
+        let list = GpuList::parse(&inventory.context, &[gpus]).unwrap();
+        let mut kept = Kept::all(&coverage);
+        kept.narrow_to(&list, false, |_, _| false);
+        assert_eq!(kept.half_served(), []);
+
+        let mut staying = Vec::new();
+        for module in &coverage.modules {
+            let labels: Vec<String> = kept.kept_of(module).into_iter().map(Leaf::label).collect();
+            staying.push(labels.join(" "));
+        }
+        (staying.join("; "), kept.mark(&list.gpus))
+    }
+
+    fn kept(modules: &str, gpus: &str) -> String {
+        thin(modules, gpus).0
+    }
+
+    #[test]
+    fn what_the_gpu_loads_stays_and_ptx_only_where_it_is_loaded_or_asked_for() {
+        let module = "sm_75 sm_80 sm_90 compute_80";
+        assert_eq!(kept(module, "h100"), "sm_90");
+        assert_eq!(kept(module, "b200"), "compute_80");
+        assert_eq!(kept(module, "9.0+PTX"), "sm_90 compute_80");
+    }
+
+    #[test]
+    fn a_relative_that_can_start_keeps_all_its_modules() {
+        // An A100 runs the first module's sm_80, and so must keep that of the second.
+        assert_eq!(kept("sm_80; sm_80 sm_89", "l4"), "sm_80; sm_80 sm_89");
+        assert_eq!(kept("sm_80 sm_89; sm_80 sm_89", "l4"), "sm_89; sm_89");
+    }
+
+    #[test]
+    fn a_tegra_keeps_both_its_relatives_machine_code_and_the_ptx() {
+        assert_eq!(kept("sm_75 sm_86 compute_75", "orin"), "sm_86 compute_75");
+    }
+
+    #[test]
+    fn code_for_other_makers_stays() {
+        assert_eq!(kept("sm_80 sm_90", "gfx90a"), "sm_80 sm_90");
+    }
+
+    #[test]
+    fn the_mark_lists_only_the_gpus_that_had_no_gap_and_lost_nothing() {
+        let (_, mark) = thin("sm_80 sm_90 sm_100; sm_90a", "h100");
+        assert_eq!(mark.whole_on, [Gpu::nvidia(90)]);
+        assert!(!mark.is_whole_on_later);
+
+        let (_, with_gap) = thin("sm_80 sm_90; sm_80", "h100");
+        assert_eq!(with_gap.whole_on, []);
+
+        let (_, with_ptx) = thin("sm_80 sm_90 compute_90", "9.0+PTX");
+        assert!(with_ptx.whole_on.contains(&Gpu::nvidia(120)) && with_ptx.is_whole_on_later);
+    }
+}

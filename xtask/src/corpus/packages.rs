@@ -132,6 +132,42 @@ pub const PACKAGES: &[Package] = &[
         pin: "libcurand-static=10.4.1.81",
         is_small: false,
     },
+    Package {
+        name: "hip-quant",
+        source: wheel("win_amd64"),
+        pin: "hip-quant==2.2.4.post215",
+        is_small: true,
+    },
+    Package {
+        name: "bitsandbytes",
+        source: wheel("manylinux_2_24_x86_64"),
+        pin: "bitsandbytes==0.51.0",
+        is_small: false,
+    },
+    Package {
+        name: "vllm",
+        source: wheel("manylinux1_x86_64"),
+        pin: "vllm==0.11.2",
+        is_small: false,
+    },
+    Package {
+        name: "onnxruntime",
+        source: wheel("manylinux_2_28_x86_64"),
+        pin: "onnxruntime-gpu==1.32.0",
+        is_small: false,
+    },
+    Package {
+        name: "tensorflow",
+        source: wheel("manylinux2014_x86_64"),
+        pin: "tensorflow==2.20.0",
+        is_small: false,
+    },
+    Package {
+        name: "xgboost",
+        source: wheel("manylinux2014_x86_64"),
+        pin: "xgboost==1.6.2",
+        is_small: false,
+    },
 ];
 
 impl Package {
