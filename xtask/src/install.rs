@@ -14,8 +14,8 @@ const DEBIAN: &str = "\
     llvm-19 intel-opencl-icd spirv-tools librocrand1 wine wine64 gcc-mingw-w64-x86-64-win32 g++ \
     make cmake meson ninja-build patchelf zstd time shellcheck cppcheck cmake-format git mold \
     gcc-12-offload-nvptx unzip zip rpm p7zip-full libarchive-tools qemu-user \
-    gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross chromium chromium-driver \
-    jq yq skopeo clang-format-22";
+    gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross chromium firefox-esr \
+    jq yq skopeo clang-format-22 python3-msgpack";
 
 /// The folder of each conda environment, and its packages.
 const CONDA: &[(&str, &str)] = &[
@@ -76,9 +76,11 @@ const WHEELS: &[Wheels] = &[
         packages: "nvidia-cuda-nvcc-cu12==12.9.86",
     },
     Wheels {
-        folder: "nvcc-13.5",
+        folder: "cuda-13.5",
         platform: "manylinux2014_x86_64",
-        packages: "nvidia-cuda-nvcc==13.5.79.post1",
+        packages: "nvidia-cuda-nvcc==13.5.37 nvidia-cuda-crt==13.5.79 nvidia-nvvm==13.5.79 \
+                   nvidia-cuda-tileiras==13.5.79 nvidia-cuda-runtime==13.5.76 \
+                   nvidia-cuda-cccl==13.3.5.0.6 nvidia-cuda-cuobjdump==13.5.76",
     },
     Wheels {
         folder: "sycl-windows",
@@ -179,9 +181,11 @@ fn unpack(wheels: &Wheels, folder: &Path) -> Result<()> {
     download_wheels(downloads.path(), wheels.platform, "3.12", wheels.packages)?;
 
     for wheel in fs::read_dir(downloads.path())? {
-        run(Command::new("python3")
-            .args(["-m", "zipfile", "-e"])
+        // Unlike Python's own module, this keeps programs executable.
+        run(Command::new("unzip")
+            .arg("-qo")
             .arg(wheel?.path())
+            .arg("-d")
             .arg(folder))?;
     }
     run(Command::new("sh")

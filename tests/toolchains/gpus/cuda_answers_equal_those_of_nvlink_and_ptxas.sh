@@ -1,6 +1,6 @@
 # For every target of CUDA 13.5, a cubin runs on the GPUs for which nvlink takes it, and PTX on those for which ptxas
 # compiles it.
-cp $TOOLCHAINS/nvcc-13.5/nvidia/cu13/bin/{ptxas,nvlink} .
+cp $TOOLCHAINS/cuda-13.5/nvidia/cu13/bin/{ptxas,nvlink} .
 cp $TOOLCHAINS/nvcc-12.9/nvidia/cuda_nvcc/bin/ptxas ptxas-12
 chmod +x ptxas nvlink ptxas-12
 mapfile -t targets < <(./ptxas --help | grep -oE "'sm_[0-9]+[af]?'" | tr -d "'" | sort -uV)
