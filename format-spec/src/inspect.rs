@@ -33,7 +33,7 @@ impl Image {
     /// Parses the whole image, so this also checks its structure.
     pub fn inspect(&self) -> Result<Details> {
         let budget = Budget::for_size(self.data.len().saturating_mul(EXPANSION));
-        let details = inspect(&self.data_to_parse()?, 0, &budget)?;
+        let details = inspect(&self.data_to_inspect()?, 0, &budget)?;
         if self.target.model == Model::Gfx && details.kind != Kind::Visa {
             return Ok(Details {
                 kind: details.kind,
@@ -49,7 +49,10 @@ impl Image {
     /// Returns what its container says about an image that is not decoded.
     fn details_from_container(&self) -> Details {
         let mut details = Details::default();
-        if let Some(header) = EntryHeader::of(self) {
+        // What is labelled as a cubin or as PTX, and is neither, must not pass for one without kernels.
+        if let Some(header) = EntryHeader::of(self)
+            && !header.promises_plain_code()
+        {
             details.kind = header.kind();
         }
         if let Some(record) = self.record() {
@@ -68,6 +71,15 @@ impl Image {
             stream::seekable(&self.data)
         } else {
             Ok(self.data.clone())
+        }
+    }
+
+    /// Of a cubin only the tables are read, which lie at its start and its end. PTX is read in full.
+    fn data_to_inspect(&self) -> Result<Region> {
+        match EntryHeader::of(self).map(|header| header.kind()) {
+            Some(Kind::Cubin) => stream::for_tables(&self.data),
+            Some(Kind::Ptx) => stream::seekable(&self.data),
+            _ => Ok(self.data.clone()),
         }
     }
 
@@ -112,7 +124,10 @@ fn inspect(data: &Region, depth: u32, budget: &Budget) -> Result<Details> {
         return Ok(Details::default());
     }
 
-    let data = stream::seekable(data)?;
+    let data = match kind {
+        Kind::Cubin => stream::for_tables(data)?,
+        _ => stream::seekable(data)?,
+    };
     let mut details = if kind == Kind::IntelGpuArchive {
         inspect_archive(&data, depth, budget)?
     } else if container_kind(&data.head(HEAD_SIZE)?).is_some() {

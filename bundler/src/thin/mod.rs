@@ -12,6 +12,8 @@ mod intel;
 mod mark;
 mod options;
 mod patterns;
+#[cfg(test)]
+mod policy_tests;
 mod shrink;
 mod stores;
 mod tally;

@@ -1,6 +1,7 @@
 //! Byte ranges that are read by position. All bounds checks of the decoders happen here.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -16,7 +17,7 @@ pub trait Source: Any + Send + Sync {
     /// Fills all of `buffer` with the bytes at `offset`. The caller has checked the bounds.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()>;
 
-    /// Returns all of the source, if that is `len` bytes and it has a faster way to them than `read_at`.
+    /// Returns the first `len` bytes, if those are all that it holds and it has a faster way to them than `read_at`.
     fn whole(&self, _len: u64) -> Option<Vec<u8>> {
         None
     }
@@ -281,6 +282,14 @@ impl Region {
         self.read(0, self.len, "the data")
     }
 
+    /// Does what [`Self::read_all`] does, but makes no copy of bytes that are in memory.
+    pub fn bytes(&self) -> Result<Cow<'_, [u8]>> {
+        if let Some(memory) = self.source::<InMemory>() {
+            return Ok(memory.bytes[self.start as usize..self.end() as usize].into());
+        }
+        Ok(self.read_all()?.into())
+    }
+
     /// Reads at most the first `len` bytes, for recognising a format.
     pub fn head(&self, len: u64) -> Result<Vec<u8>> {
         self.read(0, len.min(self.len), "the header")
@@ -293,7 +302,11 @@ impl Region {
 
     /// Returns the same bytes in memory. Errors about them still name the place that they came from.
     pub fn loaded(&self) -> Result<Region> {
-        let bytes = match self.source.whole(self.len) {
+        let mut whole = None;
+        if self.start == 0 {
+            whole = self.source.whole(self.len);
+        }
+        let bytes = match whole {
             Some(bytes) => bytes,
             None => self.read_all()?,
         };

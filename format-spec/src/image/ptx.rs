@@ -23,7 +23,7 @@ pub(super) fn is_ptx(head: &[u8]) -> bool {
 /// Returns the GPU, the kernels and the variables of a module.
 pub(super) fn inspect(data: &Region) -> Result<Details> {
     let (gpu, _) = processor::of_ptx(data)?;
-    let text = data.read_all()?;
+    let text = data.bytes()?;
     let mut details = Details {
         arch: Some("nvptx64".into()),
         gpu,

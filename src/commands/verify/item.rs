@@ -66,8 +66,12 @@ impl Item {
         if finding.severity == Severity::Note {
             return;
         }
-        for name in finding.symbols.iter().take(most) {
-            self.names.push(shortened(&demangle(name), LONGEST_NAME));
+        // Instances of one template may read alike once they are shortened.
+        for name in finding.symbols.iter().take(MOST_NAMES) {
+            let short = shortened(&demangle(name), LONGEST_NAME);
+            if self.names.len() < most && !self.names.contains(&short) {
+                self.names.push(short);
+            }
         }
         if let more @ 1.. = finding.symbols.len() - self.names.len() {
             self.remarks

@@ -79,6 +79,15 @@ impl Context {
         self.0.workers.map_in_turn(items, work)
     }
 
+    /// Does two jobs at once, and returns both results.
+    pub fn join<A: Send, B: Send>(
+        &self,
+        first: impl FnOnce() -> A + Send,
+        second: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        self.0.workers.join(first, second)
+    }
+
     /// Returns the bytes that are done, and those that are expected so far.
     pub fn progress(&self) -> (u64, u64) {
         (self.0.done.load(Relaxed), self.0.expected.load(Relaxed))

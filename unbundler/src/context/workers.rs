@@ -59,6 +59,17 @@ impl Workers {
         items.iter().map(work).collect()
     }
 
+    pub(super) fn join<A: Send, B: Send>(
+        &self,
+        first: impl FnOnce() -> A + Send,
+        second: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        match self.pool() {
+            Some(pool) => pool.join(first, second),
+            None => (first(), second()),
+        }
+    }
+
     pub(super) fn map_in_turn<'a, T: Sync, R: Send>(
         &self,
         items: &'a [T],

@@ -125,19 +125,24 @@ impl<'a> FileChecker<'a> {
 
     fn check_readable(&self, found: &Found, contents: &Contents) -> Result<Checked> {
         let inventory = found.open(&self.checks.context)?.with_side_files();
-        let mut checked = Checked {
-            findings: contents.check(found, &inventory.root.data)?,
-            ..Checked::default()
-        };
+        let data = &inventory.root.data;
+        let mut checked = Checked::default();
         if inventory.is_no_binary() && !found.is_named() {
-            checked
-                .findings
-                .extend(misnamed(found, &inventory.root.data)?);
+            checked.findings = contents.check(found, data)?;
+            checked.findings.extend(misnamed(found, data)?);
             return Ok(checked);
         }
 
         let _span = tracing::info_span!("check", path = %found.path()).entered();
-        inventory.read_all();
+        if found.file.package().is_some() {
+            // A digest takes one core, so the others read the images meanwhile.
+            let context = &self.checks.context;
+            let (mismatches, ()) =
+                context.join(|| contents.check(found, data), || inventory.read_all());
+            checked.findings = mismatches?;
+        } else {
+            inventory.read_all();
+        }
         let mut findings = self.check_with(&inventory, &[])?;
         let can_be_supplied = [codes::KERNEL_MISSING, codes::ENTRY_MISSING];
         if let Some(tree) = &found.tree

@@ -182,11 +182,13 @@ impl Case<'_> {
         let largest = groups.iter().max_by_key(|(_, modules)| modules.len());
         let obstacle = largest.and_then(|(obstacle, _)| *obstacle);
 
+        let mut targets = Vec::from_iter(self.coverage.targets(self.rules));
+        targets.sort_by_cached_key(|label| Gpu::of_id(label, &[]));
         let mut message = format!(
             "nothing in it runs on {}, where the user will see {}; it has code for {}",
             self.name,
             self.symptom(obstacle),
-            Name::list(self.coverage.targets(self.rules))
+            Name::list(targets)
         );
         if let Some((Some(obstacle), hindered)) = largest {
             message += &format!(", but in {} {}", self.share(hindered), obstacle.cause);

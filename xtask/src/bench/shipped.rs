@@ -22,6 +22,7 @@ pub fn cases() -> Group<Case> {
         dpnp_verify(),
         wheel_verify("PyTorch's wheel: verify", "torch"),
         wheel_verify("cuSOLVER's wheel: verify", "cusolver"),
+        wheel_verify("NCCL's wheel: verify", "nccl"),
         repair(),
     ];
     Group::new("shipped", rows)

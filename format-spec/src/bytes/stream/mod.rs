@@ -20,6 +20,9 @@ use self::pass::Compressed;
 use self::source::Stream;
 use crate::{Region, Result, limits};
 
+/// Above this size, fresh memory for all of a stream costs more than a second look at its start.
+const LOADED_FOR_TABLES: u64 = 16 << 20;
+
 /// Returns the `size` bytes that `stored` decompresses to. Nothing is read until they are.
 pub fn decompressed(stored: Region, method: Method, size: u64, check: Check) -> Result<Region> {
     if size > stored.len().saturating_mul(method.best_ratio()) {
@@ -91,6 +94,18 @@ pub fn seekable(region: &Region) -> Result<Region> {
     } else {
         Ok(region.clone())
     }
+}
+
+/// Returns `region` in a form that is cheap for a parser which reads only its start and its end.
+pub fn for_tables(region: &Region) -> Result<Region> {
+    if let Some(stream) = region.source::<Stream>()
+        && stream.restarts_cheaply()
+        && stream.size() == region.len()
+        && region.len() > LOADED_FOR_TABLES
+    {
+        return Ok(region.clone());
+    }
+    seekable(region)
 }
 
 /// Decompresses the rest of every stream that `region` draws on, and checks its size and hash.

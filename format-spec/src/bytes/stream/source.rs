@@ -38,6 +38,30 @@ impl Stream {
         }
     }
 
+    /// Tells whether starting over costs only as much as is then read. An LZ4 block is decompressed whole.
+    pub fn restarts_cheaply(&self) -> bool {
+        self.compressed.method != Method::Lz4
+    }
+
+    /// Returns the number of decompressed bytes.
+    pub fn size(&self) -> u64 {
+        self.compressed.size
+    }
+
+    /// Ends a pass that has gone too far. One that is nearly through gives the verdict, which spares another.
+    fn give_up(&self, state: &mut State, pass: Pass) {
+        state.wasted += pass.position;
+        if state.verdict.is_none() && self.compressed.size - pass.position <= CHUNK {
+            state.verdict = Some(pass.finish(&self.compressed));
+        }
+    }
+
+    /// Tells whether the size and the hash have been checked.
+    #[cfg(test)]
+    pub fn has_verdict(&self) -> bool {
+        self.state().verdict.is_some()
+    }
+
     /// Forgets all but the verdict.
     pub fn release(&self) {
         let mut state = self.state();
@@ -92,9 +116,14 @@ impl Source for Stream {
     /// In one call, zstd clears and copies no buffer. Where that fails, a pass says what is wrong.
     fn whole(&self, len: u64) -> Option<Vec<u8>> {
         let stream = &self.compressed;
-        let is_plain = stream.method == Method::Zstd && matches!(stream.check, Check::Nothing);
+        let terminator: &[u8] = match stream.check {
+            Check::Nothing => b"",
+            Check::FinalNul => b"\0",
+            Check::Md5(_) => return None,
+        };
+        let is_all = len + terminator.len() as u64 == stream.size;
         let is_small = stream.size.max(stream.stored.len()) <= DECOMPRESSED_AT_ONCE;
-        if len != stream.size || !is_plain || !is_small {
+        if !is_all || stream.method != Method::Zstd || !is_small {
             return None;
         }
 
@@ -102,11 +131,12 @@ impl Source for Stream {
         check_zstd_window(&stream.stored, &stored).ok()?;
         let frame_size = zstd::zstd_safe::find_frame_compressed_size(&stored).ok()?;
         let mut bytes = Vec::new();
-        bytes.try_reserve_exact(len as usize).ok()?;
+        bytes.try_reserve_exact(stream.size as usize).ok()?;
         let written = zstd::zstd_safe::decompress(&mut bytes, stored.get(..frame_size)?).ok()?;
-        if written as u64 != len {
+        if written as u64 != stream.size || !bytes.ends_with(terminator) {
             return None;
         }
+        bytes.truncate(len as usize);
 
         *self.state() = State {
             verdict: Some(Ok(())),
@@ -131,7 +161,7 @@ impl Source for Stream {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         let mut state = self.state();
         if let Some(given_up) = state.pass.take_if(|pass| pass.is_past(offset)) {
-            state.wasted += given_up.position;
+            self.give_up(&mut state, given_up);
         }
         if state.wasted > MOST_PASSES * self.compressed.size.max(CHUNK) {
             return self.read_from_cache(&mut state, offset, buffer);

@@ -119,3 +119,39 @@ fn a_long_read_leaves_the_stream_ready_for_any_other() {
     }
     verify(&stream).unwrap();
 }
+
+#[test]
+fn a_look_at_both_ends_takes_one_pass_and_still_checks_the_hash() {
+    let (bytes, raw) = sample();
+    let hash = *fast_md5::digest(&raw).first_chunk().unwrap();
+    for (hash, is_right) in [(hash, true), ([0; 8], false)] {
+        let stored = Region::from(bytes.clone());
+        let size = raw.len() as u64;
+        let stream = decompressed(stored, Method::Zstd, size, Check::Md5(hash)).unwrap();
+        assert_eq!(
+            stream.read(size - 64, 64, "the end").unwrap(),
+            raw[raw.len() - 64..]
+        );
+        assert_eq!(stream.head(64).unwrap(), raw[..64]);
+
+        assert!(stream.source::<Stream>().unwrap().has_verdict());
+        assert_eq!(verify(&stream).is_ok(), is_right);
+    }
+}
+
+#[test]
+fn text_is_loaded_without_its_terminator_and_fails_where_that_is_lacking() {
+    for (raw, is_right) in [(b"text\0", true), (b"texts", false)] {
+        let stored = zstd::bulk::compress(raw, 1).unwrap();
+        let stream = decompressed(stored.into(), Method::Zstd, 5, Check::FinalNul).unwrap();
+        assert_eq!(
+            seekable(&stream.take(4)).unwrap().read_all().unwrap(),
+            b"text"
+        );
+        assert_eq!(
+            seekable(&stream.skip(1)).unwrap().read_all().unwrap(),
+            raw[1..]
+        );
+        assert_eq!(verify(&stream).is_ok(), is_right);
+    }
+}

@@ -111,6 +111,11 @@ impl EntryHeader {
         self.has(ZSTD)
     }
 
+    /// Tells whether the image must be an ELF file or PTX text that anybody can read.
+    pub fn promises_plain_code(&self) -> bool {
+        matches!(self.kind(), Kind::Cubin | Kind::Ptx) && !self.has(OBFUSCATED)
+    }
+
     /// Tells whether a flag is set.
     pub(super) fn has(&self, flag: u64) -> bool {
         self.flags.get() & flag != 0

@@ -67,7 +67,7 @@ pub(super) fn check(unit: &Unit, model: Model, gpus: &[Box<dyn GpuRules>]) -> Re
 
     let mut findings = Vec::new();
     for (gap, kernels) in gaps {
-        findings.push(finding(gap, kernels).at(&unit.location));
+        findings.push(finding(unit, gap, kernels).at(&unit.location));
     }
     Ok(findings)
 }
@@ -133,12 +133,12 @@ impl<'a> Held<'a> {
 
 /// PyTorch, cuDNN and rocBLAS build some kernels only for some GPUs, and ask for the GPU's
 /// generation before they launch one. So that is an error only on a GPU that the user names.
-fn finding(gap: Gap, kernels: BTreeSet<&Name>) -> Finding {
+fn finding(unit: &Unit, gap: Gap, kernels: BTreeSet<&Name>) -> Finding {
     let message = format!(
         "the host code registers {} that the images for {} do not hold; a launch gives \"invalid \
          device function\" or \"named symbol not found\"",
         count(kernels.len(), "kernel"),
-        Name::list(gap.targets)
+        Name::list(gap.targets.iter().map(|id| label_of(unit, id)))
     );
     let finding = codes::KERNEL_NOT_IN_IMAGE.says(message).symbols(kernels);
     if !gap.is_built_for_others {
@@ -150,4 +150,11 @@ fn finding(gap: Gap, kernels: BTreeSet<&Name>) -> Finding {
     }
     let fix = "build them for this GPU too, and let no kernel's name depend on the architecture";
     finding.on(&gap.gpus).fix(fix)
+}
+
+/// Returns the short name of the target with this `id`, such as `gfx90a`.
+fn label_of(unit: &Unit, id: &Name) -> String {
+    let entry = unit.entries().find(|entry| entry.target().id == *id);
+    let leaf = entry.and_then(|entry| entry.leaves().ok()?.first());
+    leaf.map_or_else(|| id.to_string(), Leaf::label)
 }
