@@ -8,6 +8,27 @@ fail() {
 # Nothing in a shipped package is a fault, and nothing is left unread.
 said=$(fatbundle verify --strict "$package") || fail "$said"
 
+# gaps GPUS EXPECTED...: the errors of `--runs-on` are exactly these. Each is a code, with the GPUs that it holds for.
+gaps() {
+    local report found
+    report=$(fatbundle verify --json "$package" --runs-on "$1") && fail "it has no gap on $1"
+    found=$(jq -r '[.files[].findings[] | select(.severity != "note")] | group_by(.code)
+        | map(.[0].code + ":" + (map(.gpus[]) | unique | join(","))) | join(" ")' <<< "$report")
+    [ "$found" = "${*:2}" ] || fail "on $1 it finds '$found', and not '${*:2}'"
+}
+usual='t4, a100, RTX 4090, h100, b200, RTX 5090'
+case $package in
+    ./vllm*)
+        gaps "$usual" gpu-partial:sm_100,sm_120,sm_75,sm_90 gpu-unsupported:sm_100,sm_120,sm_75,sm_80,sm_89 \
+            kernel-not-in-image:sm_75
+        ;;
+    ./onnxruntime*) gaps "$usual" gpu-partial:sm_75 gpu-unsupported:sm_100 kernel-not-in-image:sm_75 ;;
+    ./tensorflow*) gaps "$usual" gpu-partial:sm_100,sm_120 ;;
+    ./xgboost*) gaps 'k80, v100, h100' gpu-partial:sm_37 ;;
+    ./bitsandbytes*) gaps "$usual, mi300x, RX 7900 XTX" kernel-not-in-image:gfx1100,gfx942 ;;
+    ./hip_quant*) gaps 'RX 6800, RX 7900 XTX, RX 9070 XT, mi300x' gpu-unsupported:gfx1030 ;;
+esac
+
 # For each file: its path, its images in their usual sections, and all its images.
 images() {
     fatbundle list --json "$1" | jq -r '.files[] | select(.images != [] and .same_as == null) | [
@@ -27,6 +48,8 @@ while read -r path in_sections all; do
     if [ "$in_sections" -gt 0 ] && [[ $path != *.dll ]]; then
         [[ $path == faiss* ]] && dump=$TOOLCHAINS/cuda-12/bin/cuobjdump || dump=cuobjdump
         number=$($dump -all -lelf -lptx "$file" 2> /dev/null | grep -c '^ELF file\|^PTX file')
+    elif [[ $path == *libroc* || $path == hip_quant* ]]; then
+        number=$(grep -aoE 'hipv?4?-amdgcn-amd-amdhsa--gfx' "$file" | wc -l)
     elif [[ $path == *.pyd || $path == *dpnp*.dll ]]; then
         folder=$(mktemp -d)
         "$INTEL/clang-offload-extract" -q --stem="$folder/image" "$file"
@@ -35,8 +58,6 @@ while read -r path in_sections all; do
     elif [[ $path == *dpnp*.so || $path == *libmkl* ]]; then
         # Intel's tool finds nothing where only relocations fill its table, and stops within oneMKL. So count the rows.
         number=$(($(size -A "$file" | awk '$1 == ".tgtimg" { print $2 }') / 16))
-    elif [[ $path == *libroc* ]]; then
-        number=$(grep -aoE 'hipv?4?-amdgcn-amd-amdhsa--gfx' "$file" | wc -l)
     else
         uncompared=$((uncompared + all))
         continue

@@ -9,7 +9,9 @@ build() {
 }
 mapfile -t gpus < <(processors amdgcn | grep -v generic)
 [ ${#gpus[@]} -gt 50 ] || fail "clang names too few processors"
-served() { fatbundle gpus --json $1 --gpu "${gpus[*]}" | json '[.gpus[] | select(.answer == "native").gpu] | join(" ")'; }
+served() {
+    fatbundle gpus --json $1 --gpu "${gpus[*]}" | json '[.gpus[] | select(.answer == "native").gpu] | join(" ")'
+}
 
 for gpu in "${gpus[@]}"; do
     build amdgcn -mcpu=$gpu
@@ -21,7 +23,7 @@ for generic in $(processors amdgcn | grep generic); do
     build amdgpu${version/-/.}
     # Clang lists the processors that it accepts when it is given another.
     crashes $clang --target=amdgpu${version/-/.}-amd-amdhsa -mcpu=gfx600 -nogpulib -fsyntax-only k.cl
-    members=$(grep 'valid target CPU' <<<"$said" | grep -o 'gfx[-a-z0-9]*' | grep -v generic | sort | xargs)
+    members=$(grep 'valid target CPU' <<<"${said:?}" | grep -o 'gfx[-a-z0-9]*' | grep -v generic | sort | xargs)
     equal "$generic: $(served k.hsaco | xargs -n1 | sort | xargs)" "$generic: $members"
 done
 
