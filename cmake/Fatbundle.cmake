@@ -27,6 +27,16 @@ function(_fatbundle_quote variable)
   set(${variable} "${command}" PARENT_SCOPE)
 endfunction()
 
+# Ninja ignores LINK_DEPENDS for a static library, so the file's digest becomes a part of the target's commands.
+function(_fatbundle_relink_on_change target file)
+  if(EXISTS "${file}")
+    file(SHA256 "${file}" digest)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${file}")
+    add_custom_command(TARGET ${target} POST_BUILD COMMAND "${CMAKE_COMMAND}" -E true ${digest}
+                       COMMENT "Noting the baseline of ${target}" VERBATIM)
+  endif()
+endfunction()
+
 # fatbundle_verify(<target> [STRICT] [FINISHED] [AGAINST <target or file>...] [WITH <target or file>...]
 #                  [REQUIRE_TARGETS <pattern>...] [RUNS_ON <gpu>...] [CUDA_DRIVER <version>]
 #                  [IGNORE_KERNELS <pattern>...] [BASELINE <file>])
@@ -50,7 +60,7 @@ function(fatbundle_verify target)
   if(arg_BASELINE)
     get_filename_component(baseline "${arg_BASELINE}" ABSOLUTE)
     list(APPEND options "--baseline=${baseline}")
-    set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${baseline}")
+    _fatbundle_relink_on_change(${target} "${baseline}")
   endif()
   _fatbundle_add_files(options --against ${arg_AGAINST})
   _fatbundle_add_files(options --with ${arg_WITH})
