@@ -23,6 +23,7 @@ pub fn cases() -> Group<Case> {
         wheel_verify("PyTorch's wheel: verify", "torch"),
         wheel_verify("cuSOLVER's wheel: verify", "cusolver"),
         wheel_split(),
+        wheel_verify("NCCL's wheel: verify", "nccl"),
         repair(),
     ];
     Group::new("shipped", rows)
