@@ -69,8 +69,6 @@ impl<'a> Edited<'a> {
         let mut by_real_name = HashMap::new();
         let mut file_names = HashSet::new();
         for (real_name, file) in files {
-            // A removed link has a name of its own.
-            file_names.insert(file.path().file_name().into());
             file_names.insert(real_name.file_name().unwrap_or_default().into());
             by_real_name.insert(real_name, file);
         }
@@ -80,6 +78,16 @@ impl<'a> Edited<'a> {
             files: by_real_name,
             resolve,
         }
+    }
+
+    /// Makes it look at the rows of these symbolic links too, which may lead to edited files.
+    pub(super) fn with_links<'l>(mut self, links: impl IntoIterator<Item = &'l Path>) -> Self {
+        for link in links {
+            if (self.resolve)(link).is_some_and(|real_name| self.files.contains_key(&real_name)) {
+                self.file_names.extend(link.file_name().map(Into::into));
+            }
+        }
+        self
     }
 
     fn file_of(&self, record: &Record, row: &Row) -> Option<&'a dyn EditedFile> {
@@ -260,6 +268,13 @@ pub(super) fn above(path: &Path) -> Vec<PathBuf> {
     candidates
 }
 
+/// Returns the symbolic links in the folder of `path`, as those for a library's versions are.
+pub(super) fn links_beside(path: &Path) -> Vec<PathBuf> {
+    let mut links = path.parent().map(listed).unwrap_or_default();
+    links.retain(|entry| entry.is_symlink());
+    links
+}
+
 /// A folder that cannot be listed has no record that its user could read.
 fn listed(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
@@ -302,9 +317,12 @@ impl EditedFile for DiskEdit {
 }
 
 /// Returns the new text of each of the `candidates` that is a record of one of these files on disk.
+///
+/// `links` are the symbolic links that may lead to them.
 pub(super) fn revise_on_disk(
     context: &Context,
     edits: &[DiskEdit],
+    links: &[PathBuf],
     candidates: &[PathBuf],
     permissions: Permissions,
     warnings: &mut Vec<Finding>,
@@ -316,7 +334,9 @@ pub(super) fn revise_on_disk(
         .iter()
         .filter_map(|edit| Some((real_path(edit.path.name())?, edit as &dyn EditedFile)));
     let candidates = candidates.iter().map(|path| FileRef::on_disk(path));
-    Edited::new(context, files, &real_path).revise_records(candidates, permissions, warnings)
+    Edited::new(context, files, &real_path)
+        .with_links(links.iter().map(PathBuf::as_path))
+        .revise_records(candidates, permissions, warnings)
 }
 
 pub(super) fn real_path(path: &Path) -> Option<PathBuf> {

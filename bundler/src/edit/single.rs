@@ -122,9 +122,11 @@ impl FileOutput {
     /// Sets right the records of the files that are replaced, and gives all files their names.
     pub fn commit(mut self, permissions: Permissions, warnings: &mut Vec<Finding>) -> Result<()> {
         let mut edits = Vec::new();
+        let mut links = Vec::new();
         let mut candidates = Vec::new();
         for staged in self.outputs.staged() {
             if let Some(real) = records::real_path(&staged.destination) {
+                links.extend(records::links_beside(&real));
                 candidates.extend(records::above(&real));
                 edits.push(DiskEdit {
                     context: self.context.clone(),
@@ -140,8 +142,14 @@ impl FileOutput {
         candidates.sort();
         candidates.dedup();
 
-        let revised =
-            records::revise_on_disk(&self.context, &edits, &candidates, permissions, warnings)?;
+        let revised = records::revise_on_disk(
+            &self.context,
+            &edits,
+            &links,
+            &candidates,
+            permissions,
+            warnings,
+        )?;
         let mut records = Outputs::new(&self.context);
         for (file, text) in revised {
             records.stage(file.path.name(), text)?;

@@ -55,3 +55,19 @@ cp first.so nested
 for _ in {1..10}; do tar -cf next nested && mv next nested; done
 status 2 fatbundle verify nested
 says "nesting of packages"
+
+# The limits on one name and on a zstd window hold for packages too.
+python3 - << 'END'
+import tarfile
+for name, length in ("longest.tar", 1 << 20), ("longer.tar", (1 << 20) + 1):
+    with tarfile.open(name, "w") as tar:
+        tar.add("first.so", "n" * length)
+END
+fatbundle verify longest.tar > /dev/null
+status 2 fatbundle verify longer.tar
+says 'longer than 1 MiB'
+tar -c first.so | zstd -q --long=27 > widest.tar.zst
+tar -c first.so | zstd -q --long=28 > wider.tar.zst
+passes widest.tar.zst
+status 2 fatbundle verify wider.tar.zst
+says window 'over the limit'

@@ -86,6 +86,12 @@ impl Listing {
         self.entries.get(name.as_ref())
     }
 
+    /// Returns the names of its symbolic links.
+    pub fn links(&self) -> impl Iterator<Item = &Path> {
+        let links = self.entries.iter().filter(|(_, file)| file.is_link());
+        links.map(|(name, _)| name.as_path())
+    }
+
     /// Returns the entry that has the name `folder`, and all below it.
     pub fn below<'a>(
         &'a self,

@@ -144,9 +144,12 @@ impl FolderEdit {
         }
 
         let candidates = self.record_candidates(&entries);
-        for (file, text) in
-            records::revise_on_disk(&self.context, &edits, &candidates, permissions, warnings)?
-        {
+        let links = entries.iter().filter(|entry| entry.metadata.is_symlink());
+        let links: Vec<PathBuf> = links.map(|entry| entry.path.clone()).collect();
+        let context = &self.context;
+        let revised =
+            records::revise_on_disk(context, &edits, &links, &candidates, permissions, warnings)?;
+        for (file, text) in revised {
             let record = self.stage(file.path.name(), 0, &FileEdit::Write(text))?;
             outputs.absorb(record.outputs)?;
             edits.push(record.edit);

@@ -197,6 +197,7 @@ impl PackageEdit {
         Edited::new(&package.reading.context, files, &|name: &Path| {
             Some(package.find(name)?.0.into())
         })
+        .with_links(package.listing.links())
         .revise_records(candidates, permissions, warnings)
     }
 

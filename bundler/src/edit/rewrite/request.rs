@@ -27,6 +27,27 @@ pub struct Rewrite<'a> {
     pub on_long_wait: Option<fn(&Path)>,
 }
 
+impl<'a> Rewrite<'a> {
+    /// Returns an edit that may cost nothing.
+    pub fn new(
+        context: &'a Context,
+        path: &'a Path,
+        root: &'a FileRef,
+        output: Option<&'a Path>,
+        exclusions: &'a Exclusions,
+    ) -> Self {
+        Self {
+            context,
+            path,
+            root,
+            output,
+            exclusions,
+            permissions: Permissions::default(),
+            on_long_wait: None,
+        }
+    }
+}
+
 /// The size of something, before and after an edit.
 #[derive(Clone, Copy, Default)]
 pub struct Sizes {

@@ -107,7 +107,7 @@ impl<'a> Headers<'a> {
         let mut map: &[u8] = &[];
         if header.entry_type().is_gnu_sparse() {
             if self.size.is_some() {
-                header.set_entry_type(EntryType::Regular);
+                forget_holes(&mut header);
             } else {
                 map = blocks_behind_header(entry);
             }
@@ -161,6 +161,19 @@ fn add_extension(blocks: &mut Vec<u8>, kind: EntryType, name: &[u8], text: &[u8]
     blocks.extend(header.as_bytes());
     blocks.extend(text);
     blocks.resize(blocks.len().next_multiple_of(BLOCK as usize), 0);
+}
+
+/// libarchive heeds these fields whatever the entry's type.
+fn forget_holes(header: &mut Header) {
+    header.set_entry_type(EntryType::Regular);
+    if let Some(gnu) = header.as_gnu_mut() {
+        gnu.realsize.fill(0);
+        gnu.isextended.fill(0);
+        for range in &mut gnu.sparse {
+            range.offset.fill(0);
+            range.numbytes.fill(0);
+        }
+    }
 }
 
 fn blocks_behind_header(entry: &TarEntry) -> &[u8] {
