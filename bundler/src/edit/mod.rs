@@ -4,9 +4,12 @@
 //!   them, through `object` or [`crate::linked`].
 //! - [`FileEdit`]s are whole files that are changed or removed. [`Rewrite`] walks through a file, a
 //!   folder or a package, collects them, sets the records right, and writes all or nothing.
+//! - `container_image` does so for each layer of an image, and makes its manifests fit.
 //! - A [`PackageEdit`] changes the files of one package, and [`wheel`] writes new wheels.
 
 mod changes;
+mod container_image;
+mod destinations;
 mod drivers;
 mod editor;
 mod file_edit;
@@ -19,6 +22,8 @@ mod single;
 pub mod wheel;
 
 pub use self::changes::{Change, Changes};
+pub use self::container_image::{Provenance, SavedImage, open_input};
+pub use self::destinations::Destinations;
 pub use self::drivers::require_no_newer_driver;
 pub use self::editor::{open, require_editable};
 pub use self::file_edit::{FileEdit, Permissions};

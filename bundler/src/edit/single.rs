@@ -11,7 +11,7 @@ use fatbundle_unbundler::{Context, Finding, Inventory, digest};
 
 use super::Permissions;
 use super::records::{self, DiskEdit};
-use crate::output::{Attributes, Content, Inputs, Outputs, Rights};
+use crate::output::{self, Attributes, Content, Inputs, Outputs, Rights};
 
 /// The outputs that one file becomes.
 pub struct FileOutput {
@@ -117,6 +117,12 @@ impl FileOutput {
         Err(refusal
             .hint("move it away, or write to another folder")
             .in_file(place))
+    }
+
+    /// Returns the bytes of the files to be replaced that will stay, as they have other hard links.
+    pub fn kept_by_links(&self) -> u64 {
+        let staged = self.outputs.staged().iter();
+        output::kept_by_links(staged.map(|file| file.destination.as_path()))
     }
 
     /// Sets right the records of the files that are replaced, and gives all files their names.

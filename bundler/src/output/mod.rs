@@ -3,8 +3,10 @@
 mod attributes;
 mod content;
 mod copier;
+mod hard_links;
 mod inputs;
 pub mod lock;
+mod open;
 mod pair;
 mod rights;
 mod staging;
@@ -12,7 +14,9 @@ pub mod temporary;
 
 pub use self::attributes::Attributes;
 pub use self::content::Content;
+pub use self::hard_links::kept_by_links;
 pub use self::inputs::Inputs;
+pub use self::open::OpenOutput;
 pub use self::pair::{finish_pair, write_pair};
 pub use self::rights::{Owner, Rights};
 pub use self::staging::Outputs;

@@ -14,6 +14,7 @@ use tempfile::TempPath;
 
 use super::attributes::Replaced;
 use super::copier::Copier;
+use super::open::{OpenFile, OpenOutput};
 use super::temporary::{self, Staged, Sweep};
 use super::{Attributes, Content, Inputs, Rights, content};
 
@@ -115,17 +116,7 @@ impl Outputs {
         content: Content,
         attributes: Attributes,
     ) -> Result<()> {
-        let mut replaced = None;
-        if let Some(metadata) = &to.existing {
-            let identity = system::identity(&to.path, metadata);
-            self.inputs.require_replaceable(&identity)?;
-            self.must_sync |= self.context.syncs();
-            let rights = Rights::of(&to.path, metadata);
-            replaced = Some(Replaced {
-                rights: rights.map_err(|error| Error::io("read the file's rights", &error))?,
-                is_input: self.inputs.changes(&identity),
-            });
-        }
+        let replaced = self.replaced_at(&to)?;
 
         // ext4 flushes a file that replaces another before the rename, unless it was preallocated.
         let may_preallocate = replaced.is_none() || self.must_sync;
@@ -135,6 +126,60 @@ impl Outputs {
             temporary,
             destination: to.path,
         });
+        Ok(())
+    }
+
+    /// Returns the file that a write `to` there replaces. Fails where no output may replace it.
+    fn replaced_at(&mut self, to: &Destination) -> Result<Option<Replaced>> {
+        let Some(metadata) = &to.existing else {
+            return Ok(None);
+        };
+        let identity = system::identity(&to.path, metadata);
+        self.inputs.require_replaceable(&identity)?;
+        self.sync_before_renaming();
+
+        let rights = Rights::of(&to.path, metadata);
+        Ok(Some(Replaced {
+            rights: rights.map_err(|error| Error::io("read the file's rights", &error))?,
+            is_input: self.inputs.changes(&identity),
+        }))
+    }
+
+    /// Has the new files reach the disk before they get their names, as old ones go for them.
+    pub fn sync_before_renaming(&mut self) {
+        self.must_sync |= self.context.syncs();
+    }
+
+    /// Opens a path that the user gave, to be written bit by bit. [`Self::close`] stages it.
+    pub fn open(&mut self, path: &Path) -> Result<OpenOutput> {
+        let open = match paths::destination(path) {
+            Ok(Some(destination)) => self.open_file(destination),
+            Ok(None) => OpenOutput::of_stream(path),
+            Err(error) => Err(error),
+        };
+        open.map_err(|error| error.in_file(path))
+    }
+
+    fn open_file(&mut self, to: Destination) -> Result<OpenOutput> {
+        let replaced = self.replaced_at(&to)?;
+        let attributes = Attributes::default().settled(&self.inputs, replaced);
+        let (file, temporary) = self.create_temporary(folder_of(&to.path), &attributes)?;
+        OpenOutput::of_file(OpenFile {
+            file,
+            staged: Staged {
+                temporary,
+                destination: to.path,
+            },
+            attributes,
+        })
+    }
+
+    /// Stages an `output` that is whole now.
+    pub fn close(&mut self, output: OpenOutput) -> Result<()> {
+        if let Some(open) = output.finish()? {
+            give_attributes(&open.file, &open.staged.temporary, &open.attributes)?;
+            self.add(open.staged);
+        }
         Ok(())
     }
 
@@ -226,13 +271,20 @@ impl Outputs {
         attributes: &Attributes,
         may_preallocate: bool,
     ) -> Result<TempPath> {
-        self.guard.get_or_insert_with(|| self.context.guard());
-        let mode = attributes.first_mode();
-        let (file, path) =
-            temporary::make_in(folder, self.sweep, |path| system::create(path, mode))
-                .map_err(|error| Error::io("create the file", &error))?;
+        let (file, path) = self.create_temporary(folder, attributes)?;
         self.write(file, &path, content, attributes, may_preallocate)?;
         Ok(path)
+    }
+
+    fn create_temporary(
+        &mut self,
+        folder: &Path,
+        attributes: &Attributes,
+    ) -> Result<(File, TempPath)> {
+        self.guard.get_or_insert_with(|| self.context.guard());
+        let mode = attributes.first_mode();
+        temporary::make_in(folder, self.sweep, |path| system::create(path, mode))
+            .map_err(|error| Error::io("create the file", &error))
     }
 
     fn write(
@@ -256,15 +308,7 @@ impl Outputs {
             }
         }
 
-        if let Some(time) = attributes.modified {
-            let set = file.set_modified(time);
-            set.map_err(|error| Error::io("set the file's time", &error))?;
-        }
-        if let Some(rights) = &attributes.rights {
-            let given = rights.give_to(&file, path);
-            given.map_err(|error| Error::io("set the file's rights", &error))?;
-        }
-        Ok(())
+        give_attributes(&file, path, attributes)
     }
 
     /// Takes over what another thread has staged.
@@ -332,6 +376,18 @@ impl Outputs {
         }
         Ok(())
     }
+}
+
+fn give_attributes(file: &File, path: &Path, attributes: &Attributes) -> Result<()> {
+    if let Some(time) = attributes.modified {
+        let set = file.set_modified(time);
+        set.map_err(|error| Error::io("set the file's time", &error))?;
+    }
+    if let Some(rights) = &attributes.rights {
+        let given = rights.give_to(file, path);
+        given.map_err(|error| Error::io("set the file's rights", &error))?;
+    }
+    Ok(())
 }
 
 /// Cuts the files into runs that are worth a thread, and keeps those of one stream together.

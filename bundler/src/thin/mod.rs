@@ -11,17 +11,22 @@ mod options;
 mod patterns;
 mod shrink;
 mod tally;
+mod unmatched;
 
 use std::path::Path;
 
-use fatbundle_format::{Error, ErrorKind, Result};
-use fatbundle_unbundler::files::{Exclusions, FileRef, Found, Links, Walk};
+use fatbundle_format::Result;
+use fatbundle_unbundler::files::{Exclusions, FileRef};
 use fatbundle_unbundler::{Context, Inventory, Selection, package};
 
 use self::file::Thinned;
 pub use self::options::{Saving, Thin, ThinReport};
 use self::tally::Tally;
-use crate::edit::{self, Changes, FileEdit, FileOutput, Rewrite, Rewritten};
+use self::unmatched::Unmatched;
+use crate::edit::wheel::LocalVersion;
+use crate::edit::{
+    self, Changes, FileEdit, FileOutput, Provenance, Rewrite, Rewritten, SavedImage,
+};
 use crate::output::{Content, Inputs};
 
 impl Thin {
@@ -29,13 +34,16 @@ impl Thin {
     ///
     /// Without an `output`, this only works out the saving.
     pub fn run(&self, context: &Context, path: &Path, output: Option<&Path>) -> Result<ThinReport> {
-        let root = FileRef::named(context, path)?;
-        if root.is_folder() {
-            return self.thin_tree(context, path, &root, output);
+        let (root, image) = edit::open_input(context, path)?;
+        if root.is_folder() || image.is_some() {
+            return self.thin_tree(context, path, &root, image.as_ref(), output);
         }
         let data = root.data(context)?;
         if package::is_package(&data).map_err(|error| error.in_file(&root.path))? {
-            return self.thin_tree(context, path, &root, output);
+            return self.thin_tree(context, path, &root, None, output);
+        }
+        if self.local_version.is_some() {
+            return Err(LocalVersion::no_wheel().in_file(path));
         }
         let inventory = Inventory::of(context, &root, data)?.with_side_files();
         self.thin_named_file(&inventory, output)
@@ -92,6 +100,7 @@ impl Thin {
             files.stage_side_file(host, side_file, new, output)?;
         }
         files.stage(host.path(), &host.root.data, output, new_host.into())?;
+        report.kept_by_links = files.kept_by_links();
         files.commit(self.permissions, &mut report.warnings)?;
         Ok(report)
     }
@@ -101,10 +110,15 @@ impl Thin {
         context: &Context,
         path: &Path,
         root: &FileRef,
+        image: Option<&SavedImage>,
         output: Option<&Path>,
     ) -> Result<ThinReport> {
         let exclusions = Exclusions::new(&self.excluded)?;
-        self.require_matches(context, path, root)?;
+        // A container image is read only once, so its patterns are checked at the end.
+        let unmatched = Unmatched::new(self.patterns());
+        if image.is_none() && !root.is_image_folder(context) {
+            unmatched.look_through(context, path, root)?;
+        }
         let rewrite = Rewrite {
             context,
             path,
@@ -113,14 +127,22 @@ impl Thin {
             exclusions: &exclusions,
             permissions: self.permissions,
             on_long_wait: self.on_long_wait,
+            image,
+            provenance: Provenance {
+                command: "fatbundle thin",
+                thinned_for: &self.gpus.gpus,
+            },
+            local_version: self.local_version.as_ref(),
         };
         let rewritten = rewrite.run(
             |_, inventory| {
+                unmatched.look_at(inventory);
                 inventory.require_whole()?;
                 let Thinned { new, facts } = file::thin(self, inventory)?;
                 Ok((new.map(FileEdit::Write), facts))
             },
             |all_facts| {
+                unmatched.require_none(path)?;
                 let mut tally = Tally::new(self);
                 for facts in all_facts {
                     tally.add(facts);
@@ -141,32 +163,10 @@ impl Thin {
             } => {
                 report.total.before = sizes.before;
                 report.total.after = sizes.after;
+                report.kept_by_links = sizes.kept_by_links;
                 report.warnings.extend(warnings);
                 report
             }
         })
-    }
-
-    /// Fails where a pattern matches in no file. A mistyped `--keep` would drop what it should keep.
-    fn require_matches(&self, context: &Context, path: &Path, root: &FileRef) -> Result<()> {
-        let mut unmatched = self.patterns();
-        if unmatched.is_empty() {
-            return Ok(());
-        }
-        for found in Walk::below(context, path, root, Links::Skip).filter(Found::is_binary) {
-            // What is wrong with a file is told when its turn comes.
-            if let Ok(inventory) = found.open(context) {
-                patterns::retain_unmatched(&mut unmatched, &inventory);
-            }
-            if unmatched.is_empty() {
-                return Ok(());
-            }
-        }
-        context.check()?;
-        let error = Error::new(ErrorKind::NoMatch, "no image matches");
-        let error = error
-            .hint("`fatbundle list` shows the targets")
-            .in_file(path);
-        Err(patterns::no_match(unmatched[0], error))
     }
 }

@@ -8,6 +8,7 @@ use fatbundle_unbundler::Finding;
 use fatbundle_unbundler::gpus::GpuList;
 
 use crate::edit::Permissions;
+use crate::edit::wheel::LocalVersion;
 
 /// What to take out of the device code.
 #[derive(Default)]
@@ -26,6 +27,8 @@ pub struct Thin {
     pub strip_debug: bool,
     /// Globs for files of a folder or package that stay as they are.
     pub excluded: Vec<String>,
+    /// The label that the version of a wheel gets. Any other input is then refused.
+    pub local_version: Option<LocalVersion>,
     /// What the edit may cost.
     pub permissions: Permissions,
     /// Is told where the edit waits for another one on the same folder.
@@ -61,6 +64,8 @@ pub struct ThinReport {
     pub files: Vec<Saving>,
     /// The saving of the whole folder, package or file.
     pub total: Saving,
+    /// The bytes of replaced files that stay on the disk, as they have hard links elsewhere.
+    pub kept_by_links: u64,
     /// What the result needs to run, where the input did not.
     pub needs: BTreeSet<String>,
     /// What the user should know besides.

@@ -9,7 +9,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use fatbundle_format::{Error, ErrorKind, Result};
@@ -26,7 +26,11 @@ const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 ///
 /// Clones steer the same work, so another thread can watch or cancel it.
 #[derive(Clone, Default)]
-pub struct Context(Arc<Shared>);
+pub struct Context {
+    shared: Arc<Shared>,
+    /// What one byte counts for in the progress, where the caller has announced the whole work.
+    weight: Option<f64>,
+}
 
 #[derive(Default)]
 struct Shared {
@@ -50,15 +54,29 @@ impl fmt::Debug for Context {
 impl Context {
     /// Returns a context that uses this many threads. The default is one for each core.
     pub fn with_threads(threads: NonZeroUsize) -> Self {
-        Self(Arc::new(Shared {
+        let shared = Shared {
             workers: Workers::new(threads),
             ..Shared::default()
-        }))
+        };
+        Self {
+            shared: Arc::new(shared),
+            weight: None,
+        }
+    }
+
+    /// Returns a context for a part of the work that the caller has announced already.
+    ///
+    /// There, nothing more is expected, and each byte that is done counts for `weight`.
+    pub fn with_weight(&self, weight: f64) -> Self {
+        Self {
+            shared: self.shared.clone(),
+            weight: Some(weight * self.weight.unwrap_or(1.0)),
+        }
     }
 
     /// Returns how many threads work at once.
     pub fn threads(&self) -> usize {
-        self.0.workers.count()
+        self.shared.workers.count()
     }
 
     /// Works on the items at once, and returns the results in order.
@@ -67,7 +85,7 @@ impl Context {
         items: &'a [T],
         work: impl Fn(&'a T) -> R + Sync + Send,
     ) -> Vec<R> {
-        self.0.workers.map(items, work)
+        self.shared.workers.map(items, work)
     }
 
     /// Works as [`Self::map`] does, for long jobs: they start in order, one for each thread.
@@ -76,38 +94,46 @@ impl Context {
         items: &'a [T],
         work: impl Fn(&'a T) -> R + Sync + Send,
     ) -> Vec<R> {
-        self.0.workers.map_in_turn(items, work)
+        self.shared.workers.map_in_turn(items, work)
     }
 
     /// Returns the bytes that are done, and those that are expected so far.
     pub fn progress(&self) -> (u64, u64) {
-        (self.0.done.load(Relaxed), self.0.expected.load(Relaxed))
+        (
+            self.shared.done.load(Relaxed),
+            self.shared.expected.load(Relaxed),
+        )
     }
 
     /// Announces that `bytes` more will be worked on.
     pub fn expect(&self, bytes: u64) {
-        self.0.expected.fetch_add(bytes, Relaxed);
+        if self.weight.is_none() {
+            self.shared.expected.fetch_add(bytes, Relaxed);
+        }
     }
 
     /// Counts `bytes` as done. Fails once the job is cancelled.
     pub fn advance(&self, bytes: u64) -> Result<()> {
-        self.0.done.fetch_add(bytes, Relaxed);
+        let counted = self
+            .weight
+            .map_or(bytes, |weight| (bytes as f64 * weight) as u64);
+        self.shared.done.fetch_add(counted, Relaxed);
         self.check()
     }
 
     /// Makes the work end soon with [`ErrorKind::Interrupted`], and leave its outputs as they were.
     pub fn cancel(&self) {
-        self.0.cancelled.store(true, Relaxed);
+        self.shared.cancelled.store(true, Relaxed);
     }
 
     /// Returns the flag that cancels the job, for a signal handler to set.
     pub fn cancel_flag(&self) -> Arc<AtomicBool> {
-        self.0.cancelled.clone()
+        self.shared.cancelled.clone()
     }
 
     /// Fails once the job is cancelled.
     pub fn check(&self) -> Result<()> {
-        if self.0.cancelled.load(Relaxed) {
+        if self.shared.cancelled.load(Relaxed) {
             let cause = "interrupted; no output was changed";
             return Err(Error::new(ErrorKind::Interrupted, cause));
         }
@@ -116,24 +142,24 @@ impl Context {
 
     /// Leaves it to the system when a replaced file reaches the disk.
     pub fn never_sync(&self) {
-        self.0.never_syncs.store(true, Relaxed);
+        self.shared.never_syncs.store(true, Relaxed);
     }
 
     /// Returns whether a new file must be on the disk before it replaces an old one.
     pub fn syncs(&self) -> bool {
-        !self.0.never_syncs.load(Relaxed)
+        !self.shared.never_syncs.load(Relaxed)
     }
 
     /// Returns a guard to hold for as long as there are temporary files to clean up.
     pub fn guard(&self) -> CleanupGuard {
-        CleanupGuard::new(&self.0.guards)
+        CleanupGuard::new(&self.shared.guards)
     }
 
     /// Tells `listener` whether there is something to clean up, whenever that may have changed.
     ///
     /// While there is, a signal must cancel the job, and not kill the process.
     pub fn on_guard(&self, listener: impl Fn(bool) + Send + Sync + 'static) {
-        self.0.guards.listen(Box::new(listener));
+        self.shared.guards.listen(Box::new(listener));
     }
 
     /// Does work that another process can hold up for ever, as at a pipe or a lock.
@@ -143,7 +169,7 @@ impl Context {
         &self,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        if self.0.guards.may_be_killed() {
+        if self.shared.guards.may_be_killed() {
             return work();
         }
 
@@ -151,9 +177,14 @@ impl Context {
         std::thread::Builder::new()
             .spawn(move || sender.send(work()).unwrap_or_default())
             .map_err(|error| Error::io("start a thread", &error))?;
+        self.receive(&receiver)?
+    }
+
+    /// Waits for what another thread sends. Cancelling the job ends the wait.
+    pub fn receive<T>(&self, receiver: &Receiver<T>) -> Result<T> {
         loop {
             match receiver.recv_timeout(CANCEL_CHECK_INTERVAL) {
-                Ok(result) => return result,
+                Ok(message) => return Ok(message),
                 Err(RecvTimeoutError::Timeout) => self.check()?,
                 Err(RecvTimeoutError::Disconnected) => {
                     return Err(Error::new(ErrorKind::Io, "a thread has failed"));
@@ -163,6 +194,6 @@ impl Context {
     }
 
     pub(crate) fn open_files(&self) -> &OpenFiles {
-        &self.0.open_files
+        &self.shared.open_files
     }
 }

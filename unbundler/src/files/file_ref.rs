@@ -8,6 +8,9 @@ use fatbundle_format::{Error, FilePath, Region, Result};
 
 use crate::Context;
 use crate::io::{input, paths};
+use crate::package::container_image::documents::{
+    DOCUMENT_BYTES, MANIFEST, OCI_LAYOUT, is_image_manifest,
+};
 use crate::package::{Package, PackedFile};
 
 /// The packages that the user's arguments have led into, so that none is listed twice.
@@ -62,6 +65,14 @@ impl FileRef {
         }
     }
 
+    /// Returns the unpacked `layer` of a container image, which goes by the path of that image.
+    pub fn of_layer(layer: &Package) -> Self {
+        Self {
+            path: layer.path.clone(),
+            holder: Holder::Saved(layer.data.clone()),
+        }
+    }
+
     /// Returns the file that a user's argument names.
     ///
     /// `x.whl!lib/a.so` is a file in a package, unless a real file has that name. `-` is standard
@@ -76,13 +87,13 @@ impl FileRef {
         open_packages: &mut OpenPackages,
     ) -> Result<Self> {
         let mut file = Self::on_disk(typed);
-        if is_pipe(typed) {
+        if input::is_pipe(typed) {
             file.holder = Holder::Saved(input::open(context, typed)?);
             return Ok(file);
         }
 
         while !file.exists()
-            && let Some((outer, name)) = file.split_at_package()
+            && let Some((outer, name)) = file.split_at_package(context)
         {
             if !open_packages.contains_key(&outer.path) {
                 let package = outer
@@ -95,11 +106,11 @@ impl FileRef {
         Ok(file)
     }
 
-    /// Reads its name as `PACKAGE!NAME`, where that package is a file.
-    fn split_at_package(&self) -> Option<(Self, PathBuf)> {
+    /// Reads its name as `PACKAGE!NAME`, where that package is a file or the folder of an image.
+    fn split_at_package(&self, context: &Context) -> Option<(Self, PathBuf)> {
         paths::package_splits(self.path.name())
             .map(|(outer, name)| (self.with_name(&outer), name))
-            .find(|(outer, _)| outer.is_file())
+            .find(|(outer, _)| outer.is_file() || outer.is_image_folder(context))
     }
 
     fn exists(&self) -> bool {
@@ -154,7 +165,34 @@ impl FileRef {
 
     /// Lists it as a package. Returns `None` where it is none.
     pub fn open_package(&self, context: &Context) -> Result<Option<Arc<Package>>> {
-        Package::open(context, &self.path, self.data(context)?, self.package())
+        let saved = self.open_as_saved(context)?;
+        saved.map(Package::with_layers_applied).transpose()
+    }
+
+    /// Works as [`Self::open_package`] does, but gives the blobs of a container image.
+    pub fn open_as_saved(&self, context: &Context) -> Result<Option<Package>> {
+        if self.is_image_folder(context) {
+            return Package::of_image_folder(context, &self.path, self.package()).map(Some);
+        }
+        Package::open_as_saved(context, &self.path, self.data(context)?, self.package())
+    }
+
+    /// Returns whether it is a folder in which container images are saved.
+    pub fn is_image_folder(&self, context: &Context) -> bool {
+        if !self.is_folder() {
+            return false;
+        }
+        if self.with_name(&self.path.name().join(OCI_LAYOUT)).is_file() {
+            return true;
+        }
+        let manifest = self.with_name(&self.path.name().join(MANIFEST));
+        if !manifest.is_file() {
+            return false;
+        }
+        let text = manifest
+            .data(context)
+            .and_then(|it| it.head(DOCUMENT_BYTES));
+        text.is_ok_and(|text| is_image_manifest(&text))
     }
 
     /// Returns another file on the same disk, or in the same package.
@@ -174,11 +212,4 @@ impl FileRef {
         let real = package.find(own).map_or(own, |(real, _)| real);
         Self::in_package(package, &real.parent().unwrap_or(real).join(name))
     }
-}
-
-fn is_pipe(path: &Path) -> bool {
-    let is_special = path
-        .metadata()
-        .is_ok_and(|found| !found.is_file() && !found.is_dir());
-    path == Path::new("-") || is_special
 }

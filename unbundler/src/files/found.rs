@@ -29,6 +29,8 @@ pub struct Found {
     pub hard_link_to: Option<FilePath>,
     /// The symbolic links of its tree that lead to it.
     pub links: Vec<FilePath>,
+    /// The blobs of the container image that it is, where the walk does not enter those.
+    pub image: Option<Arc<Package>>,
     /// Why it cannot be read. Damage to a package as a whole has that package as its file.
     pub fault: Option<Error>,
 }
@@ -72,6 +74,7 @@ impl Found {
             same_as: None,
             hard_link_to: None,
             links: Vec::new(),
+            image: None,
             fault: None,
         }
     }

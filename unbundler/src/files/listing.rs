@@ -7,10 +7,10 @@ use std::sync::Arc;
 use fatbundle_format::{Error, FilePath, Result};
 
 use super::folder::{self, FolderEntry};
-use super::{FileRef, Found, Library, Tree, copies};
+use super::{FileRef, Found, Library, Tree, copies, image_folders};
 use crate::Context;
 use crate::io::system::{self, Identity};
-use crate::package::{self, Package, sniff};
+use crate::package::{self, Package, PackageFormat, sniff};
 
 /// What a walk does with the symbolic links that lead to no file of their own tree.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -206,6 +206,7 @@ impl Lister<'_> {
         path: FilePath,
         package: Option<Arc<Package>>,
     ) -> Vec<Found> {
+        image_folders::collapse(self.context, &mut gathered.files);
         let mut libraries = Vec::new();
         for found in &mut gathered.files {
             found.links = gathered.links.remove(found.path()).unwrap_or_default();
@@ -249,20 +250,33 @@ fn link_target(link: &Path, real_folder: &Path) -> std::io::Result<PathBuf> {
 
 /// Returns the files of the package that `found` is.
 ///
-/// One without any stands for itself, as a file that is no binary.
-pub(super) fn unpack(context: &Context, found: &Found, links: Links) -> Result<Vec<Found>> {
+/// One without any stands for itself, as a file that is no binary. So does a container image,
+/// unless the walk `enters_images`.
+pub(super) fn unpack(
+    context: &Context,
+    found: &Found,
+    links: Links,
+    enters_images: bool,
+) -> Result<Vec<Found>> {
     let lister = Lister {
         context,
         argument: found.argument,
         links,
     };
     let mut files = Vec::new();
-    if let Some(package) = found.file.open_package(context)? {
-        files = lister.package(&package, package.path.clone(), Path::new(""));
+    let mut image = None;
+    if let Some(saved) = found.file.open_as_saved(context)? {
+        if saved.format() == PackageFormat::ContainerImage && !enters_images {
+            image = Some(Arc::new(saved));
+        } else {
+            let package = saved.with_layers_applied()?;
+            files = lister.package(&package, package.path.clone(), Path::new(""));
+        }
     }
     if files.is_empty() {
         let mut itself = found.clone();
         itself.class = package::Class::Plain;
+        itself.image = image;
         files.push(itself);
     }
     Ok(files)

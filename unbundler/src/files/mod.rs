@@ -7,6 +7,7 @@ mod exclusions;
 mod file_ref;
 pub mod folder;
 mod found;
+mod image_folders;
 mod listing;
 mod versions;
 mod walk;

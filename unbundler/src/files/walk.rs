@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use fatbundle_format::{Error, ErrorKind, FilePath, Result};
 
@@ -10,7 +11,7 @@ use super::file_ref::OpenPackages;
 use super::listing::{self, Links, Lister};
 use super::{Exclusions, FileRef, Found};
 use crate::Context;
-use crate::package::Class;
+use crate::package::{Class, Package};
 
 /// How many packages are listed at once, at most. Each may take temporary space.
 const PACKAGES_AT_ONCE: usize = 8;
@@ -28,6 +29,7 @@ pub struct Walk {
     context: Context,
     paths: Vec<PathBuf>,
     links: Links,
+    enters_images: bool,
     exclusions: Exclusions,
     pending: VecDeque<Found>,
     /// The files of the packages that come next.
@@ -58,6 +60,20 @@ impl Walk {
         Self::of_arguments(context, &[path.into()], vec![(0, Ok(file.clone()))], links)
     }
 
+    /// Starts a walk through one `layer` of a container image below what the user named as `path`.
+    pub fn in_layer(context: &Context, path: &Path, layer: &Arc<Package>) -> Self {
+        let lister = Lister {
+            context,
+            argument: 0,
+            links: Links::Skip,
+        };
+        let mut walk = Self::of_arguments(context, &[path.into()], Vec::new(), lister.links);
+        walk.pending = lister
+            .package(layer, layer.path.clone(), Path::new(""))
+            .into();
+        walk
+    }
+
     fn of_arguments(
         context: &Context,
         paths: &[PathBuf],
@@ -82,6 +98,7 @@ impl Walk {
             context: context.clone(),
             paths: paths.to_vec(),
             links,
+            enters_images: true,
             exclusions: Exclusions::default(),
             pending: found.into_iter().flatten().collect(),
             listed: HashMap::new(),
@@ -91,6 +108,12 @@ impl Walk {
     /// Passes over these files. An excluded package is not even opened.
     pub fn excluding(mut self, exclusions: &Exclusions) -> Self {
         self.exclusions = exclusions.clone();
+        self
+    }
+
+    /// Yields each container image as one file, as an edit goes through it layer by layer.
+    pub fn with_whole_images(mut self) -> Self {
+        self.enters_images = false;
         self
     }
 
@@ -118,7 +141,7 @@ impl Walk {
             .collect();
 
         let listed = self.context.map(&due, |&found| {
-            let files = listing::unpack(&self.context, found, self.links)
+            let files = listing::unpack(&self.context, found, self.links, self.enters_images)
                 .unwrap_or_else(|fault| vec![found.clone().failed(fault)]);
             (key(found), files)
         });

@@ -119,8 +119,25 @@ pub fn open_with_metadata(context: &Context, path: &Path) -> Result<(Region, Met
     Ok((Region::new(metadata.len(), source), metadata))
 }
 
+/// Returns whether `path` is standard input, a pipe or a device, and so can be read only once.
+pub fn is_pipe(path: &Path) -> bool {
+    let is_special = path
+        .metadata()
+        .is_ok_and(|found| !found.is_file() && !found.is_dir());
+    path == Path::new("-") || is_special
+}
+
+/// Opens such a pipe, to be read as it comes.
+pub fn open_pipe(path: &Path) -> Result<Box<dyn Read + Send>> {
+    if path == Path::new("-") {
+        return Ok(Box::new(io::stdin()));
+    }
+    let (file, _) = open_file(path)?;
+    Ok(Box::new(file))
+}
+
 /// Returns all that `pipe` gives. `path` stands for it in errors.
-fn save(context: &Context, path: &Path, mut pipe: impl Read) -> Result<Region> {
+pub fn save(context: &Context, path: &Path, mut pipe: impl Read) -> Result<Region> {
     let saved = Spool::new(context).write_with(|output| {
         io::copy(&mut pipe, output)
             .map(drop)

@@ -11,7 +11,7 @@ use super::format::PackageFormat;
 use super::listing::Listing;
 use super::packed_file::{PackedFile, Place, Storage};
 use super::reading::{Allowance, Reading};
-use super::registry;
+use super::{container_image, registry, tar};
 use crate::Context;
 use crate::records::{Record, RecordKind};
 
@@ -21,8 +21,10 @@ use crate::records::{Record, RecordKind};
 pub struct Package {
     /// Where it lies.
     pub path: FilePath,
-    /// Its own bytes.
+    /// Its own bytes. The folder of a container image has none.
     pub data: Region,
+    /// The number of those bytes, or of those in all files of such a folder.
+    pub size: u64,
     /// The package that it lies in.
     pub outer: Option<Arc<Package>>,
     /// The context and the limits that it is read under.
@@ -43,41 +45,106 @@ impl Package {
         data: Region,
         outer: Option<&Arc<Self>>,
     ) -> Result<Option<Arc<Self>>> {
-        Self::list(context, path, data, outer).map_err(|error| error.in_file(path))
+        let saved = Self::open_as_saved(context, path, data, outer)?;
+        saved.map(Self::with_layers_applied).transpose()
     }
 
-    fn list(
+    /// Works as [`Self::open`] does, but gives the blobs of a container image, and reads no layer.
+    pub fn open_as_saved(
         context: &Context,
         path: &FilePath,
         data: Region,
         outer: Option<&Arc<Self>>,
-    ) -> Result<Option<Arc<Self>>> {
-        let Some(format) = registry::format_of(&data)? else {
+    ) -> Result<Option<Self>> {
+        let Some(format) = registry::format_of(&data).map_err(|it| it.in_file(path))? else {
             return Ok(None);
         };
         let _span = tracing::info_span!("list package", %path).entered();
+        let mut package = Self::unlisted(context, path, data, outer)?;
+        let listing = registry::list(&package.reading, format, &package.data);
+        package.listing = listing.map_err(|error| error.in_file(path))?;
+        Ok(Some(package))
+    }
+
+    /// Lists the blobs of the container images in the folder `path`, which may lie in `outer`.
+    pub fn of_image_folder(
+        context: &Context,
+        path: &FilePath,
+        outer: Option<&Arc<Self>>,
+    ) -> Result<Self> {
+        let mut package = Self::unlisted(context, path, Region::default(), outer)?;
+        package.listing = match outer {
+            Some(outer) => container_image::list_in_package(&outer.listing, path.name()),
+            None => container_image::list_on_disk(&package.reading, path.name())
+                .map_err(|error| error.in_file(path))?,
+        };
+
+        package.size = package.listing.entries.values().map(|it| it.size).sum();
+        if outer.is_none() {
+            package.reading.allowance = Allowance::for_size(package.size);
+        }
+        Ok(package)
+    }
+
+    /// Lists the unpacked layer `data` of the container image at `path`. Fails where it is damaged.
+    pub fn of_layer(context: &Context, path: &FilePath, data: Region) -> Result<Arc<Self>> {
+        let mut layer = Self::unlisted(context, path, data, None)?;
+        tar::list_layer(&layer.reading, &layer.data, &mut layer.listing)?;
+        layer.require_whole()?;
+        Ok(Arc::new(layer))
+    }
+
+    fn unlisted(
+        context: &Context,
+        path: &FilePath,
+        data: Region,
+        outer: Option<&Arc<Self>>,
+    ) -> Result<Self> {
         let depth = path.steps().len() as u64;
-        require_within("the nesting of packages", depth, limits::NESTING.into())?;
+        require_within("the nesting of packages", depth, limits::NESTING.into())
+            .map_err(|error| error.in_file(path))?;
 
         let allowance = match outer {
             Some(outer) => outer.reading.allowance.clone(),
             None => Allowance::for_size(data.len()),
         };
-        let reading = Reading {
-            context: context.clone(),
+        Ok(Self {
             path: path.clone(),
-            classify: registry::classify,
-            allowance,
-        };
-        let listing = registry::list(&reading, format, &data)?;
-        Ok(Some(Arc::new(Self {
-            path: path.clone(),
+            size: data.len(),
             data,
             outer: outer.cloned(),
-            reading,
-            listing,
+            reading: Reading {
+                context: context.clone(),
+                path: path.clone(),
+                classify: registry::classify,
+                allowance,
+            },
+            listing: Listing::default(),
             hard_links: OnceLock::new(),
-        })))
+        })
+    }
+
+    /// Gives a container image the files that its layers leave, in place of its blobs.
+    pub fn with_layers_applied(mut self) -> Result<Arc<Self>> {
+        if self.format() == PackageFormat::ContainerImage {
+            let files = container_image::list(&self.reading, &self.listing);
+            self.listing = files.map_err(|error| error.in_file(&self.path))?;
+            self.hard_links = OnceLock::new();
+        }
+        Ok(Arc::new(self))
+    }
+
+    /// Fails where it is damaged, or where some file of it cannot be read.
+    pub fn require_whole(&self) -> Result<()> {
+        for (name, file) in &self.listing.entries {
+            if let Storage::Fault(fault) = &file.storage {
+                return Err(fault.clone().in_file(self.path.inside(name)));
+            }
+        }
+        match self.faults().first() {
+            Some(fault) => Err(fault.clone()),
+            None => Ok(()),
+        }
     }
 
     /// Returns what kind of package it is.

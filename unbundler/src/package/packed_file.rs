@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use fatbundle_format::{Error, Region, Result};
+use serde::{Deserialize, Serialize};
 
 use super::codec::Codec;
 use super::faults::{damaged, from_decoder};
@@ -12,7 +13,7 @@ use crate::Context;
 use crate::io::spool::Spool;
 
 /// What a file's first bytes say.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Class {
     /// It cannot hold device code, and is read no further.
     Plain,

@@ -65,7 +65,7 @@ pub fn is_package(data: &Region) -> Result<bool> {
 
 /// Lists the package in `data`, whose first bytes are those of `format`.
 ///
-/// A zip file may turn out to be a conda package, and a tar file to be a container image.
+/// It may turn out to be a conda package, or a container image. Of that, this lists the saved files.
 pub(super) fn list(reading: &Reading, format: PackageFormat, data: &Region) -> Result<Listing> {
     let mut listing = Listing::new(format);
     let listed = match format {
@@ -79,13 +79,14 @@ pub(super) fn list(reading: &Reading, format: PackageFormat, data: &Region) -> R
     };
     listing.keep_damage(listed)?;
 
-    let mut inner = if conda::is_conda(&listing) {
-        conda::list(reading, &listing)?
-    } else if format == PackageFormat::Tar && container_image::is_saved_in(reading, &listing) {
-        container_image::list(reading, &listing)?
-    } else {
-        return Ok(listing);
-    };
-    inner.faults.append(&mut listing.faults);
-    Ok(inner)
+    if conda::is_conda(&listing) {
+        let mut inner = conda::list(reading, &listing)?;
+        inner.faults.append(&mut listing.faults);
+        return Ok(inner);
+    }
+    let may_hold_image = matches!(format, PackageFormat::Tar | PackageFormat::Zip);
+    if may_hold_image && container_image::is_saved_in(&reading.context, &listing) {
+        listing.format = PackageFormat::ContainerImage;
+    }
+    Ok(listing)
 }

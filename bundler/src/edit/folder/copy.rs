@@ -73,15 +73,10 @@ impl FolderCopy {
     }
 
     /// Writes the new form of the file at `path`, and returns where it lies.
-    pub(super) fn write(&self, path: &Path, data: Region) -> Result<PathBuf> {
+    pub(super) fn write(&self, path: &Path, data: Region, rights: Rights) -> Result<PathBuf> {
         let place = self.place_of(path);
         fs::create_dir_all(paths::folder_of(&place)).map_err(failed("create", &self.output))?;
-        let metadata = path.metadata().map_err(failed("read", path))?;
-        self.write_file(
-            path,
-            data,
-            Attributes::with_rights(rights_of(path, &metadata)?),
-        )?;
+        self.write_file(path, data, Attributes::with_rights(rights))?;
         Ok(place)
     }
 
@@ -112,7 +107,12 @@ impl FolderCopy {
             metadata: self.root.metadata().map_err(failed("read", &self.root))?,
         };
         if self.output.exists() {
-            return self.merge(&root, &kept, &removed);
+            // An index must not get its name before the blobs that it lists.
+            let added = self.added_entries(edits)?;
+            let mut moved = kept;
+            moved.extend(&added);
+            moved.sort_by_key(|entry| &entry.path);
+            return self.merge(&root, &moved, &removed);
         }
         // Only now may a folder become read-only.
         for entry in kept.iter().rev().copied().chain([&root]) {
@@ -121,6 +121,22 @@ impl FolderCopy {
             }
         }
         fs::rename(&self.hidden, &self.output).map_err(failed("create the folder", &self.output))
+    }
+
+    /// Returns the files of the copy that the input does not have.
+    fn added_entries(&self, edits: &HashMap<&Path, &DiskEdit>) -> Result<Vec<FolderEntry>> {
+        let mut added = Vec::new();
+        for (&path, edit) in edits {
+            if let Some((place, _)) = &edit.new
+                && path.symlink_metadata().is_err()
+            {
+                added.push(FolderEntry {
+                    path: path.into(),
+                    metadata: place.metadata().map_err(failed("read", place))?,
+                });
+            }
+        }
+        Ok(added)
     }
 
     fn copy_entries(
@@ -245,7 +261,7 @@ impl FolderCopy {
         }
         if entry.metadata.is_file() {
             if let Some(folder) = through {
-                let rights = rights_of(&entry.path, &entry.metadata)?.as_seen_through(folder);
+                let rights = rights_of(&place, &entry.metadata)?.as_seen_through(folder);
                 give_rights(&rights, &place)?;
             }
             if self.context.syncs() && target.symlink_metadata().is_ok() {

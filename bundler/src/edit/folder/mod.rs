@@ -3,13 +3,14 @@
 //! Every new file is whole, and every record is right, before the first gets its name.
 
 mod copy;
+mod images;
 mod journal;
 
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use fatbundle_format::{Error, Name, Result};
+use fatbundle_format::{Error, Name, Region, Result};
 use fatbundle_unbundler::files::Found;
 use fatbundle_unbundler::files::folder::{self, FolderEntry};
 use fatbundle_unbundler::io::paths;
@@ -17,10 +18,11 @@ use fatbundle_unbundler::records::Record;
 use fatbundle_unbundler::{Context, Finding};
 
 use self::copy::FolderCopy;
+pub(super) use self::images::require_no_other_images;
 use super::records::{self, DiskEdit};
 use super::{FileEdit, Permissions};
 use crate::output::temporary::{self, Staged, Sweep};
-use crate::output::{Outputs, lock};
+use crate::output::{Attributes, Outputs, Rights, kept_by_links, lock};
 
 /// A folder whose files are being edited.
 pub(super) struct FolderEdit {
@@ -74,7 +76,7 @@ impl FolderEdit {
         let mut new = None;
         if let FileEdit::Write(data) = edit {
             let place = match &self.copy {
-                Some(copy) => copy.write(path, data.clone())?,
+                Some(copy) => copy.write(path, data.clone(), rights_of(path)?)?,
                 None => {
                     outputs.stage(path, data.clone())?;
                     outputs.settle()?;
@@ -89,6 +91,33 @@ impl FolderEdit {
             path: path.into(),
             old_size,
             new,
+        };
+        Ok(StagedEdit { edit, outputs })
+    }
+
+    /// Works as [`Self::stage`] does for a file that need not exist. It gets the rights of `model`.
+    pub(super) fn stage_like(
+        &self,
+        path: &Path,
+        data: &Region,
+        model: &Path,
+    ) -> Result<StagedEdit> {
+        let rights = rights_of(model)?;
+        let mut outputs = Outputs::new(&self.context.with_weight(0.0)).under_lock();
+        let place = match &self.copy {
+            Some(copy) => copy.write(path, data.clone(), rights)?,
+            None => {
+                outputs.stage_named(path, data.clone(), Attributes::with_rights(rights))?;
+                outputs.sync_before_renaming();
+                waiting_place(&outputs, path)?
+            }
+        };
+
+        let edit = DiskEdit {
+            context: self.context.clone(),
+            path: path.into(),
+            old_size: path.metadata().map_or(0, |old| old.len()),
+            new: Some((place, data.len())),
         };
         Ok(StagedEdit { edit, outputs })
     }
@@ -126,14 +155,16 @@ impl FolderEdit {
     }
 
     /// Sets the records right, and makes all edits count.
+    ///
+    /// Returns the bytes of the old files that stay on the disk, as they have hard links elsewhere.
     pub(super) fn commit(
         self,
         staged: Vec<StagedEdit>,
         permissions: Permissions,
         warnings: &mut Vec<Finding>,
-    ) -> Result<()> {
+    ) -> Result<u64> {
         if staged.is_empty() && self.copy.is_none() {
-            return Ok(());
+            return Ok(0);
         }
         let entries = self.entries()?;
         let mut outputs = Outputs::new(&self.context).under_lock();
@@ -157,14 +188,16 @@ impl FolderEdit {
 
         let edits: HashMap<&Path, &DiskEdit> =
             edits.iter().map(|it| (it.path.name(), it)).collect();
-        match self.copy {
-            Some(copy) => copy.finish(&entries, &edits),
-            None => {
-                let removed = edits.iter().filter(|(_, edit)| edit.new.is_none());
-                let removals: Vec<&Path> = removed.map(|(path, _)| *path).collect();
-                journal::commit(&self.root, outputs.prepare()?, &removals)
-            }
+        if let Some(copy) = self.copy {
+            copy.finish(&entries, &edits)?;
+            return Ok(0);
         }
+
+        let kept = kept_by_links(edits.keys().copied());
+        let removed = edits.iter().filter(|(_, edit)| edit.new.is_none());
+        let removals: Vec<&Path> = removed.map(|(path, _)| *path).collect();
+        journal::commit(&self.root, outputs.prepare()?, &removals)?;
+        Ok(kept)
     }
 
     /// A folder that cannot be read in full can still be changed in place, but not be copied.
@@ -195,6 +228,13 @@ impl StagedEdit {
     pub(super) fn path(&self) -> &Path {
         self.edit.path.name()
     }
+}
+
+fn rights_of(path: &Path) -> Result<Rights> {
+    let rights = path
+        .metadata()
+        .and_then(|metadata| Rights::of(path, &metadata));
+    rights.map_err(|error| Error::io("read the rights of", &error).in_file(path))
 }
 
 fn waiting_place(outputs: &Outputs, path: &Path) -> Result<PathBuf> {

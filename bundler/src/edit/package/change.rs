@@ -12,6 +12,7 @@ use fatbundle_unbundler::records::{Algorithm, Digest};
 use fatbundle_unbundler::{Context, digest};
 
 use super::compress::compress;
+use super::settled::SettledChange;
 use crate::edit::FileEdit;
 use crate::edit::records::{Digests, EditedFile};
 
@@ -43,6 +44,8 @@ pub(in crate::edit) struct PackedChange {
     pub(super) old: PackedFile,
     /// Its digest before the change, where that was at hand.
     old_sha256: Option<Digest>,
+    /// The digests that records have asked for.
+    asked: Mutex<Vec<Digests>>,
     /// This is `None` for a file that is removed.
     pub(super) new: Option<NewFile>,
 }
@@ -120,6 +123,7 @@ impl Packer {
             path: file.path.clone(),
             old: old.clone(),
             old_sha256: None,
+            asked: Mutex::default(),
             new,
         })
     }
@@ -190,6 +194,28 @@ impl PackedChange {
         Ok(())
     }
 
+    /// Returns what the records of other layers may need to know, once those of its own are revised.
+    ///
+    /// That is its SHA-256 digest and, unless its own layer has recorded it, the MD5 digest for dpkg.
+    pub(super) fn settle(&self) -> Result<SettledChange> {
+        let mut known = self
+            .asked
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone();
+        if self.new.is_some() {
+            if known.is_empty() {
+                known.push(self.digests(Algorithm::Md5)?);
+            }
+            known.push(self.digests(Algorithm::Sha256)?);
+        }
+        Ok(SettledChange {
+            old_size: self.old_size(),
+            new_size: self.new_size(),
+            known,
+        })
+    }
+
     /// Returns the file's name in its package.
     pub(super) fn name(&self) -> PathBuf {
         self.path.name().into()
@@ -232,6 +258,9 @@ impl EditedFile for PackedChange {
         if let Some(file) = &self.new {
             new = Some(file.digest(&self.context, algorithm)?);
         }
-        Ok(Digests { old, new })
+        let digests = Digests { old, new };
+        let mut asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner);
+        asked.push(digests.clone());
+        Ok(digests)
     }
 }

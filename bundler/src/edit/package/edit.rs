@@ -11,6 +11,7 @@ use fatbundle_unbundler::package::Package;
 use fatbundle_unbundler::records::wheel;
 
 use super::change::{AddedFile, FileMode, PackedChange, PackedChanges, Packer, RenamedFolder};
+use super::settled::SettledChange;
 use super::{formats, signatures};
 use crate::edit::records::{Edited, EditedFile};
 use crate::edit::{FileEdit, Permissions};
@@ -119,8 +120,45 @@ impl PackageEdit {
     ///
     /// Fails where its format is only read, or where it is damaged.
     pub fn finish(self, permissions: Permissions, warnings: &mut Vec<Finding>) -> Result<Region> {
+        let _span = tracing::info_span!("write package", path = %self.package.path).entered();
+        self.complete(permissions, warnings)?;
+        self.write()
+    }
+
+    /// Returns the new tar file of a layer, and what has become of each changed name in it.
+    ///
+    /// A file that differs from its record is no reason to refuse, as another layer may hide either.
+    pub(in crate::edit) fn finish_as_layer(
+        self,
+    ) -> Result<(Region, HashMap<PathBuf, Arc<SettledChange>>)> {
+        let lenient = Permissions {
+            force: true,
+            ..Permissions::default()
+        };
+        self.complete(lenient, &mut Vec::new())?;
+        let data = self.write()?;
+
+        let pending = self.pending();
+        let changes: Vec<&PackedChange> = pending.changes.values().collect();
+        let context = &self.package.reading.context;
+        let settled = context.map_in_turn(&changes, |change| change.settle());
+
+        let mut by_name = HashMap::new();
+        for (change, settled) in changes.iter().zip(settled) {
+            let settled = Arc::new(settled?);
+            if change.new.is_some() {
+                for name in self.package.hard_links_of(&change.old) {
+                    by_name.entry(name.clone()).or_insert(settled.clone());
+                }
+            }
+            by_name.insert(change.name(), settled);
+        }
+        Ok((data, by_name))
+    }
+
+    /// Adds the changes that follow from those which were asked for.
+    fn complete(&self, permissions: Permissions, warnings: &mut Vec<Finding>) -> Result<()> {
         let package = &self.package;
-        let _span = tracing::info_span!("write package", path = %package.path).entered();
         formats::require_writable(package)?;
 
         for signature in signatures::allow_removal(package, permissions, warnings)? {
@@ -130,8 +168,7 @@ impl PackageEdit {
         for (record, text) in self.revise_records(permissions, warnings)? {
             self.change(record.path.name(), &FileEdit::Write(text))?;
         }
-        self.complete_wheel_record()?;
-        self.write()
+        self.complete_wheel_record()
     }
 
     fn write(&self) -> Result<Region> {

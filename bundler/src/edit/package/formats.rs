@@ -1,7 +1,7 @@
 //! Which formats are written, and the writer of each.
 
 use fatbundle_format::{Error, Region, Result};
-use fatbundle_unbundler::package::{Codec, Package, PackageFormat, Storage, conda};
+use fatbundle_unbundler::package::{Codec, Package, PackageFormat, conda};
 
 use super::change::{PackedChanges, Packer};
 use super::compress::compress;
@@ -28,15 +28,7 @@ pub(super) fn require_writable(package: &Package) -> Result<()> {
     if !is_written(package.format()) {
         return Err(only_read(package.format().description()));
     }
-    for (name, file) in &package.listing.entries {
-        if let Storage::Fault(fault) = &file.storage {
-            return Err(fault.clone().in_file(package.path.inside(name)));
-        }
-    }
-    match package.faults().first() {
-        Some(fault) => Err(fault.clone()),
-        None => Ok(()),
-    }
+    package.require_whole()
 }
 
 /// Returns `package` with these changes.

@@ -4,11 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use fatbundle_format::{Error, FilePath, Location, Region, Result};
+use fatbundle_format::{Error, ErrorKind, FilePath, Location, Region, Result};
 use fatbundle_unbundler::Finding;
 use fatbundle_unbundler::files::{FileRef, Found};
 use fatbundle_unbundler::finding::codes;
 use fatbundle_unbundler::package::Package;
+use fatbundle_unbundler::package::faults::is_local;
 
 use super::request::Sizes;
 use super::stager::{EditedName, Outcome, Staged, Stager, packages_around};
@@ -26,13 +27,47 @@ pub(super) struct Collected<N> {
     /// Why files could not be edited. Where there is any such failure, nothing is written.
     pub failures: Vec<Error>,
     pub on_disk: Vec<StagedEdit>,
-    /// The new form of the package that the user named.
+    /// Why files of a layer stay as they are. No user can mend those, and the layer's digest is right.
+    pub unread: Vec<Error>,
+    /// The changes to the package that the user named, or to the layer.
+    pub root_edit: Option<PackageEdit>,
+    /// The new form of what the user named, where that is the archive of a container image.
     pub new_root: Option<Region>,
+}
+
+impl<N> Default for Collected<N> {
+    fn default() -> Self {
+        Self {
+            sizes: Sizes::default(),
+            notes: Vec::new(),
+            warnings: Vec::new(),
+            failures: Vec::new(),
+            on_disk: Vec::new(),
+            unread: Vec::new(),
+            root_edit: None,
+            new_root: None,
+        }
+    }
+}
+
+/// What has become of a container image that the walk has met.
+pub(super) enum NewImage {
+    Unchanged,
+    /// It is a tar file, and gets these bytes.
+    Archive(Region),
+    /// It is a folder on disk, which gets these edits and then has this size.
+    Folder {
+        edits: Vec<StagedEdit>,
+        size: u64,
+    },
+    /// It would change, but is a zip file or a folder in a package.
+    Unwritable,
 }
 
 /// Collects the new files in the order of the walk.
 pub(super) struct Collector<'a, N> {
     stager: &'a Stager<'a>,
+    is_in_layer: bool,
     collected: Collected<N>,
     /// The position of each edit on disk, by its path.
     positions: HashMap<PathBuf, usize>,
@@ -45,17 +80,11 @@ pub(super) struct Collector<'a, N> {
 }
 
 impl<'a, N> Collector<'a, N> {
-    pub(super) fn new(stager: &'a Stager<'a>) -> Self {
+    pub(super) fn new(stager: &'a Stager<'a>, is_in_layer: bool) -> Self {
         Self {
             stager,
-            collected: Collected {
-                sizes: Sizes::default(),
-                notes: Vec::new(),
-                warnings: Vec::new(),
-                failures: Vec::new(),
-                on_disk: Vec::new(),
-                new_root: None,
-            },
+            is_in_layer,
+            collected: Collected::default(),
             positions: HashMap::new(),
             heirs: HashMap::new(),
             open_packages: Vec::new(),
@@ -75,9 +104,80 @@ impl<'a, N> Collector<'a, N> {
         self.count(found);
 
         if let Err(failure) = edited.and_then(|edited| self.add_name(found, edited)) {
-            self.collected.failures.push(failure);
+            self.add_failure(failure, found.fault.is_some());
         }
         Ok(())
+    }
+
+    /// Takes the next file of the walk, which is a container image and has been edited as one.
+    pub(super) fn add_image(
+        &mut self,
+        found: &Found,
+        edited: Result<(Collected<N>, NewImage)>,
+    ) -> Result<()> {
+        self.stager.rewrite.context.check()?;
+        self.close_packages_outside(Some(found.path()));
+        self.count(found);
+
+        if let Err(failure) = edited.and_then(|(inner, new)| self.add_new_image(found, inner, new))
+        {
+            self.add_failure(failure.in_file(found.path()), false);
+        }
+        Ok(())
+    }
+
+    fn add_new_image(
+        &mut self,
+        found: &Found,
+        mut inner: Collected<N>,
+        new: NewImage,
+    ) -> Result<()> {
+        self.collected.failures.append(&mut inner.failures);
+        let mut outcome = Outcome::Unchanged;
+        match new {
+            NewImage::Unchanged => {}
+            NewImage::Archive(data) if found.path() == self.root() => {
+                self.collected.new_root = Some(data);
+            }
+            NewImage::Archive(_) if self.stager.is_protected(found) => return Ok(()),
+            NewImage::Archive(data) => {
+                if let Some(Outcome::Unwritable { path, what }) =
+                    self.stager.unwritable_around(&found.file)
+                {
+                    return self.add_unwritable(path, what);
+                }
+                outcome = Outcome::WrittenUnlessDecided(FileEdit::Write(data));
+            }
+            NewImage::Folder { edits, size } => {
+                let sizes = &mut self.collected.sizes;
+                sizes.after = sizes.after + size - found.size;
+                self.collected.on_disk.extend(edits);
+            }
+            NewImage::Unwritable => {
+                let what = "a container image in a zip file, or in a folder of a package,";
+                return self.add_unwritable(found.path().clone(), what);
+            }
+        }
+
+        self.collected.notes.append(&mut inner.notes);
+        self.collected.warnings.append(&mut inner.warnings);
+        self.add_name(
+            found,
+            EditedName {
+                outcome,
+                note: None,
+            },
+        )
+    }
+
+    /// `is_unlisted` says whether the file is a package that could not be listed.
+    fn add_failure(&mut self, failure: Error, is_unlisted: bool) {
+        let is_past_limit = is_unlisted && failure.kind() == ErrorKind::Refused;
+        if self.is_in_layer && (is_local(&failure) || is_past_limit) {
+            self.collected.unread.push(failure);
+        } else {
+            self.collected.failures.push(failure);
+        }
     }
 
     /// Writes the packages that are still open, and returns all that was collected.
@@ -94,9 +194,7 @@ impl<'a, N> Collector<'a, N> {
             .take_while(|it| it.path.below(root).is_some())
             .last();
         let size = match outermost {
-            Some(package) if self.counted_packages.insert(package.path.clone()) => {
-                package.data.len()
-            }
+            Some(package) if self.counted_packages.insert(package.path.clone()) => package.size,
             None if found.hard_link_to.is_none() => found.size,
             _ => 0,
         };
@@ -116,6 +214,9 @@ impl<'a, N> Collector<'a, N> {
                 if let Outcome::WrittenUnlessDecided(edit) = edited.outcome {
                     let staged = self.stager.stage(&found.file, found.size, &edit)?;
                     self.add_staged(found.size, staged);
+                } else if self.is_in_layer && !found.is_binary() {
+                    // An image has too many such files to keep a note on each.
+                    return Ok(());
                 }
             }
         }
@@ -229,7 +330,7 @@ impl<'a, N> Collector<'a, N> {
             if self.collected.failures.is_empty()
                 && let Err(failure) = self.close(edit)
             {
-                self.collected.failures.push(failure.in_file(&path));
+                self.add_failure(failure.in_file(&path), false);
             }
         }
     }
@@ -239,9 +340,7 @@ impl<'a, N> Collector<'a, N> {
         let package = edit.package().clone();
         let permissions = self.stager.rewrite.permissions;
         if package.path == *self.root() {
-            let new = edit.finish(permissions, &mut self.collected.warnings)?;
-            self.collected.sizes.after = new.len();
-            self.collected.new_root = Some(new);
+            self.collected.root_edit = Some(edit);
             return Ok(());
         }
 

@@ -7,6 +7,8 @@ use fatbundle_unbundler::files::{Exclusions, FileRef};
 use fatbundle_unbundler::{Context, Finding};
 
 use crate::edit::Permissions;
+use crate::edit::container_image::{Provenance, SavedImage};
+use crate::edit::wheel::LocalVersion;
 
 /// One edit of a folder or package.
 #[derive(Clone, Copy)]
@@ -25,6 +27,16 @@ pub struct Rewrite<'a> {
     pub permissions: Permissions,
     /// Is told where the edit waits for another one on the same folder.
     pub on_long_wait: Option<fn(&Path)>,
+    /// The archive of a container image that `root` is, if [`open_input`] has found one.
+    ///
+    /// It is then written while it is read. Without this, the result waits in a temporary file.
+    ///
+    /// [`open_input`]: crate::edit::open_input
+    pub image: Option<&'a SavedImage>,
+    /// What a changed container image says about the edit.
+    pub provenance: Provenance<'a>,
+    /// The label that the version of a wheel gets. Any other input is then refused.
+    pub local_version: Option<&'a LocalVersion>,
 }
 
 impl<'a> Rewrite<'a> {
@@ -44,6 +56,9 @@ impl<'a> Rewrite<'a> {
             exclusions,
             permissions: Permissions::default(),
             on_long_wait: None,
+            image: None,
+            provenance: Provenance::default(),
+            local_version: None,
         }
     }
 }
@@ -55,6 +70,8 @@ pub struct Sizes {
     pub before: u64,
     /// Its bytes afterwards.
     pub after: u64,
+    /// The bytes of replaced files that stay on the disk, as they have hard links elsewhere.
+    pub kept_by_links: u64,
 }
 
 /// How an edit of a folder or package has ended.

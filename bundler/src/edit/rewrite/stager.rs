@@ -1,7 +1,6 @@
 //! The part of an edit that several threads can do at once.
 
 use std::collections::HashSet;
-use std::path::Path;
 use std::sync::Arc;
 
 use fatbundle_format::{FilePath, Result};
@@ -89,7 +88,7 @@ impl<'a> Stager<'a> {
         // Another run may be writing such a file, or have been killed while it did.
         let is_temporary =
             found.file.package().is_none() && temporary::is_temporary(found.path().name());
-        if is_temporary || self.is_protected(found) {
+        if is_temporary || found.image.is_some() || self.is_protected(found) {
             return Ok(EditedName {
                 outcome: Outcome::Unchanged,
                 note: None,
@@ -150,7 +149,7 @@ impl<'a> Stager<'a> {
     }
 
     /// Returns whether the file is excluded under another of its names.
-    fn is_protected(&self, found: &Found) -> bool {
+    pub(super) fn is_protected(&self, found: &Found) -> bool {
         let Rewrite {
             exclusions, path, ..
         } = self.rewrite;
@@ -165,7 +164,7 @@ impl<'a> Stager<'a> {
     }
 
     /// Returns what is to be said where `file` lies in something that is only read.
-    fn unwritable_around(&self, file: &FileRef) -> Option<Outcome> {
+    pub(super) fn unwritable_around(&self, file: &FileRef) -> Option<Outcome> {
         let root = &self.rewrite.root.path;
         for package in packages_around(file) {
             if package.path.below(root).is_some() && !package::is_written(package.format()) {
@@ -175,15 +174,7 @@ impl<'a> Stager<'a> {
                 });
             }
         }
-
-        file.package()?;
-        let folders = file.path.steps()[0].ancestors().skip(1);
-        let mut below_root = folders.take_while(|folder| folder.starts_with(root.name()));
-        let image = below_root.find(|folder| is_image_folder(folder))?;
-        Some(Outcome::Unwritable {
-            path: image.into(),
-            what: "a container image",
-        })
+        None
     }
 }
 
@@ -195,11 +186,4 @@ pub(super) fn first_name(found: &Found) -> &FilePath {
 /// Returns the packages that `file` lies in, from the innermost outwards.
 pub(super) fn packages_around(file: &FileRef) -> impl Iterator<Item = &Arc<Package>> {
     std::iter::successors(file.package(), |package| package.outer.as_ref())
-}
-
-/// An OCI layout, or what `docker save` writes, names each layer by its digest.
-pub(super) fn is_image_folder(folder: &Path) -> bool {
-    use fatbundle_unbundler::package::container_image::documents;
-    let manifest = std::fs::read(folder.join(documents::MANIFEST)).unwrap_or_default();
-    folder.join(documents::OCI_LAYOUT).is_file() || documents::is_image_manifest(&manifest)
 }

@@ -21,6 +21,11 @@ pub fn identity(_: &Path, metadata: &Metadata) -> Identity {
     (metadata.dev(), metadata.ino())
 }
 
+/// Returns how many names the file that `metadata` describes has.
+pub fn link_count(metadata: &Metadata) -> u64 {
+    metadata.nlink()
+}
+
 pub(super) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
     file.read_at(buffer, offset)
 }

@@ -18,6 +18,11 @@ pub fn identity(path: &Path, metadata: &Metadata) -> Identity {
     (path.canonicalize().ok(), metadata.modified().ok())
 }
 
+/// Returns 1, as the standard library does not tell how many names a file has on Windows.
+pub fn link_count(_: &Metadata) -> u64 {
+    1
+}
+
 pub(super) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
     file.seek_read(buffer, offset)
 }

@@ -7,14 +7,14 @@ use fatbundle_format::{Error, Name, Result, limits};
 use serde_json::Value;
 
 use super::documents::{
-    self, INDEX, MANIFEST, OCI_LAYOUT, REF_NAME, digest_text, find_blob, is_index, items, missing,
-    parse_digest,
+    self, INDEX, MANIFEST, OCI_LAYOUT, REF_NAME, digest_in_blob_name, digest_text, find_blob,
+    is_index, items, missing, parse_digest,
 };
 use super::layer::Layer;
 use crate::Context;
 use crate::package::faults::{damaged, is_local, require_within};
 use crate::package::listing::Listing;
-use crate::records::{Algorithm, Digest};
+use crate::records::Digest;
 
 /// The annotation in which containerd keeps an image's full name.
 const FULL_NAME: &str = "io.containerd.image.name";
@@ -278,10 +278,8 @@ impl CatalogReader<'_> {
             let name = name.as_str().unwrap_or_default();
             let file = self.saved.find(Path::new(name));
             layers.push(Layer {
-                title: name.into(),
                 file: file.map(|(real_name, _)| real_name.into()),
-                digest: digest_in_blob_name(name),
-                ..Layer::default()
+                ..Layer::named(name)
             });
         }
 
@@ -355,15 +353,6 @@ fn platform_of(descriptor: &Value) -> Option<String> {
     let mut parts = vec![platform["os"].as_str()?, platform["architecture"].as_str()?];
     parts.extend(platform["variant"].as_str());
     Some(parts.join("/"))
-}
-
-/// Returns the digest that a name such as `blobs/sha256/9f86…` promises.
-fn digest_in_blob_name(name: &str) -> Option<Digest> {
-    let (algorithm, digits) = name.strip_prefix("blobs/")?.split_once('/')?;
-    Some(Digest {
-        algorithm: Algorithm::named(algorithm)?,
-        bytes: hex::decode(digits).ok()?,
-    })
 }
 
 /// BuildKit marks its attestations so.

@@ -78,6 +78,15 @@ pub fn blob_name(digest: &Digest) -> PathBuf {
     format!("blobs/{}/{}", digest.algorithm.name(), digits(digest)).into()
 }
 
+/// Returns the digest that a name such as `blobs/sha256/9f86…` promises.
+pub(super) fn digest_in_blob_name(name: &str) -> Option<Digest> {
+    let (algorithm, digits) = name.strip_prefix("blobs/")?.split_once('/')?;
+    Some(Digest {
+        algorithm: Algorithm::named(algorithm)?,
+        bytes: hex::decode(digits).ok()?,
+    })
+}
+
 /// Returns the real name of the blob with this digest, if it is among the `saved` files.
 pub fn find_blob<'a>(saved: &'a Listing, digest: &Digest) -> Option<&'a Path> {
     // The last two are the names that `skopeo copy dir:` gives.

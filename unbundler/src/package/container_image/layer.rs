@@ -48,6 +48,15 @@ pub struct LayerDigests {
 }
 
 impl Layer {
+    /// Returns what the `name` of its file says about a layer.
+    pub fn named(name: &str) -> Self {
+        Self {
+            title: name.into(),
+            digest: documents::digest_in_blob_name(name),
+            ..Self::default()
+        }
+    }
+
     /// Returns whether a file that unpacks to `head` and more can be a layer.
     ///
     /// A layer without any entry consists of zeros.
@@ -64,11 +73,16 @@ impl Layer {
         self.locate(Error::unsupported(cause))
     }
 
-    /// Returns the error for a layer that is no tar file.
-    pub fn no_tar_file(&self) -> Error {
+    /// Returns why a layer whose file `data` is no tar file cannot be read. Fails if it is damaged.
+    pub fn no_tar_file(&self, data: &Region) -> Result<Error> {
+        if let Some(stated) = self.digest.as_ref().or(self.diff_id.as_ref())
+            && stated.algorithm.digest(data)? != *stated
+        {
+            return Err(self.locate(damaged("its bytes do not match its digest")));
+        }
         let cause =
             "it is no tar file; it may be encrypted, or be part of another kind of artifact";
-        self.locate(Error::unsupported(cause))
+        Ok(self.locate(Error::unsupported(cause)))
     }
 
     /// Adds to `fault` that it lies in this layer.
@@ -115,14 +129,20 @@ impl Layer {
         tar::list_entries(&mut lister, &mut TarReader::of_stream(&mut input))?;
         lister.finish(input)?;
 
-        let diff_id = unpacked.finish();
         let algorithm = algorithm_of(self.digest.as_ref());
+        LayerDigests::of(data, codec, algorithm, unpacked.finish())
+    }
+}
+
+impl LayerDigests {
+    /// Completes the digests of the layer's file `data`, which unpacks by `codec` to `diff_id`.
+    pub fn of(data: &Region, codec: Codec, algorithm: Algorithm, diff_id: Digest) -> Result<Self> {
         let digest = if codec == Codec::Stored && diff_id.algorithm == algorithm {
             diff_id.clone()
         } else {
             algorithm.digest(data)?
         };
-        Ok(LayerDigests {
+        Ok(Self {
             size: data.len(),
             digest,
             diff_id,

@@ -9,6 +9,7 @@ use super::catalog::{Catalog, ContainerImage};
 use super::documents::{self, DOCUMENT_BYTES, MANIFEST, OCI_LAYOUT};
 use super::layer::{Layer, LayerDigests};
 use super::overlay;
+use crate::Context;
 use crate::io::file_names::FileNames;
 use crate::package::codec::Codec;
 use crate::package::faults::is_local;
@@ -26,14 +27,14 @@ struct ListedLayer<'a> {
 }
 
 /// Returns whether an archive that has the `saved` files holds container images.
-pub fn is_saved_in(reading: &Reading, saved: &Listing) -> bool {
+pub fn is_saved_in(context: &Context, saved: &Listing) -> bool {
     if saved.get(OCI_LAYOUT).is_some() {
         return true;
     }
     let Some(manifest) = saved.get(MANIFEST).filter(|it| it.size <= DOCUMENT_BYTES) else {
         return false;
     };
-    let data = manifest.unpack(&reading.context);
+    let data = manifest.unpack(context);
     let text = data.and_then(|data| data.read_all());
     text.is_ok_and(|text| documents::is_image_manifest(&text))
 }
@@ -47,7 +48,7 @@ pub fn list(reading: &Reading, saved: &Listing) -> Result<Listing> {
     let layers = list_layers(reading, saved, &images)?;
 
     let mut all = Listing::new(PackageFormat::ContainerImage);
-    all.faults = catalog.faults.clone();
+    all.faults = [saved.faults.clone(), catalog.faults.clone()].concat();
     for layer in &layers {
         all.faults.extend(layer.files.faults.iter().cloned());
     }
@@ -135,7 +136,7 @@ fn list_layer(
         .map_err(|it| layer.locate(it))?;
     let head = Codec::of_file(&data)?.head(&data);
     if !Layer::starts_with(&head.map_err(|it| layer.locate(it))?) {
-        return Err(layer.no_tar_file());
+        return Err(layer.no_tar_file(&data)?);
     }
 
     let digests = layer.list(reading, &data, stream, &mut listed.files);

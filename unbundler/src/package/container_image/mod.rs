@@ -5,10 +5,13 @@
 
 mod catalog;
 pub mod documents;
+mod folder;
 mod layer;
 mod list;
 pub mod overlay;
 
 pub use self::catalog::{Catalog, ContainerImage, ListedIn};
+pub(super) use self::folder::{list_in_package, list_on_disk};
 pub use self::layer::{Layer, LayerDigests};
-pub(super) use self::list::{is_saved_in, list};
+pub use self::list::is_saved_in;
+pub(super) use self::list::list;

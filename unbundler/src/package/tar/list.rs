@@ -57,6 +57,17 @@ pub fn list(reading: &Reading, data: &Region, stream: u64, listing: &mut Listing
     Ok(())
 }
 
+/// Adds the files of an unpacked layer, which may lack the zeros that end a tar file.
+pub fn list_layer(reading: &Reading, data: &Region, listing: &mut Listing) -> Result<()> {
+    let stream = FileStream {
+        stored: data,
+        codec: Codec::Stored,
+        number: 0,
+    };
+    let mut lister = StreamLister::new(reading, stream, listing);
+    list_entries(&mut lister, &mut TarReader::of_region(data))
+}
+
 /// Gives `lister` the entries of `reader`, up to the last one or to the first that is damaged.
 pub(in crate::package) fn list_entries(
     lister: &mut StreamLister,

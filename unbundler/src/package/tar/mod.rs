@@ -7,6 +7,7 @@ mod reader;
 mod sparse;
 
 pub use self::entry::{BLOCK, EntryKind, TarEntry};
-pub(super) use self::list::{list, list_entries, matches};
+pub use self::list::matches;
+pub(super) use self::list::{list, list_entries, list_layer};
 pub use self::pax::PaxRecord;
 pub use self::reader::TarReader;

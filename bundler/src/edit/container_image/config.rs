@@ -1,0 +1,101 @@
+//! The configuration of an edited container image.
+
+use fatbundle_format::gpu::Gpu;
+use fatbundle_unbundler::package::container_image::documents::digest_text;
+use serde_json::{Value, json};
+
+use super::blob::set_in;
+use super::layer::NewLayer;
+
+/// The annotation, and the label, that name the GPUs for which an image was thinned.
+pub(super) const THINNED_FOR: &str = "fatbundle.thinned-for";
+
+/// BuildKit says here which steps of a build the layers are the results of.
+const INLINE_CACHE: &str = "moby.buildkit.cache.v0";
+
+/// What an edited container image says about the edit.
+#[derive(Clone, Copy)]
+pub struct Provenance<'a> {
+    /// The step that its history gains, such as `fatbundle thin`.
+    pub command: &'a str,
+    /// The GPUs for which it was thinned.
+    pub thinned_for: &'a [Gpu],
+}
+
+impl Default for Provenance<'_> {
+    fn default() -> Self {
+        Self {
+            command: "fatbundle",
+            thinned_for: &[],
+        }
+    }
+}
+
+impl Provenance<'_> {
+    /// Returns the GPUs as `--for` takes them, if there are any.
+    pub(super) fn gpu_list(&self) -> Option<String> {
+        if self.thinned_for.is_empty() {
+            return None;
+        }
+        let names: Vec<String> = self.thinned_for.iter().map(Gpu::to_string).collect();
+        Some(names.join(","))
+    }
+}
+
+/// The layers of one edited container image.
+pub(super) struct NewLayers<'a> {
+    /// The new form of each old layer, where it has one.
+    pub replacements: Vec<Option<&'a NewLayer>>,
+    /// The layer that follows them, if the image needs one.
+    pub last: Option<NewLayer>,
+}
+
+/// Returns `config` for an image that has these `layers`. It gains no time, so it is always the same.
+pub(super) fn revised(config: &Value, layers: &NewLayers, provenance: Provenance) -> Value {
+    let mut config = config.clone();
+    if let Some(Value::Array(diff_ids)) = config.pointer_mut("/rootfs/diff_ids") {
+        for (diff_id, new) in diff_ids.iter_mut().zip(&layers.replacements) {
+            if let Some(new) = new {
+                *diff_id = digest_text(&new.diff_id).into();
+            }
+        }
+        if let Some(last) = &layers.last {
+            diff_ids.push(digest_text(&last.diff_id).into());
+        }
+    }
+
+    let step = history_step(&config, layers, provenance);
+    if let Some(Value::Array(history)) = config.get_mut("history")
+        && !history.is_empty()
+    {
+        history.push(step);
+    }
+    if let Some(fields) = config.as_object_mut() {
+        fields.remove(INLINE_CACHE);
+    }
+
+    // Docker's own archives have no place for an annotation.
+    if let Some(gpus) = provenance.gpu_list() {
+        if !config["config"].is_object() {
+            config["config"] = json!({});
+        }
+        set_in(&mut config["config"], "Labels", THINNED_FOR, &gpus);
+    }
+    config
+}
+
+fn history_step(config: &Value, layers: &NewLayers, provenance: Provenance) -> Value {
+    let mut created_by = provenance.command.to_owned();
+    if let Some(gpus) = provenance.gpu_list() {
+        created_by += &format!(" --for {gpus}");
+    }
+
+    let mut step = json!({ "created_by": created_by });
+    if config["created"].is_string() {
+        step["created"] = config["created"].clone();
+    }
+    if layers.last.is_none() {
+        step["empty_layer"] = true.into();
+    }
+    step
+}
