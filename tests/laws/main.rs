@@ -10,6 +10,7 @@ mod edits;
 mod fatbin;
 mod packages;
 mod removals;
+mod splits;
 mod tool;
 mod trees;
 mod verdicts;
