@@ -8,6 +8,7 @@ use fatbundle_format::{Error, Name, Result};
 use super::catalog::{Catalog, ContainerImage};
 use super::documents::{self, DOCUMENT_BYTES, MANIFEST, OCI_LAYOUT};
 use super::layer::{Layer, LayerDigests};
+use super::measure::{self, StackedLayer};
 use super::overlay;
 use crate::Context;
 use crate::io::file_names::FileNames;
@@ -56,7 +57,8 @@ pub fn list(reading: &Reading, saved: &Listing) -> Result<Listing> {
 
     for (image, folder) in images.iter().zip(folder_names(&images)) {
         let mut files = Listing::default();
-        for layer in &image.layers {
+        let mut stack = Vec::new();
+        for (number, layer) in (1..).zip(&image.layers) {
             let listed = layers
                 .iter()
                 .find(|it| Some(it.name) == layer.file.as_deref());
@@ -68,7 +70,14 @@ pub fn list(reading: &Reading, saved: &Listing) -> Result<Listing> {
                 all.keep_damage(layer.check(digests))?;
             }
             overlay::apply(&mut files, listed.files.clone());
+            stack.push(StackedLayer {
+                number,
+                layer,
+                stored: saved.get(listed.name).map_or(0, |file| file.size),
+                files: &listed.files,
+            });
         }
+        all.images.push(measure::image(&folder, &stack, &files));
         add_in_folder(&mut all, files, &folder);
     }
 

@@ -8,7 +8,9 @@ pub mod documents;
 mod folder;
 mod layer;
 mod list;
+mod measure;
 pub mod overlay;
+pub mod sizes;
 
 pub use self::catalog::{Catalog, ContainerImage, ListedIn};
 pub(super) use self::folder::{list_in_package, list_on_disk};
