@@ -1,15 +1,19 @@
 //! Makes the device code of a file, a folder or a package smaller.
 //!
 //! `file` thins one file: `choice` says which images go, `mark` notes that in the file, `shrink`
-//! stores the rest in fewer bytes, and `check` reads the result. `tally` sums up over all files.
+//! stores the rest in fewer bytes, and `check` reads the result. `intel` goes into Intel's archives,
+//! and `stores` removes a store's files whole. `tally` sums up over all files.
 
 mod check;
 mod choice;
+mod facts;
 mod file;
+mod intel;
 mod mark;
 mod options;
 mod patterns;
 mod shrink;
+mod stores;
 mod tally;
 mod unmatched;
 
@@ -17,16 +21,17 @@ use std::path::Path;
 
 use fatbundle_format::Result;
 use fatbundle_unbundler::files::{Exclusions, FileRef};
+use fatbundle_unbundler::model::{SideFile, SideRole};
 use fatbundle_unbundler::{Context, Inventory, Selection, package};
 
+use self::facts::Facts;
 use self::file::Thinned;
 pub use self::options::{Saving, Thin, ThinReport};
+use self::stores::Fate;
 use self::tally::Tally;
 use self::unmatched::Unmatched;
 use crate::edit::wheel::LocalVersion;
-use crate::edit::{
-    self, Changes, FileEdit, FileOutput, Provenance, Rewrite, Rewritten, SavedImage,
-};
+use crate::edit::{self, Changes, FileEdit, FileOutput, Provenance, Rewrite, Rewritten};
 use crate::output::{Content, Inputs};
 
 impl Thin {
@@ -35,22 +40,42 @@ impl Thin {
     /// Without an `output`, this only works out the saving.
     pub fn run(&self, context: &Context, path: &Path, output: Option<&Path>) -> Result<ThinReport> {
         let (root, image) = edit::open_input(context, path)?;
-        if root.is_folder() || image.is_some() {
-            return self.thin_tree(context, path, &root, image.as_ref(), output);
-        }
-        let data = root.data(context)?;
-        if package::is_package(&data).map_err(|error| error.in_file(&root.path))? {
-            return self.thin_tree(context, path, &root, None, output);
+        if root.is_folder() || image.is_some() || is_package(context, &root)? {
+            let exclusions = Exclusions::new(&self.excluded)?;
+            return self.thin_tree(&Rewrite {
+                output,
+                image: image.as_ref(),
+                ..self.rewrite(context, path, &root, &exclusions)
+            });
         }
         if self.local_version.is_some() {
             return Err(LocalVersion::no_wheel().in_file(path));
         }
-        let inventory = Inventory::of(context, &root, data)?.with_side_files();
+        let inventory = Inventory::of(context, &root, root.data(context)?)?.with_side_files();
         self.thin_named_file(&inventory, output)
+    }
+
+    /// Returns the size that the file, folder or package `root` would get, packed as it is now.
+    ///
+    /// A signature or a wrong record, which would keep it from being written, does not count here.
+    pub fn weigh(&self, context: &Context, path: &Path, root: &FileRef) -> Result<u64> {
+        let exclusions = Exclusions::new(&self.excluded)?;
+        let mut rewrite = self.rewrite(context, path, root, &exclusions);
+        rewrite.permissions.force = true;
+        let mut report = self.thin_tree(&rewrite)?;
+        match report.failures.pop() {
+            Some(failure) => Err(failure),
+            None => Ok(report.total.after),
+        }
     }
 
     /// Returns the size that the file itself would get, or `None` where it would stay as it is.
     pub fn size_after(&self, inventory: &Inventory) -> Result<Option<u64>> {
+        match stores::fate(self, inventory, &mut Facts::default()) {
+            Some(Fate::Goes) => return Ok(Some(0)),
+            Some(Fate::Stays) => return Ok(None),
+            None => {}
+        }
         let new = file::preview(self, inventory)?;
         Ok(new.map(|data| data.len()))
     }
@@ -69,7 +94,14 @@ impl Thin {
         let mut tally = Tally::new(self);
         let mut inputs = Inputs::default();
         let mut new_files = Vec::new();
-        for inventory in host.with_loaded_side_files() {
+        let libraries = host
+            .side_files
+            .iter()
+            .filter(|it| it.role == SideRole::KernelLibrary);
+        for inventory in [host]
+            .into_iter()
+            .chain(libraries.filter_map(SideFile::inventory))
+        {
             let Thinned { new, facts } = file::thin(self, inventory)?;
             tally.add(facts);
             inputs.add_changed(inventory.path());
@@ -105,41 +137,42 @@ impl Thin {
         Ok(report)
     }
 
-    fn thin_tree(
-        &self,
-        context: &Context,
-        path: &Path,
-        root: &FileRef,
-        image: Option<&SavedImage>,
-        output: Option<&Path>,
-    ) -> Result<ThinReport> {
-        let exclusions = Exclusions::new(&self.excluded)?;
-        // A container image is read only once, so its patterns are checked at the end.
-        let unmatched = Unmatched::new(self.patterns());
-        if image.is_none() && !root.is_image_folder(context) {
-            unmatched.look_through(context, path, root)?;
-        }
-        let rewrite = Rewrite {
-            context,
-            path,
-            root,
-            output,
-            exclusions: &exclusions,
+    fn rewrite<'a>(
+        &'a self,
+        context: &'a Context,
+        path: &'a Path,
+        root: &'a FileRef,
+        exclusions: &'a Exclusions,
+    ) -> Rewrite<'a> {
+        Rewrite {
             permissions: self.permissions,
             on_long_wait: self.on_long_wait,
-            image,
             provenance: Provenance {
                 command: "fatbundle thin",
                 thinned_for: &self.gpus.gpus,
             },
             local_version: self.local_version.as_ref(),
-        };
+            ..Rewrite::new(context, path, root, None, exclusions)
+        }
+    }
+
+    fn thin_tree(&self, rewrite: &Rewrite) -> Result<ThinReport> {
+        let Rewrite {
+            context,
+            path,
+            root,
+            ..
+        } = *rewrite;
+        // A container image is read only once, so its patterns are checked at the end.
+        let unmatched = Unmatched::new(self.patterns());
+        if rewrite.image.is_none() && !root.is_image_folder(context) {
+            unmatched.look_through(context, path, root)?;
+        }
+
         let rewritten = rewrite.run(
             |_, inventory| {
                 unmatched.look_at(inventory);
-                inventory.require_whole()?;
-                let Thinned { new, facts } = file::thin(self, inventory)?;
-                Ok((new.map(FileEdit::Write), facts))
+                self.thin_file_of_tree(inventory)
             },
             |all_facts| {
                 unmatched.require_none(path)?;
@@ -169,4 +202,21 @@ impl Thin {
             }
         })
     }
+
+    fn thin_file_of_tree(&self, inventory: &Inventory) -> Result<(Option<FileEdit>, Facts)> {
+        inventory.require_whole()?;
+        let mut facts = Facts::default();
+        match stores::fate(self, inventory, &mut facts) {
+            Some(Fate::Goes) => Ok((Some(FileEdit::Remove), facts)),
+            Some(Fate::Stays) => Ok((None, facts)),
+            None => {
+                let Thinned { new, facts } = file::thin(self, inventory)?;
+                Ok((new.map(FileEdit::Write), facts))
+            }
+        }
+    }
+}
+
+fn is_package(context: &Context, file: &FileRef) -> Result<bool> {
+    package::is_package(&file.data(context)?).map_err(|error| error.in_file(&file.path))
 }

@@ -6,7 +6,7 @@ use fatbundle_bundler::thin::{Saving, ThinReport};
 use fatbundle_format::Error;
 use serde::Serialize;
 
-use crate::commands::report::{SCHEMA, json_path};
+use crate::commands::report::json_path;
 
 /// The whole report.
 #[derive(Serialize)]
@@ -34,13 +34,14 @@ struct FileJson {
     path: String,
     before: u64,
     after: u64,
+    removed_files: usize,
 }
 
 impl ThinJson {
     /// Starts a report without any path.
     pub fn new() -> Self {
         Self {
-            schema: SCHEMA,
+            schema: 1,
             paths: Vec::new(),
         }
     }
@@ -75,5 +76,6 @@ fn file(saving: &Saving) -> FileJson {
         path: json_path(&saving.path),
         before: saving.before,
         after: saving.after,
+        removed_files: saving.removed_files,
     }
 }

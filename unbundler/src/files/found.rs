@@ -7,6 +7,7 @@ use fatbundle_format::{Error, FilePath, Region, Result};
 use super::FileRef;
 use crate::Context;
 use crate::package::{Class, Package};
+use crate::stores::{Membership, Store};
 
 /// A file that a user named, or that lies in a folder or package that they named.
 #[derive(Clone)]
@@ -31,6 +32,8 @@ pub struct Found {
     pub links: Vec<FilePath>,
     /// The blobs of the container image that it is, where the walk does not enter those.
     pub image: Option<Arc<Package>>,
+    /// Its place in a store, going by its name. [`crate::Inventory::in_store`] goes by its content too.
+    pub store: Option<Membership>,
     /// Why it cannot be read. Damage to a package as a whole has that package as its file.
     pub fault: Option<Error>,
 }
@@ -43,6 +46,8 @@ pub struct Tree {
     pub package: Option<Arc<Package>>,
     /// Its binaries, under each of their names.
     pub libraries: Vec<Library>,
+    /// Its kernel stores.
+    pub stores: Vec<Arc<Store>>,
 }
 
 /// A name under which a loader would find a binary.
@@ -75,6 +80,7 @@ impl Found {
             hard_link_to: None,
             links: Vec::new(),
             image: None,
+            store: None,
             fault: None,
         }
     }

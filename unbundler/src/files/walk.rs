@@ -11,6 +11,7 @@ use super::file_ref::OpenPackages;
 use super::listing::{self, Links, Lister};
 use super::{Exclusions, FileRef, Found};
 use crate::Context;
+use crate::package::container_image::overlay;
 use crate::package::{Class, Package};
 
 /// How many packages are listed at once, at most. Each may take temporary space.
@@ -61,6 +62,8 @@ impl Walk {
     }
 
     /// Starts a walk through one `layer` of a container image below what the user named as `path`.
+    ///
+    /// Its whiteouts are no files.
     pub fn in_layer(context: &Context, path: &Path, layer: &Arc<Package>) -> Self {
         let lister = Lister {
             context,
@@ -71,6 +74,8 @@ impl Walk {
         walk.pending = lister
             .package(layer, layer.path.clone(), Path::new(""))
             .into();
+        walk.pending
+            .retain(|found| !overlay::is_whiteout(found.path().name()));
         walk
     }
 

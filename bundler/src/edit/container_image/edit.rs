@@ -34,6 +34,7 @@ pub(in crate::edit) struct ImageEdit<'a> {
     progress: Context,
     image: &'a SavedImage,
     permissions: Permissions,
+    provenance: Provenance<'a>,
     output: &'a mut dyn ImageOutput,
     /// What the images consist of, where that could be read beforehand.
     catalog: Option<Catalog>,
@@ -53,6 +54,7 @@ impl<'a> ImageEdit<'a> {
         context: &Context,
         image: &'a SavedImage,
         permissions: Permissions,
+        provenance: Provenance<'a>,
         output: &'a mut dyn ImageOutput,
     ) -> Result<Self> {
         let quiet = context.with_weight(0.0);
@@ -72,6 +74,7 @@ impl<'a> ImageEdit<'a> {
             progress: layer_progress(context, image),
             image,
             permissions,
+            provenance,
             output,
             catalog,
             entries: Entries::start(context, image, layer_names)?,
@@ -211,11 +214,7 @@ impl<'a> ImageEdit<'a> {
     }
 
     /// Checks all digests, and writes what is left. Returns whether anything has changed.
-    pub(in crate::edit) fn finish(
-        mut self,
-        provenance: Provenance,
-        warnings: &mut Vec<Finding>,
-    ) -> Result<bool> {
+    pub(in crate::edit) fn finish(mut self, warnings: &mut Vec<Finding>) -> Result<bool> {
         let _span = tracing::info_span!("write manifests").entered();
         let catalog = match self.catalog.take() {
             Some(catalog) => catalog,
@@ -226,7 +225,7 @@ impl<'a> ImageEdit<'a> {
         let layers = std::mem::take(&mut self.layers);
         let saved = std::mem::take(&mut self.saved);
         let context = self.context.clone();
-        let mut documents = DocumentEdit::new(&context, &catalog, &saved, provenance);
+        let mut documents = DocumentEdit::new(&context, &catalog, &saved, self.provenance);
         let mut last_layers = HashMap::new();
         for image in &catalog.images {
             let new_layers = self.new_layers(image, &layers, &mut last_layers, warnings)?;
@@ -331,7 +330,9 @@ impl<'a> ImageEdit<'a> {
         warnings: &mut Vec<Finding>,
     ) -> Result<Option<NewLayer>> {
         let stack = Stack::new(&self.context, self.image, stack)?;
-        let Some(plain) = stack.last_layer(self.permissions, warnings)? else {
+        let Some(plain) =
+            stack.last_layer(self.provenance.thinned_for, self.permissions, warnings)?
+        else {
             return Ok(None);
         };
         let packed = PackedLayer::pack(&self.context, &plain, &model.entry, model.codec)?;

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use fatbundle_format::gpu::Gpu;
 use fatbundle_format::plan::{self, Plan};
 use fatbundle_format::{Error, FilePath, Name, Region, Result};
 use fatbundle_unbundler::files::FileRef;
@@ -15,6 +16,7 @@ use fatbundle_unbundler::package::container_image::overlay::{self, WHITEOUT};
 use fatbundle_unbundler::package::tar::{BLOCK, TarEntry, TarReader};
 use fatbundle_unbundler::package::{Listing, Package, PackedFile, unpack};
 use fatbundle_unbundler::records::Algorithm;
+use fatbundle_unbundler::stores::StoreLabels;
 use fatbundle_unbundler::{Context, Finding};
 
 use super::layer::EditedLayer;
@@ -104,10 +106,12 @@ impl<'a> Stack<'a> {
     /// Returns the tar file of the further layer, or `None` where the image needs none.
     pub(super) fn last_layer(
         mut self,
+        gpus: &[Gpu],
         permissions: Permissions,
         warnings: &mut Vec<Finding>,
     ) -> Result<Option<Region>> {
-        let restored = self.still_needed();
+        let mut restored = self.still_linked();
+        restored.extend(self.still_needed_by(gpus));
         self.restore(&restored)?;
         self.hide_uncovered(&restored)?;
         self.revise_records(&restored, permissions, warnings)?;
@@ -125,8 +129,8 @@ impl<'a> Stack<'a> {
         Ok(Some(plan.finish()))
     }
 
-    /// Returns the files that their own layers have lost, but that the whole image needs.
-    fn still_needed(&self) -> HashSet<PathBuf> {
+    /// Returns the files that their own layers have lost, but that another has a link to.
+    fn still_linked(&self) -> HashSet<PathBuf> {
         let mut needed = HashSet::new();
         for (name, link) in &self.old.entries {
             if link.is_link()
@@ -136,6 +140,34 @@ impl<'a> Stack<'a> {
             {
                 needed.insert(target.into());
             }
+        }
+        needed
+    }
+
+    /// Returns the files of stores that their own layers have lost, but that `gpus` or their
+    /// relatives need because of another layer.
+    fn still_needed_by(&self, gpus: &[Gpu]) -> HashSet<PathBuf> {
+        let mut all_labels = StoreLabels::default();
+        for layer in self.layers {
+            all_labels.add(&layer.summary.store_labels);
+        }
+
+        let mut removed_by_layer: BTreeMap<u64, Vec<&Path>> = BTreeMap::new();
+        for (name, file) in &self.old.entries {
+            if let Some(place) = file.place
+                && self.is_removed(file)
+            {
+                removed_by_layer.entry(place.stream).or_default().push(name);
+            }
+        }
+
+        let mut needed = HashSet::new();
+        for (position, removed) in removed_by_layer {
+            // What its own layer needed, and lost all the same, the user has dropped by name.
+            let own_labels = &self.layers[position as usize].summary.store_labels;
+            let dropped_by_name = own_labels.needed_among(&removed, gpus);
+            let by_all = all_labels.needed_among(&removed, gpus);
+            needed.extend(by_all.difference(&dropped_by_name).map(PathBuf::from));
         }
         needed
     }

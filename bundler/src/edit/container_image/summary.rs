@@ -13,6 +13,7 @@ use fatbundle_unbundler::io::system;
 use fatbundle_unbundler::package::tar::{EntryKind, TarEntry, TarReader};
 use fatbundle_unbundler::package::{Class, Listing, Package, PackedFile, Place, Storage};
 use fatbundle_unbundler::records::Record;
+use fatbundle_unbundler::stores::StoreLabels;
 use serde::{Deserialize, Serialize};
 
 use crate::edit::package::SettledChange;
@@ -25,6 +26,8 @@ pub(super) struct LayerSummary {
     folders: Region,
     /// The files that were changed or are records, by their positions among the items.
     tracked: HashMap<u64, Tracked>,
+    /// What its stores had files for.
+    pub store_labels: StoreLabels,
 }
 
 /// A file that may matter to other layers.
@@ -60,7 +63,7 @@ impl Tracked {
 impl LayerSummary {
     /// Sums up the old `layer`, whose files have these `changes`.
     pub(super) fn new(
-        layer: &Package,
+        layer: &Arc<Package>,
         changes: &HashMap<PathBuf, Arc<SettledChange>>,
         spool: &mut Spool,
     ) -> Result<Self> {
@@ -102,6 +105,7 @@ impl LayerSummary {
             items: write_items(&layer.listing, spool)?,
             folders: spool.keep(&plan::join(&folders))?,
             tracked,
+            store_labels: StoreLabels::of_layer(layer),
         })
     }
 

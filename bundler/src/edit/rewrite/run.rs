@@ -166,7 +166,13 @@ impl Rewrite<'_> {
         let writer = open.as_mut().map(|open| open as _);
         let mut archive = ArchiveOutput::new(&quiet, output_path.into(), image.codec, writer)?;
 
-        let mut image_edit = ImageEdit::begin(self.context, image, self.permissions, &mut archive)?;
+        let mut image_edit = ImageEdit::begin(
+            self.context,
+            image,
+            self.permissions,
+            self.provenance,
+            &mut archive,
+        )?;
         let Collected {
             notes,
             mut warnings,
@@ -180,7 +186,7 @@ impl Rewrite<'_> {
         let before = image
             .archive()
             .map_or(image_edit.piped_bytes(), Region::len);
-        let is_changed = image_edit.finish(self.provenance, &mut warnings)?;
+        let is_changed = image_edit.finish(&mut warnings)?;
         let mut after = archive.finish()?;
 
         // An image that stays as it is keeps its bytes, where they are still at hand.

@@ -170,12 +170,18 @@ impl<'a, N: Send> Walker<'a, N> {
         output: &mut dyn ImageOutput,
     ) -> Result<(Collected<N>, bool)> {
         let rewrite = self.rewrite;
-        let mut image_edit = ImageEdit::begin(rewrite.context, image, rewrite.permissions, output)?;
+        let mut image_edit = ImageEdit::begin(
+            rewrite.context,
+            image,
+            rewrite.permissions,
+            rewrite.provenance,
+            output,
+        )?;
         let mut collected = self.collect_layers(&mut image_edit)?;
         if !collected.failures.is_empty() {
             return Ok((collected, false));
         }
-        let is_changed = image_edit.finish(rewrite.provenance, &mut collected.warnings)?;
+        let is_changed = image_edit.finish(&mut collected.warnings)?;
         Ok((collected, is_changed))
     }
 }
