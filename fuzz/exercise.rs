@@ -18,7 +18,7 @@ use fatbundle_unbundler::files::FileRef;
 use fatbundle_unbundler::gpus::GpuList;
 use fatbundle_unbundler::kernels::spirv_text::SpirvText;
 use fatbundle_unbundler::model::Unit;
-use fatbundle_unbundler::package::{Class, Package};
+use fatbundle_unbundler::package::{Class, Package, PackageFormat};
 use fatbundle_unbundler::report::size;
 use fatbundle_unbundler::verify::FileChecker;
 use fatbundle_unbundler::{Checks, Context, Inventory, wording};
@@ -117,7 +117,23 @@ pub fn package(bytes: &[u8]) {
     if let Ok(Some(package)) = input(bytes).open_package(&context) {
         let mut files_left = MOST_FILES;
         read_package(&package, &mut files_left);
+        if package.format() == PackageFormat::ContainerImage {
+            thin_container_image(&context, &package, bytes);
+        }
     }
+}
+
+/// Writes the layers and manifests again, but only to measure them.
+fn thin_container_image(context: &Context, image: &Package, bytes: &[u8]) {
+    let layers = image.listing.images.iter().flat_map(|it| &it.layers);
+    if layers.map(|layer| layer.files).sum::<u64>() >= LARGEST_FILE {
+        return;
+    }
+    let thin = Thin {
+        gpus: GpuList::parse(context, &["sm_90,gfx90a,pvc"]).unwrap(),
+        ..Thin::default()
+    };
+    let _ = thin.weigh(context, Path::new("input"), &input(bytes));
 }
 
 fn read_package(package: &Arc<Package>, files_left: &mut usize) {

@@ -13,7 +13,7 @@ use crate::process::CONTEXT;
 /// Work that is done sooner gets no bar.
 const FIRST_PAUSE: Duration = Duration::from_millis(300);
 const PAUSE: Duration = Duration::from_millis(100);
-const TEMPLATE: &str = "{wide_bar} {bytes} of {total_bytes}";
+const TEMPLATE: &str = "{wide_bar} {bytes} of {total_bytes}, {eta} left";
 
 static VISIBLE_BAR: Mutex<Option<indicatif::ProgressBar>> = Mutex::new(None);
 

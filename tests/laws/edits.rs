@@ -13,7 +13,7 @@ fn loses_a_module(before: &[Module], after: &[Module], gpu: u32) -> bool {
 }
 
 /// Checks that every GPU which can run some of the machine code has kept all of its modules.
-fn assert_no_half_library(before: &[Module], after: &[Module]) {
+pub fn assert_no_half_library(before: &[Module], after: &[Module]) {
     assert_eq!(before.len(), after.len());
     for gpu in GPUS {
         let starts = after

@@ -5,6 +5,7 @@
 #![cfg(target_os = "linux")]
 
 mod agreement;
+mod container_images;
 mod driver;
 mod edits;
 mod fatbin;

@@ -36,7 +36,8 @@ fn assert_thinned(name: &str, old: &[u8], new: &[u8]) {
     );
 }
 
-fn assert_same_but_thinned(before: &[Member], after: &[Member]) {
+/// Checks that the members have kept their order and all else, but for the code of other GPUs.
+pub fn assert_same_but_thinned(before: &[Member], after: &[Member]) {
     assert_eq!(before.len(), after.len());
     for (old, new) in before.iter().zip(after) {
         assert_eq!(

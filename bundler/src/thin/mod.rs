@@ -59,6 +59,12 @@ impl Thin {
     ///
     /// A signature or a wrong record, which would keep it from being written, does not count here.
     pub fn weigh(&self, context: &Context, path: &Path, root: &FileRef) -> Result<u64> {
+        if !root.is_folder() && !is_package(context, root)? {
+            let inventory = Inventory::of(context, root, root.data(context)?)?;
+            let after = self.size_after(&inventory)?;
+            return Ok(after.unwrap_or(inventory.root.data.len()));
+        }
+
         let exclusions = Exclusions::new(&self.excluded)?;
         let mut rewrite = self.rewrite(context, path, root, &exclusions);
         rewrite.permissions.force = true;

@@ -58,6 +58,8 @@ impl SizeReport<'_> {
             document.table_of_first(&tables::largest_files(), &largest, MOST_ROWS);
         }
 
+        self.all.container_images.describe(&mut document);
+
         for file in &files {
             document.unread(&file.unread);
         }
@@ -284,9 +286,13 @@ fn size_of_path(path: &MeasuredPath) -> String {
     if path.packed.is_some() {
         text += &format!(" packed, {} on disk", bytes(path.on_disk));
     }
+    if let Some(thinned) = path.thinned {
+        text += &format!("; thinned, it would be {}", bytes(thinned));
+    }
     if let Some(budget) = path.budget {
-        let side = if path.size > budget { "over" } else { "below" };
-        let distance = bytes(path.size.abs_diff(budget));
+        let size = path.judged_size();
+        let side = if size > budget { "over" } else { "below" };
+        let distance = bytes(size.abs_diff(budget));
         text += &format!("; {distance} {side} the budget of {}", bytes(budget));
     }
     text

@@ -5,6 +5,7 @@ use fatbundle_unbundler::report::size::{Amount, Breakdown, NamedAmount, Remainde
 use fatbundle_unbundler::wording::demangle;
 use serde::Serialize;
 
+use super::layers::ContainerImageJson;
 use super::measurements::{FileSizes, MeasuredFile, MeasuredPath, Measurements, OtherFile};
 use crate::commands::report::{Report, UnreadRow, json_name, json_path};
 
@@ -16,6 +17,8 @@ pub struct SizeJson<'a> {
     other_files: Vec<OtherFileJson>,
     total: SumJson,
     paths: Vec<PathJson>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    container_images: Vec<ContainerImageJson<'a>>,
 }
 
 #[derive(Serialize)]
@@ -65,6 +68,8 @@ struct PathJson {
     size: u64,
     packed: Option<u64>,
     on_disk: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    thinned: Option<u64>,
     budget: Option<u64>,
     over_budget: Option<bool>,
 }
@@ -142,6 +147,7 @@ impl<'a> SizeJson<'a> {
             other_files: all.other_files.iter().map(other_file).collect(),
             total,
             paths: all.paths.iter().map(path).collect(),
+            container_images: all.container_images.json(),
         }
     }
 }
@@ -181,6 +187,7 @@ fn path(path: &MeasuredPath) -> PathJson {
         size: path.size,
         packed: path.packed,
         on_disk: path.on_disk,
+        thinned: path.thinned,
         budget: path.budget,
         over_budget: path.is_over_budget(),
     }

@@ -6,10 +6,12 @@ use std::path::PathBuf;
 use fatbundle_bundler::thin::Thin;
 use fatbundle_format::{Error, FilePath, Result};
 use fatbundle_unbundler::Inventory;
-use fatbundle_unbundler::files::{self, Found, Links, Walk};
+use fatbundle_unbundler::files::{self, FileRef, Found, Links, Walk};
+use fatbundle_unbundler::io::input;
 use fatbundle_unbundler::package::Package;
 use fatbundle_unbundler::report::size::{Breakdown, Measure, Remainder};
 
+use super::layers::ContainerImages;
 use crate::commands::report::{self, UnreadRow};
 use crate::process::CONTEXT;
 
@@ -32,6 +34,8 @@ pub struct Measurements {
     pub other_files: Vec<OtherFile>,
     /// The paths on the command line.
     pub paths: Vec<MeasuredPath>,
+    /// The container images among and below them.
+    pub container_images: ContainerImages,
     /// The packages that are counted in `paths`, each with the position of its path.
     counted_packages: HashSet<(usize, FilePath)>,
 }
@@ -77,8 +81,12 @@ pub struct OtherFile {
 pub struct MeasuredPath {
     /// The path.
     pub path: FilePath,
-    /// Its bytes as it is, which the budget applies to.
+    /// Its bytes as it is.
     pub size: u64,
+    /// The bytes that it would have once it is thinned and packed again, if the budget is for those.
+    pub thinned: Option<u64>,
+    /// Its own bytes, where it is a pipe and cannot be opened again.
+    piped: Option<FileRef>,
     /// The bytes of the packages that it is or holds.
     pub packed: Option<u64>,
     /// The bytes of all its files, once those packages are unpacked.
@@ -88,9 +96,14 @@ pub struct MeasuredPath {
 }
 
 impl MeasuredPath {
+    /// Returns the bytes that the budget applies to.
+    pub fn judged_size(&self) -> u64 {
+        self.thinned.unwrap_or(self.size)
+    }
+
     /// Returns whether it is larger than its budget, if it has one.
     pub fn is_over_budget(&self) -> Option<bool> {
-        Some(self.size > self.budget?)
+        Some(self.judged_size() > self.budget?)
     }
 }
 
@@ -120,6 +133,8 @@ impl SizeRequest {
             all.paths.push(MeasuredPath {
                 path: path.into(),
                 size: 0,
+                thinned: None,
+                piped: None,
                 packed: None,
                 on_disk: 0,
                 budget: self.budget,
@@ -135,6 +150,17 @@ impl SizeRequest {
                 CONTEXT.check()
             },
         )?;
+
+        // What could not be read could not be thinned either, and has its error.
+        if self.budget.is_some() && !self.thin.gpus.is_empty() && all.errors().next().is_none() {
+            for (path, measured) in paths.iter().zip(&mut all.paths) {
+                let root = match &measured.piped {
+                    Some(piped) => piped.clone(),
+                    None => FileRef::named(&CONTEXT, path)?,
+                };
+                measured.thinned = Some(self.thin.weigh(&CONTEXT, path, &root)?);
+            }
+        }
         Ok(all)
     }
 
@@ -177,6 +203,7 @@ impl SizeRequest {
 impl Measurements {
     fn add(&mut self, found: &Found, measured: Result<MeasuredFile>) {
         self.add_to_its_path(found);
+        self.container_images.note(found);
         let file = measured.unwrap_or_else(|error| MeasuredFile {
             error: Some(error),
             ..MeasuredFile::new(found)
@@ -207,13 +234,19 @@ impl Measurements {
         given.on_disk += size_on_disk(found);
         let Some(package) = outermost_package_within(&given.path, found) else {
             given.size += size_on_disk(found);
+            if is_pipe(&given.path) {
+                given.piped = Some(found.file.clone());
+            }
             return;
         };
 
         let key = (found.argument, package.path.clone());
         if self.counted_packages.insert(key) {
-            given.size += package.data.len();
-            *given.packed.get_or_insert(0) += package.data.len();
+            given.size += package.size;
+            *given.packed.get_or_insert(0) += package.size;
+            if is_pipe(&given.path) {
+                given.piped = Some(FileRef::planned(given.path.name(), package.data.clone()));
+            }
         }
     }
 
@@ -250,6 +283,10 @@ impl Measurements {
         let files = files.filter(|file| file.remainder == remainder);
         (files.clone().count(), files.map(|file| file.size).sum())
     }
+}
+
+fn is_pipe(path: &FilePath) -> bool {
+    path.on_disk().is_some_and(input::is_pipe)
 }
 
 /// A further name of a file takes no room.

@@ -2,6 +2,7 @@
 
 mod describe;
 mod json;
+mod layers;
 mod measurements;
 mod page;
 mod tables;
@@ -39,7 +40,7 @@ pub struct Size {
     /// Say what `thin --for` would save, if only these GPUs were served
     #[arg(long = "for", value_name = "GPU")]
     gpus: Vec<String>,
-    /// End with status 1 if a PATH is larger than this, such as 100MB or 1.5GiB
+    /// End with status 1 if a PATH is larger than this, such as 100MB or 1.5GiB; with --for, once it is thinned
     #[arg(long, value_name = "SIZE", value_parser = budget)]
     budget: Option<u64>,
     /// Write a page with a treemap of files, targets, templates and kernels

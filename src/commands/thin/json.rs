@@ -6,7 +6,7 @@ use fatbundle_bundler::thin::{Saving, ThinReport};
 use fatbundle_format::Error;
 use serde::Serialize;
 
-use crate::commands::report::json_path;
+use crate::commands::report::{SCHEMA, json_path};
 
 /// The whole report.
 #[derive(Serialize)]
@@ -41,7 +41,7 @@ impl ThinJson {
     /// Starts a report without any path.
     pub fn new() -> Self {
         Self {
-            schema: 1,
+            schema: SCHEMA,
             paths: Vec::new(),
         }
     }

@@ -2,6 +2,7 @@
 
 mod case;
 mod chart;
+mod container_images;
 mod entries;
 mod measure;
 mod rows;
@@ -165,6 +166,7 @@ impl Bench<'_> {
 fn all_cases() -> Vec<Group<Case>> {
     let mut groups = stand_ins::cases();
     groups.push(shipped::cases());
+    groups.push(container_images::cases());
     groups
 }
 
@@ -172,6 +174,7 @@ fn all_growths() -> Vec<Group<Growth>> {
     let mut groups = vec![entries::growths()];
     groups.extend(stand_ins::growths());
     groups.push(shipped::growths());
+    groups.push(container_images::growths());
     groups
 }
 

@@ -30,6 +30,8 @@ pub enum Workload {
     Installed,
     /// NVIDIA's cuSOLVER library, and what `cuobjdump` says of it.
     Cusolver,
+    /// An OCI layout whose gzip `layers` each have so many `copies` of cuRAND's files.
+    ContainerImage { layers: usize, copies: usize },
     /// A wheel with so many `copies` of the files of a `package` in the corpus.
     Wheel {
         package: &'static str,
@@ -50,6 +52,9 @@ impl Workload {
             Self::ReversedImages(count) => entries::reversed_images(&folder, count)?,
             Self::Installed => {}
             Self::Cusolver => shipped::cusolver(&folder)?,
+            Self::ContainerImage { layers, copies } => {
+                shipped::container_image(&folder, layers, copies)?
+            }
             Self::Wheel { package, copies } => shipped::wheel(&folder, package, copies)?,
         }
         Ok(folder)

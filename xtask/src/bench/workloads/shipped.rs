@@ -89,6 +89,20 @@ fn compressed_images(library: &[u8]) -> Vec<&[u8]> {
     images
 }
 
+/// Lets umoci build `image:app`, whose `layers` each have so many `copies` of cuRAND's files.
+pub fn container_image(folder: &Folder, layers: usize, copies: usize) -> Result<()> {
+    link(folder, "curand", "unpacked", "curand")?;
+    folder.run(&format!(
+        "mkdir files
+        for copy in $(seq {copies}); do cp -r curand/ files/$copy; done
+        umoci init --layout image
+        umoci new --image image:app
+        for layer in $(seq {layers}); do umoci insert --image image:app files /opt/$layer; done
+        umoci gc --layout image
+        rm -r files"
+    ))
+}
+
 /// Makes `package.whl` a wheel with so many `copies` of the files of a corpus `package`.
 ///
 /// Compressing that much would take minutes, so the entries are copied as they are stored, with a
