@@ -25,9 +25,8 @@ unpack_image() {
 
 # unpack_source SOURCE FOLDER: the same for anything that skopeo reads. umoci reads no zstd, so the layers become gzip.
 unpack_source() {
-    rm -rf converted converted.tar
-    copy_image "$1" docker-archive:converted.tar
-    copy_image docker-archive:converted.tar oci:converted:image
+    rm -rf converted
+    copy_image --dest-compress-format gzip "$1" oci:converted:image
     unpack_image converted:image "$2"
 }
 
@@ -106,4 +105,5 @@ sample_image() {
     mkdir -p new
     cp "$T/hip/kernel.o" new
     umoci insert --image "$1" --opaque new /opt/old
+    umoci gc --layout "${1%:*}"
 }

@@ -2,7 +2,6 @@
 # gets the manifest by which Docker would load the image.
 . "$TESTS/common/container_images.sh"
 sample_image whole:app
-umoci gc --layout whole
 copy_image oci:whole:app docker-archive:whole.tar:app:1
 layer=blobs/sha256/$(layers_of oci:whole:app | sed -n '3s/.*://p')
 
@@ -38,7 +37,7 @@ for input in changed.tar cut.tar; do
     crashes grep -q RepoTags piped.tar
 done
 
-status 1 fatbundle thin whole.tar --keep 'sm_9' -o never
+status 1 fatbundle thin whole.tar --drop sm_9 -o never
 says "no image matches"
 absent never
 

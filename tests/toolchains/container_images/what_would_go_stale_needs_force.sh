@@ -2,6 +2,7 @@
 . "$TESTS/common/container_images.sh"
 new_image whole:app
 umoci insert --image whole:app $T/cuda/cuda.o /cuda.o
+umoci gc --layout whole
 image=$(jq -c '.manifests[0] | del(.annotations)' whole/index.json)
 digest=$(jq -r .digest <<< "$image")
 
@@ -45,8 +46,12 @@ done
 fatbundle thin before-cosign --for gfx90a -o untouched
 diff -r before-cosign untouched
 
-copy_image oci:whole:app docker-archive:whole.tar
-copy_image --dest-compress-format zstd:chunked docker-archive:whole.tar oci:chunked:app
+# Debian 12's skopeo hangs where it is to write zstd:chunked, so the layer gets only its annotation.
+cp -a whole chunked
+manifest=$(skopeo inspect --raw oci:whole:app |
+    jq '.layers[0].annotations["io.containers.zstd-chunked.manifest-position"] = "1:2:3:1"' |
+    blob chunked application/vnd.oci.image.manifest.v1+json)
+jq ".manifests[0] += $manifest" whole/index.json > chunked/index.json
 prints zstd-chunked skopeo inspect --raw oci:chunked:app
 status 2 fatbundle thin chunked --for h100 -o never
 says lazy-loading --force
