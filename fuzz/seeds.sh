@@ -35,9 +35,14 @@ cp "$packages/gnu.tar" image/1.tar
 mkdir layer/lib layer/info
 touch layer/lib/.wh.zstd.fatbin layer/info/.wh..wh..opq
 tar -b1 -cf image/2.tar -C layer .
-echo '{"rootfs": {"diff_ids": []}}' > image/config.json
+echo '{"history": [{"created_by": "COPY"}]}' > image/config.json
 echo '[{"Config": "config.json", "Layers": ["1.tar", "2.tar"]}]' > image/manifest.json
 tar -b1 -cf "$packages/docker.tar" -C image .
+umoci init --layout layout
+umoci new --image layout:a
+umoci insert --image layout:a root /
+umoci gc --layout layout
+tar -b1 -cf "$packages/oci.tar" -C layout .
 
 printf '%s\n' 'Name: a' 'Version: 1' 'Release: 1' 'Summary: a' 'License: MIT' '%description' '%install' \
     "cp -a $PWD/root/lib %{buildroot}" '%files' /lib > a.spec

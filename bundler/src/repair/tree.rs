@@ -50,13 +50,8 @@ pub(super) fn repair(means: &Means, tree: &Named) -> Result<RepairReport> {
         return Ok(failed(libraries.report.failures));
     }
     let rewrite = Rewrite {
-        context: &options.context,
-        path: tree.path,
-        root: &tree.file,
-        output,
-        exclusions: &exclusions,
         permissions: options.permissions,
-        on_long_wait: None,
+        ..Rewrite::new(&options.context, tree.path, &tree.file, output, &exclusions)
     };
     let rewritten = rewrite.run(
         |found, inventory| {

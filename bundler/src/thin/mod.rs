@@ -153,10 +153,10 @@ impl Thin {
         Rewrite {
             permissions: self.permissions,
             on_long_wait: self.on_long_wait,
-            provenance: Provenance {
+            provenance: Some(Provenance {
                 command: "fatbundle thin",
                 thinned_for: &self.gpus.gpus,
-            },
+            }),
             local_version: self.local_version.as_ref(),
             ..Rewrite::new(context, path, root, None, exclusions)
         }

@@ -22,15 +22,6 @@ pub struct Provenance<'a> {
     pub thinned_for: &'a [Gpu],
 }
 
-impl Default for Provenance<'_> {
-    fn default() -> Self {
-        Self {
-            command: "fatbundle",
-            thinned_for: &[],
-        }
-    }
-}
-
 impl Provenance<'_> {
     /// Returns the GPUs as `--for` takes them, if there are any.
     pub(super) fn gpu_list(&self) -> Option<String> {

@@ -21,7 +21,7 @@ use super::layer::{EditedLayer, NewLayer, OpenLayer, PackedLayer};
 use super::output::ImageOutput;
 use super::saved::SavedImage;
 use super::summary::LayerSummary;
-use crate::edit::package::PackageEdit;
+use crate::edit::package::{ONLY_THINNED, PackageEdit, only_read};
 use crate::edit::{FileEdit, Permissions};
 
 /// In an eStargz layer, this says where in the compressed stream each file lies.
@@ -54,9 +54,12 @@ impl<'a> ImageEdit<'a> {
         context: &Context,
         image: &'a SavedImage,
         permissions: Permissions,
-        provenance: Provenance<'a>,
+        provenance: Option<Provenance<'a>>,
         output: &'a mut dyn ImageOutput,
     ) -> Result<Self> {
+        let Some(provenance) = provenance else {
+            return Err(only_read(ONLY_THINNED));
+        };
         let quiet = context.with_weight(0.0);
         let mut catalog = None;
         let mut layer_names = None;

@@ -7,6 +7,9 @@ use super::change::{PackedChanges, Packer};
 use super::compress::compress;
 use super::{tar, zip};
 
+/// What [`only_read`] calls a container image.
+pub(in crate::edit) const ONLY_THINNED: &str = "except by `thin`, a container image";
+
 /// Returns whether the files of such a package can be changed one by one.
 pub(in crate::edit) fn is_written(format: PackageFormat) -> bool {
     match format {

@@ -15,5 +15,5 @@ pub(super) mod zip;
 pub use self::change::FileMode;
 pub(super) use self::change::{AddedFile, PackedChange, Packer};
 pub use self::edit::PackageEdit;
-pub(super) use self::formats::{is_written, only_read};
+pub(super) use self::formats::{ONLY_THINNED, is_written, only_read};
 pub(super) use self::settled::SettledChange;

@@ -34,7 +34,9 @@ pub struct Rewrite<'a> {
     /// [`open_input`]: crate::edit::open_input
     pub image: Option<&'a SavedImage>,
     /// What a changed container image says about the edit.
-    pub provenance: Provenance<'a>,
+    ///
+    /// Only an edit that is right for each layer by itself gives this. Without it, none is written.
+    pub provenance: Option<Provenance<'a>>,
     /// The label that the version of a wheel gets. Any other input is then refused.
     pub local_version: Option<&'a LocalVersion>,
 }
@@ -57,7 +59,7 @@ impl<'a> Rewrite<'a> {
             permissions: Permissions::default(),
             on_long_wait: None,
             image: None,
-            provenance: Provenance::default(),
+            provenance: None,
             local_version: None,
         }
     }

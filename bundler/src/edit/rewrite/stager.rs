@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fatbundle_format::{FilePath, Result};
 use fatbundle_unbundler::Inventory;
 use fatbundle_unbundler::files::{FileRef, Found, Walk};
-use fatbundle_unbundler::package::Package;
+use fatbundle_unbundler::package::{Package, PackageFormat};
 
 use super::request::Rewrite;
 use crate::edit::FileEdit;
@@ -168,9 +168,13 @@ impl<'a> Stager<'a> {
         let root = &self.rewrite.root.path;
         for package in packages_around(file) {
             if package.path.below(root).is_some() && !package::is_written(package.format()) {
+                let what = match package.format() {
+                    PackageFormat::ContainerImage => package::ONLY_THINNED,
+                    other => other.description(),
+                };
                 return Some(Outcome::Unwritable {
                     path: package.path.clone(),
-                    what: package.format().description(),
+                    what,
                 });
             }
         }

@@ -47,9 +47,13 @@ impl<'a, N: Send> Walker<'a, N> {
     pub(super) fn collect(&self, walk: Walk, folder: Option<&FolderEdit>) -> Result<Collected<N>> {
         let stager = Stager::new(self.rewrite, folder, &walk);
         let mut collector = Collector::new(&stager, self.is_in_layer);
+        let mut walk = walk.excluding(self.rewrite.exclusions);
+        if self.rewrite.provenance.is_some() {
+            walk = walk.with_whole_images();
+        }
         let work = files::for_each_file(
             self.rewrite.context,
-            walk.excluding(self.rewrite.exclusions).with_whole_images(),
+            walk,
             |found| stager.edit(found, self.edit),
             |found, edited| match &found.image {
                 Some(image) => collector.add_image(found, self.edit_image(found, image, folder)),
