@@ -24,6 +24,7 @@ step() {
 }
 
 # peak COMMAND...: runs the command, and leaves its peak memory in MiB in the file `peak`.
+# shellcheck disable=SC2317 # `step` leads here.
 peak() {
     python3 -c 'import resource, subprocess, sys
 status = subprocess.call(sys.argv[2:])
