@@ -2,7 +2,8 @@
 //!
 //! `file` thins one file: `choice` says which images go, `mark` notes that in the file, `shrink`
 //! stores the rest in fewer bytes, and `check` reads the result. `intel` goes into Intel's archives,
-//! and `stores` removes a store's files whole. `tally` sums up over all files.
+//! and `stores` removes a store's files whole. `used` hollows the kernels that no profile names.
+//! `tally` sums up over all files.
 
 mod check;
 mod choice;
@@ -16,6 +17,7 @@ mod shrink;
 mod stores;
 mod tally;
 mod unmatched;
+mod used;
 
 use std::path::Path;
 
@@ -30,6 +32,7 @@ pub use self::options::{Saving, Thin, ThinReport};
 use self::stores::Fate;
 use self::tally::Tally;
 use self::unmatched::Unmatched;
+pub use self::used::{Hollowing, Used, UsedRequest, Whole};
 use crate::edit::wheel::LocalVersion;
 use crate::edit::{self, Changes, FileEdit, FileOutput, Provenance, Rewrite, Rewritten};
 use crate::output::{Content, Inputs};

@@ -7,6 +7,7 @@ use fatbundle_format::{Error, FilePath};
 use fatbundle_unbundler::Finding;
 use fatbundle_unbundler::gpus::GpuList;
 
+use super::{Hollowing, Used};
 use crate::edit::Permissions;
 use crate::edit::wheel::LocalVersion;
 
@@ -25,6 +26,8 @@ pub struct Thin {
     pub recompress: Option<i32>,
     /// Whether the debug sections inside images go.
     pub strip_debug: bool,
+    /// The kernels that keep their code. Where this is given, all others become traps.
+    pub used: Option<Used>,
     /// Globs for files of a folder or package that stay as they are.
     pub excluded: Vec<String>,
     /// The label that the version of a wheel gets. Any other input is then refused.
@@ -70,6 +73,8 @@ pub struct ThinReport {
     pub kept_by_links: u64,
     /// What the result needs to run, where the input did not.
     pub needs: BTreeSet<String>,
+    /// What has become of the kernels, where [`Thin::used`] is given.
+    pub hollowing: Hollowing,
     /// What the user should know besides.
     pub warnings: Vec<Finding>,
     /// Why some files could not be thinned. Where there is any such file, nothing was written.

@@ -7,7 +7,6 @@ use fatbundle_bundler::thin::Thin;
 use fatbundle_format::{Error, FilePath, Result};
 use fatbundle_unbundler::Inventory;
 use fatbundle_unbundler::files::{self, FileRef, Found, Links, Walk};
-use fatbundle_unbundler::io::input;
 use fatbundle_unbundler::package::Package;
 use fatbundle_unbundler::report::size::{Breakdown, Measure, Remainder};
 
@@ -85,8 +84,6 @@ pub struct MeasuredPath {
     pub size: u64,
     /// The bytes that it would have once it is thinned and packed again, if the budget is for those.
     pub thinned: Option<u64>,
-    /// Its own bytes, where it is a pipe and cannot be opened again.
-    piped: Option<FileRef>,
     /// The bytes of the packages that it is or holds.
     pub packed: Option<u64>,
     /// The bytes of all its files, once those packages are unpacked.
@@ -128,13 +125,14 @@ impl MeasuredFile {
 impl SizeRequest {
     /// Measures the files below `paths`.
     pub fn run(&self, paths: &[PathBuf]) -> Result<Measurements> {
+        // A budget for the thinned result has each path read twice.
+        let _pipes = CONTEXT.keep_pipes();
         let mut all = Measurements::default();
         for path in paths {
             all.paths.push(MeasuredPath {
                 path: path.into(),
                 size: 0,
                 thinned: None,
-                piped: None,
                 packed: None,
                 on_disk: 0,
                 budget: self.budget,
@@ -154,10 +152,7 @@ impl SizeRequest {
         // What could not be read could not be thinned either, and has its error.
         if self.budget.is_some() && !self.thin.gpus.is_empty() && all.errors().next().is_none() {
             for (path, measured) in paths.iter().zip(&mut all.paths) {
-                let root = match &measured.piped {
-                    Some(piped) => piped.clone(),
-                    None => FileRef::named(&CONTEXT, path)?,
-                };
+                let root = FileRef::named(&CONTEXT, path)?;
                 measured.thinned = Some(self.thin.weigh(&CONTEXT, path, &root)?);
             }
         }
@@ -234,9 +229,6 @@ impl Measurements {
         given.on_disk += size_on_disk(found);
         let Some(package) = outermost_package_within(&given.path, found) else {
             given.size += size_on_disk(found);
-            if is_pipe(&given.path) {
-                given.piped = Some(found.file.clone());
-            }
             return;
         };
 
@@ -244,9 +236,6 @@ impl Measurements {
         if self.counted_packages.insert(key) {
             given.size += package.size;
             *given.packed.get_or_insert(0) += package.size;
-            if is_pipe(&given.path) {
-                given.piped = Some(FileRef::planned(given.path.name(), package.data.clone()));
-            }
         }
     }
 
@@ -283,10 +272,6 @@ impl Measurements {
         let files = files.filter(|file| file.remainder == remainder);
         (files.clone().count(), files.map(|file| file.size).sum())
     }
-}
-
-fn is_pipe(path: &FilePath) -> bool {
-    path.on_disk().is_some_and(input::is_pipe)
 }
 
 /// A further name of a file takes no room.

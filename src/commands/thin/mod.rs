@@ -1,6 +1,7 @@
 //! `fatbundle thin`.
 
 mod json;
+mod used;
 
 use std::path::{Path, PathBuf};
 
@@ -34,6 +35,8 @@ pub struct Thin {
     /// With --for, keep the PTX or SPIR-V too
     #[arg(long, requires = "gpus")]
     keep_portable: bool,
+    #[command(flatten)]
+    used: used::UsedArguments,
     /// Keep this target; without --for, drop all that no --keep names
     #[arg(long, value_name = "PAT", group = "work")]
     keep: Vec<String>,
@@ -74,8 +77,10 @@ fn local_version(typed: &str) -> Result<LocalVersion, &'static str> {
 
 impl Thin {
     fn options(&self) -> Result<thin::Thin> {
+        let gpus = GpuList::parse(&CONTEXT, &self.gpus)?;
         Ok(thin::Thin {
-            gpus: GpuList::parse(&CONTEXT, &self.gpus)?,
+            used: self.used.find(&self.paths, &gpus)?,
+            gpus,
             keep_portable: self.keep_portable,
             keep: self.keep.clone(),
             drop: self.drop.clone(),
@@ -107,13 +112,23 @@ impl Thin {
         Destinations::prepare(&self.paths, output, self.local_version.as_ref()).map(Some)
     }
 
-    fn print(&self, report: &ThinReport, output: Option<&Path>) -> Result<()> {
+    fn print(
+        &self,
+        options: &thin::Thin,
+        report: &ThinReport,
+        output: Option<&Path>,
+    ) -> Result<()> {
         // Patterns on one file are a step of a build, which says nothing when it succeeds.
         let has_only_patterns =
             self.gpus.is_empty() && self.recompress.is_none() && !self.strip_debug;
         if self.dry_run || !has_only_patterns || !report.files.is_empty() {
             for saving in report.files.iter().chain([&report.total]) {
                 console::tell(output, describe(saving, self.dry_run))?;
+            }
+        }
+        if let Some(used) = &options.used {
+            for line in used::summary(used, &report.hollowing) {
+                console::tell(output, line)?;
             }
         }
         if report.kept_by_links > 0 {
@@ -133,6 +148,8 @@ impl Thin {
 
 /// Runs the command. Each path is written whole or not at all, and one that fails stops no other.
 pub fn run(arguments: Thin) -> Result<Status> {
+    // With --used, the input is read twice.
+    let _pipes = arguments.used.is_given().then(|| CONTEXT.keep_pipes());
     let options = arguments.options()?;
     let destinations = arguments.destinations()?;
 
@@ -159,7 +176,7 @@ pub fn run(arguments: Thin) -> Result<Status> {
         console::warn(&report.warnings);
         json.add(path, output, &report);
         if !arguments.json {
-            arguments.print(&report, output)?;
+            arguments.print(&options, &report, output)?;
         }
     }
 

@@ -45,7 +45,7 @@ pub(super) enum Form {
 /// Where that starts as the archive of a container image does, this returns it as such too. It is
 /// then read as it comes, where any other pipe is saved first.
 pub fn open_input(context: &Context, path: &Path) -> Result<(FileRef, Option<SavedImage>)> {
-    if input::is_pipe(path) {
+    if input::is_pipe(path) && !context.keeps_pipes() {
         return open_pipe(context, path).map_err(|error| error.in_file(path));
     }
     let file = FileRef::named(context, path)?;
