@@ -203,6 +203,11 @@ impl<'a> Entry<'a> {
         self.details().into_iter().flat_map(Details::kernel_names)
     }
 
+    /// Returns those of its kernels whose code is a trap.
+    pub fn hollow_kernels(self) -> &'a [Name] {
+        self.details().map_or(&[], |it| &it.hollow_kernels)
+    }
+
     /// Returns the global symbols that the image defines.
     pub fn exports(self) -> &'a [Name] {
         self.details().map_or(&[], |details| &details.exports)

@@ -41,8 +41,8 @@ impl Workload {
     ///
     /// The code itself decides, as a cubin that was taken out of its file has no mark.
     pub(super) fn check(&self, inventory: &Inventory, gpus: &[Gpu]) -> Option<Finding> {
-        let all_details = inventory.entries().filter_map(Entry::details);
-        let hollow: BTreeSet<&Name> = all_details.flat_map(|it| &it.hollow_kernels).collect();
+        let entries = inventory.entries();
+        let hollow: BTreeSet<&Name> = entries.flat_map(Entry::hollow_kernels).collect();
         if hollow.is_empty() {
             return None;
         }

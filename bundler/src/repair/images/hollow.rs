@@ -13,7 +13,6 @@ use fatbundle_unbundler::wording::{count, demangle};
 use fatbundle_unbundler::{Entry, Inventory, digest};
 
 use crate::edit::{Change, Changes};
-use crate::linked;
 use crate::repair::donors::evidence;
 use crate::repair::job::Job;
 
@@ -23,21 +22,9 @@ type Holders<'a> = HashMap<&'a Name, Vec<Entry<'a>>>;
 /// Restores all hollow kernels of `file`, or fails.
 pub(super) fn restore(job: &Job, file: &mut Inventory) -> Result<()> {
     let mut hollowed = file.own_entries();
-    hollowed.retain(|&entry| !hollow_kernels(entry).is_empty());
+    hollowed.retain(|entry| !entry.hollow_kernels().is_empty());
     if hollowed.is_empty() {
         return Ok(());
-    }
-
-    // Code among the host's data cannot grow back where it lies, so the original itself is best.
-    for donor in &job.means.donors.files {
-        if file.root.is_linked() && is_original(file, donor)? {
-            job.step(format!(
-                "put all of {} back from {}",
-                file.path(),
-                donor.path()
-            ));
-            return job.replace(file, donor.root.data.clone());
-        }
     }
 
     let holders = holders(job.means.donors.files.iter());
@@ -62,14 +49,10 @@ pub(super) fn restore(job: &Job, file: &mut Inventory) -> Result<()> {
     job.apply(file, changes)
 }
 
-fn hollow_kernels(entry: Entry<'_>) -> &[Name] {
-    entry.details().map_or(&[], |it| &it.hollow_kernels)
-}
-
 fn holders<'a>(donors: impl Iterator<Item = &'a Inventory>) -> Holders<'a> {
     let mut holders = Holders::new();
     for entry in donors.flat_map(Inventory::own_entries) {
-        if hollow_kernels(entry).is_empty() {
+        if entry.hollow_kernels().is_empty() {
             for kernel in entry.kernels() {
                 holders.entry(kernel).or_default().push(entry);
             }
@@ -78,52 +61,8 @@ fn holders<'a>(donors: impl Iterator<Item = &'a Inventory>) -> Holders<'a> {
     holders
 }
 
-/// Returns whether `file` is `donor`, thinned and hollowed, and changed in no other way.
-fn is_original(file: &Inventory, donor: &Inventory) -> Result<bool> {
-    if !donor.root.is_linked() || !linked::has_same_host(&file.root, &donor.root)? {
-        return Ok(false);
-    }
-    let mut by_size: HashMap<(&Name, u64), Vec<&Leaf>> = HashMap::new();
-    for entry in donor.own_entries() {
-        if !hollow_kernels(entry).is_empty() {
-            return Ok(false);
-        }
-        for leaf in entry.leaves()? {
-            by_size.entry(size_key(leaf)).or_default().push(leaf);
-        }
-    }
-
-    let answers = examine::each(&file.context, &file.own_entries(), |entry| {
-        for leaf in entry.leaves()? {
-            let candidates = by_size.get(&size_key(leaf)).map_or(&[][..], Vec::as_slice);
-            if !comes_from_any(leaf, hollow_kernels(entry), candidates)? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    });
-    let answers: Vec<bool> = answers.into_iter().collect::<Result<_>>()?;
-    Ok(!answers.contains(&false))
-}
-
-fn size_key(leaf: &Leaf) -> (&Name, u64) {
-    (&leaf.image.target.id, leaf.image.data.len())
-}
-
-fn comes_from_any(leaf: &Leaf, hollow: &[Name], candidates: &[&Leaf]) -> Result<bool> {
-    let own = digest::sha256(&leaf.image.data)?;
-    for candidate in candidates {
-        let theirs = digest::sha256(&hollowed_alike(&candidate.image.data, hollow)?)?;
-        stream::release(&candidate.image.data);
-        if theirs == own {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
 /// Returns `image` with these kernels hollow.
-fn hollowed_alike(image: &Region, kernels: &[Name]) -> Result<Region> {
+pub(super) fn hollowed_alike(image: &Region, kernels: &[Name]) -> Result<Region> {
     if kernels.is_empty() {
         return Ok(image.clone());
     }

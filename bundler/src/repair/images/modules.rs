@@ -22,6 +22,10 @@ pub fn restore(job: &Job, file: &mut Inventory) -> Result<()> {
     if donors.modules.iter().all(Vec::is_empty) {
         return Ok(());
     }
+    // Other libraries among a folder's donors may have like modules, which the file never had.
+    if super::original::restore(job, file)? && !job.means.has_one_file {
+        return Ok(());
+    }
     super::hollow::restore(job, file)?;
 
     let mut restorer = Restorer {

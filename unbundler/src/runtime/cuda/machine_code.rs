@@ -11,6 +11,9 @@ use object::elf::{SHT_REL, SHT_RELA};
 
 use crate::model::Entry;
 
+/// A function's code section has this before the function's name.
+const CODE_PREFIX: &[u8] = b".text.";
+
 /// The size of an instruction, from Volta on.
 const INSTRUCTION_BYTES: u64 = 16;
 
@@ -77,8 +80,14 @@ impl<'a> LinkedKernels<'a> {
         let mut bodies: HashMap<Name, Vec<Region>> = HashMap::new();
         for &entry in linked.iter().filter(|it| Some(&it.target().id) == target) {
             let Some(cubin) = parse(entry)? else { continue };
-            for index in cubin.sections_where(|name| name.starts_with(b".text.")) {
+            let hollow: HashSet<&[u8]> =
+                entry.hollow_kernels().iter().map(Name::as_bytes).collect();
+            for index in cubin.sections_where(|name| name.starts_with(CODE_PREFIX)) {
                 let name = cubin.sections[index].name.clone();
+                // A hollow kernel no longer shows what it was linked from.
+                if hollow.contains(&name[CODE_PREFIX.len()..]) {
+                    continue;
+                }
                 bodies
                     .entry(name)
                     .or_default()
