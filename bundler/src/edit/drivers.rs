@@ -23,7 +23,9 @@ pub fn require_no_newer_driver(
     let after = Coverage::of(new)?;
 
     for gpu in after.usual_gpus() {
-        let Some(old_need) = before.verdict(&gpu).and_then(|verdict| verdict.driver) else {
+        // What `thin` has left for a GPU that it was not meant for did not run there.
+        let old_verdict = before.verdict(&gpu).filter(|it| !it.is_thinned_away);
+        let Some(old_need) = old_verdict.and_then(|verdict| verdict.driver) else {
             continue;
         };
         let allowed = permissions

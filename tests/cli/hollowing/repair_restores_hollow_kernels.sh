@@ -16,3 +16,11 @@ fatbundle thin slim.so --for h100 --used launched.txt --strip-debug -o slim.so
 fatbundle repair slim.so --from libused.so -o slim.so
 equal "$(whole_kernels slim.so)" 'Sine> Twice> add add_one fill<4 fill<8'
 prints libother.so readelf -d slim.so
+
+# Each file of a folder becomes its original again.
+mkdir whole
+cp libused.so whole
+gcc -shared $T/cuda/used.o -Wl,-soname,libother.so -o whole/libother.so
+fatbundle thin whole --for h100 --used launched.txt -o tree
+fatbundle repair tree --from whole -o tree
+diff -r whole tree

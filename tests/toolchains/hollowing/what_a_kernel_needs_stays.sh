@@ -11,6 +11,7 @@ g++ -shared nested.o link.o -L"$CUDA/targets/x86_64-linux/lib" -lcudadevrt -o li
 fatbundle thin libnested.so --for h100 --used launched.txt -o slim.so
 hollow=$(fatbundle kernels --json slim.so | json '.files[].kernels[] | select(.hollow) | .name')
 equal "$(grep -xE 'child|add|unused' <<< "$hollow")" unused
+passes slim.so --used launched.txt
 
 fatbundle extract $T/cuda/used.o --target sm_90 -o parts
 cp parts/*.cubin plain.cubin
