@@ -101,6 +101,15 @@ impl Context {
         self.shared.workers.map_in_turn(items, work)
     }
 
+    /// Does two jobs at once, and returns both results.
+    pub fn join<A: Send, B: Send>(
+        &self,
+        first: impl FnOnce() -> A + Send,
+        second: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        self.0.workers.join(first, second)
+    }
+
     /// Returns the bytes that are done, and those that are expected so far.
     pub fn progress(&self) -> (u64, u64) {
         (
