@@ -107,7 +107,7 @@ impl Context {
         first: impl FnOnce() -> A + Send,
         second: impl FnOnce() -> B + Send,
     ) -> (A, B) {
-        self.0.workers.join(first, second)
+        self.shared.workers.join(first, second)
     }
 
     /// Returns the bytes that are done, and those that are expected so far.
