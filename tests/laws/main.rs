@@ -5,12 +5,15 @@
 #![cfg(target_os = "linux")]
 
 mod agreement;
+mod container_images;
 mod driver;
 mod edits;
 mod fatbin;
 mod packages;
+mod removals;
 mod splits;
 mod tool;
 mod trees;
 mod verdicts;
+mod wheels;
 mod writes;

@@ -17,15 +17,10 @@ use crate::edit::{Addition, FileEdit, Rewrite, Rewritten};
 pub(super) fn split(job: &Job) -> Result<SplitReport> {
     let naming = Naming::of_plain_files(job.options.is_optional);
     let splitter = Splitter::new(job, &naming);
-    let rewrite = Rewrite {
-        context: job.context,
-        path: job.path,
-        root: &job.root,
-        output: Some(job.output),
-        exclusions: &Exclusions::new(&job.options.excluded)?,
-        permissions: job.options.permissions,
-        on_long_wait: None,
-    };
+    let exclusions = Exclusions::new(&job.options.excluded)?;
+    let output = Some(job.output);
+    let mut rewrite = Rewrite::new(job.context, job.path, &job.root, output, &exclusions);
+    rewrite.permissions = job.options.permissions;
 
     // The notes of a rewrite leave out the further names of a file, which need companions too.
     let files = Mutex::new(Vec::new());

@@ -74,40 +74,22 @@ impl FolderCopy {
     }
 
     /// Writes the new form of the file at `path`, and returns where it lies.
-    pub(super) fn write(&self, path: &Path, data: Region) -> Result<PathBuf> {
+    pub(super) fn write(&self, path: &Path, data: Region, rights: Rights) -> Result<PathBuf> {
         let place = self.place_of(path);
         fs::create_dir_all(paths::folder_of(&place)).map_err(failed("create", &self.output))?;
-        let metadata = path.metadata().map_err(failed("read", path))?;
-        self.write_file(
-            path,
-            data,
-            Attributes::with_rights(rights_of(path, &metadata)?),
-        )?;
+        self.write_file(path, data, Attributes::with_rights(rights))?;
         Ok(place)
     }
 
     /// Writes a file that the folder did not have, and returns it as [`Self::finish`] must be told of it.
-    pub(super) fn add(
-        &self,
-        addition: &Addition,
-        attributes: Attributes,
-    ) -> Result<(FolderEntry, DiskEdit)> {
-        let path = &addition.path;
-        fs::create_dir_all(paths::folder_of(&self.place_of(path)))
-            .map_err(failed("create", &self.output))?;
-        self.write_file(path, addition.data.clone(), attributes)?;
-        let place = self.place_of(path);
-        let entry = FolderEntry {
-            path: path.clone(),
-            metadata: place.metadata().map_err(failed("read", &place))?,
-        };
-        let edit = DiskEdit {
+    pub(super) fn add(&self, addition: &Addition) -> Result<DiskEdit> {
+        let place = self.write(&addition.path, addition.data.clone(), addition.rights()?)?;
+        Ok(DiskEdit {
             context: self.context.clone(),
-            path: path.into(),
+            path: (&addition.path).into(),
             old_size: 0,
             new: Some((place, addition.data.len())),
-        };
-        Ok((entry, edit))
+        })
     }
 
     fn write_file(&self, path: &Path, data: Region, attributes: Attributes) -> Result<()> {
@@ -137,7 +119,12 @@ impl FolderCopy {
             metadata: self.root.metadata().map_err(failed("read", &self.root))?,
         };
         if self.output.exists() {
-            return self.merge(&root, &kept, &removed);
+            // An index must not get its name before the blobs that it lists.
+            let added = self.added_entries(edits)?;
+            let mut moved = kept;
+            moved.extend(&added);
+            moved.sort_by_key(|entry| &entry.path);
+            return self.merge(&root, &moved, &removed);
         }
         // Only now may a folder become read-only.
         for entry in kept.iter().rev().copied().chain([&root]) {
@@ -146,6 +133,22 @@ impl FolderCopy {
             }
         }
         fs::rename(&self.hidden, &self.output).map_err(failed("create the folder", &self.output))
+    }
+
+    /// Returns the files of the copy that the input does not have.
+    fn added_entries(&self, edits: &HashMap<&Path, &DiskEdit>) -> Result<Vec<FolderEntry>> {
+        let mut added = Vec::new();
+        for (&path, edit) in edits {
+            if let Some((place, _)) = &edit.new
+                && path.symlink_metadata().is_err()
+            {
+                added.push(FolderEntry {
+                    path: path.into(),
+                    metadata: place.metadata().map_err(failed("read", place))?,
+                });
+            }
+        }
+        Ok(added)
     }
 
     fn copy_entries(

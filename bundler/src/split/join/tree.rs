@@ -21,15 +21,15 @@ pub(super) fn join(join: &Join) -> Result<Option<Joined>> {
         return Ok(None);
     }
 
-    let rewrite = Rewrite {
-        context: join.context,
-        path: join.path,
-        root: &join.root,
-        output: join.output,
-        exclusions: &Exclusions::default(),
-        permissions: join.permissions,
-        on_long_wait: None,
-    };
+    let exclusions = Exclusions::default();
+    let mut rewrite = Rewrite::new(
+        join.context,
+        join.path,
+        &join.root,
+        join.output,
+        &exclusions,
+    );
+    rewrite.permissions = join.permissions;
     let rewritten = rewrite.run(
         |found, inventory| {
             let mut done = Joined::default();
