@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use fatbundle_format::{ErrorKind, FilePath, Location, Region, Result};
@@ -10,7 +11,8 @@ use fatbundle_unbundler::finding::codes;
 use fatbundle_unbundler::records::{Algorithm, DPKG_FOLDER, Digest, Record, Revision, Row};
 use fatbundle_unbundler::{Context, Finding};
 
-use super::Permissions;
+use super::{Permissions, detached};
+use crate::output::lock;
 
 /// The folders of a system that Debian's packages put libraries and programs into.
 const DPKG_OWNED: [&str; 7] = ["usr", "opt", "lib", "lib64", "lib32", "bin", "sbin"];
@@ -129,7 +131,17 @@ impl<'a> Edited<'a> {
                     None => Revision::Keep,
                 })
             })?;
-            revised.extend(new_text.map(|text| (file, Region::from(text))));
+            if let Some(new_text) = new_text {
+                detached::allow_change_of_text(&file.path, &text, permissions, warnings)?;
+                detached::allow_change(&file.path, self.resolve, permissions, warnings)?;
+                revised.push((file, Region::from(new_text)));
+            }
+        }
+        let changed = self.files.values().filter(|it| it.new_size().is_some());
+        let mut changed: Vec<&FilePath> = changed.map(|file| file.path()).collect();
+        changed.sort_by_key(|path| path.name());
+        for path in changed {
+            detached::allow_change(path, self.resolve, permissions, warnings)?;
         }
 
         for (file, record) in testimony.disputed {
@@ -244,6 +256,8 @@ pub(super) fn above(path: &Path) -> Vec<PathBuf> {
                 candidates.extend(listed(&entry));
             } else if entry.ends_with("info") {
                 candidates.extend([entry.join("paths.json"), entry.join("files")]);
+            } else if Record::at(&entry).is_some() && File::open(&entry).is_ok() {
+                candidates.push(entry);
             }
         }
 
@@ -260,8 +274,6 @@ pub(super) fn above(path: &Path) -> Vec<PathBuf> {
         }
     }
 
-    // A list of digests is taken to be about its own folder alone.
-    candidates.extend(path.parent().map(listed).unwrap_or_default());
     candidates.retain(|file| Record::at(file).is_some() && file.is_file());
     candidates.sort();
     candidates.dedup();
@@ -316,7 +328,15 @@ impl EditedFile for DiskEdit {
     }
 }
 
-/// Returns the new text of each of the `candidates` that is a record of one of these files on disk.
+/// The records on disk that an edit changes.
+pub(super) struct RevisedRecords {
+    /// Each record with its new text.
+    pub texts: Vec<(FileRef, Region)>,
+    /// These keep other runs from the records, and must live until the new texts are in place.
+    pub locks: Vec<File>,
+}
+
+/// Revises each of the `candidates` that is a record of one of these files on disk.
 ///
 /// `links` are the symbolic links that may lead to them.
 pub(super) fn revise_on_disk(
@@ -326,17 +346,34 @@ pub(super) fn revise_on_disk(
     candidates: &[PathBuf],
     permissions: Permissions,
     warnings: &mut Vec<Finding>,
-) -> Result<Vec<(FileRef, Region)>> {
-    if edits.is_empty() || candidates.is_empty() {
-        return Ok(Vec::new());
-    }
+) -> Result<RevisedRecords> {
     let files = edits
         .iter()
         .filter_map(|edit| Some((real_path(edit.path.name())?, edit as &dyn EditedFile)));
-    let candidates = candidates.iter().map(|path| FileRef::on_disk(path));
-    Edited::new(context, files, &real_path)
-        .with_links(links.iter().map(PathBuf::as_path))
-        .revise_records(candidates, permissions, warnings)
+    let edited =
+        Edited::new(context, files, &real_path).with_links(links.iter().map(PathBuf::as_path));
+
+    let mut concerned = Vec::new();
+    for path in candidates {
+        let file = FileRef::on_disk(path);
+        if !edits.is_empty()
+            && let Some(record) = Record::at(path)
+            && edited
+                .read_if_concerned(&file, &record, &mut HashMap::new())?
+                .is_some()
+        {
+            concerned.push(file);
+        }
+    }
+    let mut paths: Vec<PathBuf> = concerned
+        .iter()
+        .filter_map(|it| real_path(it.path.name()))
+        .collect();
+    paths.sort();
+
+    let locks = lock::take_files(&paths);
+    let texts = edited.revise_records(concerned, permissions, warnings)?;
+    Ok(RevisedRecords { texts, locks })
 }
 
 pub(super) fn real_path(path: &Path) -> Option<PathBuf> {

@@ -161,11 +161,13 @@ impl FileOutput {
             warnings,
         )?;
         let mut records = Outputs::new(&self.context);
-        for (file, text) in revised {
+        for (file, text) in revised.texts {
             records.stage(file.path.name(), text)?;
         }
         self.outputs.absorb(records)?;
-        self.outputs.commit()
+        self.outputs.commit()?;
+        drop(revised.locks);
+        Ok(())
     }
 }
 

@@ -40,16 +40,14 @@ impl Attributes {
             return self;
         }
         let readers = inputs.readers().cloned();
-        self.rights = match replaced {
-            Some(old) if old.is_input => {
-                return Self {
-                    rights: Some(old.rights),
-                    ..self
-                };
-            }
-            Some(old) if readers.is_none() || old.rights.is_owner_only() => Some(old.rights),
-            _ => readers,
-        };
+        if let Some(old) = replaced
+            && (old.is_input || readers.is_none() || old.rights.is_owner_only())
+        {
+            self.rights = Some(old.rights.for_new_contents(self.execute_bits != 0));
+            return self;
+        }
+
+        self.rights = readers;
         if self.execute_bits != 0
             && let Some(rights) = self.rights.take()
         {

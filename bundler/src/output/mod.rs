@@ -18,7 +18,7 @@ pub use self::hard_links::kept_by_links;
 pub use self::inputs::Inputs;
 pub use self::open::OpenOutput;
 pub use self::pair::{finish_pair, write_pair};
-pub use self::rights::{Owner, Rights};
+pub use self::rights::{Owner, Rights, require_own_or_not_sticky};
 pub use self::staging::Outputs;
 
 use std::path::Path;

@@ -5,10 +5,13 @@ use std::fs::{File, Metadata};
 use std::io;
 use std::path::Path;
 
+use fatbundle_format::{Error, Result};
+use fatbundle_unbundler::io::paths;
 use fatbundle_unbundler::io::system::{self, Ownership};
 
 const SET_USER_ID: u32 = 0o4000;
 const SET_GROUP_ID: u32 = 0o2000;
+const STICKY: u32 = 0o1000;
 const GROUP_BITS: u32 = 0o070;
 const OTHER_BITS: u32 = 0o007;
 const READ_BITS: u32 = 0o444;
@@ -21,6 +24,10 @@ const DEFAULT_ACL: &str = "system.posix_acl_default";
 const ACL_HEADER_BYTES: usize = 4;
 const ACL_ROW_BYTES: usize = 8;
 const ACL_READ: u8 = 4;
+const ACL_EXECUTE: u8 = 1;
+
+/// The tag of the row for all other users.
+const ACL_OTHER: u8 = 0x20;
 
 /// These hold a digest or a signature of the old contents, which the kernel makes anew.
 const OF_OLD_CONTENTS: [&str; 2] = ["security.ima", "security.evm"];
@@ -91,11 +98,14 @@ impl Rights {
             .find(|(name, _)| name == ACCESS_ACL)
     }
 
+    fn acl_rows(&self) -> impl Iterator<Item = &[u8]> {
+        let acl = self.acl().and_then(|(_, acl)| acl.get(ACL_HEADER_BYTES..));
+        acl.unwrap_or_default().chunks_exact(ACL_ROW_BYTES)
+    }
+
     /// Returns whether every user may read the file.
     pub fn is_public(&self) -> bool {
-        let acl = self.acl().and_then(|(_, acl)| acl.get(ACL_HEADER_BYTES..));
-        let mut rows = acl.unwrap_or_default().chunks_exact(ACL_ROW_BYTES);
-        self.mode & 0o044 == 0o044 && rows.all(|row| row[2] & ACL_READ != 0)
+        self.mode & 0o044 == 0o044 && self.acl_rows().all(|row| row[2] & ACL_READ != 0)
     }
 
     /// Returns whether only its owner may use the file.
@@ -120,6 +130,15 @@ impl Rights {
         self
     }
 
+    /// Returns them as they stay with a replaced file. Where nobody could run it, and it
+    /// `becomes_program`, its readers can.
+    pub fn for_new_contents(self, becomes_program: bool) -> Self {
+        if becomes_program && self.execute_bits() == 0 {
+            return self.executable();
+        }
+        self
+    }
+
     /// Returns the bits that say who may run the file.
     pub fn execute_bits(&self) -> u32 {
         self.mode & EXECUTE_BITS
@@ -127,6 +146,12 @@ impl Rights {
 
     /// Takes all rights from the group and from others, where they may not search `folder`.
     pub fn as_seen_through(mut self, folder: &Rights) -> Self {
+        // A mode cannot keep out single users or groups, as the folder's ACL may.
+        let mut rows = folder.acl_rows();
+        let bars_some = rows.any(|row| row[0] != ACL_OTHER && row[2] & ACL_EXECUTE == 0);
+        if bars_some && folder.acl() != self.acl() {
+            self.mode &= !(GROUP_BITS | OTHER_BITS);
+        }
         if folder.mode & 0o001 == 0 {
             self.mode &= !OTHER_BITS;
         }
@@ -166,6 +191,20 @@ impl Rights {
         }
         mode
     }
+}
+
+/// Fails where the system would not let this user replace the file, so that no output is begun.
+pub fn require_own_or_not_sticky(path: &Path, metadata: &Metadata) -> Result<()> {
+    let Ok(folder) = paths::folder_of(path).metadata() else {
+        return Ok(());
+    };
+    let allowed = [0, Owner::of(&folder).user, Owner::of(metadata).user];
+    if system::ownership(&folder).mode & STICKY == 0 || allowed.contains(&system::user()) {
+        return Ok(());
+    }
+    let refusal =
+        Error::refused("it is another user's, in a folder where only they may replace it");
+    Err(refusal.in_file(path))
 }
 
 fn extended_attributes(path: &Path) -> io::Result<Vec<(OsString, Vec<u8>)>> {

@@ -15,6 +15,7 @@ use tempfile::TempPath;
 use super::attributes::Replaced;
 use super::copier::Copier;
 use super::open::{OpenFile, OpenOutput};
+use super::rights::require_own_or_not_sticky;
 use super::temporary::{self, Staged, Sweep};
 use super::{Attributes, Content, Inputs, Rights, content};
 
@@ -136,6 +137,7 @@ impl Outputs {
         };
         let identity = system::identity(&to.path, metadata);
         self.inputs.require_replaceable(&identity)?;
+        require_own_or_not_sticky(&to.path, metadata)?;
         self.sync_before_renaming();
 
         let rights = Rights::of(&to.path, metadata);

@@ -48,10 +48,14 @@ impl Pack {
         old.require_whole()?;
         let mut content = host::add_images(self, &old, images, warnings)?;
 
-        if old.entries().any(|entry| entry.is(Model::Cuda)) {
+        if old
+            .entries()
+            .any(|entry| entry.is(Model::Cuda) || entry.is(Model::Hip))
+        {
             let data = content.into_region(&self.context)?;
             let new = Inventory::of(&self.context, &old.file, data.clone())?;
             edit::require_no_newer_driver(&old, &new, self.permissions)?;
+            edit::require_no_lost_kernels(&old, &new, self.permissions, warnings)?;
             content = data.into();
         }
 

@@ -1,6 +1,6 @@
 //! Refuses a manifest whose file would lose code, or replace one that holds more.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use fatbundle_format::gpu::Model;
@@ -92,7 +92,8 @@ pub(super) fn against_old_output(
     let Ok(old) = Inventory::open_alone(context, output) else {
         return Ok(new);
     };
-    if !manifest.partial && !old.entries().any(|entry| entry.is(Model::Cuda)) {
+    let has_cuda = old.entries().any(|entry| entry.is(Model::Cuda));
+    if !manifest.partial && !old.is_archive() && !has_cuda {
         return Ok(new);
     }
 
@@ -103,8 +104,38 @@ pub(super) fn against_old_output(
         let hint = "put one image back with `fatbundle replace`, or name another output";
         return Err(Error::refused(cause).hint(hint).in_file(output));
     }
+    if !permissions.force
+        && let Some(member) = lost_member(&new, &old)
+    {
+        let cause = format!("the manifest lacks its member {member}, which would be lost");
+        let hint = "extract it again, name another output, or give --force";
+        return Err(Error::refused(cause).hint(hint).in_file(output));
+    }
     edit::require_no_newer_driver(&old, &new, permissions)?;
     Ok(data.into())
+}
+
+/// Returns the name of a member of `old` that `new` has less often.
+fn lost_member<'a>(new: &Inventory, old: &'a Inventory) -> Option<&'a Name> {
+    let mut spare: HashMap<&Name, usize> = HashMap::new();
+    for name in new
+        .units()
+        .into_iter()
+        .filter_map(|unit| unit.location.member())
+    {
+        *spare.entry(name).or_default() += 1;
+    }
+    for name in old
+        .units()
+        .into_iter()
+        .filter_map(|unit| unit.location.member())
+    {
+        match spare.get_mut(name) {
+            Some(number) if *number > 0 => *number -= 1,
+            _ => return Some(name),
+        }
+    }
+    None
 }
 
 /// Returns whether `new` has each member of `old`, and in it an image for each of its targets.

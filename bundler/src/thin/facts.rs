@@ -25,6 +25,10 @@ pub(super) struct Facts {
     pub addressed: Vec<Gpu>,
     /// Those of them on which some of that code may run.
     pub served: Vec<Gpu>,
+    /// With `--keep` or `--drop`, the GPUs that can run some of the machine code which stays.
+    pub starting: Vec<Gpu>,
+    /// With `--keep` or `--drop`, the other GPUs that lose a module.
+    pub losing: Vec<Gpu>,
     /// What it needs to run, where it did not before.
     pub needs: BTreeSet<String>,
     /// What has become of its kernels.

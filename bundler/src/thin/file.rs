@@ -112,6 +112,11 @@ fn plan(
         }
         let choice = Choice::make(options, coverage, &mut facts.warnings)?;
         choice.add_drops(&mut changes)?;
+        if options.drops_by_name() {
+            facts.starting = choice.kept.starting_gpus();
+            facts.losing = choice.kept.losing_gpus();
+            facts.losing.retain(|gpu| !facts.starting.contains(gpu));
+        }
         expected.whole_on = check::whole_on(options, coverage, &choice.kept);
         kept = Some(choice.kept);
     }

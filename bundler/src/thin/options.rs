@@ -43,6 +43,11 @@ impl Thin {
         self.keep.iter().chain(&self.drop).collect()
     }
 
+    /// Returns whether images go only because of a pattern.
+    pub(super) fn drops_by_name(&self) -> bool {
+        !self.drop.is_empty() || (self.gpus.is_empty() && !self.keep.is_empty())
+    }
+
     /// Returns whether any image may go.
     pub(super) fn drops_images(&self) -> bool {
         !self.gpus.is_empty() || !self.patterns().is_empty()

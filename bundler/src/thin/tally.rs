@@ -19,6 +19,8 @@ pub(super) struct Tally<'a> {
     options: &'a Thin,
     addressed: HashSet<Gpu>,
     is_any_served: bool,
+    starting: BTreeSet<Gpu>,
+    losing: BTreeSet<Gpu>,
     stores: Vec<StoreLoss>,
     emptied: Vec<FilePath>,
     for_other_gpus: Vec<FilePath>,
@@ -42,6 +44,8 @@ impl<'a> Tally<'a> {
             options,
             addressed: HashSet::new(),
             is_any_served: false,
+            starting: BTreeSet::new(),
+            losing: BTreeSet::new(),
             stores: Vec::new(),
             emptied: Vec::new(),
             for_other_gpus: Vec::new(),
@@ -53,6 +57,8 @@ impl<'a> Tally<'a> {
     /// Takes the facts of the next file.
     pub(super) fn add(&mut self, facts: Facts) {
         self.addressed.extend(facts.addressed);
+        self.starting.extend(facts.starting);
+        self.losing.extend(facts.losing);
         self.is_any_served |= !facts.served.is_empty();
         if facts.saving.is_some() {
             self.emptied.extend(facts.emptied);
@@ -101,6 +107,7 @@ impl<'a> Tally<'a> {
             return Err(refusal.in_file(input));
         }
 
+        self.require_none_half_served(input)?;
         for loss in std::mem::take(&mut self.stores) {
             self.conclude_store(&loss)?;
         }
@@ -117,6 +124,23 @@ impl<'a> Tally<'a> {
         }
         self.report.total.path = input.clone();
         Ok(self.report)
+    }
+
+    /// Refuses, unless forced, where a GPU can run what one file keeps, and loses code in another.
+    fn require_none_half_served(&mut self, input: &FilePath) -> Result<()> {
+        let half_served = &self.starting & &self.losing;
+        if half_served.is_empty() {
+            return Ok(());
+        }
+        let message = format!(
+            "{} could run some files, but would lose the code of others",
+            Name::list(half_served)
+        );
+        let loss = codes::FORCED.says(message).at(&Location::of(input));
+        let warnings = &mut self.report.warnings;
+        self.options
+            .permissions
+            .allow(loss, "name the GPUs with --for", warnings)
     }
 
     fn conclude_store(&mut self, loss: &StoreLoss) -> Result<()> {

@@ -161,17 +161,31 @@ impl<'c, 'a> Kept<'c, 'a> {
 
     /// Returns the known GPUs that can run some of the kept machine code, but lose a module.
     pub fn half_served(&self) -> Vec<Gpu> {
-        let samples = self.samples();
-        let modules = &self.coverage.modules;
-        let mut gpus = names::all_known();
-        gpus.retain(|gpu| {
-            let rules = &*runtime::rules_for(gpu);
-            starts(rules, &samples) && {
-                let mut loads = modules.iter().zip(rules.load_all(modules));
-                loads.any(|(module, load)| module.counts && self.loses(rules, module, &load))
-            }
-        });
+        let mut gpus = self.starting_gpus();
+        gpus.retain(|gpu| self.loses_module(gpu));
         gpus
+    }
+
+    /// Returns the known GPUs that can run some of the kept machine code.
+    pub fn starting_gpus(&self) -> Vec<Gpu> {
+        let samples = self.samples();
+        let mut gpus = names::all_known();
+        gpus.retain(|gpu| starts(&*runtime::rules_for(gpu), &samples));
+        gpus
+    }
+
+    /// Returns the known GPUs that lose a module.
+    pub fn losing_gpus(&self) -> Vec<Gpu> {
+        let mut gpus = names::all_known();
+        gpus.retain(|gpu| self.loses_module(gpu));
+        gpus
+    }
+
+    fn loses_module(&self, gpu: &Gpu) -> bool {
+        let rules = &*runtime::rules_for(gpu);
+        let modules = &self.coverage.modules;
+        let mut loads = modules.iter().zip(rules.load_all(modules));
+        loads.any(|(module, load)| module.counts && self.loses(rules, module, &load))
     }
 
     /// Returns whether any leaf goes that `gpu` would load.

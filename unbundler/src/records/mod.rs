@@ -23,6 +23,8 @@ pub struct Record {
     pub kind: RecordKind,
     /// The folder that the names in its rows start from.
     pub base: PathBuf,
+    /// Its own name without the ending, which in `NAME.sha256` is the file that it is about.
+    subject: PathBuf,
 }
 
 /// The format of a [`Record`].
@@ -66,7 +68,12 @@ impl Record {
             },
         };
         let base = folder.ancestors().nth(levels_up)?.into();
-        Some(Self { kind, base })
+        let subject = path.file_stem()?.into();
+        Some(Self {
+            kind,
+            base,
+            subject,
+        })
     }
 
     /// Shows each row of `text` to `decide`. Returns the new text, or `None` where all rows stay.
@@ -78,8 +85,10 @@ impl Record {
         match self.kind {
             RecordKind::Wheel => wheel::revise(text, decide),
             RecordKind::Conda => conda::revise(text, decide),
-            RecordKind::Sums(algorithm) => lines::revise(text, Some(algorithm), decide),
-            RecordKind::Names => lines::revise(text, None, decide),
+            RecordKind::Sums(algorithm) => {
+                lines::revise(text, Some(algorithm), &self.subject, decide)
+            }
+            RecordKind::Names => lines::revise(text, None, &self.subject, decide),
         }
     }
 

@@ -8,22 +8,23 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use fatbundle_format::{Error, Region, Result};
-use fatbundle_unbundler::Context;
 use fatbundle_unbundler::context::CleanupGuard;
 use fatbundle_unbundler::files::folder::FolderEntry;
 use fatbundle_unbundler::io::system::{self, Identity};
 use fatbundle_unbundler::io::{input, paths};
+use fatbundle_unbundler::{Context, Finding};
 
 use super::addition::Addition;
+use crate::edit::Permissions;
 use crate::edit::records::DiskEdit;
 use crate::output::temporary::{self, Sweep};
 use crate::output::{Attributes, Outputs, Rights};
 
 /// A copy of a folder that is being made.
 pub(super) struct FolderCopy {
-    context: Context,
+    pub(super) context: Context,
     root: PathBuf,
-    output: PathBuf,
+    pub(super) output: PathBuf,
     /// Where the copy is made. It is deleted with whatever is left in it.
     hidden: PathBuf,
     _guard: CleanupGuard,
@@ -36,11 +37,13 @@ impl Drop for FolderCopy {
     }
 }
 
-fn failed(action: &str, path: &Path) -> impl Fn(io::Error) -> Error {
+/// Returns what makes an error of a failure to do `action` to `path`.
+pub(super) fn failed(action: &str, path: &Path) -> impl Fn(io::Error) -> Error {
     move |error| Error::io(action, &error).in_file(path)
 }
 
-fn rights_of(path: &Path, metadata: &Metadata) -> Result<Rights> {
+/// Reads the rights of the file that `metadata` describes.
+pub(super) fn rights_of(path: &Path, metadata: &Metadata) -> Result<Rights> {
     Rights::of(path, metadata).map_err(failed("read the rights of", path))
 }
 
@@ -65,11 +68,13 @@ impl FolderCopy {
         })
     }
 
-    fn below_root<'a>(&self, path: &'a Path) -> &'a Path {
+    /// Returns the way from the input's folder to `path`.
+    pub(super) fn below_root<'a>(&self, path: &'a Path) -> &'a Path {
         path.strip_prefix(&self.root).unwrap_or(path)
     }
 
-    fn place_of(&self, path: &Path) -> PathBuf {
+    /// Returns where the copy of the input's file at `path` waits.
+    pub(super) fn place_of(&self, path: &Path) -> PathBuf {
         self.hidden.join(self.below_root(path))
     }
 
@@ -103,6 +108,8 @@ impl FolderCopy {
         self,
         entries: &[FolderEntry],
         edits: &HashMap<&Path, &DiskEdit>,
+        permissions: Permissions,
+        warnings: &mut Vec<Finding>,
     ) -> Result<()> {
         let _span = tracing::info_span!("copy folder", entries = entries.len()).entered();
         let (removed, kept): (Vec<&FolderEntry>, Vec<&FolderEntry>) =
@@ -124,7 +131,7 @@ impl FolderCopy {
             let mut moved = kept;
             moved.extend(&added);
             moved.sort_by_key(|entry| &entry.path);
-            return self.merge(&root, &moved, &removed);
+            return self.merge(&root, &moved, &removed, permissions, warnings);
         }
         // Only now may a folder become read-only.
         for entry in kept.iter().rev().copied().chain([&root]) {
@@ -193,95 +200,6 @@ impl FolderCopy {
             attributes,
         )
     }
-
-    /// Moves the copy into an output that exists. Its folders keep their rights and other files.
-    fn merge(
-        &self,
-        root: &FolderEntry,
-        kept: &[&FolderEntry],
-        removed: &[&FolderEntry],
-    ) -> Result<()> {
-        let mut existing_folders = vec![root];
-        for &entry in kept {
-            let target = self.output.join(self.below_root(&entry.path));
-            match target.symlink_metadata() {
-                Ok(found) if found.is_dir() != entry.metadata.is_dir() => {
-                    let cause =
-                        "the input has a folder of this name and the output a file, or the reverse";
-                    return Err(Error::refused(cause).hint("move it away").in_file(&target));
-                }
-                Ok(found) if found.is_dir() => existing_folders.push(entry),
-                _ => {}
-            }
-        }
-        let closed = self.closed_folders(&existing_folders)?;
-
-        let mut new_folders = Vec::new();
-        for &entry in kept {
-            let through = entry.path.parent().and_then(|folder| closed.get(folder));
-            let target = self.output.join(self.below_root(&entry.path));
-            if !entry.metadata.is_dir() {
-                self.move_file(entry, &target, through)?;
-            } else if !target.exists() {
-                system::create_private_folder(&target).map_err(failed("create", &target))?;
-                new_folders.push((entry, target, through));
-            }
-        }
-        for entry in removed {
-            let target = self.output.join(self.below_root(&entry.path));
-            if target.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
-                fs::remove_file(&target).map_err(failed("remove", &target))?;
-            }
-        }
-        for (entry, target, through) in new_folders.into_iter().rev() {
-            copy_folder_rights(entry, &target, through)?;
-        }
-        Ok(())
-    }
-
-    /// Returns the folders of the input that keep out some who may enter their place in the output.
-    /// What goes into such a place must keep them out by itself.
-    fn closed_folders<'a>(&self, folders: &[&'a FolderEntry]) -> Result<HashMap<&'a Path, Rights>> {
-        let mut closed: HashMap<&Path, Rights> = HashMap::new();
-        for folder in folders {
-            let target = self.output.join(self.below_root(&folder.path));
-            let target_rights = rights_of(
-                &target,
-                &target.metadata().map_err(failed("read", &target))?,
-            )?;
-            let mut own = rights_of(&folder.path, &folder.metadata)?;
-            if let Some(above) = folder.path.parent().and_then(|parent| closed.get(parent)) {
-                own = own.as_seen_through(above);
-            }
-            if target_rights.clone().as_seen_through(&own) != target_rights {
-                closed.insert(&folder.path, own);
-            }
-        }
-        Ok(closed)
-    }
-
-    fn move_file(
-        &self,
-        entry: &FolderEntry,
-        target: &Path,
-        through: Option<&Rights>,
-    ) -> Result<()> {
-        let place = self.place_of(&entry.path);
-        if place.symlink_metadata().is_err() {
-            // It is a socket, which is not copied.
-            return Ok(());
-        }
-        if entry.metadata.is_file() {
-            if let Some(folder) = through {
-                let rights = rights_of(&place, &entry.metadata)?.as_seen_through(folder);
-                give_rights(&rights, &place)?;
-            }
-            if self.context.syncs() && target.symlink_metadata().is_ok() {
-                system::sync(&place).map_err(failed("write", target))?;
-            }
-        }
-        system::replace(&place, target).map_err(failed("replace the file", target))
-    }
 }
 
 /// Copies a folder without its contents, a link, a pipe or a device.
@@ -292,7 +210,12 @@ fn copy_other(entry: &FolderEntry, place: &Path) -> io::Result<()> {
     system::copy_special(&entry.path, &entry.metadata, place)
 }
 
-fn copy_folder_rights(entry: &FolderEntry, place: &Path, through: Option<&Rights>) -> Result<()> {
+/// Gives `place` the rights and the time of a folder, as they are seen `through` the one above.
+pub(super) fn copy_folder_rights(
+    entry: &FolderEntry,
+    place: &Path,
+    through: Option<&Rights>,
+) -> Result<()> {
     let mut rights = rights_of(&entry.path, &entry.metadata)?;
     if let Some(folder) = through {
         rights = rights.as_seen_through(folder);
@@ -307,7 +230,8 @@ fn copy_folder_rights(entry: &FolderEntry, place: &Path, through: Option<&Rights
     give_rights(&rights, place)
 }
 
-fn give_rights(rights: &Rights, place: &Path) -> Result<()> {
+/// Gives the file at `place` these rights.
+pub(super) fn give_rights(rights: &Rights, place: &Path) -> Result<()> {
     File::open(place)
         .and_then(|file| rights.give_to(&file, place))
         .map_err(failed("set the rights of", place))

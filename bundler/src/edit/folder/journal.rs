@@ -1,17 +1,20 @@
 //! Makes many renames in a folder count as one.
 //!
 //! Their list is written down first. After a kill, the next run on the folder carries out what is
-//! left of it. So no hard link stays split, and no record stays stale.
+//! left of it. So no hard link stays split, and no record stays stale. A file that has changed since
+//! the kill is left as it is.
 
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use fatbundle_format::{Error, Name, Result};
 use fatbundle_unbundler::files::folder;
 use fatbundle_unbundler::io::{paths, system};
 use serde::{Deserialize, Serialize};
 
+use crate::output::require_own_or_not_sticky;
 use crate::output::temporary::{self, Staged, Sweep};
 
 /// The name of the list, at the top of the folder.
@@ -20,8 +23,32 @@ const JOURNAL: &str = ".fatbundle-journal.unfinished";
 #[derive(Serialize, Deserialize)]
 struct Journal {
     renames: Vec<Rename>,
-    /// Paths from the folder.
-    removals: Vec<Name>,
+    removals: Vec<Removal>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Removal {
+    /// A path from the folder.
+    path: Name,
+    old: Option<Stamp>,
+}
+
+/// Tells a file from a later one under the same name.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Stamp {
+    size: u64,
+    modified: Option<SystemTime>,
+}
+
+impl Stamp {
+    /// Returns `None` where there is no file.
+    fn of(path: &Path) -> Option<Self> {
+        let metadata = path.symlink_metadata().ok()?;
+        Some(Self {
+            size: metadata.len(),
+            modified: metadata.modified().ok().filter(|time| *time >= UNIX_EPOCH),
+        })
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -30,6 +57,7 @@ struct Rename {
     destination: Name,
     /// The name of the new file, which lies beside its destination.
     temporary: Name,
+    old: Option<Stamp>,
 }
 
 /// Gives the `staged` files their names, and deletes the `removals`.
@@ -37,12 +65,22 @@ pub(super) fn commit(root: &Path, mut staged: Vec<Staged>, removals: &[&Path]) -
     let _span = tracing::info_span!("rename", files = staged.len()).entered();
     let mut journal = Journal {
         renames: Vec::new(),
-        removals: removals.iter().map(|path| way_from(root, path)).collect(),
+        removals: Vec::new(),
     };
+    for path in removals {
+        if let Ok(metadata) = path.symlink_metadata() {
+            require_own_or_not_sticky(path, &metadata)?;
+        }
+        journal.removals.push(Removal {
+            path: way_from(root, path),
+            old: Stamp::of(path),
+        });
+    }
     for file in &staged {
         journal.renames.push(Rename {
             destination: way_from(root, &file.destination),
             temporary: Name::of_path(file.temporary.file_name().unwrap_or_default()),
+            old: Stamp::of(&file.destination),
         });
     }
 
@@ -73,13 +111,20 @@ fn carry_out(root: &Path, journal: &Journal) -> Result<()> {
         let destination = root.join(system::path_from_bytes(&rename.destination));
         let name = system::path_from_bytes(&rename.temporary);
         let new = paths::folder_of(&destination).join(&name);
-        if name.parent() == Some(Path::new("")) && temporary::is_swept(&name) && new.is_file() {
-            system::replace(&new, &destination)
-                .map_err(|error| unfinished(&destination, &error))?;
+        if name.parent() != Some(Path::new("")) || !temporary::is_swept(&name) || !new.is_file() {
+            continue;
         }
+        let done = if Stamp::of(&destination) == rename.old {
+            system::replace(&new, &destination)
+        } else {
+            fs::remove_file(&new)
+        };
+        done.map_err(|error| unfinished(&destination, &error))?;
     }
     for removal in &journal.removals {
-        if let Some(path) = inside(root, removal) {
+        if let Some(path) = inside(root, &removal.path)
+            && Stamp::of(&path) == removal.old
+        {
             fs::remove_file(&path).map_err(|error| unfinished(&path, &error))?;
         }
     }

@@ -6,6 +6,7 @@ mod addition;
 mod copy;
 mod images;
 mod journal;
+mod merge;
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -33,7 +34,7 @@ pub(super) struct FolderEdit {
     /// The copy that is being made, unless the folder is changed in place.
     copy: Option<FolderCopy>,
     /// Two runs that write to one folder take turns.
-    _lock: Option<File>,
+    _locks: Vec<File>,
 }
 
 /// The new form of one file, which waits to get its name.
@@ -54,9 +55,9 @@ impl FolderEdit {
         if !is_in_place {
             require_apart(root, output)?;
         }
-        let mut lock = None;
+        let mut locks = Vec::new();
         if output.exists() {
-            lock = lock::take(output, on_long_wait);
+            locks = lock::take_tree(output, on_long_wait);
             journal::recover(output)?;
         }
 
@@ -68,7 +69,7 @@ impl FolderEdit {
             context: context.clone(),
             root: root.into(),
             copy,
-            _lock: lock,
+            _locks: locks,
         })
     }
 
@@ -192,7 +193,7 @@ impl FolderEdit {
         let context = &self.context;
         let revised =
             records::revise_on_disk(context, &edits, &links, &candidates, permissions, warnings)?;
-        for (file, text) in revised {
+        for (file, text) in revised.texts {
             let text = addition::add_rows(&file, text, additions)?;
             let record = self.stage(file.path.name(), 0, &FileEdit::Write(text))?;
             outputs.absorb(record.outputs)?;
@@ -203,7 +204,9 @@ impl FolderEdit {
         let edits: HashMap<&Path, &DiskEdit> =
             edits.iter().map(|it| (it.path.name(), it)).collect();
         if let Some(copy) = self.copy {
-            copy.finish(&entries, &edits)?;
+            // The input's records stay as they are.
+            drop(revised.locks);
+            copy.finish(&entries, &edits, permissions, warnings)?;
             return Ok(0);
         }
 

@@ -39,6 +39,11 @@ pub fn os_string(bytes: Vec<u8>) -> OsString {
     OsString::from_vec(bytes)
 }
 
+/// Returns the id of the user as whom this process acts.
+pub fn user() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
+
 /// Returns the owner and the mode of a file.
 pub fn ownership(metadata: &Metadata) -> Ownership {
     Ownership {

@@ -36,6 +36,11 @@ pub fn os_string(bytes: Vec<u8>) -> OsString {
     String::from_utf8_lossy(&bytes).into_owned().into()
 }
 
+/// Returns the id of this process's user, which is that of every owner.
+pub fn user() -> u32 {
+    0
+}
+
 /// Returns what an archive records for any file.
 pub fn ownership(_: &Metadata) -> Ownership {
     Ownership {
