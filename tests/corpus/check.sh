@@ -46,7 +46,8 @@ while read -r path in_sections all; do
     total=$((total + all))
     # cuobjdump for Linux reads no DLL, and today's refuses old cubins.
     if [ "$in_sections" -gt 0 ] && [[ $path != *.dll ]]; then
-        [[ $path == faiss* ]] && dump=$TOOLCHAINS/cuda-12/bin/cuobjdump || dump=cuobjdump
+        dump=cuobjdump
+        if [[ $path == faiss* || $path == xgboost* ]]; then dump=$TOOLCHAINS/cuda-12/bin/cuobjdump; fi
         number=$($dump -all -lelf -lptx "$file" 2> /dev/null | grep -c '^ELF file\|^PTX file')
     elif [[ $path == *libroc* || $path == hip_quant* ]]; then
         number=$(grep -aoE 'hipv?4?-amdgcn-amd-amdhsa--gfx' "$file" | wc -l)
