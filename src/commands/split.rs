@@ -1,5 +1,6 @@
 //! `fatbundle split`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -13,6 +14,9 @@ use serde_json::{Value, json};
 use super::report::table::Table;
 use crate::console::{self, Status};
 use crate::process::CONTEXT;
+
+/// The summary names no more files than this that keep device code for one reason.
+const MOST_NAMED_FILES: usize = 8;
 
 /// Move device code out of a wheel or library, into a companion for each GPU
 #[derive(Args)]
@@ -28,6 +32,9 @@ pub struct Split {
     /// Let users install only some companions; those of a wheel become extras
     #[arg(long)]
     optional: bool,
+    /// Files of a folder or wheel to leave as they are
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
     /// Remove a signature that the change voids
     #[arg(long)]
     force: bool,
@@ -48,6 +55,7 @@ pub fn run(arguments: Split) -> Result<Status> {
     let options = split::Split {
         groups,
         is_optional: arguments.optional,
+        excluded: arguments.exclude,
         permissions: Permissions {
             force: arguments.force,
             cuda_driver: None,
@@ -125,12 +133,29 @@ fn describe(report: &SplitReport) -> String {
     table.names("", |row| row.path.to_string());
     table.figures("", |row| bytes(row.size));
     table.words("", |row| row.purpose.clone());
-    let mut text: String = table.plain_lines(&rows).skip(1).collect();
+    let text: String = table.plain_lines(&rows).skip(1).collect();
+    text + &describe_staying(report)
+}
 
+/// Returns a line for each file that keeps device code, or one for all that keep it for one reason.
+fn describe_staying(report: &SplitReport) -> String {
+    let mut by_reason: BTreeMap<&str, Vec<(String, u64)>> = BTreeMap::new();
     for (path, code) in &report.staying {
         for (reason, &size) in &code.0 {
+            let files = by_reason.entry(reason).or_default();
+            files.push((path.to_string(), size));
+        }
+    }
+
+    let mut text = String::new();
+    for (reason, mut files) in by_reason {
+        if files.len() > MOST_NAMED_FILES {
+            let name = format!("{} and {} more", files[0].0, files.len() - 1);
+            files = vec![(name, files.iter().map(|(_, size)| size).sum())];
+        }
+        for (name, size) in files {
             let size = bytes(size);
-            text += &format!("{path}: {size} of device code stay in the host: {reason}\n");
+            text += &format!("{name}: {size} of device code stay in the host: {reason}\n");
         }
     }
     text

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use fatbundle_format::{Error, Result, limits};
 
+use super::container_image::sizes::ImageSizes;
 use super::faults::{is_local, past_limit, require_within};
 use super::format::PackageFormat;
 use super::packed_file::PackedFile;
@@ -28,6 +29,8 @@ pub struct Listing {
     ///
     /// Each is among the entries too, as a symbolic link.
     pub outward_links: Vec<PathBuf>,
+    /// For container images whose layers have been applied, where the bytes of each lie.
+    pub images: Vec<ImageSizes>,
     counted_entries: u64,
     counted_name_bytes: u64,
 }
@@ -84,6 +87,12 @@ impl Listing {
     /// Returns the file or link that has this very name.
     pub fn get(&self, name: impl AsRef<Path>) -> Option<&PackedFile> {
         self.entries.get(name.as_ref())
+    }
+
+    /// Returns the names of its symbolic links.
+    pub fn links(&self) -> impl Iterator<Item = &Path> {
+        let links = self.entries.iter().filter(|(_, file)| file.is_link());
+        links.map(|(name, _)| name.as_path())
     }
 
     /// Returns the entry that has the name `folder`, and all below it.

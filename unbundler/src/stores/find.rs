@@ -10,6 +10,7 @@ use fatbundle_format::gpu::Label;
 
 use super::layouts::LAYOUTS;
 use super::store::{Membership, Part, Store, StoreFile};
+use crate::companions::COMPANION_ENDING;
 use crate::files::{FileRef, Found};
 use crate::package::Class;
 
@@ -27,10 +28,10 @@ struct Key {
 }
 
 /// What the path of a file says.
-struct Place {
-    label: Label,
+pub(super) struct Place {
+    pub label: Label,
     /// The store's folder, from the top of the tree.
-    folder: PathBuf,
+    pub folder: PathBuf,
     /// The path from there on, without the label.
     rest: String,
     is_in_folder_of_gpu: bool,
@@ -83,6 +84,7 @@ pub(crate) fn assign(root: &FilePath, files: &mut [Found]) -> Vec<Arc<Store>> {
             owners: owners(&top.join(&key.folder), files),
             answers: Default::default(),
             needed: Default::default(),
+            other_parts: Default::default(),
         });
         for (position, candidate) in group.iter().enumerate() {
             let store = store.clone();
@@ -117,7 +119,7 @@ fn folder_in(root: &FilePath, folder: &Path, file: &FilePath) -> FilePath {
 }
 
 /// The innermost name that has a GPU gives the label. The store lies above all names for that GPU.
-fn place_of(path: &Path) -> Option<Place> {
+pub(super) fn place_of(path: &Path) -> Option<Place> {
     let names: Vec<_> = path.iter().map(OsStr::to_string_lossy).collect();
     let (label, _) = names.iter().rev().find_map(|name| Label::find(name))?;
 
@@ -142,6 +144,9 @@ fn place_of(path: &Path) -> Option<Place> {
 
 fn part_of(found: &Found, place: &Place, top: &Path) -> Option<Part> {
     let name = found.path().file_name().to_string_lossy();
+    if name.ends_with(COMPANION_ENDING) {
+        return None;
+    }
     let folder = top.join(&place.folder);
     let is_known = LAYOUTS.iter().any(|layout| {
         layout.is_at(&folder) && layout.has_as_data(&name, place.is_in_folder_of_gpu)
