@@ -25,10 +25,11 @@ pub fn quote(path: &Name) -> String {
 ///
 /// A SYCL kernel is named after a type, so that type is shown.
 pub fn demangle(name: &Name) -> String {
-    if !name.starts_with(b"_Z") {
+    let mangled = without_file_id(name).unwrap_or(name);
+    if !mangled.starts_with(b"_Z") {
         return name.to_string();
     }
-    let Ok(symbol) = cpp_demangle::Symbol::new(name.as_bytes()) else {
+    let Ok(symbol) = cpp_demangle::Symbol::new(mangled) else {
         return name.to_string();
     };
 
@@ -39,6 +40,14 @@ pub fn demangle(name: &Name) -> String {
     }
     let text = text.0.strip_prefix("typeinfo name for ").unwrap_or(&text.0);
     Name::from(text).to_string()
+}
+
+/// In relocatable code, nvcc stores a file's own kernel as `__nv_static_LENGTH_ID_NAME`.
+fn without_file_id(name: &[u8]) -> Option<&[u8]> {
+    let rest = name.strip_prefix(b"__nv_static_")?;
+    let digits = memchr::memchr(b'_', rest)?;
+    let length: usize = str::from_utf8(&rest[..digits]).ok()?.parse().ok()?;
+    rest[digits + 1..].get(length..)?.strip_prefix(b"_")
 }
 
 struct BoundedText(String);

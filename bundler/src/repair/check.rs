@@ -73,6 +73,14 @@ pub(super) fn result(
         edit::require_no_newer_driver(&subject.original, &result, job.options.permissions)?;
     }
     for finding in &findings {
+        if finding.is(codes::HOLLOWED) {
+            if !subject.is_changed && job.means.has_one_file {
+                let error = Error::refused("its hollow kernels need their code from a donor");
+                let error = error.hint("name the file that was thinned with --from");
+                return Err(error.in_file(subject.original.path()));
+            }
+            report.remaining.push(describe_remaining(finding));
+        }
         if matches!(finding.severity, Severity::Error | Severity::Undecided) {
             require_unrelated(job, subject, finding)?;
             report.remaining.push(describe_remaining(finding));

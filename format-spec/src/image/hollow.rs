@@ -24,6 +24,14 @@ const KNOWN_VERSIONS: RangeInclusive<u32> = 70..=129;
 const SHT_CUDA_CAPSULE: elf::SectionType = elf::SectionType(0x7000_0016);
 const SHT_CUDA_CAPSULE_RELA: elf::SectionType = elf::SectionType(0x7000_0082);
 
+/// The names of debug sections start so. They refer to every kernel, and launch none.
+const DEBUG_SECTIONS: [&str; 4] = [
+    ".debug_",
+    ".nv_debug",
+    ".nv.merc.debug_",
+    ".nv.merc.nv_debug",
+];
+
 /// A capsule starts with the index of its code section, its flags and its number of instructions.
 const CAPSULE_HEADER_SIZE: usize = 12;
 const CAPSULE_COUNT_OFFSET: usize = 8;
@@ -153,7 +161,7 @@ impl<'a> Layout<'a> {
     fn add_references(&mut self, table: usize, symbols: &[Symbol]) -> Result<()> {
         let patched = self.subject_of(table);
         let section = self.object.sections.get(patched);
-        if section.is_some_and(|it| it.name.contains("debug")) {
+        if section.is_some_and(|it| it.name.starts_with_any(&DEBUG_SECTIONS)) {
             return Ok(());
         }
         // A kernel's own constants, such as its jump tables, refer to it too.

@@ -4,6 +4,10 @@ status 0 fatbundle thin libused.so --for h100,9.0+PTX --used launched.txt -o sli
 says 'with 3 kernels whole and 3 hollow' 'left whole:' 'of PTX'
 fatbundle thin slim.so --for h100,9.0+PTX --used launched.txt -o again.so
 cmp slim.so again.so
+# A later GPU compiles the PTX, which is whole.
+passes slim.so --runs-on b200
+status 2 fatbundle repair slim.so -o repaired.so
+says --from
 fatbundle thin slim.so --for h100 -o slim.so
 strip slim.so
 
@@ -17,6 +21,8 @@ passes slim.so
 says hollowed
 finds kernel-hollow slim.so --runs-on h100
 passes slim.so --runs-on h100 --used launched.txt
+passes slim.so --used $T/profiles/torch.json
+says profile-unmatched
 echo add_one > more.txt
 finds kernel-hollow slim.so --used launched.txt --used more.txt
 says add_one 'launch failure'

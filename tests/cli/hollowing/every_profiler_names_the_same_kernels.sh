@@ -23,6 +23,9 @@ Time (%),Total Time (ns),Instances,Avg (ns),Med (ns),Min (ns),Max (ns),StdDev (n
 
 END
 keeps_the_launched nsys.csv
+echo add_one >> nsys.csv
+fatbundle thin libused.so --for h100 --used nsys.csv -o slim.so
+equal "$(whole_kernels slim.so)" 'Twice> add add_one fill<4'
 
 # Profiles are joined, a name that was cut short keeps all that it fits, and so does a pattern.
 echo 'void demo::apply<demo::…' > short.txt

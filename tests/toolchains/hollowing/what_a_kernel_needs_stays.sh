@@ -2,7 +2,7 @@
 . $TESTS/common/hollowing.sh
 cat > nested.cu << 'END'
 extern "C" __global__ void child(float *values) { values[threadIdx.x] += 1; }
-extern "C" __global__ void add(float *values) { child<<<1, 32>>>(values); }
+extern "C" __global__ void add_debug(float *values) { child<<<1, 32>>>(values); }
 extern "C" __global__ void unused(float *values) { values[threadIdx.x] *= 3; }
 END
 nvcc -rdc=true -c -Xcompiler -fPIC nested.cu
@@ -10,7 +10,7 @@ nvcc -dlink -Xcompiler -fPIC -L"$CUDA/targets/x86_64-linux/lib" nested.o -o link
 g++ -shared nested.o link.o -L"$CUDA/targets/x86_64-linux/lib" -lcudadevrt -o libnested.so
 fatbundle thin libnested.so --for h100 --used launched.txt -o slim.so
 hollow=$(fatbundle kernels --json slim.so | json '.files[].kernels[] | select(.hollow) | .name')
-equal "$(grep -xE 'child|add|unused' <<< "$hollow")" unused
+equal "$(grep -xE 'child|add_debug|unused' <<< "$hollow")" unused
 passes slim.so --used launched.txt
 
 fatbundle extract $T/cuda/used.o --target sm_90 -o parts

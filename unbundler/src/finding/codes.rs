@@ -36,6 +36,7 @@ rules! {
     HIP_RUNTIME_NEEDED = "hip-runtime-needed", Note;
     THINNED = "thinned", Note;
     HOLLOWED = "hollowed", Note;
+    PROFILE_UNMATCHED = "profile-unmatched", Note;
     KERNEL_HOLLOW = "kernel-hollow", Error;
     RECORD_MISMATCH = "record-mismatch", Error;
     RECORD_INCOMPLETE = "record-incomplete", Warning;

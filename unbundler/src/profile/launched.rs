@@ -21,6 +21,8 @@ pub struct Launched {
 /// How well a name fits a kernel, from worst to best. It stands for all that it fits best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fit {
+    /// The kernel's name has the function's name somewhere in it.
+    Mention,
     /// The kernel is another instance of the same template.
     Function,
     /// The kernel's name starts so.
@@ -40,10 +42,14 @@ impl Launched {
     ///
     /// Fails where no kernel of some profile is among them.
     pub fn among(context: &Context, profiles: &[Profile], held: &[Name]) -> Result<Self> {
-        let names: BTreeSet<&String> = profiles.iter().flat_map(|it| &it.names).collect();
+        let all_names = profiles.iter().flat_map(|it| &it.names);
+        let listed: BTreeSet<&str> = all_names.map(String::as_str).collect();
+        let mut names = listed.clone();
+        let other_lines = profiles.iter().flat_map(|it| &it.other_lines);
+        names.extend(other_lines.map(String::as_str));
         let mut demangled = Vec::new();
         for name in &names {
-            demangled.push(demangle(&name.as_str().into()));
+            demangled.push(demangle(&Name::from(*name)));
         }
         let mut wanted = Vec::new();
         for (text, demangled) in names.iter().zip(&demangled) {
@@ -54,7 +60,10 @@ impl Launched {
 
         let mut best = vec![None; wanted.len()];
         for &(position, fit) in fits.iter().flatten() {
-            best[position] = best[position].max(Some(fit));
+            // A line beside a table may be any message, so it must be a kernel's whole name.
+            if fit == Fit::Whole || listed.contains(wanted[position].text) {
+                best[position] = best[position].max(Some(fit));
+            }
         }
         let mut launched = Self {
             kernels: HashSet::new(),
@@ -68,8 +77,10 @@ impl Launched {
                 launched.kernels.insert(kernel.clone());
             }
         }
-        for (name, _) in wanted.iter().zip(best).filter(|(_, fit)| fit.is_none()) {
-            launched.unmatched.insert(name.text.into());
+        for (name, fit) in wanted.iter().zip(best) {
+            if fit.is_none() && listed.contains(name.text) {
+                launched.unmatched.insert(name.text.into());
+            }
         }
 
         for profile in profiles {
@@ -122,16 +133,25 @@ impl<'a> Wanted<'a> {
         if stored == self.text {
             return Some(Fit::Whole);
         }
-        if stored.starts_with(without_ellipsis(self.text)) {
-            return Some(Fit::Start);
-        }
+        let function = self.function();
+        let is_mentioned = stored.contains(&format!("{}{function}", function.len()));
         // A name that cannot be demangled may be any instance of a function that it holds.
-        if demangled.starts_with("_Z") {
-            let function = self.function();
-            let mangled = format!("{}{function}", function.len());
-            return stored.contains(&mangled).then_some(Fit::Whole);
+        if is_mentioned && demangled == stored {
+            return Some(Fit::Whole);
         }
 
+        let mut fit = self.fit_of_words(demangled, words);
+        let start = without_ellipsis(self.text);
+        if stored.starts_with(start) || demangled.starts_with(start) {
+            fit = fit.max(Some(Fit::Start));
+        }
+        if is_mentioned {
+            fit = fit.max(Some(Fit::Mention));
+        }
+        fit
+    }
+
+    fn fit_of_words(&self, demangled: &str, words: &Words) -> Option<Fit> {
         let (last, others) = self.words.all.split_last()?;
         let is_same_function = words.all.first() == self.words.all.first();
         if !self.words.is_cut
@@ -166,13 +186,15 @@ fn starts_a_part(demangled: &str, word: &str) -> bool {
 mod tests {
     use super::*;
 
-    const HELD: [&str; 6] = [
+    const HELD: [&str; 8] = [
         "add",
         "add_one",
         "_ZN2ns4fillILi4EfEEvPT0_",
         "_ZN2ns4fillILi4EiEEvPT0_",
         "_ZN2ns4fillILi8EfEEvPT0_",
         "_ZN5other4sortEPi",
+        "__nv_static_18__32115503_4_s_cu_k__Z2stPi",
+        "_Z4normIfENSt9enable_ifILb1EvE4typeEPT_",
     ];
 
     /// Returns the positions of the kernels that `name` stands for.
@@ -180,6 +202,7 @@ mod tests {
         let profile = Profile {
             path: "profile".into(),
             names: vec![name.into()],
+            other_lines: Vec::new(),
         };
         let held = HELD.map(Name::from);
         let Ok(launched) = Launched::among(&Context::default(), &[profile], &held) else {
@@ -197,6 +220,8 @@ mod tests {
         assert_eq!(kept_for("void ns::fill<4, float>(float*)"), [2]);
         assert_eq!(kept_for("void fill<(int)8, float>(T2 *)"), [4]);
         assert_eq!(kept_for("other::sort(int *)"), [5]);
+        assert_eq!(kept_for("st(int *)"), [6]);
+        assert_eq!(kept_for("norm<float>"), [7]);
     }
 
     #[test]
@@ -208,6 +233,7 @@ mod tests {
         assert_eq!(kept_for("void ns::fi"), [2, 3, 4]);
         assert_eq!(kept_for("void oth…"), [5]);
         assert_eq!(kept_for("fill"), [2, 3, 4]);
+        assert_eq!(kept_for("std::enable_if<(bool)1, vo…"), [7]);
     }
 
     #[test]

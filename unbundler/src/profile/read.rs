@@ -24,6 +24,8 @@ pub struct Profile {
     pub path: PathBuf,
     /// The names, each once.
     pub names: Vec<String>,
+    /// The lines before and after its table. A user may have added names there.
+    pub other_lines: Vec<String>,
 }
 
 impl Profile {
@@ -43,7 +45,7 @@ impl Profile {
             .strip_bom(true)
             .build(Codec::of_file(&stored)?.stream(context, &stored)?);
 
-        let names = read_names(text)?;
+        let (names, other_lines) = read_names(text)?;
         if names.all.is_empty() {
             let hint = "record the GPU's activity too, as with `ProfilerActivity.CUDA`";
             return Err(Error::refused("this profile has no kernel").hint(hint));
@@ -51,11 +53,13 @@ impl Profile {
         Ok(Self {
             path: path.into(),
             names: names.all.into_iter().collect(),
+            other_lines: other_lines.all.into_iter().collect(),
         })
     }
 }
 
-fn read_names(mut text: impl Read) -> Result<Names> {
+/// Returns the names, and the lines beside their table.
+fn read_names(mut text: impl Read) -> Result<(Names, Names)> {
     let mut start = Vec::new();
     let read = text.by_ref().take(START_BYTES).read_to_end(&mut start);
     read.map_err(|error| failure("read", error))?;
@@ -63,7 +67,7 @@ fn read_names(mut text: impl Read) -> Result<Names> {
     let is_trace = start.trim_ascii_start().starts_with(b"{") || is_list_of_events(&start);
     let text = BufReader::with_capacity(BUFFER_BYTES, start.as_slice().chain(text));
     if is_trace {
-        return trace::read(text);
+        return Ok((trace::read(text)?, Names::default()));
     }
     table::read(text)
 }

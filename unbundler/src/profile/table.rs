@@ -54,22 +54,26 @@ struct Column {
     /// The position of the table's separator.
     splitter: usize,
     position: usize,
+    /// How many cells its heading has.
+    row_length: usize,
 }
 
 struct Reader {
     splitters: [Splitter; SEPARATORS.len()],
     column: Option<Column>,
     names: Names,
+    other_lines: Names,
     /// Whether it is what a profiler prints for people, in which not every line is a name.
     is_for_people: bool,
 }
 
-/// Returns the names in a table, or else the lines.
-pub(super) fn read(mut text: impl BufRead) -> Result<Names> {
+/// Returns the names in a table and the lines beside it, or else all lines as names.
+pub(super) fn read(mut text: impl BufRead) -> Result<(Names, Names)> {
     let mut reader = Reader {
         splitters: SEPARATORS.map(Splitter::new),
         column: None,
         names: Names::default(),
+        other_lines: Names::default(),
         is_for_people: false,
     };
     let mut line = Vec::new();
@@ -116,7 +120,7 @@ impl Reader {
         }
         if let Some(column) = self.column_in(line) {
             if self.column.replace(column).is_none() {
-                self.names = Names::default();
+                self.other_lines = std::mem::take(&mut self.names);
             }
             return Ok(());
         }
@@ -126,10 +130,12 @@ impl Reader {
                 text.starts_with(SYSTEMS_HEADING) || text.starts_with(COMPUTE_MESSAGE);
             return self.names.add(text);
         };
-        match self.splitters[column.splitter]
-            .cells(line)
-            .get(column.position)
-        {
+        let cells = self.splitters[column.splitter].cells(line);
+        // A name that stands alone may hold separators too, and then looks like a short row.
+        if cells.len() < column.row_length {
+            self.other_lines.add(text)?;
+        }
+        match cells.get(column.position) {
             Some(name) => self.names.add(name),
             None => Ok(()),
         }
@@ -153,22 +159,31 @@ impl Reader {
             .map(|splitter| splitter.cells(line));
         for heading in HEADINGS {
             for (splitter, cells) in rows.iter().enumerate() {
+                // A heading alone may be a kernel's name, in a list that needs no heading.
+                let row_length = cells.len();
+                if row_length < 2 {
+                    continue;
+                }
                 let mut cells = cells.iter().map(|cell| cell.trim_ascii());
                 if let Some(position) =
                     cells.position(|it| it.eq_ignore_ascii_case(heading.as_bytes()))
                 {
-                    return Some(Column { splitter, position });
+                    return Some(Column {
+                        splitter,
+                        position,
+                        row_length,
+                    });
                 }
             }
         }
         None
     }
 
-    fn finish(self) -> Result<Names> {
+    fn finish(self) -> Result<(Names, Names)> {
         if self.column.is_none() && self.is_for_people {
             let refusal = Error::refused("this is a profiler's output without a table in CSV");
             return Err(refusal.hint("give `--format csv` to nsys, or `--csv` to ncu"));
         }
-        Ok(self.names)
+        Ok((self.names, self.other_lines))
     }
 }

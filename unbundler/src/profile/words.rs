@@ -34,7 +34,12 @@ impl<'a> Words<'a> {
         let mut depth = 0_usize;
         while let Some(first) = rest.chars().next() {
             if is_in_word(first) {
-                all.extend(take_word(&mut rest));
+                let word = take_word(&mut rest);
+                // What stands before the function's own name is its return type or its class.
+                if depth == 0 && word.is_some() {
+                    all.clear();
+                }
+                all.extend(word);
                 continue;
             }
             if let Some(number) = rest.strip_prefix(LAMBDA_NUMBER) {
@@ -117,6 +122,7 @@ mod tests {
             "void at::native::(anonymous namespace)::fill<4u, true, at::native::run(int const&)::{lambda(float)#2}>(int, float*)",
             "void at::native::<unnamed>::fill<(unsigned int)4, (bool)1, void at::native::run(const int &)::[lambda(float) (instance 2)]>(int, T3)",
             "void at::fill<4, 1, at::run(const int &)::[lambda(float) (instance 2)]>(int, T3)",
+            "std::enable_if<(4>(0)), void>::type at::fill<4, 1, run()::{lambda()#2}>(int)",
             "fill<4, 1, run()::[lambda() (instance 2)]>(in…",
         ];
         for name in spellings {

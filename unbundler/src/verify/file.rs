@@ -94,6 +94,7 @@ impl<'a> FileChecker<'a> {
     pub(super) fn read_workload(&mut self, walk: Walk) -> Result<()> {
         let checks = self.checks;
         self.workload = Workload::read(&checks.context, &checks.used, walk, self.gate.gpus())?;
+        self.findings_of_inputs.extend(self.workload.unmatched());
         Ok(())
     }
 

@@ -41,7 +41,7 @@ pub(super) fn restore(job: &Job, file: &mut Inventory) -> Result<()> {
     }
     revise_marks(file, &mut changes);
     job.step(format!(
-        "gave the hollow kernels in {} of {} their code from {}",
+        "give the hollow kernels in {} of {} their code from {}",
         count(hollowed.len(), "image"),
         file.path(),
         Name::list(sources)
