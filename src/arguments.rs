@@ -8,8 +8,8 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use fatbundle_format::{Error, Result};
 
 use crate::commands::{
-    diff, extract, gpus, install, kernels, list, pack, repair, replace, size, split, thin, verify,
-    wrap,
+    diff, doctor, extract, gpus, install, kernels, list, pack, repair, replace, size, split, thin,
+    verify, wrap,
 };
 use crate::compat;
 use crate::console::{self, Status};
@@ -47,6 +47,7 @@ pub enum Command {
     #[command(override_help = compat::LIB_HELP, after_long_help = compat::LIB_HELP)]
     Lib(Passed),
     Verify(verify::Verify),
+    Doctor(doctor::Doctor),
     Gpus(gpus::Gpus),
     Wrap(wrap::Wrap),
     Repair(repair::Repair),
@@ -96,6 +97,7 @@ impl Command {
             Self::Extract(arguments) => extract::run(&arguments),
             Self::Pack(arguments) => pack::run(arguments).map(warn),
             Self::Verify(arguments) => verify::run(&arguments, is_verbose),
+            Self::Doctor(arguments) => doctor::run(&arguments),
             Self::Gpus(arguments) => gpus::run(&arguments),
             Self::Wrap(arguments) => wrap::run(arguments).map(warn),
             Self::Repair(arguments) => repair::run(arguments),

@@ -1,6 +1,7 @@
 //! One module for each command: its arguments, its calls of the libraries, and what it prints.
 
 pub mod diff;
+pub mod doctor;
 pub mod extract;
 pub mod gpus;
 pub mod install;

@@ -19,6 +19,7 @@
 pub mod companions;
 pub mod context;
 pub mod digest;
+pub mod doctor;
 pub mod files;
 pub mod finding;
 mod glob;

@@ -2,7 +2,7 @@
 fatbundle man pages
 fatbundle completions bash > completions.bash
 bash -n completions.bash
-for command in list extract pack ar lib verify wrap repair size diff thin replace links completions man; do
+for command in list extract pack ar lib verify doctor wrap repair size diff thin replace links completions man; do
     prints Example fatbundle $command --help
     says "fatbundle $command"
     prints "fatbundle $command" cat pages/fatbundle-$command.1

@@ -29,6 +29,7 @@ pub struct Walk {
     paths: Vec<PathBuf>,
     links: Links,
     exclusions: Exclusions,
+    opens: fn(&Found) -> bool,
     pending: VecDeque<Found>,
     /// The files of the packages that come next.
     listed: HashMap<Key, Vec<Found>>,
@@ -83,6 +84,7 @@ impl Walk {
             paths: paths.to_vec(),
             links,
             exclusions: Exclusions::default(),
+            opens: |_| true,
             pending: found.into_iter().flatten().collect(),
             listed: HashMap::new(),
         }
@@ -99,7 +101,16 @@ impl Walk {
         self.pending.iter()
     }
 
+    /// Passes over each package that `opens` does not choose.
+    pub fn opening(mut self, opens: fn(&Found) -> bool) -> Self {
+        self.opens = opens;
+        self
+    }
+
     fn excludes(&self, found: &Found) -> bool {
+        if found.class == Class::Packed && !(self.opens)(found) {
+            return true;
+        }
         let given = &self.paths[found.argument];
         self.exclusions.contains(given, found.path())
     }

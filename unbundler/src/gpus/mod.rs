@@ -14,5 +14,6 @@ pub use self::answer::{Answer, GpuVerdict, ModuleCounts};
 pub use self::coverage::{Coverage, LeftOut};
 pub use self::keep::Kept;
 pub use self::list::GpuList;
+pub(crate) use self::local::DriverTools;
 pub use self::names::{CudaDriver, all_known, describe, parse_driver, usual, with_products};
 pub use self::support::GpuSupport;

@@ -26,7 +26,7 @@ pub struct FileChecker<'a> {
     against: Vec<Inventory>,
     with: Vec<Inventory>,
     manifest: Option<Manifest>,
-    gate: Gate,
+    pub(super) gate: Gate,
     /// What is wrong with `against` and `with` themselves.
     findings_of_inputs: Vec<Finding>,
 }

@@ -17,7 +17,9 @@ use crate::{Finding, Severity, companions};
 pub(super) struct Gate {
     list: GpuList,
     rules: Vec<Box<dyn GpuRules>>,
-    driver: Option<CudaDriver>,
+    pub driver: Option<CudaDriver>,
+    /// Whether a finding lists its kernels, for which images must be decompressed.
+    pub names_kernels: bool,
 }
 
 /// How one file fares at the gate.
@@ -38,6 +40,7 @@ impl Gate {
             rules: list.gpus.iter().map(runtime::rules_for).collect(),
             list,
             driver: driver.map(CudaDriver::parse).transpose()?,
+            names_kernels: true,
         })
     }
 
@@ -91,7 +94,12 @@ impl Gate {
                 return Ok(answers);
             }
         };
+        Ok(self.check_coverage(&coverage))
+    }
 
+    pub(super) fn check_coverage(&self, coverage: &Coverage) -> Answers {
+        let inventory = coverage.inventory;
+        let mut answers = Answers::default();
         for (gpu, rules) in self.gpus().iter().zip(&self.rules) {
             if let Some(finding) = companions::for_gpu(inventory, gpu) {
                 answers.findings.push(finding);
@@ -107,18 +115,19 @@ impl Gate {
                 continue;
             };
             let case = Case {
-                coverage: &coverage,
+                coverage,
                 gpu,
                 name: gpus::with_products(gpu),
                 rules: &**rules,
                 verdict,
                 compiles,
+                names_kernels: self.names_kernels,
             };
             let findings = self.findings(&case).into_iter();
             answers.findings.extend(findings.map(|it| it.on([gpu])));
             answers.judged.push(gpu.clone());
         }
-        Ok(answers)
+        answers
     }
 
     fn findings(&self, case: &Case) -> Vec<Finding> {
@@ -149,6 +158,7 @@ struct Case<'a> {
     verdict: GpuVerdict,
     /// Whether the file can compile kernels while it runs.
     compiles: bool,
+    names_kernels: bool,
 }
 
 impl Case<'_> {
@@ -356,6 +366,9 @@ impl Case<'_> {
     }
 
     fn with_kernels(&self, rule: Rule, message: String, modules: &[usize]) -> Finding {
+        if !self.names_kernels {
+            return rule.says(message);
+        }
         let left_out = self.coverage.left_out(modules);
         let mut finding = rule.says(message).symbols(&left_out.names);
         finding.unnamed_modules = left_out.unnamed_modules;

@@ -14,6 +14,8 @@ pub fn cases() -> Group<Case> {
         cusolver_gpus(),
         cusolver_kernels(),
         cusolver_kernels_beside_decompressing(),
+        cusparse_kernels(),
+        pytorch_doctor(),
         cusolver_thin(),
         cusolver_thin_over_a_file(),
         curand_extract(),
@@ -86,6 +88,35 @@ fn cusolver_kernels_beside_decompressing() -> Case {
         peers: vec![Peer::new("zstd -t on all cores", decompress, "true")],
         aim: 1.0 / 1.3,
         ..cusolver_kernels()
+    }
+}
+
+fn cusparse_kernels() -> Case {
+    Case {
+        name: "cuSPARSE: kernels",
+        workload: Workload::Pytorch,
+        ..cusolver_kernels()
+    }
+}
+
+fn pytorch_doctor() -> Case {
+    let ours = Run::new(
+        "$FATBUNDLE doctor env --gpu h100 --cuda-driver 13.0",
+        "grep -q '^no fault found' stdout; grep -q '^ *torch  *2.11' stdout",
+    );
+    let peer = Peer::new(
+        "import torch",
+        "env/bin/python -c 'import torch; print(torch.__version__)'",
+        "grep -q '^2.11' stdout",
+    );
+    Case {
+        name: "PyTorch's installation: doctor",
+        workload: Workload::Pytorch,
+        ours,
+        peers: vec![peer],
+        floor: None,
+        aim: 1.0,
+        most_mib: 256,
     }
 }
 

@@ -30,6 +30,8 @@ pub enum Workload {
     Installed,
     /// NVIDIA's cuSOLVER library, and what `cuobjdump` says of it.
     Cusolver,
+    /// A virtual environment with PyTorch and its NVIDIA libraries.
+    Pytorch,
     /// A wheel with so many `copies` of the files of a `package` in the corpus.
     Wheel {
         package: &'static str,
@@ -50,6 +52,7 @@ impl Workload {
             Self::ReversedImages(count) => entries::reversed_images(&folder, count)?,
             Self::Installed => {}
             Self::Cusolver => shipped::cusolver(&folder)?,
+            Self::Pytorch => shipped::pytorch(&folder)?,
             Self::Wheel { package, copies } => shipped::wheel(&folder, package, copies)?,
         }
         Ok(folder)

@@ -8,7 +8,11 @@ use memchr::memmem;
 
 use super::Folder;
 use crate::corpus::PACKAGES;
+use crate::install;
 use crate::little_endian::Field;
+
+/// What is installed for the rows on a whole environment.
+const PYTORCH: &str = "torch==2.11.0 numpy";
 
 /// A fatbin's magic number, version and header size.
 const FATBIN_START: &[u8] = b"\x50\xed\x55\xba\x01\0\x10\0";
@@ -70,6 +74,21 @@ pub fn cusolver(folder: &Folder) -> Result<()> {
         $FATBUNDLE list --json library.so > images
         [ $(jq '[.files[0].images[] | select(.compressed)] | length' images) = {count} ]"
     ))
+}
+
+/// Links an installation of PyTorch as `env`, and its cuSPARSE as `library.so`.
+pub fn pytorch(folder: &Folder) -> Result<()> {
+    install::once("pytorch", PYTORCH, |_| {
+        folder.run(&format!(
+            "python3 -m venv $TOOLCHAINS/pytorch
+            $TOOLCHAINS/pytorch/bin/python -m pip install -q --no-cache-dir {PYTORCH}"
+        ))
+    })?;
+    folder.run(
+        "ln -s $TOOLCHAINS/pytorch env
+        ln -s $PWD/env/lib/python*/site-packages/nvidia/cu13/lib/libcusparse.so.12 library.so
+        cuobjdump -res-usage library.so | grep -c '^ Function ' > kernels",
+    )
 }
 
 fn compressed_images(library: &[u8]) -> Vec<&[u8]> {

@@ -1,0 +1,22 @@
+# `doctor` names libraries that are installed twice or export the same kernel. Its bug report does not tell who wrote it.
+. "$TESTS/common/environments.sh"
+installs nvidia-cudnn-cu12 9.1 ampere.so=nvidia/libcudnn.so.9
+installs nvidia-cudnn-cu13 9.2 whole.so=nvidia/libcudnn.so.9 whole.so=nvidia/libnccl.so.2
+installs vendored 1.0 whole.so=vendored.libs/libnccl-0123abcd.so.2
+prints 'installed twice' fatbundle doctor env --gpu h100
+says 'cudnn: by nvidia-cudnn-cu12 9.1, nvidia-cudnn-cu13 9.2; one has overwritten' \
+    'nccl: by nvidia-cudnn-cu13 9.2, vendored 1.0; a program may load the wrong one'
+never_says 'two libraries export'
+equal "$(rows env --gpu h100)" 'nvidia-cudnn-cu13 9.2 native, vendored 1.0 native'
+
+installs old 1.0 ampere.so='old/<b>|`.so'
+status 1 fatbundle doctor env --gpu h100
+says 'two libraries export' 'libcudnn.so.9: it loses 2 kernels on sm_90 if' 'shift(int*, int)'
+
+mkdir -p home/secretname scratch/secretname
+mv env home/secretname/env
+cp ampere.so scratch/secretname
+status 1 env HOME=$PWD/home/secretname USER=secretname VIRTUAL_ENV=$PWD/home/secretname/env \
+    PYTHONPATH=$PWD/scratch/secretname fatbundle doctor --gpu h100 --format markdown
+says '| `old` | `1.0` | no |' '``lib/python3.12/site-packages/old/<b>|`.so``' USER/ampere.so
+never_says secretname

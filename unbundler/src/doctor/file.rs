@@ -1,0 +1,176 @@
+//! How one file fares on each GPU.
+
+use fatbundle_format::gpu::Gpu;
+use fatbundle_format::{Error, ErrorKind, FilePath, Result};
+
+use super::advice;
+use super::machine::Machine;
+use crate::files::Found;
+use crate::finding::codes;
+use crate::gpus::{Coverage, GpuVerdict};
+use crate::model::Form;
+use crate::runtime::DriverCause;
+use crate::verify::{GpuChecker, Outcome};
+use crate::{Answer, Finding, Inventory, ModuleCounts, Severity};
+
+/// The endings of what only a linker reads. No program loads such a file.
+const LINKER_INPUTS: [&str; 6] = ["a", "lib", "o", "obj", "bc", "rlib"];
+
+/// A file that has device code, or may have.
+pub(super) struct JudgedFile {
+    /// The file.
+    pub found: Found,
+    /// One for each GPU of a maker that it has code for.
+    pub gpus: Vec<FileOnGpu>,
+}
+
+/// How one file fares on one GPU.
+#[derive(Clone)]
+pub struct FileOnGpu {
+    /// The file.
+    pub path: FilePath,
+    /// The GPU.
+    pub gpu: Gpu,
+    /// How its modules fare with the machine's driver.
+    pub modules: ModuleCounts,
+    /// Whether it is at fault.
+    pub outcome: Outcome,
+    /// Why it does not pass.
+    pub finding: Option<Finding>,
+    /// What to do, if it fails or a kernel that it lacks is needed.
+    pub(super) remedy: Option<String>,
+    /// Whether all of it was built for other GPUs' own features, as for `sm_90a`.
+    pub(super) is_for_others: bool,
+}
+
+/// Returns whether a program could load `found`, or the user has asked for it.
+pub(super) fn may_be_loaded(found: &Found) -> bool {
+    if found.is_named() {
+        return true;
+    }
+    let ending = found.path().name().extension().unwrap_or_default();
+    let is_linker_input = LINKER_INPUTS
+        .iter()
+        .any(|it| ending.eq_ignore_ascii_case(it));
+    let is_unsupported = found.fault.as_ref().map(Error::kind) == Some(ErrorKind::Unsupported);
+    let leads_nowhere = is_unsupported && !found.file.is_file() && !found.file.is_folder();
+    found.is_binary() && !is_linker_input && !leads_nowhere
+}
+
+/// Returns whether the file is for another kind of system, as a library for macOS is.
+pub(super) fn is_foreign(inventory: &Inventory) -> bool {
+    let root = &inventory.root;
+    root.form == Form::Other
+        && root.containers.is_empty()
+        && root.unread.iter().all(|unread| unread.is_intact)
+}
+
+impl JudgedFile {
+    /// Judges the file that `coverage` is of, by the headers of its images.
+    pub(super) fn new(
+        found: &Found,
+        coverage: &Coverage,
+        machine: &Machine,
+        checker: &GpuChecker,
+    ) -> Result<Self> {
+        let findings = checker.check(coverage)?;
+        let mut gpus = Vec::new();
+        for gpu in &machine.gpus {
+            let mut own: Vec<&Finding> = findings.iter().collect();
+            own.retain(|finding| finding.gpus.is_empty() || finding.gpus.contains(gpu));
+            let verdict = coverage.verdict(gpu);
+            let has_fault = own.iter().any(|it| it.severity == Severity::Error);
+            let is_companion = own.iter().any(|it| it.is(codes::COMPANION));
+            if is_companion || (verdict.is_none() && !has_fault) {
+                continue;
+            }
+
+            let verdict = verdict.unwrap_or_default();
+            let mut on_gpu = FileOnGpu::by_verdict(coverage, gpu, &verdict);
+            on_gpu.add_findings(&own, &verdict, machine);
+            gpus.push(on_gpu);
+        }
+        Ok(Self {
+            found: found.clone(),
+            gpus,
+        })
+    }
+
+    /// Returns a file that could not be read, and so may have code for any GPU.
+    pub(super) fn unreadable(found: &Found, fault: &Error, machine: &Machine) -> Self {
+        let finding = codes::of_fault(fault);
+        let finding = finding.unwrap_or_else(|_| codes::UNREADABLE.says(fault.description()));
+
+        let mut gpus = Vec::new();
+        for gpu in &machine.gpus {
+            let mut on_gpu = FileOnGpu::new(found.path(), gpu);
+            on_gpu.modules.unknown = 1;
+            on_gpu.blame(&finding);
+            gpus.push(on_gpu);
+        }
+        Self {
+            found: found.clone(),
+            gpus,
+        }
+    }
+}
+
+impl FileOnGpu {
+    /// Returns a file of which nothing is known yet.
+    pub(super) fn new(path: &FilePath, gpu: &Gpu) -> Self {
+        Self {
+            path: path.clone(),
+            gpu: gpu.clone(),
+            modules: ModuleCounts::default(),
+            outcome: Outcome::Passed,
+            finding: None,
+            remedy: None,
+            is_for_others: false,
+        }
+    }
+
+    fn by_verdict(coverage: &Coverage, gpu: &Gpu, verdict: &GpuVerdict) -> Self {
+        let mut file = Self::new(coverage.inventory.path(), gpu);
+        file.modules = verdict.modules;
+        if verdict.modules.no > 0 {
+            file.remedy = Some(advice::for_lack_of_code(coverage, gpu, verdict));
+        }
+        file.is_for_others = verdict.answer() == Answer::No
+            && verdict.modules.no > 0
+            && verdict.modules.no == verdict.for_others.len();
+        file
+    }
+
+    fn add_findings(&mut self, findings: &[&Finding], verdict: &GpuVerdict, machine: &Machine) {
+        // Libraries such as cuBLAS have modules for single GPUs, and choose among them. One that
+        // has machine code for this GPU was built with it in mind.
+        let may_choose = verdict.modules.native > 0 && !verdict.is_thinned_away;
+        let mut faults = findings.to_vec();
+        faults.retain(|it| it.severity.fails(false) && !(may_choose && it.is(codes::GPU_PARTIAL)));
+        let Some(gravest) = faults.into_iter().min_by_key(|it| it.severity) else {
+            return;
+        };
+        self.blame(gravest);
+
+        if gravest.is(codes::CUDA_DRIVER_TOO_OLD)
+            && let Some(need) = verdict.driver
+            && let Some(driver) = machine.cuda_driver
+        {
+            self.remedy = Some(advice::for_old_driver(&self.gpu, need, driver));
+            self.modules.no += std::mem::take(&mut self.modules.jit);
+            if need.cause != DriverCause::Ptx {
+                self.modules.no += std::mem::take(&mut self.modules.native);
+            }
+        }
+    }
+
+    /// Makes `finding` the reason why it does not pass.
+    pub(super) fn blame(&mut self, finding: &Finding) {
+        self.outcome = match finding.severity {
+            Severity::Undecided => Outcome::NotFullyChecked,
+            _ => Outcome::Failed,
+        };
+        self.remedy = advice::for_finding(finding).or(self.remedy.take());
+        self.finding = Some(finding.clone());
+    }
+}
