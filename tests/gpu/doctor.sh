@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Holds what `doctor` says against what happens on this machine's NVIDIA GPU. Needs nvcc and fatbundle on the path, and
+# Holds what `doctor` says against what happens on this machine's NVIDIA GPU. Needs nvcc 13, fatbundle and
 # a python3 that has PyTorch. Prints one line for each result, and changes nothing in that environment.
 set -uo pipefail
 source=$(cd "$(dirname "$0")/../../testdata/src" && pwd)/kernel.cu
@@ -26,7 +26,9 @@ check() {
 package() {
     mkdir -p "$1/$1" "$1/$1-1.0.dist-info"
     echo "$1/ops.so,," > "$1/$1-1.0.dist-info/RECORD"
-    nvcc -shared -Xcompiler -fPIC -gencode "arch=compute_$2,code=sm_$2" "$source" -o "$1/$1/ops.so"
+    # Up to CUDA 12, a library exports its kernels without being asked to.
+    nvcc -shared -Xcompiler -fPIC -device-entity-has-hidden-visibility=false \
+        -gencode "arch=compute_$2,code=sm_$2" "$source" -o "$1/$1/ops.so"
 }
 
 # gives NUMBER LIBRARY...: with these loaded in order, the last one's kernels sum to NUMBER. A failed launch gives -2.

@@ -9,9 +9,15 @@ says 'cudnn: by nvidia-cudnn-cu12 9.1, nvidia-cudnn-cu13 9.2; one has overwritte
 never_says 'two libraries export'
 equal "$(rows env --gpu h100)" 'nvidia-cudnn-cu13 9.2 native, vendored 1.0 native'
 
+# nvcc 13 hides its kernels from other libraries, and clang does not.
 installs old 1.0 ampere.so='old/<b>|`.so'
 status 1 fatbundle doctor env --gpu h100
-says 'two libraries export' 'libcudnn.so.9: it loses 2 kernels on sm_90 if' 'shift(int*, int)'
+never_says 'two libraries export'
+fatbundle thin $T/hip/libkernels.so --keep gfx90a --force -o libfirst.so > /dev/null 2>&1
+installs first 1.0 libfirst.so
+installs second 1.0 $T/hip/libkernels.so
+status 1 fatbundle doctor env --gpu gfx1100
+says 'second/libkernels.so: it loses 2 kernels on gfx1100 if' 'first/libfirst.so is loaded first' kernel_a
 
 mkdir -p home/secretname scratch/secretname
 mv env home/secretname/env

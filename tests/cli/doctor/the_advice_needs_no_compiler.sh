@@ -22,12 +22,10 @@ head -c 5000 whole.so > $site/demo/whole.so
 status 1 fatbundle doctor env --gpu h100
 says 'demo 1.0' 'install it again' demo/whole.so
 
-mkdir -p tree/demo
-cp $T/hip/libkernels.so tree/demo
-make_wheel tree demo-1.0-py3-none-any.whl
-fatbundle split demo-1.0-py3-none-any.whl --for gfx90a --for gfx1100 --optional -o dist > /dev/null
-equal "$(rows dist --gpu gfx90a,gfx1100)" 'demo 1.0 native/native'
-rm dist/*gfx90a*
-status 0 fatbundle doctor dist --gpu gfx1100
-status 1 fatbundle doctor dist --gpu gfx90a
-says 'demo 1.0 does not run' 'pip install ' demo-device-gfx90a==1.0 gfx90a-libkernels_so.companion
+fatbundle split $site/hip/libkernels.so --for gfx90a --for gfx1100 --optional -o $site/hip > /dev/null
+rm -r $site/demo
+equal "$(rows env --gpu gfx90a,gfx1100)" 'hip 2.0 native/native'
+rm $site/hip/gfx90a-*
+status 0 fatbundle doctor env --gpu gfx1100
+status 1 fatbundle doctor env --gpu gfx90a
+says 'hip 2.0 does not run' 'copy what `split` wrote' gfx90a-libkernels_so.companion
