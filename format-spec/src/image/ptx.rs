@@ -23,7 +23,7 @@ pub(super) fn is_ptx(head: &[u8]) -> bool {
 /// Returns the GPU, the kernels and the variables of a module.
 pub(super) fn inspect(data: &Region) -> Result<Details> {
     let (gpu, _) = processor::of_ptx(data)?;
-    let text = data.read_all()?;
+    let text = data.contents()?;
     let mut details = Details {
         arch: Some("nvptx64".into()),
         gpu,
@@ -42,7 +42,7 @@ pub(super) fn inspect(data: &Region) -> Result<Details> {
 }
 
 /// Returns the variable that a line defines for the host to find, as in `.visible .global .align 4 .u32 counter;`.
-fn defined_variable(line: &[u8]) -> Option<Name> {
+pub(super) fn defined_variable(line: &[u8]) -> Option<Name> {
     let mut words = line
         .split(|byte| b" \t[=;".contains(byte))
         .take_while(|word| *word != b".extern");

@@ -3,6 +3,7 @@
 mod amd;
 mod cubin;
 mod intel;
+mod k1om;
 mod ptx;
 mod sections;
 mod spirv;
@@ -11,6 +12,7 @@ mod yaml;
 
 pub use self::amd::{Instructions, amd_instructions};
 pub use self::cubin::{names_ahead, symbol_number};
+pub use self::k1om::k1om_instructions;
 pub use self::sections::Section;
 pub use self::types::{Argument, Figures, Kernel, Reading, Wanted};
 use crate::container::Image;
@@ -26,7 +28,7 @@ pub fn read(image: &Image, wanted: Wanted) -> Result<Reading> {
         Kind::AmdCodeObject => read_elf(&data, wanted, amd::kernels),
         Kind::Zebin => read_elf(&data, wanted, intel::zebin_kernels),
         Kind::IntelGpuLegacy => read_elf(&data, wanted, intel::legacy_kernels),
-        Kind::Ptx => ptx::read(&image.data, wanted),
+        Kind::Ptx => ptx::read(&data, wanted),
         Kind::Spirv => spirv::read(&image.data, wanted),
         kind => names_and_sizes(image, kind, wanted),
     }

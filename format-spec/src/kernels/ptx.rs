@@ -27,7 +27,7 @@ const SHORTEST_ANONYMOUS_NAME: usize = 17;
 
 /// Reads the kernels of a PTX module.
 pub(super) fn read(data: &Region, wanted: Wanted) -> Result<Reading> {
-    let text = data.read_all()?;
+    let text = data.contents()?;
     let mut reading = Reading::default();
     for entry in ptx::entries(data, &text)? {
         reading.kernels.push(kernel(&entry, wanted));

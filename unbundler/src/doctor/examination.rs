@@ -206,7 +206,7 @@ impl Examination<'_> {
             return Ok(None);
         }
 
-        let coverage = Coverage::of(&inventory)?;
+        let coverage = Coverage::for_answers(&inventory)?;
         let judged = JudgedFile::new(found, &coverage, self.machine, &self.checker)?;
         let mut candidates = Vec::new();
         if let Some(error) = self.error.filter(|error| error.names_kernel()) {

@@ -202,7 +202,7 @@ fn dpnp_extract() -> Case {
         workload: Workload::Installed,
         ours: Run::new(format!("$FATBUNDLE {extract}"), check),
         peers: vec![Peer::new("Intel", format!("$INTEL/{extract}"), check)],
-        floor: None,
+        floor: Some(format!("split -n 768 {library} out/image.")),
         aim: 1.5,
         most_mib: 64,
     }

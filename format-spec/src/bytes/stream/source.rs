@@ -92,9 +92,14 @@ impl Source for Stream {
     /// In one call, zstd clears and copies no buffer. Where that fails, a pass says what is wrong.
     fn whole(&self, len: u64) -> Option<Vec<u8>> {
         let stream = &self.compressed;
-        let is_plain = stream.method == Method::Zstd && matches!(stream.check, Check::Nothing);
+        let terminator: &[u8] = match stream.check {
+            Check::Nothing => &[],
+            Check::FinalNul => &[0],
+            Check::Md5(_) => return None,
+        };
+        let is_all = len + terminator.len() as u64 == stream.size;
         let is_small = stream.size.max(stream.stored.len()) <= DECOMPRESSED_AT_ONCE;
-        if len != stream.size || !is_plain || !is_small {
+        if stream.method != Method::Zstd || !is_all || !is_small {
             return None;
         }
 
@@ -102,11 +107,12 @@ impl Source for Stream {
         check_zstd_window(&stream.stored, &stored).ok()?;
         let frame_size = zstd::zstd_safe::find_frame_compressed_size(&stored).ok()?;
         let mut bytes = Vec::new();
-        bytes.try_reserve_exact(len as usize).ok()?;
+        bytes.try_reserve_exact(stream.size as usize).ok()?;
         let written = zstd::zstd_safe::decompress(&mut bytes, stored.get(..frame_size)?).ok()?;
-        if written as u64 != len {
+        if written as u64 != stream.size || !bytes.ends_with(terminator) {
             return None;
         }
+        bytes.truncate(len as usize);
 
         *self.state() = State {
             verdict: Some(Ok(())),
