@@ -1,8 +1,7 @@
 //! The diagnosis, for a terminal or a bug report.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 use std::fmt::Display;
-use std::path::PathBuf;
 
 use anstyle::Style;
 use fatbundle_format::gpu::Gpu;
@@ -143,7 +142,7 @@ impl Writer<'_> {
     fn short_path(&self, path: &FilePath) -> Name {
         if let [subject] = &self.diagnosis.subjects[..]
             && let Some(way) = path.below(&subject.into())
-            && way != PathBuf::new()
+            && !way.as_os_str().is_empty()
         {
             return Name::of_path(way);
         }
@@ -273,13 +272,20 @@ impl Writer<'_> {
     fn add_faults(&mut self, distribution: &Distribution) {
         let files = distribution.gpus.iter().flat_map(|on_gpu| &on_gpu.files);
         let mut faults = Vec::new();
+        let mut seen = HashSet::new();
         for file in files {
+            let Some(finding) = &file.finding else {
+                continue;
+            };
+            // All files of a store have the one finding about that store.
+            let mut path = &finding.location.file;
+            if path.is_empty() {
+                path = &file.path;
+            }
             let mut holders = self.diagnosis.holders.iter().take(MOST_DETAILS);
-            if let Some(finding) = &file.finding
-                && !holders.any(|it| it.path == file.path && it.causes.contains(finding))
-                && !faults.contains(&(&file.path, finding))
-            {
-                faults.push((&file.path, finding));
+            let is_told = holders.any(|it| it.path == file.path && !it.causes.is_empty());
+            if !is_told && seen.insert((path, &finding.message)) {
+                faults.push((path, finding));
             }
         }
         if faults.is_empty() {
@@ -287,8 +293,6 @@ impl Writer<'_> {
         }
 
         self.heading(title(&distribution.owner));
-        // All files of a store have the one finding about that store.
-        faults.dedup_by_key(|(_, finding)| (finding.location.clone(), finding.message.clone()));
         for (path, finding) in faults.iter().take(MOST_DETAILS) {
             self.line_about(path, &finding.message);
         }
@@ -323,12 +327,9 @@ impl Writer<'_> {
         }
         self.heading("Libraries of CUDA that are installed twice");
         for twice in all {
-            let mut by_path: BTreeMap<&FilePath, usize> = BTreeMap::new();
-            for path in twice.copies.values() {
-                *by_path.entry(path).or_default() += 1;
-            }
+            let paths: HashSet<&FilePath> = twice.copies.values().collect();
             let owners = Name::list(twice.copies.keys().map(title));
-            let advice = if by_path.len() < twice.copies.len() {
+            let advice = if paths.len() < twice.copies.len() {
                 "one has overwritten the other, so remove both and install one again"
             } else {
                 "a program may load the wrong one"

@@ -103,11 +103,9 @@ pub fn run(arguments: &Doctor) -> Result<Status> {
 }
 
 fn status(diagnosis: &Diagnosis) -> Status {
-    let matches_nothing = diagnosis.holders.is_empty()
-        && diagnosis
-            .error
-            .as_ref()
-            .is_some_and(|it| it.symptom.is_none());
+    let error = diagnosis.error.as_ref();
+    let matches_nothing =
+        diagnosis.holders.is_empty() && error.is_some_and(|it| it.symptom.is_none());
     if diagnosis.passed() && !matches_nothing {
         return Status::Done;
     }

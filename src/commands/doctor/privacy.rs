@@ -33,7 +33,9 @@ impl Privacy {
             folders.push((Name::of_path(home).to_string(), "~"));
         }
         for subject in subjects.iter().filter(|subject| subject.is_absolute()) {
-            if let Some(parent) = subject.parent() {
+            if let Some(parent) = subject.parent()
+                && !HOMES.iter().any(|homes| parent.ends_with(homes))
+            {
                 folders.push((Name::of_path(parent).to_string(), "…"));
             }
         }

@@ -17,11 +17,11 @@ cp ampere.so root/opt/conda/pkgs
 cp ampere.so root/opt/conda/envs
 equal "$(CONDA_PREFIX=$PWD/root/opt/conda rows --gpu h100)" 'one 1.1 native'
 
-# A static library, a packed test file and a library for macOS are never loaded.
+# A static library, an archive, test data and a library for macOS are never loaded.
 ar rc libold.a ampere.so
 tar -czf data.tar.gz ampere.so
 printf '\xcf\xfa\xed\xfe\x07\x00\x00\x01%0100d' 0 > mac.dylib
-installs demo 1.0 whole.so libold.a data.tar.gz mac.dylib
+installs demo 1.0 whole.so libold.a data.tar.gz mac.dylib ampere.so=demo/tests/ampere.so
 ln -s nowhere $site/demo/libgone.so
 export VIRTUAL_ENV=$PWD/env
 equal "$(rows --gpu h100)" 'demo 1.0 native'
@@ -30,6 +30,15 @@ equal "$(rows --gpu h100)" 'demo 1.0 native'
 installs builds 2.0 ampere.so=builds/lib_cuda118.so whole.so=builds/lib_cuda130.so
 equal "$(rows --gpu h100)" 'builds 2.0 native, demo 1.0 native'
 status 0 fatbundle doctor --gpu h100
+
+# A package picks among its loose images, and one of its libraries is needed.
+fatbundle extract ampere.so -o images > /dev/null
+installs loose 3.0 whole.so "$(echo images/*.cubin)=loose/kernel.cubin"
+prints 'probably nothing: 1 of 2 modules' fatbundle doctor --gpu h100
+installs loose 3.0 ampere.so
+status 1 fatbundle doctor --gpu h100
+says 'a part of loose 3.0 does not run'
+rm -r $site/loose*
 
 # An editable installation and PYTHONPATH have their libraries elsewhere.
 mkdir -p source/{listed,mapped,added}

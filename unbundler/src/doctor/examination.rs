@@ -61,7 +61,10 @@ impl Diagnosis {
     /// Returns whether some package has code for the machine, and none is at fault or in doubt.
     pub fn passed(&self) -> bool {
         let mut outcomes = self.distributions.iter().map(Distribution::outcome);
-        !self.distributions.is_empty() && outcomes.all(|outcome| outcome == Outcome::Passed)
+        let mut holders = self.holders.iter();
+        !self.distributions.is_empty()
+            && holders.all(|holder| holder.is_for_maker && holder.causes.is_empty())
+            && outcomes.all(|outcome| outcome == Outcome::Passed)
     }
 }
 
@@ -73,6 +76,13 @@ struct Gathered {
     candidates: Vec<Vec<Arc<Spelling>>>,
     records: Vec<FileRef>,
     cuda_libraries: Vec<Found>,
+}
+
+/// What one file has yielded.
+struct Examined {
+    file: JudgedFile,
+    /// Its kernels that the pasted error may mean.
+    candidates: Vec<Arc<Spelling>>,
 }
 
 /// All that stays the same from file to file.
@@ -198,7 +208,7 @@ impl Examination<'_> {
     }
 
     /// Returns `None` for a file that has nothing to do with any GPU.
-    fn examine(&self, found: &Found) -> Result<Option<(JudgedFile, Vec<Arc<Spelling>>)>> {
+    fn examine(&self, found: &Found) -> Result<Option<Examined>> {
         let inventory = found.open(self.context)?.with_side_files();
         if found.is_named() {
             inventory.require_known()?;
@@ -215,27 +225,30 @@ impl Examination<'_> {
         if judged.gpus.is_empty() && candidates.is_empty() && !inventory.has_device_code() {
             return Ok(None);
         }
-        Ok(Some((judged, candidates)))
+        Ok(Some(Examined {
+            file: judged,
+            candidates,
+        }))
     }
 
     fn add(
         &self,
         gathered: &mut Gathered,
         found: &Found,
-        examined: Result<Option<(JudgedFile, Vec<Arc<Spelling>>)>>,
+        examined: Result<Option<Examined>>,
     ) -> Result<()> {
         self.context.check()?;
-        let (judged, candidates) = match examined {
+        let examined = match examined {
             Ok(Some(examined)) => examined,
             Ok(None) => return Ok(()),
             Err(fault) if is_mistake_of_user(found, &fault) => return Err(fault),
-            Err(fault) => (
-                JudgedFile::unreadable(found, &fault, self.machine),
-                Vec::new(),
-            ),
+            Err(fault) => Examined {
+                file: JudgedFile::unreadable(found, &fault, self.machine),
+                candidates: Vec::new(),
+            },
         };
-        gathered.files.push(judged);
-        gathered.candidates.push(candidates);
+        gathered.files.push(examined.file);
+        gathered.candidates.push(examined.candidates);
         Ok(())
     }
 

@@ -4,6 +4,7 @@ use fatbundle_format::gpu::Gpu;
 use fatbundle_format::{Error, ErrorKind, FilePath, Result};
 
 use super::advice;
+use super::environment::SITE_FOLDERS;
 use super::machine::Machine;
 use crate::files::Found;
 use crate::finding::codes;
@@ -39,7 +40,7 @@ pub struct FileOnGpu {
     pub finding: Option<Finding>,
     /// What to do, if it fails or a kernel that it lacks is needed.
     pub(super) remedy: Option<String>,
-    /// Whether all of it was built for other GPUs' own features, as for `sm_90a`.
+    /// Whether nothing in it runs, and its package may well load it only on other GPUs.
     pub(super) is_for_others: bool,
 }
 
@@ -54,7 +55,14 @@ pub(super) fn may_be_loaded(found: &Found) -> bool {
         .any(|it| ending.eq_ignore_ascii_case(it));
     let is_unsupported = found.fault.as_ref().map(Error::kind) == Some(ErrorKind::Unsupported);
     let leads_nowhere = is_unsupported && !found.file.is_file() && !found.file.is_folder();
-    found.is_binary() && !is_linker_input && !leads_nowhere
+    found.is_binary() && !is_linker_input && !leads_nowhere && !is_test_data(found.path())
+}
+
+/// Returns whether the file lies among the tests that a Python package has installed.
+fn is_test_data(path: &FilePath) -> bool {
+    let names = path.name().iter();
+    let mut in_package = names.skip_while(|name| !SITE_FOLDERS.iter().any(|site| name == site));
+    in_package.any(|name| name == "tests")
 }
 
 /// Returns whether the file is for another kind of system, as a library for macOS is.
@@ -135,9 +143,13 @@ impl FileOnGpu {
         if verdict.modules.no > 0 {
             file.remedy = Some(advice::for_lack_of_code(coverage, gpu, verdict));
         }
-        file.is_for_others = verdict.answer() == Answer::No
-            && verdict.modules.no > 0
-            && verdict.modules.no == verdict.for_others.len();
+
+        // A library for `sm_90a` alone is an extra, and a package picks among its loose images.
+        let inventory = coverage.inventory;
+        let is_specific = verdict.modules.no == verdict.for_others.len();
+        let is_loose = !inventory.root.is_host() && inventory.in_store().is_none();
+        file.is_for_others =
+            verdict.answer() == Answer::No && verdict.modules.no > 0 && (is_specific || is_loose);
         file
     }
 

@@ -203,7 +203,8 @@ impl Inventory {
     /// Returns the file, and the side files that are loaded along with it.
     pub fn with_loaded_side_files(&self) -> impl Iterator<Item = &Inventory> + Clone {
         let side_files = self.side_files.iter();
-        let loaded = side_files.filter(|side| side.role != SideRole::MicCompanion);
+        let loaded = side_files
+            .filter(|side| !matches!(side.role, SideRole::MicCompanion | SideRole::GpuCompanion));
         [self]
             .into_iter()
             .chain(loaded.filter_map(SideFile::inventory))
