@@ -73,4 +73,4 @@ check "its missing companion is named" doctor 1 "$work/sound" "sm$own-ops_so.com
 TIMEFORMAT='%R s'
 echo "doctor: $({ time fatbundle doctor > /dev/null; } 2>&1)"
 echo "import torch: $({ time python3 -c 'import torch'; } 2>&1)"
-exit $((failures > 0))
+[ $failures = 0 ]

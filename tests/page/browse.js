@@ -27,7 +27,11 @@ page.setDefaultTimeout(120_000);
 const faults = [];
 page.on("pageerror", (error) => faults.push(String(error)));
 page.on("console", (message) => faults.push(message.text()));
-page.on("request", (request) => request.isNavigationRequest() || faults.push(request.url()));
+page.on("request", (request) => {
+  // Firefox has a font of its own at such an address, which leads nowhere.
+  const isInline = request.url().startsWith("data:");
+  if (!request.isNavigationRequest() && !isInline) faults.push(request.url());
+});
 
 /**
  * Returns what `size --json` has printed to the file `name`.

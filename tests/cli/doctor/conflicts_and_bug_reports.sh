@@ -1,4 +1,4 @@
-# `doctor` names libraries that are installed twice or export the same kernel. Its bug report does not tell who wrote it.
+# `doctor` names libraries that are installed twice or export the same kernel. Its bug report names no user.
 . "$TESTS/common/environments.sh"
 installs nvidia-cudnn-cu12 9.1 ampere.so=nvidia/libcudnn.so.9
 installs nvidia-cudnn-cu13 9.2 whole.so=nvidia/libcudnn.so.9 whole.so=nvidia/libnccl.so.2

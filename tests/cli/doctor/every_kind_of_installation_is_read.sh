@@ -1,4 +1,5 @@
-# Packages are named by the records of pip, conda and dpkg, in a folder or a tar file. What no program loads is left out.
+# Packages are named by the records of pip, conda and dpkg, in a folder or a tar file.
+# What no program loads is left out.
 . "$TESTS/common/environments.sh"
 mkdir -p root/opt/conda/{conda-meta,lib,pkgs,envs} root/var/lib/dpkg/info root/usr/lib
 cp whole.so root/opt/conda/lib/libone.so
