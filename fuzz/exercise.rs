@@ -15,11 +15,12 @@ use fatbundle_format::host::startup::Platform;
 use fatbundle_format::host::{elf_needed, pe_import};
 use fatbundle_format::image::hollow::hollow;
 use fatbundle_format::{Image, Kind, Region, Result, archive, kernels};
+use fatbundle_unbundler::doctor::PastedError;
 use fatbundle_unbundler::files::FileRef;
 use fatbundle_unbundler::gpus::GpuList;
 use fatbundle_unbundler::kernels::spirv_text::SpirvText;
 use fatbundle_unbundler::model::Unit;
-use fatbundle_unbundler::package::{Class, Package};
+use fatbundle_unbundler::package::{Class, Package, PackageFormat};
 use fatbundle_unbundler::report::size;
 use fatbundle_unbundler::verify::FileChecker;
 use fatbundle_unbundler::{Checks, Context, Inventory, wording};
@@ -36,11 +37,18 @@ const LARGEST_IMAGE: u64 = 1 << 20;
 /// Of the images, members, containers or symbols in a file, only so many are worked on.
 const MOST_ITEMS: usize = 8;
 
+/// So many bytes of a file are also taken for an error message.
+const LONGEST_MESSAGE: usize = 1024;
+
 /// Of the files in a package, only so many are read.
 const MOST_FILES: usize = 16;
 
 /// Reads, measures, edits and verifies the file with these `bytes`.
 pub fn file(bytes: &[u8]) {
+    PastedError::parse(&String::from_utf8_lossy(
+        &bytes[..bytes.len().min(LONGEST_MESSAGE)],
+    ));
+
     let context = Context::with_threads(NonZeroUsize::MIN);
     let Ok(inventory) = Inventory::of(&context, &input(bytes), bytes.to_vec().into()) else {
         return;
@@ -121,7 +129,23 @@ pub fn package(bytes: &[u8]) {
     if let Ok(Some(package)) = input(bytes).open_package(&context) {
         let mut files_left = MOST_FILES;
         read_package(&package, &mut files_left);
+        if package.format() == PackageFormat::ContainerImage {
+            thin_container_image(&context, &package, bytes);
+        }
     }
+}
+
+/// Writes the layers and manifests again, but only to measure them.
+fn thin_container_image(context: &Context, image: &Package, bytes: &[u8]) {
+    let layers = image.listing.images.iter().flat_map(|it| &it.layers);
+    if layers.map(|layer| layer.files).sum::<u64>() >= LARGEST_FILE {
+        return;
+    }
+    let thin = Thin {
+        gpus: GpuList::parse(context, &["sm_90,gfx90a,pvc"]).unwrap(),
+        ..Thin::default()
+    };
+    let _ = thin.weigh(context, Path::new("input"), &input(bytes));
 }
 
 fn read_package(package: &Arc<Package>, files_left: &mut usize) {

@@ -8,6 +8,27 @@ fail() {
 # Nothing in a shipped package is a fault, and nothing is left unread.
 said=$(fatbundle verify --strict "$package") || fail "$said"
 
+# gaps GPUS EXPECTED...: the errors of `--runs-on` are exactly these. Each is a code, with the GPUs that it holds for.
+gaps() {
+    local report found
+    report=$(fatbundle verify --json "$package" --runs-on "$1") && fail "it has no gap on $1"
+    found=$(jq -r '[.files[].findings[] | select(.severity != "note")] | group_by(.code)
+        | map(.[0].code + ":" + (map(.gpus[]) | unique | join(","))) | join(" ")' <<< "$report")
+    [ "$found" = "${*:2}" ] || fail "on $1 it finds '$found', and not '${*:2}'"
+}
+usual='t4, a100, RTX 4090, h100, b200, RTX 5090'
+case $package in
+    ./vllm*)
+        gaps "$usual" gpu-partial:sm_100,sm_120,sm_75,sm_90 gpu-unsupported:sm_100,sm_120,sm_75,sm_80,sm_89 \
+            kernel-not-in-image:sm_75
+        ;;
+    ./onnxruntime*) gaps "$usual" gpu-partial:sm_75 gpu-unsupported:sm_100 kernel-not-in-image:sm_75 ;;
+    ./tensorflow*) gaps "$usual" gpu-partial:sm_100,sm_120 ;;
+    ./xgboost*) gaps 'k80, v100, h100' gpu-partial:sm_37 ;;
+    ./bitsandbytes*) gaps "$usual, mi300x, RX 7900 XTX" kernel-not-in-image:gfx1100,gfx942 ;;
+    ./hip_quant*) gaps 'RX 6800, RX 7900 XTX, RX 9070 XT, mi300x' gpu-unsupported:gfx1030 ;;
+esac
+
 # For each file: its path, its images in their usual sections, and all its images.
 images() {
     fatbundle list --json "$1" | jq -r '.files[] | select(.images != [] and .same_as == null) | [
@@ -25,8 +46,11 @@ while read -r path in_sections all; do
     total=$((total + all))
     # cuobjdump for Linux reads no DLL, and today's refuses old cubins.
     if [ "$in_sections" -gt 0 ] && [[ $path != *.dll ]]; then
-        [[ $path == faiss* ]] && dump=$TOOLCHAINS/cuda-12/bin/cuobjdump || dump=cuobjdump
+        dump=cuobjdump
+        if [[ $path == faiss* || $path == xgboost* ]]; then dump=$TOOLCHAINS/cuda-12/bin/cuobjdump; fi
         number=$($dump -all -lelf -lptx "$file" 2> /dev/null | grep -c '^ELF file\|^PTX file')
+    elif [[ $path == *libroc* || $path == hip_quant* ]]; then
+        number=$(grep -aoE 'hipv?4?-amdgcn-amd-amdhsa--gfx' "$file" | wc -l)
     elif [[ $path == *.pyd || $path == *dpnp*.dll ]]; then
         folder=$(mktemp -d)
         "$INTEL/clang-offload-extract" -q --stem="$folder/image" "$file"
@@ -35,8 +59,6 @@ while read -r path in_sections all; do
     elif [[ $path == *dpnp*.so || $path == *libmkl* ]]; then
         # Intel's tool finds nothing where only relocations fill its table, and stops within oneMKL. So count the rows.
         number=$(($(size -A "$file" | awk '$1 == ".tgtimg" { print $2 }') / 16))
-    elif [[ $path == *libroc* ]]; then
-        number=$(grep -aoE 'hipv?4?-amdgcn-amd-amdhsa--gfx' "$file" | wc -l)
     else
         uncompared=$((uncompared + all))
         continue
@@ -46,4 +68,19 @@ while read -r path in_sections all; do
         fail "$path has $in_sections images in its sections and $all in all, where the vendor's tool finds $number"
     vendors=$((vendors + number))
 done <<< "$listed"
-echo "ok: ${package#./}: $total images, $vendors by the vendor's tool, $uncompared not compared"
+
+# Split for one GPU and joined again, it has the images that it had. Only CUDA and HIP code in ELF files can move.
+digests() { fatbundle list --json --hash "$1" | jq -r '.files[].images[] | "\(.target) \(.sha256)"' | sort; }
+[[ $package == *libroc* ]] && gpu=gfx90a || gpu=sm_80
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+if said=$(fatbundle split unpacked --for $gpu -o "$scratch/split" 2>&1); then
+    said=$(fatbundle repair "$scratch/split" --from "$scratch/split" -o "$scratch/joined" 2>&1) || fail "$said"
+    [ "$(digests "$scratch/joined")" = "$(digests unpacked)" ] || fail "split and joined, it has other images"
+    joined="split and joined"
+elif [[ $package == *@(win_amd64|dpnp|onemkl|static)* && $said == *"none of its device code can move"* ]]; then
+    joined="nothing to split"
+else
+    fail "$said"
+fi
+echo "ok: ${package#./}: $total images, $vendors by the vendor's tool, $uncompared not compared; $joined"

@@ -13,15 +13,18 @@ mod intel;
 mod mark;
 mod options;
 mod patterns;
+#[cfg(test)]
+mod policy_tests;
 mod shrink;
 mod stores;
 mod tally;
+mod unmatched;
 mod used;
 
 use std::path::Path;
 
-use fatbundle_format::{Error, ErrorKind, Result};
-use fatbundle_unbundler::files::{Exclusions, FileRef, Found, Links, Walk};
+use fatbundle_format::Result;
+use fatbundle_unbundler::files::{Exclusions, FileRef};
 use fatbundle_unbundler::model::{SideFile, SideRole};
 use fatbundle_unbundler::{Context, Inventory, Selection, package};
 
@@ -30,8 +33,10 @@ use self::file::Thinned;
 pub use self::options::{Saving, Thin, ThinReport};
 use self::stores::Fate;
 use self::tally::Tally;
+use self::unmatched::Unmatched;
 pub use self::used::{Hollowing, Used, UsedRequest, Whole};
-use crate::edit::{self, Changes, FileEdit, FileOutput, Rewrite, Rewritten};
+use crate::edit::wheel::LocalVersion;
+use crate::edit::{self, Changes, FileEdit, FileOutput, Provenance, Rewrite, Rewritten};
 use crate::output::{Content, Inputs};
 
 impl Thin {
@@ -39,20 +44,47 @@ impl Thin {
     ///
     /// Without an `output`, this only works out the saving.
     pub fn run(&self, context: &Context, path: &Path, output: Option<&Path>) -> Result<ThinReport> {
-        let root = FileRef::named(context, path)?;
-        if root.is_folder() {
-            return self.thin_tree(context, path, &root, output);
+        let (root, image) = edit::open_input(context, path)?;
+        if root.is_folder() || image.is_some() || is_package(context, &root)? {
+            let exclusions = Exclusions::new(&self.excluded)?;
+            return self.thin_tree(&Rewrite {
+                output,
+                image: image.as_ref(),
+                ..self.rewrite(context, path, &root, &exclusions)
+            });
         }
-        let data = root.data(context)?;
-        if package::is_package(&data).map_err(|error| error.in_file(&root.path))? {
-            return self.thin_tree(context, path, &root, output);
+        if self.local_version.is_some() {
+            return Err(LocalVersion::no_wheel().in_file(path));
         }
-        let inventory = Inventory::of(context, &root, data)?.with_side_files();
+        let inventory = Inventory::of(context, &root, root.data(context)?)?.with_side_files();
         self.thin_named_file(&inventory, output)
+    }
+
+    /// Returns the size that the file, folder or package `root` would get, packed as it is now.
+    ///
+    /// A signature or a wrong record, which would keep it from being written, does not count here.
+    pub fn weigh(&self, context: &Context, path: &Path, root: &FileRef) -> Result<u64> {
+        if !root.is_folder() && !is_package(context, root)? {
+            let inventory = Inventory::of(context, root, root.data(context)?)?;
+            let after = self.size_after(&inventory)?;
+            return Ok(after.unwrap_or(inventory.root.data.len()));
+        }
+
+        let exclusions = Exclusions::new(&self.excluded)?;
+        let mut rewrite = self.rewrite(context, path, root, &exclusions);
+        rewrite.permissions.force = true;
+        let mut report = self.thin_tree(&rewrite)?;
+        match report.failures.pop() {
+            Some(failure) => Err(failure),
+            None => Ok(report.total.after),
+        }
     }
 
     /// Returns the size that the file itself would get, or `None` where it would stay as it is.
     pub fn size_after(&self, inventory: &Inventory) -> Result<Option<u64>> {
+        if inventory.root.split.is_some() {
+            return Ok(None);
+        }
         match stores::fate(self, inventory, &mut Facts::default()) {
             Some(Fate::Goes) => return Ok(Some(0)),
             Some(Fate::Stays) => return Ok(None),
@@ -114,31 +146,50 @@ impl Thin {
             files.stage_side_file(host, side_file, new, output)?;
         }
         files.stage(host.path(), &host.root.data, output, new_host.into())?;
+        report.kept_by_links = files.kept_by_links();
         files.commit(self.permissions, &mut report.warnings)?;
         Ok(report)
     }
 
-    fn thin_tree(
-        &self,
-        context: &Context,
-        path: &Path,
-        root: &FileRef,
-        output: Option<&Path>,
-    ) -> Result<ThinReport> {
-        let exclusions = Exclusions::new(&self.excluded)?;
-        self.require_matches(context, path, root)?;
-        let rewrite = Rewrite {
+    fn rewrite<'a>(
+        &'a self,
+        context: &'a Context,
+        path: &'a Path,
+        root: &'a FileRef,
+        exclusions: &'a Exclusions,
+    ) -> Rewrite<'a> {
+        Rewrite {
+            permissions: self.permissions,
+            on_long_wait: self.on_long_wait,
+            provenance: Some(Provenance {
+                command: "fatbundle thin",
+                thinned_for: &self.gpus.gpus,
+            }),
+            local_version: self.local_version.as_ref(),
+            ..Rewrite::new(context, path, root, None, exclusions)
+        }
+    }
+
+    fn thin_tree(&self, rewrite: &Rewrite) -> Result<ThinReport> {
+        let Rewrite {
             context,
             path,
             root,
-            output,
-            exclusions: &exclusions,
-            permissions: self.permissions,
-            on_long_wait: self.on_long_wait,
-        };
+            ..
+        } = *rewrite;
+        // A container image is read only once, so its patterns are checked at the end.
+        let unmatched = Unmatched::new(self.patterns());
+        if rewrite.image.is_none() && !root.is_image_folder(context) {
+            unmatched.look_through(context, path, root)?;
+        }
+
         let rewritten = rewrite.run(
-            |_, inventory| self.thin_file_of_tree(inventory),
+            |_, inventory| {
+                unmatched.look_at(inventory);
+                self.thin_file_of_tree(inventory)
+            },
             |all_facts| {
+                unmatched.require_none(path)?;
                 let mut tally = Tally::new(self);
                 for facts in all_facts {
                     tally.add(facts);
@@ -159,6 +210,7 @@ impl Thin {
             } => {
                 report.total.before = sizes.before;
                 report.total.after = sizes.after;
+                report.kept_by_links = sizes.kept_by_links;
                 report.warnings.extend(warnings);
                 report
             }
@@ -167,6 +219,9 @@ impl Thin {
 
     fn thin_file_of_tree(&self, inventory: &Inventory) -> Result<(Option<FileEdit>, Facts)> {
         inventory.require_whole()?;
+        if inventory.root.split.is_some() {
+            return Ok((None, file::leave_split(self, inventory)?));
+        }
         let mut facts = Facts::default();
         match stores::fate(self, inventory, &mut facts) {
             Some(Fate::Goes) => Ok((Some(FileEdit::Remove), facts)),
@@ -177,27 +232,8 @@ impl Thin {
             }
         }
     }
+}
 
-    /// Fails where a pattern matches in no file. A mistyped `--keep` would drop what it should keep.
-    fn require_matches(&self, context: &Context, path: &Path, root: &FileRef) -> Result<()> {
-        let mut unmatched = self.patterns();
-        if unmatched.is_empty() {
-            return Ok(());
-        }
-        for found in Walk::below(context, path, root, Links::Skip).filter(Found::is_binary) {
-            // What is wrong with a file is told when its turn comes.
-            if let Ok(inventory) = found.open(context) {
-                patterns::retain_unmatched(&mut unmatched, &inventory);
-            }
-            if unmatched.is_empty() {
-                return Ok(());
-            }
-        }
-        context.check()?;
-        let error = Error::new(ErrorKind::NoMatch, "no image matches");
-        let error = error
-            .hint("`fatbundle list` shows the targets")
-            .in_file(path);
-        Err(patterns::no_match(unmatched[0], error))
-    }
+fn is_package(context: &Context, file: &FileRef) -> Result<bool> {
+    package::is_package(&file.data(context)?).map_err(|error| error.in_file(&file.path))
 }

@@ -17,7 +17,7 @@ pub trait Source: Any + Send + Sync {
     /// Fills all of `buffer` with the bytes at `offset`. The caller has checked the bounds.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()>;
 
-    /// Returns the first `len` bytes, if those are all of its contents and it has a faster way to them than `read_at`.
+    /// Returns the first `len` bytes, if those are all that it holds and it has a faster way to them than `read_at`.
     fn whole(&self, _len: u64) -> Option<Vec<u8>> {
         None
     }
@@ -282,18 +282,18 @@ impl Region {
         self.read(0, self.len, "the data")
     }
 
-    /// Works as [`Self::read_all`] does, but copies no bytes that are in memory already.
-    pub(crate) fn contents(&self) -> Result<Cow<'_, [u8]>> {
-        match self.in_memory() {
-            Some(bytes) => Ok(Cow::Borrowed(bytes)),
-            None => self.read_all().map(Cow::Owned),
+    /// Does what [`Self::read_all`] does, but makes no copy of bytes that are in memory.
+    pub fn bytes(&self) -> Result<Cow<'_, [u8]>> {
+        if let Some(bytes) = self.in_memory() {
+            return Ok(bytes.into());
         }
+        Ok(self.read_all()?.into())
     }
 
     /// Returns the bytes, if they lie in memory.
     pub(super) fn in_memory(&self) -> Option<&[u8]> {
-        let source = self.source::<InMemory>()?;
-        source.bytes.get(self.start as usize..self.end() as usize)
+        let memory = self.source::<InMemory>()?;
+        Some(&memory.bytes[self.start as usize..self.end() as usize])
     }
 
     /// Reads at most the first `len` bytes, for recognising a format.

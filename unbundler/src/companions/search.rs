@@ -9,6 +9,9 @@ use crate::Context;
 use crate::files::FileRef;
 use crate::io::system;
 
+/// How the name of every companion ends.
+pub const COMPANION_ENDING: &str = ".companion";
+
 /// Returns the file `name` where the loader would find it: beside `file`, or beside what that leads to.
 pub(super) fn beside(file: &FileRef, name: &Name) -> FileRef {
     let name = system::path_from_bytes(name);
@@ -48,7 +51,7 @@ pub(super) fn host_wheel(companion: &FileRef, identity: &Identity) -> Option<Fil
 /// Returns the wheel whose name starts with `stem`, and that lies beside the wheel around `file`.
 ///
 /// It has the same tags, as a folder may hold the wheels of several platforms.
-fn sibling_wheel(file: &FileRef, stem: &Name) -> Option<FileRef> {
+pub(super) fn sibling_wheel(file: &FileRef, stem: &Name) -> Option<FileRef> {
     if stem.is_empty() {
         return None;
     }

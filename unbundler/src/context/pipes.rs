@@ -24,8 +24,13 @@ impl Pipes {
 impl Context {
     /// Keeps what is read from pipes, until the result is dropped.
     pub fn keep_pipes(&self) -> KeptPipes {
-        *self.0.pipes.lock() = Some(HashMap::new());
+        *self.shared.pipes.lock() = Some(HashMap::new());
         KeptPipes(self.clone())
+    }
+
+    /// Returns whether what is read from pipes is kept.
+    pub fn keeps_pipes(&self) -> bool {
+        self.shared.pipes.lock().is_some()
     }
 
     /// Returns the kept bytes of the pipe at `path`, or else those that `read` gives.
@@ -34,7 +39,7 @@ impl Context {
         path: &Path,
         read: impl FnOnce() -> Result<Region>,
     ) -> Result<Region> {
-        let mut pipes = self.0.pipes.lock();
+        let mut pipes = self.shared.pipes.lock();
         let Some(kept) = pipes.as_mut() else {
             drop(pipes);
             return read();
@@ -48,6 +53,6 @@ impl Context {
 
 impl Drop for KeptPipes {
     fn drop(&mut self) {
-        *self.0.0.pipes.lock() = None;
+        *self.0.shared.pipes.lock() = None;
     }
 }

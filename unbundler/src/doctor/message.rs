@@ -88,7 +88,7 @@ pub struct PastedError {
 
 impl PastedError {
     /// Reads `text`.
-    pub(super) fn parse(text: &str) -> Self {
+    pub fn parse(text: &str) -> Self {
         // A terminal or a mail may have wrapped the message.
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
         let lower = text.to_ascii_lowercase();

@@ -40,7 +40,7 @@ fn visit_attributes(
     mut visit: impl FnMut(u8, &[U32]),
 ) -> Result<()> {
     budget.spend(section.len())?;
-    let bytes = section.contents()?;
+    let bytes = section.bytes()?;
     let mut rest = &bytes[..];
     while let Ok((header, after_header)) = AttributeHeader::read_from_prefix(rest) {
         let size = if header.format == EIFMT_SVAL {

@@ -8,7 +8,9 @@ use fatbundle_format::{Error, Name, Result};
 use super::catalog::{Catalog, ContainerImage};
 use super::documents::{self, DOCUMENT_BYTES, MANIFEST, OCI_LAYOUT};
 use super::layer::{Layer, LayerDigests};
+use super::measure::{self, StackedLayer};
 use super::overlay;
+use crate::Context;
 use crate::io::file_names::FileNames;
 use crate::package::codec::Codec;
 use crate::package::faults::is_local;
@@ -26,14 +28,14 @@ struct ListedLayer<'a> {
 }
 
 /// Returns whether an archive that has the `saved` files holds container images.
-pub fn is_saved_in(reading: &Reading, saved: &Listing) -> bool {
+pub fn is_saved_in(context: &Context, saved: &Listing) -> bool {
     if saved.get(OCI_LAYOUT).is_some() {
         return true;
     }
     let Some(manifest) = saved.get(MANIFEST).filter(|it| it.size <= DOCUMENT_BYTES) else {
         return false;
     };
-    let data = manifest.unpack(&reading.context);
+    let data = manifest.unpack(context);
     let text = data.and_then(|data| data.read_all());
     text.is_ok_and(|text| documents::is_image_manifest(&text))
 }
@@ -47,7 +49,7 @@ pub fn list(reading: &Reading, saved: &Listing) -> Result<Listing> {
     let layers = list_layers(reading, saved, &images)?;
 
     let mut all = Listing::new(PackageFormat::ContainerImage);
-    all.faults = catalog.faults.clone();
+    all.faults = [saved.faults.clone(), catalog.faults.clone()].concat();
     for layer in &layers {
         all.faults.extend(layer.files.faults.iter().cloned());
     }
@@ -55,7 +57,8 @@ pub fn list(reading: &Reading, saved: &Listing) -> Result<Listing> {
 
     for (image, folder) in images.iter().zip(folder_names(&images)) {
         let mut files = Listing::default();
-        for layer in &image.layers {
+        let mut stack = Vec::new();
+        for (number, layer) in (1..).zip(&image.layers) {
             let listed = layers
                 .iter()
                 .find(|it| Some(it.name) == layer.file.as_deref());
@@ -67,7 +70,14 @@ pub fn list(reading: &Reading, saved: &Listing) -> Result<Listing> {
                 all.keep_damage(layer.check(digests))?;
             }
             overlay::apply(&mut files, listed.files.clone());
+            stack.push(StackedLayer {
+                number,
+                layer,
+                stored: saved.get(listed.name).map_or(0, |file| file.size),
+                files: &listed.files,
+            });
         }
+        all.images.push(measure::image(&folder, &stack, &files));
         add_in_folder(&mut all, files, &folder);
     }
 
@@ -135,7 +145,7 @@ fn list_layer(
         .map_err(|it| layer.locate(it))?;
     let head = Codec::of_file(&data)?.head(&data);
     if !Layer::starts_with(&head.map_err(|it| layer.locate(it))?) {
-        return Err(layer.no_tar_file());
+        return Err(layer.no_tar_file(&data)?);
     }
 
     let digests = layer.list(reading, &data, stream, &mut listed.files);

@@ -32,6 +32,8 @@ pub enum Workload {
     Cusolver,
     /// A virtual environment with PyTorch and its NVIDIA libraries.
     Pytorch,
+    /// An OCI layout whose gzip `layers` each have so many `copies` of cuRAND's files.
+    ContainerImage { layers: usize, copies: usize },
     /// A wheel with so many `copies` of the files of a `package` in the corpus.
     Wheel {
         package: &'static str,
@@ -53,6 +55,9 @@ impl Workload {
             Self::Installed => {}
             Self::Cusolver => shipped::cusolver(&folder)?,
             Self::Pytorch => shipped::pytorch(&folder)?,
+            Self::ContainerImage { layers, copies } => {
+                shipped::container_image(&folder, layers, copies)?
+            }
             Self::Wheel { package, copies } => shipped::wheel(&folder, package, copies)?,
         }
         Ok(folder)

@@ -8,6 +8,8 @@
 mod tests;
 mod vacancy;
 
+use std::ops::Range;
+
 use object::elf::*;
 use object::write::elf::{FileHeaderLayout, ProgramHeader, SectionHeader};
 
@@ -242,6 +244,7 @@ impl<'a> Extension<'a> {
         self.store_dynamic(room)?;
         self.insert_load();
         let cuts = self.cut_holes();
+        self.drop_deserted_loads();
         let segment_table = self.segment_table()?;
         self.name_vacated_rest(self.header.segment_table + segment_table.len() as u64);
         self.store_section_names();
@@ -314,6 +317,27 @@ impl<'a> Extension<'a> {
             .rposition(|segment| segment.p_type == PT_LOAD);
         let position = last_load.map_or(0, |last| last + 1);
         self.segments.insert(position, self.load.clone());
+    }
+
+    /// Removes the segments that held only loader's tables which have moved on, as `strip` would make
+    /// them unloadable. Where other contents have left, the caller may still write to their old place.
+    fn drop_deserted_loads(&mut self) {
+        let mut segments = self.segments.clone();
+        segments.retain(|segment| !self.is_deserted(segment));
+        self.segments = segments;
+    }
+
+    fn is_deserted(&self, load: &ProgramHeader) -> bool {
+        if load.p_type != PT_LOAD || load.p_offset <= self.header.segment_table {
+            return false;
+        }
+        let addresses = load.p_vaddr..load.p_vaddr.saturating_add(load.p_memsz);
+        let mut others = self.segments.iter().filter(|it| it.p_type != PT_LOAD);
+        let old = loaded_in(&self.header.sections, &addresses);
+        !old.is_empty()
+            && old.iter().all(|section| section.sh_type != SHT_PROGBITS)
+            && loaded_in(&self.sections, &addresses).is_empty()
+            && !others.any(|other| other.p_memsz > 0 && addresses.contains(&other.p_vaddr))
     }
 
     /// Makes the tables describe the file without its holes, and returns the bytes that leave it.
@@ -391,6 +415,14 @@ impl<'a> Extension<'a> {
         self.added.bytes(&self.section_names);
         self.added.align(WORD);
     }
+}
+
+/// Returns those of the loaded `sections` that start at one of these addresses.
+fn loaded_in<'a>(sections: &'a [SectionHeader], addresses: &Range<u64>) -> Vec<&'a SectionHeader> {
+    let loaded = sections.iter().filter(|it| it.sh_flags.contains(SHF_ALLOC));
+    loaded
+        .filter(|it| addresses.contains(&it.sh_addr))
+        .collect()
 }
 
 fn no_room_for_segment() -> Error {
