@@ -28,7 +28,7 @@ pub fn read(image: &Image, wanted: Wanted) -> Result<Reading> {
         Kind::AmdCodeObject => read_elf(&data, wanted, amd::kernels),
         Kind::Zebin => read_elf(&data, wanted, intel::zebin_kernels),
         Kind::IntelGpuLegacy => read_elf(&data, wanted, intel::legacy_kernels),
-        Kind::Ptx => ptx::read(&image.data, wanted),
+        Kind::Ptx => ptx::read(&data, wanted),
         Kind::Spirv => spirv::read(&image.data, wanted),
         kind => names_and_sizes(image, kind, wanted),
     }

@@ -1,6 +1,6 @@
 //! Gives each module of a file its role, and says which of them count.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use fatbundle_format::container::Format;
 use fatbundle_format::gpu::Model;
@@ -12,13 +12,23 @@ use crate::runtime::{self, Loadable, RUNTIMES, Role};
 /// A finished module without a kernel or variable is far smaller than this.
 const SURELY_NOT_EMPTY: u64 = 64 << 10;
 
+/// How far the modules without any kernel or variable are sought out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Counting {
+    /// Every small module is looked into.
+    Exact,
+    /// Among a host's data, the modules with the same targets count if one of them does. That
+    /// changes no answer, and spares reading the tens of thousands that cuFFT has.
+    ByTargets,
+}
+
 /// Returns whether no rule says which GPUs the code in a container of this format runs on.
 pub(super) fn is_undecided(format: Format) -> bool {
     format == Format::UNDECODED || format == Format::ADAPTIVE_CPP
 }
 
 /// Returns the modules of the file, and of the side files that are loaded along with it.
-pub(super) fn read(inventory: &Inventory) -> Result<Vec<Loadable<'_>>> {
+pub(super) fn read(inventory: &Inventory, counting: Counting) -> Result<Vec<Loadable<'_>>> {
     let mut modules = Vec::new();
     for file in inventory.with_loaded_side_files() {
         for module in file.units().into_iter().flat_map(|unit| unit.modules()) {
@@ -32,13 +42,36 @@ pub(super) fn read(inventory: &Inventory) -> Result<Vec<Loadable<'_>>> {
     for runtime in RUNTIMES {
         runtime.connect(&mut modules);
     }
-    let counts = inventory.context.map(&modules, |module| {
-        module.counts && module.role != Role::Superseded && holds_anything(module)
+    let groups = counted_together(&modules, counting);
+    let counts = inventory.context.map(&groups, |group| {
+        let mut members = group.iter().map(|&position| &modules[position]);
+        members.any(|it| it.counts && it.role != Role::Superseded && holds_anything(it))
     });
-    for (module, counts) in modules.iter_mut().zip(counts) {
-        module.counts = counts;
+    for (group, counts) in groups.iter().zip(counts) {
+        for &position in group {
+            modules[position].counts &= counts;
+        }
     }
     Ok(modules)
+}
+
+/// Returns the positions of the modules, in groups that count or do not as a whole.
+fn counted_together(modules: &[Loadable], counting: Counting) -> Vec<Vec<usize>> {
+    let mut groups = Vec::new();
+    let mut by_targets: HashMap<Vec<&Name>, Vec<usize>> = HashMap::new();
+    for (position, module) in modules.iter().enumerate() {
+        if counting == Counting::ByTargets && module.role == Role::Hidden {
+            let targets = module.leaves.iter().map(|leaf| &leaf.image.target.id);
+            by_targets
+                .entry(targets.collect())
+                .or_default()
+                .push(position);
+        } else {
+            groups.push(vec![position]);
+        }
+    }
+    groups.extend(by_targets.into_values());
+    groups
 }
 
 fn role(module: Module) -> Role {

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use fatbundle_format::gpu::Model;
+use fatbundle_format::image::Details;
 use fatbundle_format::{Kind, Name, Result, stream};
 
 use super::ThinMark;
@@ -71,17 +72,24 @@ impl<'a> Loadable<'a> {
     }
 
     fn read_names(&self) -> Option<Vec<Name>> {
-        let image = &self.smallest()?.image;
-        let details = image.inspect();
-        stream::release(&image.data);
+        let smallest = self.smallest()?;
+        let mut parsed = self.module.entries().filter(|entry| entry.is_parsed());
+        if let Some(entry) = parsed.find(|entry| entry.location() == smallest.location) {
+            return names_in(entry.details()?);
+        }
 
-        let details = details.ok()?;
-        if matches!(details.kind, Kind::CudaLto | Kind::TileIr | Kind::Opaque) {
-            return None;
-        }
-        if details.kernels.is_empty() {
-            return Some(details.variables);
-        }
-        Some(details.kernel_names().cloned().collect())
+        let details = smallest.image.inspect();
+        stream::release(&smallest.image.data);
+        names_in(&details.ok()?)
     }
+}
+
+fn names_in(details: &Details) -> Option<Vec<Name>> {
+    if matches!(details.kind, Kind::CudaLto | Kind::TileIr | Kind::Opaque) {
+        return None;
+    }
+    if details.kernels.is_empty() {
+        return Some(details.variables.clone());
+    }
+    Some(details.kernel_names().cloned().collect())
 }
