@@ -77,6 +77,11 @@ impl Target {
         Parts::of_name(&self.id)
     }
 
+    /// Returns whether it is that of a Metal library.
+    pub fn is_for_metal(&self) -> bool {
+        self.id.starts_with(b"air64")
+    }
+
     /// Returns the shortest name that says what the code runs on: the device, or else the
     /// architecture.
     pub fn short(&self) -> String {

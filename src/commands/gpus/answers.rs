@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use fatbundle_format::gpu::Gpu;
 use fatbundle_format::{FilePath, Name, Result};
-use fatbundle_unbundler::Answer;
 use fatbundle_unbundler::files::Found;
 use fatbundle_unbundler::gpus::{self, Coverage, GpuVerdict};
+use fatbundle_unbundler::stores::Membership;
+use fatbundle_unbundler::{Answer, Inventory};
 
+use crate::commands::report::stores::StoreSums;
 use crate::commands::report::{self, UnreadRow};
 
 /// What the user wants to know.
@@ -25,6 +27,10 @@ pub struct FileAnswers {
     pub gpus: Vec<FileOnGpu>,
     /// The parts that were passed by.
     pub unread: Vec<UnreadRow>,
+    /// Its place in a store, if it is a store's.
+    store: Option<Membership>,
+    /// The targets of its Metal libraries, for whose GPUs the table has no rows.
+    metal_targets: BTreeSet<Name>,
     /// The GPUs that get a row for this file's sake.
     worth_a_row: Vec<Gpu>,
 }
@@ -45,6 +51,10 @@ pub struct AllAnswers {
     pub gpus: Vec<AllOnGpu>,
     /// The parts that were passed by.
     pub unread: Vec<UnreadRow>,
+    /// The stores among the files.
+    pub stores: StoreSums,
+    /// The targets of the Metal libraries among the files.
+    pub metal_targets: BTreeSet<Name>,
     /// How many files have device code, or could not be read.
     pub files: usize,
 }
@@ -78,6 +88,8 @@ impl Question {
         let mut answers = FileAnswers {
             gpus: Vec::new(),
             unread: UnreadRow::all(&inventory),
+            store: inventory.in_store().cloned(),
+            metal_targets: metal_targets(&inventory),
             worth_a_row: self.named.clone(),
         };
         if self.named.is_empty() {
@@ -109,6 +121,12 @@ impl Question {
     }
 }
 
+fn metal_targets(inventory: &Inventory) -> BTreeSet<Name> {
+    let targets = inventory.entries().map(|entry| entry.target());
+    let for_metal = targets.filter(|target| target.is_for_metal());
+    for_metal.map(|target| target.id.clone()).collect()
+}
+
 impl AllAnswers {
     /// Starts with no file.
     pub fn new(question: &Question) -> Self {
@@ -125,12 +143,19 @@ impl AllAnswers {
         Self {
             gpus,
             unread: Vec::new(),
+            stores: StoreSums::default(),
+            metal_targets: BTreeSet::new(),
             files: 0,
         }
     }
 
-    /// Adds the file at `path`.
-    pub fn add(&mut self, path: &FilePath, file: &FileAnswers) {
+    /// Adds a file of the walk.
+    pub fn add(&mut self, found: &Found, file: &FileAnswers) {
+        if let Some(membership) = &file.store {
+            self.stores.add(membership, found.size);
+        }
+        self.metal_targets
+            .extend(file.metal_targets.iter().cloned());
         if file.gpus.is_empty() {
             return;
         }
@@ -138,8 +163,15 @@ impl AllAnswers {
         self.unread.extend_from_slice(&file.unread);
         for sum in &mut self.gpus {
             sum.is_worth_a_row |= file.worth_a_row.contains(&sum.gpu);
-            if let Some(own) = file.gpus.iter().find(|own| own.gpu == sum.gpu) {
-                sum.add(path, own);
+            let Some(own) = file.gpus.iter().find(|own| own.gpu == sum.gpu) else {
+                continue;
+            };
+            // A store's file says no only where the whole store has nothing.
+            match &file.store {
+                Some(membership) if own.verdict.answer() == Answer::No => {
+                    sum.add(&membership.store.path, own);
+                }
+                _ => sum.add(found.path(), own),
             }
         }
     }
@@ -171,7 +203,9 @@ impl AllOnGpu {
 
         let answer = file.verdict.answer();
         if answer == Answer::No {
-            self.lacking.insert(0, (path.clone(), answer));
+            if self.lacking.first().is_none_or(|(last, _)| last != path) {
+                self.lacking.insert(0, (path.clone(), answer));
+            }
         } else if file.verdict.modules.no > 0 {
             self.lacking.push((path.clone(), answer));
         }

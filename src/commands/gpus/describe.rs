@@ -93,6 +93,8 @@ fn headline(all: &AllAnswers) -> String {
         format!("runs {}", ways.join("; "))
     } else if !all.with(Answer::Unknown).is_empty() || (all.gpus.is_empty() && all.files > 0) {
         "not known, as parts were not read or not decoded".into()
+    } else if all.gpus.is_empty() && !all.metal_targets.is_empty() {
+        "has code only for Apple's GPUs".into()
     } else if all.gpus.is_empty() {
         "no code for any GPU".into()
     } else {
@@ -155,6 +157,14 @@ fn products(row: &AllOnGpu) -> String {
 
 fn remarks(question: &Question, all: &AllAnswers) -> Vec<Remark> {
     let mut remarks = Vec::new();
+    for store in &all.stores.rows {
+        let sentence = format!("{}: {}", store.path, store.description());
+        remarks.push(Remark::new(sentence));
+    }
+    if !all.metal_targets.is_empty() {
+        let targets = Name::list(&all.metal_targets);
+        remarks.push(Remark::new(format!("Metal libraries for {targets}")));
+    }
     for alike in all
         .with(Answer::Partial)
         .chunk_by(|a, b| lack_the_same(a, b))

@@ -8,6 +8,7 @@ use fatbundle_unbundler::gpus::GpuVerdict;
 use serde::Serialize;
 
 use super::answers::{AllAnswers, FileAnswers};
+use crate::commands::report::stores::StoreJson;
 use crate::commands::report::{Report, UnreadRow, json_name};
 
 /// The whole report.
@@ -16,6 +17,8 @@ pub struct GpusJson {
     #[serde(flatten)]
     files: Report<FileJson>,
     gpus: Vec<GpuJson>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    stores: Vec<StoreJson>,
 }
 
 #[derive(Default, Serialize)]
@@ -53,6 +56,7 @@ impl GpusJson {
         Self {
             files: report,
             gpus,
+            stores: all.stores.json(),
         }
     }
 }

@@ -54,7 +54,7 @@ pub fn run(arguments: &Gpus) -> Result<Status> {
         |found, answers| {
             match &answers {
                 Ok(_) if found.same_as.is_some() => {}
-                Ok(answers) => all.add(found.path(), answers),
+                Ok(answers) => all.add(found, answers),
                 Err(error) => {
                     status.report(error);
                     all.add_unreadable();

@@ -3,6 +3,7 @@
 pub mod document;
 mod json;
 pub mod markup;
+pub mod stores;
 pub mod table;
 mod unread;
 

@@ -1,8 +1,9 @@
 //! The sizes in words and tables.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
-use fatbundle_format::Name;
+use fatbundle_format::{FilePath, Name};
 use fatbundle_unbundler::Severity;
 use fatbundle_unbundler::report::size::{Amount, Breakdown, Grouping, Remainder, SizeRow};
 use fatbundle_unbundler::wording::{bytes, count};
@@ -56,6 +57,11 @@ impl SizeReport<'_> {
         if has_sum && !are_all_named && !is_grouped {
             let largest = self.largest_files();
             document.table_of_first(&tables::largest_files(), &largest, MOST_ROWS);
+        }
+
+        for store in &self.all.stores.rows {
+            let path = document.name(&store.path);
+            document.line(format_args!("{path}: {}", store.description()));
         }
 
         for file in &files {
@@ -140,16 +146,27 @@ impl SizeReport<'_> {
 
     fn largest_files(&self) -> Vec<LargeFile<'_>> {
         let mut largest = Vec::new();
+        let mut stores: BTreeMap<&FilePath, LargeFile> = BTreeMap::new();
         for file in self.all.sound_files() {
-            if file.found.same_as.is_none() {
-                largest.push(LargeFile {
-                    path: file.found.path(),
-                    size: file.own.breakdown.size,
-                    packed: file.found.packed,
-                    device: Some(file.own.breakdown.device.stored),
-                });
+            if file.found.same_as.is_some() {
+                continue;
             }
+            let mut row = LargeFile {
+                path: file.found.path(),
+                size: file.own.breakdown.size,
+                packed: file.found.packed,
+                device: Some(file.own.breakdown.device.stored),
+            };
+            let Some(membership) = &file.store else {
+                largest.push(row);
+                continue;
+            };
+            row.path = &membership.store.path;
+            let sum = stores.entry(row.path);
+            sum.and_modify(|sum| sum.add(&row)).or_insert(row);
         }
+        largest.extend(stores.into_values());
+
         for file in &self.all.other_files {
             largest.push(LargeFile {
                 path: &file.path,

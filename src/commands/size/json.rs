@@ -6,6 +6,7 @@ use fatbundle_unbundler::wording::demangle;
 use serde::Serialize;
 
 use super::measurements::{FileSizes, MeasuredFile, MeasuredPath, Measurements, OtherFile};
+use crate::commands::report::stores::StoreJson;
 use crate::commands::report::{Report, UnreadRow, json_name, json_path};
 
 /// The whole report.
@@ -14,6 +15,8 @@ pub struct SizeJson<'a> {
     #[serde(flatten)]
     files: Report<MeasuredFileJson<'a>>,
     other_files: Vec<OtherFileJson>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    stores: Vec<StoreJson>,
     total: SumJson,
     paths: Vec<PathJson>,
 }
@@ -140,6 +143,7 @@ impl<'a> SizeJson<'a> {
         Self {
             files,
             other_files: all.other_files.iter().map(other_file).collect(),
+            stores: all.stores.json(),
             total,
             paths: all.paths.iter().map(path).collect(),
         }

@@ -7,9 +7,12 @@ use fatbundle_bundler::thin::Thin;
 use fatbundle_format::{Error, FilePath, Result};
 use fatbundle_unbundler::Inventory;
 use fatbundle_unbundler::files::{self, Found, Links, Walk};
+use fatbundle_unbundler::model::SideRole;
 use fatbundle_unbundler::package::Package;
 use fatbundle_unbundler::report::size::{Breakdown, Measure, Remainder};
+use fatbundle_unbundler::stores::Membership;
 
+use crate::commands::report::stores::StoreSums;
 use crate::commands::report::{self, UnreadRow};
 use crate::process::CONTEXT;
 
@@ -32,6 +35,8 @@ pub struct Measurements {
     pub other_files: Vec<OtherFile>,
     /// The paths on the command line.
     pub paths: Vec<MeasuredPath>,
+    /// The stores among the files.
+    pub stores: StoreSums,
     /// The packages that are counted in `paths`, each with the position of its path.
     counted_packages: HashSet<(usize, FilePath)>,
 }
@@ -44,6 +49,8 @@ pub struct MeasuredFile {
     pub own: FileSizes,
     /// The bytes of each of its side files.
     pub side_files: Vec<FileSizes>,
+    /// Its place in a store, if it is a store's.
+    pub store: Option<Membership>,
     /// The parts that were passed by.
     pub unread: Vec<UnreadRow>,
     /// Why it could not be measured.
@@ -100,13 +107,16 @@ impl MeasuredFile {
             found: found.clone(),
             own: FileSizes::default(),
             side_files: Vec::new(),
+            store: None,
             unread: Vec::new(),
             error: None,
         }
     }
 
+    /// A store's data files count with its code, as they go with it.
     fn may_have_device_code(&self) -> bool {
         !self.own.breakdown.targets.is_empty()
+            || self.store.is_some()
             || !self.side_files.is_empty()
             || !self.unread.is_empty()
     }
@@ -140,10 +150,13 @@ impl SizeRequest {
 
     fn measure_with_side_files(&self, found: &Found) -> Result<MeasuredFile> {
         let mut inventory = report::open(found)?.with_side_files();
-        let side_files = std::mem::take(&mut inventory.side_files);
+        let mut side_files = std::mem::take(&mut inventory.side_files);
+        // Several hosts share a kpack archive, so it counts as a file of its own.
+        side_files.retain(|side| side.role != SideRole::Kpack);
 
         let mut file = MeasuredFile::new(found);
         file.own = self.measure_alone(&inventory)?;
+        file.store = inventory.in_store().cloned();
         file.unread = UnreadRow::all(&inventory);
         let faults = file.own.breakdown.faults.iter();
         file.unread.extend(faults.map(UnreadRow::of));
@@ -189,6 +202,8 @@ impl Measurements {
             return;
         } else if found.same_as.is_some() {
             self.add_other(found, Remainder::Copies);
+        } else if let Some(membership) = &file.store {
+            self.stores.add(membership, found.size);
         }
         self.files.push(file);
     }

@@ -17,7 +17,7 @@ pub struct MainPart {
     pub size: u64,
 }
 
-/// A file among the largest.
+/// A file or a store among the largest.
 pub struct LargeFile<'a> {
     /// The file.
     pub path: &'a FilePath,
@@ -27,6 +27,15 @@ pub struct LargeFile<'a> {
     pub packed: Option<u64>,
     /// The bytes of its images, if they are counted.
     pub device: Option<u64>,
+}
+
+impl LargeFile<'_> {
+    /// Adds another file of the same store.
+    pub fn add(&mut self, other: &Self) {
+        self.size += other.size;
+        self.packed = self.packed.zip(other.packed).map(|(a, b)| a + b);
+        self.device = self.device.zip(other.device).map(|(a, b)| a + b);
+    }
 }
 
 fn fraction(part: u64, whole: u64) -> f64 {
