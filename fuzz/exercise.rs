@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use fatbundle_bundler::edit::object;
 use fatbundle_bundler::thin::Thin;
-use fatbundle_format::container::{Container, bundle_sections};
+use fatbundle_format::container::{Container, bundle_sections, kpack};
 use fatbundle_format::host::edit::{Edit, NewSymbol};
 use fatbundle_format::host::startup::Platform;
 use fatbundle_format::host::{elf_needed, pe_import};
@@ -164,6 +164,7 @@ fn edit(context: &Context, unit: &Unit) {
         return;
     };
     let _ = object.definitions();
+    let _ = kpack::Reference::read(&object);
     let mut edit = Edit::default();
     edit.symbols.push(NewSymbol {
         name: "new".into(),

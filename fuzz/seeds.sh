@@ -61,6 +61,10 @@ gcc -fopenmp -foffload=nvptx-none -fPIC -c "$SRC/omp_lib.c" -o gcc.o
 gcc -fopenmp -foffload=nvptx-none "${small[@]}" "$SRC/omp_lib.c" -o gcc.so 2> /dev/null
 "$INTEL/clang++" -fsycl --offload-new-driver -fsyclbin=input -fno-sycl-device-lib=all \
     "$SRC/bare_kernel.cpp" -o bare.syclbin
+zstd -q "$SRC/../stores/sm_100a.cubin" -o "$scratch/cubin.zst"
+printf '.section .rodata\n.incbin "%s"\n.incbin "%s"\n' "$SRC/../stores/sm_80.cubin" "$scratch/cubin.zst" |
+    gcc "${small[@]}" -Wa,--noexecstack -x assembler - -o embedded.so
+ocloc compile -q -file "$SRC/add.cl" -device tgllp,pvc --format zebin -output intel.a -output_no_suffix
 # The compilers of these two forms are not installed.
 cat > "$scratch/texts.c" <<'END'
 const char early[] = "architecture {sm_10}\nabiversion {0}\ncode {\n\tname = k\n}\n";

@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use fatbundle_format::container::attributes::OffloadEntry;
-use fatbundle_format::gpu::Target;
+use fatbundle_format::gpu::{Label, Target};
 use fatbundle_format::{Kind, Name};
 use fatbundle_unbundler::io::file_names::FileNames;
 use fatbundle_unbundler::io::response::{self, Quoting};
@@ -56,6 +56,11 @@ fn as_kernel(name: &Name) {
 fn as_file_name(name: &Name) {
     text::quote(&*name.text());
     mic::companion_name(name);
+    if let Some((label, spelled)) = Label::find(&name.text()) {
+        assert!(name.text().get(spelled).is_some());
+        assert!(label.overlaps(&label));
+        let _ = label.gpu();
+    }
     assert!(!FileNames::default().unique(name).contains(['/', '\\']));
 }
 

@@ -19,6 +19,9 @@ listed=$(images "$package")
 [ -n "$listed" ] || fail "no device code was found"
 [ "$listed" = "$(images unpacked)" ] || fail "the unpacked folder gives other images"
 
+# Every byte of device code is in an image: a plain scan for signatures finds nothing more.
+scanned=$(fatbundle list --json unpacked | python3 "$SRC/../../tests/corpus/scan.py" unpacked) || fail "$scanned"
+
 total=0 vendors=0 uncompared=0
 while read -r path in_sections all; do
     file=unpacked/$path
@@ -46,4 +49,4 @@ while read -r path in_sections all; do
         fail "$path has $in_sections images in its sections and $all in all, where the vendor's tool finds $number"
     vendors=$((vendors + number))
 done <<< "$listed"
-echo "ok: ${package#./}: $total images, $vendors by the vendor's tool, $uncompared not compared"
+echo "ok: ${package#./}: $total images, $scanned, $vendors by the vendor's tool, $uncompared not compared"

@@ -10,6 +10,7 @@ mod edits;
 mod fatbin;
 mod packages;
 mod splits;
+mod stores;
 mod tool;
 mod trees;
 mod verdicts;

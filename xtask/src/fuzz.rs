@@ -16,9 +16,14 @@ const CARGO_FUZZ: &str = "cargo-fuzz@0.13.2";
 const TARGETS: &[(&str, &[&str])] = &[
     (
         "files",
-        &["sycl", "openmp", "hip", "cuda", "mic", "host", "fuzzed"],
+        &[
+            "sycl", "openmp", "hip", "cuda", "mic", "host", "stores", "fuzzed",
+        ],
     ),
-    ("images", &["images", "containers", "cuda", "fuzzed"]),
+    (
+        "images",
+        &["images", "containers", "cuda", "stores", "fuzzed"],
+    ),
     ("packages", &["fuzzed"]),
     ("texts", &[]),
     ("edits", &["sycl", "hip", "cuda", "fuzzed"]),

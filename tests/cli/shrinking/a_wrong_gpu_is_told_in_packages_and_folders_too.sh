@@ -14,5 +14,5 @@ absent wrong-dist
 # One such file among others stays as it is.
 fatbundle thin $T/cuda/cuda.o --for h100 -o dist/hopper.o
 status 0 fatbundle thin dist --for a100 -o ampere
-says "hopper.o: none of its device code runs on sm_80; it stays as it is"
+says "no device code runs on sm_80, but it stays as it is, in hopper.o"
 cmp dist/hopper.o ampere/hopper.o

@@ -16,6 +16,7 @@ pub fn cases() -> Group<Case> {
         cusolver_kernels_beside_decompressing(),
         cusolver_thin(),
         cusolver_thin_over_a_file(),
+        store_thin(),
         curand_extract(),
         curand_recompress(),
         dpnp_extract(),
@@ -122,6 +123,29 @@ fn cusolver_thin_over_a_file() -> Case {
 
 fn over_a_file(command: &str) -> String {
     format!("sh -c \"touch out/library.so && {command}\"")
+}
+
+/// A B200 cannot load the cubins for `sm_103a`, and needs all others.
+fn store_thin() -> Case {
+    let count = "cubins() { find \"$@\" -name '*.cubin' | wc -l; }";
+    let ours = Run::new(
+        "$FATBUNDLE thin store/ --for b200 -o out/store",
+        format!(
+            "{count}
+            [ $(cubins out) = $(cubins store/ ! -iname '*sm103*') ]
+            [ $(cubins out -iname '*sm103*') = 0 ]"
+        ),
+    );
+    let copies_all = format!("{count}; [ $(cubins out) = $(cubins store/) ]");
+    Case {
+        name: "a store of 16,000 files: thin --for",
+        workload: Workload::Store,
+        ours,
+        peers: vec![Peer::new("cp -a", "cp -a store/. out/store", copies_all)],
+        floor: None,
+        aim: 1.0,
+        most_mib: 256,
+    }
 }
 
 fn curand_extract() -> Case {

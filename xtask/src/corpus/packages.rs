@@ -91,6 +91,30 @@ pub const PACKAGES: &[Package] = &[
         is_small: false,
     },
     Package {
+        name: "cublas",
+        source: wheel("manylinux_2_27_x86_64"),
+        pin: "nvidia-cublas==13.1.0.3",
+        is_small: false,
+    },
+    Package {
+        name: "onnxruntime",
+        source: wheel("manylinux_2_27_x86_64"),
+        pin: "onnxruntime-gpu==1.23.2",
+        is_small: false,
+    },
+    Package {
+        name: "flashinfer",
+        source: wheel("any"),
+        pin: "flashinfer-cubin==0.6.13",
+        is_small: false,
+    },
+    Package {
+        name: "mlx",
+        source: wheel("macosx_14_0_arm64"),
+        pin: "mlx-metal==0.32.5",
+        is_small: false,
+    },
+    Package {
         name: "cupy",
         source: wheel("manylinux2014_x86_64"),
         pin: "cupy-cuda13x==13.6.0",

@@ -30,6 +30,8 @@ pub enum Workload {
     Installed,
     /// NVIDIA's cuSOLVER library, and what `cuobjdump` says of it.
     Cusolver,
+    /// FlashInfer's store of 16,000 cubins.
+    Store,
     /// A wheel with so many `copies` of the files of a `package` in the corpus.
     Wheel {
         package: &'static str,
@@ -50,6 +52,7 @@ impl Workload {
             Self::ReversedImages(count) => entries::reversed_images(&folder, count)?,
             Self::Installed => {}
             Self::Cusolver => shipped::cusolver(&folder)?,
+            Self::Store => shipped::store(&folder)?,
             Self::Wheel { package, copies } => shipped::wheel(&folder, package, copies)?,
         }
         Ok(folder)

@@ -45,6 +45,11 @@ fn link(folder: &Folder, package: &str, pattern: &str, name: &str) -> Result<()>
     xtask::run(shell.env("PACKAGE", package.fetch()?))
 }
 
+/// Links the folder of FlashInfer's cubins as `store`.
+pub fn store(folder: &Folder) -> Result<()> {
+    link(folder, "flashinfer", "unpacked", "store")
+}
+
 /// Links cuSOLVER as `library.so`. Also writes the zstd frames of its images, dealt into one file
 /// for each core.
 pub fn cusolver(folder: &Folder) -> Result<()> {

@@ -1,0 +1,18 @@
+# A GPU that can start on the code which stays keeps its own files too.
+. $TESTS/common/stores.sh
+mkdir cubins
+for gpu in sm_80 sm_86 sm_90 sm_100a; do cp $T/stores/$gpu.cubin cubins/gemm_$gpu.cubin; done
+passes cubins --runs-on a100,l4,h100,b200
+finds gpu-unsupported cubins --runs-on sm_103
+fatbundle thin cubins --for a100 -o ampere
+equal "$(files_in ampere)" "gemm_sm_80.cubin gemm_sm_86.cubin"
+fatbundle thin cubins --for h100,b200 -o later
+equal "$(files_in later)" "gemm_sm_100a.cubin gemm_sm_90.cubin"
+
+mkdir objects
+for gpu in gfx90a gfx1100 gfx1101; do cp $T/stores/$gpu.hsaco objects/gemm-$gpu.hsaco; done
+fatbundle thin objects --for gfx1100 -o alone
+equal "$(files_in alone)" gemm-gfx1100.hsaco
+cp $T/stores/gfx11-generic.hsaco objects/copy-gfx11-generic.hsaco
+fatbundle thin objects --for gfx1100 -o family
+equal "$(files_in family)" "copy-gfx11-generic.hsaco gemm-gfx1100.hsaco gemm-gfx1101.hsaco"
