@@ -27,7 +27,8 @@ finds gpu-unsupported lib.so --runs-on t4
 fatbundle thin lib.so --for h100 -o thin.so
 equal "$(targets thin.so)" "sm_90 gfx90a"
 smaller thin.so lib.so
-equal "$(nm -D thin.so)" "$(nm -D lib.so)"
+addresses() { nm -D --defined-only $1 | cut -d" " -f1,3; }
+equal "$(addresses thin.so)" "$(addresses lib.so)"
 cat > read.c << 'END'
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,6 +3,8 @@ dumped() (
     file=$(realpath $1)
     cd "$(mktemp -d -p "$PWD")" || exit
     $CUDA_13_5/bin/cuobjdump -xelf all $file > /dev/null
+    # It leaves out the zeros with which a fatbin pads each image.
+    truncate -s %8 ./*.cubin
     file_digests ./*.cubin
 )
 cubins() { fatbundle list --json --hash $1 | json '[.files[].images[] | select(.kind == "cubin").sha256] | sort[]'; }
