@@ -27,5 +27,5 @@ library_of() {
             printf '.balign 32\n.globl image%s\nimage%s: .incbin "%s"\n' $number $number "$file"
             number=$((number + 1))
         done
-    } | cc -shared -x assembler - -o "$1"
+    } | cc -shared -Wl,--build-id -x assembler - -o "$1"
 }

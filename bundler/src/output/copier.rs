@@ -2,7 +2,7 @@
 //! one buffer.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Seek, Write};
 
 use fatbundle_format::{Error, Region, Result, plan, stream};
 use fatbundle_unbundler::Context;
@@ -13,6 +13,9 @@ const BUFFER_BYTES: u64 = 256 << 10;
 
 /// Shorter ranges are cheaper to gather into one write.
 const KERNEL_COPY_FROM: u64 = 128 << 10;
+
+/// From this length on, zeros are not written, so that they take no room on disk.
+const SPARSE_FROM: u64 = 16 << 10;
 
 /// How much is copied between two looks at the signals.
 const KERNEL_COPY_STEP: u64 = 16 << 20;
@@ -75,6 +78,14 @@ impl Copier {
 
         for mut piece in plan::pieces(data) {
             self.follow_stream(&piece)?;
+            if is_left_unwritten(&piece)
+                && let Some(file) = file
+            {
+                self.flush(output)?;
+                append_zeros(file, piece.len()).map_err(|error| Error::io("write", &error))?;
+                self.context.advance(piece.len())?;
+                continue;
+            }
             if piece.len() >= KERNEL_COPY_FROM
                 && let Some(input) = piece.source::<DiskFile>()
                 && let Some(file) = file
@@ -136,6 +147,22 @@ impl Copier {
         written.map_err(|error| Error::io("write", &error))?;
         self.context.advance(len as u64)
     }
+}
+
+/// Returns whether `data` becomes a sparse file, where the file system has those.
+pub(super) fn is_sparse(data: &Region) -> bool {
+    plan::pieces(data).iter().any(is_left_unwritten)
+}
+
+fn is_left_unwritten(piece: &Region) -> bool {
+    piece.len() >= SPARSE_FROM && plan::is_padding(piece)
+}
+
+fn append_zeros(mut file: &File, count: u64) -> io::Result<()> {
+    let end = file.stream_position()? + count;
+    file.set_len(end)?;
+    file.seek(io::SeekFrom::Start(end))?;
+    Ok(())
 }
 
 fn is_short_and_plain(piece: &Region) -> bool {

@@ -249,7 +249,7 @@ impl Outputs {
             }
             Content::Plain(data) => {
                 let is_large = data.len() >= PREALLOCATED_BYTES && !stream::is_compressed(&data);
-                if may_preallocate && is_large {
+                if may_preallocate && is_large && !super::copier::is_sparse(&data) {
                     system::preallocate(&file, data.len());
                 }
                 self.copier.write_file(&data, &file)?;

@@ -109,6 +109,11 @@ pub fn pieces(region: &Region) -> Vec<Region> {
     }
 }
 
+/// Returns whether one of the [`pieces`] is zeros that no file or memory holds.
+pub fn is_padding(piece: &Region) -> bool {
+    piece.source::<Zeros>().is_some()
+}
+
 /// A source of any number of zeros.
 struct Zeros;
 

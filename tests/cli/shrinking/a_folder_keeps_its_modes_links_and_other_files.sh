@@ -31,7 +31,7 @@ head -c 400000 original > tree/cut.so
 cp original tree/whole.so
 status 2 fatbundle thin tree --for sm_90 -o tree
 says cut.so
-cmp tree/whole.so $file
+cmp tree/whole.so original
 cmp tree/cut.so <(head -c 400000 original)
 status 2 fatbundle thin tree --for sm_90 -o tree/lib/inside
 says 'must not lie in one another'

@@ -49,3 +49,14 @@ status 1 fatbundle verify thin.so --runs-on b200
 library_of huge.so huge.zst
 doubts unreadable huge.so
 says limit
+
+# The first page has room for about 60 segments beside the build id. The other holes take no room on disk either.
+cp $T/stores/sm_80.cubin large.cubin
+truncate -s 60000 large.cubin
+raw_frame large.cubin > large.zst
+files=()
+for _ in {1..150}; do files+=(large.zst "$T/stores/sm_90.cubin"); done
+library_of many.so "${files[@]}"
+fatbundle thin many.so --for h100 -o sparse.so
+[ "$(du -k sparse.so | cut -f1)" -lt 2500 ] || fail "$(du -k sparse.so) KiB are on disk"
+fatbundle thin many.so --for h100 -o - | cmp - sparse.so

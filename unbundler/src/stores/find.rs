@@ -10,6 +10,7 @@ use fatbundle_format::gpu::Label;
 
 use super::layouts::LAYOUTS;
 use super::store::{Membership, Part, Store, StoreFile};
+use super::twins::Twins;
 use crate::files::{FileRef, Found};
 use crate::package::Class;
 
@@ -41,6 +42,8 @@ struct Candidate {
     /// Its position among the files of the tree.
     position: usize,
     label: Label,
+    /// Its path in the store, without the label.
+    rest: String,
     part: Part,
 }
 
@@ -56,12 +59,13 @@ pub(crate) fn assign(root: &FilePath, files: &mut [Found]) -> Vec<Arc<Store>> {
             let key = Key {
                 folder: place.folder,
                 is_for_amd: matches!(place.label, Label::Amd(_)),
-                library: (part == Part::Library).then_some(place.rest),
+                library: (part == Part::Library).then(|| place.rest.clone()),
             };
             let label = place.label;
             groups.entry(key).or_default().push(Candidate {
                 position,
                 label,
+                rest: place.rest,
                 part,
             });
         }
@@ -74,12 +78,14 @@ pub(crate) fn assign(root: &FilePath, files: &mut [Found]) -> Vec<Arc<Store>> {
         .collect();
     let mut stores = Vec::new();
     for (key, group) in groups {
+        let members: Vec<StoreFile> = group
+            .iter()
+            .map(|it| store_file(it, &files[it.position], &hard_linked))
+            .collect();
         let store = Arc::new(Store {
             path: folder_in(root, &key.folder, files[group[0].position].path()),
-            files: group
-                .iter()
-                .map(|it| store_file(it, &files[it.position], &hard_linked))
-                .collect(),
+            twins: Twins::of(&members),
+            files: members,
             owners: owners(&top.join(&key.folder), files),
             answers: Default::default(),
             needed: Default::default(),
@@ -168,6 +174,7 @@ fn store_file(candidate: &Candidate, found: &Found, hard_linked: &HashSet<FilePa
     StoreFile {
         file: found.file.clone(),
         label: candidate.label.clone(),
+        unlabelled: candidate.rest.clone(),
         size: found.size,
         part: candidate.part,
         has_links: is_hard_linked || !found.links.is_empty(),

@@ -14,6 +14,7 @@ mod needs;
 mod owner;
 mod serving;
 mod store;
+mod twins;
 
 pub(crate) use self::find::assign;
 pub use self::needs::is_needed;

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use fatbundle_format::gpu::{Gpu, Label};
 
-use super::Store;
 use super::serving::can_load;
+use super::{Store, twins};
 use crate::{Context, Inventory, gpus, runtime};
 
 /// Returns whether `gpus` need `file`, or `None` where that is in no store for a maker of theirs.
 ///
 /// They need what they can load. A library starts on every other GPU that can run some of that, so
-/// such a relative keeps its own files too.
+/// such a relative keeps its own files too, unless it can load the same kernels from a file that stays.
 pub fn is_needed(file: &Inventory, gpus: &[Gpu]) -> Option<bool> {
     let membership = file.in_store()?;
     let store = &membership.store;
@@ -23,13 +23,14 @@ pub fn is_needed(file: &Inventory, gpus: &[Gpu]) -> Option<bool> {
     let needed = store.needed.get(gpus.to_vec(), || {
         Arc::new(needed_labels(&file.context, store, gpus))
     });
-    if needed.contains(&membership.file().label) {
-        return Some(true);
-    }
     let mut variants = gpus
         .iter()
         .flat_map(|gpu| runtime::rules_for(gpu).variants());
-    Some(variants.any(|gpu| can_load(file, &gpu)))
+    if variants.any(|gpu| can_load(file, &gpu)) {
+        return Some(true);
+    }
+    let is_for_relative = needed.contains(&membership.file().label);
+    Some(is_for_relative && !twins::stand_in_for(file, membership, gpus))
 }
 
 fn needed_labels(context: &Context, store: &Store, named: &[Gpu]) -> BTreeSet<Label> {

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use fatbundle_format::FilePath;
 use fatbundle_format::gpu::{Gpu, Label};
 
+use super::twins::Twins;
 use crate::files::FileRef;
 
 /// Files that are alternatives for different GPUs of one maker.
@@ -17,6 +18,8 @@ pub struct Store {
     pub files: Vec<StoreFile>,
     /// The libraries of the same tree that are known to load it.
     pub(super) owners: Vec<FileRef>,
+    /// Which of its files hold the same kernels.
+    pub(super) twins: Twins,
     /// Whether it has a file for a GPU or target, by the name of that.
     pub(super) answers: Memo<String, bool>,
     /// The labels of the files that a list of GPUs needs.
@@ -29,6 +32,8 @@ pub struct StoreFile {
     pub file: FileRef,
     /// The GPU or family that its path names.
     pub label: Label,
+    /// Its path in the store, without the label.
+    pub(super) unlabelled: String,
     /// Its bytes on disk, or once it is unpacked.
     pub size: u64,
     /// What it is to its store.

@@ -125,15 +125,15 @@ fn over_a_file(command: &str) -> String {
     format!("sh -c \"touch out/library.so && {command}\"")
 }
 
-/// A B200 cannot load the cubins for `sm_103a`, and needs all others.
+/// A B200 loads all cubins but those for `sm_103a`. Some of these stay, as a B300 cannot load their twins.
 fn store_thin() -> Case {
     let count = "cubins() { find \"$@\" -name '*.cubin' | wc -l; }";
     let ours = Run::new(
         "$FATBUNDLE thin store/ --for b200 -o out/store",
         format!(
             "{count}
-            [ $(cubins out) = $(cubins store/ ! -iname '*sm103*') ]
-            [ $(cubins out -iname '*sm103*') = 0 ]"
+            [ $(cubins out ! -iname '*sm103*') = $(cubins store/ ! -iname '*sm103*') ]
+            [ $(cubins out -iname '*sm103*') = 264 ]"
         ),
     );
     let copies_all = format!("{count}; [ $(cubins out) = $(cubins store/) ]");
