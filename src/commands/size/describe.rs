@@ -63,6 +63,7 @@ impl SizeReport<'_> {
             let path = document.name(&store.path);
             document.line(format_args!("{path}: {}", store.description()));
         }
+        self.all.container_images.describe(&mut document);
 
         for file in &files {
             document.unread(&file.unread);
@@ -301,9 +302,13 @@ fn size_of_path(path: &MeasuredPath) -> String {
     if path.packed.is_some() {
         text += &format!(" packed, {} on disk", bytes(path.on_disk));
     }
+    if let Some(thinned) = path.thinned {
+        text += &format!("; thinned, it would be {}", bytes(thinned));
+    }
     if let Some(budget) = path.budget {
-        let side = if path.size > budget { "over" } else { "below" };
-        let distance = bytes(path.size.abs_diff(budget));
+        let size = path.judged_size();
+        let side = if size > budget { "over" } else { "below" };
+        let distance = bytes(size.abs_diff(budget));
         text += &format!("; {distance} {side} the budget of {}", bytes(budget));
     }
     text

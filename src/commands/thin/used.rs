@@ -26,9 +26,14 @@ pub struct UsedArguments {
 }
 
 impl UsedArguments {
+    /// Returns whether `--used` was given.
+    pub fn is_given(&self) -> bool {
+        !self.profiles.is_empty()
+    }
+
     /// Returns the kernels in `paths` that keep their code, or `None` without `--used`.
     pub fn find(&self, paths: &[PathBuf], gpus: &GpuList) -> Result<Option<Used>> {
-        if self.profiles.is_empty() {
+        if !self.is_given() {
             return Ok(None);
         }
         let request = UsedRequest {
