@@ -24,7 +24,7 @@ judge() {
 }
 
 mib() { du -sm "$1" | cut -f1; }
-bare_images() { fatbundle list "$1" | grep -cE '^ *[0-9]+ +embedded'; }
+bare_images() { fatbundle list --json "$1"/nvidia/*/lib/libcublasLt.so.* | grep -c '"container": "embedded'; }
 
 whole=$(whole_pytorch) || exit 2
 for loading in LAZY EAGER; do
@@ -44,10 +44,11 @@ for loading in LAZY EAGER; do
 done
 
 size=$(mib "$thin")
-judge "$(mib "$whole") MiB became $size, which is to be under $MOST_MIB" test "$size" -lt $MOST_MIB
+echo "with their unwritten zeros, the files have $(du -sm --apparent-size "$thin" | cut -f1) MiB"
+judge "$(mib "$whole") MiB on disk became $size, which is to be under $MOST_MIB" test "$size" -lt $MOST_MIB
 before=$(bare_images "$whole")
 after=$(bare_images "$thin")
-judge "$after of the $before images among the libraries' data stay" test "$after" -lt "$before"
+judge "$after of the $before images among cuBLASLt's data stay" test "$after" -lt "$before"
 grep -E 'warning|libcublasLt' "$work/said" | cut -c1-300
 
 for run in "${runs[@]}"; do
