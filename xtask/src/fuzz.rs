@@ -25,6 +25,7 @@ const TARGETS: &[(&str, &[&str])] = &[
         &["images", "containers", "cuda", "stores", "fuzzed"],
     ),
     ("packages", &["fuzzed"]),
+    ("splits", &["stored/split", "hip", "fuzzed"]),
     ("texts", &[]),
     ("edits", &["sycl", "hip", "cuda", "fuzzed"]),
 ];

@@ -174,6 +174,10 @@ impl SizeRequest {
         let mut side_files = std::mem::take(&mut inventory.side_files);
         // Several hosts share a kpack archive, so it counts as a file of its own.
         side_files.retain(|side| side.role != SideRole::Kpack);
+        if inventory.root.split.is_some() {
+            // A split host is shown with the images of its companions, but their bytes are theirs.
+            inventory = Inventory::of(&inventory.context, &inventory.file, inventory.root.data)?;
+        }
 
         let mut file = MeasuredFile::new(found);
         file.own = self.measure_alone(&inventory)?;

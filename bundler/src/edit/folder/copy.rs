@@ -14,6 +14,7 @@ use fatbundle_unbundler::files::folder::FolderEntry;
 use fatbundle_unbundler::io::system::{self, Identity};
 use fatbundle_unbundler::io::{input, paths};
 
+use super::addition::Addition;
 use crate::edit::records::DiskEdit;
 use crate::output::temporary::{self, Sweep};
 use crate::output::{Attributes, Outputs, Rights};
@@ -78,6 +79,17 @@ impl FolderCopy {
         fs::create_dir_all(paths::folder_of(&place)).map_err(failed("create", &self.output))?;
         self.write_file(path, data, Attributes::with_rights(rights))?;
         Ok(place)
+    }
+
+    /// Writes a file that the folder did not have, and returns it as [`Self::finish`] must be told of it.
+    pub(super) fn add(&self, addition: &Addition) -> Result<DiskEdit> {
+        let place = self.write(&addition.path, addition.data.clone(), addition.rights()?)?;
+        Ok(DiskEdit {
+            context: self.context.clone(),
+            path: (&addition.path).into(),
+            old_size: 0,
+            new: Some((place, addition.data.len())),
+        })
     }
 
     fn write_file(&self, path: &Path, data: Region, attributes: Attributes) -> Result<()> {

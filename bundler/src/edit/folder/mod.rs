@@ -2,6 +2,7 @@
 //!
 //! Every new file is whole, and every record is right, before the first gets its name.
 
+mod addition;
 mod copy;
 mod images;
 mod journal;
@@ -17,6 +18,7 @@ use fatbundle_unbundler::io::paths;
 use fatbundle_unbundler::records::Record;
 use fatbundle_unbundler::{Context, Finding};
 
+pub use self::addition::Addition;
 use self::copy::FolderCopy;
 pub(super) use self::images::require_no_other_images;
 use super::records::{self, DiskEdit};
@@ -160,6 +162,7 @@ impl FolderEdit {
     pub(super) fn commit(
         self,
         staged: Vec<StagedEdit>,
+        additions: &[Addition],
         permissions: Permissions,
         warnings: &mut Vec<Finding>,
     ) -> Result<u64> {
@@ -168,6 +171,15 @@ impl FolderEdit {
         }
         let entries = self.entries()?;
         let mut outputs = Outputs::new(&self.context).under_lock();
+        let mut added = Vec::new();
+        for addition in additions {
+            if let Some(copy) = &self.copy {
+                added.push(copy.add(addition)?);
+            } else {
+                let attributes = Attributes::with_rights(addition.rights()?);
+                outputs.stage_with(&addition.path, addition.data.clone().into(), attributes)?;
+            }
+        }
         let mut edits = Vec::new();
         for StagedEdit { edit, outputs: own } in staged {
             outputs.absorb(own)?;
@@ -181,10 +193,12 @@ impl FolderEdit {
         let revised =
             records::revise_on_disk(context, &edits, &links, &candidates, permissions, warnings)?;
         for (file, text) in revised {
+            let text = addition::add_rows(&file, text, additions)?;
             let record = self.stage(file.path.name(), 0, &FileEdit::Write(text))?;
             outputs.absorb(record.outputs)?;
             edits.push(record.edit);
         }
+        edits.extend(added);
 
         let edits: HashMap<&Path, &DiskEdit> =
             edits.iter().map(|it| (it.path.name(), it)).collect();

@@ -11,7 +11,7 @@ use super::collector::Collected;
 use super::request::{Rewrite, Rewritten, Sizes};
 use super::walk::{EditFile, Walker};
 use crate::edit::container_image::{ArchiveOutput, ImageEdit, SavedImage};
-use crate::edit::folder::{self, FolderEdit};
+use crate::edit::folder::{self, Addition, FolderEdit};
 use crate::edit::wheel::LocalVersion;
 use crate::edit::{FileEdit, FileOutput};
 use crate::output::Inputs;
@@ -42,8 +42,18 @@ impl Rewrite<'_> {
                 let rewritten = self.run_on_archive(image, &edit, conclude);
                 rewritten.map_err(|error| error.in_file(&self.root.path))
             }
-            None => self.run_on_tree(&edit, conclude),
+            None => self.run_on_tree(&edit, |notes| Ok((conclude(notes)?, Vec::new()))),
         }
+    }
+
+    /// Works as [`Self::run`] does, on a folder on disk. `conclude` also returns new files for it.
+    pub fn run_and_add<N: Send, R>(
+        &self,
+        edit: impl Fn(&Found, &Inventory) -> Result<(Option<FileEdit>, N)> + Sync,
+        conclude: impl FnOnce(Vec<N>) -> Result<(R, Vec<Addition>)>,
+    ) -> Result<Rewritten<R>> {
+        self.require_fitting_input()?;
+        self.run_on_tree(&edit, conclude)
     }
 
     fn require_fitting_input(&self) -> Result<()> {
@@ -74,7 +84,7 @@ impl Rewrite<'_> {
     fn run_on_tree<N: Send, R>(
         &self,
         edit: EditFile<N>,
-        conclude: impl FnOnce(Vec<N>) -> Result<R>,
+        conclude: impl FnOnce(Vec<N>) -> Result<(R, Vec<Addition>)>,
     ) -> Result<Rewritten<R>> {
         let folder = self.begin_folder()?;
         let walk = Walk::below(self.context, self.path, self.root, Links::Skip);
@@ -90,12 +100,16 @@ impl Rewrite<'_> {
             return Ok(Rewritten::Failed(collected.failures));
         }
 
-        let conclusion = conclude(collected.notes)?;
+        let (conclusion, additions) = conclude(collected.notes)?;
         let mut sizes = collected.sizes;
         let mut warnings = collected.warnings;
         if let Some(folder) = folder {
-            sizes.kept_by_links =
-                folder.commit(collected.on_disk, self.permissions, &mut warnings)?;
+            sizes.kept_by_links = folder.commit(
+                collected.on_disk,
+                &additions,
+                self.permissions,
+                &mut warnings,
+            )?;
         } else if !self.root.is_folder() {
             self.write_package(new_root, &mut sizes, &mut warnings)?;
         }
