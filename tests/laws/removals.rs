@@ -105,6 +105,12 @@ fn edit(input: &Path, output: &Path) {
     }
 }
 
+/// GNU tar's `--one-top-level` would not find the file of a hard link to `./a`.
+fn unpack_output(scratch: &Scratch) {
+    fs::create_dir(scratch.path("out")).unwrap();
+    scratch.run("tar -xf out.tar -C out");
+}
+
 fn assert_same(scratch: &Scratch, found: &str, expected: &str) {
     let found = Snapshot::of(&scratch.path(found));
     let expected = Snapshot::of(&scratch.path(expected));
@@ -136,7 +142,7 @@ proptest! {
         scratch.run(&format!("tar {form} -cf in.tar -C in ."));
 
         edit(&scratch.path("in.tar"), &scratch.path("out.tar"));
-        scratch.run("tar -xf out.tar --one-top-level=out");
+        unpack_output(&scratch);
         assert_same(&scratch, "out", "expected");
     }
 }
@@ -167,7 +173,7 @@ fn a_file_with_holes_goes_to_its_other_name() {
         ));
 
         edit(&scratch.path("in.tar"), &scratch.path("out.tar"));
-        scratch.run("tar -xf out.tar --one-top-level=out");
+        unpack_output(&scratch);
         assert!(
             scratch.read("out/b.stays") == scratch.read("in/a.goes"),
             "{form}"
