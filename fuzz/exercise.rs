@@ -15,6 +15,7 @@ use fatbundle_format::host::startup::Platform;
 use fatbundle_format::host::{elf_needed, pe_import};
 use fatbundle_format::image::hollow::hollow;
 use fatbundle_format::{Image, Kind, Region, Result, archive, kernels};
+use fatbundle_unbundler::doctor::PastedError;
 use fatbundle_unbundler::files::FileRef;
 use fatbundle_unbundler::gpus::GpuList;
 use fatbundle_unbundler::kernels::spirv_text::SpirvText;
@@ -36,11 +37,18 @@ const LARGEST_IMAGE: u64 = 1 << 20;
 /// Of the images, members, containers or symbols in a file, only so many are worked on.
 const MOST_ITEMS: usize = 8;
 
+/// So many bytes of a file are also taken for an error message.
+const LONGEST_MESSAGE: usize = 1024;
+
 /// Of the files in a package, only so many are read.
 const MOST_FILES: usize = 16;
 
 /// Reads, measures, edits and verifies the file with these `bytes`.
 pub fn file(bytes: &[u8]) {
+    PastedError::parse(&String::from_utf8_lossy(
+        &bytes[..bytes.len().min(LONGEST_MESSAGE)],
+    ));
+
     let context = Context::with_threads(NonZeroUsize::MIN);
     let Ok(inventory) = Inventory::of(&context, &input(bytes), bytes.to_vec().into()) else {
         return;

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use fatbundle_format::gpu::{Gpu, Model};
 use fatbundle_format::{Name, Result};
 
+use super::modules::Counting;
 use super::{GpuVerdict, ModuleCounts, alternatives, modules, names};
 use crate::model::{Inventory, Leaf};
 use crate::runtime::{self, GpuRules, Load, Loadable, ThinMark, Way, registrations};
@@ -34,12 +35,22 @@ pub struct LeftOut {
 impl<'a> Coverage<'a> {
     /// Reads the headers of the file's images, and the smallest image of each small module.
     pub fn of(inventory: &'a Inventory) -> Result<Self> {
+        Self::read(inventory, Counting::Exact)
+    }
+
+    /// Gives the answers that [`Self::of`] gives, but reads fewer images. Its numbers of modules
+    /// may include empty ones.
+    pub fn for_answers(inventory: &'a Inventory) -> Result<Self> {
+        Self::read(inventory, Counting::ByTargets)
+    }
+
+    fn read(inventory: &'a Inventory, counting: Counting) -> Result<Self> {
         let _span = tracing::info_span!("read modules", path = %inventory.path()).entered();
         let entries = inventory.entries();
         let undecided = entries.filter(|entry| modules::is_undecided(entry.format()));
         Ok(Self {
             inventory,
-            modules: modules::read(inventory)?,
+            modules: modules::read(inventory, counting)?,
             unread: inventory.unread().len() + undecided.count(),
             own_store: OwnStore::of(inventory)?,
         })

@@ -11,7 +11,8 @@ use super::hollow::Workload;
 use super::ignored::IgnoredKernels;
 use super::runs_on::Gate;
 use super::{
-    Checks, against, integrity, library, manifest, offload_entries, stores, suppliers, targets,
+    Checks, against, device_wheels, integrity, library, manifest, offload_entries, stores,
+    suppliers, targets,
 };
 use crate::files::{Found, Links, Tree, Walk};
 use crate::finding::codes;
@@ -27,7 +28,7 @@ pub struct FileChecker<'a> {
     against: Vec<Inventory>,
     with: Vec<Inventory>,
     manifest: Option<Manifest>,
-    gate: Gate,
+    pub(super) gate: Gate,
     workload: Workload,
     /// What is wrong with `against` and `with` themselves.
     findings_of_inputs: Vec<Finding>,
@@ -140,6 +141,12 @@ impl<'a> FileChecker<'a> {
         if inventory.is_no_binary() && !found.is_named() {
             checked.findings = contents.check(found, data)?;
             checked.findings.extend(misnamed(found, data)?);
+            checked.findings.extend(device_wheels::check(
+                &self.checks.context,
+                &found.file,
+                self.gate.gpus(),
+                &mut checked.judged,
+            )?);
             return Ok(checked);
         }
 

@@ -14,6 +14,8 @@ pub fn cases() -> Group<Case> {
         cusolver_gpus(),
         cusolver_kernels(),
         cusolver_kernels_beside_decompressing(),
+        cusparse_kernels(),
+        pytorch_doctor(),
         cusolver_thin(),
         cusolver_thin_over_a_file(),
         curand_extract(),
@@ -22,6 +24,7 @@ pub fn cases() -> Group<Case> {
         dpnp_verify(),
         wheel_verify("PyTorch's wheel: verify", "torch"),
         wheel_verify("cuSOLVER's wheel: verify", "cusolver"),
+        wheel_split(),
         wheel_verify("NCCL's wheel: verify", "nccl"),
         repair(),
     ];
@@ -87,6 +90,35 @@ fn cusolver_kernels_beside_decompressing() -> Case {
         peers: vec![Peer::new("zstd -t on all cores", decompress, "true")],
         aim: 1.0 / 1.3,
         ..cusolver_kernels()
+    }
+}
+
+fn cusparse_kernels() -> Case {
+    Case {
+        name: "cuSPARSE: kernels",
+        workload: Workload::Pytorch,
+        ..cusolver_kernels()
+    }
+}
+
+fn pytorch_doctor() -> Case {
+    let ours = Run::new(
+        "$FATBUNDLE doctor env --gpu h100 --cuda-driver 13.0",
+        "grep -q '^no fault found' stdout; grep -q '^ *torch  *2.11' stdout",
+    );
+    let peer = Peer::new(
+        "import torch",
+        "env/bin/python -c 'import torch; print(torch.__version__)'",
+        "grep -q '^2.11' stdout",
+    );
+    Case {
+        name: "PyTorch's installation: doctor",
+        workload: Workload::Pytorch,
+        ours,
+        peers: vec![peer],
+        floor: None,
+        aim: 1.0,
+        most_mib: 256,
     }
 }
 
@@ -172,7 +204,7 @@ fn dpnp_extract() -> Case {
         workload: Workload::Installed,
         ours: Run::new(format!("$FATBUNDLE {extract}"), check),
         peers: vec![Peer::new("Intel", format!("$INTEL/{extract}"), check)],
-        floor: None,
+        floor: Some(format!("split -n 768 {library} out/image.")),
         aim: 1.5,
         most_mib: 64,
     }
@@ -210,6 +242,34 @@ fn wheel_verify(name: &'static str, package: &'static str) -> Case {
         workload: job.workload,
         ours: job.run,
         peers: vec![Peer::new("unzip -tq", "unzip -tq package.whl", check)],
+        floor: None,
+        aim: 2.0,
+        most_mib: 256,
+    }
+}
+
+/// `split` needs a wheel under its own name, and so takes the corpus's.
+fn wheel_split() -> Case {
+    let wheel = "$TOOLCHAINS/corpus/cusolver/*.whl";
+    let groups = "--for t4 --for a100,l4 --for h100 --for b200 --for sm_120";
+    let ours = Run::new(
+        format!("$FATBUNDLE split {wheel} {groups} -o out"),
+        "[ $(ls out | wc -l) = 7 ]
+        $FATBUNDLE verify --runs-on t4,a100,l4,h100,b200,sm_120 out > /dev/null",
+    );
+    let peer = Peer::new(
+        "unzip, then zip",
+        "sh -c 'unzip -q package.whl -d out/files && zip -qr out/again.whl out/files'",
+        "unzip -tq out/again.whl > /dev/null",
+    );
+    Case {
+        name: "cuSOLVER's wheel: split",
+        workload: Workload::Wheel {
+            package: "cusolver",
+            copies: 1,
+        },
+        ours,
+        peers: vec![peer],
         floor: None,
         aim: 2.0,
         most_mib: 256,

@@ -2,9 +2,11 @@
 //!
 //! Every new file is whole, and every record is right, before the first gets its name.
 
+mod addition;
 mod copy;
 mod images;
 mod journal;
+mod merge;
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -17,6 +19,7 @@ use fatbundle_unbundler::io::paths;
 use fatbundle_unbundler::records::Record;
 use fatbundle_unbundler::{Context, Finding};
 
+pub use self::addition::Addition;
 use self::copy::FolderCopy;
 pub(super) use self::images::require_no_other_images;
 use super::records::{self, DiskEdit};
@@ -31,7 +34,7 @@ pub(super) struct FolderEdit {
     /// The copy that is being made, unless the folder is changed in place.
     copy: Option<FolderCopy>,
     /// Two runs that write to one folder take turns.
-    _lock: Option<File>,
+    _locks: Vec<File>,
 }
 
 /// The new form of one file, which waits to get its name.
@@ -52,9 +55,9 @@ impl FolderEdit {
         if !is_in_place {
             require_apart(root, output)?;
         }
-        let mut lock = None;
+        let mut locks = Vec::new();
         if output.exists() {
-            lock = lock::take(output, on_long_wait);
+            locks = lock::take_tree(output, on_long_wait);
             journal::recover(output)?;
         }
 
@@ -66,7 +69,7 @@ impl FolderEdit {
             context: context.clone(),
             root: root.into(),
             copy,
-            _lock: lock,
+            _locks: locks,
         })
     }
 
@@ -160,6 +163,7 @@ impl FolderEdit {
     pub(super) fn commit(
         self,
         staged: Vec<StagedEdit>,
+        additions: &[Addition],
         permissions: Permissions,
         warnings: &mut Vec<Finding>,
     ) -> Result<u64> {
@@ -168,6 +172,15 @@ impl FolderEdit {
         }
         let entries = self.entries()?;
         let mut outputs = Outputs::new(&self.context).under_lock();
+        let mut added = Vec::new();
+        for addition in additions {
+            if let Some(copy) = &self.copy {
+                added.push(copy.add(addition)?);
+            } else {
+                let attributes = Attributes::with_rights(addition.rights()?);
+                outputs.stage_with(&addition.path, addition.data.clone().into(), attributes)?;
+            }
+        }
         let mut edits = Vec::new();
         for StagedEdit { edit, outputs: own } in staged {
             outputs.absorb(own)?;
@@ -180,16 +193,20 @@ impl FolderEdit {
         let context = &self.context;
         let revised =
             records::revise_on_disk(context, &edits, &links, &candidates, permissions, warnings)?;
-        for (file, text) in revised {
+        for (file, text) in revised.texts {
+            let text = addition::add_rows(&file, text, additions)?;
             let record = self.stage(file.path.name(), 0, &FileEdit::Write(text))?;
             outputs.absorb(record.outputs)?;
             edits.push(record.edit);
         }
+        edits.extend(added);
 
         let edits: HashMap<&Path, &DiskEdit> =
             edits.iter().map(|it| (it.path.name(), it)).collect();
         if let Some(copy) = self.copy {
-            copy.finish(&entries, &edits)?;
+            // The input's records stay as they are.
+            drop(revised.locks);
+            copy.finish(&entries, &edits, permissions, warnings)?;
             return Ok(0);
         }
 

@@ -30,6 +30,8 @@ pub enum Workload {
     Installed,
     /// NVIDIA's cuSOLVER library, and what `cuobjdump` says of it.
     Cusolver,
+    /// A virtual environment with PyTorch and its NVIDIA libraries.
+    Pytorch,
     /// An OCI layout whose gzip `layers` each have so many `copies` of cuRAND's files.
     ContainerImage { layers: usize, copies: usize },
     /// A wheel with so many `copies` of the files of a `package` in the corpus.
@@ -52,6 +54,7 @@ impl Workload {
             Self::ReversedImages(count) => entries::reversed_images(&folder, count)?,
             Self::Installed => {}
             Self::Cusolver => shipped::cusolver(&folder)?,
+            Self::Pytorch => shipped::pytorch(&folder)?,
             Self::ContainerImage { layers, copies } => {
                 shipped::container_image(&folder, layers, copies)?
             }
