@@ -161,7 +161,7 @@ pub fn for_gpu(file: &Inventory, gpu: &Gpu) -> Option<Finding> {
     if let Some(SplitPart::Companion(identity)) = &file.root.split {
         let wheel = search::host_wheel(&file.file, identity)?;
         let message = format!("it is a companion; {} shows where it runs", wheel.path);
-        return Some(codes::COMPANION.says(message).on([gpu]));
+        return Some(codes::COMPANION.says(message));
     }
 
     let mut serving = listed(file);

@@ -94,7 +94,10 @@ impl Gate {
 
         for (gpu, rules) in self.gpus().iter().zip(&self.rules) {
             if let Some(finding) = companions::for_gpu(inventory, gpu) {
-                answers.findings.push(finding);
+                // A companion has the same note for every GPU.
+                if !answers.findings.contains(&finding) {
+                    answers.findings.push(finding);
+                }
                 answers.judged.push(gpu.clone());
                 continue;
             }
