@@ -116,6 +116,10 @@ fn reorders_text(letter: char) -> bool {
 
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.iter().all(|byte| (b' '..=b'~').contains(byte)) {
+            return f.pad(&self.text());
+        }
+
         let mut text = String::with_capacity(self.len());
         for chunk in self.utf8_chunks() {
             for letter in chunk.valid().chars() {

@@ -8,7 +8,8 @@ import { launch } from "puppeteer-core";
 
 /**
  * @typedef {{name: string, size: number}} Row
- * @typedef {{total: {size: number, rows: Row[]}, files: {size: number}[]}} Report
+ * @typedef {Record<"copies" | "without_device_code" | "unreadable", {size: number}>} OtherFiles
+ * @typedef {{total: {size: number, rows: Row[]} & OtherFiles, files: {size: number}[]}} Report
  */
 
 const isFirefox = process.argv[2] === "firefox";
@@ -26,7 +27,11 @@ page.setDefaultTimeout(120_000);
 const faults = [];
 page.on("pageerror", (error) => faults.push(String(error)));
 page.on("console", (message) => faults.push(message.text()));
-page.on("request", (request) => request.isNavigationRequest() || faults.push(request.url()));
+page.on("request", (request) => {
+  // Firefox has a font of its own at such an address, which leads nowhere.
+  const isInline = request.url().startsWith("data:");
+  if (!request.isNavigationRequest() && !isInline) faults.push(request.url());
+});
 
 /**
  * Returns what `size --json` has printed to the file `name`.
@@ -113,7 +118,13 @@ async function eachGroupingHasTheTerminalsFigures() {
   await open("folder");
   for (const grouping of ["target", "template"]) {
     await page.click(`#groupings [value=${grouping}]`);
-    assert.deepEqual(sizesByName(await rows()), sizesByName(report(`folder-by-${grouping}`).total.rows));
+    const { total } = report(`folder-by-${grouping}`);
+    assert.deepEqual(sizesByName(await rows()), {
+      ...sizesByName(total.rows),
+      "[copies of files]": total.copies.size,
+      "[files without device code]": total.without_device_code.size,
+      "[not read]": total.unreadable.size,
+    });
   }
 }
 
@@ -171,7 +182,7 @@ async function everyRowIsExplained() {
   await page.click("#groupings [value=template]");
   await page.click("[popovertarget=explanations]");
   const explained = await texts("#explanations:popover-open dt");
-  const remainders = (await rows()).filter((row) => row.name.startsWith("("));
+  const remainders = (await rows()).filter((row) => row.name.startsWith("["));
   assert.ok(remainders.length >= 4, JSON.stringify(remainders));
   for (const { name } of remainders) assert.ok(explained.includes(name), name);
 }

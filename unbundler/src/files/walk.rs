@@ -32,6 +32,7 @@ pub struct Walk {
     links: Links,
     enters_images: bool,
     exclusions: Exclusions,
+    opens: fn(&Found) -> bool,
     pending: VecDeque<Found>,
     /// The files of the packages that come next.
     listed: HashMap<Key, Vec<Found>>,
@@ -105,6 +106,7 @@ impl Walk {
             links,
             enters_images: true,
             exclusions: Exclusions::default(),
+            opens: |_| true,
             pending: found.into_iter().flatten().collect(),
             listed: HashMap::new(),
         }
@@ -127,7 +129,16 @@ impl Walk {
         self.pending.iter()
     }
 
+    /// Passes over each package that `opens` does not choose.
+    pub fn opening(mut self, opens: fn(&Found) -> bool) -> Self {
+        self.opens = opens;
+        self
+    }
+
     fn excludes(&self, found: &Found) -> bool {
+        if found.class == Class::Packed && !(self.opens)(found) {
+            return true;
+        }
         let given = &self.paths[found.argument];
         self.exclusions.contains(given, found.path())
     }

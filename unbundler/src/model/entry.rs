@@ -171,7 +171,7 @@ impl<'a> Entry<'a> {
         Ok(details)
     }
 
-    pub(super) fn is_parsed(self) -> bool {
+    pub(crate) fn is_parsed(self) -> bool {
         self.slot.details.get().is_some()
     }
 
