@@ -113,13 +113,13 @@ impl Section {
 ///
 /// A copy that has as many findings as its original is left out.
 fn files_to_show(subject: &Subject) -> Vec<&FileReport> {
-    let mut numbers: HashMap<&FilePath, usize> = HashMap::new();
+    let mut severities: HashMap<&FilePath, Vec<Severity>> = HashMap::new();
     let mut files = Vec::new();
     for file in &subject.files {
-        let number = file.findings.len();
-        let of_original = file.same_as.as_ref().and_then(|path| numbers.get(path));
-        if file.error.is_some() || (number > 0 && of_original != Some(&number)) {
-            numbers.insert(&file.path, number);
+        let own: Vec<Severity> = file.findings.iter().map(|it| it.severity).collect();
+        let of_original = file.same_as.as_ref().and_then(|path| severities.get(path));
+        if file.error.is_some() || (!own.is_empty() && of_original != Some(&own)) {
+            severities.insert(&file.path, own);
             files.push(file);
         }
     }

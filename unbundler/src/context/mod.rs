@@ -7,13 +7,14 @@ mod workers;
 
 use std::fmt;
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use fatbundle_format::{Error, ErrorKind, Result};
+use fatbundle_format::{Error, ErrorKind, Region, Result};
 
 pub use self::cleanup::CleanupGuard;
 use self::cleanup::Guards;
@@ -44,7 +45,7 @@ struct Shared {
     never_syncs: AtomicBool,
     guards: Arc<Guards>,
     open_files: OpenFiles,
-    pipes: Pipes,
+    pipes: Arc<Pipes>,
 }
 
 impl fmt::Debug for Context {
@@ -173,6 +174,25 @@ impl Context {
     /// While there is, a signal must cancel the job, and not kill the process.
     pub fn on_guard(&self, listener: impl Fn(bool) + Send + Sync + 'static) {
         self.shared.guards.listen(Box::new(listener));
+    }
+
+    /// Keeps what is read from pipes, until the result is dropped.
+    pub fn keep_pipes(&self) -> KeptPipes {
+        self.shared.pipes.keep()
+    }
+
+    /// Returns whether what is read from pipes is kept.
+    pub fn keeps_pipes(&self) -> bool {
+        self.shared.pipes.are_kept()
+    }
+
+    /// Returns the kept bytes of the pipe at `path`, or else those that `read` gives.
+    pub(crate) fn pipe(
+        &self,
+        path: &Path,
+        read: impl FnOnce() -> Result<Region>,
+    ) -> Result<Region> {
+        self.shared.pipes.get(path, read)
     }
 
     /// Does work that another process can hold up for ever, as at a pipe or a lock.

@@ -155,6 +155,9 @@ impl<'a> Coverage<'a> {
             for position in due {
                 self.add_load(&mut verdict, rules, position, &loads[position]);
             }
+            verdict.driver = verdict
+                .driver
+                .max(rules.least_driver_of_file(&self.modules));
         }
         self.sort_out_gaps(&mut verdict, rules);
         Some(verdict).filter(|verdict| verdict.modules != ModuleCounts::default())

@@ -164,6 +164,12 @@ pub trait GpuRules: Send + Sync {
         false
     }
 
+    /// Returns the least CUDA driver for the runtime that a linked file with these `modules` has,
+    /// where [`Self::least_driver`] cannot tell that.
+    fn least_driver_of_file(&self, _modules: &[Loadable]) -> Option<DriverNeed> {
+        None
+    }
+
     /// Returns the least CUDA driver that loads `leaf` of `module` on this GPU, with the reason.
     fn least_driver(&self, _module: &Loadable, _leaf: &Leaf) -> Option<DriverNeed> {
         None

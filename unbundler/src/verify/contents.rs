@@ -1,7 +1,7 @@
 //! Whether the files of a package are the ones that were put in: checksums, and a wheel's `RECORD`.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use fatbundle_format::{FilePath, Name, Region, Result};
@@ -83,11 +83,28 @@ impl Contents {
         } else if !found.is_binary() && packed.stored().is_some() {
             packed.check(&self.context)?;
         }
+        if record.is_none() && is_mark_of_wheel(package, name) {
+            let finding = codes::RECORD_MISMATCH.says("the wheel has no RECORD, so pip refuses it");
+            findings.push(finding.fix("build the wheel again"));
+        }
         if let Some(record) = record.filter(|record| record.name == name) {
             findings.extend(check_record(package, &record)?);
         }
         Ok(findings)
     }
+}
+
+fn is_mark_of_wheel(package: &Package, name: &Path) -> bool {
+    let folder = name.parent().filter(|it| it.iter().count() == 1);
+    package
+        .path
+        .name()
+        .extension()
+        .is_some_and(|end| end == "whl")
+        && name.ends_with("WHEEL")
+        && folder
+            .and_then(Path::extension)
+            .is_some_and(|end| end == "dist-info")
 }
 
 fn read_record(package: &Arc<Package>) -> Option<WheelRecord> {

@@ -262,6 +262,6 @@ fn misnamed(found: &Found, data: &Region) -> Result<Option<Finding>> {
     }
     let what = if data.is_empty() { "empty" } else { "none" };
     let message = format!("it is named like a binary or a package, but is {what}");
-    let finding = codes::UNREADABLE.says(message);
+    let finding = codes::DAMAGED.says(message);
     Ok(Some(finding.fix("build or download it again")))
 }

@@ -14,6 +14,9 @@ use crate::Finding;
 use crate::files::{self, Exclusions, Found, Links, Walk};
 use crate::package::sniff;
 
+/// Where a folder or an archive has the packages that are published each by itself.
+const PUBLISHING_FOLDERS: [&str; 3] = ["", "dist", "wheelhouse"];
+
 impl Checks {
     /// Returns the findings for a file, folder or package, the gravest first.
     ///
@@ -254,14 +257,31 @@ impl Tally {
     }
 }
 
-/// Returns the wheel or conda package that `file` lies in, if that lies right in the named `folder`.
+/// Returns the package that `file` lies in, if that is published by itself.
 ///
-/// Such a package is published by itself, as those in `dist/` are.
-fn published_package<'a>(file: &'a FilePath, folder: &FilePath) -> Option<&'a FilePath> {
-    let mut outermost = file.package()?;
-    while let Some(outer) = outermost.package() {
-        outermost = outer;
+/// Such a one lies right in the `subject`, which is a folder or an archive, or in its `dist`.
+fn published_package<'a>(file: &'a FilePath, subject: &FilePath) -> Option<&'a FilePath> {
+    let mut package = file.package()?;
+    while let Some(outer) = package.package()
+        && outer != subject
+    {
+        package = outer;
     }
-    let is_right_in_folder = outermost.below(folder)?.iter().count() == 1;
-    Some(outermost).filter(|it| is_right_in_folder && sniff::is_named_like_package(it.name()))
+
+    // The parts of a package, such as the archives in one of conda's, are no packages of their own.
+    let is_wheel_or_conda = package
+        .name()
+        .extension()
+        .is_some_and(|end| end == "whl" || end == "conda");
+    if package.package().is_some() && (!is_wheel_or_conda || is_wheel(subject)) {
+        return None;
+    }
+    let way = package.below(subject)?;
+    let folder = way.parent()?;
+    let is_published = PUBLISHING_FOLDERS.iter().any(|it| folder == Path::new(it));
+    (is_published && sniff::is_named_like_package(package.name())).then_some(package)
+}
+
+fn is_wheel(file: &FilePath) -> bool {
+    file.name().extension().is_some_and(|end| end == "whl")
 }

@@ -69,6 +69,14 @@ fn torch_device(properties: &str) -> Option<String> {
     {
         return Some(target.into());
     }
+    // PyTorch for ROCm gives AMD's GPUs a `major` and a `minor` too.
+    let name = argument(properties, "name").unwrap_or_default();
+    if ["amd", "radeon", "instinct"]
+        .iter()
+        .any(|word| name.contains(word))
+    {
+        return Some(name.into());
+    }
     if let Some(major) = argument(properties, "major") {
         return Some(format!("sm_{major}{}", argument(properties, "minor")?));
     }

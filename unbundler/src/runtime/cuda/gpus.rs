@@ -8,7 +8,7 @@ use fatbundle_format::gpu::nvidia::{self, Release};
 use fatbundle_format::gpu::{Arch, Gpu, Model, Nvidia, Target};
 use fatbundle_format::image::Details;
 
-use super::relink;
+use super::{relink, toolkit};
 use crate::model::{Leaf, Unit};
 use crate::runtime::gpu_rules::compiled_for_another;
 use crate::runtime::{
@@ -329,6 +329,21 @@ impl GpuRules for NvidiaGpu {
 
     fn compiles_at_run_time(&self, unit: &Unit) -> bool {
         unit.host().needs_any(&["nvrtc"])
+    }
+
+    fn least_driver_of_file(&self, modules: &[Loadable]) -> Option<DriverNeed> {
+        // The header of a cubin for Blackwell is the same from CUDA 12.8 on.
+        let registered = modules
+            .iter()
+            .filter(|it| it.role == Role::Registered && it.counts);
+        let linked = registered.filter(|it| it.module.unit.is_linked());
+        let leaves = linked.flat_map(|module| &module.leaves);
+        let cubins = leaves.filter(|leaf| self.0.version >= BLACKWELL && self.runs_natively(leaf));
+        let sample = cubins.min_by_key(|leaf| leaf.image.data.len())?;
+        Some(DriverNeed {
+            release: Release(toolkit::of_note(&sample.image)?, 0),
+            cause: DriverCause::Toolkit,
+        })
     }
 
     fn least_driver(&self, module: &Loadable, leaf: &Leaf) -> Option<DriverNeed> {

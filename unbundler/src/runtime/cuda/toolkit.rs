@@ -2,6 +2,7 @@
 
 use fatbundle_format::container::cuda::EntryHeader;
 use fatbundle_format::gpu::nvidia::Release;
+use fatbundle_format::host::Object;
 use fatbundle_format::{Image, Kind, Name, stream};
 use object::elf::FileHeader64;
 use object::{LittleEndian, pod};
@@ -55,6 +56,21 @@ fn of_cubin(image: &Image) -> Option<u16> {
         return None;
     }
     u16::try_from(version / 10).ok()
+}
+
+/// Returns the major version in a cubin's note on its tools, which says `release 13.2`.
+pub(super) fn of_note(cubin: &Image) -> Option<u16> {
+    let note = stream::seekable(&cubin.data).ok().and_then(|data| {
+        let object = Object::parse(&data).ok()??;
+        object
+            .section_data(object.find_section(".note.nv.tkinfo")?)
+            .read_all()
+            .ok()
+    });
+    stream::release(&cubin.data);
+    let note = String::from_utf8_lossy(&note?).into_owned();
+    let (_, version) = note.split_once(", release ")?;
+    version.split('.').next()?.parse().ok()
 }
 
 #[cfg(test)]

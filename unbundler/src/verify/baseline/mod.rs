@@ -1,19 +1,25 @@
 //! A baseline: the findings that a project has looked at, and accepts.
 
+mod comments;
 mod names;
+mod place;
 mod stored;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use fatbundle_format::{Name, Result};
 
-use self::stored::{Accepted, Place};
+use self::place::{FileName, Place, wheel_of};
+use self::stored::Accepted;
 use super::{FileReport, Verdict};
-use crate::finding::codes;
+use crate::finding::{Rule, codes};
 use crate::io::text_file;
 use crate::wording::count;
 use crate::{Context, Finding, Severity};
+
+/// The findings that show a broken build, and that no baseline accepts.
+const NEVER_ACCEPTED: [Rule; 2] = [codes::DAMAGED, codes::RECORD_MISMATCH];
 
 /// The findings that a project has looked at, and accepts.
 ///
@@ -28,7 +34,7 @@ impl Baseline {
     /// Reads the baseline in the file at `path`.
     pub fn read(context: &Context, path: &Path) -> Result<Self> {
         let text = text_file::read(context, path)?;
-        let accepted = stored::parse(&text).map_err(|error| error.in_file(path))?;
+        let accepted = stored::parse(context, &text).map_err(|error| error.in_file(path))?;
         Ok(Self { accepted })
     }
 
@@ -39,28 +45,40 @@ impl Baseline {
 
     /// Accepts what fails in `verdict`, and nothing else.
     ///
-    /// What it says about GPUs other than the `checked` ones stays, as that was not looked at.
+    /// What it says about other wheels, or about GPUs other than the `checked` ones, stays.
     pub fn update(&mut self, verdict: &Verdict, checked: &[String]) {
-        self.accepted.retain(|place, _| !place.was_checked(checked));
-        for file in verdict.files() {
-            for (place, found) in failing_in(verdict, file) {
-                self.accepted.entry(place).or_default().widen_to(found);
+        let scope = Scope::of(verdict, checked);
+        let old = std::mem::take(&mut self.accepted);
+        let mut new: BTreeMap<Place, Accepted> = BTreeMap::new();
+        for (file, name) in verdict.files().zip(names_in(verdict)) {
+            for (place, found) in self.failing_in(file, &name, verdict.strict) {
+                new.entry(place).or_default().widen_to(found);
             }
         }
+
+        for (place, accepted) in old {
+            if !scope.includes(&place) {
+                self.accepted.insert(place, accepted);
+            } else if let Some((_, heir)) = new.iter_mut().find(|(it, _)| place.covers(it)) {
+                heir.comments.extend(accepted.comments);
+            }
+        }
+        self.accepted.extend(new);
     }
 
     /// Turns the findings that it accepts into notes, and adds a note on what it need not accept
     /// any more. `checked` are the GPUs that the verdict is about.
     pub fn apply(&self, verdict: &mut Verdict, checked: &[String]) {
-        let mut needed: BTreeMap<Place, Accepted> = BTreeMap::new();
-        let failing: Vec<_> = verdict.files().map(|it| failing_in(verdict, it)).collect();
+        let scope = Scope::of(verdict, checked);
+        let names = names_in(verdict);
         let strict = verdict.strict;
 
+        let mut needed: BTreeMap<Place, Accepted> = BTreeMap::new();
         let files = verdict.subjects.iter_mut().flat_map(|it| &mut it.files);
-        for (file, failing) in files.zip(failing) {
-            let name = file.name_in_tree.clone();
+        for (file, name) in files.zip(names) {
+            let failing = self.failing_in(file, &name, strict);
             for finding in &mut file.findings {
-                if finding.severity.fails(strict) {
+                if is_open(finding, strict) {
                     self.accept(finding, &name, &failing);
                 }
             }
@@ -70,19 +88,49 @@ impl Baseline {
             }
         }
 
-        if let Some(unused) = self.unused(&needed, checked)
+        if let Some(unused) = self.unused(&needed, &scope)
             && let Some(subject) = verdict.subjects.first_mut()
         {
             subject.report_on_itself().add([unused]);
         }
     }
 
+    /// Returns the places of a finding in `file`, each as the entry that is about it has it.
+    fn places_of(&self, file: &FileName, finding: &Finding) -> Vec<Place> {
+        let mut places = Place::all_of(file, finding);
+        for place in &mut places {
+            if !self.accepted.contains_key(place)
+                && let Some(entry) = self.accepted.keys().find(|entry| entry.covers(place))
+            {
+                *place = entry.clone();
+            }
+        }
+        places
+    }
+
+    /// Sums up the findings that keep `file` from passing, and that may be accepted.
+    fn failing_in(
+        &self,
+        file: &FileReport,
+        name: &FileName,
+        strict: bool,
+    ) -> BTreeMap<Place, Accepted> {
+        let mut failing: BTreeMap<Place, Accepted> = BTreeMap::new();
+        for finding in file.findings.iter().filter(|it| is_open(it, strict)) {
+            let found = Accepted::of(finding);
+            for place in self.places_of(name, finding) {
+                failing.entry(place).or_default().add(&found);
+            }
+        }
+        failing
+    }
+
     /// Accepts `finding`, or else leaves it with the kernels and GPUs that are new.
-    fn accept(&self, finding: &mut Finding, file: &Path, failing: &BTreeMap<Place, Accepted>) {
+    fn accept(&self, finding: &mut Finding, file: &FileName, failing: &BTreeMap<Place, Accepted>) {
         let mut is_known = false;
         let mut excess = Accepted::default();
         let mut new_gpus = Vec::new();
-        for place in Place::all_of(file, finding) {
+        for place in self.places_of(file, finding) {
             let accepted = self.accepted.get(&place);
             is_known |= accepted.is_some();
             let beyond = failing[&place].beyond(accepted);
@@ -108,10 +156,10 @@ impl Baseline {
         }
     }
 
-    fn unused(&self, needed: &BTreeMap<Place, Accepted>, checked: &[String]) -> Option<Finding> {
+    fn unused(&self, needed: &BTreeMap<Place, Accepted>, scope: &Scope) -> Option<Finding> {
         let mut entries = Vec::new();
         for (place, accepted) in &self.accepted {
-            if !place.was_checked(checked) {
+            if !scope.includes(place) {
                 continue;
             }
             let needed = needed.get(place);
@@ -135,14 +183,34 @@ impl Baseline {
     }
 }
 
-/// Sums up the findings that keep `file` from passing.
-fn failing_in(verdict: &Verdict, file: &FileReport) -> BTreeMap<Place, Accepted> {
-    let mut failing: BTreeMap<Place, Accepted> = BTreeMap::new();
-    for finding in file.findings.iter().filter(|it| verdict.fails(it)) {
-        let found = Accepted::of(finding);
-        for place in Place::all_of(&file.name_in_tree, finding) {
-            failing.entry(place).or_default().add(&found);
+/// What one run has looked at.
+struct Scope<'a> {
+    gpus: &'a [String],
+    wheels: HashSet<String>,
+}
+
+impl<'a> Scope<'a> {
+    fn of(verdict: &Verdict, gpus: &'a [String]) -> Self {
+        let wheels = verdict.files().filter_map(|file| wheel_of(&file.path));
+        Self {
+            gpus,
+            wheels: wheels.collect(),
         }
     }
-    failing
+
+    /// Returns whether the run would have met a finding at `place`.
+    fn includes(&self, place: &Place) -> bool {
+        let package = place.file.package.as_ref();
+        place.gpu.as_ref().is_none_or(|gpu| self.gpus.contains(gpu))
+            && package.is_none_or(|package| self.wheels.contains(package))
+    }
+}
+
+fn names_in(verdict: &Verdict) -> Vec<FileName> {
+    verdict.subjects.iter().flat_map(FileName::all_in).collect()
+}
+
+/// Returns whether `finding` fails, and is of a kind that may be accepted.
+fn is_open(finding: &Finding, strict: bool) -> bool {
+    finding.severity.fails(strict) && !finding.is_any(&NEVER_ACCEPTED)
 }

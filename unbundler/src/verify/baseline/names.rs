@@ -1,7 +1,6 @@
 //! What stays the same in a kernel's name from one build to the next.
 
 use fatbundle_format::Name;
-use memchr::memmem;
 
 use crate::kernels::names;
 use crate::wording::demangle;
@@ -11,15 +10,7 @@ const SHORTEST_HASH: usize = 6;
 
 /// Returns the function or template that `kernel` is an instance of, without hashes and versions.
 pub(super) fn lasting(kernel: &Name) -> String {
-    let mut stored = kernel.as_bytes();
-    // nvcc puts an id of the compile before the name of a static kernel in relocatable code.
-    if stored.starts_with(b"__nv_static_")
-        && let Some(start) = memmem::find(stored, b"__Z")
-    {
-        stored = &stored[start + 1..];
-    }
-
-    let template = names::template(&demangle(&stored.into()));
+    let template = names::template(&demangle(kernel));
     let mut lasting = String::new();
     for word in template.split_inclusive(|letter: char| !letter.is_ascii_alphanumeric()) {
         let letters = word.trim_end_matches(|letter: char| !letter.is_ascii_alphanumeric());

@@ -1,16 +1,14 @@
 //! What a baseline accepts, and the TOML file that holds it.
 
-use std::cmp::Ordering;
 use std::collections::BTreeMap;
-use std::fmt;
-use std::path::Path;
 
 use fatbundle_format::{Error, Name, Result};
 use serde::{Deserialize, Serialize};
 
-use super::names;
-use crate::Finding;
-use crate::files::without_versions;
+use super::place::{FileName, Place};
+use super::{comments, names};
+use crate::gpus::GpuList;
+use crate::{Context, Finding};
 
 const FORMAT: u32 = 1;
 
@@ -19,74 +17,6 @@ const HEADING: &str = "\
 # A number says how many instances of a kernel may be affected.
 ";
 
-/// Where a finding occurs.
-#[derive(Clone)]
-pub(super) struct Place {
-    /// The file's path within its folder or package, as it was when the finding was accepted.
-    file: String,
-    /// That path without versions, by which places are compared.
-    key: String,
-    code: String,
-    pub gpu: Option<String>,
-}
-
-impl Place {
-    fn new(file: &str, code: &str, gpu: Option<&str>) -> Self {
-        Self {
-            file: file.replace('\\', "/"),
-            key: without_versions(file),
-            code: code.trim().to_lowercase(),
-            gpu: gpu.map(|gpu| gpu.trim().to_lowercase()),
-        }
-    }
-
-    /// Returns the places of a finding in `file`: one for each of its GPUs.
-    pub(super) fn all_of(file: &Path, finding: &Finding) -> Vec<Self> {
-        let file = file.to_string_lossy();
-        if finding.gpus.is_empty() {
-            return vec![Self::new(&file, finding.code, None)];
-        }
-        let gpus = finding.gpus.iter().map(ToString::to_string);
-        gpus.map(|gpu| Self::new(&file, finding.code, Some(&gpu)))
-            .collect()
-    }
-
-    /// Returns whether a run for the `checked` GPUs would have met a finding here.
-    pub(super) fn was_checked(&self, checked: &[String]) -> bool {
-        self.gpu.as_ref().is_none_or(|gpu| checked.contains(gpu))
-    }
-}
-
-impl Ord for Place {
-    fn cmp(&self, other: &Self) -> Ordering {
-        (&self.key, &self.code, &self.gpu).cmp(&(&other.key, &other.code, &other.gpu))
-    }
-}
-
-impl PartialOrd for Place {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Place {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for Place {}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} in {}", self.code, self.file)?;
-        match &self.gpu {
-            Some(gpu) => write!(f, " on {gpu}"),
-            None => Ok(()),
-        }
-    }
-}
-
 /// How much is accepted at one place, or was found there.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Accepted {
@@ -94,6 +24,8 @@ pub(super) struct Accepted {
     pub kernels: BTreeMap<String, usize>,
     /// How many modules, or whole findings, that name no kernel.
     pub unnamed: usize,
+    /// What people have written beside it.
+    pub comments: Vec<String>,
 }
 
 impl Accepted {
@@ -101,6 +33,7 @@ impl Accepted {
         let mut found = Self {
             kernels: BTreeMap::new(),
             unnamed: finding.unnamed_modules,
+            comments: Vec::new(),
         };
         for symbol in &finding.symbols {
             *found.kernels.entry(names::lasting(symbol)).or_default() += 1;
@@ -125,6 +58,7 @@ impl Accepted {
     /// Raises each number to that of `other`, where that is larger.
     pub(super) fn widen_to(&mut self, other: Self) {
         self.unnamed = self.unnamed.max(other.unnamed);
+        self.comments.extend(other.comments);
         for (kernel, instances) in other.kernels {
             let own = self.kernels.entry(kernel).or_default();
             *own = instances.max(*own);
@@ -164,7 +98,11 @@ fn first_format() -> u32 {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Entry {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    package: Option<String>,
     file: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    exact: bool,
     code: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     gpus: Vec<String>,
@@ -173,38 +111,56 @@ struct Entry {
     unnamed: Option<usize>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     kernels: BTreeMap<String, usize>,
+    #[serde(skip)]
+    comments: Vec<String>,
 }
 
 impl Entry {
     fn new(place: &Place, accepted: &Accepted) -> Self {
         let implied = usize::from(accepted.kernels.is_empty());
         Self {
-            file: place.file.clone(),
+            package: place.file.package.clone(),
+            file: place.file.path.clone(),
+            exact: place.file.is_exact,
             code: place.code.clone(),
             gpus: Vec::from_iter(place.gpu.clone()),
             unnamed: Some(accepted.unnamed).filter(|&unnamed| unnamed != implied),
             kernels: accepted.kernels.clone(),
+            comments: accepted.comments.clone(),
         }
     }
 
     fn accepted(&self) -> Accepted {
         Accepted {
             kernels: self.kernels.clone(),
+            comments: self.comments.clone(),
             unnamed: self.unnamed.unwrap_or(usize::from(self.kernels.is_empty())),
         }
     }
 
-    fn places(&self) -> Vec<Place> {
+    fn places(&self, context: &Context) -> Result<Vec<Place>> {
+        let file = FileName {
+            package: self.package.as_ref().map(|it| it.trim().to_lowercase()),
+            path: self.file.replace('\\', "/"),
+            is_exact: self.exact,
+        };
         if self.gpus.is_empty() {
-            return vec![Place::new(&self.file, &self.code, None)];
+            return Ok(vec![Place::new(&file, &self.code, None)]);
         }
-        let gpus = self.gpus.iter();
-        gpus.map(|gpu| Place::new(&self.file, &self.code, Some(gpu)))
-            .collect()
+        let gpus = GpuList::parse(context, &self.gpus)?.gpus.into_iter();
+        Ok(gpus
+            .map(|gpu| Place::new(&file, &self.code, Some(gpu.to_string())))
+            .collect())
+    }
+
+    fn is_about(&self, place: &Place) -> bool {
+        self.package == place.file.package
+            && self.file == place.file.path
+            && self.code == place.code
     }
 }
 
-pub(super) fn parse(text: &[u8]) -> Result<BTreeMap<Place, Accepted>> {
+pub(super) fn parse(context: &Context, text: &[u8]) -> Result<BTreeMap<Place, Accepted>> {
     let file: File = toml::from_slice(text).map_err(|error| {
         let start = error.span().map_or(0, |span| span.start.min(text.len()));
         let line = 1 + text[..start].iter().filter(|&&byte| byte == b'\n').count();
@@ -217,8 +173,10 @@ pub(super) fn parse(text: &[u8]) -> Result<BTreeMap<Place, Accepted>> {
     }
 
     let mut accepted: BTreeMap<Place, Accepted> = BTreeMap::new();
-    for entry in &file.accept {
-        for place in entry.places() {
+    let mut comments = comments::by_entry(&String::from_utf8_lossy(text), HEADING).into_iter();
+    for mut entry in file.accept {
+        entry.comments = comments.next().unwrap_or_default();
+        for place in entry.places(context)? {
             accepted
                 .entry(place)
                 .or_default()
@@ -232,7 +190,7 @@ pub(super) fn to_text(accepted: &BTreeMap<Place, Accepted>) -> Result<String> {
     let mut entries: Vec<Entry> = Vec::new();
     for (place, accepted) in accepted {
         let latest = entries.iter_mut().rev();
-        let mut of_file = latest.take_while(|it| it.file == place.file && it.code == place.code);
+        let mut of_file = latest.take_while(|it| it.is_about(place));
         let alike = of_file.find(|it| !it.gpus.is_empty() && it.accepted() == *accepted);
         match alike {
             Some(entry) => entry.gpus.extend(place.gpu.clone()),
@@ -244,7 +202,19 @@ pub(super) fn to_text(accepted: &BTreeMap<Place, Accepted>) -> Result<String> {
         format: FORMAT,
         accept: entries,
     };
-    let text = toml::to_string(&file)
+    let tables = toml::to_string(&file)
         .map_err(|error| Error::unsupported(format!("cannot write the baseline: {error}")))?;
-    Ok(format!("{HEADING}{text}"))
+
+    let mut text = String::from(HEADING);
+    let mut entries = file.accept.iter();
+    for line in tables.lines() {
+        if line == comments::ENTRY_START
+            && let Some(entry) = entries.next()
+        {
+            text.extend(entry.comments.iter().map(|comment| format!("{comment}\n")));
+        }
+        text += line;
+        text.push('\n');
+    }
+    Ok(text)
 }
