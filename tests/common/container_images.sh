@@ -17,6 +17,26 @@ add_step() {
     umoci repack --image "$1" --history.created_by "${*:2}" bundle
 }
 
+# image_of LAYOUT:TAG LAYER...: an image of these layers, each a list of the entries that layer.py takes.
+image_of() {
+    local layer entries
+    new_image "$1"
+    for layer in "${@:2}"; do
+        read -ra entries <<< "$layer"
+        python3 "$TESTS/common/layer.py" "${entries[@]}" > layer.tar
+        umoci raw add-layer --image "$1" layer.tar
+    done
+}
+
+# thins_as_its_tree LAYOUT OPTION...: the image with the tag `app` unpacks to what thinning its tree gives.
+thins_as_its_tree() {
+    unpack_image "$1:app" expected
+    fatbundle thin expected "${@:2}" -o expected
+    status 0 fatbundle thin "$1" "${@:2}" -o "$1.thin"
+    unpack_image "$1.thin:app" found
+    same_trees found expected
+}
+
 # unpack_image LAYOUT:TAG FOLDER. umoci checks every digest.
 unpack_image() {
     rm -rf "$2"

@@ -210,7 +210,8 @@ proptest! {
         scratch.write("in.tar", saved(&layers));
         let status = scratch.status(&format!("fatbundle thin in.tar --for {} -o out.tar", driver::list(&gpus)));
 
-        let mut modules = libraries.iter().flat_map(|library| &library.modules);
+        // The last layer hides the other libraries.
+        let mut modules = libraries.last().unwrap().modules.iter();
         if !modules.any(|module| gpus.iter().any(|&gpu| driver::load(module, gpu).is_some())) {
             prop_assert_eq!(status, 2);
             prop_assert!(!scratch.path("out.tar").exists());

@@ -29,7 +29,7 @@ impl Destinations {
         local_version: Option<&LocalVersion>,
     ) -> Result<Self> {
         if let [input] = inputs
-            && (input.is_dir() || !is_meant_as_folder(output))
+            && (input.is_dir() || !is_meant_as_folder(output, input))
         {
             require_fitting_version(output, local_version)?;
             return Ok(Self {
@@ -69,9 +69,17 @@ impl Drop for Destinations {
     }
 }
 
-fn is_meant_as_folder(output: &Path) -> bool {
+/// A pattern such as `dist/*.whl` may match one wheel, and no installer takes that under another ending.
+fn is_meant_as_folder(output: &Path, input: &Path) -> bool {
     let has_slash = output.to_string_lossy().ends_with(path::is_separator);
-    output != Path::new("-") && (has_slash || output.is_dir())
+    let is_new = output.symlink_metadata().is_err();
+    let is_for_wheel = is_new && ends_in_whl(input) && !ends_in_whl(output);
+    output != Path::new("-") && (has_slash || output.is_dir() || is_for_wheel)
+}
+
+fn ends_in_whl(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|it| it.eq_ignore_ascii_case("whl"))
 }
 
 fn name_of_result(input: &Path, local_version: Option<&LocalVersion>) -> Result<OsString> {

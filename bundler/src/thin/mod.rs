@@ -3,7 +3,7 @@
 //! `file` thins one file: `choice` says which images go, `mark` notes that in the file, `shrink`
 //! stores the rest in fewer bytes, and `check` reads the result. `intel` goes into Intel's archives,
 //! and `stores` removes a store's files whole. `used` hollows the kernels that no profile names.
-//! `tally` sums up over all files.
+//! `tally` sums up over all files, and judges each `scope`.
 
 mod check;
 mod choice;
@@ -15,6 +15,7 @@ mod options;
 mod patterns;
 #[cfg(test)]
 mod policy_tests;
+mod scope;
 mod shrink;
 mod stores;
 mod tally;
@@ -183,16 +184,23 @@ impl Thin {
             unmatched.look_through(context, path, root)?;
         }
 
-        let rewritten = rewrite.run(
+        let rewritten = rewrite.run_with_places(
             |_, inventory| {
                 unmatched.look_at(inventory);
-                self.thin_file_of_tree(inventory)
+                let (edit, mut facts) = self.thin_file_of_tree(inventory)?;
+                if let Some(member) = inventory.in_store() {
+                    facts.in_store = Some((member.store.path.clone(), member.file().label.clone()));
+                }
+                Ok((edit, facts))
             },
-            |all_facts| {
+            |notes| {
                 unmatched.require_none(path)?;
                 let mut tally = Tally::new(self);
-                for facts in all_facts {
-                    tally.add(facts);
+                for note in notes {
+                    match note.shown_in {
+                        Some(images) => tally.add_of_layer(note.content, &images),
+                        None => tally.add(note.content),
+                    }
                 }
                 tally.conclude(&root.path)
             },

@@ -111,14 +111,17 @@ fn has_portable_code(options: &Thin, inventory: &Inventory) -> bool {
 
 /// Refuses, unless forced, to remove by name what a GPU cannot do without.
 ///
-/// `dropped` are the labels of the files of `store` that a pattern removes.
+/// `dropped` are the labels of the files of `store` that a pattern removes. The files with
+/// the labels `elsewhere` stay, perhaps in other layers.
 pub(super) fn guard(
     options: &Thin,
     store: &Store,
     dropped: &BTreeSet<Label>,
+    elsewhere: &BTreeSet<Label>,
     warnings: &mut Vec<Finding>,
 ) -> Result<()> {
     let mut staying = store.labels();
+    staying.extend(elsewhere);
     staying.retain(|label| !dropped.contains(label));
     let mut losers = gpus::all_known();
     losers.retain(|gpu| {

@@ -4,12 +4,14 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use fatbundle_format::gpu::{Gpu, Label};
-use fatbundle_format::{Error, FilePath, Location, Name, Result};
+use fatbundle_format::{FilePath, Location, Name, Result};
 use fatbundle_unbundler::finding::{Rule, codes};
 use fatbundle_unbundler::stores::Store;
 
 use super::facts::{Facts, Left, Removal};
+use super::scope::Scope;
 use super::{Saving, Thin, ThinReport, stores};
+use crate::edit::ImageName;
 
 /// So many files are named in a summary.
 const MOST_NAMED: usize = 3;
@@ -18,9 +20,8 @@ const MOST_NAMED: usize = 3;
 pub(super) struct Tally<'a> {
     options: &'a Thin,
     addressed: HashSet<Gpu>,
-    is_any_served: bool,
-    starting: BTreeSet<Gpu>,
-    losing: BTreeSet<Gpu>,
+    /// The files that lie in no container image, and then those that each image shows.
+    scopes: Vec<Scope>,
     stores: Vec<StoreLoss>,
     emptied: Vec<FilePath>,
     for_other_gpus: Vec<FilePath>,
@@ -43,9 +44,7 @@ impl<'a> Tally<'a> {
         Self {
             options,
             addressed: HashSet::new(),
-            is_any_served: false,
-            starting: BTreeSet::new(),
-            losing: BTreeSet::new(),
+            scopes: vec![Scope::default()],
             stores: Vec::new(),
             emptied: Vec::new(),
             for_other_gpus: Vec::new(),
@@ -54,12 +53,46 @@ impl<'a> Tally<'a> {
         }
     }
 
-    /// Takes the facts of the next file.
+    /// Takes the facts of the next file, which lies in no container image.
     pub(super) fn add(&mut self, facts: Facts) {
+        self.scopes[0].add(&facts);
+        self.add_to_report(facts);
+    }
+
+    /// Takes the facts of the next file, which lies in a layer. These `images` show it.
+    pub(super) fn add_of_layer(&mut self, mut facts: Facts, images: &[Arc<ImageName>]) {
+        for image in images {
+            self.scope_of(image).add(&facts);
+        }
+
+        // No program loads a hidden file, so it does not matter what runs of that.
+        if images.is_empty() {
+            facts.emptied = None;
+            facts.left = None;
+            facts.needs.clear();
+            facts
+                .warnings
+                .retain(|it| it.code != codes::CHECK_THE_INPUT.code);
+        }
+        self.add_to_report(facts);
+    }
+
+    fn scope_of(&mut self, image: &Arc<ImageName>) -> &mut Scope {
+        let known = self.scopes.iter().rposition(|scope| {
+            scope
+                .image
+                .as_ref()
+                .is_some_and(|own| Arc::ptr_eq(own, image))
+        });
+        let position = known.unwrap_or_else(|| {
+            self.scopes.push(Scope::of(image));
+            self.scopes.len() - 1
+        });
+        &mut self.scopes[position]
+    }
+
+    fn add_to_report(&mut self, facts: Facts) {
         self.addressed.extend(facts.addressed);
-        self.starting.extend(facts.starting);
-        self.losing.extend(facts.losing);
-        self.is_any_served |= !facts.served.is_empty();
         if facts.saving.is_some() {
             self.emptied.extend(facts.emptied);
         }
@@ -98,16 +131,16 @@ impl<'a> Tally<'a> {
         loss.by_name.extend(removal.label_by_name);
     }
 
-    /// Fails where nothing in `input` runs on any of the GPUs, as one of them is likely mistyped.
+    /// Fails where nothing in `input`, or in one of its container images, runs on any of the GPUs.
     pub(super) fn conclude(mut self, input: &FilePath) -> Result<ThinReport> {
         let named = &self.options.gpus.gpus;
-        if !self.addressed.is_empty() && !self.is_any_served && !self.options.permissions.force {
-            let cause = format!("none of its device code runs on {}", Name::list(named));
-            let refusal = Error::refused(cause).hint("check the GPU's name, or give --force");
-            return Err(refusal.in_file(input));
-        }
 
-        self.require_none_half_served(input)?;
+        // The input as a whole is served where one of its images is.
+        self.scopes[0].is_served = self.scopes.iter().any(|scope| scope.is_served);
+        for scope in &self.scopes {
+            scope.require_served(self.options, input)?;
+            scope.require_none_half_served(self.options, input, &mut self.report.warnings)?;
+        }
         for loss in std::mem::take(&mut self.stores) {
             self.conclude_store(&loss)?;
         }
@@ -126,36 +159,31 @@ impl<'a> Tally<'a> {
         Ok(self.report)
     }
 
-    /// Refuses, unless forced, where a GPU can run what one file keeps, and loses code in another.
-    fn require_none_half_served(&mut self, input: &FilePath) -> Result<()> {
-        let half_served = &self.starting & &self.losing;
-        if half_served.is_empty() {
-            return Ok(());
-        }
-        let message = format!(
-            "{} could run some files, but would lose the code of others",
-            Name::list(half_served)
-        );
-        let loss = codes::FORCED.says(message).at(&Location::of(input));
-        let warnings = &mut self.report.warnings;
-        self.options
-            .permissions
-            .allow(loss, "name the GPUs with --for", warnings)
-    }
-
     fn conclude_store(&mut self, loss: &StoreLoss) -> Result<()> {
         let store = &loss.store;
-        if !loss.by_name.is_empty() {
-            stores::guard(
-                self.options,
-                store,
-                &loss.by_name,
-                &mut self.report.warnings,
-            )?;
-        } else if loss.files == store.files.len() {
-            let gpus = Name::list(&self.options.gpus.gpus);
-            let message = format!("this store has nothing for {gpus}, so none of its files stays");
-            self.warn(codes::CHECK_THE_INPUT, &store.path, message);
+        let mut warnings = Vec::new();
+        for scope in &self.scopes {
+            if !scope.losing_stores.contains(&store.path) {
+                continue;
+            }
+            let staying = scope.staying_in_stores.get(&store.path);
+            let staying = staying.cloned().unwrap_or_default();
+            if !loss.by_name.is_empty() {
+                stores::guard(self.options, store, &loss.by_name, &staying, &mut warnings)?;
+            } else if loss.files == store.files.len() && staying.is_empty() {
+                let gpus = Name::list(&self.options.gpus.gpus);
+                let message =
+                    format!("this store has nothing for {gpus}, so none of its files stays");
+                let warning = codes::CHECK_THE_INPUT.says(message);
+                warnings.push(warning.at(&Location::of(&store.path)));
+            }
+        }
+
+        // Several layers or images may have the same to say about a store.
+        for warning in warnings {
+            if !self.report.warnings.contains(&warning) {
+                self.report.warnings.push(warning);
+            }
         }
 
         let before: u64 = store.files.iter().map(|file| file.size).sum();

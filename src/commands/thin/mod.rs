@@ -87,7 +87,7 @@ impl Thin {
             recompress: self.recompress,
             strip_debug: self.strip_debug,
             excluded: self.exclude.clone(),
-            local_version: self.local_version.clone(),
+            local_version: self.local_version.clone().map(|it| it.for_all(&self.paths)),
             permissions: Permissions {
                 force: self.force,
                 cuda_driver: None,

@@ -41,3 +41,26 @@ copy_image oci:whole:app docker-archive:whole.tar
 status 2 bash -c "cat whole.tar | fatbundle thin - --for gfx1100 -o never"
 says "another layer needs this file"
 absent never
+
+# A layer that loses all of its part of the store is no reason to warn or refuse, unless no other part stays.
+kernels() { echo "$store/Kernels_$1.hsaco=Kernels_$1.hsaco"; }
+image_of parts:app "$(kernels gfx90a)" "$(kernels gfx1100)"
+thins_as_its_tree parts --for gfx90a
+never_says "has nothing for"
+fatbundle thin parts --keep gfx90a -o by-name
+equal "$(layers_of oci:by-name:app)" "$(layers_of oci:parts.thin:app)"
+image_of other:app "k.so=$T/hip/libkernels.so $store/ $(kernels gfx942)" "$(kernels gfx1030)"
+thins_as_its_tree other --for gfx90a
+says "this store has nothing for gfx90a"
+
+# The file of a hard link must be there before the link's layer is unpacked.
+image_of hard:app "$store/:750:7 $(kernels gfx90a) $(kernels gfx942) $(kernels gfx1100)" \
+    "$store/Kernels_gfx1101.hsaco^$store/Kernels_gfx1100.hsaco" last
+thins_as_its_tree hard --for gfx90a
+absent found/$store/Kernels_gfx942.hsaco
+equal "$(skopeo inspect --config oci:hard.thin:app | jq -c '[.history[] | [.created_by[:5], .empty_layer]]')" \
+    '[["umoci",null],["fatbu",null],["umoci",null],["umoci",null],["fatbu",true]]'
+copy_image oci:hard:app docker-archive:hard.tar
+fatbundle thin hard.tar --for gfx90a -o hard.tar
+unpack_source docker-archive:hard.tar found
+same_trees found expected

@@ -22,3 +22,7 @@ thinned=$(wc -c < thin.tar)
 prints "thinned, it would be" fatbundle size whole.tar --for h100,gfx90a --budget "$thinned"
 status 1 fatbundle size - --for h100,gfx90a --budget $((thinned - 1)) < <(cat whole.tar)
 says "1 B over the budget"
+
+# Of a layer that occurs twice, the first is hidden.
+image_of twice:app k.so=$T/hip/libkernels.so .wh.k.so k.so=$T/hip/libkernels.so
+equal "$(fatbundle size --json twice | jq -c '[.container_images[0].layers[].hidden]')" "[$library,0,0]"

@@ -1,5 +1,7 @@
 //! The configuration of an edited container image.
 
+use std::collections::BTreeMap;
+
 use fatbundle_format::gpu::Gpu;
 use fatbundle_unbundler::package::container_image::documents::digest_text;
 use serde_json::{Value, json};
@@ -37,6 +39,8 @@ impl Provenance<'_> {
 pub(super) struct NewLayers<'a> {
     /// The new form of each old layer, where it has one.
     pub replacements: Vec<Option<&'a NewLayer>>,
+    /// The layers that come between them, by the position of the old one that follows each.
+    pub between: BTreeMap<usize, NewLayer>,
     /// The layer that follows them, if the image needs one.
     pub last: Option<NewLayer>,
 }
@@ -50,16 +54,22 @@ pub(super) fn revised(config: &Value, layers: &NewLayers, provenance: Provenance
                 *diff_id = digest_text(&new.diff_id).into();
             }
         }
+        for (&position, new) in layers.between.iter().rev() {
+            diff_ids.insert(
+                position.min(diff_ids.len()),
+                digest_text(&new.diff_id).into(),
+            );
+        }
         if let Some(last) = &layers.last {
             diff_ids.push(digest_text(&last.diff_id).into());
         }
     }
 
-    let step = history_step(&config, layers, provenance);
+    let step = history_step(&config, provenance);
     if let Some(Value::Array(history)) = config.get_mut("history")
         && !history.is_empty()
     {
-        history.push(step);
+        add_steps(history, step, layers);
     }
     if let Some(fields) = config.as_object_mut() {
         fields.remove(INLINE_CACHE);
@@ -75,7 +85,20 @@ pub(super) fn revised(config: &Value, layers: &NewLayers, provenance: Provenance
     config
 }
 
-fn history_step(config: &Value, layers: &NewLayers, provenance: Provenance) -> Value {
+/// Gives each added layer a `step`, and ends `history` with one in any case.
+fn add_steps(history: &mut Vec<Value>, mut step: Value, layers: &NewLayers) {
+    for &position in layers.between.keys().rev() {
+        let mut with_layers = (0..history.len()).filter(|&it| history[it]["empty_layer"] != true);
+        let following = with_layers.nth(position).unwrap_or(history.len());
+        history.insert(following, step.clone());
+    }
+    if layers.last.is_none() {
+        step["empty_layer"] = true.into();
+    }
+    history.push(step);
+}
+
+fn history_step(config: &Value, provenance: Provenance) -> Value {
     let mut created_by = provenance.command.to_owned();
     if let Some(gpus) = provenance.gpu_list() {
         created_by += &format!(" --for {gpus}");
@@ -84,9 +107,6 @@ fn history_step(config: &Value, layers: &NewLayers, provenance: Provenance) -> V
     let mut step = json!({ "created_by": created_by });
     if config["created"].is_string() {
         step["created"] = config["created"].clone();
-    }
-    if layers.last.is_none() {
-        step["empty_layer"] = true.into();
     }
     step
 }

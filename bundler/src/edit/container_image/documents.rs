@@ -145,11 +145,12 @@ impl<'a> DocumentEdit<'a> {
             last_media_type = descriptor["mediaType"].clone();
         }
 
-        // It is compressed as the highest changed layer is.
+        // Added layers are compressed as the highest changed one is.
+        for (&position, new) in layers.between.iter().rev() {
+            descriptors.insert(position, descriptor_of(&new.blob, &last_media_type));
+        }
         if let Some(last) = &layers.last {
-            let mut descriptor = json!({ "mediaType": last_media_type });
-            last.blob.enter_in(&mut descriptor);
-            descriptors.push(descriptor);
+            descriptors.push(descriptor_of(&last.blob, &last_media_type));
         }
     }
 
@@ -184,9 +185,13 @@ impl<'a> DocumentEdit<'a> {
                 sources.remove(&digest_text(diff_id));
             }
         }
-        if let Some(last) = &layers.last
-            && let Some(Value::Array(names)) = item.get_mut("Layers")
-        {
+        let Some(Value::Array(names)) = item.get_mut("Layers") else {
+            return;
+        };
+        for (&position, new) in layers.between.iter().rev() {
+            names.insert(position, json_name(&new.blob));
+        }
+        if let Some(last) = &layers.last {
             names.push(json_name(&last.blob));
         }
     }
@@ -306,6 +311,12 @@ impl<'a> DocumentEdit<'a> {
         self.new.replaced.insert(name.into(), document);
         Ok(blob)
     }
+}
+
+fn descriptor_of(blob: &NewBlob, media_type: &Value) -> Value {
+    let mut descriptor = json!({ "mediaType": media_type });
+    blob.enter_in(&mut descriptor);
+    descriptor
 }
 
 fn json_name(blob: &NewBlob) -> Value {

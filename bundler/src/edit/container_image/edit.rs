@@ -1,7 +1,8 @@
 //! The edit of one archive or folder of container images.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use fatbundle_format::{Error, Location, Name, Region, Result};
 use fatbundle_unbundler::finding::codes;
@@ -21,8 +22,9 @@ use super::layer::{EditedLayer, NewLayer, OpenLayer, PackedLayer};
 use super::output::ImageOutput;
 use super::saved::SavedImage;
 use super::summary::LayerSummary;
+use super::view::{ImageName, ImageView};
 use crate::edit::package::{ONLY_THINNED, PackageEdit, only_read};
-use crate::edit::{FileEdit, Permissions};
+use crate::edit::{FileEdit, Rewrite};
 
 /// In an eStargz layer, this says where in the compressed stream each file lies.
 const ESTARGZ_INDEX: &str = "stargz.index.json";
@@ -33,7 +35,7 @@ pub(in crate::edit) struct ImageEdit<'a> {
     context: Context,
     progress: Context,
     image: &'a SavedImage,
-    permissions: Permissions,
+    rewrite: &'a Rewrite<'a>,
     provenance: Provenance<'a>,
     output: &'a mut dyn ImageOutput,
     /// What the images consist of, where that could be read beforehand.
@@ -48,16 +50,23 @@ pub(in crate::edit) struct ImageEdit<'a> {
     piped_bytes: u64,
 }
 
+/// The layers that an image gains.
+#[derive(Default)]
+struct AddedLayers {
+    /// Those that lie below a layer which was read, by its position among such layers.
+    between: BTreeMap<usize, NewLayer>,
+    last: Option<NewLayer>,
+}
+
 impl<'a> ImageEdit<'a> {
     /// Starts to read `image`. Where it can be seen now that a blob is missing, this fails.
     pub(in crate::edit) fn begin(
-        context: &Context,
+        rewrite: &'a Rewrite<'a>,
         image: &'a SavedImage,
-        permissions: Permissions,
-        provenance: Option<Provenance<'a>>,
         output: &'a mut dyn ImageOutput,
     ) -> Result<Self> {
-        let Some(provenance) = provenance else {
+        let context = rewrite.context;
+        let Some(provenance) = rewrite.provenance else {
             return Err(only_read(ONLY_THINNED));
         };
         let quiet = context.with_weight(0.0);
@@ -76,7 +85,7 @@ impl<'a> ImageEdit<'a> {
         Ok(Self {
             progress: layer_progress(context, image),
             image,
-            permissions,
+            rewrite,
             provenance,
             output,
             catalog,
@@ -141,10 +150,13 @@ impl<'a> ImageEdit<'a> {
     }
 
     /// Writes `layer`, with the `edit` of its files if there is one.
+    ///
+    /// [`Self::views`] will tell of the files whose data starts at the `noted` offsets.
     pub(in crate::edit) fn finish_layer(
         &mut self,
         layer: OpenLayer,
         edit: Option<PackageEdit>,
+        noted: &HashSet<u64>,
         warnings: &mut Vec<Finding>,
     ) -> Result<()> {
         let packing_share = layer.digests.size as f64 * (1.0 - UNPACKING_SHARE);
@@ -163,7 +175,7 @@ impl<'a> ImageEdit<'a> {
             self.progress.advance(packing_share as u64)?;
         }
 
-        let summary = LayerSummary::new(&layer.package, &changes, &mut self.summaries)?;
+        let summary = LayerSummary::new(&layer.package, &changes, noted, &mut self.summaries)?;
         let edited = EditedLayer {
             entry: SavedEntry {
                 data: Region::default(),
@@ -197,7 +209,7 @@ impl<'a> ImageEdit<'a> {
             return Ok(());
         }
         let otherwise = "change the image before it is signed, attested or indexed";
-        self.permissions.allow(loss, otherwise, warnings)
+        self.rewrite.permissions.allow(loss, otherwise, warnings)
     }
 
     fn replace_layer(
@@ -216,22 +228,58 @@ impl<'a> ImageEdit<'a> {
         Ok(new)
     }
 
+    /// Returns what each image shows, once all layers are finished.
+    pub(in crate::edit) fn views(&mut self) -> Result<Vec<ImageView>> {
+        let catalog = self.take_catalog()?;
+        let mut seen = HashSet::new();
+        let mut images = Vec::new();
+        for image in catalog.images.iter().filter(|image| !image.is_attachment) {
+            let files: Vec<_> = image.layers.iter().map(|layer| &layer.file).collect();
+            if seen.insert(files) {
+                images.push(image);
+            }
+        }
+
+        let mut views = Vec::new();
+        for image in &images {
+            let names = image.layers.iter().filter_map(|layer| layer.file.as_ref());
+            let layers: Vec<_> = names.filter_map(|name| self.layers.get(name)).collect();
+            let mut name = ImageName {
+                path: self.image.path.clone(),
+                title: None,
+            };
+            if images.len() > 1 {
+                name.title = Some(title_of(image));
+            }
+            views.push(ImageView {
+                name: Arc::new(name),
+                visible: Stack::new(&self.context, self.image, &layers)?.visible(),
+            });
+        }
+        self.catalog = Some(catalog);
+        Ok(views)
+    }
+
+    fn take_catalog(&mut self) -> Result<Catalog> {
+        match self.catalog.take() {
+            Some(catalog) => Ok(catalog),
+            None => self.catalog_of_stream(),
+        }
+    }
+
     /// Checks all digests, and writes what is left. Returns whether anything has changed.
     pub(in crate::edit) fn finish(mut self, warnings: &mut Vec<Finding>) -> Result<bool> {
         let _span = tracing::info_span!("write manifests").entered();
-        let catalog = match self.catalog.take() {
-            Some(catalog) => catalog,
-            None => self.catalog_of_stream()?,
-        };
+        let catalog = self.take_catalog()?;
         self.check_layers(&catalog, warnings)?;
 
         let layers = std::mem::take(&mut self.layers);
         let saved = std::mem::take(&mut self.saved);
         let context = self.context.clone();
         let mut documents = DocumentEdit::new(&context, &catalog, &saved, self.provenance);
-        let mut last_layers = HashMap::new();
+        let mut added = HashMap::new();
         for image in &catalog.images {
-            let new_layers = self.new_layers(image, &layers, &mut last_layers, warnings)?;
+            let new_layers = self.new_layers(image, &layers, &mut added, warnings)?;
             if let Some(new_layers) = new_layers {
                 documents.set_layers(image, &new_layers)?;
             }
@@ -297,19 +345,23 @@ impl<'a> ImageEdit<'a> {
 
     /// Returns the layers that `image` gets, or `None` where it stays as it is.
     ///
-    /// Images with the same layers share their last one, which `last_layers` remembers.
+    /// Images with the same layers share those that they gain, which `added` remembers.
     fn new_layers<'l>(
         &mut self,
         image: &ContainerImage,
         layers: &'l HashMap<PathBuf, EditedLayer>,
-        last_layers: &mut HashMap<Vec<&'l Path>, Option<NewLayer>>,
+        added: &mut HashMap<Vec<&'l Path>, AddedLayers>,
         warnings: &mut Vec<Finding>,
     ) -> Result<Option<NewLayers<'l>>> {
         let mut stack = Vec::new();
         let mut replacements = Vec::new();
-        for layer in &image.layers {
+        let mut positions = Vec::new();
+        for (position, layer) in image.layers.iter().enumerate() {
             let edited = layer.file.as_ref().and_then(|name| layers.get(name));
-            stack.extend(edited);
+            if let Some(edited) = edited {
+                stack.push(edited);
+                positions.push(position);
+            }
             replacements.push(edited.and_then(|edited| edited.new.as_ref()));
         }
         let Some(&highest_changed) = stack.iter().rfind(|layer| layer.new.is_some()) else {
@@ -317,34 +369,53 @@ impl<'a> ImageEdit<'a> {
         };
 
         let names: Vec<&Path> = stack.iter().map(|it| it.entry.name.as_path()).collect();
-        if !last_layers.contains_key(&names) {
-            let last = self.write_last_layer(&stack, highest_changed, warnings)?;
-            last_layers.insert(names.clone(), last);
+        if !added.contains_key(&names) {
+            let new = self.add_layers(&stack, highest_changed, warnings)?;
+            added.insert(names.clone(), new);
         }
-        let last = last_layers[&names].clone();
-        Ok(Some(NewLayers { replacements, last }))
+        let added = &added[&names];
+        let mut between = BTreeMap::new();
+        for (&position, layer) in &added.between {
+            between.insert(positions[position], layer.clone());
+        }
+        Ok(Some(NewLayers {
+            replacements,
+            between,
+            last: added.last.clone(),
+        }))
     }
 
-    /// Writes the layer that must follow those of `stack`, if any. It is stored as `model` is.
-    fn write_last_layer(
+    /// Writes the layers that those of `stack` need besides. They are stored as `model` is.
+    fn add_layers(
         &mut self,
         stack: &[&EditedLayer],
         model: &EditedLayer,
         warnings: &mut Vec<Finding>,
-    ) -> Result<Option<NewLayer>> {
+    ) -> Result<AddedLayers> {
         let stack = Stack::new(&self.context, self.image, stack)?;
-        let Some(plain) =
-            stack.last_layer(self.provenance.thinned_for, self.permissions, warnings)?
-        else {
-            return Ok(None);
-        };
-        let packed = PackedLayer::pack(&self.context, &plain, &model.entry, model.codec)?;
+        let between = stack.layers_between()?;
+        let last = stack.last_layer(self.rewrite, self.provenance.thinned_for, warnings)?;
+
+        let mut added = AddedLayers::default();
+        for (position, plain) in between {
+            added
+                .between
+                .insert(position, self.add_layer(&plain, model)?);
+        }
+        if let Some(plain) = last {
+            added.last = Some(self.add_layer(&plain, model)?);
+        }
+        Ok(added)
+    }
+
+    fn add_layer(&mut self, plain: &Region, model: &EditedLayer) -> Result<NewLayer> {
+        let packed = PackedLayer::pack(&self.context, plain, &model.entry, model.codec)?;
         let renamed = packed.named_like(&model.entry, &model.digests);
         let new = renamed.unwrap_or_else(|| packed.named(digits(packed.digest()) + ".tar"));
 
         self.output
             .write(&new.blob.name, &packed.data, &model.entry)?;
-        Ok(Some(new))
+        Ok(new)
     }
 
     fn write_waiting(
@@ -381,6 +452,14 @@ impl<'a> ImageEdit<'a> {
         }
         Ok(())
     }
+}
+
+fn title_of(image: &ContainerImage) -> String {
+    let mut title = image.tag.clone().unwrap_or("an image without a tag".into());
+    if let Some(platform) = &image.platform {
+        title += &format!(" ({platform})");
+    }
+    title
 }
 
 fn all_layers(catalog: &Catalog) -> impl Iterator<Item = &Layer> {

@@ -2,30 +2,35 @@
 //!
 //! A record may list a file of another layer, and a link may lead to one. Mending that where it
 //! stands would give a layer another digest in each image, and a base would no longer be shared.
+//! Only a hard link cannot wait for that layer: its file comes back in one just below the link.
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use fatbundle_format::gpu::Gpu;
-use fatbundle_format::plan::{self, Plan};
-use fatbundle_format::{Error, FilePath, Name, Region, Result};
+use fatbundle_format::plan::Plan;
+use fatbundle_format::{Error, FilePath, Location, Name, Region, Result};
 use fatbundle_unbundler::files::FileRef;
-use fatbundle_unbundler::io::spool::{self, Spool};
+use fatbundle_unbundler::finding::codes;
+use fatbundle_unbundler::io::spool;
 use fatbundle_unbundler::package::container_image::overlay::{self, WHITEOUT};
 use fatbundle_unbundler::package::tar::{BLOCK, TarEntry, TarReader};
-use fatbundle_unbundler::package::{Listing, Package, PackedFile, unpack};
+use fatbundle_unbundler::package::{Listing, Package, PackedFile, Place};
 use fatbundle_unbundler::records::Algorithm;
 use fatbundle_unbundler::stores::StoreLabels;
 use fatbundle_unbundler::{Context, Finding};
 
+use super::folders;
 use super::layer::EditedLayer;
+use super::restore::{self, with_data};
 use super::saved::SavedImage;
 use super::summary::Tracked;
-use crate::edit::Permissions;
+use super::view::LayerFile;
 use crate::edit::package::SettledChange;
 use crate::edit::package::tar::Headers;
 use crate::edit::records::{Digests, Edited, EditedFile};
+use crate::edit::{Permissions, Rewrite};
 
 /// The layers of one container image, laid over one another.
 pub(super) struct Stack<'a> {
@@ -36,6 +41,10 @@ pub(super) struct Stack<'a> {
     old: Listing,
     /// What the edited layers leave of that.
     edited: Listing,
+    /// The files that their layers have lost, by the position of the first with a hard link to them.
+    hard_linked: BTreeMap<usize, Listing>,
+    /// The places of those files, which no longer count as changed.
+    revived: HashSet<Place>,
     /// The entries of the further layer, by their names.
     entries: BTreeMap<PathBuf, Region>,
 }
@@ -53,21 +62,24 @@ impl<'a> Stack<'a> {
             layers,
             old: Listing::default(),
             edited: Listing::default(),
+            hard_linked: BTreeMap::new(),
+            revived: HashSet::new(),
             entries: BTreeMap::new(),
         };
         let all_tracked = layers.iter().flat_map(|layer| layer.summary.all_tracked());
         let removed = all_tracked.filter(|file| file.is_removed());
         let removed: HashSet<&Path> = removed.map(|file| file.name.as_path()).collect();
 
-        for (position, layer) in (0..).zip(layers) {
+        for (position, layer) in layers.iter().enumerate() {
             context.check()?;
-            stack.add_layer(layer.summary.listing(position)?, &removed)?;
+            let layer = layer.summary.listing(position as u64)?;
+            stack.revive_targets_of_hard_links(position, &layer);
+            stack.add_layer(layer, &removed);
         }
         Ok(stack)
     }
 
-    fn add_layer(&mut self, layer: Listing, removed: &HashSet<&Path>) -> Result<()> {
-        self.require_targets_of_hard_links(&layer)?;
+    fn add_layer(&mut self, layer: Listing, removed: &HashSet<&Path>) {
         let mut edited = layer.clone();
         edited.entries.retain(|_, file| !self.is_removed(file));
         overlay::apply(&mut self.edited, edited);
@@ -80,53 +92,135 @@ impl<'a> Stack<'a> {
                 file.is_link() || tracked(layers, file).is_some() || removed.contains(&**name)
             });
         }
-        Ok(())
     }
 
     /// A layer cannot be unpacked where the file of one of its hard links is gone.
-    fn require_targets_of_hard_links(&self, layer: &Listing) -> Result<()> {
+    fn revive_targets_of_hard_links(&mut self, position: usize, layer: &Listing) {
         for name in &layer.outward_links {
             if let Some(target) = layer.get(name).and_then(PackedFile::link_target)
                 && let Some((target, file)) = self.old.find(target)
                 && self.is_removed(file)
             {
-                let refusal =
-                    Error::refused("it would go, but a later layer has a hard link to it");
-                let refusal = refusal.hint("keep it with --exclude");
-                return Err(refusal.in_file(self.image.path.inside(target)));
+                self.revived.extend(file.place);
+                self.edited.entries.insert(target.into(), file.clone());
+                let needed = self.hard_linked.entry(position).or_default();
+                needed.entries.insert(target.into(), file.clone());
             }
         }
-        Ok(())
+    }
+
+    /// Returns what the edit of its layer has made of `file`, unless a hard link has undone that.
+    fn change_of(&self, file: &PackedFile) -> Option<&'a SettledChange> {
+        if self.revived.contains(&file.place?) {
+            return None;
+        }
+        tracked(self.layers, file)?.change.as_deref()
     }
 
     fn is_removed(&self, file: &PackedFile) -> bool {
-        tracked(self.layers, file).is_some_and(Tracked::is_removed)
+        self.change_of(file).is_some_and(|it| it.new_size.is_none())
+    }
+
+    /// Returns those of the tracked files that no later layer hides.
+    pub(super) fn visible(&self) -> HashSet<LayerFile> {
+        let mut visible = HashSet::new();
+        for file in self.old.entries.values() {
+            if let Some(place) = file.place
+                && let Some(tracked) = tracked(self.layers, file)
+            {
+                visible.insert(LayerFile {
+                    layer: self.layers[place.stream as usize].entry.name.clone(),
+                    offset: tracked.offset,
+                });
+            }
+        }
+        visible
+    }
+
+    /// Returns the tar files that must lie below layers with hard links, by the positions of those.
+    pub(super) fn layers_between(&self) -> Result<BTreeMap<usize, Region>> {
+        let mut layers = BTreeMap::new();
+        for (&position, files) in &self.hard_linked {
+            let entries = self.restored(files.entries.iter().collect())?;
+            layers.insert(position, tar_file(entries, &self.layers[..position])?);
+        }
+        Ok(layers)
     }
 
     /// Returns the tar file of the further layer, or `None` where the image needs none.
     pub(super) fn last_layer(
         mut self,
+        rewrite: &Rewrite,
         gpus: &[Gpu],
-        permissions: Permissions,
         warnings: &mut Vec<Finding>,
     ) -> Result<Option<Region>> {
         let mut restored = self.still_linked();
         restored.extend(self.still_needed_by(gpus));
-        self.restore(&restored)?;
+        restored.extend(self.excluded(rewrite, warnings)?);
+        let files = self.old.entries.iter();
+        self.entries = self.restored(files.filter(|it| restored.contains(it.0)).collect())?;
+
         self.hide_uncovered(&restored)?;
-        self.revise_records(&restored, permissions, warnings)?;
+        self.revise_records(&restored, rewrite.permissions, warnings)?;
         if self.entries.is_empty() {
             return Ok(None);
         }
-        self.add_folders()?;
+        tar_file(self.entries, self.layers).map(Some)
+    }
 
-        let mut plan = Plan::default();
-        for entry in self.entries.values() {
-            plan.copy(entry);
-            plan.align(BLOCK);
+    /// Returns all names of the changed files that are excluded under a name which their layer lacks.
+    fn excluded(&self, rewrite: &Rewrite, warnings: &mut Vec<Finding>) -> Result<Vec<PathBuf>> {
+        let mut files = HashSet::new();
+        for (name, file) in &self.old.entries {
+            let path = self.image.path.inside(name);
+            if let Some(tracked) = tracked(self.layers, file)
+                && tracked.record.is_none()
+                && !file.is_link()
+                && self.change_of(file).is_some()
+                && rewrite.exclusions.contains(rewrite.path, &path)
+            {
+                self.tell_of_late_exclusion(&path, tracked, warnings)?;
+                files.extend(self.data_place(file));
+            }
         }
-        plan.pad_to(plan.offset() + 2 * BLOCK);
-        Ok(Some(plan.finish()))
+
+        let mut names = Vec::new();
+        for (name, file) in &self.old.entries {
+            if self.data_place(file).is_some_and(|it| files.contains(&it)) {
+                names.push(name.clone());
+            }
+        }
+        Ok(names)
+    }
+
+    /// Fails for a stream, which cannot supply the file again.
+    fn tell_of_late_exclusion(
+        &self,
+        path: &FilePath,
+        file: &Tracked,
+        warnings: &mut Vec<Finding>,
+    ) -> Result<()> {
+        let own_name = Name::of_path(&file.name);
+        let cause = format!("it is excluded, but was changed as {own_name} in its layer");
+        let hint = format!("exclude {own_name} too");
+        if self.image.package().is_none() {
+            return Err(Error::refused(cause).hint(hint).in_file(path));
+        }
+
+        let message = format!("{cause}, so a further layer restores it; to spare that, {hint}");
+        let warning = codes::LEFT_AS_IT_IS.says(message).at(&Location::of(path));
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+        Ok(())
+    }
+
+    /// Returns the position of the layer that has the data of `file`, and where that starts.
+    fn data_place(&self, file: &PackedFile) -> Option<Place> {
+        Some(Place {
+            stream: file.place?.stream,
+            offset: tracked(self.layers, file)?.offset,
+        })
     }
 
     /// Returns the files that their own layers have lost, but that another has a link to.
@@ -172,25 +266,27 @@ impl<'a> Stack<'a> {
         needed
     }
 
-    /// Takes these files from the old layers again.
-    fn restore(&mut self, names: &HashSet<PathBuf>) -> Result<()> {
-        for (position, layer) in (0..).zip(self.layers) {
-            let mut by_offset: BTreeMap<u64, Vec<&Path>> = BTreeMap::new();
-            for name in names {
-                if let Some(file) = self.old.get(name)
-                    && file.place.is_some_and(|place| place.stream == position)
-                    && let Some(tracked) = tracked(self.layers, file)
-                {
-                    by_offset.entry(tracked.offset).or_default().push(name);
-                }
-            }
-            if let Some(some) = by_offset.values().next() {
-                let saved = self.saved_files(some[0])?;
-                let entries = restored_entries(self.context, saved, layer, &by_offset)?;
-                self.entries.extend(entries);
+    /// Takes these `files`, which are sorted by their names, from the old layers again.
+    fn restored(&self, files: Vec<(&PathBuf, &PackedFile)>) -> Result<BTreeMap<PathBuf, Region>> {
+        let Some((some_name, _)) = files.first() else {
+            return Ok(BTreeMap::new());
+        };
+        let saved = self.saved_files(some_name)?;
+
+        let mut by_layer: BTreeMap<u64, BTreeMap<u64, Vec<&Path>>> = BTreeMap::new();
+        for (name, file) in files {
+            if let Some(place) = self.data_place(file) {
+                let by_offset = by_layer.entry(place.stream).or_default();
+                by_offset.entry(place.offset).or_default().push(name);
             }
         }
-        Ok(())
+
+        let mut entries = BTreeMap::new();
+        for (position, names) in by_layer {
+            let layer = self.layers[position as usize];
+            entries.extend(restore::entries(self.context, saved, layer, &names)?);
+        }
+        Ok(entries)
     }
 
     fn saved_files(&self, needed: &Path) -> Result<&'a Package> {
@@ -235,7 +331,7 @@ impl<'a> Stack<'a> {
                 && !tracked.is_removed()
             {
                 records.push(OldRecord::read(name, entry, tracked)?);
-            } else if let Some(change) = &tracked.change
+            } else if let Some(change) = self.change_of(file)
                 && !restored.contains(name)
             {
                 let path = self.image.path.inside(name);
@@ -266,59 +362,23 @@ impl<'a> Stack<'a> {
         }
         Ok(())
     }
+}
 
-    /// Without entries of their own, Docker would give the folders on the way other rights.
-    fn add_folders(&mut self) -> Result<()> {
-        let mut wanted: HashSet<PathBuf> = HashSet::new();
-        for name in self.entries.keys() {
-            wanted.extend(name.ancestors().skip(1).map(Path::to_owned));
-        }
-        for layer in self.layers {
-            for folder in layer.summary.folders(|name| wanted.contains(name))? {
-                self.entries.insert(folder.name, folder.blocks.into());
-            }
-        }
-        Ok(())
+/// Returns a layer of these `entries`, which is to lie on the layers `below`.
+fn tar_file(mut entries: BTreeMap<PathBuf, Region>, below: &[&EditedLayer]) -> Result<Region> {
+    folders::add(&mut entries, below)?;
+    let mut plan = Plan::default();
+    for entry in entries.values() {
+        plan.copy(entry);
+        plan.align(BLOCK);
     }
+    plan.pad_to(plan.offset() + 2 * BLOCK);
+    Ok(plan.finish())
 }
 
 fn tracked<'a>(layers: &[&'a EditedLayer], file: &PackedFile) -> Option<&'a Tracked> {
     let place = file.place?;
     layers[place.stream as usize].summary.tracked(place)
-}
-
-/// Returns an entry for each name of the files whose data starts at these offsets of the old `layer`.
-fn restored_entries(
-    context: &Context,
-    saved: &Package,
-    layer: &EditedLayer,
-    names: &BTreeMap<u64, Vec<&Path>>,
-) -> Result<Vec<(PathBuf, Region)>> {
-    let mut stored = Region::default();
-    if let Some(file) = saved.listing.get(&layer.entry.name) {
-        stored = file.unpack(context)?;
-    }
-    let mut input = layer.codec.stream(context, &stored)?;
-    let mut reader = TarReader::of_stream(&mut input);
-    let mut spool = Spool::new(context);
-
-    let mut entries = Vec::new();
-    while let Some(entry) = reader.next_entry()? {
-        let Some(names) = names.get(&entry.data_offset) else {
-            continue;
-        };
-        let data = unpack::keep(&mut spool, &mut reader, entry.stored_size)?;
-        for &name in names {
-            let stored_name = Name::of_path(name);
-            let headers = Headers::of(&entry).named(&stored_name);
-            entries.push((name.into(), with_data(&headers, &data)));
-        }
-    }
-    Ok(entries)
-}
-
-fn with_data(headers: &Headers, data: &Region) -> Region {
-    plan::join([&headers.encode().into(), data])
 }
 
 fn empty_file(name: &Path) -> Result<Region> {

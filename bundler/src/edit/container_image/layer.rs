@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use fatbundle_format::{Error, Region, Result, Source};
+use fatbundle_format::{Error, FilePath, Region, Result, Source};
 use fatbundle_unbundler::Context;
 use fatbundle_unbundler::io::spool::Spool;
 use fatbundle_unbundler::package::container_image::LayerDigests;
@@ -15,6 +15,7 @@ use super::blob::{NewBlob, algorithm_of, renamed};
 use super::entries::{SavedEntry, UnpackedLayer};
 use super::saved::SavedImage;
 use super::summary::LayerSummary;
+use super::view::LayerFile;
 use crate::edit::package::compress::{self, Effort, Encoder};
 
 /// A layer that is being edited.
@@ -47,6 +48,17 @@ pub(super) struct NewLayer {
 }
 
 impl OpenLayer {
+    /// Returns the file of this layer that `path` names or lies in.
+    pub(in crate::edit) fn file_around(&self, mut path: &FilePath) -> Option<LayerFile> {
+        while *path.package()? != self.package.path {
+            path = path.package()?;
+        }
+        Some(LayerFile {
+            layer: self.entry.name.clone(),
+            offset: self.package.listing.get(path.name())?.place?.offset,
+        })
+    }
+
     /// Lists the files of `layer`. Fails where it is damaged.
     pub(super) fn open(
         context: &Context,

@@ -12,13 +12,18 @@ mod config;
 mod documents;
 mod edit;
 mod entries;
+mod folders;
 mod last_layer;
 mod layer;
 mod output;
+mod restore;
 mod saved;
 mod summary;
+mod view;
 
 pub use self::config::Provenance;
 pub(super) use self::edit::ImageEdit;
 pub(super) use self::output::{ArchiveOutput, FolderOutput, ImageOutput};
 pub use self::saved::{SavedImage, open_input};
+pub use self::view::ImageName;
+pub(super) use self::view::LayerFile;

@@ -2,7 +2,7 @@
 //!
 //! The names of its files wait in a temporary file, so that memory does not grow with the layers.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use std::sync::Arc;
 use fatbundle_format::{Error, Name, Region, Result, plan};
 use fatbundle_unbundler::io::spool::{self, Spool};
 use fatbundle_unbundler::io::system;
-use fatbundle_unbundler::package::tar::{EntryKind, TarEntry, TarReader};
+use fatbundle_unbundler::package::tar::{EntryKind, TarReader};
 use fatbundle_unbundler::package::{Class, Listing, Package, PackedFile, Place, Storage};
 use fatbundle_unbundler::records::Record;
 use fatbundle_unbundler::stores::StoreLabels;
@@ -24,7 +24,7 @@ pub(super) struct LayerSummary {
     items: Region,
     /// The entries of its folders, as a tar file.
     folders: Region,
-    /// The files that were changed or are records, by their positions among the items.
+    /// The files that were changed, have notes or are records, by their positions among the items.
     tracked: HashMap<u64, Tracked>,
     /// What its stores had files for.
     pub store_labels: StoreLabels,
@@ -62,9 +62,12 @@ impl Tracked {
 
 impl LayerSummary {
     /// Sums up the old `layer`, whose files have these `changes`.
+    ///
+    /// The files that have notes start at the `noted` offsets.
     pub(super) fn new(
         layer: &Arc<Package>,
         changes: &HashMap<PathBuf, Arc<SettledChange>>,
+        noted: &HashSet<u64>,
         spool: &mut Spool,
     ) -> Result<Self> {
         let mut tracked = HashMap::new();
@@ -74,7 +77,7 @@ impl LayerSummary {
             let change = changes.get(name).cloned();
             if Record::at(name).is_some() && !file.is_link() {
                 records.entry(offset).or_default().push(position);
-            } else if change.is_none() {
+            } else if change.is_none() && !noted.contains(&offset) {
                 continue;
             }
             let file = Tracked {
@@ -146,16 +149,9 @@ impl LayerSummary {
         Ok(listing)
     }
 
-    /// Returns the entries of those of its folders that `is_wanted`.
-    pub(super) fn folders(&self, is_wanted: impl Fn(&Path) -> bool) -> Result<Vec<TarEntry>> {
-        let mut entries = Vec::new();
-        let mut reader = TarReader::of_region(&self.folders);
-        while let Some(entry) = reader.next_entry()? {
-            if is_wanted(&entry.name) {
-                entries.push(entry);
-            }
-        }
-        Ok(entries)
+    /// Returns a reader for the entries of its folders.
+    pub(super) fn folders(&self) -> TarReader<'_> {
+        TarReader::of_region(&self.folders)
     }
 }
 

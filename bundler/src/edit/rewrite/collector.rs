@@ -11,7 +11,7 @@ use fatbundle_unbundler::finding::codes;
 use fatbundle_unbundler::package::Package;
 use fatbundle_unbundler::package::faults::is_local;
 
-use super::request::Sizes;
+use super::request::{Note, Sizes};
 use super::stager::{EditedName, Outcome, Staged, Stager, packages_around};
 use crate::edit::FileEdit;
 use crate::edit::folder::StagedEdit;
@@ -22,7 +22,7 @@ pub(super) struct Collected<N> {
     /// The sizes of the whole folder or package.
     pub sizes: Sizes,
     /// The caller's notes on the files.
-    pub notes: Vec<N>,
+    pub notes: Vec<Note<N>>,
     pub warnings: Vec<Finding>,
     /// Why files could not be edited. Where there is any such failure, nothing is written.
     pub failures: Vec<Error>,
@@ -214,13 +214,19 @@ impl<'a, N> Collector<'a, N> {
                 if let Outcome::WrittenUnlessDecided(edit) = edited.outcome {
                     let staged = self.stager.stage(&found.file, found.size, &edit)?;
                     self.add_staged(found.size, staged);
-                } else if self.is_in_layer && !found.is_binary() {
+                } else if self.is_in_layer && !found.is_binary() && found.store.is_none() {
                     // An image has too many such files to keep a note on each.
                     return Ok(());
                 }
             }
         }
-        self.collected.notes.extend(edited.note);
+        if let Some(content) = edited.note {
+            self.collected.notes.push(Note {
+                content,
+                path: found.path().clone(),
+                shown_in: None,
+            });
+        }
         Ok(())
     }
 

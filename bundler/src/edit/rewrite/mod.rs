@@ -10,4 +10,4 @@ mod run;
 mod stager;
 mod walk;
 
-pub use self::request::{Rewrite, Rewritten, Sizes};
+pub use self::request::{Note, Rewrite, Rewritten, Sizes};

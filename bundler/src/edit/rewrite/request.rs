@@ -1,13 +1,14 @@
 //! What an edit of a folder or package is asked for, and what it has to tell.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use fatbundle_format::Error;
+use fatbundle_format::{Error, FilePath};
 use fatbundle_unbundler::files::{Exclusions, FileRef};
 use fatbundle_unbundler::{Context, Finding};
 
 use crate::edit::Permissions;
-use crate::edit::container_image::{Provenance, SavedImage};
+use crate::edit::container_image::{ImageName, Provenance, SavedImage};
 use crate::edit::wheel::LocalVersion;
 
 /// One edit of a folder or package.
@@ -63,6 +64,16 @@ impl<'a> Rewrite<'a> {
             local_version: None,
         }
     }
+}
+
+/// The caller's note on a file, and where that file can be seen.
+pub struct Note<N> {
+    /// What the caller has noted.
+    pub content: N,
+    /// The file.
+    pub path: FilePath,
+    /// For a file in a layer, the container images in which no later layer hides it.
+    pub shown_in: Option<Vec<Arc<ImageName>>>,
 }
 
 /// The size of something, before and after an edit.

@@ -8,7 +8,7 @@ use fatbundle_unbundler::io::paths;
 use fatbundle_unbundler::{Finding, Inventory};
 
 use super::collector::Collected;
-use super::request::{Rewrite, Rewritten, Sizes};
+use super::request::{Note, Rewrite, Rewritten, Sizes};
 use super::walk::{EditFile, Walker};
 use crate::edit::container_image::{ArchiveOutput, ImageEdit, SavedImage};
 use crate::edit::folder::{self, Addition, FolderEdit};
@@ -30,11 +30,20 @@ impl Rewrite<'_> {
     /// the notes on its further names are dropped.
     ///
     /// In a container image, `edit` gets the files of each layer by themselves, hidden ones too.
-    /// The notes on those that are no binaries and stay as they are, are dropped.
+    /// The notes on those that are neither binaries nor in a store, and stay as they are, are dropped.
     pub fn run<N: Send, R>(
         &self,
         edit: impl Fn(&Found, &Inventory) -> Result<(Option<FileEdit>, N)> + Sync,
         conclude: impl FnOnce(Vec<N>) -> Result<R>,
+    ) -> Result<Rewritten<R>> {
+        self.run_with_places(edit, |notes| conclude(contents(notes)))
+    }
+
+    /// Works as [`Self::run`] does, and tells `conclude` which container images show each file.
+    pub fn run_with_places<N: Send, R>(
+        &self,
+        edit: impl Fn(&Found, &Inventory) -> Result<(Option<FileEdit>, N)> + Sync,
+        conclude: impl FnOnce(Vec<Note<N>>) -> Result<R>,
     ) -> Result<Rewritten<R>> {
         self.require_fitting_input()?;
         match self.image {
@@ -53,7 +62,7 @@ impl Rewrite<'_> {
         conclude: impl FnOnce(Vec<N>) -> Result<(R, Vec<Addition>)>,
     ) -> Result<Rewritten<R>> {
         self.require_fitting_input()?;
-        self.run_on_tree(&edit, conclude)
+        self.run_on_tree(&edit, |notes| conclude(contents(notes)))
     }
 
     fn require_fitting_input(&self) -> Result<()> {
@@ -84,7 +93,7 @@ impl Rewrite<'_> {
     fn run_on_tree<N: Send, R>(
         &self,
         edit: EditFile<N>,
-        conclude: impl FnOnce(Vec<N>) -> Result<(R, Vec<Addition>)>,
+        conclude: impl FnOnce(Vec<Note<N>>) -> Result<(R, Vec<Addition>)>,
     ) -> Result<Rewritten<R>> {
         let folder = self.begin_folder()?;
         let walk = Walk::below(self.context, self.path, self.root, Links::Skip);
@@ -168,7 +177,7 @@ impl Rewrite<'_> {
         &self,
         image: &SavedImage,
         edit: EditFile<N>,
-        conclude: impl FnOnce(Vec<N>) -> Result<R>,
+        conclude: impl FnOnce(Vec<Note<N>>) -> Result<R>,
     ) -> Result<Rewritten<R>> {
         let quiet = self.context.with_weight(0.0);
         let mut files = FileOutput::new(&quiet, &Inputs::changing(&self.root.path));
@@ -180,13 +189,7 @@ impl Rewrite<'_> {
         let writer = open.as_mut().map(|open| open as _);
         let mut archive = ArchiveOutput::new(&quiet, output_path.into(), image.codec, writer)?;
 
-        let mut image_edit = ImageEdit::begin(
-            self.context,
-            image,
-            self.permissions,
-            self.provenance,
-            &mut archive,
-        )?;
+        let mut image_edit = ImageEdit::begin(self, image, &mut archive)?;
         let Collected {
             notes,
             mut warnings,
@@ -233,4 +236,8 @@ impl Rewrite<'_> {
             conclusion,
         })
     }
+}
+
+fn contents<N>(notes: Vec<Note<N>>) -> Vec<N> {
+    notes.into_iter().map(|note| note.content).collect()
 }

@@ -12,11 +12,11 @@ use fatbundle_unbundler::wording::count;
 use fatbundle_unbundler::{Finding, Inventory};
 
 use super::collector::{Collected, Collector, NewImage};
-use super::request::Rewrite;
+use super::request::{Note, Rewrite};
 use super::stager::Stager;
 use crate::edit::FileEdit;
 use crate::edit::container_image::{
-    ArchiveOutput, FolderOutput, ImageEdit, ImageOutput, SavedImage,
+    ArchiveOutput, FolderOutput, ImageEdit, ImageOutput, LayerFile, SavedImage,
 };
 use crate::edit::folder::FolderEdit;
 
@@ -73,16 +73,25 @@ impl<'a, N: Send> Walker<'a, N> {
     /// Edits and writes the layers of `image`, up to the first that has a failure.
     pub(super) fn collect_layers(&self, image: &mut ImageEdit) -> Result<Collected<N>> {
         let mut all = Collected::default();
+        let mut files = Vec::new();
         while let Some(layer) = image.next_layer()? {
             let mut own = self.collect_layer(&layer.package)?;
             if !own.failures.is_empty() {
                 return Ok(own);
             }
+            let first = files.len();
+            files.extend(own.notes.iter().map(|note| layer.file_around(&note.path)));
+            let noted = files[first..]
+                .iter()
+                .flatten()
+                .map(|it| it.offset)
+                .collect();
             all.notes.append(&mut own.notes);
             all.warnings.append(&mut own.warnings);
             all.unread.append(&mut own.unread);
-            image.finish_layer(layer, own.root_edit, &mut all.warnings)?;
+            image.finish_layer(layer, own.root_edit, &noted, &mut all.warnings)?;
         }
+        note_where_shown(&mut all.notes, &files, image)?;
         all.warnings.extend(self.tell_of_unread(&all.unread));
         Ok(all)
     }
@@ -173,14 +182,7 @@ impl<'a, N: Send> Walker<'a, N> {
         image: &SavedImage,
         output: &mut dyn ImageOutput,
     ) -> Result<(Collected<N>, bool)> {
-        let rewrite = self.rewrite;
-        let mut image_edit = ImageEdit::begin(
-            rewrite.context,
-            image,
-            rewrite.permissions,
-            rewrite.provenance,
-            output,
-        )?;
+        let mut image_edit = ImageEdit::begin(self.rewrite, image, output)?;
         let mut collected = self.collect_layers(&mut image_edit)?;
         if !collected.failures.is_empty() {
             return Ok((collected, false));
@@ -188,4 +190,26 @@ impl<'a, N: Send> Walker<'a, N> {
         let is_changed = image_edit.finish(&mut collected.warnings)?;
         Ok((collected, is_changed))
     }
+}
+
+/// Says in each of the `notes`, which are on these `files`, which images show that file.
+fn note_where_shown<N>(
+    notes: &mut [Note<N>],
+    files: &[Option<LayerFile>],
+    image: &mut ImageEdit,
+) -> Result<()> {
+    let views = image.views()?;
+    for (note, file) in notes.iter_mut().zip(files) {
+        let Some(file) = file else {
+            continue;
+        };
+        let showing = views.iter().filter(|view| view.visible.contains(file));
+        let names: Vec<_> = showing.map(|view| view.name.clone()).collect();
+
+        // A visible image that lies in a layer is judged by itself.
+        if note.shown_in.is_none() || names.is_empty() {
+            note.shown_in = Some(names);
+        }
+    }
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! Local versions, such as `1.0+h100`, by which a changed wheel is told from the published one.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -10,12 +10,20 @@ use fatbundle_unbundler::package::Package;
 
 use super::metadata::Metadata;
 use super::name::WheelName;
+use super::pin;
 use crate::edit::package::PackageEdit;
 use crate::edit::{FileEdit, Permissions};
 
+/// The field that names a requirement.
+const REQUIRES_DIST: &str = "Requires-Dist";
+
 /// The label of a local version, in the form to which installers bring it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LocalVersion(String);
+pub struct LocalVersion {
+    label: String,
+    /// The wheels that get it together.
+    wheels: Vec<WheelName>,
+}
 
 impl FromStr for LocalVersion {
     type Err = Error;
@@ -37,14 +45,44 @@ impl FromStr for LocalVersion {
                 Err(_) => parts.push(part.to_ascii_lowercase()),
             }
         }
-        Ok(Self(parts.join(".")))
+        Ok(Self {
+            label: parts.join("."),
+            wheels: Vec::new(),
+        })
     }
 }
 
 impl LocalVersion {
+    /// Returns it as the label of all wheels among `paths`, which may pin one another's versions.
+    pub fn for_all(mut self, paths: &[PathBuf]) -> Self {
+        self.wheels = paths
+            .iter()
+            .filter_map(|it| WheelName::of_file(it))
+            .collect();
+        self
+    }
+
+    /// Returns the new form of a `requirement` that pins the old version of one of the wheels.
+    fn repinned(&self, requirement: &str) -> Option<String> {
+        let range = pin::exact_version_in(requirement)?;
+        let distribution = pin::distribution_in(requirement);
+        let wanted = pin::comparable(&self.added_to(&requirement[range.clone()]));
+        for wheel in &self.wheels {
+            let version = self.added_to(&wheel.version);
+            if pin::distribution_in(&wheel.distribution) == distribution
+                && pin::comparable(&version) == wanted
+            {
+                let mut new = requirement.to_owned();
+                new.replace_range(range, &version);
+                return Some(new);
+            }
+        }
+        None
+    }
+
     /// Returns `version` with this label. One that it has already stays, as in `2.11.0+cu130.h100`.
     pub fn added_to(&self, version: &str) -> String {
-        let label = &self.0;
+        let label = &self.label;
         match version.split_once('+') {
             None => format!("{version}+{label}"),
             Some((_, own)) if format!(".{own}").ends_with(&format!(".{label}")) => version.into(),
@@ -79,7 +117,10 @@ impl LocalVersion {
         else {
             return Err(Error::refused("its metadata states no version").in_file(&wheel.path));
         };
-        if self.added_to(version) == *version {
+        let requirements = metadata.values(REQUIRES_DIST);
+        metadata.revise(REQUIRES_DIST, |old| self.repinned(old));
+        let has_label = self.added_to(version) == *version;
+        if has_label && metadata.values(REQUIRES_DIST) == requirements {
             return Ok(wheel.data.clone());
         }
 
@@ -90,8 +131,10 @@ impl LocalVersion {
             &FileEdit::Write(metadata.into_bytes().into()),
         )?;
         let new_stem = format!("{distribution}-{}", self.added_to(in_stem));
-        for ending in ["dist-info", "data"] {
-            edit.rename_folder(&format!("{stem}.{ending}"), &format!("{new_stem}.{ending}"))?;
+        if !has_label {
+            for ending in ["dist-info", "data"] {
+                edit.rename_folder(&format!("{stem}.{ending}"), &format!("{new_stem}.{ending}"))?;
+            }
         }
         edit.finish(permissions, warnings)
     }

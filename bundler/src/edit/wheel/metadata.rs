@@ -48,6 +48,16 @@ impl Metadata {
         }
     }
 
+    /// Gives each field called `key` the first line that `revised` returns for its own, if any.
+    pub fn revise(&mut self, key: &str, revised: impl Fn(&str) -> Option<String>) {
+        for range in self.value_ranges(key).into_iter().rev() {
+            let old = String::from_utf8_lossy(self.text[range.clone()].trim_ascii());
+            if let Some(new) = revised(&old) {
+                self.text.splice(range, format!(" {new}").into_bytes());
+            }
+        }
+    }
+
     /// Adds a field of one line behind the others.
     pub fn add(&mut self, key: &str, value: &str) {
         let end = self.field_lines().last().map_or(0, |line| line.end);

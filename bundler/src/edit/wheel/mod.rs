@@ -6,6 +6,7 @@ mod local_version;
 mod metadata;
 mod name;
 mod new;
+mod pin;
 
 pub use self::local_version::LocalVersion;
 pub use self::metadata::Metadata;

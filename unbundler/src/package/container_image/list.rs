@@ -22,6 +22,8 @@ use crate::package::reading::Reading;
 /// The file of one layer, which several images may share.
 struct ListedLayer<'a> {
     name: &'a Path,
+    /// The stream in which its files have their places.
+    stream: u64,
     files: Listing,
     /// This is `None` where it could not be read to its end.
     digests: Option<LayerDigests>,
@@ -69,15 +71,17 @@ pub fn list(reading: &Reading, saved: &Listing) -> Result<Listing> {
             if let Some(digests) = &listed.digests {
                 all.keep_damage(layer.check(digests))?;
             }
-            overlay::apply(&mut files, listed.files.clone());
+            overlay::apply(&mut files, placed_in(&listed.files, stack.len()));
             stack.push(StackedLayer {
                 number,
                 layer,
                 stored: saved.get(listed.name).map_or(0, |file| file.size),
+                stream: listed.stream,
                 files: &listed.files,
             });
         }
         all.images.push(measure::image(&folder, &stack, &files));
+        restore_places(&mut files, &stack);
         add_in_folder(&mut all, files, &folder);
     }
 
@@ -85,6 +89,30 @@ pub fn list(reading: &Reading, saved: &Listing) -> Result<Listing> {
     let mut told = HashSet::new();
     all.faults.retain(|fault| told.insert(fault.description()));
     Ok(all)
+}
+
+/// Returns the `files` of a layer with its `position` as their stream, as a layer may occur twice.
+fn placed_in(files: &Listing, position: usize) -> Listing {
+    let mut files = files.clone();
+    for place in files
+        .entries
+        .values_mut()
+        .filter_map(|it| it.place.as_mut())
+    {
+        place.stream = position as u64;
+    }
+    files
+}
+
+/// Undoes [`placed_in`] for the `files` that the layers of `stack` leave.
+fn restore_places(files: &mut Listing, stack: &[StackedLayer]) {
+    for place in files
+        .entries
+        .values_mut()
+        .filter_map(|it| it.place.as_mut())
+    {
+        place.stream = stack[place.stream as usize].stream;
+    }
 }
 
 /// Returns the images that have files, and of those with the same layers the first.
@@ -117,6 +145,7 @@ fn list_layers<'a>(
     let listed = reading.context.map_in_turn(&distinct, |&(stream, layer)| {
         let mut listed = ListedLayer {
             name: layer.file.as_deref().unwrap_or(Path::new("")),
+            stream,
             files: Listing::default(),
             digests: None,
         };

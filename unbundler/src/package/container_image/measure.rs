@@ -14,10 +14,14 @@ pub(super) struct StackedLayer<'a> {
     pub number: usize,
     pub layer: &'a Layer,
     pub stored: u64,
+    /// The stream in which its files have their places.
+    pub stream: u64,
     pub files: &'a Listing,
 }
 
 /// Measures the image whose `layers` leave the `visible` files.
+///
+/// The stream of each visible file is the position of its layer among `layers`.
 pub(super) fn image(folder: &Path, layers: &[StackedLayer], visible: &Listing) -> ImageSizes {
     let visible: HashSet<Place> = visible.entries.values().filter_map(|it| it.place).collect();
     let mut sizes = ImageSizes {
@@ -25,10 +29,10 @@ pub(super) fn image(folder: &Path, layers: &[StackedLayer], visible: &Listing) -
         ..ImageSizes::default()
     };
     let mut libraries = BTreeMap::new();
-    for layer in layers {
+    for (position, layer) in (0..).zip(layers) {
         sizes
             .layers
-            .push(measure_layer(layer, &visible, &mut libraries));
+            .push(measure_layer(layer, position, &visible, &mut libraries));
     }
 
     for (name, copies) in libraries {
@@ -43,6 +47,7 @@ pub(super) fn image(folder: &Path, layers: &[StackedLayer], visible: &Listing) -
 /// Also adds the layer's shared libraries to `libraries`.
 fn measure_layer(
     layer: &StackedLayer,
+    position: u64,
     visible: &HashSet<Place>,
     libraries: &mut BTreeMap<String, Vec<LibraryCopy>>,
 ) -> LayerSizes {
@@ -59,7 +64,10 @@ fn measure_layer(
         let Some(place) = file.place.filter(|place| counted.insert(*place)) else {
             continue;
         };
-        let is_hidden = !visible.contains(&place);
+        let is_hidden = !visible.contains(&Place {
+            stream: position,
+            ..place
+        });
         sizes.files += file.size;
         if is_hidden {
             sizes.hidden += file.size;

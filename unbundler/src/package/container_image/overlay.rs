@@ -11,7 +11,7 @@ use crate::package::listing::{Listing, normal};
 pub const WHITEOUT: &str = ".wh.";
 
 /// Names the entry that deletes all that earlier layers have in its folder.
-const OPAQUE: &str = ".wh..wh..opq";
+pub const OPAQUE: &str = ".wh..wh..opq";
 
 /// Changes `files` as unpacking `layer` over them would.
 pub fn apply(files: &mut Listing, mut layer: Listing) {
@@ -60,7 +60,7 @@ pub fn is_whiteout(name: &Path) -> bool {
 }
 
 /// Returns the file or folder that the entry `name` deletes, if that is a whiteout.
-fn hidden_by(name: &Path) -> Option<PathBuf> {
+pub fn hidden_by(name: &Path) -> Option<PathBuf> {
     let own_name = name.file_name()?.as_encoded_bytes();
     let deleted = own_name.strip_prefix(WHITEOUT.as_bytes())?;
     if own_name == OPAQUE.as_bytes() {
@@ -82,13 +82,14 @@ fn remove_below(files: &mut Listing, name: &Path) {
 
 /// Finds where names land whose folders may be links. Most follow one of the same folder.
 #[derive(Default)]
-struct Resolver {
+pub struct Resolver {
     folder: PathBuf,
     real_folder: PathBuf,
 }
 
 impl Resolver {
-    fn real_name(&mut self, files: &Listing, name: &Path) -> PathBuf {
+    /// Returns where an entry called `name` lands among `files`.
+    pub fn real_name(&mut self, files: &Listing, name: &Path) -> PathBuf {
         let (Some(folder), Some(own_name)) = (name.parent(), name.file_name()) else {
             return name.into();
         };
