@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::layers::ContainerImageJson;
 use super::measurements::{FileSizes, MeasuredFile, MeasuredPath, Measurements, OtherFile};
+use crate::commands::report::stores::StoreJson;
 use crate::commands::report::{Report, UnreadRow, json_name, json_path};
 
 /// The whole report.
@@ -15,6 +16,8 @@ pub struct SizeJson<'a> {
     #[serde(flatten)]
     files: Report<MeasuredFileJson<'a>>,
     other_files: Vec<OtherFileJson>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    stores: Vec<StoreJson>,
     total: SumJson,
     paths: Vec<PathJson>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -145,6 +148,7 @@ impl<'a> SizeJson<'a> {
         Self {
             files,
             other_files: all.other_files.iter().map(other_file).collect(),
+            stores: all.stores.json(),
             total,
             paths: all.paths.iter().map(path).collect(),
             container_images: all.container_images.json(),
