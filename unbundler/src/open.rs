@@ -68,8 +68,11 @@ impl Inventory {
 }
 
 impl Found {
-    /// Reads the file. A file that was named gets its side files, which a walk finds by themselves.
-    /// A split host always gets its companions, and in a walk those show no image of their own.
+    /// Reads the file, so that each image of a walk is seen once.
+    ///
+    /// A file that the user named gets its side files. One in a folder or package does not, as the
+    /// walk yields those as files of their own; [`Inventory::with_side_files`] adds them. A split
+    /// host always gets its companions, and in a walk those show no image of their own.
     ///
     /// A packed file takes temporary space for as long as the inventory, or any part of it, lives.
     pub fn open(&self, context: &Context) -> Result<Inventory> {

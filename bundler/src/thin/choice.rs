@@ -39,7 +39,9 @@ impl<'c, 'a> Choice<'c, 'a> {
         Ok(choice)
     }
 
-    /// An image that cannot be dropped stays, as the user did not name it.
+    /// Applies `--for`: only what the named GPUs need stays, and what `--keep` names.
+    ///
+    /// An image that cannot be dropped stays with a warning, as the user did not name it.
     fn narrow(&mut self, options: &Thin, coverage: &Coverage, warnings: &mut Vec<Finding>) {
         let keep = TargetPatterns::new(&options.keep);
         self.kept
@@ -133,6 +135,7 @@ impl<'c, 'a> Choice<'c, 'a> {
         Ok(())
     }
 
+    /// Adds a change for each leaf that goes, or for its whole image where all of its leaves go.
     pub(super) fn add_drops(&self, changes: &mut Changes) -> Result<()> {
         for entry in &self.entries {
             let leaves = entry.leaves()?;

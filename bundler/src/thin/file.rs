@@ -55,6 +55,7 @@ pub(super) fn leave_split(options: &Thin, inventory: &Inventory) -> Result<Facts
     Ok(facts)
 }
 
+/// Plans the changes, applies them, and reads the result. Returns `None` where nothing changes.
 fn thin_and_check(
     options: &Thin,
     inventory: &Inventory,
@@ -143,6 +144,7 @@ fn plan(
     Ok(Some((changes, expected)).filter(|(changes, _)| !changes.is_empty()))
 }
 
+/// Notes in `facts` the named GPUs for whose maker the file has code, and those that it runs on.
 fn note_served(options: &Thin, coverage: &Coverage, facts: &mut Facts) {
     let mut unserved = Vec::new();
     for gpu in &options.gpus.gpus {

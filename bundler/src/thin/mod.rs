@@ -94,6 +94,7 @@ impl Thin {
         Ok(new.map(|data| data.len()))
     }
 
+    /// Thins a file that the user named and its libraries of kernels, and writes them to `output`.
     fn thin_named_file(&self, host: &Inventory, output: Option<&Path>) -> Result<ThinReport> {
         edit::require_editable(host)?;
         let mut unmatched = self.patterns();
@@ -170,6 +171,7 @@ impl Thin {
         }
     }
 
+    /// Thins each file of a folder, a package or a container image.
     fn thin_tree(&self, rewrite: &Rewrite) -> Result<ThinReport> {
         let Rewrite {
             context,

@@ -18,7 +18,7 @@ pub struct Coverage<'a> {
     pub modules: Vec<Loadable<'a>>,
     /// How many parts were not read, and could hold code for any GPU.
     unread: usize,
-    /// The store that it cannot do without.
+    /// The kernel store from which it loads code, and without which it does not run.
     own_store: Option<OwnStore>,
 }
 
@@ -99,7 +99,8 @@ impl<'a> Coverage<'a> {
 
     /// Returns the positions of the modules that must run on the GPU.
     ///
-    /// Those are all that count, of each programming model that has any code for its maker.
+    /// A programming model is concerned if any of its modules has code for the GPU's maker, or had
+    /// some before it was thinned. All its modules that count ([`Loadable::counts`]) must then run.
     pub fn due_modules(&self, rules: &dyn GpuRules) -> Vec<usize> {
         let gpu = rules.gpu();
         let mut models: HashSet<Model> = HashSet::new();
@@ -149,6 +150,7 @@ impl<'a> Coverage<'a> {
         Some(verdict).filter(|verdict| verdict.modules != ModuleCounts::default())
     }
 
+    /// Adds to `verdict` what the GPU loads of the module at position `at`.
     fn add_load(&self, verdict: &mut GpuVerdict, rules: &dyn GpuRules, at: usize, load: &Load) {
         match load.way {
             Way::Native => verdict.modules.native += 1,
@@ -179,7 +181,9 @@ impl<'a> Coverage<'a> {
         }
     }
 
-    /// Takes out of the gaps the modules that are surely meant for other GPUs.
+    /// Counts the gaps, and applies what the marks of `thin` say.
+    ///
+    /// Then it moves the modules that are surely meant for other GPUs from `gaps` to `for_others`.
     fn sort_out_gaps(&self, verdict: &mut GpuVerdict, rules: &dyn GpuRules) {
         let marks = self.marks(&rules.gpu());
         verdict.is_thinned_away = marks.iter().any(|mark| !is_whole_on(mark, rules));
@@ -264,6 +268,7 @@ impl<'a> Coverage<'a> {
     }
 }
 
+/// Returns whether `mark` says that the GPU had no gap, and has lost nothing by thinning.
 fn is_whole_on(mark: &ThinMark, rules: &dyn GpuRules) -> bool {
     let is_listed = rules
         .variants()

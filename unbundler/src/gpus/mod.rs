@@ -1,4 +1,7 @@
 //! Which GPUs a file's device code runs on, and what they need of it.
+//!
+//! Start at [`Coverage`], which gives a [`GpuVerdict`] for each GPU. [`Kept`] works out from it what
+//! `thin --for` must keep. The rules of each maker are not here, but in [`crate::runtime`].
 
 mod alternatives;
 mod answer;

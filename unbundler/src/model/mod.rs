@@ -1,5 +1,6 @@
 //! The one model of a file: an [`Inventory`] has [`Unit`]s, a unit has [`Module`]s, and a module
-//! has images, each of which is an [`Entry`].
+//! has images, each of which is an [`Entry`]. An entry that is a container again has several
+//! [`Leaf`]s, and any other has one. A GPU chooses among leaves.
 //!
 //! Building it reads headers and tables. All else is read when it is first asked for, and kept.
 

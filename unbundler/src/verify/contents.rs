@@ -52,7 +52,7 @@ impl Contents {
 
     /// Returns whether a copy has the checksum and the row of its original, so that one check
     /// serves both.
-    pub(super) fn is_listed_as_its_twin(&self, copy: &Found) -> bool {
+    pub(super) fn is_listed_as_its_original(&self, copy: &Found) -> bool {
         let (Some(package), Some(original)) = (copy.file.package(), &copy.same_as) else {
             return true;
         };

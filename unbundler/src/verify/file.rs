@@ -42,6 +42,7 @@ pub(super) struct Checked {
     pub judged: Vec<Gpu>,
     /// The other GPUs for which it can compile kernels while it runs.
     pub compiles_for: Vec<Gpu>,
+    /// Whether it was checked for the required targets, or is too damaged to tell.
     pub was_held_to_targets: bool,
 }
 
@@ -101,7 +102,9 @@ impl<'a> FileChecker<'a> {
         &self.findings_of_inputs
     }
 
-    /// Returns the findings for the GPUs that no file was `judged` for.
+    /// Returns the findings for the GPUs for whose maker no file has code.
+    ///
+    /// Those are the named GPUs that are not in `judged`.
     pub(super) fn nothing_for(
         &self,
         judged: &HashSet<Gpu>,
@@ -134,6 +137,8 @@ impl<'a> FileChecker<'a> {
         })
     }
 
+    /// Runs all checks on a file of a walk: its digests, what its host code asks for, the required
+    /// targets, and the GPUs. Damage is an error here, of which the caller makes a finding.
     fn check_readable(&self, found: &Found, contents: &Contents) -> Result<Checked> {
         let inventory = found.open(&self.checks.context)?.with_side_files();
         let data = &inventory.root.data;
@@ -183,12 +188,12 @@ impl<'a> FileChecker<'a> {
     /// Checks one file, which the other libraries of its folder or package may supply.
     pub fn check_in(&self, inventory: &Inventory, tree: Option<&Tree>) -> Result<Vec<Finding>> {
         inventory.read_all();
-        let findings = self.check_with(inventory, &[])?;
+        let findings = self.check_with_suppliers(inventory, &[])?;
         let can_be_supplied = [codes::KERNEL_MISSING, codes::ENTRY_MISSING];
         if let Some(tree) = tree
             && findings.iter().any(|it| it.is_any(&can_be_supplied))
         {
-            return self.check_with(inventory, &suppliers::of(inventory, tree));
+            return self.check_with_suppliers(inventory, &suppliers::of(inventory, tree));
         }
         Ok(findings)
     }
@@ -196,12 +201,19 @@ impl<'a> FileChecker<'a> {
     /// Runs the checks that need no other file of a walk. Returns their findings, the gravest first.
     pub fn check(&self, inventory: &Inventory) -> Result<Vec<Finding>> {
         inventory.read_all();
-        let mut findings = self.check_with(inventory, &[])?;
+        let mut findings = self.check_with_suppliers(inventory, &[])?;
         findings.sort_by_key(|finding| finding.severity);
         Ok(findings)
     }
 
-    fn check_with(&self, inventory: &Inventory, suppliers: &[Inventory]) -> Result<Vec<Finding>> {
+    /// Checks that the file is intact, and has the device code that its host code asks for.
+    ///
+    /// That code may also lie in `suppliers`, which are libraries that the file loads.
+    fn check_with_suppliers(
+        &self,
+        inventory: &Inventory,
+        suppliers: &[Inventory],
+    ) -> Result<Vec<Finding>> {
         let mut findings = Vec::from_iter(integrity::no_binary(inventory));
         for loaded in inventory.with_loaded_side_files() {
             findings.extend(integrity::check(loaded)?);
@@ -247,11 +259,14 @@ impl<'a> FileChecker<'a> {
     }
 }
 
+/// Returns whether the file has device code, or host code that asks for some.
 fn has_offload(inventory: &Inventory) -> bool {
     let mut units = inventory.units().into_iter();
     inventory.has_device_code() || units.any(|unit| unit.wanted().next().is_some())
 }
 
+/// Returns a finding where a file is named like a binary or a package, but is none.
+///
 /// An empty file or an error page may lie where a library should.
 fn misnamed(found: &Found, data: &Region) -> Result<Option<Finding>> {
     if !sniff::is_named_like_binary(found.path().name())

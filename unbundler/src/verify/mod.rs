@@ -1,7 +1,9 @@
 //! Compares what host code will ask for with the device code that is there.
 //!
-//! `verifier` walks through what the user named, and gives each file to `file`. That asks every
-//! runtime for its own checks, and adds those that hold for all. The result is a [`Verdict`].
+//! Start at [`Checks::judge`], in `verifier`. It walks through what the user named, and gives each
+//! file to the [`FileChecker`] in `file`. That asks every runtime for its own checks, and adds
+//! those that hold for all. `runs_on` has the checks for GPUs and drivers, and `contents` compares
+//! a file with the digests of its package. The result is a [`Verdict`].
 
 mod against;
 mod baseline;

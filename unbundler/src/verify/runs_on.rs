@@ -13,14 +13,14 @@ use crate::runtime::{self, DriverCause, GpuRules, Obstacle};
 use crate::wording::{bytes, count};
 use crate::{Finding, Severity, companions};
 
-/// The GPUs and the driver that files must run with.
+/// The check of `--runs-on` and `--cuda-driver`: the GPUs and the driver that files must run with.
 pub(super) struct Gate {
     list: GpuList,
     rules: Vec<Box<dyn GpuRules>>,
     driver: Option<CudaDriver>,
 }
 
-/// How one file fares at the gate.
+/// What a [`Gate`] has found in one file, for all of its GPUs.
 #[derive(Default)]
 pub(super) struct Answers {
     pub findings: Vec<Finding>,
@@ -49,7 +49,9 @@ impl Gate {
         &self.rules
     }
 
-    /// Returns the findings for the GPUs that no file was `judged` for.
+    /// Returns the findings for the GPUs for whose maker no file has code.
+    ///
+    /// Those are the named GPUs that are not in `judged`.
     pub(super) fn nothing_for(
         &self,
         judged: &HashSet<Gpu>,
@@ -77,6 +79,7 @@ impl Gate {
         findings
     }
 
+    /// Checks one file for each GPU. A file without code for a GPU's maker has no finding for it.
     pub(super) fn check(&self, inventory: &Inventory) -> Result<Answers> {
         let mut answers = Answers::default();
         if self.list.is_empty() {
@@ -121,6 +124,7 @@ impl Gate {
         Ok(answers)
     }
 
+    /// Returns all findings for one file on one GPU. Where nothing runs, only that is said.
     fn findings(&self, case: &Case) -> Vec<Finding> {
         let mut findings = case.lack_of_code();
         if case.verdict.answer() == Answer::No {
@@ -152,6 +156,7 @@ struct Case<'a> {
 }
 
 impl Case<'_> {
+    /// Returns the findings for the modules that should run on the GPU, and have nothing for it.
     fn lack_of_code(&self) -> Vec<Finding> {
         if self.verdict.is_thinned_away {
             return vec![self.thinned_away()];
@@ -197,6 +202,7 @@ impl Case<'_> {
         codes::GPU_UNSUPPORTED.says(message).fix(fix)
     }
 
+    /// Returns the finding for `modules` that do not run, in a file where others do.
     fn gap(&self, obstacle: Option<Obstacle>, modules: &[usize]) -> Finding {
         let mut message = format!(
             "it has nothing for {} in {}",
@@ -245,6 +251,7 @@ impl Case<'_> {
         codes::GPU_THINNED_AWAY.says(message).fix(fix)
     }
 
+    /// Returns a note on the modules that were built only for other GPUs' own features.
     fn code_for_others(&self) -> Option<Finding> {
         let modules = &self.verdict.for_others;
         modules.first()?;
@@ -337,6 +344,7 @@ impl Case<'_> {
         Some(codes::CUDA_DRIVER_TOO_OLD.says(message).fix(fix))
     }
 
+    /// Returns the finding for the modules that the driver must compile at first use.
     fn compiled_code(&self) -> Option<Finding> {
         let modules = Some(self.verdict.modules.jit).filter(|&number| number > 0)?;
         let mut message = format!(

@@ -43,13 +43,16 @@ impl Checks {
         let walk = Walk::new(&self.context, paths, Links::Follow).excluding(&exclusions);
 
         // With exclusions, a copy's original may not have been checked.
-        let shares_with_twins = exclusions.is_empty();
+        let copies_share_findings = exclusions.is_empty();
         let mut tallies: Vec<Tally> = paths.iter().map(|path| Tally::new(path)).collect();
         files::for_each_file(
             &self.context,
             walk,
             |found| {
-                if shares_with_twins && is_twin(found) && contents.is_listed_as_its_twin(found) {
+                if copies_share_findings
+                    && is_copy_of_library(found)
+                    && contents.is_listed_as_its_original(found)
+                {
                     return Ok(None);
                 }
                 checker.check_found(found, &contents).map(Some)
@@ -104,8 +107,10 @@ impl Checks {
     }
 }
 
+/// Returns whether `found` is a copy of an earlier shared library in the same folder.
+///
 /// Packages hold a shared library under several names, where a folder would have links.
-fn is_twin(found: &Found) -> bool {
+fn is_copy_of_library(found: &Found) -> bool {
     let Some(original) = &found.same_as else {
         return false;
     };
@@ -113,19 +118,24 @@ fn is_twin(found: &Found) -> bool {
         && Name::of_path(found.path().file_name()).contains(".so")
 }
 
-/// What the files of something that must run by itself have shown so far.
+/// What the files of one subject, or of one published package in it, have shown so far.
+///
+/// A file without code for a GPU is no fault. That no file has any is known only at the end.
 #[derive(Default)]
 struct Evidence {
     /// The GPUs for whose maker some file has code.
     judged: HashSet<Gpu>,
+    /// Whether some file was checked for the required targets.
     was_held_to_targets: bool,
+    /// The GPUs for which some file has no code, but can compile kernels while it runs.
     compiles_for: HashSet<Gpu>,
 }
 
-/// The reports on one subject, while its files come in.
+/// Collects the reports on one subject, which is one path that the user named.
 struct Tally {
     subject: Subject,
-    /// For the subject, and for each package in it that is published by itself.
+    /// The evidence of the subject comes first. Then comes that of each package in it that is
+    /// published by itself.
     evidence: Vec<(FilePath, Evidence)>,
     /// The position of each binary's report.
     binaries: HashMap<FilePath, usize>,
@@ -147,7 +157,9 @@ impl Tally {
         }
     }
 
-    /// `checked` is `None` for a twin, which has the findings of its original.
+    /// Adds the report on one file.
+    ///
+    /// `checked` is `None` for a copy of a library, which gets the findings of its original.
     fn add(&mut self, found: &Found, checked: Result<Option<Checked>>) {
         let mut report = FileReport::on(found.path());
         report.same_as = found.same_as.clone();
