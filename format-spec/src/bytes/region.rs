@@ -284,10 +284,16 @@ impl Region {
 
     /// Does what [`Self::read_all`] does, but makes no copy of bytes that are in memory.
     pub fn bytes(&self) -> Result<Cow<'_, [u8]>> {
-        if let Some(memory) = self.source::<InMemory>() {
-            return Ok(memory.bytes[self.start as usize..self.end() as usize].into());
+        if let Some(bytes) = self.in_memory() {
+            return Ok(bytes.into());
         }
         Ok(self.read_all()?.into())
+    }
+
+    /// Returns the bytes, if they lie in memory.
+    pub(super) fn in_memory(&self) -> Option<&[u8]> {
+        let memory = self.source::<InMemory>()?;
+        Some(&memory.bytes[self.start as usize..self.end() as usize])
     }
 
     /// Reads at most the first `len` bytes, for recognising a format.
