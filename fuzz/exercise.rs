@@ -83,7 +83,7 @@ fn thin(inventory: &Inventory) {
         gpus: GpuList::parse(&inventory.context, &["sm_90,gfx90a,pvc"]).unwrap(),
         ..Thin::default()
     };
-    let _ = thin.size_after(inventory);
+    let _ = thin.preview(inventory);
 }
 
 fn read_kernels(image: &Image) {

@@ -8,7 +8,7 @@ use fatbundle_format::gpu::{Gpu, Label};
 use fatbundle_unbundler::Finding;
 use fatbundle_unbundler::stores::Store;
 
-use super::{Hollowing, Saving};
+use super::{Hollowing, Saving, Service};
 
 /// What thinning one file has shown.
 #[derive(Default)]
@@ -56,8 +56,19 @@ pub(super) enum Left {
 }
 
 impl Facts {
+    /// Returns how its device code stands to the named GPUs.
+    pub(super) fn service(&self) -> Service {
+        if !self.served.is_empty() {
+            Service::NamedGpus
+        } else if !self.addressed.is_empty() {
+            Service::OtherGpus
+        } else {
+            Service::OtherMakers
+        }
+    }
+
     /// Returns whether it has code for the maker of some named GPU, and none that runs on one.
     pub(super) fn is_for_other_gpus(&self) -> bool {
-        !self.addressed.is_empty() && self.served.is_empty()
+        self.service() == Service::OtherGpus
     }
 }

@@ -75,9 +75,12 @@ fn thin_and_check(
 }
 
 /// Returns the bytes that [`thin`] would, without the checks that may keep them from being written.
-pub(super) fn preview(options: &Thin, inventory: &Inventory) -> Result<Option<Region>> {
-    let mut facts = Facts::default();
-    let Some((changes, _)) = plan(options, inventory, &mut facts)? else {
+pub(super) fn preview(
+    options: &Thin,
+    inventory: &Inventory,
+    facts: &mut Facts,
+) -> Result<Option<Region>> {
+    let Some((changes, _)) = plan(options, inventory, facts)? else {
         return Ok(None);
     };
     let content = changes.apply(inventory, &mut facts.warnings)?;

@@ -30,7 +30,7 @@ use fatbundle_unbundler::{Context, Inventory, Selection, package};
 
 use self::facts::Facts;
 use self::file::Thinned;
-pub use self::options::{Saving, Thin, ThinReport};
+pub use self::options::{Preview, Saving, Service, Thin, ThinReport};
 use self::stores::Fate;
 use self::tally::Tally;
 use self::unmatched::Unmatched;
@@ -66,8 +66,7 @@ impl Thin {
     pub fn weigh(&self, context: &Context, path: &Path, root: &FileRef) -> Result<u64> {
         if !root.is_folder() && !is_package(context, root)? {
             let inventory = Inventory::of(context, root, root.data(context)?)?;
-            let after = self.size_after(&inventory)?;
-            return Ok(after.unwrap_or(inventory.root.data.len()));
+            return Ok(self.preview(&inventory)?.size);
         }
 
         let exclusions = Exclusions::new(&self.excluded)?;
@@ -80,18 +79,26 @@ impl Thin {
         }
     }
 
-    /// Returns the size that the file itself would get, or `None` where it would stay as it is.
-    pub fn size_after(&self, inventory: &Inventory) -> Result<Option<u64>> {
+    /// Returns what would become of the file itself, and of none of its side files.
+    pub fn preview(&self, inventory: &Inventory) -> Result<Preview> {
+        let mut size = inventory.root.data.len();
         if inventory.root.split.is_some() {
-            return Ok(None);
+            let service = file::leave_split(self, inventory)?.service();
+            return Ok(Preview { size, service });
         }
-        match stores::fate(self, inventory, &mut Facts::default()) {
-            Some(Fate::Goes) => return Ok(Some(0)),
-            Some(Fate::Stays) => return Ok(None),
-            None => {}
+
+        let mut facts = Facts::default();
+        match stores::fate(self, inventory, &mut facts) {
+            Some(Fate::Goes) => size = 0,
+            Some(Fate::Stays) => {}
+            None => {
+                if let Some(new) = file::preview(self, inventory, &mut facts)? {
+                    size = new.len();
+                }
+            }
         }
-        let new = file::preview(self, inventory)?;
-        Ok(new.map(|data| data.len()))
+        let service = facts.service();
+        Ok(Preview { size, service })
     }
 
     /// Thins a file that the user named and its libraries of kernels, and writes them to `output`.

@@ -67,6 +67,26 @@ pub struct Saving {
     pub removed_files: usize,
 }
 
+/// How device code stands to the named GPUs. Several files together have the greatest of theirs.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Service {
+    /// None of it is for the maker of a named GPU.
+    #[default]
+    OtherMakers,
+    /// Some is for such a maker, but none runs on a named GPU. `thin` refuses such an input.
+    OtherGpus,
+    /// Some of it runs on a named GPU.
+    NamedGpus,
+}
+
+/// What thinning would make of one file.
+pub struct Preview {
+    /// Its bytes afterwards.
+    pub size: u64,
+    /// How its device code stands to the named GPUs.
+    pub service: Service,
+}
+
 /// What thinning has done.
 #[derive(Default)]
 pub struct ThinReport {

@@ -9,7 +9,7 @@ use fatbundle_unbundler::finding::{Rule, codes};
 use fatbundle_unbundler::stores::Store;
 
 use super::facts::{Facts, Left, Removal};
-use super::{Saving, Thin, ThinReport, stores};
+use super::{Saving, Service, Thin, ThinReport, stores};
 
 /// So many files are named in a summary.
 const MOST_NAMED: usize = 3;
@@ -18,7 +18,7 @@ const MOST_NAMED: usize = 3;
 pub(super) struct Tally<'a> {
     options: &'a Thin,
     addressed: HashSet<Gpu>,
-    is_any_served: bool,
+    service: Service,
     starting: BTreeSet<Gpu>,
     losing: BTreeSet<Gpu>,
     stores: Vec<StoreLoss>,
@@ -43,7 +43,7 @@ impl<'a> Tally<'a> {
         Self {
             options,
             addressed: HashSet::new(),
-            is_any_served: false,
+            service: Service::default(),
             starting: BTreeSet::new(),
             losing: BTreeSet::new(),
             stores: Vec::new(),
@@ -56,10 +56,10 @@ impl<'a> Tally<'a> {
 
     /// Takes the facts of the next file.
     pub(super) fn add(&mut self, facts: Facts) {
+        self.service = self.service.max(facts.service());
         self.addressed.extend(facts.addressed);
         self.starting.extend(facts.starting);
         self.losing.extend(facts.losing);
-        self.is_any_served |= !facts.served.is_empty();
         if facts.saving.is_some() {
             self.emptied.extend(facts.emptied);
         }
@@ -101,7 +101,7 @@ impl<'a> Tally<'a> {
     /// Fails where nothing in `input` runs on any of the GPUs, as one of them is likely mistyped.
     pub(super) fn conclude(mut self, input: &FilePath) -> Result<ThinReport> {
         let named = &self.options.gpus.gpus;
-        if !self.addressed.is_empty() && !self.is_any_served && !self.options.permissions.force {
+        if self.service == Service::OtherGpus && !self.options.permissions.force {
             let cause = format!("none of its device code runs on {}", Name::list(named));
             let refusal = Error::refused(cause).hint("check the GPU's name, or give --force");
             return Err(refusal.in_file(input));

@@ -43,8 +43,10 @@ impl SizeReport<'_> {
         let has_sum = has_several || self.all.other_files.iter().any(|file| file.size > 0);
         let are_all_named = files.iter().all(|file| file.found.is_named());
 
-        if files.len() == 1 || (are_all_named && !is_grouped) {
-            for file in &files {
+        let mut originals = files.clone();
+        originals.retain(|file| file.found.same_as.is_none());
+        if originals.len() == 1 || (are_all_named && !is_grouped) {
+            for file in &originals {
                 add_heading(&mut document, file);
                 if !is_grouped || !has_sum {
                     self.add_file(&mut document, &file.own);
@@ -75,9 +77,13 @@ impl SizeReport<'_> {
             document.append("no device code\n");
         }
         for path in &self.all.paths {
-            if path.packed.is_some() || path.budget.is_some() {
+            let remark = self.remark_on_thinning(path);
+            if path.packed.is_some() || path.budget.is_some() || remark.is_some() {
                 let title = document.name(&path.path);
                 document.heading(&title, &format!(": {}", size_of_path(path)));
+            }
+            if let Some(remark) = remark {
+                document.line(remark);
             }
         }
         document.finish()
@@ -130,6 +136,10 @@ impl SizeReport<'_> {
             self.add_remarks(document, self.sum);
             let table = tables::images("Target", sizes.device.stored);
             document.table(&table, &sizes.targets);
+        } else if self.all.with_own_bytes().len() > 1
+            && let Some(saving) = self.saving(self.sum)
+        {
+            document.line(saving);
         }
     }
 
@@ -209,16 +219,41 @@ impl SizeReport<'_> {
         }
     }
 
+    /// Returns the line on what `thin` would save of one file, or of the sum, which has no path.
     fn saving(&self, file: &FileSizes) -> Option<String> {
         let saving = file.saving?;
-        let size = file.breakdown.size;
-        Some(format!(
+        let mut files = vec![file];
+        if file.path.is_empty() {
+            files = self.all.with_own_bytes();
+        }
+        let size = files.iter().map(|file| file.breakdown.size).sum();
+
+        let mut line = format!(
             "thinning for {} would save {} of {} ({})",
             Name::list(&self.request.thin.gpus.gpus),
             bytes(saving),
             bytes(size),
             percent(saving, size)
-        ))
+        );
+        if files.iter().any(|file| file.path.package().is_some()) {
+            line += ", unpacked";
+        }
+        Some(line)
+    }
+
+    /// Returns why `thin` would not make `path` smaller by the saving of its files.
+    fn remark_on_thinning(&self, path: &MeasuredPath) -> Option<String> {
+        let gpus = &self.request.thin.gpus;
+        if path.is_refused_by_thin() {
+            let gpus = Name::list(&gpus.gpus);
+            return Some(format!(
+                "`thin` would refuse it: none of its device code runs on {gpus}"
+            ));
+        }
+        if !gpus.is_empty() && path.packed.is_some() && path.thinned.is_none() {
+            return Some("for the packed figure, add `--budget`, or run `thin --dry-run`".into());
+        }
+        None
     }
 
     /// Returns the report as annotations for GitHub Actions.
@@ -236,7 +271,10 @@ impl SizeReport<'_> {
 
         for given in &self.all.paths {
             let path = Some(&given.path);
-            let message = format!("{}: {}", given.path, size_of_path(given));
+            let mut message = format!("{}: {}", given.path, size_of_path(given));
+            if let Some(remark) = self.remark_on_thinning(given) {
+                message += &format!("\n{remark}");
+            }
             if given.is_over_budget() == Some(true) {
                 text += &markup::annotation(Severity::Error, path, "over budget", &message);
             } else {

@@ -73,6 +73,8 @@ struct PathJson {
     on_disk: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     thinned: Option<u64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    refused_by_thin: bool,
     budget: Option<u64>,
     over_budget: Option<bool>,
 }
@@ -192,6 +194,7 @@ fn path(path: &MeasuredPath) -> PathJson {
         packed: path.packed,
         on_disk: path.on_disk,
         thinned: path.thinned,
+        refused_by_thin: path.is_refused_by_thin(),
         budget: path.budget,
         over_budget: path.is_over_budget(),
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use fatbundle_bundler::thin::Thin;
+use fatbundle_bundler::thin::{Service, Thin};
 use fatbundle_format::{Error, FilePath, Result};
 use fatbundle_unbundler::Inventory;
 use fatbundle_unbundler::files::{self, FileRef, Found, Links, Walk};
@@ -69,6 +69,8 @@ pub struct FileSizes {
     pub breakdown: Breakdown,
     /// What `thin --for` would save, if that was asked.
     pub saving: Option<u64>,
+    /// How its device code stands to the GPUs of `--for`.
+    pub service: Service,
 }
 
 /// A file that has no device code, is a copy, or could not be read.
@@ -97,9 +99,16 @@ pub struct MeasuredPath {
     pub on_disk: u64,
     /// The most bytes that it may have.
     pub budget: Option<u64>,
+    /// How the device code of all its files stands to the GPUs of `--for`.
+    service: Service,
 }
 
 impl MeasuredPath {
+    /// Returns whether `thin` would refuse it, as none of its device code runs on the GPUs.
+    pub fn is_refused_by_thin(&self) -> bool {
+        self.service == Service::OtherGpus
+    }
+
     /// Returns the bytes that the budget applies to.
     pub fn judged_size(&self) -> u64 {
         self.thinned.unwrap_or(self.size)
@@ -121,6 +130,10 @@ impl MeasuredFile {
             unread: Vec::new(),
             error: None,
         }
+    }
+
+    fn with_side_files(&self) -> impl Iterator<Item = &FileSizes> {
+        std::iter::once(&self.own).chain(&self.side_files)
     }
 
     /// A store's data files count with its code, as they go with it.
@@ -146,6 +159,7 @@ impl SizeRequest {
                 packed: None,
                 on_disk: 0,
                 budget: self.budget,
+                service: Service::default(),
             });
         }
 
@@ -159,9 +173,14 @@ impl SizeRequest {
             },
         )?;
 
+        all.withdraw_refused_savings();
+
         // What could not be read could not be thinned either, and has its error.
         if self.budget.is_some() && !self.thin.gpus.is_empty() && all.errors().next().is_none() {
             for (path, measured) in paths.iter().zip(&mut all.paths) {
+                if measured.is_refused_by_thin() {
+                    continue;
+                }
                 let root = FileRef::named(&CONTEXT, path)?;
                 measured.thinned = Some(self.thin.weigh(&CONTEXT, path, &root)?);
             }
@@ -171,6 +190,11 @@ impl SizeRequest {
 
     fn measure_with_side_files(&self, found: &Found) -> Result<MeasuredFile> {
         let mut inventory = report::open(found)?.with_side_files();
+        let mut service = Service::default();
+        if inventory.root.split.is_some() && !self.thin.gpus.is_empty() {
+            service = self.thin.preview(&inventory)?.service;
+        }
+
         let mut side_files = std::mem::take(&mut inventory.side_files);
         // Several hosts share a kpack archive, so it counts as a file of its own.
         side_files.retain(|side| side.role != SideRole::Kpack);
@@ -181,6 +205,7 @@ impl SizeRequest {
 
         let mut file = MeasuredFile::new(found);
         file.own = self.measure_alone(&inventory)?;
+        file.own.service = file.own.service.max(service);
         file.store = inventory.in_store().cloned();
         file.unread = UnreadRow::all(&inventory);
         let faults = file.own.breakdown.faults.iter();
@@ -201,12 +226,12 @@ impl SizeRequest {
         let mut sizes = FileSizes {
             path: inventory.path().clone(),
             breakdown: self.measure.file(inventory)?,
-            saving: None,
+            ..FileSizes::default()
         };
         if !self.thin.gpus.is_empty() {
-            let before = sizes.breakdown.size;
-            let after = self.thin.size_after(inventory)?.unwrap_or(before);
-            sizes.saving = Some(before.saturating_sub(after));
+            let preview = self.thin.preview(inventory)?;
+            sizes.saving = Some(inventory.root.data.len().saturating_sub(preview.size));
+            sizes.service = preview.service;
         }
         Ok(sizes)
     }
@@ -221,6 +246,11 @@ impl Measurements {
             ..MeasuredFile::new(found)
         });
 
+        let given = &mut self.paths[found.argument];
+        for sizes in file.with_side_files() {
+            given.service = given.service.max(sizes.service);
+        }
+
         if file.error.is_some() {
             self.add_other(found, Remainder::NotRead);
         } else if !found.is_named() && !file.may_have_device_code() {
@@ -232,6 +262,19 @@ impl Measurements {
             self.stores.add(membership, found.size);
         }
         self.files.push(file);
+    }
+
+    /// Nothing is saved below a path that `thin` would refuse.
+    fn withdraw_refused_savings(&mut self) {
+        for file in &mut self.files {
+            if !self.paths[file.found.argument].is_refused_by_thin() {
+                continue;
+            }
+            file.own.saving = Some(0);
+            for side_file in &mut file.side_files {
+                side_file.saving = Some(0);
+            }
+        }
     }
 
     fn add_other(&mut self, found: &Found, remainder: Remainder) {
@@ -270,10 +313,19 @@ impl Measurements {
 
     /// Returns what the sums are made of: no copy, and no side file twice.
     pub fn counted(&self) -> Vec<&FileSizes> {
+        self.each_once(|found| found.same_as.is_none())
+    }
+
+    /// Returns what the saving is made of. `thin` shrinks each copy, and a hard link takes no room.
+    pub fn with_own_bytes(&self) -> Vec<&FileSizes> {
+        self.each_once(|found| found.hard_link_to.is_none())
+    }
+
+    fn each_once(&self, counts: fn(&Found) -> bool) -> Vec<&FileSizes> {
         let mut counted = Vec::new();
         let mut side_files = Vec::new();
         for file in self.sound_files() {
-            if file.found.same_as.is_none() {
+            if counts(&file.found) {
                 counted.push(&file.own);
                 side_files.extend(&file.side_files);
             }

@@ -141,7 +141,8 @@ fn sum(request: &SizeRequest, all: &Measurements) -> FileSizes {
         sum.breakdown.rows.get_or_insert_default();
     }
     if !request.thin.gpus.is_empty() {
-        sum.saving = Some(counted.iter().filter_map(|file| file.saving).sum());
+        let files = all.with_own_bytes();
+        sum.saving = Some(files.iter().filter_map(|file| file.saving).sum());
     }
     sum
 }
