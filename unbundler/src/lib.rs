@@ -35,6 +35,7 @@ pub mod profile;
 pub mod records;
 pub mod report;
 pub mod runtime;
+mod side_files;
 pub mod stores;
 pub mod verify;
 pub mod wording;

@@ -5,9 +5,7 @@ use std::path::Path;
 use fatbundle_format::{Error, Result};
 
 use crate::files::{FileRef, Found};
-use crate::model::SideRole;
-use crate::stores::kpack;
-use crate::{Context, Inventory, companions, package, runtime};
+use crate::{Context, Inventory, package};
 
 impl Inventory {
     /// Opens a file with its side files.
@@ -47,24 +45,6 @@ impl Inventory {
         }
         Self::of(context, file, data)
     }
-
-    /// Looks for the side files that each runtime knows of, and reads them.
-    pub fn with_side_files(mut self) -> Self {
-        let has_others = self
-            .side_files
-            .iter()
-            .any(|side| side.role != SideRole::Kpack);
-        if !has_others && !self.is_no_binary() {
-            let side_files = runtime::side_files(&self);
-            self.side_files.extend(side_files);
-            companions::attach(&mut self);
-        }
-        if self.side_file(SideRole::Kpack).is_none() {
-            let archives = kpack::side_file(&self);
-            self.side_files.extend(archives);
-        }
-        self
-    }
 }
 
 impl Found {
@@ -83,19 +63,9 @@ impl Found {
             Inventory::without_code(context, &self.file, data)
         };
         inventory.membership = self.store.clone();
-        if self.is_named() || inventory.root.index().is_some() {
+        if self.is_named() {
             return Ok(inventory.with_side_files());
         }
-        if companions::is_read_with_host(&inventory) {
-            inventory.membership = None;
-            return Ok(inventory.without_images());
-        }
-
-        // The walk lists the images of kpack archives, but only their host shows what is lacking.
-        if let Some(mut archives) = kpack::side_file(&inventory) {
-            archives.owners.clear();
-            inventory.side_files.push(archives);
-        }
-        Ok(inventory)
+        Ok(inventory.into_part_of_tree())
     }
 }

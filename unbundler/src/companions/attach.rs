@@ -12,25 +12,33 @@ use crate::files::FileRef;
 use crate::model::{Inventory, SideFile, SideRole, SplitPart};
 
 /// Reads the companions that the loader would find for `host`, if that was split.
-///
-/// Its modules then have the images that the loader would give them.
-pub fn attach(host: &mut Inventory) {
-    attach_from(host, &[]);
+pub(crate) fn side_files(host: &Inventory) -> Vec<SideFile> {
+    open_all(host, &[])
 }
 
-/// Works as [`attach`] does. Those of the `offered` files that are its companions come first.
+/// Gives `host` its companions. Those of the `offered` files that are its own come first.
 pub fn attach_from(host: &mut Inventory, offered: &[FileRef]) {
+    if host.side_file(SideRole::GpuCompanion).is_none() {
+        let side_files = open_all(host, offered);
+        join(host, side_files);
+    }
+}
+
+fn open_all(host: &Inventory, offered: &[FileRef]) -> Vec<SideFile> {
+    let Some(index) = host.root.index() else {
+        return Vec::new();
+    };
+    let numbers: Vec<usize> = (0..index.companions.len()).collect();
+    host.context
+        .map(&numbers, |&number| open(host, index, number, offered))
+}
+
+/// Gives `host` its companions, and its modules the images that the loader would give them.
+pub(crate) fn join(host: &mut Inventory, mut side_files: Vec<SideFile>) {
     let Some(index) = host.root.index().cloned() else {
         return;
     };
-    if host.side_file(SideRole::GpuCompanion).is_some() {
-        return;
-    }
 
-    let numbers: Vec<usize> = (0..index.companions.len()).collect();
-    let mut side_files = host
-        .context
-        .map(&numbers, |&number| open(host, &index, number, offered));
     let mut held = Vec::new();
     for (number, side_file) in side_files.iter_mut().enumerate() {
         match images_by_piece(&index, number, side_file) {

@@ -9,7 +9,8 @@ mod findings;
 mod search;
 mod wheel_set;
 
-pub use self::attach::{attach, attach_from, is_read_with_host};
+pub use self::attach::{attach_from, is_read_with_host};
+pub(crate) use self::attach::{join, side_files};
 pub use self::findings::{check, for_gpu, install_command};
 pub use self::search::{COMPANION_ENDING, in_wheel, wheel_stem};
 pub use self::wheel_set::{DeviceWheel, WheelSet, dist_info_of, in_other_wheels, is_beside};

@@ -22,6 +22,6 @@ pub mod ties;
 pub use self::gpu_rules::{Choice, DriverCause, DriverNeed, GpuRules, Load, Obstacle, Way};
 pub use self::loadable::{Loadable, Role};
 pub use self::reach::{Definers, Reach};
-pub use self::registry::{RUNTIMES, awaits_link, of, rules_for, side_files};
+pub use self::registry::{RUNTIMES, awaits_link, of, rules_for};
 pub use self::rules::{Runtime, Scope, repair_command};
 pub use self::thin_mark::ThinMark;

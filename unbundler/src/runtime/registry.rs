@@ -3,7 +3,7 @@
 use fatbundle_format::gpu::{Gpu, Model};
 
 use super::{GpuRules, Runtime, cuda, gfx, hip, mic, openmp, sycl};
-use crate::model::{Inventory, SideFile, Unit};
+use crate::model::Unit;
 
 /// Every runtime, in the order in which their findings are listed.
 pub const RUNTIMES: &[&dyn Runtime] = &[
@@ -37,12 +37,6 @@ pub fn rules_for(gpu: &Gpu) -> Box<dyn GpuRules> {
         Gpu::Amd(gpu) => Box::new(hip::gpus::AmdGpu(gpu.clone())),
         Gpu::Intel(gpu) => Box::new(sycl::gpus::IntelGpu(*gpu)),
     }
-}
-
-/// Returns the side files that any runtime expects beside `host`.
-pub fn side_files(host: &Inventory) -> Vec<SideFile> {
-    let by_runtime = RUNTIMES.iter().map(|runtime| runtime.side_files(host));
-    by_runtime.flatten().collect()
 }
 
 /// Returns whether the host code of `unit` has kernels or variables to register, and so must go

@@ -9,7 +9,7 @@ use fatbundle_format::{FilePath, Name, Result};
 
 use super::{Definers, GpuRules, Loadable};
 use crate::link::{Link, Linked};
-use crate::model::{Entry, Inventory, Module, SideFile, Unit};
+use crate::model::{Entry, Inventory, Module, Unit};
 use crate::wording::quote;
 use crate::{Finding, Severity};
 
@@ -51,11 +51,6 @@ pub trait Runtime: Sync {
     /// Returns whether the host code of `unit` must go into the same link as its device code.
     fn awaits_link(&self, _unit: &Unit) -> bool {
         false
-    }
-
-    /// Returns the files beside `host` in which it expects device code.
-    fn side_files(&self, _host: &Inventory) -> Vec<SideFile> {
-        Vec::new()
     }
 
     /// Fills in how the modules of one file depend on each other.

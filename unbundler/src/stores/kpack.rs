@@ -55,9 +55,12 @@ fn reference_of(host: &Unit) -> Result<Option<Reference>> {
 }
 
 /// Returns the code objects of `host` from all of its archives, as one side file.
-///
-/// That is `None` for a host that names no archive.
-pub(crate) fn side_file(host: &Inventory) -> Option<SideFile> {
+pub(crate) fn side_files(host: &Inventory) -> Vec<SideFile> {
+    Vec::from_iter(side_file(host))
+}
+
+/// Returns `None` for a host that names no archive.
+fn side_file(host: &Inventory) -> Option<SideFile> {
     let reference = match reference_of(host.linked()?) {
         Ok(reference) => reference?,
         Err(fault) => return Some(with_contents(host.file.clone(), Some(Err(fault)))),

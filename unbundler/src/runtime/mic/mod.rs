@@ -37,6 +37,11 @@ const OFFLOAD_ON: [&str; 2] = ["-qoffload", "-qoffload=mandatory"];
 /// The rules of Xeon Phi offload.
 pub struct Mic;
 
+/// Returns the companion of `host`, if it has one.
+pub(crate) fn side_files(host: &Inventory) -> Vec<SideFile> {
+    Vec::from_iter(companion::side_file(host))
+}
+
 impl Runtime for Mic {
     fn model(&self) -> Model {
         Model::Mic
@@ -48,10 +53,6 @@ impl Runtime for Mic {
 
     fn is_linked_apart(&self) -> bool {
         true
-    }
-
-    fn side_files(&self, host: &Inventory) -> Vec<SideFile> {
-        Vec::from_iter(companion::side_file(host))
     }
 
     fn check_image(&self, entry: Entry) -> Option<Finding> {

@@ -27,7 +27,8 @@ pub fn kernel_libraries(file: &FileRef, libraries: &[Name]) -> Vec<FileRef> {
     found
 }
 
-pub(super) fn side_files(host: &Inventory) -> Vec<SideFile> {
+/// Returns the libraries of kernels that `host` loads by name.
+pub(crate) fn side_files(host: &Inventory) -> Vec<SideFile> {
     let Some(Ok(Some(object))) = host.linked().map(|unit| unit.object()) else {
         return Vec::new();
     };

@@ -14,12 +14,13 @@ use fatbundle_format::gpu::{Gpu, Model};
 use fatbundle_format::host::Object;
 use fatbundle_format::{Name, Result};
 
+pub(crate) use self::kernel_libraries::side_files;
 pub use self::kernel_libraries::{KERNEL_LIBRARY_ENDINGS, kernel_libraries};
 pub use self::literals::{constant_data, runtime_version};
 use super::{Runtime, Scope};
 use crate::Finding;
 use crate::link::{Link, Linked};
-use crate::model::{Entry, Inventory, Module, SideFile, Unit};
+use crate::model::{Entry, Module, Unit};
 
 /// The major version of the first `libsycl` that can have compressed images.
 const FIRST_WITH_ZSTD: u32 = 8;
@@ -38,10 +39,6 @@ impl Runtime for Sycl {
 
     fn pools_kernels(&self, _: Module) -> bool {
         true
-    }
-
-    fn side_files(&self, host: &Inventory) -> Vec<SideFile> {
-        kernel_libraries::side_files(host)
     }
 
     fn how_to_add(&self, _: Module, gpu: &Gpu) -> String {
