@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use fatbundle_format::gpu::nvidia::{self, Capability, Release};
-use fatbundle_format::gpu::{Gpu, Nvidia, amd, intel};
+use fatbundle_format::gpu::{Arch, Gpu, Nvidia, Target, amd, intel};
 use fatbundle_format::{Error, Name, Result};
 
 /// What may follow an architecture, to say which kinds of code are built for it.
@@ -29,6 +29,18 @@ const OLDEST_IN_ALL: u32 = 75;
 
 /// The compute capability of the K80, times ten, which PyTorch calls `Kepler+Tesla`.
 const KEPLER_TESLA: u32 = 37;
+
+/// Returns the device in `word` if that is a whole target id, as `list` prints it, and else `word`.
+pub(super) fn without_triple(word: &str) -> String {
+    let target = Target::new(word);
+    let parts = target.parts();
+    match &target.gpu {
+        Some(_) if parts.arch.is_empty() || target.arch == Arch::Other => word.into(),
+        Some(gpu) if parts.processor.is_empty() => gpu.to_string(),
+        Some(_) => parts.device(),
+        None => word.into(),
+    }
+}
 
 /// Returns whether `word` asks for PTX too. PyTorch, CMake and nvcc each have a way to say so.
 pub(super) fn asks_for_ptx(word: &str) -> bool {

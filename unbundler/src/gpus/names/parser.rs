@@ -88,10 +88,12 @@ impl Parser<'_> {
             return Ok(1);
         }
 
-        let gpus = architectures::parse(words[0])?;
-        if !gpus.is_empty() {
-            self.add(gpus, architectures::asks_for_ptx(words[0]));
-            return Ok(1);
+        for name in [words[0], &architectures::without_triple(words[0])] {
+            let gpus = architectures::parse(name)?;
+            if !gpus.is_empty() {
+                self.add(gpus, architectures::asks_for_ptx(name));
+                return Ok(1);
+            }
         }
 
         for count in (1..=words.len().min(LONGEST_NAME)).rev() {
