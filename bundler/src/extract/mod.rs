@@ -91,6 +91,7 @@ impl Extraction {
             sources.files.add(&side_file.file.path);
         }
 
+        let _span = tracing::info_span!("write images", folder = %Name::of_path(name)).entered();
         let folder = OutputFolder::open(&inventory.context, name, sources)?;
         let staged = self.stage(inventory, &entries, &folder);
         let staged = staged.map_err(|error| error.in_file(inventory.path()))?;

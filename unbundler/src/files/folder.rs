@@ -3,7 +3,7 @@
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
-use fatbundle_format::{Error, Result};
+use fatbundle_format::{Error, Name, Result};
 use walkdir::WalkDir;
 
 /// A file, folder or link on disk.
@@ -18,7 +18,7 @@ pub struct FolderEntry {
 ///
 /// Links below it are not followed.
 pub fn list(folder: &Path) -> Vec<Result<FolderEntry>> {
-    let _span = tracing::info_span!("list folder", ?folder).entered();
+    let _span = tracing::info_span!("list folder", folder = %Name::of_path(folder)).entered();
     let mut entries = Vec::new();
     for entry in WalkDir::new(folder).min_depth(1).sort_by_file_name() {
         entries.push(match entry {
