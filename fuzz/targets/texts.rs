@@ -1,4 +1,4 @@
-//! What people write: response files, link commands, manifests, target ids, and names.
+//! What people write: response files, link commands, manifests, baselines, target ids, and names.
 #![no_main]
 
 use std::sync::LazyLock;
@@ -12,7 +12,8 @@ use fatbundle_unbundler::io::response::{self, Quoting};
 use fatbundle_unbundler::kernels::{Kernels, names};
 use fatbundle_unbundler::profile::{Launched, Profile};
 use fatbundle_unbundler::runtime::mic;
-use fatbundle_unbundler::{Context, Inventory, Selection, wording};
+use fatbundle_unbundler::verify::Baseline;
+use fatbundle_unbundler::{Checks, Context, Inventory, Selection, wording};
 
 const SAMPLE_PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../testdata/cuda/cuda.o");
 
@@ -27,6 +28,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     as_target(&name);
     as_kernel(&name);
     as_file_name(&name);
+    as_baseline(bytes);
 
     // Without these bytes, no path in the text leads out of the folder.
     if !bytes.contains(&b'/') && !bytes.contains(&b'\\') {
@@ -65,6 +67,21 @@ fn as_file_name(name: &Name) {
     assert!(!FileNames::default().unique(name).contains(['/', '\\']));
 }
 
+/// A baseline that can be read can be written, and what is written reads the same.
+fn as_baseline(bytes: &[u8]) {
+    let context = Context::default();
+    let path = FOLDER.path().join("baseline.toml");
+    std::fs::write(&path, bytes).unwrap();
+    let Ok(baseline) = Baseline::read(&context, &path) else {
+        return;
+    };
+
+    let text = baseline.to_text().unwrap();
+    std::fs::write(&path, &text).unwrap();
+    let again = Baseline::read(&context, &path).unwrap();
+    assert_eq!(again.to_text().unwrap(), text);
+}
+
 /// Reads `bytes` as a manifest, as a profile, and as the response file of a link command.
 fn as_file(bytes: &[u8]) {
     std::env::set_current_dir(FOLDER.path()).unwrap();
@@ -85,7 +102,7 @@ fn as_file(bytes: &[u8]) {
         let words = response::expand(&context, ["@input".into()], quoting).unwrap_or_default();
         // A dash would wait for standard input.
         if words.iter().all(|word| word != "-") {
-            let _ = fatbundle_unbundler::verify_link(&words);
+            let _ = Checks::default().judge_link(&words);
         }
     }
 }
