@@ -1,5 +1,6 @@
 //! `fatbundle extract`.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::slice;
 
@@ -84,9 +85,18 @@ fn extract_tree(
     let mut subfolders = Subfolders::new(&arguments.file, &arguments.output);
     let mut status = Status::Done;
     let mut images = Vec::new();
-    let mut sources = 0;
+    let mut sources = HashSet::new();
     for found in files {
-        if !found.is_binary() || found.same_as.is_some() {
+        if !found.is_binary() {
+            continue;
+        }
+        if let Some(original) = &found.same_as {
+            if sources.contains(original) {
+                let copy = found.path();
+                console::note(format_args!(
+                    "{copy} is the same as {original}, and gets no folder"
+                ));
+            }
             continue;
         }
         let written = extract_from_tree(extraction, &found, &mut subfolders);
@@ -94,7 +104,7 @@ fn extract_tree(
         match written {
             Ok(written) if written.is_empty() => {}
             Ok(written) => {
-                sources += 1;
+                sources.insert(found.path().clone());
                 images.extend(written);
             }
             Err(error) if error.kind() == ErrorKind::NoMatch => {}
@@ -107,7 +117,7 @@ fn extract_tree(
         let error = Error::new(ErrorKind::NoMatch, cause).hint("`fatbundle list` shows all");
         return Err(error.in_file(&arguments.file));
     }
-    let sources = count(sources, "file");
+    let sources = count(sources.len(), "file");
     let besides = format!(" of {sources}, each in a folder with its manifest.json,");
     print_result(arguments, &images, &besides)?;
     Ok(status)

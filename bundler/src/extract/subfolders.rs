@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use fatbundle_format::{FilePath, Name};
 use fatbundle_unbundler::io::file_names::FileNames;
+use fatbundle_unbundler::io::paths;
 
 /// Gives each file of a folder or package a folder that is named after the file's own path.
 pub struct Subfolders {
@@ -17,9 +18,16 @@ pub struct Subfolders {
 
 #[derive(Default)]
 struct Children {
-    /// The name that each stored name has got.
-    given: HashMap<Name, String>,
+    /// The name that each of them has got.
+    given: HashMap<Child, String>,
     taken: FileNames,
+}
+
+/// A name in a folder or package. A package may hold a file and a folder of one name.
+#[derive(PartialEq, Eq, Hash)]
+struct Child {
+    name: Name,
+    is_folder: bool,
 }
 
 impl Subfolders {
@@ -34,18 +42,18 @@ impl Subfolders {
 
     /// Returns the folder for `file`. It is made of plain names, and no other file gets it.
     pub(super) fn of(&mut self, file: &FilePath) -> PathBuf {
-        let source = Name::of_path(&self.source);
-        let file = file.to_name();
-        let below = file.strip_prefix(source.as_bytes()).unwrap_or(&file);
-
         let mut folder = self.output.clone();
-        for stored in below.split(|byte| b"/!\\".contains(byte)) {
-            if stored.is_empty() {
-                continue;
+        for step in paths::steps_below(&self.source, file) {
+            let mut names = step.iter().peekable();
+            while let Some(name) = names.next() {
+                let child = Child {
+                    name: Name::of_path(name),
+                    is_folder: names.peek().is_some(),
+                };
+                let Children { given, taken } = self.folders.entry(folder.clone()).or_default();
+                let name = given.entry(child);
+                folder.push(name.or_insert_with_key(|child| taken.unique(&child.name)));
             }
-            let Children { given, taken } = self.folders.entry(folder.clone()).or_default();
-            let name = given.entry(stored.into());
-            folder.push(name.or_insert_with_key(|stored| taken.unique(stored)));
         }
         folder
     }

@@ -5,6 +5,8 @@ use std::path::Path;
 use fatbundle_format::{Error, FilePath, Name, Result};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
+use crate::io::paths;
+
 /// Globs, each for a whole path, or for a run of names such as `tests/*.so`.
 #[derive(Clone, Default)]
 pub struct Exclusions {
@@ -13,7 +15,9 @@ pub struct Exclusions {
 }
 
 impl Exclusions {
-    /// Reads the patterns as the user typed them. A backslash or `!` parts names as `/` does.
+    /// Reads the patterns as the user typed them. A backslash parts names as `/` does.
+    ///
+    /// Either `/` or `!` leads into a package. Anywhere else, `!` is part of a name.
     pub fn new(patterns: &[String]) -> Result<Self> {
         let mut whole_paths = Vec::new();
         let mut runs_of_names = Vec::new();
@@ -42,16 +46,32 @@ impl Exclusions {
         if self.is_empty() {
             return false;
         }
-        let whole = with_slashes(&file.to_name().text());
+        let mut whole = spellings(&file.steps()).into_iter();
+        if whole.any(|path| self.whole_paths.is_match(path)) {
+            return true;
+        }
+
         let above = given.parent().unwrap_or(Path::new(""));
-        let above = with_slashes(&above.to_string_lossy());
-        let below = whole.strip_prefix(&above).unwrap_or(&whole);
-        self.whole_paths.is_match(&whole) || self.runs_of_names.is_match(format!("/{below}/"))
+        let mut below = spellings(&paths::steps_below(above, file)).into_iter();
+        below.any(|path| self.runs_of_names.is_match(format!("/{path}/")))
     }
 }
 
+/// Returns each way to write these steps of a path, with `/` or `!` between two of them.
+fn spellings(steps: &[&Path]) -> Vec<String> {
+    let mut spellings = vec![with_slashes(&steps[0].to_string_lossy())];
+    for step in &steps[1..] {
+        let name = with_slashes(&step.to_string_lossy());
+        for start in std::mem::take(&mut spellings) {
+            spellings.push(format!("{start}/{name}"));
+            spellings.push(format!("{start}!{name}"));
+        }
+    }
+    spellings
+}
+
 fn with_slashes(path: &str) -> String {
-    path.replace(['!', '\\'], "/")
+    path.replace('\\', "/")
 }
 
 fn glob_set(patterns: &[String]) -> Result<GlobSet> {
@@ -77,6 +97,20 @@ mod tests {
         let file = FilePath::from(given).inside("demo/tests/liba.so");
         let exclusions = Exclusions::new(&[pattern.into()]).unwrap();
         exclusions.contains(given, &file)
+    }
+
+    #[test]
+    fn a_mark_in_a_name_parts_nothing() {
+        let excludes = |pattern: &str, file: &str| {
+            let exclusions = Exclusions::new(&[pattern.into()]).unwrap();
+            exclusions.contains(Path::new("e"), &Path::new(file).into())
+        };
+        assert!(excludes("a!b.o", "e/a!b.o"));
+        assert!(excludes("[!x].o", "e/b.o"));
+        assert!(!excludes("a!b.o", "e/a/b.o"));
+        for pattern in ["a", "b.o", "a/b.o"] {
+            assert!(!excludes(pattern, "e/a!b.o"), "{pattern}");
+        }
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! What stays the same in a file's path from one release to the next.
 
+use std::path::Path;
+
 /// What may stand beside the digits of a version, or of a tag of Python, CUDA or ROCm.
 const TAGS: [&str; 11] = [
     "", "v", "a", "b", "rc", "dev", "post", "cp", "cu", "python", "rocm",
@@ -9,9 +11,10 @@ const TAGS: [&str; 11] = [
 const HASH_LENGTHS: [usize; 3] = [8, 16, 32];
 
 /// Returns `path` without its versions, tags and hashes, for comparing it with another.
-pub fn without_versions(path: &str) -> String {
+pub fn without_versions(path: &Path) -> String {
     let mut names = Vec::new();
-    for name in path.split(['/', '\\', '!']) {
+    for name in path {
+        let name = name.to_string_lossy();
         let mut words: Vec<&str> = name.split(['.', '-', '_', '+']).collect();
         words.retain(|word| !changes_with_release(word));
         names.push(words.join("."));

@@ -3,7 +3,7 @@
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
-use fatbundle_format::{Error, Result};
+use fatbundle_format::{Error, FilePath, Result};
 
 use super::system::{self, Identity};
 
@@ -28,6 +28,23 @@ pub fn package_splits(typed: &Path) -> impl Iterator<Item = (PathBuf, PathBuf)> 
         let name = system::path_from_bytes(&bytes[mark + 1..]);
         (package, name)
     })
+}
+
+/// Returns the steps of `file` that lie below what a user has `typed`, which may lead into packages.
+///
+/// The first is what is left of the step in which `typed` ends, and may be empty.
+pub fn steps_below<'a>(typed: &Path, file: &'a FilePath) -> Vec<&'a Path> {
+    let mut rest = typed.to_owned();
+    let mut steps = file.steps();
+    while steps.len() > 1 {
+        let Some((_, name)) = package_splits(&rest).find(|(package, _)| package == steps[0]) else {
+            break;
+        };
+        rest = name;
+        steps.remove(0);
+    }
+    steps[0] = steps[0].strip_prefix(&rest).unwrap_or(steps[0]);
+    steps
 }
 
 /// Returns the folder that `path` lies in, which is `.` for a bare name.

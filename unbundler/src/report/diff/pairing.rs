@@ -1,33 +1,38 @@
 //! Which file of one release became which of the next.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::path::{Path, PathBuf};
 
 use super::change::OldAndNew;
 use crate::files::without_versions;
 
 /// What two paths must have in common to be paired, from the strictest to the loosest.
-const LIKENESSES: [fn(&str) -> String; 4] = [
-    str::to_owned,
+const LIKENESSES: [fn(&Path) -> String; 4] = [
+    as_it_is,
     without_versions_of_folders,
     without_versions,
     file_name_without_versions,
 ];
 
-fn file_name(path: &str) -> &str {
-    path.rsplit(['/', '\\', '!']).next().unwrap_or(path)
+fn as_it_is(path: &Path) -> String {
+    path.to_string_lossy().into()
 }
 
-fn without_versions_of_folders(path: &str) -> String {
-    let name = file_name(path);
-    without_versions(&path[..path.len() - name.len()]) + name
+fn file_name(path: &Path) -> &Path {
+    path.file_name().map_or(path, Path::new)
 }
 
-fn file_name_without_versions(path: &str) -> String {
+fn without_versions_of_folders(path: &Path) -> String {
+    let folders = without_versions(path.parent().unwrap_or(Path::new("")));
+    format!("{folders}/{}", file_name(path).display())
+}
+
+fn file_name_without_versions(path: &Path) -> String {
     without_versions(file_name(path))
 }
 
 /// Returns pairs of positions among the `old` and `new` paths. Each is in one pair, perhaps alone.
-pub fn pairs(old: &[String], new: &[String]) -> Vec<OldAndNew<Option<usize>>> {
+pub fn pairs(old: &[PathBuf], new: &[PathBuf]) -> Vec<OldAndNew<Option<usize>>> {
     let mut partners = vec![None; old.len()];
     let mut unpaired: Vec<usize> = (0..new.len()).collect();
     for likeness in LIKENESSES {
@@ -87,6 +92,7 @@ mod tests {
         ));
         assert!(!pair_up("libk_sm80.so", "libk_sm90.so"));
         assert!(!pair_up("liba.so", "libb.so"));
+        assert!(!pair_up("a!b.o", "a/b.o"));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use fatbundle_format::gpu::Gpu;
 use fatbundle_format::{Error, ErrorKind, Name, Result};
@@ -12,6 +12,7 @@ use super::options::Compare;
 use super::{pairing, targets};
 use crate::files::{Found, Links, Walk};
 use crate::gpus::{self, Coverage, GpuVerdict};
+use crate::io::paths::steps_below;
 use crate::model::SideFile;
 use crate::report::size::stored_sizes;
 use crate::{Context, Entry, Inventory, digest};
@@ -53,17 +54,15 @@ fn is_one_file(files: &[Found]) -> bool {
     matches!(files, [only] if only.is_named())
 }
 
-/// Returns the way to each file from the user's argument `root`.
-fn names_below(root: &Path, files: &[Found]) -> Vec<String> {
-    let root = root.to_string_lossy();
+/// Returns the way to each file from the user's argument `root`. A package counts as a folder.
+fn names_below(root: &Path, files: &[Found]) -> Vec<PathBuf> {
     let mut names = Vec::new();
     for found in files {
-        let path = found.path().to_name().text().into_owned();
-        let below = match path.strip_prefix(&*root) {
-            Some(rest) if !rest.is_empty() => rest,
-            _ => &path,
-        };
-        names.push(below.trim_start_matches(['/', '\\', '!']).into());
+        let mut steps = steps_below(root, found.path());
+        if found.is_named() {
+            steps = found.path().steps();
+        }
+        names.push(steps.into_iter().flat_map(Path::iter).collect());
     }
     names
 }

@@ -32,9 +32,10 @@ pub(super) struct Place {
 
 impl Place {
     fn new(file: &str, code: &str, gpu: Option<&str>) -> Self {
+        let file = file.replace('\\', "/");
         Self {
-            file: file.replace('\\', "/"),
-            key: without_versions(file),
+            key: without_versions(Path::new(&file)),
+            file,
             code: code.trim().to_lowercase(),
             gpu: gpu.map(|gpu| gpu.trim().to_lowercase()),
         }
