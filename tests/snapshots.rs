@@ -54,7 +54,7 @@ fn every_command_answers_as_its_snapshot_says() {
 
 /// What the commands of one file of snapshots give now.
 #[derive(Default)]
-struct Outcome {
+struct Replayed {
     commands: usize,
     /// The file as it would be written now.
     text: String,
@@ -62,8 +62,8 @@ struct Outcome {
     differences: String,
 }
 
-fn replay(stored: &str) -> Outcome {
-    let mut outcome = Outcome::default();
+fn replay(stored: &str) -> Replayed {
+    let mut outcome = Replayed::default();
     let lines: Vec<&str> = stored.lines().collect();
     for old in lines.chunk_by(|_, next| !next.starts_with(PROMPT)) {
         let heading = old[0].strip_prefix(PROMPT).expect("a command comes first");

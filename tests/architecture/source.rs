@@ -18,7 +18,7 @@ type ReadFile<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// What one module defines, imports and mentions.
 #[derive(Default)]
-pub struct Module {
+pub struct SourceModule {
     /// The file that it stands in.
     pub file: String,
     /// The position of the module that declares it.
@@ -52,7 +52,7 @@ pub struct Literal {
 /// The source of one crate, without the code under `#[cfg(test)]`.
 pub struct Crate {
     /// The modules, the root first.
-    pub modules: Vec<Module>,
+    pub modules: Vec<SourceModule>,
 }
 
 impl Crate {
@@ -73,10 +73,10 @@ impl Crate {
     }
 
     fn read(root: &str, read_file: ReadFile) -> Self {
-        let module = Module {
+        let module = SourceModule {
             file: root.into(),
             folder: Path::new(root).parent().unwrap().display().to_string(),
-            ..Module::default()
+            ..SourceModule::default()
         };
         let mut reader = Reader {
             read_file,
@@ -92,13 +92,13 @@ impl Crate {
 
 struct Reader<'a> {
     read_file: ReadFile<'a>,
-    modules: Vec<Module>,
+    modules: Vec<SourceModule>,
     /// The position of the module that is being read.
     current: usize,
 }
 
 impl Reader<'_> {
-    fn module(&mut self) -> &mut Module {
+    fn module(&mut self) -> &mut SourceModule {
         &mut self.modules[self.current]
     }
 
@@ -207,11 +207,11 @@ impl Visit<'_> for Reader<'_> {
     fn visit_item_mod(&mut self, item: &syn::ItemMod) {
         let parent = self.current;
         let child = self.modules.len();
-        let module = Module {
+        let module = SourceModule {
             file: self.module().file.clone(),
             folder: format!("{}/{}", self.module().folder, item.ident),
             parent,
-            ..Module::default()
+            ..SourceModule::default()
         };
         self.module().children.insert(item.ident.to_string(), child);
         self.modules.push(module);

@@ -13,12 +13,12 @@ use crate::edit::{Change, Changes};
 use crate::linked;
 
 /// The images of one file, and which of their leaves stay.
-pub(super) struct Choice<'c, 'a> {
+pub(super) struct KeptImages<'c, 'a> {
     entries: Vec<Entry<'a>>,
     pub kept: Kept<'c, 'a>,
 }
 
-impl<'c, 'a> Choice<'c, 'a> {
+impl<'c, 'a> KeptImages<'c, 'a> {
     /// Applies `--for`, and then `--keep` and `--drop`.
     pub(super) fn make(
         options: &Thin,

@@ -7,7 +7,7 @@ use fatbundle_unbundler::finding::codes;
 use fatbundle_unbundler::gpus::{Answer, Coverage, Kept};
 
 use super::check::{self, Expected};
-use super::choice::Choice;
+use super::choice::KeptImages;
 use super::facts::{Facts, Left};
 use super::used::{self, HollowImages};
 use super::{Saving, Thin, intel, mark, shrink};
@@ -114,7 +114,7 @@ fn plan(
             }
             facts.emptied = Some(inventory.path().clone());
         }
-        let choice = Choice::make(options, coverage, &mut facts.warnings)?;
+        let choice = KeptImages::make(options, coverage, &mut facts.warnings)?;
         choice.add_drops(&mut changes)?;
         if options.drops_by_name() {
             facts.starting = choice.kept.starting_gpus();

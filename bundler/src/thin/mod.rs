@@ -34,7 +34,7 @@ pub use self::options::{Preview, Saving, Service, Thin, ThinReport};
 use self::stores::Fate;
 use self::tally::Tally;
 use self::unmatched::Unmatched;
-pub use self::used::{Hollowing, Used, UsedRequest, Whole};
+pub use self::used::{Hollowing, Used, UsedRequest, WhyNotHollowed};
 use crate::edit::wheel::LocalVersion;
 use crate::edit::{self, Changes, FileEdit, FileOutput, Provenance, Rewrite, Rewritten};
 use crate::output::{Content, Inputs};
@@ -49,7 +49,7 @@ impl Thin {
             let exclusions = Exclusions::new(&self.excluded)?;
             return self.thin_tree(&Rewrite {
                 output,
-                image: image.as_ref(),
+                container_image: image.as_ref(),
                 ..self.rewrite(context, path, &root, &exclusions)
             });
         }
@@ -188,7 +188,7 @@ impl Thin {
         } = *rewrite;
         // A container image is read only once, so its patterns are checked at the end.
         let unmatched = Unmatched::new(self.patterns());
-        if rewrite.image.is_none() && !root.is_image_folder(context) {
+        if rewrite.container_image.is_none() && !root.is_container_image_folder(context) {
             unmatched.look_through(context, path, root)?;
         }
 

@@ -8,7 +8,7 @@ use fatbundle_unbundler::gpus::{Coverage, GpuList};
 use fatbundle_unbundler::{Context, Inventory};
 
 use super::Thin;
-use super::choice::Choice;
+use super::choice::KeptImages;
 
 /// Returns a fatbin's entry for a target such as `sm_80` or `compute_80`, with one kernel.
 ///
@@ -52,7 +52,7 @@ fn thin(modules: &str, options: &Thin) -> Result<String> {
     let inventory = library(modules);
     let coverage = Coverage::of(&inventory)?;
     let mut warnings = Vec::new();
-    let choice = Choice::make(options, &coverage, &mut warnings)?;
+    let choice = KeptImages::make(options, &coverage, &mut warnings)?;
 
     let mut parts = Vec::new();
     for module in &coverage.modules {

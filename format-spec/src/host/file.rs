@@ -13,13 +13,13 @@ pub struct Object {
     /// All bytes of the file.
     pub data: Region,
     /// Its headers, in the terms of its own format.
-    pub layout: Layout,
+    pub layout: HostFormat,
     /// Its sections. Index 0 is a placeholder in both formats, so that indexes are the file's own section numbers.
     pub sections: Vec<Section>,
 }
 
 /// The format of a host file, with its headers.
-pub enum Layout {
+pub enum HostFormat {
     /// An ELF file of any type.
     Elf(elf::Header),
     /// A COFF object or a PE file.
@@ -41,15 +41,15 @@ impl Object {
     /// Does what [`Object::parse`] does. `head` is the first 64 bytes, or all of a shorter file.
     pub fn parse_with_head(data: &Region, head: &[u8]) -> Result<Option<Object>> {
         let layout = if head.starts_with(&ELFMAG) {
-            Layout::Elf(elf::Header::parse(data, head)?)
+            HostFormat::Elf(elf::Header::parse(data, head)?)
         } else if let Some(header) = coff::Header::parse(data, head)? {
-            Layout::Coff(header)
+            HostFormat::Coff(header)
         } else {
             return Ok(None);
         };
         let sections = match &layout {
-            Layout::Elf(header) => header.read_sections(data)?,
-            Layout::Coff(header) => header.read_sections(data)?,
+            HostFormat::Elf(header) => header.read_sections(data)?,
+            HostFormat::Coff(header) => header.read_sections(data)?,
         };
 
         for section in &sections {
@@ -68,16 +68,16 @@ impl Object {
     /// Returns the headers of an ELF file.
     pub fn elf(&self) -> Option<&elf::Header> {
         match &self.layout {
-            Layout::Elf(header) => Some(header),
-            Layout::Coff(_) => None,
+            HostFormat::Elf(header) => Some(header),
+            HostFormat::Coff(_) => None,
         }
     }
 
     /// Returns the optional header of a PE file.
     pub(super) fn pe(&self) -> Option<&coff::Image> {
         match &self.layout {
-            Layout::Elf(_) => None,
-            Layout::Coff(header) => header.image.as_ref(),
+            HostFormat::Elf(_) => None,
+            HostFormat::Coff(header) => header.image.as_ref(),
         }
     }
 
@@ -89,16 +89,16 @@ impl Object {
     /// Tells whether it is a program or a shared library, and no relocatable object.
     pub fn is_linked(&self) -> bool {
         match &self.layout {
-            Layout::Elf(header) => header.file_type != ET_REL,
-            Layout::Coff(header) => header.image.is_some(),
+            HostFormat::Elf(header) => header.file_type != ET_REL,
+            HostFormat::Coff(header) => header.image.is_some(),
         }
     }
 
     /// Tells whether it is for x86-64 with 64-bit pointers.
     pub fn is_x86_64(&self) -> bool {
         match &self.layout {
-            Layout::Elf(header) => header.machine == EM_X86_64 && header.encoder.is_64(),
-            Layout::Coff(header) => header.machine == IMAGE_FILE_MACHINE_AMD64,
+            HostFormat::Elf(header) => header.machine == EM_X86_64 && header.encoder.is_64(),
+            HostFormat::Coff(header) => header.machine == IMAGE_FILE_MACHINE_AMD64,
         }
     }
 
@@ -111,8 +111,8 @@ impl Object {
     /// Returns the triple that a compiler for this machine would give the host entry of a bundle.
     pub fn triple(&self) -> String {
         match &self.layout {
-            Layout::Elf(header) => format!("{}-unknown-linux-gnu", header.arch()),
-            Layout::Coff(header) => {
+            HostFormat::Elf(header) => format!("{}-unknown-linux-gnu", header.arch()),
+            HostFormat::Coff(header) => {
                 let arch = coff::arch(header.machine).unwrap_or("unknown");
                 format!("{arch}-pc-windows-msvc")
             }
@@ -122,8 +122,8 @@ impl Object {
     /// Tells whether the full symbol table is there.
     pub fn has_symbol_table(&self) -> bool {
         match &self.layout {
-            Layout::Elf(header) => header.section_of_type(SHT_SYMTAB).is_some(),
-            Layout::Coff(header) => !header.symbols.is_empty(),
+            HostFormat::Elf(header) => header.section_of_type(SHT_SYMTAB).is_some(),
+            HostFormat::Coff(header) => !header.symbols.is_empty(),
         }
     }
 }
@@ -224,8 +224,8 @@ impl Object {
     /// Returns where the file ends, going by its own tables.
     pub fn extent(&self) -> u64 {
         let mut end = match &self.layout {
-            Layout::Elf(header) => header.tables_end(),
-            Layout::Coff(header) => header.tables_end(&self.data),
+            HostFormat::Elf(header) => header.tables_end(),
+            HostFormat::Coff(header) => header.tables_end(&self.data),
         };
         for section in &self.sections {
             if section.size > 0 {

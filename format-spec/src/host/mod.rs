@@ -14,5 +14,5 @@ mod symbols;
 
 pub use self::coff::pe_import;
 pub use self::elf::{debug as elf_debug, needed as elf_needed, tables as elf_tables};
-pub use self::file::{Layout, Object};
+pub use self::file::{HostFormat, Object};
 pub use self::parts::{Imports, Section, Symbol};

@@ -2,7 +2,7 @@
 
 use object::pe::{ImageSymbol, ImageSymbolEx};
 
-use super::file::{Layout, Object};
+use super::file::{HostFormat, Object};
 use super::parts::{Imports, Symbol};
 use super::{coff, elf};
 use crate::{Name, Result};
@@ -11,14 +11,14 @@ impl Object {
     /// Returns the symbols, indexed as relocations index them. A stripped ELF file gives its dynamic symbols.
     pub fn symbols(&self) -> Result<Vec<Symbol>> {
         match &self.layout {
-            Layout::Elf(header) => match header.fullest_symbol_table() {
+            HostFormat::Elf(header) => match header.fullest_symbol_table() {
                 Some(table) => elf::tables::symbols(self, header, table),
                 None => Ok(Vec::new()),
             },
-            Layout::Coff(header) if header.big => {
+            HostFormat::Coff(header) if header.big => {
                 coff::symbols::read::<ImageSymbolEx>(self, header)
             }
-            Layout::Coff(header) => coff::symbols::read::<ImageSymbol>(self, header),
+            HostFormat::Coff(header) => coff::symbols::read::<ImageSymbol>(self, header),
         }
     }
 
@@ -44,8 +44,8 @@ impl Object {
     /// Returns the shared libraries that a linked file needs. In ELF this spares the symbol table.
     pub fn libraries(&self) -> Result<Vec<Name>> {
         match &self.layout {
-            Layout::Elf(header) => elf::tables::libraries(self, header),
-            Layout::Coff(_) => Ok(self.imports()?.libraries),
+            HostFormat::Elf(header) => elf::tables::libraries(self, header),
+            HostFormat::Coff(_) => Ok(self.imports()?.libraries),
         }
     }
 

@@ -66,7 +66,7 @@ pub fn hollow(cubin: &Region, stays: impl Fn(&Name) -> bool) -> Result<Hollowed>
     }
 
     let symbols = object.symbols()?;
-    let layout = Layout::of(&object, header, &symbols)?;
+    let layout = KernelSections::of(&object, header, &symbols)?;
     let kernels: Vec<&Symbol> = symbols.iter().filter(|it| is_cuda_kernel(it)).collect();
     let needed = kernels.iter().filter(|kernel| stays(&kernel.name));
     let needed: HashSet<usize> = needed.filter_map(|kernel| kernel.section).collect();
@@ -101,7 +101,7 @@ fn has_known_instructions(object: &Object, header: &Header) -> bool {
 }
 
 /// How the sections of a cubin belong to its kernels' code sections.
-struct Layout<'a> {
+struct KernelSections<'a> {
     object: &'a Object,
     header: &'a Header,
     /// The code sections that other code or data refers to, as a kernel does to one that it launches.
@@ -114,7 +114,7 @@ struct Layout<'a> {
     has_stray_capsule: bool,
 }
 
-impl<'a> Layout<'a> {
+impl<'a> KernelSections<'a> {
     fn of(object: &'a Object, header: &'a Header, symbols: &[Symbol]) -> Result<Self> {
         let mut layout = Self {
             object,

@@ -64,7 +64,7 @@ fn is_identifier(word: &[u8]) -> bool {
 }
 
 /// The text of one kernel.
-pub struct Entry<'a> {
+pub struct KernelText<'a> {
     /// The kernel's name.
     pub name: Name,
     /// The text from `.entry` to the body: the parameters and the directives.
@@ -76,7 +76,7 @@ pub struct Entry<'a> {
 }
 
 /// Returns the kernels that a module defines. `text` is the bytes of `data`.
-pub fn entries<'a>(data: &Region, text: &'a [u8]) -> Result<Vec<Entry<'a>>> {
+pub fn entries<'a>(data: &Region, text: &'a [u8]) -> Result<Vec<KernelText<'a>>> {
     let finder = memmem::Finder::new(ENTRY);
     let mut entries = Vec::new();
     let mut done = 0;
@@ -104,7 +104,7 @@ pub fn entries<'a>(data: &Region, text: &'a [u8]) -> Result<Vec<Entry<'a>>> {
 
         let body_start = done;
         done = block_end(text, body_start).ok_or_else(|| cut_short(data, &name))?;
-        entries.push(Entry {
+        entries.push(KernelText {
             name,
             header: &text[start..body_start],
             text: &text[start..done],

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::sections::Section;
 use super::types::{Argument, Kernel, Reading, Wanted, threads};
-use crate::image::ptx::{self, Entry};
+use crate::image::ptx::{self, KernelText};
 use crate::{Region, Result};
 
 /// The names that the compiler numbers through the whole file start so.
@@ -66,7 +66,7 @@ fn without_comments(text: &[u8]) -> Vec<u8> {
     lines.join(&b' ')
 }
 
-fn kernel(entry: &Entry, wanted: Wanted) -> Kernel {
+fn kernel(entry: &KernelText, wanted: Wanted) -> Kernel {
     let header = without_comments(entry.header);
     let header = str::from_utf8(&header).unwrap_or_default();
     let (parameters, directives) = split_header(header).unwrap_or(("", header));
@@ -137,7 +137,7 @@ fn bits_of_type(word: &str) -> Option<u64> {
 }
 
 /// Source lines are left out, and the names that the compiler numbers through the whole file are numbered anew.
-fn digest(entry: &Entry) -> u128 {
+fn digest(entry: &KernelText) -> u128 {
     let mut hasher = Xxh3::new();
     let mut numbers = HashMap::new();
     for line in lines_without_comments(entry.text) {

@@ -7,7 +7,7 @@ use zerocopy::little_endian::U32;
 use super::sections::Section;
 use super::types::{Argument, Kernel, Reading, Wanted, threads};
 use crate::image::spirv::numbers::*;
-use crate::image::spirv::{self, Module};
+use crate::image::spirv::{self, SpirvModule};
 use crate::limits::Budget;
 use crate::{Region, Result};
 
@@ -180,7 +180,7 @@ fn pass_on(decorated: &mut HashSet<u32>, group: u32, targets: &[U32]) {
 /// Reads the kernels of a SPIR-V module.
 pub(super) fn read(data: &Region, wanted: Wanted) -> Result<Reading> {
     let bytes = spirv::load(data)?;
-    let module = Module::parse(data, &bytes)?;
+    let module = SpirvModule::parse(data, &bytes)?;
 
     let mut declarations = Declarations::default();
     let mut sizes: BTreeMap<&str, u64> = BTreeMap::new();
@@ -201,7 +201,11 @@ pub(super) fn read(data: &Region, wanted: Wanted) -> Result<Reading> {
     })
 }
 
-fn kernels(module: &Module, declarations: &Declarations, budget: &Budget) -> Result<Vec<Kernel>> {
+fn kernels(
+    module: &SpirvModule,
+    declarations: &Declarations,
+    budget: &Budget,
+) -> Result<Vec<Kernel>> {
     let mut kernels = Vec::new();
     // The position of the kernel that alone calls each function, or `None` where several do.
     let mut owners: HashMap<u32, Option<usize>> = HashMap::new();

@@ -111,7 +111,7 @@ impl FileRef {
     fn split_at_package(&self, context: &Context) -> Option<(Self, PathBuf)> {
         paths::package_splits(self.path.name())
             .map(|(outer, name)| (self.with_name(&outer), name))
-            .find(|(outer, _)| outer.is_file() || outer.is_image_folder(context))
+            .find(|(outer, _)| outer.is_file() || outer.is_container_image_folder(context))
     }
 
     fn exists(&self) -> bool {
@@ -172,14 +172,15 @@ impl FileRef {
 
     /// Works as [`Self::open_package`] does, but gives the blobs of a container image.
     pub fn open_as_saved(&self, context: &Context) -> Result<Option<Package>> {
-        if self.is_image_folder(context) {
-            return Package::of_image_folder(context, &self.path, self.package()).map(Some);
+        if self.is_container_image_folder(context) {
+            return Package::of_container_image_folder(context, &self.path, self.package())
+                .map(Some);
         }
         Package::open_as_saved(context, &self.path, self.data(context)?, self.package())
     }
 
     /// Returns whether it is a folder in which container images are saved.
-    pub fn is_image_folder(&self, context: &Context) -> bool {
+    pub fn is_container_image_folder(&self, context: &Context) -> bool {
         if !self.is_folder() {
             return false;
         }

@@ -31,7 +31,7 @@ pub struct Found {
     /// The symbolic links of its tree that lead to it.
     pub links: Vec<FilePath>,
     /// The blobs of the container image that it is, where the walk does not enter those.
-    pub image: Option<Arc<Package>>,
+    pub container_image: Option<Arc<Package>>,
     /// Its place in a store, going by its name. [`crate::Inventory::in_store`] goes by its content too.
     pub store: Option<Membership>,
     /// Why it cannot be read. Damage to a package as a whole has that package as its file.
@@ -79,7 +79,7 @@ impl Found {
             same_as: None,
             hard_link_to: None,
             links: Vec::new(),
-            image: None,
+            container_image: None,
             store: None,
             fault: None,
         }

@@ -48,7 +48,10 @@ fn find(context: &Context, files: &[Found]) -> HashSet<PathBuf> {
         // At the top of a package, its own reader has looked for an image.
         if let Some(folder) = path.name().parent()
             && folder != Path::new("")
-            && found.file.with_name(folder).is_image_folder(context)
+            && found
+                .file
+                .with_name(folder)
+                .is_container_image_folder(context)
         {
             folders.insert(folder.into());
         }

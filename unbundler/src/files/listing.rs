@@ -253,12 +253,12 @@ fn link_target(link: &Path, real_folder: &Path) -> std::io::Result<PathBuf> {
 /// Returns the files of the package that `found` is.
 ///
 /// One without any stands for itself, as a file that is no binary. So does a container image,
-/// unless the walk `enters_images`.
+/// unless the walk `enters_container_images`.
 pub(super) fn unpack(
     context: &Context,
     found: &Found,
     links: Links,
-    enters_images: bool,
+    enters_container_images: bool,
 ) -> Result<Vec<Found>> {
     let lister = Lister {
         context,
@@ -268,7 +268,7 @@ pub(super) fn unpack(
     let mut files = Vec::new();
     let mut image = None;
     if let Some(saved) = found.file.open_as_saved(context)? {
-        if saved.format() == PackageFormat::ContainerImage && !enters_images {
+        if saved.format() == PackageFormat::ContainerImage && !enters_container_images {
             image = Some(Arc::new(saved));
         } else {
             let package = saved.with_layers_applied()?;
@@ -283,7 +283,7 @@ pub(super) fn unpack(
     if files.is_empty() {
         let mut itself = found.clone();
         itself.class = package::Class::Plain;
-        itself.image = image;
+        itself.container_image = image;
         files.push(itself);
     }
     Ok(files)

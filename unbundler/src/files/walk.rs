@@ -30,7 +30,7 @@ pub struct Walk {
     context: Context,
     paths: Vec<PathBuf>,
     links: Links,
-    enters_images: bool,
+    enters_container_images: bool,
     exclusions: Exclusions,
     opens: fn(&Found) -> bool,
     pending: VecDeque<Found>,
@@ -104,7 +104,7 @@ impl Walk {
             context: context.clone(),
             paths: paths.to_vec(),
             links,
-            enters_images: true,
+            enters_container_images: true,
             exclusions: Exclusions::default(),
             opens: |_| true,
             pending: found.into_iter().flatten().collect(),
@@ -119,8 +119,8 @@ impl Walk {
     }
 
     /// Yields each container image as one file, as an edit goes through it layer by layer.
-    pub fn with_whole_images(mut self) -> Self {
-        self.enters_images = false;
+    pub fn with_whole_container_images(mut self) -> Self {
+        self.enters_container_images = false;
         self
     }
 
@@ -157,8 +157,13 @@ impl Walk {
             .collect();
 
         let listed = self.context.map(&due, |&found| {
-            let files = listing::unpack(&self.context, found, self.links, self.enters_images)
-                .unwrap_or_else(|fault| vec![found.clone().failed(fault)]);
+            let files = listing::unpack(
+                &self.context,
+                found,
+                self.links,
+                self.enters_container_images,
+            )
+            .unwrap_or_else(|fault| vec![found.clone().failed(fault)]);
             (key(found), files)
         });
         self.listed.extend(listed);

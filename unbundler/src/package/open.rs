@@ -67,7 +67,7 @@ impl Package {
     }
 
     /// Lists the blobs of the container images in the folder `path`, which may lie in `outer`.
-    pub fn of_image_folder(
+    pub fn of_container_image_folder(
         context: &Context,
         path: &FilePath,
         outer: Option<&Arc<Self>>,

@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 /// How one library lays out its store.
-pub(super) struct Layout {
+pub(super) struct StoreLayout {
     /// The name of the project, for messages.
     pub name: &'static str,
     /// The last names in the path of the store's folder. A version may follow the first.
@@ -37,8 +37,8 @@ const TENSILE_DATA: Names = Names::Ending(&[".dat", ".yaml"]);
 
 /// The rows for AMD follow `database_handlers.py` of rocm-kpack, by which AMD splits its own packages.
 /// The signs are from each library's code that finds its store.
-pub(super) const LAYOUTS: &[Layout] = &[
-    Layout {
+pub(super) const LAYOUTS: &[StoreLayout] = &[
+    StoreLayout {
         name: "rocBLAS",
         folder: &["rocblas", "library"],
         data: TENSILE_DATA,
@@ -47,7 +47,7 @@ pub(super) const LAYOUTS: &[Layout] = &[
             sign: "ROCBLAS_TENSILE_LIBPATH",
         }),
     },
-    Layout {
+    StoreLayout {
         name: "hipBLASLt",
         folder: &["hipblaslt", "library"],
         data: TENSILE_DATA,
@@ -56,7 +56,7 @@ pub(super) const LAYOUTS: &[Layout] = &[
             sign: "HIPBLASLT_TENSILE_LIBPATH",
         }),
     },
-    Layout {
+    StoreLayout {
         name: "hipSPARSELt",
         folder: &["hipsparselt", "library"],
         data: TENSILE_DATA,
@@ -65,7 +65,7 @@ pub(super) const LAYOUTS: &[Layout] = &[
             sign: "HIPSPARSELT_TENSILE_LIBPATH",
         }),
     },
-    Layout {
+    StoreLayout {
         name: "AOTriton",
         folder: &["aotriton.images"],
         data: Names::Ending(&[]),
@@ -75,14 +75,14 @@ pub(super) const LAYOUTS: &[Layout] = &[
         }),
     },
     // MIOpen compiles what its databases lack, so it needs none of them.
-    Layout {
+    StoreLayout {
         name: "MIOpen",
         folder: &["miopen", "db"],
         data: Names::Ending(&[".kdb", ".model", ".db.txt", ".fdb.txt"]),
         owner: None,
     },
     // By the reports of those who ship it, TensorRT's builder opens only the file for its GPU.
-    Layout {
+    StoreLayout {
         name: "TensorRT",
         folder: &[],
         data: Names::Holding("nvinfer_builder_resource_"),
@@ -90,7 +90,7 @@ pub(super) const LAYOUTS: &[Layout] = &[
     },
 ];
 
-impl Layout {
+impl StoreLayout {
     /// Returns whether `folder` is where it keeps its store.
     pub(super) fn is_at(&self, folder: &Path) -> bool {
         let mut names = folder.iter().rev().peekable();

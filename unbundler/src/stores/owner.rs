@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fatbundle_format::gpu::Gpu;
 use fatbundle_format::{FilePath, Result};
 
-use super::layouts::{self, LAYOUTS, Layout};
+use super::layouts::{self, LAYOUTS, StoreLayout};
 use super::{Store, parts, serving};
 use crate::files::{FileRef, Links, Walk};
 use crate::{Context, Inventory};
@@ -64,7 +64,7 @@ impl OwnStore {
 }
 
 /// Debian puts the library's version into the path, so that several can be installed.
-fn folder_of(library: &FileRef, layout: &Layout) -> FileRef {
+fn folder_of(library: &FileRef, layout: &StoreLayout) -> FileRef {
     let usual = library.beside(&PathBuf::from_iter(layout.folder));
     let Some((first, rest)) = layout.folder.split_first() else {
         return usual;

@@ -24,7 +24,7 @@ pub(in crate::edit) struct OpenLayer {
     pub(super) entry: SavedEntry,
     pub(super) codec: Codec,
     pub(super) digests: LayerDigests,
-    _loan: Loan,
+    _loan: LayerUntilDropped,
 }
 
 /// A layer that has been written.
@@ -54,7 +54,7 @@ impl OpenLayer {
         layer: UnpackedLayer,
     ) -> Result<Self> {
         let len = layer.plain.len();
-        let loan = Loan(Arc::new(RwLock::new(Some(layer.plain))));
+        let loan = LayerUntilDropped(Arc::new(RwLock::new(Some(layer.plain))));
         let plain = Region::new(len, Borrowed(loan.0.clone()));
         Ok(Self {
             package: Package::of_layer(context, &image.path, plain)?,
@@ -69,15 +69,15 @@ impl OpenLayer {
 /// Lends out the bytes of a layer until it is dropped.
 ///
 /// The notes on an edit may keep hold of a layer's files, but must not keep its temporary space.
-struct Loan(Arc<RwLock<Option<Region>>>);
+struct LayerUntilDropped(Arc<RwLock<Option<Region>>>);
 
-impl Drop for Loan {
+impl Drop for LayerUntilDropped {
     fn drop(&mut self) {
         *self.0.write().unwrap_or_else(PoisonError::into_inner) = None;
     }
 }
 
-/// The bytes that a [`Loan`] lends out.
+/// The bytes that a [`LayerUntilDropped`] lends out.
 struct Borrowed(Arc<RwLock<Option<Region>>>);
 
 impl Source for Borrowed {

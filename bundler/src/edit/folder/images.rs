@@ -19,7 +19,7 @@ pub(in crate::edit) fn require_no_other_images(
         return Ok(());
     }
     let own = tags_in(context, input)?;
-    if own.is_empty() && !FileRef::on_disk(input).is_image_folder(context) {
+    if own.is_empty() && !FileRef::on_disk(input).is_container_image_folder(context) {
         return Ok(());
     }
 
@@ -38,7 +38,7 @@ pub(in crate::edit) fn require_no_other_images(
 fn tags_in(context: &Context, folder: &Path) -> Result<BTreeSet<Name>> {
     let mut tags = BTreeSet::new();
     let folder = FileRef::on_disk(folder);
-    if folder.is_image_folder(context)
+    if folder.is_container_image_folder(context)
         && let Some(package) = folder.open_as_saved(context)?
     {
         for image in Catalog::read(context, &package.listing)?.images {

@@ -12,7 +12,7 @@ use fatbundle_unbundler::package::Package;
 use fatbundle_unbundler::package::faults::is_local;
 
 use super::request::Sizes;
-use super::stager::{EditedName, Outcome, Staged, Stager, packages_around};
+use super::stager::{EditedName, NameFate, Staged, Stager, packages_around};
 use crate::edit::FileEdit;
 use crate::edit::folder::StagedEdit;
 use crate::edit::package::{self, PackageEdit, PackedChange};
@@ -51,7 +51,7 @@ impl<N> Default for Collected<N> {
 }
 
 /// What has become of a container image that the walk has met.
-pub(super) enum NewImage {
+pub(super) enum NewContainerImage {
     Unchanged,
     /// It is a tar file, and gets these bytes.
     Archive(Region),
@@ -113,7 +113,7 @@ impl<'a, N> Collector<'a, N> {
     pub(super) fn add_image(
         &mut self,
         found: &Found,
-        edited: Result<(Collected<N>, NewImage)>,
+        edited: Result<(Collected<N>, NewContainerImage)>,
     ) -> Result<()> {
         self.stager.rewrite.context.check()?;
         self.close_packages_outside(Some(found.path()));
@@ -130,30 +130,30 @@ impl<'a, N> Collector<'a, N> {
         &mut self,
         found: &Found,
         mut inner: Collected<N>,
-        new: NewImage,
+        new: NewContainerImage,
     ) -> Result<()> {
         self.collected.failures.append(&mut inner.failures);
-        let mut outcome = Outcome::Unchanged;
+        let mut fate = NameFate::Unchanged;
         match new {
-            NewImage::Unchanged => {}
-            NewImage::Archive(data) if found.path() == self.root() => {
+            NewContainerImage::Unchanged => {}
+            NewContainerImage::Archive(data) if found.path() == self.root() => {
                 self.collected.new_root = Some(data);
             }
-            NewImage::Archive(_) if self.stager.is_protected(found) => return Ok(()),
-            NewImage::Archive(data) => {
-                if let Some(Outcome::Unwritable { path, what }) =
+            NewContainerImage::Archive(_) if self.stager.is_protected(found) => return Ok(()),
+            NewContainerImage::Archive(data) => {
+                if let Some(NameFate::Unwritable { path, what }) =
                     self.stager.unwritable_around(&found.file)
                 {
                     return self.add_unwritable(path, what);
                 }
-                outcome = Outcome::WrittenUnlessDecided(FileEdit::Write(data));
+                fate = NameFate::WrittenUnlessDecided(FileEdit::Write(data));
             }
-            NewImage::Folder { edits, size } => {
+            NewContainerImage::Folder { edits, size } => {
                 let sizes = &mut self.collected.sizes;
                 sizes.after = sizes.after + size - found.size;
                 self.collected.on_disk.extend(edits);
             }
-            NewImage::Unwritable => {
+            NewContainerImage::Unwritable => {
                 let what = "a container image in a zip file, or in a folder of a package,";
                 return self.add_unwritable(found.path().clone(), what);
             }
@@ -161,13 +161,7 @@ impl<'a, N> Collector<'a, N> {
 
         self.collected.notes.append(&mut inner.notes);
         self.collected.warnings.append(&mut inner.warnings);
-        self.add_name(
-            found,
-            EditedName {
-                outcome,
-                note: None,
-            },
-        )
+        self.add_name(found, EditedName { fate, note: None })
     }
 
     /// `is_unlisted` says whether the file is a package that could not be listed.
@@ -203,15 +197,15 @@ impl<'a, N> Collector<'a, N> {
     }
 
     fn add_name(&mut self, found: &Found, edited: EditedName<N>) -> Result<()> {
-        match edited.outcome {
-            Outcome::Unwritable { path, what } => return self.add_unwritable(path, what),
-            Outcome::Removed(staged) => self.add_removal(found, staged)?,
-            Outcome::Written(staged) => self.add_staged(found.size, staged),
-            Outcome::Unchanged | Outcome::WrittenUnlessDecided(_) => {
+        match edited.fate {
+            NameFate::Unwritable { path, what } => return self.add_unwritable(path, what),
+            NameFate::Removed(staged) => self.add_removal(found, staged)?,
+            NameFate::Written(staged) => self.add_staged(found.size, staged),
+            NameFate::Unchanged | NameFate::WrittenUnlessDecided(_) => {
                 if let Some(decider) = self.earlier_name_that_stays(found) {
                     return self.add_hard_link(found, &decider);
                 }
-                if let Outcome::WrittenUnlessDecided(edit) = edited.outcome {
+                if let NameFate::WrittenUnlessDecided(edit) = edited.fate {
                     let staged = self.stager.stage(&found.file, found.size, &edit)?;
                     self.add_staged(found.size, staged);
                 } else if self.is_in_layer && !found.is_binary() {

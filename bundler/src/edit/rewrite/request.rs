@@ -32,7 +32,7 @@ pub struct Rewrite<'a> {
     /// It is then written while it is read. Without this, the result waits in a temporary file.
     ///
     /// [`open_input`]: crate::edit::open_input
-    pub image: Option<&'a SavedImage>,
+    pub container_image: Option<&'a SavedImage>,
     /// What a changed container image says about the edit.
     ///
     /// Only an edit that is right for each layer by itself gives this. Without it, none is written.
@@ -58,7 +58,7 @@ impl<'a> Rewrite<'a> {
             exclusions,
             permissions: Permissions::default(),
             on_long_wait: None,
-            image: None,
+            container_image: None,
             provenance: None,
             local_version: None,
         }

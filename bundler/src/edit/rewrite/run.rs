@@ -37,7 +37,7 @@ impl Rewrite<'_> {
         conclude: impl FnOnce(Vec<N>) -> Result<R>,
     ) -> Result<Rewritten<R>> {
         self.require_fitting_input()?;
-        match self.image {
+        match self.container_image {
             Some(image) => {
                 let rewritten = self.run_on_archive(image, &edit, conclude);
                 rewritten.map_err(|error| error.in_file(&self.root.path))
@@ -58,7 +58,7 @@ impl Rewrite<'_> {
 
     fn require_fitting_input(&self) -> Result<()> {
         let root = self.root;
-        if self.local_version.is_some() && (self.image.is_some() || root.is_folder()) {
+        if self.local_version.is_some() && (self.container_image.is_some() || root.is_folder()) {
             return Err(LocalVersion::no_wheel().in_file(&root.path));
         }
 
@@ -72,7 +72,7 @@ impl Rewrite<'_> {
         let is_in_blobs = real_path.iter().any(|name| name == "blobs");
         let depth = if is_in_blobs { DEPTH_OF_BLOBS } else { 2 };
         for folder in real_path.ancestors().skip(1).take(depth) {
-            if FileRef::on_disk(folder).is_image_folder(self.context) {
+            if FileRef::on_disk(folder).is_container_image_folder(self.context) {
                 let refusal =
                     Error::refused("this is part of a container image, which has its digest");
                 return Err(refusal.hint("name the folder of the image").in_file(path));

@@ -26,12 +26,12 @@ pub(super) struct Stager<'a> {
 
 /// What the caller's edit has made of one name of a file.
 pub(super) struct EditedName<N> {
-    pub outcome: Outcome,
+    pub fate: NameFate,
     pub note: Option<N>,
 }
 
 /// What is to become of one name of a file.
-pub(super) enum Outcome {
+pub(super) enum NameFate {
     Unchanged,
     /// It gets this new form.
     Written(Staged),
@@ -88,45 +88,45 @@ impl<'a> Stager<'a> {
         // Another run may be writing such a file, or have been killed while it did.
         let is_temporary =
             found.file.package().is_none() && temporary::is_temporary(found.path().name());
-        if is_temporary || found.image.is_some() || self.is_protected(found) {
+        if is_temporary || found.container_image.is_some() || self.is_protected(found) {
             return Ok(EditedName {
-                outcome: Outcome::Unchanged,
+                fate: NameFate::Unchanged,
                 note: None,
             });
         }
 
         let inventory = found.open(self.rewrite.context)?;
         let (edit, note) = edit(found, &inventory)?;
-        let outcome = match edit {
-            Some(edit) => self.outcome(found, &inventory, edit)?,
-            None => Outcome::Unchanged,
+        let fate = match edit {
+            Some(edit) => self.fate(found, &inventory, edit)?,
+            None => NameFate::Unchanged,
         };
         Ok(EditedName {
-            outcome,
+            fate,
             note: Some(note),
         })
     }
 
-    fn outcome(&self, found: &Found, inventory: &Inventory, edit: FileEdit) -> Result<Outcome> {
+    fn fate(&self, found: &Found, inventory: &Inventory, edit: FileEdit) -> Result<NameFate> {
         if let Some(unwritable) = self.unwritable_around(&found.file) {
             return Ok(unwritable);
         }
         if matches!(edit, FileEdit::Remove) {
-            return Ok(Outcome::Removed(self.stage(
+            return Ok(NameFate::Removed(self.stage(
                 &found.file,
                 found.size,
                 &edit,
             )?));
         }
         if found.hard_link_to.is_some() {
-            return Ok(Outcome::WrittenUnlessDecided(edit));
+            return Ok(NameFate::WrittenUnlessDecided(edit));
         }
 
         let mut staged = self.stage(&found.file, found.size, &edit)?;
         if let Staged::InPackage { change, .. } = &mut staged {
             change.remember_old(&inventory.root.data)?;
         }
-        Ok(Outcome::Written(staged))
+        Ok(NameFate::Written(staged))
     }
 
     /// Makes the new form of `file` ready for the folder or package that it lies in.
@@ -164,7 +164,7 @@ impl<'a> Stager<'a> {
     }
 
     /// Returns what is to be said where `file` lies in something that is only read.
-    pub(super) fn unwritable_around(&self, file: &FileRef) -> Option<Outcome> {
+    pub(super) fn unwritable_around(&self, file: &FileRef) -> Option<NameFate> {
         let root = &self.rewrite.root.path;
         for package in packages_around(file) {
             if package.path.below(root).is_some() && !package::is_written(package.format()) {
@@ -172,7 +172,7 @@ impl<'a> Stager<'a> {
                     PackageFormat::ContainerImage => package::ONLY_THINNED,
                     other => other.description(),
                 };
-                return Some(Outcome::Unwritable {
+                return Some(NameFate::Unwritable {
                     path: package.path.clone(),
                     what,
                 });

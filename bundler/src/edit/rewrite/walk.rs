@@ -11,7 +11,7 @@ use fatbundle_unbundler::package::Package;
 use fatbundle_unbundler::wording::count;
 use fatbundle_unbundler::{Finding, Inventory};
 
-use super::collector::{Collected, Collector, NewImage};
+use super::collector::{Collected, Collector, NewContainerImage};
 use super::request::Rewrite;
 use super::stager::Stager;
 use crate::edit::FileEdit;
@@ -49,13 +49,13 @@ impl<'a, N: Send> Walker<'a, N> {
         let mut collector = Collector::new(&stager, self.is_in_layer);
         let mut walk = walk.excluding(self.rewrite.exclusions);
         if self.rewrite.provenance.is_some() {
-            walk = walk.with_whole_images();
+            walk = walk.with_whole_container_images();
         }
         let work = files::for_each_file(
             self.rewrite.context,
             walk,
             |found| stager.edit(found, self.edit),
-            |found, edited| match &found.image {
+            |found, edited| match &found.container_image {
                 Some(image) => collector.add_image(found, self.edit_image(found, image, folder)),
                 None => collector.add(found, edited),
             },
@@ -125,7 +125,7 @@ impl<'a, N: Send> Walker<'a, N> {
         found: &Found,
         package: &Arc<Package>,
         folder: Option<&FolderEdit>,
-    ) -> Result<(Collected<N>, NewImage)> {
+    ) -> Result<(Collected<N>, NewContainerImage)> {
         let image = SavedImage::listed(package)?;
         if image.is_tar_file() {
             return self.edit_archive(&image, found);
@@ -139,16 +139,20 @@ impl<'a, N: Send> Walker<'a, N> {
         let (collected, is_changed) = self.write_image(&image, &mut output)?;
         let (edits, size) = output.finish()?;
         let new = if !is_changed {
-            NewImage::Unchanged
+            NewContainerImage::Unchanged
         } else if on_disk.is_some() {
-            NewImage::Folder { edits, size }
+            NewContainerImage::Folder { edits, size }
         } else {
-            NewImage::Unwritable
+            NewContainerImage::Unwritable
         };
         Ok((collected, new))
     }
 
-    fn edit_archive(&self, image: &SavedImage, found: &Found) -> Result<(Collected<N>, NewImage)> {
+    fn edit_archive(
+        &self,
+        image: &SavedImage,
+        found: &Found,
+    ) -> Result<(Collected<N>, NewContainerImage)> {
         let quiet = self.rewrite.context.with_weight(0.0);
         let mut collected = Collected::default();
         let mut is_changed = false;
@@ -162,9 +166,9 @@ impl<'a, N: Send> Walker<'a, N> {
         })?;
 
         if !is_changed {
-            return Ok((collected, NewImage::Unchanged));
+            return Ok((collected, NewContainerImage::Unchanged));
         }
-        Ok((collected, NewImage::Archive(data)))
+        Ok((collected, NewContainerImage::Archive(data)))
     }
 
     /// Writes `image` to `output`. Also returns whether it has changed.

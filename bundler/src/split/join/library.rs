@@ -14,7 +14,7 @@ use crate::linked;
 use crate::split::check;
 
 /// A library that is whole again.
-pub(super) struct Whole {
+pub(super) struct JoinedLibrary {
     /// Its bytes.
     pub data: Region,
     /// The companions that went into it.
@@ -24,7 +24,11 @@ pub(super) struct Whole {
 /// Returns the split `host` with all of its images, and without the loader.
 ///
 /// Its companions are taken from the `offered` files, or else from where the loader would find them.
-pub(super) fn join(host: &Inventory, offered: &[FileRef], done: &mut Joined) -> Result<Whole> {
+pub(super) fn join(
+    host: &Inventory,
+    offered: &[FileRef],
+    done: &mut Joined,
+) -> Result<JoinedLibrary> {
     let _span = tracing::info_span!("join", path = %host.path()).entered();
     let mut whole = Inventory::of(&host.context, &host.file, host.root.data.clone())?;
     companions::attach_from(&mut whole, offered);
@@ -56,7 +60,7 @@ pub(super) fn join(host: &Inventory, offered: &[FileRef], done: &mut Joined) -> 
         Name::of_path(host.path().file_name()),
         count(companions.len(), "companion")
     ));
-    Ok(Whole { data, companions })
+    Ok(JoinedLibrary { data, companions })
 }
 
 /// Fails unless every companion is there, and belongs to the host.

@@ -12,7 +12,7 @@ use fatbundle_unbundler::model::Leaf;
 use fatbundle_unbundler::runtime::cuda::gpus::need_of;
 use fatbundle_unbundler::wording::demangle;
 
-use super::{Hollowing, Used, Whole};
+use super::{Hollowing, Used, WhyNotHollowed};
 use crate::thin::choice::can_be_dropped;
 
 /// The level of zstd. Traps compress so well that a higher one gains little.
@@ -22,14 +22,14 @@ const LEVEL: i32 = 9;
 const SKIPPABLE_HEADER_SIZE: u64 = 8;
 
 /// What has become of one leaf.
-pub(super) struct Outcome {
+pub(super) struct HollowedLeaf {
     /// Its new form, or `None` where it stays as it is.
     pub image: Option<Image>,
     pub summary: Hollowing,
 }
 
-impl Outcome {
-    fn whole(leaf: &Leaf, reason: Whole) -> Self {
+impl HollowedLeaf {
+    fn whole(leaf: &Leaf, reason: WhyNotHollowed) -> Self {
         Self {
             image: None,
             summary: Hollowing::whole(leaf, reason),
@@ -38,13 +38,15 @@ impl Outcome {
 }
 
 /// Makes traps of the kernels in `leaf` that are not `used`.
-pub(super) fn hollow_leaf(used: &Used, entry: Entry, leaf: &Leaf) -> Result<Outcome> {
+pub(super) fn hollow_leaf(used: &Used, entry: Entry, leaf: &Leaf) -> Result<HollowedLeaf> {
     if let Some(reason) = why_whole(entry, leaf) {
-        return Ok(Outcome::whole(leaf, reason));
+        return Ok(HollowedLeaf::whole(leaf, reason));
     }
     let (cubin, kernels) = match hollow(&leaf.image.data, |name| used.contains(name))? {
-        Hollowed::Relocatable => return Ok(Outcome::whole(leaf, Whole::Relocatable)),
-        Hollowed::UnknownInstructions => return Ok(Outcome::whole(leaf, Whole::OtherGpus)),
+        Hollowed::Relocatable => return Ok(HollowedLeaf::whole(leaf, WhyNotHollowed::Relocatable)),
+        Hollowed::UnknownInstructions => {
+            return Ok(HollowedLeaf::whole(leaf, WhyNotHollowed::OtherGpus));
+        }
         Hollowed::Done { cubin, kernels } => (cubin, kernels),
     };
     if let Some(lost) = kernels.hollow.iter().find(|name| used.contains(name)) {
@@ -59,34 +61,34 @@ pub(super) fn hollow_leaf(used: &Used, entry: Entry, leaf: &Leaf) -> Result<Outc
         ..Hollowing::default()
     };
     let Some(cubin) = cubin else {
-        return Ok(Outcome {
+        return Ok(HollowedLeaf {
             image: None,
             summary,
         });
     };
     let image = stored(entry, leaf, cubin)?;
     if !fits(entry, leaf, &image) {
-        return Ok(Outcome::whole(leaf, Whole::Fixed));
+        return Ok(HollowedLeaf::whole(leaf, WhyNotHollowed::Fixed));
     }
     summary.after = image.stored_size();
-    Ok(Outcome {
+    Ok(HollowedLeaf {
         image: Some(image),
         summary,
     })
 }
 
 /// Returns why the leaf stays whole, if that shows without reading it.
-fn why_whole(entry: Entry, leaf: &Leaf) -> Option<Whole> {
+fn why_whole(entry: Entry, leaf: &Leaf) -> Option<WhyNotHollowed> {
     if leaf.arch != Arch::Nvptx {
-        return Some(Whole::OtherGpus);
+        return Some(WhyNotHollowed::OtherGpus);
     }
     let is_in_fatbin = EntryHeader::of(&leaf.image).is_some();
     let can_change = can_be_dropped(entry) && (is_in_fatbin || entry.format().is_embedded_image());
     match leaf.kind {
         Some(Kind::Cubin) if can_change => None,
-        Some(Kind::Cubin) | None => Some(Whole::Fixed),
-        Some(Kind::Ptx) => Some(Whole::Ptx),
-        Some(_) => Some(Whole::LinkerInput),
+        Some(Kind::Cubin) | None => Some(WhyNotHollowed::Fixed),
+        Some(Kind::Ptx) => Some(WhyNotHollowed::Ptx),
+        Some(_) => Some(WhyNotHollowed::LinkerInput),
     }
 }
 

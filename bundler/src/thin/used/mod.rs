@@ -13,7 +13,7 @@ use fatbundle_unbundler::Inventory;
 use fatbundle_unbundler::model::{Leaf, examine};
 
 pub use self::choice::{Used, UsedRequest};
-pub use self::summary::{Hollowing, Whole};
+pub use self::summary::{Hollowing, WhyNotHollowed};
 use crate::edit::{Change, Changes};
 
 /// The new images of the leaves that have hollow kernels, by the locations of those leaves.

@@ -6,7 +6,7 @@ use fatbundle_unbundler::model::Leaf;
 
 /// Why some code cannot be made to fail loudly, and so stays whole.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Whole {
+pub enum WhyNotHollowed {
     /// A driver compiles it.
     Ptx,
     /// It is LTO IR, or in a form that is not decoded.
@@ -19,7 +19,7 @@ pub enum Whole {
     Fixed,
 }
 
-impl Whole {
+impl WhyNotHollowed {
     /// Returns what such code is, in a few words.
     pub fn description(self) -> &'static str {
         match self {
@@ -44,7 +44,7 @@ pub struct Hollowing {
     /// Their stored bytes afterwards.
     pub after: u64,
     /// The stored bytes of the images that stay whole.
-    pub whole: BTreeMap<Whole, u64>,
+    pub whole: BTreeMap<WhyNotHollowed, u64>,
 }
 
 impl Hollowing {
@@ -60,7 +60,7 @@ impl Hollowing {
     }
 
     /// Returns the summary for one leaf that stays whole.
-    pub(super) fn whole(leaf: &Leaf, reason: Whole) -> Self {
+    pub(super) fn whole(leaf: &Leaf, reason: WhyNotHollowed) -> Self {
         Self {
             whole: [(reason, leaf.stored_size())].into(),
             ..Self::default()

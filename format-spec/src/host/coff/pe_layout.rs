@@ -11,7 +11,7 @@ use super::pe_checksum::with_checksum;
 use super::pe_tables::at_relative;
 use crate::fields::{record, records_mut, zeroed};
 use crate::host::splice::Cuts;
-use crate::host::{Layout, Object};
+use crate::host::{HostFormat, Object};
 use crate::plan::{self, Plan};
 use crate::{Error, Region, Result};
 
@@ -88,7 +88,7 @@ impl<'a> PeFile<'a> {
     /// Starts with the file as it is, and fails if its layout is not one that linkers write.
     pub fn new(object: &'a Object) -> Result<Self> {
         let (header, image) = match (&object.layout, object.pe()) {
-            (Layout::Coff(header), Some(image)) if image.wide => (header, image),
+            (HostFormat::Coff(header), Some(image)) if image.wide => (header, image),
             _ => {
                 return Err(Error::unsupported(
                     "only a 64-bit PE file can be laid out anew",

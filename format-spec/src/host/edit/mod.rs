@@ -6,7 +6,7 @@ mod coff;
 mod elf;
 
 pub use self::changes::{Edit, Moves, NewSection, NewSymbol, Replacement, Role};
-use super::{Layout, Object};
+use super::{HostFormat, Object};
 use crate::{Error, Region, Result, plan};
 
 impl Edit {
@@ -20,8 +20,8 @@ impl Edit {
         refuse_shared_bytes(object)?;
 
         let edited = match &object.layout {
-            Layout::Elf(header) => elf::apply(object, header, self)?,
-            Layout::Coff(header) => coff::apply(object, header, self)?,
+            HostFormat::Elf(header) => elf::apply(object, header, self)?,
+            HostFormat::Coff(header) => coff::apply(object, header, self)?,
         };
         match object.trailer()? {
             Some(trailer) => Ok(plan::join([&edited, &trailer])),

@@ -13,7 +13,7 @@ use crate::host::elf::tables::{Dynamic, dynamic_symbols};
 use crate::host::elf::{Header, R_NONE};
 use crate::host::memory::Memory;
 use crate::host::splice::Patches;
-use crate::host::{Layout, Object};
+use crate::host::{HostFormat, Object};
 use crate::{Error, Result};
 
 const WORD: u64 = 8;
@@ -38,12 +38,12 @@ impl Pointers {
             targets: BTreeMap::new(),
         };
         let is_fixed = match &object.layout {
-            Layout::Elf(header) => {
+            HostFormat::Elf(header) => {
                 require_known_elf(header)?;
                 finder.add_elf_relocations(header)?;
                 header.file_type == ET_EXEC
             }
-            Layout::Coff(header) => {
+            HostFormat::Coff(header) => {
                 let is_known = [pe::IMAGE_FILE_MACHINE_AMD64, pe::IMAGE_FILE_MACHINE_ARM64]
                     .contains(&header.machine);
                 let image = match &header.image {
@@ -203,8 +203,8 @@ pub fn set_pointers(object: &Object, values: &Values, patches: &mut Patches) -> 
     }
 
     match &object.layout {
-        Layout::Elf(header) => relocations::update_elf(object, header, values, patches),
-        Layout::Coff(header) => match &header.image {
+        HostFormat::Elf(header) => relocations::update_elf(object, header, values, patches),
+        HostFormat::Coff(header) => match &header.image {
             Some(image) => relocations::update_pe(object, image, values, patches),
             None => Ok(()),
         },

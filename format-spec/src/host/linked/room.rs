@@ -8,7 +8,7 @@ use crate::host::elf::extension::Extension;
 use crate::host::elf::{self, Header};
 use crate::host::refusal::require_no_trailer;
 use crate::host::splice::{Hole, Patches};
-use crate::host::{Layout, Object};
+use crate::host::{HostFormat, Object};
 use crate::{Name, Region, Result};
 
 /// Constant bytes for a section behind all others.
@@ -26,8 +26,8 @@ pub struct Addition {
 /// Returns the file with the additions, and the address of each.
 pub fn add(object: &Object, additions: &[Addition]) -> Result<(Region, Vec<u64>)> {
     match object.layout {
-        Layout::Elf(_) => add_to_elf(object, additions),
-        Layout::Coff(_) => add_to_pe(object, additions),
+        HostFormat::Elf(_) => add_to_elf(object, additions),
+        HostFormat::Coff(_) => add_to_pe(object, additions),
     }
 }
 
@@ -65,8 +65,8 @@ fn add_to_pe(object: &Object, additions: &[Addition]) -> Result<(Region, Vec<u64
 /// Returns the file without as many of the holes as it can do without. An error says why it can do without none.
 pub fn give_back(object: &Object, holes: &[Hole]) -> Result<Region> {
     match &object.layout {
-        Layout::Elf(header) => give_back_elf(object, header, holes),
-        Layout::Coff(_) => {
+        HostFormat::Elf(header) => give_back_elf(object, header, holes),
+        HostFormat::Coff(_) => {
             let mut file = PeFile::new(object)?;
             file.cut(holes);
             file.finish()

@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use self::relocated::Relocated;
-use super::{Layout, Object, coff};
+use super::{HostFormat, Object, coff};
 use crate::fields::Fields;
 use crate::limits::{self, Budget};
 use crate::{Error, Name, Region, Result};
@@ -36,8 +36,10 @@ impl<'a> Memory<'a> {
     /// Reads the relocations of `object`.
     pub fn new(object: &'a Object) -> Result<Self> {
         let is_suitable = match &object.layout {
-            Layout::Elf(header) => header.is_64_little_endian(),
-            Layout::Coff(header) => !matches!(coff::arch(header.machine), Some("i386" | "thumbv7")),
+            HostFormat::Elf(header) => header.is_64_little_endian(),
+            HostFormat::Coff(header) => {
+                !matches!(coff::arch(header.machine), Some("i386" | "thumbv7"))
+            }
         };
         if !is_suitable {
             let cause = "offload tables are read only in 64-bit little-endian files";
@@ -171,8 +173,8 @@ impl<'a> Memory<'a> {
         };
         // ELF keeps the addend in the relocation, and COFF in the word itself.
         match self.object.layout {
-            Layout::Elf(_) => self.relocated[index].value,
-            Layout::Coff(_) => self.relocated[index].value.wrapping_add(stored),
+            HostFormat::Elf(_) => self.relocated[index].value,
+            HostFormat::Coff(_) => self.relocated[index].value.wrapping_add(stored),
         }
     }
 

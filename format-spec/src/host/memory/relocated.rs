@@ -6,7 +6,7 @@ use object::elf::{DT_RELA, DT_RELASZ, DT_SYMTAB, Rela64, SHT_RELA, Sym64};
 use crate::Result;
 use crate::fields::records;
 use crate::host::elf::tables::Dynamic;
-use crate::host::{Layout, Object, Symbol, coff, elf};
+use crate::host::{HostFormat, Object, Symbol, coff, elf};
 use crate::limits::Budget;
 
 /// In an object, a section's made-up address is its index shifted by so many bits.
@@ -43,11 +43,11 @@ pub(super) fn address_of(object: &Object, section: usize) -> u64 {
 /// Returns the relocated words of a 64-bit little-endian file, sorted.
 pub(super) fn words(object: &Object, budget: &Budget) -> Result<Vec<Relocated>> {
     let mut words = match &object.layout {
-        Layout::Elf(header) if object.is_linked() => in_linked_elf(object, header)?,
-        Layout::Elf(header) => in_elf_object(object, header, budget)?,
+        HostFormat::Elf(header) if object.is_linked() => in_linked_elf(object, header)?,
+        HostFormat::Elf(header) => in_elf_object(object, header, budget)?,
         // A PE file stores its pointers as they are at its preferred address.
-        Layout::Coff(_) if object.is_linked() => Vec::new(),
-        Layout::Coff(header) => in_coff_object(object, header, budget)?,
+        HostFormat::Coff(_) if object.is_linked() => Vec::new(),
+        HostFormat::Coff(header) => in_coff_object(object, header, budget)?,
     };
     words.sort_unstable();
     Ok(words)

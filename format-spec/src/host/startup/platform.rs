@@ -3,7 +3,7 @@
 use object::elf::EM_AARCH64;
 use serde::{Deserialize, Serialize};
 
-use crate::host::{Layout, Object};
+use crate::host::{HostFormat, Object};
 
 /// An operating system and a processor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,9 +21,9 @@ impl Platform {
     /// Returns the platform that is nearest to that of `object`.
     pub fn of(object: &Object) -> Self {
         match &object.layout {
-            Layout::Elf(header) if header.machine == EM_AARCH64 => Self::LinuxAarch64,
-            Layout::Elf(_) => Self::Linux,
-            Layout::Coff(_) => Self::Windows,
+            HostFormat::Elf(header) if header.machine == EM_AARCH64 => Self::LinuxAarch64,
+            HostFormat::Elf(_) => Self::Linux,
+            HostFormat::Coff(_) => Self::Windows,
         }
     }
 

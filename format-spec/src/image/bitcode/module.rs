@@ -116,7 +116,7 @@ impl Global {
 }
 
 #[derive(Default)]
-struct Module {
+struct BitcodeModule {
     version: u64,
     arch: Option<String>,
     globals: Vec<Global>,
@@ -124,7 +124,7 @@ struct Module {
     body_sizes: Vec<u64>,
 }
 
-impl Module {
+impl BitcodeModule {
     fn read(data: &Region, blocks: &Blocks) -> Result<Self> {
         let Some(block) = blocks.find(MODULE_BLOCK_ID) else {
             return Err(data.damaged(0, "the bitcode holds no module"));
@@ -157,13 +157,13 @@ impl Module {
 
 /// Returns the first field of the module's triple, without reading any name.
 pub(crate) fn architecture(data: &Region) -> Result<Option<String>> {
-    Ok(Module::read(data, &Blocks::read(data)?)?.arch)
+    Ok(BitcodeModule::read(data, &Blocks::read(data)?)?.arch)
 }
 
 /// Returns the module's architecture, its kernels and its global symbols.
 pub(in crate::image) fn inspect(data: &Region) -> Result<Details> {
     let blocks = Blocks::read(data)?;
-    let module = Module::read(data, &blocks)?;
+    let module = BitcodeModule::read(data, &blocks)?;
     let names = Names::read(data, &blocks)?;
 
     let mut details = Details {
@@ -197,7 +197,7 @@ pub(in crate::image) fn definitions(data: &Region) -> Result<Vec<Definition>> {
     let names = Names::read(data, &blocks)?;
 
     let mut definitions = Vec::new();
-    for global in Module::read(data, &blocks)?.globals {
+    for global in BitcodeModule::read(data, &blocks)?.globals {
         if !global.is_defined || global.linkage == AVAILABLE_EXTERNALLY {
             continue;
         }

@@ -8,6 +8,6 @@ pub(crate) mod numbers;
 pub use self::capabilities::Capabilities;
 pub(super) use self::instructions::extent;
 pub use self::instructions::{HEADER_SIZE, decode, is_spirv, load, walk};
-pub(crate) use self::module::Module;
+pub(crate) use self::module::SpirvModule;
 pub use self::module::entry_points;
 pub(super) use self::module::inspect;

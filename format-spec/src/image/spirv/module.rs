@@ -34,7 +34,7 @@ pub(crate) struct EntryPoint {
 
 /// The functions of a module, and which of them are kernels.
 #[derive(Default)]
-pub(crate) struct Module {
+pub(crate) struct SpirvModule {
     /// Its kernels, in stored order.
     pub entry_points: Vec<EntryPoint>,
     functions: HashMap<u32, Function>,
@@ -45,7 +45,7 @@ pub(crate) struct Module {
 /// A module while its instructions go by.
 #[derive(Default)]
 struct Parser {
-    module: Module,
+    module: SpirvModule,
     open_function: Option<OpenFunction>,
     calls: Vec<u32>,
     /// The offset of the first start or end of a function that has no counterpart.
@@ -121,7 +121,7 @@ impl Parser {
     }
 }
 
-impl Module {
+impl SpirvModule {
     /// Parses a module, and checks that it is whole. `bytes` is what `load` gave for `data`.
     pub fn parse(data: &Region, bytes: &[u8]) -> Result<Self> {
         let mut parser = Parser::default();
@@ -190,7 +190,9 @@ impl Module {
 
 /// Returns the id of each kernel's function, and the kernel's name.
 pub fn entry_points(data: &Region) -> Result<Vec<(u32, Name)>> {
-    let kernels = Module::parse(data, &load(data)?)?.entry_points.into_iter();
+    let kernels = SpirvModule::parse(data, &load(data)?)?
+        .entry_points
+        .into_iter();
     Ok(kernels
         .map(|kernel| (kernel.function, kernel.name))
         .collect())
@@ -198,7 +200,7 @@ pub fn entry_points(data: &Region) -> Result<Vec<(u32, Name)>> {
 
 /// Returns the module's architecture, its kernels and its linked symbols.
 pub(in crate::image) fn inspect(data: &Region) -> Result<Details> {
-    let mut module = Module::parse(data, &load(data)?)?;
+    let mut module = SpirvModule::parse(data, &load(data)?)?;
     let mut details = std::mem::take(&mut module.details);
     let budget = Budget::for_size(data.len());
     for kernel in &module.entry_points {

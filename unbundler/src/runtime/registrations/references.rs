@@ -2,7 +2,7 @@
 
 use fatbundle_format::Result;
 use fatbundle_format::host::memory::Memory;
-use fatbundle_format::host::{Layout, Object, Symbol, coff, elf, elf_tables};
+use fatbundle_format::host::{HostFormat, Object, Symbol, coff, elf, elf_tables};
 use object::elf::{R_X86_64_PC32, R_X86_64_PLT32, SHT_RELA};
 use object::{LittleEndian, pe};
 
@@ -27,8 +27,8 @@ pub(super) fn read(object: &Object, memory: &Memory) -> Result<References> {
         references: References::new(),
     };
     match &object.layout {
-        Layout::Elf(header) => reader.read_elf(header)?,
-        Layout::Coff(header) => reader.read_coff(header)?,
+        HostFormat::Elf(header) => reader.read_elf(header)?,
+        HostFormat::Coff(header) => reader.read_coff(header)?,
     }
     Ok(reader.references)
 }

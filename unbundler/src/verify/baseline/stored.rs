@@ -154,7 +154,7 @@ struct File {
     #[serde(default = "first_format")]
     format: u32,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    accept: Vec<Entry>,
+    accept: Vec<AcceptTable>,
 }
 
 fn first_format() -> u32 {
@@ -164,7 +164,7 @@ fn first_format() -> u32 {
 /// One table of the file. It serves all GPUs that have the same findings.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Entry {
+struct AcceptTable {
     file: String,
     code: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -176,7 +176,7 @@ struct Entry {
     kernels: BTreeMap<String, usize>,
 }
 
-impl Entry {
+impl AcceptTable {
     fn new(place: &Place, accepted: &Accepted) -> Self {
         let implied = usize::from(accepted.kernels.is_empty());
         Self {
@@ -230,14 +230,14 @@ pub(super) fn parse(text: &[u8]) -> Result<BTreeMap<Place, Accepted>> {
 }
 
 pub(super) fn to_text(accepted: &BTreeMap<Place, Accepted>) -> Result<String> {
-    let mut entries: Vec<Entry> = Vec::new();
+    let mut entries: Vec<AcceptTable> = Vec::new();
     for (place, accepted) in accepted {
         let latest = entries.iter_mut().rev();
         let mut of_file = latest.take_while(|it| it.file == place.file && it.code == place.code);
         let alike = of_file.find(|it| !it.gpus.is_empty() && it.accepted() == *accepted);
         match alike {
             Some(entry) => entry.gpus.extend(place.gpu.clone()),
-            None => entries.push(Entry::new(place, accepted)),
+            None => entries.push(AcceptTable::new(place, accepted)),
         }
     }
 

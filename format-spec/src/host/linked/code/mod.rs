@@ -14,7 +14,7 @@ use object::pe::IMAGE_FILE_MACHINE_ARM64;
 use self::ranges::Ranges;
 use crate::fields::Fields;
 use crate::host::elf::tables::Dynamic;
-use crate::host::{Layout, Object};
+use crate::host::{HostFormat, Object};
 use crate::{Region, Result};
 
 /// So many bytes of code are searched at a time.
@@ -39,12 +39,12 @@ impl<'a> Search<'a> {
     /// A file that `is_fixed` loads at one address only, so that its code may hold addresses as plain numbers.
     pub fn new(object: &Object, ranges: &'a [Range<u64>], is_fixed: bool) -> Result<Self> {
         let is_aarch64 = match &object.layout {
-            Layout::Elf(header) => header.machine == EM_AARCH64,
-            Layout::Coff(header) => header.machine == IMAGE_FILE_MACHINE_ARM64,
+            HostFormat::Elf(header) => header.machine == EM_AARCH64,
+            HostFormat::Coff(header) => header.machine == IMAGE_FILE_MACHINE_ARM64,
         };
         let offset_table = match &object.layout {
-            Layout::Elf(header) => Dynamic::read(object, header)?.get(DT_PLTGOT).unwrap_or(0),
-            Layout::Coff(_) => 0,
+            HostFormat::Elf(header) => Dynamic::read(object, header)?.get(DT_PLTGOT).unwrap_or(0),
+            HostFormat::Coff(_) => 0,
         };
 
         let mut pieces = Vec::new();
