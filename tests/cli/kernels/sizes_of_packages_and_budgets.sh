@@ -17,9 +17,9 @@ says "::error file=release,title=over budget::"
 status 0 fatbundle size release --budget '1.5 mib'
 status 2 fatbundle size release --budget much
 
-# The gfx1100 image takes one page. CUDA's images stay, as no NVIDIA GPU is named.
-equal "$(total saving release.tgz --for mi250)" 4096
-prints "would save 4.0 KiB" fatbundle size release.tgz --for gfx90a
+# The gfx1100 image takes one page in each copy. CUDA's images stay, as no NVIDIA GPU is named.
+equal "$(total saving release.tgz --for mi250)" 8192
+prints "would save 8.0 KiB" fatbundle size release.tgz --for gfx90a
 
 cp $T/hip/kernel.o 'a|<b>.o'
 prints "| \`a\\|<b>.o\` |" fatbundle size 'a|<b>.o' --by file --format markdown

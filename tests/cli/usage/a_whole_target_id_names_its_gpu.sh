@@ -12,4 +12,4 @@ equal "$(gpus $id:xnack-)" "$(gpus gfx90a:xnack-)"
 equal "$(gpus hip-amdgcn-amd-amdhsa--gfx11-generic)" "$(gpus gfx11-generic)"
 equal "$(gpus openmp-nvptx64-nvidia-cuda--sm_80)" sm_80
 equal "$(gpus sycl-spir64_gen-unknown-unknown-pvc,sycl-intel_gpu_pvc)" pvc
-status 2 gpus hipv4-amdgcn-amd-amdhsa--gfx9999
+status 2 fatbundle gpus $library --gpu hipv4-amdgcn-amd-amdhsa--gfx9999
