@@ -6,7 +6,10 @@ use std::fmt::Display;
 use anstyle::Style;
 use fatbundle_format::gpu::Gpu;
 use fatbundle_format::{FilePath, Name};
-use fatbundle_unbundler::doctor::{Diagnosis, Distribution, Holder, Owner, PastedError};
+use fatbundle_unbundler::doctor::{
+    Diagnosis, Distribution, DistributionOnGpu, Holder, Owner, PastedError,
+};
+use fatbundle_unbundler::finding::codes;
 use fatbundle_unbundler::gpus::with_products;
 use fatbundle_unbundler::kernels::names;
 use fatbundle_unbundler::verify::Outcome;
@@ -48,7 +51,7 @@ pub fn report(diagnosis: &Diagnosis, format: Option<Format>) -> String {
     if let Some(error) = &diagnosis.error {
         writer.add_error(error);
     }
-    for distribution in &diagnosis.distributions {
+    for distribution in diagnosis.distributions.iter().take(MOST_DETAILS) {
         writer.add_faults(distribution);
     }
     writer.add_shared_kernels();
@@ -79,6 +82,9 @@ fn headline(diagnosis: &Diagnosis) -> String {
             return format!("no fault found in {packages} with device code");
         }
         Outcome::NotFullyChecked => format!("it is not known whether {name} runs on {gpus}"),
+        Outcome::Failed if worst.clone().all(has_old_driver) => {
+            format!("the driver is too old for {name}")
+        }
         Outcome::Failed if worst.all(|it| it.answer() == Answer::No) => {
             format!("{name} does not run on {gpus}")
         }
@@ -90,6 +96,11 @@ fn headline(diagnosis: &Diagnosis) -> String {
         line += &format!("; the same holds for {}", count(alike, "more package"));
     }
     line
+}
+
+fn has_old_driver(sum: &DistributionOnGpu) -> bool {
+    let finding = sum.files.first().and_then(|file| file.finding.as_ref());
+    finding.is_some_and(|finding| finding.is(codes::CUDA_DRIVER_TOO_OLD))
 }
 
 fn answers(distribution: &Distribution, gpus: &[Gpu]) -> String {
@@ -248,9 +259,11 @@ impl Writer<'_> {
     }
 
     fn add_holder(&mut self, holder: &Holder) {
-        let kernels = count(holder.kernels.len(), "matching kernel");
-        let owner = title(&holder.owner);
-        self.line_about(&holder.path, format_args!("{kernels}, in {owner}"));
+        let mut words = count(holder.kernels.len(), "matching kernel");
+        if holder.owner.version.is_some() {
+            words += &format!(", in {}", title(&holder.owner));
+        }
+        self.line_about(&holder.path, words);
         for kernel in holder.kernels.iter().take(MOST_DETAILS) {
             self.document.detail(self.privacy.hide(kernel_name(kernel)));
         }

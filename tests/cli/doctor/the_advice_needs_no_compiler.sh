@@ -3,9 +3,9 @@
 installs demo 1.0 whole.so
 has_gpu 9.0 12.2
 status 1 fatbundle doctor env
-says 'demo 1.0 does not run' 'update the driver to 580 or later (CUDA 13.0)'
+says 'the driver is too old for demo 1.0' 'update the driver to 580 or later (CUDA 13.0)'
 status 1 fatbundle doctor env --gpu b200 --cuda-driver 12.8
-says 'update the driver to '
+says ' no ' 'or install a build for CUDA 12.8'
 status 0 fatbundle doctor env --gpu b200 --cuda-driver 13.5
 says ' jit ' 'first start is slower'
 
@@ -29,3 +29,12 @@ rm $site/hip/gfx90a-*
 status 0 fatbundle doctor env --gpu gfx1100
 status 1 fatbundle doctor env --gpu gfx90a
 says 'hip 2.0 does not run' 'copy what `split` wrote' gfx90a-libkernels_so.companion
+
+mkdir -p tree/demo
+cp $T/hip/libkernels.so tree/demo
+make_wheel tree demo-1.0-py3-none-any.whl
+fatbundle split demo-1.0-py3-none-any.whl --for gfx90a --for gfx1100 --optional -o dist > /dev/null
+equal "$(rows dist --gpu gfx90a,gfx1100)" 'demo 1.0 native/native'
+rm dist/*gfx90a*
+status 1 fatbundle doctor dist --gpu gfx90a
+says 'demo 1.0 does not run' 'pip install ' demo-device-gfx90a==1.0

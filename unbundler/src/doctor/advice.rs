@@ -30,6 +30,12 @@ pub(super) fn for_finding(finding: &Finding) -> Option<String> {
     None
 }
 
+/// Returns whether machine code still loads. PTX of a later major version comes with a runtime of
+/// that version, which does not start at all.
+pub(super) fn stops_only_ptx(need: DriverNeed, driver: CudaDriver) -> bool {
+    need.cause == DriverCause::Ptx && need.release.0 == driver.release.0
+}
+
 /// Returns the ways around a driver that is older than `need`.
 pub(super) fn for_old_driver(gpu: &Gpu, need: DriverNeed, driver: CudaDriver) -> String {
     let release = need.release;
@@ -39,7 +45,9 @@ pub(super) fn for_old_driver(gpu: &Gpu, need: DriverNeed, driver: CudaDriver) ->
     };
     match need.cause {
         DriverCause::Gpu => update,
-        DriverCause::Ptx => format!("{update}, or try `fatbundle repair --add-target {gpu}`"),
+        _ if stops_only_ptx(need, driver) => {
+            format!("{update}, or try `fatbundle repair --add-target {gpu}`")
+        }
         _ => format!("{update}, or install a build for CUDA {}", driver.release),
     }
 }

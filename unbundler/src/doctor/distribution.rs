@@ -84,7 +84,9 @@ impl Distribution {
                 Answer::No => 3,
             });
         }
-        Reverse((self.outcome(), self.is_in_error, doubt))
+        // NVIDIA's libraries come along with the package that the user has chosen.
+        let is_chosen = !self.owner.name.starts_with(b"nvidia-");
+        Reverse((self.outcome(), self.is_in_error, doubt, is_chosen))
     }
 }
 

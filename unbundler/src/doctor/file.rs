@@ -10,7 +10,6 @@ use crate::files::Found;
 use crate::finding::codes;
 use crate::gpus::{Coverage, GpuVerdict};
 use crate::model::Form;
-use crate::runtime::DriverCause;
 use crate::verify::{GpuChecker, Outcome};
 use crate::{Answer, Finding, Inventory, ModuleCounts, Severity};
 
@@ -170,7 +169,7 @@ impl FileOnGpu {
         {
             self.remedy = Some(advice::for_old_driver(&self.gpu, need, driver));
             self.modules.no += std::mem::take(&mut self.modules.jit);
-            if need.cause != DriverCause::Ptx {
+            if !advice::stops_only_ptx(need, driver) {
                 self.modules.no += std::mem::take(&mut self.modules.native);
             }
         }
