@@ -38,6 +38,9 @@ first = [ctypes.CDLL(path, ctypes.RTLD_GLOBAL) for path in sys.argv[1:]]
 print(first[-1].cuda_sum(4, 2))' "${@:2}")" = "$1" ]
 }
 
+# Each library has a runtime of its own, so a launch that fails in another library may give any sum.
+miscomputes() { ! gives 12 "$@"; }
+
 # doctor STATUS FOLDERS TEXT [OPTION]...: with these folders on PYTHONPATH, it ends with STATUS and says TEXT.
 doctor() {
     local status=0
@@ -62,7 +65,7 @@ cat said
 both=$work/sound:$work/guilty
 check "the guilty package is named" doctor 1 "$both" "^guilty 1.0 does not run on sm_$own [^;]*$"
 check "so is the library that it can harm" grep -q 'sound/ops.so: it loses 2 kernels' said
-check "which fails when it is loaded second" gives -2 guilty/guilty/ops.so sound/sound/ops.so
+check "which fails when it is loaded second" miscomputes guilty/guilty/ops.so sound/sound/ops.so
 check "its kernel leads to it" doctor 1 "$both" 'in guilty 1.0' --error 'launch of _Z5shiftPii failed'
 
 fatbundle split sound/sound/ops.so --for "sm_$own" -o sound/sound > /dev/null
