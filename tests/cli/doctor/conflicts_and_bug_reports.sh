@@ -7,7 +7,7 @@ prints 'installed twice' fatbundle doctor env --gpu h100
 says 'cudnn: by nvidia-cudnn-cu12 9.1, nvidia-cudnn-cu13 9.2; one has overwritten' \
     'nccl: by nvidia-cudnn-cu13 9.2, vendored 1.0; a program may load the wrong one'
 never_says 'two libraries export'
-equal "$(rows env --gpu h100)" 'nvidia-cudnn-cu13 9.2 native, vendored 1.0 native'
+equal "$(rows env --gpu h100)" 'vendored 1.0 native, nvidia-cudnn-cu13 9.2 native'
 
 # nvcc 13 hides its kernels from other libraries, and clang does not.
 installs old 1.0 ampere.so='old/<b>|`.so'
