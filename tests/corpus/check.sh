@@ -40,6 +40,13 @@ listed=$(images "$package")
 [ -n "$listed" ] || fail "no device code was found"
 [ "$listed" = "$(images unpacked)" ] || fail "the unpacked folder gives other images"
 
+# Every byte of device code is in an image: a plain scan for signatures finds nothing more.
+if ! scanned=$(fatbundle list --json unpacked | python3 "$SRC/../../tests/corpus/scan.py" unpacked); then
+    # oneMKL has zebins and SPIR-V among its data, which are not looked for.
+    [[ $package == *onemkl* ]] || fail "$scanned"
+    scanned="NOT ALL FOUND: ${scanned//$'\n'/, }"
+fi
+
 total=0 vendors=0 uncompared=0
 while read -r path in_sections all; do
     file=unpacked/$path
@@ -83,4 +90,5 @@ elif [[ $package == *@(win_amd64|dpnp|onemkl|static)* && $said == *"none of its 
 else
     fail "$said"
 fi
-echo "ok: ${package#./}: $total images, $vendors by the vendor's tool, $uncompared not compared; $joined"
+echo "ok: ${package#./}: $total images, $scanned, $vendors by the vendor's tool, $uncompared not compared;" \
+    "$joined"

@@ -12,6 +12,7 @@ mod fatbin;
 mod packages;
 mod removals;
 mod splits;
+mod stores;
 mod tool;
 mod trees;
 mod verdicts;

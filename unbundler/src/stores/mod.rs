@@ -17,6 +17,7 @@ mod owner;
 mod parts;
 mod serving;
 mod store;
+mod twins;
 
 pub(crate) use self::find::assign;
 pub use self::layered::StoreLabels;

@@ -30,6 +30,8 @@ pub enum Workload {
     Installed,
     /// NVIDIA's cuSOLVER library, and what `cuobjdump` says of it.
     Cusolver,
+    /// FlashInfer's store of 16,000 cubins.
+    Store,
     /// A virtual environment with PyTorch and its NVIDIA libraries.
     Pytorch,
     /// An OCI layout whose gzip `layers` each have so many `copies` of cuRAND's files.
@@ -54,6 +56,7 @@ impl Workload {
             Self::ReversedImages(count) => entries::reversed_images(&folder, count)?,
             Self::Installed => {}
             Self::Cusolver => shipped::cusolver(&folder)?,
+            Self::Store => shipped::store(&folder)?,
             Self::Pytorch => shipped::pytorch(&folder)?,
             Self::ContainerImage { layers, copies } => {
                 shipped::container_image(&folder, layers, copies)?
