@@ -95,6 +95,7 @@ impl<'a> FileChecker<'a> {
     pub(super) fn read_workload(&mut self, walk: Walk) -> Result<()> {
         let checks = self.checks;
         self.workload = Workload::read(&checks.context, &checks.used, walk, self.gate.gpus())?;
+        self.findings_of_inputs.extend(self.workload.unmatched());
         Ok(())
     }
 
@@ -276,6 +277,6 @@ fn misnamed(found: &Found, data: &Region) -> Result<Option<Finding>> {
     }
     let what = if data.is_empty() { "empty" } else { "none" };
     let message = format!("it is named like a binary or a package, but is {what}");
-    let finding = codes::UNREADABLE.says(message);
+    let finding = codes::DAMAGED.says(message);
     Ok(Some(finding.fix("build or download it again")))
 }
