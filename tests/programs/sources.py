@@ -27,18 +27,16 @@ def declaration(variable: Variable, member: Member) -> str:
         type_name = "CONSTANT"
     definition = f"{type_name} {name} {{{variable.initial}}};"
 
-    match variable.kind:
-        case "inline" | "static":
-            return f"{variable.kind} {definition}"
-        case "template":
-            return f"template <int> {definition}"
-        case "in_function":
-            body = f"static unsigned value = {variable.initial}; return value;"
-            return f"inline DEVICE unsigned &{name}() {{ {body} }}"
-        case _ if variable.owner == member.number:
-            return f"extern EXTERNAL {type_name} {name}; {definition}"
-        case _:
-            return f"extern EXTERNAL {type_name} {name};"
+    if variable.kind in ("inline", "static"):
+        return f"{variable.kind} {definition}"
+    if variable.kind == "template":
+        return f"template <int> {definition}"
+    if variable.kind == "in_function":
+        body = f"static unsigned value = {variable.initial}; return value;"
+        return f"inline DEVICE unsigned &{name}() {{ {body} }}"
+    if variable.owner == member.number:
+        return f"extern EXTERNAL {type_name} {name}; {definition}"
+    return f"extern EXTERNAL {type_name} {name};"
 
 
 def function_lines(member: Member) -> list[str]:

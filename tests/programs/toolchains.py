@@ -40,7 +40,7 @@ def sycl(folder: Path) -> Toolchain:
     subprocess.run([*compiler, "-c", HERE / "sycl_launcher.cpp", "-o", launcher], check=True)
 
     # The kernels need none of the device libraries, which take most of a link's time.
-    quick = ["-fno-sycl-device-lib=all", "-fno-sycl-instrument-device-code", "-Wno-deprecated"]
+    quick = ["-fno-sycl-device-lib=all", "-fno-sycl-instrument-device-code", "-w"]
     runtime = [launcher, *os.environ["SYCL_RUNTIME"].split()]
     return Toolchain("sycl", ["icpx", "-fsycl", *quick], ["-fPIC"], runtime, ["icpx", *quick])
 

@@ -29,7 +29,7 @@ class Result(enum.Enum):
     RIGHT_ALONE = "prints what the source says, and the vendor's link does not"
     REFUSED = "refused by repair"
     LINK_STOPPED = "stopped by the link"
-    VERIFY_STOPPED = "not repaired after a change, and stopped by verify --link"
+    VERIFY_STOPPED = "stopped only by verify --link"
     NO_REFERENCE = "not compared, as neither it nor the vendor's program runs"
     WRONG = "WRONG"
 
@@ -151,8 +151,7 @@ class Trial:
         command = self.link_command()
         linked = self.call(command)
         if linked.returncode != 0:
-            is_foreseen = self.call(["fatbundle", "verify", "--link", "--", *command]).returncode == FOUND
-            if is_foreseen or reference is None:
+            if reference is None or self.is_foreseen_to_fail(command):
                 return Outcome(build, Result.LINK_STOPPED, linked.stderr)
             return Outcome(build, Result.WRONG, f"verify --link passes, but: {linked.stderr}")
 
@@ -165,14 +164,15 @@ class Trial:
             return Outcome(build, Result.RIGHT_ALONE, f"the vendor's prints {reference}")
 
         detail = f"it prints {printed}; the vendor's {reference}; the source says {expected}"
-        if not is_repaired:
-            verified = self.call(["fatbundle", "verify", "--link", "--", *command])
-            if verified.returncode == FOUND:
-                what = "its device code is missing" if ran.returncode != 0 else "old code runs"
-                return Outcome(build, Result.VERIFY_STOPPED, what)
+        excuse = excuse_for(command, ran.returncode != 0, is_repaired)
+        if excuse is not None and self.is_foreseen_to_fail(command):
+            return Outcome(build, Result.VERIFY_STOPPED, excuse)
         if reference is None and ran.returncode != 0:
             return Outcome(build, Result.NO_REFERENCE, detail)
         return Outcome(build, Result.WRONG, detail)
+
+    def is_foreseen_to_fail(self, link_command: list[str]) -> bool:
+        return self.call(["fatbundle", "verify", "--link", "--", *link_command]).returncode == FOUND
 
     def call(self, command: list[str]) -> subprocess.CompletedProcess[str]:
         """Runs `command`, and adds it with all that it prints to the file `log`."""
@@ -194,6 +194,15 @@ class Trial:
         done = self.call(command)
         if done.returncode != 0:
             raise RuntimeError(f"{shlex.join(command)} has failed: {done.stderr}")
+
+
+def excuse_for(link_command: list[str], has_crashed: bool, is_repaired: bool) -> str | None:
+    """Returns why no link could have stopped this program, where docs/packaging.md says so."""
+    if not is_repaired:
+        return "no repair, and the program aborts" if has_crashed else "no repair, and old code runs"
+    if has_crashed and "-fsycl" in link_command:
+        return "icpx links an undefined device function, and the program aborts"
+    return None
 
 
 def object_of(member: plan.Member) -> str:

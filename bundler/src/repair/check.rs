@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use fatbundle_format::container::Format;
-use fatbundle_format::{Error, Result};
+use fatbundle_format::{Error, Kind, Result};
 use fatbundle_unbundler::files::{FileRef, Tree};
 use fatbundle_unbundler::finding::{Rule, codes};
 use fatbundle_unbundler::model::{SideFile, SideRole, Unit};
@@ -68,9 +68,11 @@ pub(super) fn result(
 
     let mut findings = subject.findings.clone();
     if subject.is_changed {
-        let result = with_new_side_files(job, subject)?;
-        findings = verify(&result, tree)?;
-        edit::require_no_newer_driver(&subject.original, &result, job.options.permissions)?;
+        findings = if has_side_files(subject) {
+            verify_change(job, subject, &with_new_side_files(job, subject)?, tree)?
+        } else {
+            verify_change(job, subject, &subject.current, tree)?
+        };
     }
     for finding in &findings {
         if matches!(finding.severity, Severity::Error | Severity::Undecided) {
@@ -86,6 +88,30 @@ pub(super) fn result(
         report.needs_device_link = true;
     }
     Ok(report)
+}
+
+fn has_side_files(subject: &Subject) -> bool {
+    subject.new_companion.is_some()
+        || subject.new_side_library.is_some()
+        || !subject.original.side_files.is_empty()
+        || !subject.current.side_files.is_empty()
+}
+
+/// Returns the findings of `result`, and fails where it needs a newer driver than `subject` did.
+fn verify_change(
+    job: &Job,
+    subject: &Subject,
+    result: &Inventory,
+    tree: Option<&Tree>,
+) -> Result<Vec<Finding>> {
+    let findings = verify(result, tree)?;
+    // No driver runs LTO IR, so only its device link decides which one it needs.
+    let mut entries = result.own_entries();
+    let links_lto = entries.any(|it| it.needs_device_link() && it.kind() == Some(Kind::CudaLto));
+    if !links_lto || !job.means.added_gpus.is_empty() {
+        edit::require_no_newer_driver(&subject.original, result, job.options.permissions)?;
+    }
+    Ok(findings)
 }
 
 /// Returns the sentence that says that `finding` still stands.

@@ -70,6 +70,6 @@ impl Subject {
 }
 
 /// Returns `file` without its side files, and with only its tables read.
-pub(super) fn unparsed_copy(file: &Inventory) -> Result<Inventory> {
+fn unparsed_copy(file: &Inventory) -> Result<Inventory> {
     Inventory::of(&file.context, &file.file, file.root.data.clone())
 }

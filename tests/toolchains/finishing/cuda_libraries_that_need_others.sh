@@ -11,8 +11,10 @@ for name in a b; do
 done
 status 2 fatbundle repair liba.a -o never
 says "no member defines: triple(int)" --with "nvlink error"
+status 2 fatbundle repair liba.a --with libstateful.a -o never
+says "must exist once" bias
 absent never
-prints "its variables must exist once" fatbundle repair liba.a --with libstateful.a -o shared.a
+fatbundle repair liba.a libb.a libstateful.a -o shared
 finished liba.a --with libpure.a
 finished libb.a --with libpure.a
 finished libpure.a
@@ -21,5 +23,8 @@ g++ main.cpp liba.a libb.a $CUDA_RUNTIME -o app
 ./app
 passes app
 g++ main.cpp -Wl,--whole-archive liba.a libb.a libpure.a -Wl,--no-whole-archive $CUDA_RUNTIME -o app
-g++ main.cpp shared.a libb.a libstateful.a $CUDA_RUNTIME -o app
-passes app
+for order in "liba.a libb.a libstateful.a" "libstateful.a libb.a liba.a"; do
+    (cd shared && g++ ../main.cpp $order $CUDA_RUNTIME -o ../app)
+    ./app
+    passes app
+done

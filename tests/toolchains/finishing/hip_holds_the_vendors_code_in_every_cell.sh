@@ -11,7 +11,8 @@ gcc -c main.c
 gcc -c -D__hipRegisterFunction=unused1 -D__hipRegisterVar=unused2 $SRC/hip_runtime_stub.c -o stub.o
 holds() {
     gcc main.o stub.o "$@" -o app
-    prints "kernel_a bias" ./app
+    status 0 ./app
+    says kernel_a bias
     equal "$(digests app)" "$theirs"
 }
 for driver in --offload-new-driver --no-offload-new-driver; do
@@ -27,7 +28,9 @@ for driver in --offload-new-driver --no-offload-new-driver; do
     ar rcs libb.a b.o
     status 2 fatbundle repair liba.a -o never
     says "no member defines: triple(int)" --with
-    finished liba.a --with libb.a
+    status 2 fatbundle repair liba.a --with libb.a -o never
+    says "must exist once" bias
+    fatbundle repair liba.a libb.a --in-place
     holds liba.a libb.a
 done
 absent never

@@ -1,4 +1,4 @@
-# An offloaded region is shown from its start to the next function. Without such an objdump, the error says which to get.
+# An offloaded region is shown up to the next function. Without such an objdump, the error says which to get.
 status 2 env PATH="$(dirname "$(command -v fatbundle)")" fatbundle kernels --disassemble $T/mic/tripleMIC.o
 says x86_64-k1om-linux-objdump MPSS
 

@@ -10,7 +10,7 @@ use crate::finish::foreign_triple;
 use crate::program::Program;
 use crate::repair::compiler;
 use crate::repair::job::Job;
-use crate::repair::subject::{Subject, unparsed_copy};
+use crate::repair::subject::Subject;
 use crate::repair::units::object;
 
 /// Takes the file of `subject` if it is a library, and else returns one with that as its only member.
@@ -19,8 +19,8 @@ use crate::repair::units::object;
 pub(super) fn as_library(job: &Job, subject: &mut Subject) -> Result<Inventory> {
     let file = &mut subject.current;
     if file.is_archive() {
-        let copy = unparsed_copy(file)?;
-        return Ok(std::mem::replace(file, copy));
+        let placeholder = library_of(job, file, &[])?;
+        return Ok(std::mem::replace(file, placeholder));
     }
 
     let mut members = Vec::new();
@@ -28,11 +28,16 @@ pub(super) fn as_library(job: &Job, subject: &mut Subject) -> Result<Inventory> 
         let name = Name::of_path(file.path().file_name());
         members.push(Member::new(name, file.root.data.clone()));
     }
+    library_of(job, file, &members)
+}
+
+/// Returns a library of `members`, without an index, under the path of `file`.
+fn library_of(job: &Job, file: &Inventory, members: &[Member]) -> Result<Inventory> {
     let style = Style {
         indexed: false,
         ..Style::default()
     };
-    let data = archive::encode(&members, &[], style)?;
+    let data = archive::encode(members, &[], style)?;
     let library = Inventory::of(job.context, &file.file, data)?;
     library.read_all();
     Ok(library)

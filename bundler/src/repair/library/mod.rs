@@ -108,13 +108,14 @@ fn is_only_restored(job: &Job, subjects: &[Subject], libraries: &[Library]) -> b
         return false;
     }
     job.means.donors.have_unlinked_code()
-        || subjects.iter().any(|subject| {
-            subject
-                .findings
-                .iter()
-                .any(|it| it.is(codes::TGTSYM_MISSING))
-                && lacks_sycl_compiler(job, &subject.current)
+        || subjects.iter().zip(libraries).any(|(subject, library)| {
+            lacks_symbol_table(subject) && lacks_sycl_compiler(job, &library.file)
         })
+}
+
+fn lacks_symbol_table(subject: &Subject) -> bool {
+    let mut findings = subject.findings.iter();
+    findings.any(|finding| finding.is(codes::TGTSYM_MISSING))
 }
 
 fn lacks_sycl_compiler(job: &Job, file: &Inventory) -> bool {

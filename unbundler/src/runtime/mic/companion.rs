@@ -1,6 +1,6 @@
 //! `xMIC.o` beside `x.o`, and `libxMIC.a` beside `libx.a`: do the two halves belong together?
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use fatbundle_format::archive::{Member, base_name};
 use fatbundle_format::container::Format;
@@ -185,13 +185,21 @@ impl<'a> Halves<'a> {
     fn check_orphans(&self, hosts: &[&Unit], explain: bool) -> Vec<Finding> {
         let mut expected = HashSet::new();
         let mut wanted = HashSet::new();
-        for host in hosts {
+        let mut without_entries = HashMap::new();
+        for &host in hosts {
             expected.extend([half_name(host), host.as_member().name]);
             wanted.extend(host.launched(Model::Mic));
+            if !host.launches_any(Model::Mic) {
+                without_entries.insert(half_name(host), host);
+            }
         }
 
         let mut findings = Vec::new();
         for half in &self.device {
+            let host = half.name().and_then(|name| without_entries.get(name));
+            if host.is_some_and(|host| defines_all_symbols_of(host, half)) {
+                continue;
+            }
             let unused: Vec<&Name> = half.offered().filter(|it| !wanted.contains(it)).collect();
             // Version 13 has no tables in its objects, so only names can be compared there.
             let is_orphan = half.name().is_some_and(|name| !expected.contains(name))
@@ -259,4 +267,10 @@ impl<'a> Halves<'a> {
             codes::MIC_COMPANION_STALE.says(format!("its half in {name} comes from another build"))
         }
     }
+}
+
+/// A host that only defines device functions has no entries, so its symbols are all that can be compared.
+fn defines_all_symbols_of(host: &Unit, half: &Unit) -> bool {
+    let mut symbols = halves(half).flat_map(Entry::exports).peekable();
+    symbols.peek().is_some() && symbols.all(|symbol| host.host().exports.contains(symbol))
 }
