@@ -2,6 +2,7 @@
 
 mod cleanup;
 mod open_files;
+mod pipes;
 mod workers;
 
 use std::fmt;
@@ -17,6 +18,8 @@ use fatbundle_format::{Error, ErrorKind, Result};
 pub use self::cleanup::CleanupGuard;
 use self::cleanup::Guards;
 pub(crate) use self::open_files::OpenFiles;
+pub use self::pipes::KeptPipes;
+use self::pipes::Pipes;
 use self::workers::Workers;
 
 /// How often a wait looks whether the job was cancelled.
@@ -37,6 +40,7 @@ struct Shared {
     never_syncs: AtomicBool,
     guards: Arc<Guards>,
     open_files: OpenFiles,
+    pipes: Pipes,
 }
 
 impl fmt::Debug for Context {
@@ -77,6 +81,15 @@ impl Context {
         work: impl Fn(&'a T) -> R + Sync + Send,
     ) -> Vec<R> {
         self.0.workers.map_in_turn(items, work)
+    }
+
+    /// Does two jobs at once, and returns both results.
+    pub fn join<A: Send, B: Send>(
+        &self,
+        first: impl FnOnce() -> A + Send,
+        second: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        self.0.workers.join(first, second)
     }
 
     /// Returns the bytes that are done, and those that are expected so far.
