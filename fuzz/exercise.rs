@@ -13,6 +13,7 @@ use fatbundle_format::container::{Container, bundle_sections};
 use fatbundle_format::host::edit::{Edit, NewSymbol};
 use fatbundle_format::host::startup::Platform;
 use fatbundle_format::host::{elf_needed, pe_import};
+use fatbundle_format::image::definitions;
 use fatbundle_format::image::hollow::hollow;
 use fatbundle_format::{Image, Kind, Region, Result, archive, kernels};
 use fatbundle_unbundler::files::FileRef;
@@ -86,6 +87,7 @@ fn read_kernels(image: &Image) {
     let _ = kernels::read(image, wanted);
 
     if is_small(image) {
+        let _ = definitions::read(image.data());
         let _ = hollow(image.data(), |name| name.len() % 2 == 0);
     }
     if !matches!(image.kind(), Ok(Kind::Spirv)) {

@@ -1,11 +1,12 @@
 """Writes the C++ of a program. The header of each model defines the macros that it uses."""
 
 from plan import Member, Program, Variable
+from toolchains import HERE
 
 
 def member_source(model: str, member: Member) -> str:
     """Returns the source file of `member`."""
-    lines = [f'#include "{model}.h"', "BEGIN_DEVICE_CODE"]
+    lines = [f'#include "{HERE / model}.h"', "BEGIN_DEVICE_CODE"]
     for callee in member.calls:
         lines.append(f"DEVICE unsigned f{callee}(unsigned);")
     for variable in member.variables:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import plan
 import sources
-from toolchains import HERE, Toolchain
+from toolchains import Toolchain
 
 TIMEOUT_SECONDS = 600
 LINKERS = ["bfd", "gold", "lld", "mold"]
@@ -91,7 +91,7 @@ class Trial:
     def compile(self, member: plan.Member) -> None:
         name = f"m{member.number}.cpp"
         (self.folder / name).write_text(sources.member_source(self.toolchain.model, member))
-        flags = [*self.toolchain.compile_flags, "-std=c++17", self.optimization, f"-I{HERE}"]
+        flags = [*self.toolchain.compile_flags, "-std=c++17", self.optimization]
         self.require([*self.toolchain.driver, *flags, "-c", name])
 
     def link_flags(self) -> list[str]:
@@ -102,7 +102,8 @@ class Trial:
 
     def vendors_output(self) -> str | None:
         """Returns what the program prints after the vendor's link, if it links and runs."""
-        inputs = ["main.o", *self.own_objects, *reversed(self.libraries), *self.toolchain.runtime]
+        # clang would pass the libraries by where no object outside them has device code.
+        inputs = ["main.o", *map(object_of, self.program.members), *self.toolchain.runtime]
         command = [*self.toolchain.driver, *self.link_flags(), *inputs, "-o", "vendors"]
         if self.call(command).returncode != 0:
             return None

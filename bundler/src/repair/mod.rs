@@ -27,6 +27,7 @@ use fatbundle_format::{Error, Result};
 use fatbundle_unbundler::files::FileRef;
 use fatbundle_unbundler::package;
 
+use self::files::Named;
 use self::job::Means;
 pub use self::options::{Destination, FileReport, Repair, RepairReport};
 
@@ -45,7 +46,7 @@ impl Repair {
         let mut trees = Vec::new();
         for (path, output) in paths.iter().zip(destination.outputs(paths)?) {
             let file = FileRef::named(&self.context, path)?;
-            let named = files::Named { path, file, output };
+            let named = Named { path, file, output };
             if self.is_tree(&named.file)? {
                 trees.push(named);
             } else {
@@ -57,15 +58,16 @@ impl Repair {
         }
 
         let has_one_file = trees.is_empty() && named_files.len() == 1;
-        let means = Means::open(self, has_one_file, destination.folder_for(paths))?;
-        let mut report = RepairReport::default();
-        if !named_files.is_empty() {
-            report = files::repair(&means, &named_files)?;
+        let folder = destination.folder_for(paths);
+        let new_folder = folder.filter(|folder| !folder.exists());
+        let means = Means::open(self, has_one_file, folder)?;
+        let report = repair_all(&means, &named_files, &trees);
+
+        // This removes the folder only where nothing was written to it.
+        if let Some(folder) = new_folder {
+            let _ = std::fs::remove_dir(folder);
         }
-        for tree in &trees {
-            report.absorb(tree::repair(&means, tree)?);
-        }
-        Ok(report)
+        report
     }
 
     fn is_tree(&self, file: &FileRef) -> Result<bool> {
@@ -79,4 +81,15 @@ impl Repair {
         let data = file.data(&self.context)?;
         package::is_package(&data).map_err(|error| error.in_file(&file.path))
     }
+}
+
+fn repair_all(means: &Means, named_files: &[Named], trees: &[Named]) -> Result<RepairReport> {
+    let mut report = RepairReport::default();
+    if !named_files.is_empty() {
+        report = files::repair(means, named_files)?;
+    }
+    for tree in trees {
+        report.absorb(tree::repair(means, tree)?);
+    }
+    Ok(report)
 }

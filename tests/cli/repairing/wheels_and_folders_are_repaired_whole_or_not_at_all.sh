@@ -9,7 +9,7 @@ donors=(--from "$T/hip/libkernels.so" --from "$T/sycl/good")
 
 for input in tree demo-*.whl; do
     finds kernel-missing $input
-    status 2 fatbundle repair $input --from $T/hip/libkernels.so -o never
+    status 2 fatbundle repair $input --from $T/hip/libkernels.so -o never/
     says demo/app --exclude
     absent never
 done

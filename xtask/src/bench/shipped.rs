@@ -228,7 +228,7 @@ fn repair() -> Case {
         ours,
         peers: vec![Peer::new("cp", "cp lib.a out/", "cmp lib.a out/lib.a")],
         floor: None,
-        aim: 1.0 / 3.0,
+        aim: 1.0 / 5.0,
         most_mib: 256,
     }
 }
