@@ -11,7 +11,7 @@ use fatbundle_unbundler::{Context, Finding, Inventory, digest};
 
 use super::Permissions;
 use super::records::{self, DiskEdit};
-use crate::output::{Attributes, Content, Inputs, Outputs, Rights};
+use crate::output::{self, Attributes, Content, Inputs, Outputs, Rights};
 
 /// The outputs that one file becomes.
 pub struct FileOutput {
@@ -123,12 +123,20 @@ impl FileOutput {
             .in_file(place))
     }
 
+    /// Returns the bytes of the files to be replaced that will stay, as they have other hard links.
+    pub fn kept_by_links(&self) -> u64 {
+        let staged = self.outputs.staged().iter();
+        output::kept_by_links(staged.map(|file| file.destination.as_path()))
+    }
+
     /// Sets right the records of the files that are replaced, and gives all files their names.
     pub fn commit(mut self, permissions: Permissions, warnings: &mut Vec<Finding>) -> Result<()> {
         let mut edits = Vec::new();
+        let mut links = Vec::new();
         let mut candidates = Vec::new();
         for staged in self.outputs.staged() {
             if let Some(real) = records::real_path(&staged.destination) {
+                links.extend(records::links_beside(&real));
                 candidates.extend(records::above(&real));
                 edits.push(DiskEdit {
                     context: self.context.clone(),
@@ -144,8 +152,14 @@ impl FileOutput {
         candidates.sort();
         candidates.dedup();
 
-        let revised =
-            records::revise_on_disk(&self.context, &edits, &candidates, permissions, warnings)?;
+        let revised = records::revise_on_disk(
+            &self.context,
+            &edits,
+            &links,
+            &candidates,
+            permissions,
+            warnings,
+        )?;
         let mut records = Outputs::new(&self.context);
         for (file, text) in revised {
             records.stage(file.path.name(), text)?;

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use fatbundle_bundler::thin::Thin;
 use fatbundle_format::{Error, FilePath, Result};
 use fatbundle_unbundler::Inventory;
-use fatbundle_unbundler::files::{self, Found, Links, Walk};
+use fatbundle_unbundler::files::{self, FileRef, Found, Links, Walk};
 use fatbundle_unbundler::package::Package;
 use fatbundle_unbundler::report::size::{Breakdown, Measure, Remainder};
 
+use super::layers::ContainerImages;
 use crate::commands::report::{self, UnreadRow};
 use crate::process::CONTEXT;
 
@@ -32,6 +33,8 @@ pub struct Measurements {
     pub other_files: Vec<OtherFile>,
     /// The paths on the command line.
     pub paths: Vec<MeasuredPath>,
+    /// The container images among and below them.
+    pub container_images: ContainerImages,
     /// The packages that are counted in `paths`, each with the position of its path.
     counted_packages: HashSet<(usize, FilePath)>,
 }
@@ -77,8 +80,10 @@ pub struct OtherFile {
 pub struct MeasuredPath {
     /// The path.
     pub path: FilePath,
-    /// Its bytes as it is, which the budget applies to.
+    /// Its bytes as it is.
     pub size: u64,
+    /// The bytes that it would have once it is thinned and packed again, if the budget is for those.
+    pub thinned: Option<u64>,
     /// The bytes of the packages that it is or holds.
     pub packed: Option<u64>,
     /// The bytes of all its files, once those packages are unpacked.
@@ -88,9 +93,14 @@ pub struct MeasuredPath {
 }
 
 impl MeasuredPath {
+    /// Returns the bytes that the budget applies to.
+    pub fn judged_size(&self) -> u64 {
+        self.thinned.unwrap_or(self.size)
+    }
+
     /// Returns whether it is larger than its budget, if it has one.
     pub fn is_over_budget(&self) -> Option<bool> {
-        Some(self.size > self.budget?)
+        Some(self.judged_size() > self.budget?)
     }
 }
 
@@ -115,11 +125,14 @@ impl MeasuredFile {
 impl SizeRequest {
     /// Measures the files below `paths`.
     pub fn run(&self, paths: &[PathBuf]) -> Result<Measurements> {
+        // A budget for the thinned result has each path read twice.
+        let _pipes = CONTEXT.keep_pipes();
         let mut all = Measurements::default();
         for path in paths {
             all.paths.push(MeasuredPath {
                 path: path.into(),
                 size: 0,
+                thinned: None,
                 packed: None,
                 on_disk: 0,
                 budget: self.budget,
@@ -135,6 +148,14 @@ impl SizeRequest {
                 CONTEXT.check()
             },
         )?;
+
+        // What could not be read could not be thinned either, and has its error.
+        if self.budget.is_some() && !self.thin.gpus.is_empty() && all.errors().next().is_none() {
+            for (path, measured) in paths.iter().zip(&mut all.paths) {
+                let root = FileRef::named(&CONTEXT, path)?;
+                measured.thinned = Some(self.thin.weigh(&CONTEXT, path, &root)?);
+            }
+        }
         Ok(all)
     }
 
@@ -177,6 +198,7 @@ impl SizeRequest {
 impl Measurements {
     fn add(&mut self, found: &Found, measured: Result<MeasuredFile>) {
         self.add_to_its_path(found);
+        self.container_images.note(found);
         let file = measured.unwrap_or_else(|error| MeasuredFile {
             error: Some(error),
             ..MeasuredFile::new(found)
@@ -212,8 +234,8 @@ impl Measurements {
 
         let key = (found.argument, package.path.clone());
         if self.counted_packages.insert(key) {
-            given.size += package.data.len();
-            *given.packed.get_or_insert(0) += package.data.len();
+            given.size += package.size;
+            *given.packed.get_or_insert(0) += package.size;
         }
     }
 

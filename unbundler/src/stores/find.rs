@@ -27,10 +27,10 @@ struct Key {
 }
 
 /// What the path of a file says.
-struct Place {
-    label: Label,
+pub(super) struct Place {
+    pub label: Label,
     /// The store's folder, from the top of the tree.
-    folder: PathBuf,
+    pub folder: PathBuf,
     /// The path from there on, without the label.
     rest: String,
     is_in_folder_of_gpu: bool,
@@ -117,7 +117,7 @@ fn folder_in(root: &FilePath, folder: &Path, file: &FilePath) -> FilePath {
 }
 
 /// The innermost name that has a GPU gives the label. The store lies above all names for that GPU.
-fn place_of(path: &Path) -> Option<Place> {
+pub(super) fn place_of(path: &Path) -> Option<Place> {
     let names: Vec<_> = path.iter().map(OsStr::to_string_lossy).collect();
     let (label, _) = names.iter().rev().find_map(|name| Label::find(name))?;
 

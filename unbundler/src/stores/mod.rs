@@ -4,11 +4,13 @@
 //! A file is a store's when its path names a GPU and its content agrees. `find` groups the files of
 //! a tree by their names, with the `layouts` that say which data files go along. `content` holds a
 //! file to its name, `serving` says which GPUs a store serves, and `needs` which files they need.
-//! `owner` and `kpack` lead from a library to the files that hold its code.
+//! `owner` and `kpack` lead from a library to the files that hold its code. `layered` follows a store
+//! through the layers of a container image.
 
 mod content;
 mod find;
 pub mod kpack;
+mod layered;
 mod layouts;
 mod needs;
 mod owner;
@@ -16,6 +18,7 @@ mod serving;
 mod store;
 
 pub(crate) use self::find::assign;
+pub use self::layered::StoreLabels;
 pub use self::needs::is_needed;
 pub use self::owner::OwnStore;
 pub use self::serving::can_load;

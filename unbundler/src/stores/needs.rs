@@ -7,6 +7,7 @@ use fatbundle_format::gpu::{Gpu, Label};
 
 use super::Store;
 use super::serving::can_load;
+use crate::files::FileRef;
 use crate::{Context, Inventory, gpus, runtime};
 
 /// Returns whether `gpus` need `file`, or `None` where that is in no store for a maker of theirs.
@@ -34,8 +35,14 @@ pub fn is_needed(file: &Inventory, gpus: &[Gpu]) -> Option<bool> {
 
 fn needed_labels(context: &Context, store: &Store, named: &[Gpu]) -> BTreeSet<Label> {
     let mut others: BTreeSet<Label> = store.labels().into_iter().cloned().collect();
-    others.extend(labels_in_owners(context, store));
+    for owner in &store.owners {
+        others.extend(labels_in(context, owner));
+    }
+    labels_for_relatives(others, named)
+}
 
+/// Returns those of the labels in `others` that serve the `named` GPUs, or a relative of theirs.
+pub(super) fn labels_for_relatives(mut others: BTreeSet<Label>, named: &[Gpu]) -> BTreeSet<Label> {
     let mut needed = BTreeSet::new();
     let mut waiting = named.to_vec();
     while let Some(gpu) = waiting.pop() {
@@ -49,13 +56,10 @@ fn needed_labels(context: &Context, store: &Store, named: &[Gpu]) -> BTreeSet<La
 }
 
 /// The code in the library itself may be for a generic target, on which a whole family starts.
-fn labels_in_owners(context: &Context, store: &Store) -> BTreeSet<Label> {
+pub(super) fn labels_in(context: &Context, owner: &FileRef) -> BTreeSet<Label> {
     let mut labels = BTreeSet::new();
-    for owner in &store.owners {
-        // A library that cannot be read has an error of its own.
-        let Ok(inventory) = Inventory::open_file(context, owner) else {
-            continue;
-        };
+    // A library that cannot be read has an error of its own.
+    if let Ok(inventory) = Inventory::open_file(context, owner) {
         for entry in inventory.own_entries() {
             labels.extend(entry.target().gpu.as_ref().and_then(Label::of));
         }

@@ -34,7 +34,7 @@ pub fn apply(files: &mut Listing, mut layer: Listing) {
 
     let mut resolver = Resolver::default();
     for (name, file) in layer.entries {
-        if hidden_by(&name).is_none() {
+        if !is_whiteout(&name) {
             let real_name = resolver.real_name(files, &name);
             remove_below(files, &real_name);
             files.entries.insert(real_name, file);
@@ -52,6 +52,11 @@ fn join_outward_links(files: &Listing, layer: &mut Listing) {
             *link = file.clone();
         }
     }
+}
+
+/// Returns whether the entry `name` deletes something, and is no file.
+pub fn is_whiteout(name: &Path) -> bool {
+    hidden_by(name).is_some()
 }
 
 /// Returns the file or folder that the entry `name` deletes, if that is a whiteout.
