@@ -106,7 +106,7 @@ fn verify_change(
 ) -> Result<Vec<Finding>> {
     let findings = verify(result, tree)?;
     // No driver runs LTO IR, so only its device link decides which one it needs.
-    let mut entries = result.own_entries();
+    let mut entries = result.own_entries().into_iter();
     let links_lto = entries.any(|it| it.needs_device_link() && it.kind() == Some(Kind::CudaLto));
     if !links_lto || !job.means.added_gpus.is_empty() {
         edit::require_no_newer_driver(&subject.original, result, job.options.permissions)?;
