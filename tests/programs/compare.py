@@ -20,6 +20,7 @@ from trial import Outcome, Result, Trial
 
 # What `repair` and the linkers say when they stop, and the cause that this stands for.
 CAUSES = {
+    "^the vendor's fails too": "the vendor's link or its program fails too",
     "must exist once": "--with names a library with a device variable",
     "would keep the old device code": "a library that shares a variable was not named",
     "together_that_share": "files that share a variable were not finished together",

@@ -118,7 +118,8 @@ class Trial:
             said = self.call(["fatbundle", "repair", *arguments, "--compiler", compiler, "--in-place"])
             if said.returncode != 0:
                 result = Result.REFUSED if said.returncode == REFUSED else Result.WRONG
-                return Outcome(build, result, said.stderr)
+                prefix = "the vendor's fails too: " if reference is None else ""
+                return Outcome(build, result, prefix + said.stderr)
         return self.link_and_compare(build, reference, True)
 
     def repairs(self) -> list[list[str]]:

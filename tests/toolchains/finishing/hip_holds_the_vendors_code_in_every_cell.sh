@@ -31,6 +31,6 @@ for driver in --offload-new-driver --no-offload-new-driver; do
     status 2 fatbundle repair liba.a --with libb.a -o never
     says "must exist once" bias
     fatbundle repair liba.a libb.a --in-place
-    holds liba.a libb.a
+    holds -Wl,-u,bias liba.a libb.a
 done
 absent never
