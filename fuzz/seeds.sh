@@ -4,7 +4,7 @@
 set -euo pipefail
 # shellcheck source=testdata/env.sh
 . "$SRC/../env.sh"
-mkdir -p packages files edits texts
+mkdir -p packages files edits splits texts
 corpus=$PWD packages=$PWD/packages scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
@@ -66,6 +66,10 @@ gcc -fopenmp -foffload=nvptx-none -fPIC -c "$SRC/omp_lib.c" -o gcc.o
 gcc -fopenmp -foffload=nvptx-none "${small[@]}" "$SRC/omp_lib.c" -o gcc.so 2> /dev/null
 "$INTEL/clang++" -fsycl --offload-new-driver -fsyclbin=input -fno-sycl-device-lib=all \
     "$SRC/bare_kernel.cpp" -o bare.syclbin
+zstd -q "$SRC/../stores/sm_100a.cubin" -o "$scratch/cubin.zst"
+printf '.section .rodata\n.incbin "%s"\n.incbin "%s"\n' "$SRC/../stores/sm_80.cubin" "$scratch/cubin.zst" |
+    gcc "${small[@]}" -Wa,--noexecstack -x assembler - -o embedded.so
+ocloc compile -q -file "$SRC/add.cl" -device tgllp,pvc --format zebin -output intel.a -output_no_suffix
 # The compilers of these two forms are not installed.
 cat > "$scratch/texts.c" <<'END'
 const char early[] = "architecture {sm_10}\nabiversion {0}\ncode {\n\tname = k\n}\n";
@@ -75,6 +79,7 @@ END
 gcc -c "$scratch/texts.c" -o texts.o
 
 cp ./*.so ./*.dll "$packages"/*.{zip,tar,zst,conda} "$corpus/edits"
+cp ./*.so "$corpus/splits"
 
 cd "$corpus/texts"
 for profile in ncu.csv torch.json; do

@@ -64,10 +64,10 @@ impl Image {
 
     /// Returns its bytes for a parser.
     ///
-    /// A cubin is loaded in any case, so its first bytes need not be decompressed ahead to learn its kind.
+    /// A cubin or PTX is loaded in any case, so its first bytes need not be decompressed ahead to learn its kind.
     pub(crate) fn data_to_parse(&self) -> Result<Region> {
-        let is_cubin = EntryHeader::of(self).is_some_and(|header| header.kind() == Kind::Cubin);
-        if is_cubin {
+        let stated = EntryHeader::of(self).map(|header| header.kind());
+        if matches!(stated, Some(Kind::Cubin | Kind::Ptx)) {
             stream::seekable(&self.data)
         } else {
             Ok(self.data.clone())

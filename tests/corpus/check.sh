@@ -40,13 +40,21 @@ listed=$(images "$package")
 [ -n "$listed" ] || fail "no device code was found"
 [ "$listed" = "$(images unpacked)" ] || fail "the unpacked folder gives other images"
 
+# Every byte of device code is in an image: a plain scan for signatures finds nothing more.
+if ! scanned=$(fatbundle list --json unpacked | python3 "$SRC/../../tests/corpus/scan.py" unpacked); then
+    # oneMKL has zebins and SPIR-V among its data, which are not looked for.
+    [[ $package == *onemkl* ]] || fail "$scanned"
+    scanned="NOT ALL FOUND: ${scanned//$'\n'/, }"
+fi
+
 total=0 vendors=0 uncompared=0
 while read -r path in_sections all; do
     file=unpacked/$path
     total=$((total + all))
     # cuobjdump for Linux reads no DLL, and today's refuses old cubins.
     if [ "$in_sections" -gt 0 ] && [[ $path != *.dll ]]; then
-        [[ $path == faiss* ]] && dump=$TOOLCHAINS/cuda-12/bin/cuobjdump || dump=cuobjdump
+        dump=cuobjdump
+        if [[ $path == faiss* || $path == xgboost* ]]; then dump=$TOOLCHAINS/cuda-12/bin/cuobjdump; fi
         number=$($dump -all -lelf -lptx "$file" 2> /dev/null | grep -c '^ELF file\|^PTX file')
     elif [[ $path == *libroc* || $path == hip_quant* ]]; then
         number=$(grep -aoE 'hipv?4?-amdgcn-amd-amdhsa--gfx' "$file" | wc -l)
@@ -67,4 +75,20 @@ while read -r path in_sections all; do
         fail "$path has $in_sections images in its sections and $all in all, where the vendor's tool finds $number"
     vendors=$((vendors + number))
 done <<< "$listed"
-echo "ok: ${package#./}: $total images, $vendors by the vendor's tool, $uncompared not compared"
+
+# Split for one GPU and joined again, it has the images that it had. Only CUDA and HIP code in ELF files can move.
+digests() { fatbundle list --json --hash "$1" | jq -r '.files[].images[] | "\(.target) \(.sha256)"' | sort; }
+[[ $package == *libroc* ]] && gpu=gfx90a || gpu=sm_80
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+if said=$(fatbundle split unpacked --for $gpu -o "$scratch/split" 2>&1); then
+    said=$(fatbundle repair "$scratch/split" --from "$scratch/split" -o "$scratch/joined" 2>&1) || fail "$said"
+    [ "$(digests "$scratch/joined")" = "$(digests unpacked)" ] || fail "split and joined, it has other images"
+    joined="split and joined"
+elif [[ $package == *@(win_amd64|dpnp|onemkl|static)* && $said == *"none of its device code can move"* ]]; then
+    joined="nothing to split"
+else
+    fail "$said"
+fi
+echo "ok: ${package#./}: $total images, $scanned, $vendors by the vendor's tool, $uncompared not compared;" \
+    "$joined"

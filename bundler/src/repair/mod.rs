@@ -6,6 +6,7 @@
 //! and `check` verifies each result.
 
 mod check;
+mod companions;
 mod compiler;
 mod donors;
 mod files;
@@ -44,14 +45,20 @@ impl Repair {
     pub fn run(&self, paths: &[PathBuf], destination: &Destination) -> Result<RepairReport> {
         let mut named_files = Vec::new();
         let mut trees = Vec::new();
+        let mut report = RepairReport::default();
         for (path, output) in paths.iter().zip(destination.outputs(paths)?) {
             let file = FileRef::named(&self.context, path)?;
             let named = Named { path, file, output };
-            if self.is_tree(&named.file)? {
+            if let Some(joined) = companions::join(self, &named)? {
+                report.absorb(joined);
+            } else if self.is_tree(&named.file)? {
                 trees.push(named);
             } else {
                 named_files.push(named);
             }
+        }
+        if trees.is_empty() && named_files.is_empty() {
+            return Ok(report);
         }
         if trees.is_empty() && !self.excluded.is_empty() {
             return Err(Error::refused("--exclude is for folders and packages"));
@@ -61,13 +68,14 @@ impl Repair {
         let folder = destination.folder_for(paths);
         let new_folder = folder.filter(|folder| !folder.exists());
         let means = Means::open(self, has_one_file, folder)?;
-        let report = repair_all(&means, &named_files, &trees);
+        let of_the_rest = repair_all(&means, &named_files, &trees);
 
         // This removes the folder only where nothing was written to it.
         if let Some(folder) = new_folder {
             let _ = std::fs::remove_dir(folder);
         }
-        report
+        report.absorb(of_the_rest?);
+        Ok(report)
     }
 
     fn is_tree(&self, file: &FileRef) -> Result<bool> {

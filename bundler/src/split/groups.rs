@@ -3,6 +3,7 @@
 use fatbundle_format::gpu::Gpu;
 use fatbundle_format::split::MOST_COMPANIONS;
 use fatbundle_format::{Error, Name, Result};
+use fatbundle_unbundler::companions::COMPANION_ENDING;
 use fatbundle_unbundler::gpus::GpuList;
 
 /// The label of the companion with all that no `--for` names.
@@ -64,7 +65,7 @@ impl Group {
             let is_unfit = byte == b'.' || byte.is_ascii_control();
             name.push(if is_unfit { b'_' } else { byte });
         }
-        name.extend_from_slice(b".companion");
+        name.extend_from_slice(COMPANION_ENDING.as_bytes());
         name.into()
     }
 }

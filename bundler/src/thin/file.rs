@@ -44,6 +44,17 @@ pub(super) fn thin(options: &Thin, inventory: &Inventory) -> Result<Thinned> {
     Ok(Thinned { new, facts })
 }
 
+/// Returns the facts about a host or companion that `split` wrote, and that stays as it is.
+pub(super) fn leave_split(options: &Thin, inventory: &Inventory) -> Result<Facts> {
+    let mut facts = Facts::default();
+    if inventory.root.index().is_some() {
+        note_served(options, &Coverage::of(inventory)?, &mut facts);
+        let message = "it was split, and stays as it is; install only the companions that you need";
+        facts.warnings = vec![codes::LEFT_AS_IT_IS.says(message).in_file(inventory.path())];
+    }
+    Ok(facts)
+}
+
 fn thin_and_check(
     options: &Thin,
     inventory: &Inventory,
@@ -101,6 +112,11 @@ fn plan(
         }
         let choice = Choice::make(options, coverage, &mut facts.warnings)?;
         choice.add_drops(&mut changes)?;
+        if options.drops_by_name() {
+            facts.starting = choice.kept.starting_gpus();
+            facts.losing = choice.kept.losing_gpus();
+            facts.losing.retain(|gpu| !facts.starting.contains(gpu));
+        }
         expected.whole_on = check::whole_on(options, coverage, &choice.kept);
         kept = Some(choice.kept);
     }

@@ -35,7 +35,13 @@ impl Region {
 
     /// Calls `visit` with each piece in turn. All but the last have the same size, which is a power of two.
     pub fn for_each_chunk(&self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        self.for_each_window(0, |_, chunk| visit(chunk))
+        let Some(bytes) = self.in_memory() else {
+            return self.for_each_window(0, |_, chunk| visit(chunk));
+        };
+        for chunk in bytes.chunks(CHUNK as usize) {
+            visit(chunk)?;
+        }
+        Ok(())
     }
 
     /// Each window comes with its offset, and reaches `overlap` bytes into the next.

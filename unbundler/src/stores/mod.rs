@@ -14,13 +14,16 @@ mod layered;
 mod layouts;
 mod needs;
 mod owner;
+mod parts;
 mod serving;
 mod store;
+mod twins;
 
 pub(crate) use self::find::assign;
 pub use self::layered::StoreLabels;
 pub use self::needs::is_needed;
 pub use self::owner::OwnStore;
+pub(crate) use self::parts::{folder_in_wheel, stores_in_other_wheels};
 pub use self::serving::can_load;
 pub(crate) use self::serving::{has_file, has_twin, serves};
 pub use self::store::{Membership, Part, Store, StoreFile};

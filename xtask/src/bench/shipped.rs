@@ -14,14 +14,18 @@ pub fn cases() -> Group<Case> {
         cusolver_gpus(),
         cusolver_kernels(),
         cusolver_kernels_beside_decompressing(),
+        cusparse_kernels(),
+        pytorch_doctor(),
         cusolver_thin(),
         cusolver_thin_over_a_file(),
+        store_thin(),
         curand_extract(),
         curand_recompress(),
         dpnp_extract(),
         dpnp_verify(),
         wheel_verify("PyTorch's wheel: verify", "torch"),
         wheel_verify("cuSOLVER's wheel: verify", "cusolver"),
+        wheel_split(),
         wheel_verify("NCCL's wheel: verify", "nccl"),
         repair(),
     ];
@@ -90,6 +94,35 @@ fn cusolver_kernels_beside_decompressing() -> Case {
     }
 }
 
+fn cusparse_kernels() -> Case {
+    Case {
+        name: "cuSPARSE: kernels",
+        workload: Workload::Pytorch,
+        ..cusolver_kernels()
+    }
+}
+
+fn pytorch_doctor() -> Case {
+    let ours = Run::new(
+        "$FATBUNDLE doctor env --gpu h100 --cuda-driver 13.0",
+        "grep -q '^no fault found' stdout; grep -q '^ *torch  *2.11' stdout",
+    );
+    let peer = Peer::new(
+        "import torch",
+        "env/bin/python -c 'import torch; print(torch.__version__)'",
+        "grep -q '^2.11' stdout",
+    );
+    Case {
+        name: "PyTorch's installation: doctor",
+        workload: Workload::Pytorch,
+        ours,
+        peers: vec![peer],
+        floor: None,
+        aim: 1.0,
+        most_mib: 256,
+    }
+}
+
 fn cusolver_thin() -> Case {
     let keeps_only_sm_90 = format!(
         "{CUOBJDUMP} -lelf out/library.so > left
@@ -123,6 +156,29 @@ fn cusolver_thin_over_a_file() -> Case {
 
 fn over_a_file(command: &str) -> String {
     format!("sh -c \"touch out/library.so && {command}\"")
+}
+
+/// A B200 loads all cubins but those for `sm_103a`. Some of these stay, as a B300 cannot load their twins.
+fn store_thin() -> Case {
+    let count = "cubins() { find \"$@\" -name '*.cubin' | wc -l; }";
+    let ours = Run::new(
+        "$FATBUNDLE thin store/ --for b200 -o out/store",
+        format!(
+            "{count}
+            [ $(cubins out ! -iname '*sm103*') = $(cubins store/ ! -iname '*sm103*') ]
+            [ $(cubins out -iname '*sm103*') = 264 ]"
+        ),
+    );
+    let copies_all = format!("{count}; [ $(cubins out) = $(cubins store/) ]");
+    Case {
+        name: "a store of 16,000 files: thin --for",
+        workload: Workload::Store,
+        ours,
+        peers: vec![Peer::new("cp -a", "cp -a store/. out/store", copies_all)],
+        floor: None,
+        aim: 1.0,
+        most_mib: 256,
+    }
 }
 
 fn curand_extract() -> Case {
@@ -172,7 +228,7 @@ fn dpnp_extract() -> Case {
         workload: Workload::Installed,
         ours: Run::new(format!("$FATBUNDLE {extract}"), check),
         peers: vec![Peer::new("Intel", format!("$INTEL/{extract}"), check)],
-        floor: None,
+        floor: Some(format!("split -n 768 {library} out/image.")),
         aim: 1.5,
         most_mib: 64,
     }
@@ -210,6 +266,34 @@ fn wheel_verify(name: &'static str, package: &'static str) -> Case {
         workload: job.workload,
         ours: job.run,
         peers: vec![Peer::new("unzip -tq", "unzip -tq package.whl", check)],
+        floor: None,
+        aim: 2.0,
+        most_mib: 256,
+    }
+}
+
+/// `split` needs a wheel under its own name, and so takes the corpus's.
+fn wheel_split() -> Case {
+    let wheel = "$TOOLCHAINS/corpus/cusolver/*.whl";
+    let groups = "--for t4 --for a100,l4 --for h100 --for b200 --for sm_120";
+    let ours = Run::new(
+        format!("$FATBUNDLE split {wheel} {groups} -o out"),
+        "[ $(ls out | wc -l) = 7 ]
+        $FATBUNDLE verify --runs-on t4,a100,l4,h100,b200,sm_120 out > /dev/null",
+    );
+    let peer = Peer::new(
+        "unzip, then zip",
+        "sh -c 'unzip -q package.whl -d out/files && zip -qr out/again.whl out/files'",
+        "unzip -tq out/again.whl > /dev/null",
+    );
+    Case {
+        name: "cuSOLVER's wheel: split",
+        workload: Workload::Wheel {
+            package: "cusolver",
+            copies: 1,
+        },
+        ours,
+        peers: vec![peer],
         floor: None,
         aim: 2.0,
         most_mib: 256,

@@ -40,8 +40,8 @@ fn visit_attributes(
     mut visit: impl FnMut(u8, &[U32]),
 ) -> Result<()> {
     budget.spend(section.len())?;
-    let bytes = section.read_all()?;
-    let mut rest = bytes.as_slice();
+    let bytes = section.bytes()?;
+    let mut rest = &bytes[..];
     while let Ok((header, after_header)) = AttributeHeader::read_from_prefix(rest) {
         let size = if header.format == EIFMT_SVAL {
             header.size.get().into()
