@@ -26,7 +26,7 @@ done
 ar rcs mixed.a $T/sycl/{scale,device}.o $T/hip/kernel.o $T/mic/fat.o $T/cuda/cuda.o $SRC/host.c
 for file in mixed.a $T/sycl/{*.o,*.obj,*.a,*.lib} $T/hip/{*.o,*.obj,*.hipfb} $T/openmp/*.o $T/cuda/* $T/containers/* \
     $T/mic/{fat,merged}.o; do
-    rm -rf parts
+    rm -rf parts again
     fatbundle extract $file --host -o parts > /dev/null
     case $file in
         *.o | *.obj) is_host_of $file parts/host-${file##*/} ;;
