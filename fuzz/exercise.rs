@@ -13,6 +13,7 @@ use fatbundle_format::container::{Container, bundle_sections, kpack};
 use fatbundle_format::host::edit::{Edit, NewSymbol};
 use fatbundle_format::host::startup::Platform;
 use fatbundle_format::host::{elf_needed, pe_import};
+use fatbundle_format::image::definitions;
 use fatbundle_format::image::hollow::hollow;
 use fatbundle_format::{Image, Kind, Region, Result, archive, kernels};
 use fatbundle_unbundler::doctor::PastedError;
@@ -83,7 +84,7 @@ fn thin(inventory: &Inventory) {
         gpus: GpuList::parse(&inventory.context, &["sm_90,gfx90a,pvc"]).unwrap(),
         ..Thin::default()
     };
-    let _ = thin.size_after(inventory);
+    let _ = thin.preview(inventory);
 }
 
 fn read_kernels(image: &Image) {
@@ -94,6 +95,7 @@ fn read_kernels(image: &Image) {
     let _ = kernels::read(image, wanted);
 
     if is_small(image) {
+        let _ = definitions::read(image.data());
         let _ = hollow(image.data(), |name| name.len() % 2 == 0);
     }
     if !matches!(image.kind(), Ok(Kind::Spirv)) {

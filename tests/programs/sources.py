@@ -1,11 +1,12 @@
 """Writes the C++ of a program. The header of each model defines the macros that it uses."""
 
 from plan import Member, Program, Variable
+from toolchains import HERE
 
 
 def member_source(model: str, member: Member) -> str:
     """Returns the source file of `member`."""
-    lines = [f'#include "{model}.h"', "BEGIN_DEVICE_CODE"]
+    lines = [f'#include "{HERE / model}.h"', "BEGIN_DEVICE_CODE"]
     for callee in member.calls:
         lines.append(f"DEVICE unsigned f{callee}(unsigned);")
     for variable in member.variables:
@@ -27,18 +28,16 @@ def declaration(variable: Variable, member: Member) -> str:
         type_name = "CONSTANT"
     definition = f"{type_name} {name} {{{variable.initial}}};"
 
-    match variable.kind:
-        case "inline" | "static":
-            return f"{variable.kind} {definition}"
-        case "template":
-            return f"template <int> {definition}"
-        case "in_function":
-            body = f"static unsigned value = {variable.initial}; return value;"
-            return f"inline DEVICE unsigned &{name}() {{ {body} }}"
-        case _ if variable.owner == member.number:
-            return f"extern EXTERNAL {type_name} {name}; {definition}"
-        case _:
-            return f"extern EXTERNAL {type_name} {name};"
+    if variable.kind in ("inline", "static"):
+        return f"{variable.kind} {definition}"
+    if variable.kind == "template":
+        return f"template <int> {definition}"
+    if variable.kind == "in_function":
+        body = f"static unsigned value = {variable.initial}; return value;"
+        return f"inline DEVICE unsigned &{name}() {{ {body} }}"
+    if variable.owner == member.number:
+        return f"extern EXTERNAL {type_name} {name}; {definition}"
+    return f"extern EXTERNAL {type_name} {name};"
 
 
 def function_lines(member: Member) -> list[str]:

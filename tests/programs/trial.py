@@ -11,7 +11,7 @@ from pathlib import Path
 
 import plan
 import sources
-from toolchains import HERE, Toolchain
+from toolchains import Toolchain
 
 TIMEOUT_SECONDS = 600
 LINKERS = ["bfd", "gold", "lld", "mold"]
@@ -29,7 +29,7 @@ class Result(enum.Enum):
     RIGHT_ALONE = "prints what the source says, and the vendor's link does not"
     REFUSED = "refused by repair"
     LINK_STOPPED = "stopped by the link"
-    VERIFY_STOPPED = "not repaired after a change, and stopped by verify --link"
+    VERIFY_STOPPED = "stopped only by verify --link"
     NO_REFERENCE = "not compared, as neither it nor the vendor's program runs"
     WRONG = "WRONG"
 
@@ -91,7 +91,7 @@ class Trial:
     def compile(self, member: plan.Member) -> None:
         name = f"m{member.number}.cpp"
         (self.folder / name).write_text(sources.member_source(self.toolchain.model, member))
-        flags = [*self.toolchain.compile_flags, "-std=c++17", self.optimization, f"-I{HERE}"]
+        flags = [*self.toolchain.compile_flags, "-std=c++17", self.optimization]
         self.require([*self.toolchain.driver, *flags, "-c", name])
 
     def link_flags(self) -> list[str]:
@@ -102,7 +102,8 @@ class Trial:
 
     def vendors_output(self) -> str | None:
         """Returns what the program prints after the vendor's link, if it links and runs."""
-        inputs = ["main.o", *self.own_objects, *reversed(self.libraries), *self.toolchain.runtime]
+        # clang would pass the libraries by where no object outside them has device code.
+        inputs = ["main.o", *map(object_of, self.program.members), *self.toolchain.runtime]
         command = [*self.toolchain.driver, *self.link_flags(), *inputs, "-o", "vendors"]
         if self.call(command).returncode != 0:
             return None
@@ -117,7 +118,8 @@ class Trial:
             said = self.call(["fatbundle", "repair", *arguments, "--compiler", compiler, "--in-place"])
             if said.returncode != 0:
                 result = Result.REFUSED if said.returncode == REFUSED else Result.WRONG
-                return Outcome(build, result, said.stderr)
+                prefix = "the vendor's fails too: " if reference is None else ""
+                return Outcome(build, result, prefix + said.stderr)
         return self.link_and_compare(build, reference, True)
 
     def repairs(self) -> list[list[str]]:
@@ -151,8 +153,7 @@ class Trial:
         command = self.link_command()
         linked = self.call(command)
         if linked.returncode != 0:
-            is_foreseen = self.call(["fatbundle", "verify", "--link", "--", *command]).returncode == FOUND
-            if is_foreseen or reference is None:
+            if reference is None or self.is_foreseen_to_fail(command):
                 return Outcome(build, Result.LINK_STOPPED, linked.stderr)
             return Outcome(build, Result.WRONG, f"verify --link passes, but: {linked.stderr}")
 
@@ -165,14 +166,15 @@ class Trial:
             return Outcome(build, Result.RIGHT_ALONE, f"the vendor's prints {reference}")
 
         detail = f"it prints {printed}; the vendor's {reference}; the source says {expected}"
-        if not is_repaired:
-            verified = self.call(["fatbundle", "verify", "--link", "--", *command])
-            if verified.returncode == FOUND:
-                what = "its device code is missing" if ran.returncode != 0 else "old code runs"
-                return Outcome(build, Result.VERIFY_STOPPED, what)
+        excuse = excuse_for(command, ran.returncode != 0, is_repaired)
+        if excuse is not None and self.is_foreseen_to_fail(command):
+            return Outcome(build, Result.VERIFY_STOPPED, excuse)
         if reference is None and ran.returncode != 0:
             return Outcome(build, Result.NO_REFERENCE, detail)
         return Outcome(build, Result.WRONG, detail)
+
+    def is_foreseen_to_fail(self, link_command: list[str]) -> bool:
+        return self.call(["fatbundle", "verify", "--link", "--", *link_command]).returncode == FOUND
 
     def call(self, command: list[str]) -> subprocess.CompletedProcess[str]:
         """Runs `command`, and adds it with all that it prints to the file `log`."""
@@ -194,6 +196,15 @@ class Trial:
         done = self.call(command)
         if done.returncode != 0:
             raise RuntimeError(f"{shlex.join(command)} has failed: {done.stderr}")
+
+
+def excuse_for(link_command: list[str], has_crashed: bool, is_repaired: bool) -> str | None:
+    """Returns why no link could have stopped this program, where docs/packaging.md says so."""
+    if not is_repaired:
+        return "no repair, and the program aborts" if has_crashed else "no repair, and old code runs"
+    if has_crashed and "-fsycl" in link_command:
+        return "icpx links an undefined device function, and the program aborts"
+    return None
 
 
 def object_of(member: plan.Member) -> str:

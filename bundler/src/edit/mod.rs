@@ -24,7 +24,7 @@ mod single;
 pub mod wheel;
 
 pub use self::changes::{Change, Changes};
-pub use self::container_image::{ImageName, Provenance, SavedImage, open_input};
+pub use self::container_image::{ContainerImageName, Provenance, SavedImage, open_input};
 pub use self::destinations::Destinations;
 pub use self::drivers::require_no_newer_driver;
 pub use self::editor::{open, require_editable};

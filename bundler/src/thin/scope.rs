@@ -8,29 +8,28 @@ use fatbundle_format::{Error, FilePath, Location, Name, Result};
 use fatbundle_unbundler::Finding;
 use fatbundle_unbundler::finding::codes;
 
-use super::Thin;
 use super::facts::Facts;
-use crate::edit::ImageName;
+use super::{Service, Thin};
+use crate::edit::ContainerImageName;
 
 /// The files that one container image shows, or all that lie in none.
 #[derive(Default)]
 pub(super) struct Scope {
     /// The container image, if it is one.
-    pub image: Option<Arc<ImageName>>,
-    /// Whether some of its code may run on a named GPU.
-    pub is_served: bool,
+    pub image: Option<Arc<ContainerImageName>>,
+    /// How its device code stands to the named GPUs.
+    pub service: Service,
     /// The stores from which it loses files.
     pub losing_stores: HashSet<FilePath>,
     /// The labels of the files that stay in each store. A store may span layers.
     pub staying_in_stores: HashMap<FilePath, BTreeSet<Label>>,
-    is_addressed: bool,
     starting: BTreeSet<Gpu>,
     losing: BTreeSet<Gpu>,
 }
 
 impl Scope {
     /// Starts with no file of this `image`.
-    pub(super) fn of(image: &Arc<ImageName>) -> Self {
+    pub(super) fn of(image: &Arc<ContainerImageName>) -> Self {
         Self {
             image: Some(image.clone()),
             ..Self::default()
@@ -39,8 +38,7 @@ impl Scope {
 
     /// Takes the facts of one of its files.
     pub(super) fn add(&mut self, facts: &Facts) {
-        self.is_addressed |= !facts.addressed.is_empty();
-        self.is_served |= !facts.served.is_empty();
+        self.service = self.service.max(facts.service());
         self.starting.extend(facts.starting.iter().cloned());
         self.losing.extend(facts.losing.iter().cloned());
 
@@ -54,7 +52,7 @@ impl Scope {
 
     /// Fails where nothing in it runs on any of the GPUs, as one of them is likely mistyped.
     pub(super) fn require_served(&self, options: &Thin, input: &FilePath) -> Result<()> {
-        if !self.is_addressed || self.is_served || options.permissions.force {
+        if self.service != Service::OtherGpus || options.permissions.force {
             return Ok(());
         }
         let gpus = Name::list(&options.gpus.gpus);

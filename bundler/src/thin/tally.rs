@@ -10,8 +10,8 @@ use fatbundle_unbundler::stores::Store;
 
 use super::facts::{Facts, Left, Removal};
 use super::scope::Scope;
-use super::{Saving, Thin, ThinReport, stores};
-use crate::edit::ImageName;
+use super::{Saving, Service, Thin, ThinReport, stores};
+use crate::edit::ContainerImageName;
 
 /// So many files are named in a summary.
 const MOST_NAMED: usize = 3;
@@ -60,7 +60,7 @@ impl<'a> Tally<'a> {
     }
 
     /// Takes the facts of the next file, which lies in a layer. These `images` show it.
-    pub(super) fn add_of_layer(&mut self, mut facts: Facts, images: &[Arc<ImageName>]) {
+    pub(super) fn add_of_layer(&mut self, mut facts: Facts, images: &[Arc<ContainerImageName>]) {
         for image in images {
             self.scope_of(image).add(&facts);
         }
@@ -77,7 +77,7 @@ impl<'a> Tally<'a> {
         self.add_to_report(facts);
     }
 
-    fn scope_of(&mut self, image: &Arc<ImageName>) -> &mut Scope {
+    fn scope_of(&mut self, image: &Arc<ContainerImageName>) -> &mut Scope {
         let known = self.scopes.iter().rposition(|scope| {
             scope
                 .image
@@ -136,7 +136,13 @@ impl<'a> Tally<'a> {
         let named = &self.options.gpus.gpus;
 
         // The input as a whole is served where one of its images is.
-        self.scopes[0].is_served = self.scopes.iter().any(|scope| scope.is_served);
+        if self
+            .scopes
+            .iter()
+            .any(|it| it.service == Service::NamedGpus)
+        {
+            self.scopes[0].service = Service::NamedGpus;
+        }
         for scope in &self.scopes {
             scope.require_served(self.options, input)?;
             scope.require_none_half_served(self.options, input, &mut self.report.warnings)?;

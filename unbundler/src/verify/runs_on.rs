@@ -13,7 +13,7 @@ use crate::runtime::{self, DriverCause, GpuRules, Obstacle};
 use crate::wording::{bytes, count};
 use crate::{Finding, Severity, companions};
 
-/// The GPUs and the driver that files must run with.
+/// The check of `--runs-on` and `--cuda-driver`: the GPUs and the driver that files must run with.
 pub(super) struct Gate {
     list: GpuList,
     rules: Vec<Box<dyn GpuRules>>,
@@ -22,7 +22,7 @@ pub(super) struct Gate {
     pub names_kernels: bool,
 }
 
-/// How one file fares at the gate.
+/// What a [`Gate`] has found in one file, for all of its GPUs.
 #[derive(Default)]
 pub(super) struct Answers {
     pub findings: Vec<Finding>,
@@ -52,7 +52,9 @@ impl Gate {
         &self.rules
     }
 
-    /// Returns the findings for the GPUs that no file was `judged` for.
+    /// Returns the findings for the GPUs for whose maker no file has code.
+    ///
+    /// Those are the named GPUs that are not in `judged`.
     pub(super) fn nothing_for(
         &self,
         judged: &HashSet<Gpu>,
@@ -80,6 +82,7 @@ impl Gate {
         findings
     }
 
+    /// Checks one file for each GPU. A file without code for a GPU's maker has no finding for it.
     pub(super) fn check(&self, inventory: &Inventory) -> Result<Answers> {
         let mut answers = Answers::default();
         if self.list.is_empty() {
@@ -133,6 +136,7 @@ impl Gate {
         answers
     }
 
+    /// Returns all findings for one file on one GPU. Where nothing runs, only that is said.
     fn findings(&self, case: &Case) -> Vec<Finding> {
         let mut findings = case.lack_of_code();
         if case.verdict.answer() == Answer::No {
@@ -165,6 +169,7 @@ struct Case<'a> {
 }
 
 impl Case<'_> {
+    /// Returns the findings for the modules that should run on the GPU, and have nothing for it.
     fn lack_of_code(&self) -> Vec<Finding> {
         if self.verdict.is_thinned_away {
             return vec![self.thinned_away()];
@@ -210,6 +215,7 @@ impl Case<'_> {
         codes::GPU_UNSUPPORTED.says(message).fix(fix)
     }
 
+    /// Returns the finding for `modules` that do not run, in a file where others do.
     fn gap(&self, obstacle: Option<Obstacle>, modules: &[usize]) -> Finding {
         let mut message = format!(
             "it has nothing for {} in {}",
@@ -258,6 +264,7 @@ impl Case<'_> {
         codes::GPU_THINNED_AWAY.says(message).fix(fix)
     }
 
+    /// Returns a note on the modules that were built only for other GPUs' own features.
     fn code_for_others(&self) -> Option<Finding> {
         let modules = &self.verdict.for_others;
         modules.first()?;
@@ -350,6 +357,7 @@ impl Case<'_> {
         Some(codes::CUDA_DRIVER_TOO_OLD.says(message).fix(fix))
     }
 
+    /// Returns the finding for the modules that the driver must compile at first use.
     fn compiled_code(&self) -> Option<Finding> {
         let modules = Some(self.verdict.modules.jit).filter(|&number| number > 0)?;
         let mut message = format!(

@@ -22,7 +22,7 @@ use super::layer::{EditedLayer, NewLayer, OpenLayer, PackedLayer};
 use super::output::ImageOutput;
 use super::saved::SavedImage;
 use super::summary::LayerSummary;
-use super::view::{ImageName, ImageView};
+use super::view::{ContainerImageName, ContainerImageView};
 use crate::edit::package::{ONLY_THINNED, PackageEdit, only_read};
 use crate::edit::{FileEdit, Rewrite};
 
@@ -229,7 +229,7 @@ impl<'a> ImageEdit<'a> {
     }
 
     /// Returns what each image shows, once all layers are finished.
-    pub(in crate::edit) fn views(&mut self) -> Result<Vec<ImageView>> {
+    pub(in crate::edit) fn views(&mut self) -> Result<Vec<ContainerImageView>> {
         let catalog = self.take_catalog()?;
         let mut seen = HashSet::new();
         let mut images = Vec::new();
@@ -244,14 +244,14 @@ impl<'a> ImageEdit<'a> {
         for image in &images {
             let names = image.layers.iter().filter_map(|layer| layer.file.as_ref());
             let layers: Vec<_> = names.filter_map(|name| self.layers.get(name)).collect();
-            let mut name = ImageName {
+            let mut name = ContainerImageName {
                 path: self.image.path.clone(),
                 title: None,
             };
             if images.len() > 1 {
                 name.title = Some(title_of(image));
             }
-            views.push(ImageView {
+            views.push(ContainerImageView {
                 name: Arc::new(name),
                 visible: Stack::new(&self.context, self.image, &layers)?.visible(),
             });

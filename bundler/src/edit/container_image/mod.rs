@@ -25,5 +25,5 @@ pub use self::config::Provenance;
 pub(super) use self::edit::ImageEdit;
 pub(super) use self::output::{ArchiveOutput, FolderOutput, ImageOutput};
 pub use self::saved::{SavedImage, open_input};
-pub use self::view::ImageName;
+pub use self::view::ContainerImageName;
 pub(super) use self::view::LayerFile;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use fatbundle_format::FilePath;
 
 /// Names one of the container images that an archive or folder holds.
-pub struct ImageName {
+pub struct ContainerImageName {
     /// The archive or folder.
     pub path: FilePath,
     /// Its tag and platform, where there are other images too.
@@ -24,9 +24,9 @@ pub(in crate::edit) struct LayerFile {
 }
 
 /// What one container image shows.
-pub(in crate::edit) struct ImageView {
+pub(in crate::edit) struct ContainerImageView {
     /// The image.
-    pub name: Arc<ImageName>,
+    pub name: Arc<ContainerImageName>,
     /// Those of the files with notes that no later layer hides.
     pub visible: HashSet<LayerFile>,
 }

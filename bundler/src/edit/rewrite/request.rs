@@ -8,7 +8,7 @@ use fatbundle_unbundler::files::{Exclusions, FileRef};
 use fatbundle_unbundler::{Context, Finding};
 
 use crate::edit::Permissions;
-use crate::edit::container_image::{ImageName, Provenance, SavedImage};
+use crate::edit::container_image::{ContainerImageName, Provenance, SavedImage};
 use crate::edit::wheel::LocalVersion;
 
 /// One edit of a folder or package.
@@ -33,7 +33,7 @@ pub struct Rewrite<'a> {
     /// It is then written while it is read. Without this, the result waits in a temporary file.
     ///
     /// [`open_input`]: crate::edit::open_input
-    pub image: Option<&'a SavedImage>,
+    pub container_image: Option<&'a SavedImage>,
     /// What a changed container image says about the edit.
     ///
     /// Only an edit that is right for each layer by itself gives this. Without it, none is written.
@@ -59,7 +59,7 @@ impl<'a> Rewrite<'a> {
             exclusions,
             permissions: Permissions::default(),
             on_long_wait: None,
-            image: None,
+            container_image: None,
             provenance: None,
             local_version: None,
         }
@@ -73,7 +73,7 @@ pub struct Note<N> {
     /// The file.
     pub path: FilePath,
     /// For a file in a layer, the container images in which no later layer hides it.
-    pub shown_in: Option<Vec<Arc<ImageName>>>,
+    pub shown_in: Option<Vec<Arc<ContainerImageName>>>,
 }
 
 /// The size of something, before and after an edit.
