@@ -1,5 +1,6 @@
 //! Whether a finished object still matches the members whose device code it holds.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 
 use fatbundle_format::gpu::Model;
@@ -87,10 +88,11 @@ pub fn find<'a>(members: &[&'a Unit], others: &[&Unit]) -> Result<Vec<Stale<'a>>
             has_changed = has_own_member_changed(&finished, &definers)?;
             if !has_changed && !finished.foreign_sources.is_empty() {
                 let model = finished.model;
-                if !others_by_model.contains_key(&model) {
-                    others_by_model.insert(model, OtherMembers::among(others, model)?);
-                }
-                found.other_library = changed_library(&finished, &others_by_model[&model])?;
+                let of_model = match others_by_model.entry(model) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(place) => place.insert(OtherMembers::among(others, model)?),
+                };
+                found.other_library = changed_library(&finished, of_model)?;
             }
         }
         if has_changed || found.other_library.is_some() {
