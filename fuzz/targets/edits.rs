@@ -5,13 +5,21 @@ use std::fs;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use fatbundle_bundler::Repair;
+use fatbundle_bundler::edit::Permissions;
+use fatbundle_bundler::replace::Replace;
 use fatbundle_bundler::thin::Thin;
-use fatbundle_bundler::{Repair, replace};
+use fatbundle_unbundler::files::FileRef;
+use fatbundle_unbundler::gpus::GpuList;
 use fatbundle_unbundler::io::input;
-use fatbundle_unbundler::package::Package;
-use fatbundle_unbundler::{Context, Inventory, Selection, gpus};
+use fatbundle_unbundler::{Context, Inventory, Selection};
 
 const TESTDATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../testdata");
+
+const FORCED: Permissions = Permissions {
+    force: true,
+    cuda_driver: None,
+};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let folder = tempfile::tempdir().unwrap();
@@ -41,8 +49,9 @@ impl<'a> Trial<'a> {
         let old = folder.join("old");
         fs::write(&old, bytes).unwrap();
 
-        let package = Package::open(&context, &old, bytes.to_vec().into());
-        let inventory = Inventory::of(&context, &old, bytes.to_vec().into());
+        let file = FileRef::on_disk(&old);
+        let package = file.open_package(&context);
+        let inventory = Inventory::of(&context, &file, bytes.to_vec().into());
         let root = inventory.as_ref().map(|inventory| &inventory.root);
         Self {
             is_package: matches!(package, Ok(Some(_))),
@@ -57,10 +66,10 @@ impl<'a> Trial<'a> {
 
     fn thin(&self) {
         let thin = Thin {
-            gpus: gpus::parse(&["sm_90,gfx90a"]).unwrap(),
+            gpus: GpuList::parse(&self.context, &["sm_90,gfx90a"]).unwrap(),
             strip_debug: true,
             recompress: Some(1),
-            force: true,
+            permissions: FORCED,
             ..Thin::default()
         };
         if thin.run(&self.context, &self.old, Some(&self.new)).is_ok() {
@@ -72,7 +81,12 @@ impl<'a> Trial<'a> {
         let mut first = Selection::default();
         first.index = Some(0);
         let image = Path::new(TESTDATA).join("images/several");
-        if replace::write(&self.context, &self.old, &first, &image, true, &self.new).is_ok() {
+        let replace = Replace {
+            selection: &first,
+            image: &image,
+            permissions: FORCED,
+        };
+        if replace.write(&self.context, &self.old, &self.new).is_ok() {
             self.check_output();
         }
     }
@@ -94,7 +108,8 @@ impl<'a> Trial<'a> {
             return;
         };
         if self.is_package {
-            let package = Package::open(&self.context, &self.new, written)
+            let package = FileRef::on_disk(&self.new)
+                .open_package(&self.context)
                 .expect("an edited package cannot be opened")
                 .expect("an edited package is none");
             assert!(package.faults().is_empty());

@@ -57,7 +57,7 @@ fn as_kernel(name: &Name) {
 }
 
 fn as_file_name(name: &Name) {
-    wording::quote(&*name.text());
+    wording::quote(name);
     mic::companion_name(name);
     if let Some((label, spelled)) = Label::find(&name.text()) {
         assert!(name.text().get(spelled).is_some());
