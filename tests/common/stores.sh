@@ -17,6 +17,14 @@ rocblas() {
 # files_in FOLDER: the names of its files, on one line.
 files_in() { find "$1" ! -type d -printf '%f\n' | LC_ALL=C sort | xargs; }
 
+# raw_frame FILE: the file, of under 64 KiB, as a zstd frame of one stored block.
+raw_frame() {
+    local header=$(($(wc -c < "$1") << 3 | 1))
+    printf '\x28\xb5\x2f\xfd\x00\x38'
+    printf '%b' "$(printf '\\x%02x' $((header & 255)) $((header >> 8 & 255)) $((header >> 16)))"
+    cat "$1"
+}
+
 # library_of OUTPUT FILE...: a shared library whose constant data holds each file, from the symbol image0 on.
 library_of() {
     local file number=0

@@ -46,7 +46,7 @@ const IN_PLACE: &str = " in place: ";
 
 /// Tells whether [`rewrite()`] can change a container.
 pub(crate) fn can_change(container: &Container) -> bool {
-    container.loaded && CHANGEABLE_FORMATS.contains(&container.format)
+    container.loaded && !container.archived && CHANGEABLE_FORMATS.contains(&container.format)
 }
 
 /// Returns `container` if [`rewrite()`] can change it, and otherwise says why not.
@@ -54,7 +54,9 @@ pub(crate) fn changeable(container: &Container) -> Result<&Container> {
     if can_change(container) {
         return Ok(container);
     }
-    let place = if container.loaded {
+    let place = if container.archived {
+        "a zip or tar archive".into()
+    } else if container.loaded {
         format!("the form {}", container.format.name)
     } else {
         "a section that is not loaded".into()

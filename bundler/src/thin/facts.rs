@@ -31,6 +31,8 @@ pub(super) struct Facts {
     pub losing: Vec<Gpu>,
     /// What it needs to run, where it did not before.
     pub needs: BTreeSet<String>,
+    /// How many images among the host's own data become zeros.
+    pub zeroed: usize,
     /// What has become of its kernels.
     pub hollowing: Hollowing,
     /// What the user should know about this file.

@@ -1,10 +1,13 @@
 //! Thins one object, library or program.
 
+use fatbundle_format::container::Format;
 use fatbundle_format::gpu::Label;
+use fatbundle_format::stream::frame;
 use fatbundle_format::{Name, Region, Result};
-use fatbundle_unbundler::Inventory;
 use fatbundle_unbundler::finding::codes;
 use fatbundle_unbundler::gpus::{Answer, Coverage, Kept};
+use fatbundle_unbundler::wording::count;
+use fatbundle_unbundler::{Entry, Inventory};
 
 use super::check::{self, Expected};
 use super::choice::Choice;
@@ -39,9 +42,36 @@ pub(super) fn thin(options: &Thin, inventory: &Inventory) -> Result<Thinned> {
         let warning = codes::LEFT_AS_IT_IS.says(message);
         facts.warnings.push(warning.at(unread.reason.location()));
     }
+    warn_about_host_data(inventory, &mut facts);
     let warnings = facts.warnings.into_iter();
     facts.warnings = warnings.map(|it| it.in_file(inventory.path())).collect();
     Ok(Thinned { new, facts })
+}
+
+/// Says what has become of the images among the host's own data, where the sizes do not show that.
+fn warn_about_host_data(inventory: &Inventory, facts: &mut Facts) {
+    let has_saving = facts.saving.as_ref().is_some_and(|it| it.after < it.before);
+    if facts.zeroed > 0 && !has_saving {
+        let message = format!(
+            "it loses {} among its data and gets no smaller, as zeros take their place; a \
+             checksum of its own over those bytes no longer holds",
+            count(facts.zeroed, "image")
+        );
+        facts.warnings.push(codes::CHECK_THE_INPUT.says(message));
+    }
+
+    let mut unread = inventory.own_entries();
+    unread.retain(|entry| is_undecoded_frame(*entry));
+    if !unread.is_empty() {
+        let frames = count(unread.len(), "zstd frame");
+        let message = format!("kept {frames} with more or less than one image");
+        facts.warnings.push(codes::LEFT_AS_IT_IS.says(message));
+    }
+}
+
+fn is_undecoded_frame(entry: Entry) -> bool {
+    let data = &entry.image().data;
+    entry.format() == Format::UNDECODED && matches!(data.starts_with(frame::MAGIC), Ok(true))
 }
 
 /// Returns the facts about a host or companion that `split` wrote, and that stays as it is.
@@ -123,7 +153,12 @@ fn plan(
 
     let stays = |leaf: &_| kept.as_ref().is_none_or(|kept: &Kept| kept.contains(leaf));
     for entry in inventory.own_entries() {
-        expected.leaves += entry.leaves()?.iter().filter(|leaf| stays(leaf)).count();
+        let leaves = entry.leaves()?;
+        let staying = leaves.iter().filter(|leaf| stays(leaf)).count();
+        expected.leaves += staying;
+        if entry.container.hidden {
+            facts.zeroed += leaves.len() - staying;
+        }
     }
 
     let mut hollow = HollowImages::new();

@@ -8,7 +8,7 @@ use fatbundle_format::gpu::{Label, Target};
 use fatbundle_format::{Location, Name, Result};
 use fatbundle_unbundler::finding::codes;
 use fatbundle_unbundler::model::TargetPatterns;
-use fatbundle_unbundler::stores::{self, Membership, Part, Store};
+use fatbundle_unbundler::stores::{self, Gap, Membership, Part, Store};
 use fatbundle_unbundler::{Finding, Inventory, gpus, runtime};
 
 use super::Thin;
@@ -29,6 +29,18 @@ pub(super) fn fate(options: &Thin, inventory: &Inventory, facts: &mut Facts) -> 
     note_served(options, inventory, membership, facts);
 
     let is_named = is_dropped_by_name(options, inventory, membership);
+    if let Some(gap) = Gap::shown_by(inventory, &options.gpus.gpus) {
+        let stays = gap.is_total && !is_named;
+        if *inventory.path() == membership.file().file.path {
+            facts
+                .warnings
+                .push(gap_warning(&membership.store, &gap, stays));
+        }
+        if stays {
+            return Some(Fate::Stays);
+        }
+    }
+
     let goes = is_named || is_unneeded(options, inventory, membership);
     if !goes || membership.file().has_links {
         // A kpack archive may hold several GPUs, and nothing records its digest.
@@ -41,12 +53,31 @@ pub(super) fn fate(options: &Thin, inventory: &Inventory, facts: &mut Facts) -> 
         return Some(Fate::Stays);
     }
 
+    if stores::is_dependency(inventory) {
+        let message = "another binary is linked to it and would not load without it, so it stays";
+        facts
+            .warnings
+            .push(codes::LEFT_AS_IT_IS.says(message).in_file(inventory.path()));
+        return Some(Fate::Stays);
+    }
+
     facts.removal = Some(Removal {
         store: Arc::clone(&membership.store),
         size: inventory.root.data.len(),
         label_by_name: is_named.then(|| membership.file().label.clone()),
     });
     Some(Fate::Goes)
+}
+
+/// Without any file, a store would no longer show that it lacks a GPU. So its smallest one `stays`.
+fn gap_warning(store: &Store, gap: &Gap, stays: bool) -> Finding {
+    let mut message = format!("this store has nothing for {}", Name::list(&gap.gpus));
+    if stays {
+        message += "; its smallest file stays, so that `verify` still finds that";
+    }
+    codes::CHECK_THE_INPUT
+        .says(message)
+        .at(&Location::of(&store.path))
 }
 
 fn note_served(options: &Thin, inventory: &Inventory, membership: &Membership, facts: &mut Facts) {
@@ -58,8 +89,8 @@ fn note_served(options: &Thin, inventory: &Inventory, membership: &Membership, f
         .filter(|gpu| file.label.has_maker_of(gpu))
     {
         facts.addressed.push(gpu.clone());
-        let is_data_for_gpu = file.part == Part::Data && file.label.may_serve(gpu);
-        if is_data_for_gpu || stores::can_load(inventory, gpu) {
+        let goes_by_name = matches!(file.part, Part::Data | Part::Resource);
+        if (goes_by_name && file.label.may_serve(gpu)) || stores::may_use(inventory, gpu) {
             facts.served.push(gpu.clone());
         }
     }

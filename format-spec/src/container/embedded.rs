@@ -95,6 +95,18 @@ fn size_of_tables(head: &[u8]) -> u64 {
     size as u64
 }
 
+/// Returns where the later one of the two tables ends. Compilers write those last.
+fn end_of_tables(head: &[u8]) -> u64 {
+    let header: FileHeader64<LittleEndian> = padded(head);
+    let sections = u64::from(header.e_shnum.get(LittleEndian));
+    let segments = u64::from(header.e_phnum.get(LittleEndian));
+    let sections_size = sections * size_of::<SectionHeader64<LittleEndian>>() as u64;
+    let segments_size = segments * size_of::<ProgramHeader64<LittleEndian>>() as u64;
+    let sections_end = sections_size.saturating_add(header.e_shoff.get(LittleEndian));
+    let segments_end = segments_size.saturating_add(header.e_phoff.get(LittleEndian));
+    sections_end.max(segments_end)
+}
+
 /// A frame that starts like device code is that, so any fault in it is an error.
 fn decode_frame(candidate: &Candidate) -> Result<Option<Container>> {
     let Some(frame) = frame::Frame::at(candidate.rest()) else {
@@ -113,25 +125,84 @@ fn decode_frame(candidate: &Candidate) -> Result<Option<Container>> {
     let target = own_target::of_elf_header(kind, &head)?;
     let mut image = Image::new(target, frame::contents(&stored)?);
     image.stored = Some(stored.clone());
-    let container = Container::new(Format::EMBEDDED_ZSTD, vec![image]).stored_in(stored);
+    let behind = candidate.rest().skip(stored.len());
+    let is_continued =
+        image.data.len() < end_of_tables(&head) && behind.starts_with(frame::MAGIC)?;
+
+    let mut container = Container::new(Format::EMBEDDED_ZSTD, vec![image]).stored_in(stored);
+    if is_continued {
+        leave_undecoded(&mut container);
+    }
     Ok(Some(candidate.place(container)))
 }
 
-/// Finishes the search of a file of `file_size` bytes, which has found these `containers`.
+/// Makes a frame that is not exactly one image into code that is neither read nor changed.
+fn leave_undecoded(container: &mut Container) {
+    container.format = Format::UNDECODED;
+    for image in &mut container.images {
+        if let Some(stored) = image.stored.take() {
+            image.data = stored;
+        }
+    }
+}
+
+/// Returns whether the frame of `image` holds more than zeros behind its ELF file.
 ///
-/// Only the end of a cubin says whether it is tied to one GPU. So the smallest frames of each GPU
-/// are decompressed, until one is not tied. That one shows which GPUs the library has code for.
-pub(super) fn settle(containers: &mut [Container], file_size: u64) -> Result<()> {
-    let mut frames: Vec<&mut Image> = Vec::new();
+/// Only a frame that goes on behind the tables is decompressed.
+fn has_trailer(image: &Image) -> Result<bool> {
+    let frame = image.stored.clone().and_then(frame::Frame::at);
+    let Some(head) = frame.and_then(|frame| frame.head::<{ HEAD_SIZE as usize }>()) else {
+        return Ok(false);
+    };
+    if image.data.len() <= end_of_tables(&head) {
+        return Ok(false);
+    }
+
+    let is_padding = stream::seekable(&image.data).and_then(|data| {
+        let extent = image::elf::parse(&data)?.extent();
+        data.skip(extent).is_all_zeros()
+    });
+    stream::release(&image.data);
+    match is_padding {
+        Ok(is_padding) => Ok(!is_padding),
+        Err(fault) if fault.kind() == ErrorKind::Io => Err(fault),
+        Err(_) => Ok(true),
+    }
+}
+
+/// Returns the images that are each one zstd frame.
+fn frames_in(containers: &mut [Container]) -> Vec<&mut Image> {
+    let mut frames = Vec::new();
     for container in containers {
         if container.format == Format::EMBEDDED_ZSTD {
             frames.extend(&mut container.images);
         }
     }
+    frames
+}
+
+/// Finishes the search of a file of `file_size` bytes, which has found these `containers`.
+pub(super) fn settle(containers: &mut [Container], file_size: u64) -> Result<()> {
+    let frames = frames_in(containers);
     let total = frames.iter().map(|image| image.data.len()).sum();
     let what = "the size of the contents of its zstd frames";
     limits::check(what, total, limits::unpacked_bytes(file_size))?;
 
+    for container in containers.iter_mut() {
+        if container.format == Format::EMBEDDED_ZSTD
+            && let [image] = &container.images[..]
+            && has_trailer(image)?
+        {
+            leave_undecoded(container);
+        }
+    }
+    find_ties(frames_in(containers));
+    Ok(())
+}
+
+/// Only the end of a cubin says whether it is tied to one GPU. So the smallest frames of each GPU
+/// are decompressed, until one is not tied. That one shows which GPUs the library has code for.
+fn find_ties(mut frames: Vec<&mut Image>) {
     frames.sort_by_key(|image| image.data.len());
     let mut untied = HashSet::new();
     for image in frames {
@@ -155,7 +226,6 @@ pub(super) fn settle(containers: &mut [Container], file_size: u64) -> Result<()>
             }
         }
     }
-    Ok(())
 }
 
 fn encode_plain(container: &Container) -> Result<Region> {

@@ -6,7 +6,7 @@ use memchr::memmem::Finder;
 
 use super::registry::FORMATS;
 use super::types::offsets_in;
-use super::{Candidate, Container, Hidden, embedded};
+use super::{Candidate, Container, Hidden, embedded, entry_header};
 use crate::host::{Object, Section};
 use crate::limits::Budget;
 use crate::{Region, Result};
@@ -151,6 +151,7 @@ pub fn search(object: &Object, piece: &Piece) -> Result<Vec<Container>> {
     let mut buffer = Vec::new();
     let mut found = Vec::new();
 
+    let mut end_of_previous = 0;
     let mut start = piece.offsets.start;
     let mut window_size = WINDOW;
     while start < piece.offsets.end {
@@ -175,8 +176,11 @@ pub fn search(object: &Object, piece: &Piece) -> Result<Vec<Container>> {
             container
                 .check_limits()
                 .map_err(|error| data.locate(hit.offset, error))?;
+            let before = data.take(hit.offset).skip(end_of_previous);
+            container.archived = entry_header::is_at_end_of(&before)?;
             if let Some((_, offsets)) = &container.origin {
                 found_up_to = offsets.end;
+                end_of_previous = offsets.end;
             }
             container.hidden = true;
             found.push(container);

@@ -135,6 +135,8 @@ pub struct Container {
     pub loaded: bool,
     /// Whether it lies among the host's own data, where any instruction may hold its address.
     pub hidden: bool,
+    /// Whether it is a file of a zip or tar archive among that data. Such an archive stays as it is.
+    pub archived: bool,
     /// The bytes as they lie in the file; `None` once the container has been changed.
     pub stored: Option<Region>,
     /// The section's number, and the range in it, that it came from.
@@ -153,6 +155,7 @@ impl Container {
             section: None,
             loaded: false,
             hidden: false,
+            archived: false,
             stored: None,
             origin: None,
             options: Options::default(),

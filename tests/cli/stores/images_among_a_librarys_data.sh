@@ -1,13 +1,6 @@
 # Cubins and code objects without a container are listed, extracted, judged and thinned. Each keeps its address.
 . $TESTS/common/stores.sh
 
-# raw_frame FILE: the file, of under 64 KiB, as a zstd frame of one stored block.
-raw_frame() {
-    local header=$(($(wc -c < $1) << 3 | 1))
-    printf '\x28\xb5\x2f\xfd\x00\x38'
-    printf '%b' "$(printf '\\x%02x' $((header & 255)) $((header >> 8 & 255)) $((header >> 16)))"
-    cat $1
-}
 raw_frame $T/stores/sm_100a.cubin > sm_100a.zst
 plain=("$T"/stores/{sm_80.cubin,sm_90.cubin,gfx90a.hsaco})
 library_of lib.so "${plain[@]}" sm_100a.zst{,,,}

@@ -22,3 +22,10 @@ equal "$(files_in alone)" gemm-gfx1100.hsaco
 cp $T/stores/gfx11-generic.hsaco objects/copy-gfx11-generic.hsaco
 fatbundle thin objects --for gfx1100 -o family
 equal "$(files_in family)" "copy-gfx11-generic.hsaco gemm-gfx1100.hsaco gemm-gfx1101.hsaco"
+
+# A namesake with other kernels is no twin.
+mkdir unlike
+cp $T/stores/sm_80.cubin unlike/k_sm80.cubin
+LC_ALL=C sed s/scale/other/g $T/stores/sm_86.cubin > unlike/k_sm86.cubin
+fatbundle thin unlike --for a100 -o both-kernels
+equal "$(files_in both-kernels)" "k_sm80.cubin k_sm86.cubin"

@@ -36,7 +36,7 @@ pub(super) struct Lister<'a> {
 #[derive(Default)]
 struct Gathered {
     files: Vec<Found>,
-    /// The symbolic links, by the file that they lead to.
+    /// The symbolic links, by the file or folder that they lead to.
     links: HashMap<FilePath, Vec<FilePath>>,
     /// The first name of each file on disk.
     first_names: HashMap<Identity, FilePath>,
@@ -188,6 +188,11 @@ impl Lister<'_> {
             } else if let Some((target, _)) = package.find(name) {
                 let links = gathered.links.entry(package.path.inside(target));
                 links.or_default().push(file.path);
+            } else if let Some(target) = package.listing.follow(name)
+                && package.listing.below(&target).next().is_some()
+            {
+                let links = gathered.links.entry(package.path.inside(&target));
+                links.or_default().push(file.path);
             } else {
                 self.gather_dangling(file, &mut gathered);
             }
@@ -220,7 +225,8 @@ impl Lister<'_> {
                 });
             }
         }
-        let stores = stores::assign(&path, &mut gathered.files);
+        // The links that are left lead to folders.
+        let stores = stores::assign(&path, &mut gathered.files, &gathered.links);
         copies::mark(self.context, &mut gathered.files);
 
         let tree = Arc::new(Tree {

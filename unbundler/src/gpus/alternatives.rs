@@ -5,7 +5,7 @@ use fatbundle_format::gpu::Gpu;
 use super::{Answer, GpuVerdict};
 use crate::Inventory;
 use crate::runtime::{GpuRules, Loadable, Role};
-use crate::stores::{self, OwnStore};
+use crate::stores::{self, OwnStore, Part};
 
 /// Takes out of `due` the images without a container that the GPU cannot run, where their unit has
 /// one that it can. A library keeps such an image for each GPU, and picks among them.
@@ -87,5 +87,20 @@ pub(super) fn with_own_store(
     } else if verdict.modules.served() > 0 || verdict.modules.total() == 0 {
         verdict.modules.native += 1;
     }
+    Some(verdict)
+}
+
+/// Returns the verdict on a store's resource, whose code is not read, where that store lacks `gpu`.
+pub(super) fn lack_of_resource(inventory: &Inventory, gpu: &Gpu) -> Option<GpuVerdict> {
+    let membership = inventory.membership.as_ref()?;
+    let store = &membership.store;
+    if membership.file().part != Part::Resource
+        || !store.has_maker_of(gpu)
+        || stores::serves(&inventory.context, store, gpu)
+    {
+        return None;
+    }
+    let mut verdict = GpuVerdict::default();
+    verdict.modules.no = 1;
     Some(verdict)
 }

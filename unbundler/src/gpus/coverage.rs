@@ -136,6 +136,7 @@ impl<'a> Coverage<'a> {
         if let Some(store) = &self.own_store {
             return alternatives::with_own_store(self.inventory, store, gpu, own);
         }
+        let own = own.or_else(|| alternatives::lack_of_resource(self.inventory, gpu));
         own.filter(|own| {
             !alternatives::is_for_other_gpus(self.inventory, gpu, own, |twin| {
                 Coverage::of(twin).ok()?.own_verdict(gpu)

@@ -12,7 +12,7 @@ impl Inventory {
     pub fn in_store(&self) -> Option<&Membership> {
         let membership = self.membership.as_ref()?;
         let is_member = match membership.file().part {
-            Part::Data | Part::Package => true,
+            Part::Data | Part::Resource | Part::Package => true,
             Part::Code => agrees(self, membership.file()),
             Part::Library => false,
         };

@@ -1,6 +1,6 @@
 //! Groups the files of one folder or package into stores, by their names alone.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,7 +8,8 @@ use std::sync::Arc;
 use fatbundle_format::FilePath;
 use fatbundle_format::gpu::Label;
 
-use super::layouts::LAYOUTS;
+use super::layouts::{LAYOUTS, Layout};
+use super::links::LinkedFolders;
 use super::store::{Membership, Part, Store, StoreFile};
 use super::twins::Twins;
 use crate::companions::COMPANION_ENDING;
@@ -24,6 +25,8 @@ struct Key {
     /// The store's folder, from the top of the tree.
     folder: PathBuf,
     is_for_amd: bool,
+    /// Other code in the same folder cannot stand in for a library's resources.
+    is_resource: bool,
     /// For a library, its path without the GPU. Only libraries that are named alike are alternatives.
     library: Option<String>,
 }
@@ -46,20 +49,31 @@ struct Candidate {
     /// Its path in the store, without the label.
     rest: String,
     part: Part,
+    is_in_linked_folder: bool,
 }
 
 /// Gives each of the `files` of the tree at `root` its place in a store, and returns the stores.
-pub(crate) fn assign(root: &FilePath, files: &mut [Found]) -> Vec<Arc<Store>> {
+///
+/// `folder_links` are the tree's links to folders, by the folder that they lead to.
+pub(crate) fn assign(
+    root: &FilePath,
+    files: &mut [Found],
+    folder_links: &HashMap<FilePath, Vec<FilePath>>,
+) -> Vec<Arc<Store>> {
     let top = top_of(root, files);
+    let linked_folders = LinkedFolders::of(root, folder_links);
     let mut groups: BTreeMap<Key, Vec<Candidate>> = BTreeMap::new();
     for (position, found) in files.iter().enumerate() {
         if found.fault.is_none()
-            && let Some(place) = found.path().below(root).and_then(|path| place_of(&path))
+            && let Some(path) = found.path().below(root)
+            && let Some(place) = place_of(&path)
             && let Some(part) = part_of(found, &place, &top)
         {
+            let is_in_linked_folder = linked_folders.offer(&path, &place.folder);
             let key = Key {
                 folder: place.folder,
                 is_for_amd: matches!(place.label, Label::Amd(_)),
+                is_resource: part == Part::Resource,
                 library: (part == Part::Library).then(|| place.rest.clone()),
             };
             let label = place.label;
@@ -68,6 +82,7 @@ pub(crate) fn assign(root: &FilePath, files: &mut [Found]) -> Vec<Arc<Store>> {
                 label,
                 rest: place.rest,
                 part,
+                is_in_linked_folder,
             });
         }
     }
@@ -86,11 +101,14 @@ pub(crate) fn assign(root: &FilePath, files: &mut [Found]) -> Vec<Arc<Store>> {
         let store = Arc::new(Store {
             path: folder_in(root, &key.folder, files[group[0].position].path()),
             twins: Twins::of(&members),
+            neighbours: neighbours(&members, files),
             files: members,
             owners: owners(&top.join(&key.folder), files),
             answers: Default::default(),
             needed: Default::default(),
             other_parts: Default::default(),
+            dependencies: Default::default(),
+            smallest: Default::default(),
         });
         for (position, candidate) in group.iter().enumerate() {
             let store = store.clone();
@@ -154,20 +172,23 @@ fn part_of(found: &Found, place: &Place, top: &Path) -> Option<Part> {
         return None;
     }
     let folder = top.join(&place.folder);
-    let is_known = LAYOUTS.iter().any(|layout| {
+    let layout = LAYOUTS.iter().find(|layout| {
         layout.is_at(&folder) && layout.has_as_data(&name, place.is_in_folder_of_gpu)
     });
+    let is_known = layout.is_some();
 
     match found.class {
         Class::Binary if !is_named_like_library(&name) => Some(Part::Code),
         Class::Binary if !is_known => Some(Part::Library),
+        Class::Binary if layout.is_some_and(Layout::has_resources) => Some(Part::Resource),
         Class::Packed if is_known => Some(Part::Package),
         _ if is_known => Some(Part::Data),
         _ => None,
     }
 }
 
-fn is_named_like_library(name: &str) -> bool {
+/// Returns whether `name` ends as that of a shared library does.
+pub(super) fn is_named_like_library(name: &str) -> bool {
     let name = name
         .trim_end_matches(|it: char| it.is_ascii_digit() || it == '.')
         .to_lowercase();
@@ -182,8 +203,21 @@ fn store_file(candidate: &Candidate, found: &Found, hard_linked: &HashSet<FilePa
         unlabelled: candidate.rest.clone(),
         size: found.size,
         part: candidate.part,
-        has_links: is_hard_linked || !found.links.is_empty(),
+        has_links: is_hard_linked || !found.links.is_empty() || candidate.is_in_linked_folder,
     }
+}
+
+/// Returns the binaries among `files`, if one of them may need one of `members` as a library.
+fn neighbours(members: &[StoreFile], files: &[Found]) -> Vec<FileRef> {
+    let has_library = members.iter().any(|member| {
+        let name = member.file.path.file_name().to_string_lossy();
+        member.part != Part::Library && is_named_like_library(&name)
+    });
+    if !has_library {
+        return Vec::new();
+    }
+    let binaries = files.iter().filter(|found| found.class == Class::Binary);
+    binaries.map(|found| found.file.clone()).collect()
 }
 
 /// Returns the `files` that are named like the library whose store lies in `folder`.

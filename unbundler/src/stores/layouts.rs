@@ -21,7 +21,7 @@ pub(super) struct Layout {
 pub(super) enum Names {
     /// Those with one of these endings.
     Ending(&'static [&'static str]),
-    /// Those that hold this.
+    /// Those that hold this. They are libraries that stand for a GPU's code.
     Holding(&'static str),
 }
 
@@ -106,6 +106,11 @@ impl Layout {
             }
         }
         true
+    }
+
+    /// Returns whether its files are libraries that each stand for one GPU's code.
+    pub(super) fn has_resources(&self) -> bool {
+        matches!(self.data, Names::Holding(_))
     }
 
     /// Returns whether a file of this name in its store is data.

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use fatbundle_format::gpu::{Gpu, Label};
 
-use super::serving::can_load;
+use super::serving::may_use;
 use super::{Store, twins};
 use crate::files::FileRef;
 use crate::{Context, Inventory, gpus, runtime};
 
 /// Returns whether `gpus` need `file`, or `None` where that is in no store for a maker of theirs.
 ///
-/// They need what they can load. A library starts on every other GPU that can run some of that, so
+/// They need what they can load or link. A library starts on every other GPU that can run some of that, so
 /// such a relative keeps its own files too, unless it can load the same kernels from a file that stays.
 pub fn is_needed(file: &Inventory, gpus: &[Gpu]) -> Option<bool> {
     let membership = file.in_store()?;
@@ -27,7 +27,7 @@ pub fn is_needed(file: &Inventory, gpus: &[Gpu]) -> Option<bool> {
     let mut variants = gpus
         .iter()
         .flat_map(|gpu| runtime::rules_for(gpu).variants());
-    if variants.any(|gpu| can_load(file, &gpu)) {
+    if variants.any(|gpu| may_use(file, &gpu)) {
         return Some(true);
     }
     let is_for_relative = needed.contains(&membership.file().label);

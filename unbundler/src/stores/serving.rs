@@ -6,11 +6,11 @@ use fatbundle_format::gpu::{Gpu, Label};
 
 use super::{Membership, Part, Store, StoreFile, content, parts};
 use crate::model::Leaf;
-use crate::runtime::{self, Role};
+use crate::runtime::{self, Choice, Role};
 use crate::{Context, Inventory};
 
 /// So many files of one label are opened, at most, to find one that is what its name promises.
-const MOST_TRIES: usize = 16;
+pub(super) const MOST_TRIES: usize = 16;
 
 /// Returns whether `gpu` can load some file of `store`.
 pub(crate) fn serves(context: &Context, store: &Store, gpu: &Gpu) -> bool {
@@ -26,8 +26,9 @@ fn part_serves(context: &Context, store: &Store, gpu: &Gpu) -> bool {
         return false;
     }
     store.answers.get(format!("GPU {gpu}"), || {
-        let mut packages = store.files.iter().filter(|file| file.part == Part::Package);
-        packages.any(|file| file.label.may_serve(gpu))
+        let files = store.files.iter();
+        let mut unread = files.filter(|file| matches!(file.part, Part::Package | Part::Resource));
+        unread.any(|file| file.label.may_serve(gpu))
             || search(
                 context,
                 store,
@@ -48,14 +49,20 @@ fn tries_for(label: &Label, gpu: &Gpu) -> usize {
 
 /// Returns whether `gpu` gets any image of a file that is device code alone.
 pub fn can_load(file: &Inventory, gpu: &Gpu) -> bool {
+    choice(file, gpu, Role::Registered).leaf().is_some()
+}
+
+/// Returns whether `gpu` can load such a file, or a device link for it can, or that is not known.
+pub fn may_use(file: &Inventory, gpu: &Gpu) -> bool {
+    can_load(file, gpu) || !matches!(choice(file, gpu, Role::Unlinked), Choice::Nothing)
+}
+
+fn choice<'a>(file: &'a Inventory, gpu: &Gpu, role: Role) -> Choice<'a> {
     let entries = file.root.entries();
     let leaves: Vec<&Leaf> = entries
         .flat_map(|it| it.leaves().unwrap_or_default())
         .collect();
-    runtime::rules_for(gpu)
-        .choose(&leaves, Role::Registered)
-        .leaf()
-        .is_some()
+    runtime::rules_for(gpu).choose(&leaves, role)
 }
 
 /// Returns whether some file of `store` `is_wanted`. The answer is kept under the name `question`.

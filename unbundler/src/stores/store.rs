@@ -1,6 +1,6 @@
 //! A store, as far as the names of its files tell.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -18,6 +18,12 @@ pub struct Store {
     pub files: Vec<StoreFile>,
     /// The libraries of the same tree that are known to load it.
     pub(super) owners: Vec<FileRef>,
+    /// All binaries of the same tree, where it has shared libraries that those may need.
+    pub(super) neighbours: Vec<FileRef>,
+    /// The names of the libraries that those binaries need.
+    pub(super) dependencies: Memo<(), Arc<HashSet<String>>>,
+    /// The position of its smallest file of code.
+    pub(super) smallest: Memo<(), Option<usize>>,
     /// Which of its files hold the same kernels.
     pub(super) twins: Twins,
     /// Whether it has a file for a GPU or target, by the name of that.
@@ -51,6 +57,8 @@ pub enum Part {
     Code,
     /// A file that a known layout puts with one GPU's code.
     Data,
+    /// A shared library that a known layout fills with one GPU's code, in a form that is not read.
+    Resource,
     /// A package that a known layout fills with one GPU's code.
     Package,
     /// A shared library that was built once for each GPU, under the same name but for that GPU.

@@ -1,10 +1,11 @@
-//! Files whose paths differ only in the GPU. They hold the same kernels, as the images of a module do.
+//! Files whose paths differ only in the GPU. They often hold the same kernels, as the images of a module do.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
+use fatbundle_format::Name;
 use fatbundle_format::gpu::{Gpu, Label};
 
-use super::serving::can_load;
+use super::serving::{can_load, may_use};
 use super::{Membership, Part, StoreFile, content};
 use crate::{Inventory, gpus};
 
@@ -26,7 +27,8 @@ impl Twins {
     }
 }
 
-/// Returns whether each GPU that can load `file` can also load a twin which one of `named` does.
+/// Returns whether each GPU that can load `file` can also load a twin with all of its kernels,
+/// which one of `named` does.
 pub(super) fn stand_in_for(file: &Inventory, membership: &Membership, named: &[Gpu]) -> bool {
     let store = &membership.store;
     let Some(positions) = store.twins.0.get(&membership.file().unlabelled) else {
@@ -40,12 +42,31 @@ pub(super) fn stand_in_for(file: &Inventory, membership: &Membership, named: &[G
         if let Ok(inventory) = Inventory::open_file(&file.context, &twin.file)
             && content::agrees(&inventory, twin)
             && named.iter().any(|gpu| can_load(&inventory, gpu))
+            && has_all_of(&inventory, file)
         {
             staying.push(inventory);
         }
     }
 
     let known = gpus::all_known();
-    let mut relatives = known.iter().filter(|gpu| can_load(file, gpu));
+    let mut relatives = known.iter().filter(|gpu| may_use(file, gpu));
     !staying.is_empty() && relatives.all(|gpu| staying.iter().any(|twin| can_load(twin, gpu)))
+}
+
+/// Returns whether `twin` is known to have every kernel and every other symbol that `file` has.
+fn has_all_of(twin: &Inventory, file: &Inventory) -> bool {
+    let is_read = file.entries().all(|entry| {
+        let leaves = entry.leaves().unwrap_or_default();
+        !entry.is_opaque() && !leaves.iter().any(|leaf| leaf.is_undecoded())
+    });
+    is_read && names_in(file).is_subset(&names_in(twin))
+}
+
+fn names_in(file: &Inventory) -> HashSet<&Name> {
+    let mut names = HashSet::new();
+    for entry in file.entries() {
+        names.extend(entry.kernels());
+        names.extend(entry.exports());
+    }
+    names
 }

@@ -8,6 +8,7 @@ use crate::split::groups::Group;
 
 /// pip would remove such a file with either of two wheels that held it.
 const IS_SHARED: &str = "it is a store's file that the GPUs of several groups may load";
+const IS_DEPENDENCY: &str = "it is a store's file that another binary is linked to";
 const HAS_LINKS: &str = "it is a store's file that has further names";
 
 /// Where a file of a store goes.
@@ -22,6 +23,9 @@ pub(super) enum Home {
 pub(super) fn home_of(file: &Inventory, listed: &StoreFile, groups: &[Group]) -> Home {
     if listed.has_links {
         return Home::Host(HAS_LINKS);
+    }
+    if stores::is_dependency(file) {
+        return Home::Host(IS_DEPENDENCY);
     }
     let mut needing: Vec<usize> = (0..groups.len()).collect();
     needing.retain(|&at| stores::is_needed(file, &groups[at].list.gpus) == Some(true));
