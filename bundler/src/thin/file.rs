@@ -10,7 +10,7 @@ use fatbundle_unbundler::wording::count;
 use fatbundle_unbundler::{Entry, Inventory};
 
 use super::check::{self, Expected};
-use super::choice::Choice;
+use super::choice::KeptImages;
 use super::facts::{Facts, Left};
 use super::used::{self, HollowImages};
 use super::{Saving, Thin, intel, mark, shrink};
@@ -85,6 +85,7 @@ pub(super) fn leave_split(options: &Thin, inventory: &Inventory) -> Result<Facts
     Ok(facts)
 }
 
+/// Plans the changes, applies them, and reads the result. Returns `None` where nothing changes.
 fn thin_and_check(
     options: &Thin,
     inventory: &Inventory,
@@ -104,9 +105,12 @@ fn thin_and_check(
 }
 
 /// Returns the bytes that [`thin`] would, without the checks that may keep them from being written.
-pub(super) fn preview(options: &Thin, inventory: &Inventory) -> Result<Option<Region>> {
-    let mut facts = Facts::default();
-    let Some((changes, _)) = plan(options, inventory, &mut facts)? else {
+pub(super) fn preview(
+    options: &Thin,
+    inventory: &Inventory,
+    facts: &mut Facts,
+) -> Result<Option<Region>> {
+    let Some((changes, _)) = plan(options, inventory, facts)? else {
         return Ok(None);
     };
     let content = changes.apply(inventory, &mut facts.warnings)?;
@@ -140,7 +144,7 @@ fn plan(
             }
             facts.emptied = Some(inventory.path().clone());
         }
-        let choice = Choice::make(options, coverage, &mut facts.warnings)?;
+        let choice = KeptImages::make(options, coverage, &mut facts.warnings)?;
         choice.add_drops(&mut changes)?;
         if options.drops_by_name() {
             facts.starting = choice.kept.starting_gpus();
@@ -183,6 +187,7 @@ fn plan(
     Ok(Some((changes, expected)).filter(|(changes, _)| !changes.is_empty()))
 }
 
+/// Notes in `facts` the named GPUs for whose maker the file has code, and those that it runs on.
 fn note_served(options: &Thin, coverage: &Coverage, facts: &mut Facts) {
     let mut unserved = Vec::new();
     for gpu in &options.gpus.gpus {

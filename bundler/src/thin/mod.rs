@@ -30,11 +30,11 @@ use fatbundle_unbundler::{Context, Inventory, Selection, package};
 
 use self::facts::Facts;
 use self::file::Thinned;
-pub use self::options::{Saving, Thin, ThinReport};
+pub use self::options::{Preview, Saving, Service, Thin, ThinReport};
 use self::stores::Fate;
 use self::tally::Tally;
 use self::unmatched::Unmatched;
-pub use self::used::{Hollowing, Used, UsedRequest, Whole};
+pub use self::used::{Hollowing, Used, UsedRequest, WhyNotHollowed};
 use crate::edit::wheel::LocalVersion;
 use crate::edit::{self, Changes, FileEdit, FileOutput, Provenance, Rewrite, Rewritten};
 use crate::output::{Content, Inputs};
@@ -49,7 +49,7 @@ impl Thin {
             let exclusions = Exclusions::new(&self.excluded)?;
             return self.thin_tree(&Rewrite {
                 output,
-                image: image.as_ref(),
+                container_image: image.as_ref(),
                 ..self.rewrite(context, path, &root, &exclusions)
             });
         }
@@ -66,8 +66,7 @@ impl Thin {
     pub fn weigh(&self, context: &Context, path: &Path, root: &FileRef) -> Result<u64> {
         if !root.is_folder() && !is_package(context, root)? {
             let inventory = Inventory::of(context, root, root.data(context)?)?;
-            let after = self.size_after(&inventory)?;
-            return Ok(after.unwrap_or(inventory.root.data.len()));
+            return Ok(self.preview(&inventory)?.size);
         }
 
         let exclusions = Exclusions::new(&self.excluded)?;
@@ -80,20 +79,29 @@ impl Thin {
         }
     }
 
-    /// Returns the size that the file itself would get, or `None` where it would stay as it is.
-    pub fn size_after(&self, inventory: &Inventory) -> Result<Option<u64>> {
+    /// Returns what would become of the file itself, and of none of its side files.
+    pub fn preview(&self, inventory: &Inventory) -> Result<Preview> {
+        let mut size = inventory.root.data.len();
         if inventory.root.split.is_some() {
-            return Ok(None);
+            let service = file::leave_split(self, inventory)?.service();
+            return Ok(Preview { size, service });
         }
-        match stores::fate(self, inventory, &mut Facts::default()) {
-            Some(Fate::Goes) => return Ok(Some(0)),
-            Some(Fate::Stays) => return Ok(None),
-            None => {}
+
+        let mut facts = Facts::default();
+        match stores::fate(self, inventory, &mut facts) {
+            Some(Fate::Goes) => size = 0,
+            Some(Fate::Stays) => {}
+            None => {
+                if let Some(new) = file::preview(self, inventory, &mut facts)? {
+                    size = new.len();
+                }
+            }
         }
-        let new = file::preview(self, inventory)?;
-        Ok(new.map(|data| data.len()))
+        let service = facts.service();
+        Ok(Preview { size, service })
     }
 
+    /// Thins a file that the user named and its libraries of kernels, and writes them to `output`.
     fn thin_named_file(&self, host: &Inventory, output: Option<&Path>) -> Result<ThinReport> {
         edit::require_editable(host)?;
         let mut unmatched = self.patterns();
@@ -170,6 +178,7 @@ impl Thin {
         }
     }
 
+    /// Thins each file of a folder, a package or a container image.
     fn thin_tree(&self, rewrite: &Rewrite) -> Result<ThinReport> {
         let Rewrite {
             context,
@@ -179,7 +188,7 @@ impl Thin {
         } = *rewrite;
         // A container image is read only once, so its patterns are checked at the end.
         let unmatched = Unmatched::new(self.patterns());
-        if rewrite.image.is_none() && !root.is_image_folder(context) {
+        if rewrite.container_image.is_none() && !root.is_container_image_folder(context) {
             unmatched.look_through(context, path, root)?;
         }
 
