@@ -8,7 +8,7 @@ use std::sync::Arc;
 use fatbundle_format::FilePath;
 use fatbundle_format::gpu::Label;
 
-use super::layouts::{LAYOUTS, Layout};
+use super::layouts::{LAYOUTS, StoreLayout};
 use super::links::LinkedFolders;
 use super::store::{Membership, Part, Store, StoreFile};
 use super::twins::Twins;
@@ -180,7 +180,7 @@ fn part_of(found: &Found, place: &Place, top: &Path) -> Option<Part> {
     match found.class {
         Class::Binary if !is_named_like_library(&name) => Some(Part::Code),
         Class::Binary if !is_known => Some(Part::Library),
-        Class::Binary if layout.is_some_and(Layout::has_resources) => Some(Part::Resource),
+        Class::Binary if layout.is_some_and(StoreLayout::has_resources) => Some(Part::Resource),
         Class::Packed if is_known => Some(Part::Package),
         _ if is_known => Some(Part::Data),
         _ => None,
