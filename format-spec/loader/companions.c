@@ -25,22 +25,24 @@ static bool has_identity(const struct host *host, uint32_t number, const struct 
 
 /* Returns why the file cannot be this companion, or null. */
 static const char *fault_of(const struct host *host, uint32_t number, int file) {
-    const char *cut_short = " is cut short, and was not loaded; install it again";
+    const char *cut_short = " is cut short, and was not loaded; ";
     Elf64_Ehdr header;
     struct identity identity;
     if (!read_at(file, 0, &header, sizeof header)) return cut_short;
     if (!read_at(file, IDENTITY_OFFSET, &identity, sizeof identity)) return cut_short;
-    if (identity.magic != IDENTITY_MAGIC) return " is no companion, and was not loaded; install it again";
-    if (!has_identity(host, number, &identity)) {
-        return " is of another build, and was not loaded; install the one that was made with this file";
-    }
+    if (identity.magic != IDENTITY_MAGIC) return " is no companion, and was not loaded; ";
+    if (!has_identity(host, number, &identity)) return " is of another build, and was not loaded; ";
 
     /* `strip` may change what follows the loaded bytes, so the file's own header says where it ends. */
     long size = size_of_file(file);
     uint64_t stated_size = header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize;
-    if (size < 0 || (uint64_t)size < stated_size || (uint64_t)size < host->tables.companions[number].size) {
-        return cut_short;
-    }
+    uint64_t loaded_size = host->tables.companions[number].size;
+    if (size < 0 || (uint64_t)size < stated_size || (uint64_t)size < loaded_size) return cut_short;
+
+    /* A copy that was broken off may have its full length, and zeros at its end. */
+    uint64_t magic;
+    if (!read_at(file, loaded_size - sizeof magic, &magic, sizeof magic)) return cut_short;
+    if (magic != TRAILER_MAGIC) return " is damaged, and was not loaded; ";
     return NULL;
 }
 
@@ -60,7 +62,7 @@ static bool try_beside(const struct host *host, const char *host_path, uint32_t 
 
     const char *fault = fault_of(host, number, file);
     if (fault) {
-        say(host, path, fault, "");
+        say(host, path, fault, host->tables.texts + host->tables.companions[number].remedy);
         close_file(file);
         return true;
     }

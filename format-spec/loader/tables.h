@@ -13,6 +13,8 @@ enum {
 
 /* "FBDEVICE" as a little-endian number. */
 #define IDENTITY_MAGIC UINT64_C(0x4543495645444246)
+/* "FBDEVEND", with which the loaded bytes of a companion end. */
+#define TRAILER_MAGIC UINT64_C(0x444e455645444246)
 
 /* The start of a host's index. The companions, modules, slots, pieces and texts follow, in that order. */
 struct index {
@@ -37,6 +39,9 @@ struct companion {
     uint32_t gpus;
     uint32_t serves;
     uint32_t wheel;
+    /* What a user should do once its file has been refused. */
+    uint32_t remedy;
+    uint32_t reserved;
 };
 
 enum container { CUDA_FATBIN = 1, HIP_BUNDLE = 2 };

@@ -79,6 +79,10 @@ impl Found {
         } else {
             Inventory::without_code(context, &self.file, data)
         };
+        if crate::companions::is_read_with_host_wheel(self, &inventory) {
+            return Ok(inventory.without_images());
+        }
+
         inventory.membership = self.store.clone();
         if self.is_named() || inventory.root.index().is_some() {
             return Ok(inventory.with_side_files());

@@ -1,7 +1,11 @@
 //! Hands what `split` has written to the join, which is all the repair that it needs.
 
-use fatbundle_format::Result;
+use std::path::Path;
 
+use fatbundle_format::Result;
+use fatbundle_unbundler::{Checks, Severity};
+
+use super::check;
 use super::files::Named;
 use super::options::{FileReport, Repair, RepairReport};
 use crate::split::join::Join;
@@ -32,6 +36,7 @@ pub(super) fn join(options: &Repair, named: &Named) -> Result<Option<RepairRepor
         input: named.file.path.clone(),
         output: named.output.clone(),
         is_changed: true,
+        remaining: remaining_faults(options, &named.output)?,
         ..FileReport::default()
     };
     Ok(Some(RepairReport {
@@ -40,4 +45,22 @@ pub(super) fn join(options: &Repair, named: &Named) -> Result<Option<RepairRepor
         files: vec![file],
         failures: Vec::new(),
     }))
+}
+
+/// Verifies the result, which still has any fault that it had before it was split.
+fn remaining_faults(options: &Repair, output: &Path) -> Result<Vec<String>> {
+    let can_be_read_back = output != Path::new("-") && (output.is_file() || output.is_dir());
+    if options.dry_run || !can_be_read_back {
+        return Ok(Vec::new());
+    }
+    let checks = Checks {
+        context: options.context.clone(),
+        with: options.with.clone(),
+        excluded: options.excluded.clone(),
+        ..Checks::default()
+    };
+
+    let mut findings = checks.verify(output)?;
+    findings.retain(|it| matches!(it.severity, Severity::Error | Severity::Undecided));
+    Ok(findings.iter().map(check::describe_remaining).collect())
 }

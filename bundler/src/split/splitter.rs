@@ -11,7 +11,7 @@ use fatbundle_format::{Error, FilePath, Name, Region, Result, plan};
 use fatbundle_unbundler::files::Found;
 use fatbundle_unbundler::finding::codes;
 use fatbundle_unbundler::gpus::Coverage;
-use fatbundle_unbundler::{Finding, Inventory, digest};
+use fatbundle_unbundler::{Finding, Inventory, companions, digest};
 
 use super::assign::{Assigner, Holding};
 use super::groups::Group;
@@ -183,6 +183,7 @@ impl<'a> Splitter<'a> {
                 serves: served.gpus,
                 serves_later: served.later,
                 wheel: self.naming.device_stem(group).into(),
+                remedy: companions::remedy(&self.naming.device_stem(group).into()).into(),
             });
             files.push(file);
         }
@@ -198,10 +199,11 @@ impl<'a> Splitter<'a> {
         };
         index.build = build_of(inventory, &index)?;
         for (group, (file, listed)) in files.iter().zip(&index.companions).enumerate() {
+            let identity = self.identity(group, index.build, &index.host_name);
             split.companions.push(NewCompanion {
                 group,
                 listed: listed.clone(),
-                data: file.with_identity(&self.identity(group, index.build, &index.host_name)),
+                data: file.seal(&identity, companions::content_digest)?,
             });
         }
         Ok(index)

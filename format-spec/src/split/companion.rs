@@ -5,8 +5,9 @@
 use object::elf::*;
 use object::write::elf::{FileHeader, FileHeaderLayout, SectionHeader};
 
-use super::identity::{self, Identity};
+use super::identity::{self, IDENTITY_OFFSET, Identity};
 use super::index::{Packing, Piece};
+use super::trailer::{self, ContentDigest, Trailer};
 use crate::bytes::HEAD_SIZE;
 use crate::container::cuda::filler;
 use crate::container::{self, Container, Format, Image, bundle, cuda};
@@ -16,8 +17,6 @@ use crate::host::splice::Patches;
 use crate::plan::{self, Plan};
 use crate::{Region, Result};
 
-/// Where the loader looks for the identity.
-const IDENTITY_OFFSET: u64 = 256;
 const FATBIN_HEADER_SIZE: u64 = 16;
 const WORD: u64 = 8;
 const SMALLEST_PAGE: u64 = 4 << 10;
@@ -69,13 +68,21 @@ pub fn write(host: &Header, identity: &Identity, shares: &[Share]) -> Result<Wri
     writer.end_section(identity::SECTION, IDENTITY_OFFSET, WORD);
     writer.add_fatbins(shares)?;
     writer.add_bundles(shares)?;
+    writer.add_trailer();
     writer.finish(host)
 }
 
 impl Written {
-    /// Returns the bytes with another identity, whose names are the same.
-    pub fn with_identity(&self, identity: &Identity) -> Region {
-        plan::patch(&self.data, IDENTITY_OFFSET, &identity.encode())
+    /// Returns the finished bytes: with another identity, whose names are the same, and with the
+    /// digest that `digest_of` gives for the content.
+    pub fn seal(
+        &self,
+        identity: &Identity,
+        digest_of: impl Fn(&Region) -> Result<ContentDigest>,
+    ) -> Result<Region> {
+        let data = plan::patch(&self.data, IDENTITY_OFFSET, &identity.encode());
+        let digest = digest_of(&Trailer::ending_at(&data, self.loaded_size)?.content)?;
+        Ok(trailer::with_digest(&data, self.loaded_size, digest))
     }
 }
 
@@ -246,6 +253,14 @@ impl Writer {
         self.plan.copy(&data);
         self.plan.align(alignment);
         Ok(())
+    }
+
+    /// The digest is filled in by [`Written::seal`].
+    fn add_trailer(&mut self) {
+        self.plan.align(WORD);
+        let start = self.plan.offset();
+        self.plan.bytes(&trailer::encode(ContentDigest::default()));
+        self.end_section(trailer::SECTION, start, WORD);
     }
 
     fn finish(mut self, host: &Header) -> Result<Written> {

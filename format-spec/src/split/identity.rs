@@ -9,6 +9,8 @@ use crate::{Name, Region, Result};
 
 /// The section of a companion that holds its identity.
 pub(super) const SECTION: &str = ".companion";
+/// Where the loader looks for the identity.
+pub(super) const IDENTITY_OFFSET: u64 = 256;
 /// The version of the index and of the companions.
 pub(super) const VERSION: u32 = 1;
 const MAGIC: [u8; 8] = *b"FBDEVICE";

@@ -56,6 +56,8 @@ pub struct Companion {
     pub serves_later: bool,
     /// How the name of its wheel starts, as in `demo_device_sm90-1.0`. It is empty for a plain file.
     pub wheel: Name,
+    /// What the loader tells a user to do, once it has refused the file.
+    pub remedy: Name,
 }
 
 /// The kind of container that a module has.
@@ -246,6 +248,7 @@ impl Decoder<'_> {
             serves: parse_gpus(&serves),
             serves_later: serves.text().split(' ').any(|word| word == LATER),
             wheel: identity::file_name(self.data, &self.text(row.wheel)?)?,
+            remedy: self.text(row.remedy)?,
         })
     }
 
@@ -331,6 +334,8 @@ impl Encoder {
             gpus: self.text(gpus.join(" ").as_bytes()),
             serves: self.text(serves.join(" ").as_bytes()),
             wheel: self.text(&companion.wheel),
+            remedy: self.text(&companion.remedy),
+            reserved: 0.into(),
         };
         self.companions.push(row);
     }

@@ -6,6 +6,8 @@ pub mod companion;
 mod identity;
 mod index;
 mod rows;
+mod trailer;
 
 pub use self::identity::{Build, Identity};
 pub use self::index::{Companion, Index, MOST_COMPANIONS, Packing, Piece, SplitModule};
+pub use self::trailer::{ContentDigest, Trailer};

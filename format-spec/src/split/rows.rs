@@ -39,6 +39,8 @@ pub(super) struct CompanionRow {
     pub gpus: U32,
     pub serves: U32,
     pub wheel: U32,
+    pub remedy: U32,
+    pub reserved: U32,
 }
 
 #[derive(FromBytes, IntoBytes, Immutable)]

@@ -156,11 +156,11 @@ impl AllAnswers {
         }
         self.metal_targets
             .extend(file.metal_targets.iter().cloned());
+        self.unread.extend_from_slice(&file.unread);
         if file.gpus.is_empty() {
             return;
         }
         self.files += 1;
-        self.unread.extend_from_slice(&file.unread);
         for sum in &mut self.gpus {
             sum.is_worth_a_row |= file.worth_a_row.contains(&sum.gpu);
             let Some(own) = file.gpus.iter().find(|own| own.gpu == sum.gpu) else {

@@ -34,9 +34,21 @@ mkfifo $companion
 refuses 'is cut short'
 rm $companion
 
-# An image that two companions hold must be the same in both.
-fatbundle split original --for sm_80 --for sm_86 -o twice > /dev/null
-status 0 fatbundle verify twice/original
-flip twice/sm86-original.companion 100000
-finds companion-mismatch twice/original
-says 'differ in images'
+# A copy that was broken off may have its full length.
+head -c 4096 right > $companion
+truncate -r right $companion
+refuses 'is damaged'
+finds companion-mismatch $file
+
+# The loader does not read all of a companion, but `verify` and the join do.
+cp right $companion
+passes $file
+passes $companion
+flip $companion 100000
+for path in $file $companion; do
+    finds companion-mismatch $path
+    says 'has changed since'
+done
+status 2 fatbundle repair $file --from . -o never
+says 'has changed since'
+absent never

@@ -25,7 +25,11 @@ status 0 fatbundle size out --for gfx90a
 rm out/gfx90a-*
 finds companion-missing out
 says gfx90a-libkernels_so.companion
-equal "$(answers out gfx90a,gfx1100)" 'no native'
+equal "$(answers out gfx90a,gfx1100)" 'unknown native'
+for command in list 'list --json' gpus kernels 'extract -o some'; do
+    status 0 fatbundle $command out/libkernels.so
+    says gfx90a-libkernels_so.companion 'this companion is not there'
+done
 status 2 fatbundle repair out/libkernels.so --from out -o never
 says 'lacks gfx90a-libkernels_so.companion'
 
@@ -39,3 +43,4 @@ rm out/gfx1100-*
 finds companion-missing out/libkernels.so
 never_says device-code-removed
 equal "$(answers out gfx90a,gfx1100)" 'no no'
+prints 'this companion is not there' fatbundle gpus out

@@ -28,6 +28,8 @@ for path in dist dist/$wheel; do
     finds gpu-unsupported $path --runs-on t4
     finds store-incomplete $path --runs-on gfx942
 done
+passes dist/*.whl --runs-on gfx90a,h100
+finds gpu-unsupported dist/demo_device_sm90-* --runs-on gfx90a
 status 2 fatbundle split dist/$wheel --for gfx90a -o never
 says 'written by `split`'
 

@@ -12,7 +12,8 @@ cp $file tree/demo/$file.1
 cp $T/hip/libkernels.so tree/demo-1.0.data/platlib/extra
 echo 'Some licence' > tree/demo-1.0.dist-info/licenses/TERMS
 printf '%s\n' 'Metadata-Version: 2.4' 'Name: Demo' 'Version: 1.0' 'License-Expression: MIT' 'License-File: TERMS' \
-    'Description-Content-Type: text/plain' '' 'A demo.' > tree/demo-1.0.dist-info/METADATA
+    'Description-Content-Type: text/plain' 'Provides-Extra: all' 'Provides-Extra: sm80' '' \
+    'A demo.' > tree/demo-1.0.dist-info/METADATA
 printf '%s\n' 'Wheel-Version: 1.0' 'Root-Is-Purelib: false' "Tag: $tag" > tree/demo-1.0.dist-info/WHEEL
 (cd tree && record > ../RECORD && mv ../RECORD demo-1.0.dist-info && zip -qrD ../demo-1.0-$tag.whl .)
 wheel=demo-1.0-$tag.whl
@@ -59,6 +60,22 @@ optional demo[all] 80|90
 optional demo none
 END_OF_CASES
 done
+
+# The command that the loader and `verify` give puts right a companion of another build with the same version.
+fatbundle split $wheel --for sm_80 --for sm_90 -o older > /dev/null
+by_pip install --no-index --find-links required demo
+by_pip install --force-reinstall older/demo_device_sm90-*
+remedy='install --force-reinstall --no-deps demo==1.0 demo-device-sm90==1.0'
+status 0 ./app
+equal "$(tr -d "'" <<< "${said-}" | sed -n 's/.*another build.*; pip //p')" "$remedy"
+finds companion-mismatch $site
+says 'pip install --force-reinstall --no-deps'
+by_pip $remedy --no-index --find-links required
+finds_with '80|90'
+
+# The guide's way to uninstall.
+by_pip uninstall -y demo $(by_pip list --format=freeze -v | grep -i '^demo.device.' | cut -d= -f1)
+is_empty find $site -mindepth 1
 
 mkdir joined
 for folder in required optional; do

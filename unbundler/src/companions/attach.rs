@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use fatbundle_format::host::Object;
-use fatbundle_format::split::{Index, SplitModule, companion};
+use fatbundle_format::split::{Index, SplitModule, Trailer, companion};
 use fatbundle_format::{Error, ErrorKind, Image, Result};
 
 use super::search;
-use crate::files::FileRef;
+use crate::files::{FileRef, Found};
 use crate::model::{Inventory, SideFile, SideRole, SplitPart};
 
 /// Reads the companions that the loader would find for `host`, if that was split.
@@ -111,6 +111,7 @@ fn require_belonging(file: &Inventory, index: &Index, number: usize) -> Result<(
             "this companion is cut short",
         ));
     }
+    Trailer::ending_at(&file.root.data, index.companions[number].size)?;
     Ok(())
 }
 
@@ -213,6 +214,15 @@ pub fn is_read_with_host(file: &Inventory) -> bool {
     neighbours
         .iter()
         .any(|it| it.is_file() && is_host_of(it, file))
+}
+
+/// Returns whether `file` is a companion in a device wheel, and its walk reads the host wheel too.
+pub fn is_read_with_host_wheel(found: &Found, file: &Inventory) -> bool {
+    let Some(SplitPart::Companion(identity)) = &file.root.split else {
+        return false;
+    };
+    let host = search::host_wheel(&file.file, identity);
+    !found.is_named() && host.is_some_and(|host| found.is_walked_with(&host))
 }
 
 fn is_host_of(host: &FileRef, companion: &Inventory) -> bool {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::search;
 use crate::Context;
-use crate::files::FileRef;
+use crate::files::{FileRef, Found};
 
 /// The most bytes that the list may have.
 const MOST_BYTES: u64 = 1 << 20;
@@ -83,6 +83,12 @@ pub fn is_beside(list: &FileRef, wheel: &str) -> bool {
     let site = list.path.name().ancestors().nth(2).unwrap_or(Path::new(""));
     list.with_name(&site.join(dist_info_of(wheel))).is_folder()
         || search::sibling_wheel(list, &wheel.into()).is_some()
+}
+
+/// Returns whether `wheel` lies beside the wheel around the `list`, and the same walk reads it.
+pub fn is_walked_with(list: &Found, wheel: &str) -> bool {
+    let sibling = search::sibling_wheel(&list.file, &wheel.into());
+    sibling.is_some_and(|it| list.is_walked_with(&it))
 }
 
 /// Returns what the other wheels of its set would install at the path of `file`. None need exist.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use fatbundle_format::{Error, FilePath, Region, Result};
 
 use super::FileRef;
+use super::arguments::Arguments;
 use crate::Context;
 use crate::package::{Class, Package};
 use crate::stores::{Membership, Store};
@@ -36,6 +37,8 @@ pub struct Found {
     pub store: Option<Membership>,
     /// Why it cannot be read. Damage to a package as a whole has that package as its file.
     pub fault: Option<Error>,
+    /// What the walk that has yielded it covers.
+    pub(super) arguments: Option<Arc<Arguments>>,
 }
 
 /// One folder or package. The packages inside it are trees of their own.
@@ -82,6 +85,7 @@ impl Found {
             image: None,
             store: None,
             fault: None,
+            arguments: None,
         }
     }
 
@@ -100,6 +104,12 @@ impl Found {
     /// Returns whether the user named this very file.
     pub fn is_named(&self) -> bool {
         self.tree.is_none()
+    }
+
+    /// Returns whether the walk that has yielded it comes to `other` too.
+    pub fn is_walked_with(&self, other: &FileRef) -> bool {
+        let arguments = self.arguments.as_ref();
+        arguments.is_some_and(|it| it.cover(&other.path))
     }
 
     /// Returns whether it may hold device code.

@@ -2,6 +2,7 @@
 //!
 //! Reading and editing use the same walk.
 
+mod arguments;
 mod copies;
 mod exclusions;
 mod file_ref;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use fatbundle_format::{Error, ErrorKind, FilePath, Result};
 
+use super::arguments::Arguments;
 use super::file_ref::OpenPackages;
 use super::listing::{self, Links, Lister};
 use super::{Exclusions, FileRef, Found};
@@ -28,10 +29,9 @@ const BATCH_WEIGHT: u64 = 4 << 30;
 /// A package is opened only when its turn is near, and its files take its place.
 pub struct Walk {
     context: Context,
-    paths: Vec<PathBuf>,
+    arguments: Arc<Arguments>,
     links: Links,
     enters_images: bool,
-    exclusions: Exclusions,
     opens: fn(&Found) -> bool,
     pending: VecDeque<Found>,
     /// The files of the packages that come next.
@@ -102,10 +102,12 @@ impl Walk {
         });
         Self {
             context: context.clone(),
-            paths: paths.to_vec(),
+            arguments: Arc::new(Arguments {
+                paths: paths.to_vec(),
+                exclusions: Exclusions::default(),
+            }),
             links,
             enters_images: true,
-            exclusions: Exclusions::default(),
             opens: |_| true,
             pending: found.into_iter().flatten().collect(),
             listed: HashMap::new(),
@@ -114,7 +116,10 @@ impl Walk {
 
     /// Passes over these files. An excluded package is not even opened.
     pub fn excluding(mut self, exclusions: &Exclusions) -> Self {
-        self.exclusions = exclusions.clone();
+        self.arguments = Arc::new(Arguments {
+            paths: self.arguments.paths.clone(),
+            exclusions: exclusions.clone(),
+        });
         self
     }
 
@@ -139,8 +144,8 @@ impl Walk {
         if found.class == Class::Packed && !(self.opens)(found) {
             return true;
         }
-        let given = &self.paths[found.argument];
-        self.exclusions.contains(given, found.path())
+        let given = &self.arguments.paths[found.argument];
+        self.arguments.exclusions.contains(given, found.path())
     }
 
     /// Lists the package that is next, and some that follow it.
@@ -176,7 +181,9 @@ impl Iterator for Walk {
                 continue;
             }
             if next.class != Class::Packed {
-                return self.pending.pop_front();
+                let mut found = self.pending.pop_front()?;
+                found.arguments = Some(self.arguments.clone());
+                return Some(found);
             }
 
             let package = key(next);

@@ -7,6 +7,7 @@ use fatbundle_format::{Name, Result};
 
 use super::modules::Counting;
 use super::{GpuVerdict, ModuleCounts, alternatives, modules, names};
+use crate::companions;
 use crate::model::{Inventory, Leaf};
 use crate::runtime::{self, GpuRules, Load, Loadable, ThinMark, Way, registrations};
 use crate::stores::OwnStore;
@@ -51,7 +52,7 @@ impl<'a> Coverage<'a> {
         Ok(Self {
             inventory,
             modules: modules::read(inventory, counting)?,
-            unread: inventory.unread().len() + undecided.count(),
+            unread: inventory.unread_in_files().len() + undecided.count(),
             own_store: OwnStore::of(inventory)?,
         })
     }
@@ -148,6 +149,9 @@ impl<'a> Coverage<'a> {
         let rules = &*runtime::rules_for(gpu);
         let mut verdict = GpuVerdict::default();
         verdict.modules.unknown = self.unread;
+        if companions::lacks_required_for(self.inventory, gpu) {
+            verdict.modules.unknown += 1;
+        }
 
         let due = self.due_modules(rules);
         if !due.is_empty() {

@@ -6,7 +6,7 @@ use fatbundle_format::container::Format;
 use fatbundle_format::gpu::Model;
 use fatbundle_format::{Name, Result};
 
-use crate::model::{Inventory, Module};
+use crate::model::{Inventory, Module, SplitPart};
 use crate::runtime::{self, Loadable, RUNTIMES, Role};
 
 /// A finished module without a kernel or variable is far smaller than this.
@@ -94,6 +94,18 @@ fn holds_anything(module: &Loadable) -> bool {
     module.role == Role::Unlinked
         || is_surely_not_empty
         || module.names().is_none_or(|names| !names.is_empty())
+        || is_in_companion_with_kernels(module)
+}
+
+/// One fatbin of a companion may hold many modules, so its smallest image does not stand for all.
+fn is_in_companion_with_kernels(module: &Loadable) -> bool {
+    if !matches!(module.module.unit.split, Some(SplitPart::Companion(_))) {
+        return false;
+    }
+    module.leaves.iter().any(|leaf| {
+        let details = leaf.image.inspect();
+        details.is_ok_and(|it| it.kernel_names().next().is_some())
+    })
 }
 
 fn models_in(modules: &[Loadable], role: Role) -> HashSet<Model> {

@@ -121,6 +121,7 @@ impl Inventory {
         let mut root = Unit::empty(self.root.location, self.root.data);
         root.form = self.root.form;
         root.split = self.root.split;
+        root.is_shown_by_host = true;
         self.root = root;
         self
     }
@@ -213,8 +214,24 @@ impl Inventory {
     }
 
     /// Returns the parts of the file and its side files that may hold device code, and were passed
-    /// by.
+    /// by. The companions that a split host lacks are among them.
     pub fn unread(&self) -> Vec<Unread> {
+        let mut unread = self.unread_in_files();
+        for side_file in &self.side_files {
+            if side_file.role == SideRole::GpuCompanion && side_file.contents.is_none() {
+                let cause = "this companion is not there";
+                unread.push(Unread {
+                    reason: Error::unsupported(cause).in_file(&side_file.file.path),
+                    size: None,
+                    is_intact: true,
+                });
+            }
+        }
+        unread
+    }
+
+    /// Returns those of [`Self::unread`] that lie in files which are there.
+    pub(crate) fn unread_in_files(&self) -> Vec<Unread> {
         let mut unread = Vec::new();
         for unit in self.units() {
             unread.extend(unit.unread.iter().cloned());

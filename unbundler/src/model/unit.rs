@@ -36,6 +36,8 @@ pub struct Unit {
     pub split: Option<SplitPart>,
     /// Whether it is a split host whose companions have all been read.
     pub has_all_companions: bool,
+    /// Whether it is a companion whose images its host shows in its place.
+    pub is_shown_by_host: bool,
     /// One for each device image, in the order of the containers.
     pub(super) slots: Vec<ImageSlot>,
     pub(crate) cache: UnitCache,
@@ -122,6 +124,7 @@ impl Unit {
             unread: Vec::new(),
             split: None,
             has_all_companions: false,
+            is_shown_by_host: false,
             slots: Vec::new(),
             cache: UnitCache::default(),
         }

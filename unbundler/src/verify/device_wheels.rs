@@ -8,20 +8,21 @@ use fatbundle_format::gpu::Gpu;
 use fatbundle_format::{Name, Result};
 
 use crate::companions::{self, DeviceWheel, WheelSet};
-use crate::files::FileRef;
+use crate::files::{FileRef, Found};
 use crate::finding::codes;
 use crate::stores::{self, Store};
 use crate::{Context, Finding, Severity, gpus};
 
-/// Checks `file` if it is a list of wheels, for the named `gpus`.
+/// Checks `found` if it is a list of wheels, for the named `gpus`.
 ///
 /// Adds to `judged` those for whose maker the other wheels have code.
 pub(super) fn check(
     context: &Context,
-    file: &FileRef,
+    found: &Found,
     gpus: &[Gpu],
     judged: &mut Vec<Gpu>,
 ) -> Result<Vec<Finding>> {
+    let file = &found.file;
     let Some(set) = WheelSet::read(context, file)? else {
         return Ok(Vec::new());
     };
@@ -29,7 +30,7 @@ pub(super) fn check(
     let mut devices = set.devices.iter();
     if devices.any(|it| folder.ends_with(companions::dist_info_of(&it.wheel))) {
         // This is a device wheel's copy. Its host shows where both run.
-        if file.package().is_some() && companions::is_beside(file, &set.host) {
+        if companions::is_walked_with(found, &set.host) {
             judged.extend_from_slice(gpus);
         }
         return Ok(Vec::new());

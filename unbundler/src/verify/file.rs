@@ -144,7 +144,7 @@ impl<'a> FileChecker<'a> {
             checked.findings.extend(misnamed(found, data)?);
             checked.findings.extend(device_wheels::check(
                 &self.checks.context,
-                &found.file,
+                found,
                 self.gate.gpus(),
                 &mut checked.judged,
             )?);

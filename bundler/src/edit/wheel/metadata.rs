@@ -66,7 +66,7 @@ impl Metadata {
     }
 
     /// Keeps only the fields for whose key and first line `keeps` holds.
-    pub fn retain(&mut self, keeps: impl Fn(&str, &str) -> bool) {
+    pub fn retain(&mut self, mut keeps: impl FnMut(&str, &str) -> bool) {
         let mut text = Vec::new();
         let mut is_kept = true;
         let mut end = 0;

@@ -62,6 +62,7 @@ pub(super) fn join(host: &Inventory, offered: &[FileRef], done: &mut Joined) -> 
 /// Fails unless every companion is there, and belongs to the host.
 fn all_companions(host: &Inventory) -> Result<Vec<FileRef>> {
     host.require_whole()?;
+    companions::require_intact(host)?;
     let mut files = Vec::new();
     let mut missing = Vec::new();
     for side_file in &host.side_files {

@@ -180,17 +180,15 @@ impl Description {
                 continue;
             }
             for extra in group.extras().iter().map(String::as_str).chain([ALL]) {
-                if !metadata
-                    .values("Provides-Extra")
-                    .iter()
-                    .any(|it| it == extra)
-                {
-                    metadata.add("Provides-Extra", extra);
-                }
+                // A join knows the extras that are not the wheel's own by their following this.
                 metadata.add(
                     "Requires-Dist",
                     &format!("{requirement}; extra == \"{extra}\""),
                 );
+                let provided = metadata.values("Provides-Extra");
+                if !provided.iter().any(|it| it == extra) {
+                    metadata.add("Provides-Extra", extra);
+                }
             }
         }
         self.write(metadata, host)
@@ -229,11 +227,16 @@ impl Description {
             host.change(&self.wheel_set_path(), &FileEdit::Remove)?;
         }
         let mut metadata = self.metadata.clone();
+        let mut is_past_own_fields = false;
         metadata.retain(|key, value| {
             if key.eq_ignore_ascii_case("Provides-Extra") {
-                return !mentions_extra(&ours, value) || mentions_extra(&others, value);
+                let was_added = is_past_own_fields && mentions_extra(&ours, value);
+                return !was_added || mentions_extra(&others, value);
             }
-            !key.eq_ignore_ascii_case("Requires-Dist") || self.device_required_by(value).is_none()
+            let requires_device = key.eq_ignore_ascii_case("Requires-Dist")
+                && self.device_required_by(value).is_some();
+            is_past_own_fields |= requires_device;
+            !requires_device
         });
         self.write(metadata, host)
     }
