@@ -11,7 +11,8 @@ mod findings;
 mod search;
 mod wheel_set;
 
-pub use self::attach::{attach, attach_from, is_read_with_host, is_read_with_host_wheel};
+pub use self::attach::{attach_from, is_read_with_host, is_read_with_host_wheel};
+pub(crate) use self::attach::{join, side_files};
 pub use self::digests::{content_digest, require_intact};
 pub use self::findings::{check, for_gpu, install_command, lacks_required_for, remedy};
 pub use self::search::{COMPANION_ENDING, in_wheel, wheel_stem};

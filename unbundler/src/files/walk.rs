@@ -31,7 +31,7 @@ pub struct Walk {
     context: Context,
     arguments: Arc<Arguments>,
     links: Links,
-    enters_images: bool,
+    enters_container_images: bool,
     opens: fn(&Found) -> bool,
     pending: VecDeque<Found>,
     /// The files of the packages that come next.
@@ -107,7 +107,7 @@ impl Walk {
                 exclusions: Exclusions::default(),
             }),
             links,
-            enters_images: true,
+            enters_container_images: true,
             opens: |_| true,
             pending: found.into_iter().flatten().collect(),
             listed: HashMap::new(),
@@ -124,8 +124,8 @@ impl Walk {
     }
 
     /// Yields each container image as one file, as an edit goes through it layer by layer.
-    pub fn with_whole_images(mut self) -> Self {
-        self.enters_images = false;
+    pub fn with_whole_container_images(mut self) -> Self {
+        self.enters_container_images = false;
         self
     }
 
@@ -162,8 +162,13 @@ impl Walk {
             .collect();
 
         let listed = self.context.map(&due, |&found| {
-            let files = listing::unpack(&self.context, found, self.links, self.enters_images)
-                .unwrap_or_else(|fault| vec![found.clone().failed(fault)]);
+            let files = listing::unpack(
+                &self.context,
+                found,
+                self.links,
+                self.enters_container_images,
+            )
+            .unwrap_or_else(|fault| vec![found.clone().failed(fault)]);
             (key(found), files)
         });
         self.listed.extend(listed);

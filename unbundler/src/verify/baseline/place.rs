@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::fmt;
+use std::path::Path;
 
 use fatbundle_format::FilePath;
 
@@ -64,7 +65,10 @@ fn path_of(file: &FileReport) -> String {
 }
 
 fn group_of(file: &FileReport) -> (Option<&FilePath>, String) {
-    (file.path.package(), without_versions(&path_of(file)))
+    (
+        file.path.package(),
+        without_versions(Path::new(&path_of(file))),
+    )
 }
 
 /// Returns the name and the build of the wheel that `file` is, or lies in.
@@ -87,7 +91,7 @@ impl Place {
     pub(super) fn new(file: &FileName, code: &str, gpu: Option<String>) -> Self {
         let mut key = file.path.clone();
         if !file.is_exact {
-            key = without_versions(&key);
+            key = without_versions(Path::new(&key));
         }
         Self {
             file: file.clone(),
