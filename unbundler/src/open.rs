@@ -5,7 +5,7 @@ use std::path::Path;
 use fatbundle_format::{Error, Result};
 
 use crate::files::{FileRef, Found};
-use crate::{Context, Inventory, package};
+use crate::{Context, Inventory, companions, package};
 
 impl Inventory {
     /// Opens a file with its side files.
@@ -62,6 +62,10 @@ impl Found {
         } else {
             Inventory::without_code(context, &self.file, data)
         };
+        if companions::is_read_with_host_wheel(self, &inventory) {
+            return Ok(inventory.without_images());
+        }
+
         inventory.membership = self.store.clone();
         if self.is_named() {
             return Ok(inventory.with_side_files());
