@@ -17,8 +17,8 @@ pub(super) struct Facts {
     pub saving: Option<Saving>,
     /// What its store loses, if it is removed.
     pub removal: Option<Removal>,
-    /// The path of its store and its label, if it is a store's.
-    pub in_store: Option<(FilePath, Label)>,
+    /// Its store and its label, if it is a store's.
+    pub in_store: Option<(Arc<Store>, Label)>,
     /// Its path, if it has nothing for the named GPUs and so loses its code.
     pub emptied: Option<FilePath>,
     /// Why it stays, although the named GPUs do not need it.

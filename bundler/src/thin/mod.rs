@@ -198,7 +198,7 @@ impl Thin {
                 unmatched.look_at(inventory);
                 let (edit, mut facts) = self.thin_file_of_tree(inventory)?;
                 if let Some(member) = inventory.in_store() {
-                    facts.in_store = Some((member.store.path.clone(), member.file().label.clone()));
+                    facts.in_store = Some((member.store.clone(), member.file().label.clone()));
                 }
                 Ok((edit, facts))
             },

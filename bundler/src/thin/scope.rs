@@ -7,6 +7,7 @@ use fatbundle_format::gpu::{Gpu, Label};
 use fatbundle_format::{Error, FilePath, Location, Name, Result};
 use fatbundle_unbundler::Finding;
 use fatbundle_unbundler::finding::codes;
+use fatbundle_unbundler::stores::Store;
 
 use super::facts::Facts;
 use super::{Service, Thin};
@@ -23,8 +24,33 @@ pub(super) struct Scope {
     pub losing_stores: HashSet<FilePath>,
     /// The labels of the files that stay in each store. A store may span layers.
     pub staying_in_stores: HashMap<FilePath, BTreeSet<Label>>,
+    /// What it has of each store.
+    pub stores: HashMap<FilePath, StoreParts>,
     starting: BTreeSet<Gpu>,
     losing: BTreeSet<Gpu>,
+}
+
+/// The parts of one store, of which each layer may have one.
+#[derive(Default)]
+pub(super) struct StoreParts {
+    parts: Vec<Arc<Store>>,
+    addressed: BTreeSet<Gpu>,
+    served: BTreeSet<Gpu>,
+}
+
+impl StoreParts {
+    fn add(&mut self, part: &Arc<Store>, facts: &Facts) {
+        if !self.parts.iter().any(|known| Arc::ptr_eq(known, part)) {
+            self.parts.push(part.clone());
+        }
+        self.addressed.extend(facts.addressed.iter().cloned());
+        self.served.extend(facts.served.iter().cloned());
+    }
+
+    /// Returns whether there are several, which together serve the named GPUs of their maker.
+    pub(super) fn serve_together(&self) -> bool {
+        self.parts.len() > 1 && self.addressed.is_subset(&self.served)
+    }
 }
 
 impl Scope {
@@ -42,10 +68,17 @@ impl Scope {
         self.starting.extend(facts.starting.iter().cloned());
         self.losing.extend(facts.losing.iter().cloned());
 
+        if let Some((store, _)) = &facts.in_store {
+            let parts = self.stores.entry(store.path.clone()).or_default();
+            parts.add(store, facts);
+        }
         if let Some(removal) = &facts.removal {
             self.losing_stores.insert(removal.store.path.clone());
         } else if let Some((store, label)) = &facts.in_store {
-            let staying = self.staying_in_stores.entry(store.clone()).or_default();
+            let staying = self
+                .staying_in_stores
+                .entry(store.path.clone())
+                .or_default();
             staying.insert(label.clone());
         }
     }

@@ -147,6 +147,7 @@ impl<'a> Tally<'a> {
             scope.require_served(self.options, input)?;
             scope.require_none_half_served(self.options, input, &mut self.report.warnings)?;
         }
+        self.forget_gaps_that_layers_fill();
         for loss in std::mem::take(&mut self.stores) {
             self.conclude_store(&loss)?;
         }
@@ -163,6 +164,20 @@ impl<'a> Tally<'a> {
         }
         self.report.total.path = input.clone();
         Ok(self.report)
+    }
+
+    /// A layer warns of what its part of a store lacks, which another layer may have.
+    fn forget_gaps_that_layers_fill(&mut self) {
+        for path in self.scopes.iter().flat_map(|scope| scope.stores.keys()) {
+            let mut in_scopes = self.scopes.iter().filter_map(|it| it.stores.get(path));
+            if in_scopes.all(|parts| parts.serve_together()) {
+                let store = Location::of(path);
+                let gap = codes::CHECK_THE_INPUT.code;
+                self.report
+                    .warnings
+                    .retain(|it| it.code != gap || it.location != store);
+            }
+        }
     }
 
     fn conclude_store(&mut self, loss: &StoreLoss) -> Result<()> {

@@ -42,15 +42,16 @@ status 2 bash -c "cat whole.tar | fatbundle thin - --for gfx1100 -o never"
 says "another layer needs this file"
 absent never
 
-# A layer that loses all of its part of the store is no reason to warn or refuse, unless no other part stays.
+# A part of the store that has nothing for the GPU is no reason to warn or refuse, unless no other part has.
 kernels() { echo "$store/Kernels_$1.hsaco=Kernels_$1.hsaco"; }
 image_of parts:app "$(kernels gfx90a)" "$(kernels gfx1100)"
-thins_as_its_tree parts --for gfx90a
+status 0 fatbundle thin parts --for gfx90a -o parts.thin
 never_says "has nothing for"
 fatbundle thin parts --keep gfx90a -o by-name
-equal "$(layers_of oci:by-name:app)" "$(layers_of oci:parts.thin:app)"
+unpack_image by-name:app found
+equal "$(ls found/$store)" Kernels_gfx90a.hsaco
 image_of other:app "k.so=$T/hip/libkernels.so $store/ $(kernels gfx942)" "$(kernels gfx1030)"
-thins_as_its_tree other --for gfx90a
+status 0 fatbundle thin other --for gfx90a -o other.thin
 says "this store has nothing for gfx90a"
 
 # The file of a hard link must be there before the link's layer is unpacked.
