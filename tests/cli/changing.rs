@@ -11,7 +11,9 @@ fn the_parts_of_every_file_add_up() {
     let files = items(&report["files"]);
     assert!(files.len() > 30);
 
-    for file in files {
+    // The stored wheels hold files too, which are not on disk.
+    let on_disk = files.iter().filter(|file| !file["path"].as_str().unwrap().contains('!'));
+    for file in on_disk {
         let device = number(&file["device"]);
         let parts = number(&file["host"]) + device + number(&file["padding"]);
         let path = scratch.path(file["path"].as_str().unwrap());

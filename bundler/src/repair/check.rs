@@ -74,15 +74,16 @@ pub(super) fn result(
             verify_change(job, subject, &subject.current, tree)?
         };
     }
-    for finding in &findings {
-        if finding.is(codes::HOLLOWED) {
-            if !subject.is_changed && job.means.has_one_file {
-                let error = Error::refused("its hollow kernels need their code from a donor");
-                let error = error.hint("name the file that was thinned with --from");
-                return Err(error.in_file(subject.original.path()));
-            }
-            report.remaining.push(describe_remaining(finding));
+    if subject.current.entries().any(|it| !it.hollow_kernels().is_empty()) {
+        let lack = "its hollow kernels need their code from a donor";
+        if !subject.is_changed && job.means.has_one_file {
+            let error = Error::refused(lack).hint("name the file that was thinned with --from");
+            return Err(error.in_file(subject.original.path()));
         }
+        let finding = codes::HOLLOWED.says(lack).in_file(subject.original.path());
+        report.remaining.push(describe_remaining(&finding));
+    }
+    for finding in &findings {
         if matches!(finding.severity, Severity::Error | Severity::Undecided) {
             require_unrelated(job, subject, finding)?;
             report.remaining.push(describe_remaining(finding));

@@ -115,7 +115,7 @@ pub(super) fn against_old_output(
     Ok(data.into())
 }
 
-/// Returns the name of a member of `old` that `new` has less often.
+/// Returns the name of a member of `old` that `new` has less often, if the two have any in common.
 fn lost_member<'a>(new: &Inventory, old: &'a Inventory) -> Option<&'a Name> {
     let mut spare: HashMap<&Name, usize> = HashMap::new();
     for name in new
@@ -125,6 +125,9 @@ fn lost_member<'a>(new: &Inventory, old: &'a Inventory) -> Option<&'a Name> {
     {
         *spare.entry(name).or_default() += 1;
     }
+    let mut names = old.units().into_iter().filter_map(|unit| unit.location.member());
+    names.find(|name| spare.contains_key(name))?;
+
     for name in old
         .units()
         .into_iter()

@@ -144,7 +144,7 @@ impl<'a> FileChecker<'a> {
         let inventory = found.open(&self.checks.context)?.with_side_files();
         let data = &inventory.root.data;
         let mut checked = Checked::default();
-        if inventory.is_no_binary() && !found.is_named() {
+        if inventory.is_no_binary() && (!found.is_named() || misnamed(found, data)?.is_some()) {
             checked.findings = contents.check(found, data)?;
             checked.findings.extend(misnamed(found, data)?);
             checked.findings.extend(device_wheels::check(
