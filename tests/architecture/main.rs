@@ -77,7 +77,11 @@ fn runtime_named_by(text: &str) -> Option<&'static str> {
 
 fn may_name(file: &str, runtime: &str) -> bool {
     // These read what people and other tools call GPUs, drivers and builds.
-    let reads_names = ["unbundler/src/gpus/names/", "unbundler/src/gpus/local.rs", "unbundler/src/doctor/distribution.rs"];
+    let reads_names = [
+        "unbundler/src/gpus/names/",
+        "unbundler/src/gpus/local.rs",
+        "unbundler/src/doctor/distribution.rs",
+    ];
     file.starts_with("format-spec/src/gpu/")
         || reads_names.iter().any(|start| file.starts_with(start))
         || file == format!("unbundler/src/runtime/{runtime}.rs")

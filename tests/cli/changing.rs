@@ -12,7 +12,9 @@ fn the_parts_of_every_file_add_up() {
     assert!(files.len() > 30);
 
     // The stored wheels hold files too, which are not on disk.
-    let on_disk = files.iter().filter(|file| !file["path"].as_str().unwrap().contains('!'));
+    let on_disk = files
+        .iter()
+        .filter(|file| !file["path"].as_str().unwrap().contains('!'));
     for file in on_disk {
         let device = number(&file["device"]);
         let parts = number(&file["host"]) + device + number(&file["padding"]);

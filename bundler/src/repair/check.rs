@@ -74,7 +74,11 @@ pub(super) fn result(
             verify_change(job, subject, &subject.current, tree)?
         };
     }
-    if subject.current.entries().any(|it| !it.hollow_kernels().is_empty()) {
+    if subject
+        .current
+        .entries()
+        .any(|it| !it.hollow_kernels().is_empty())
+    {
         let lack = "its hollow kernels need their code from a donor";
         if !subject.is_changed && job.means.has_one_file {
             let error = Error::refused(lack).hint("name the file that was thinned with --from");

@@ -125,7 +125,10 @@ fn lost_member<'a>(new: &Inventory, old: &'a Inventory) -> Option<&'a Name> {
     {
         *spare.entry(name).or_default() += 1;
     }
-    let mut names = old.units().into_iter().filter_map(|unit| unit.location.member());
+    let mut names = old
+        .units()
+        .into_iter()
+        .filter_map(|unit| unit.location.member());
     names.find(|name| spare.contains_key(name))?;
 
     for name in old

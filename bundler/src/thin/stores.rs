@@ -99,7 +99,8 @@ fn is_unneeded(options: &Thin, inventory: &Inventory, membership: &Membership) -
     }
     let keep = TargetPatterns::new(&options.keep);
     let is_kept = match_any(&keep, inventory, &membership.file().label);
-    !is_kept && !(options.keep_portable && has_portable_code(options, inventory))
+    let stays = is_kept || (options.keep_portable && has_portable_code(options, inventory));
+    !stays
 }
 
 fn has_portable_code(options: &Thin, inventory: &Inventory) -> bool {

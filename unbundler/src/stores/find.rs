@@ -9,8 +9,8 @@ use fatbundle_format::FilePath;
 use fatbundle_format::gpu::Label;
 
 use super::layouts::LAYOUTS;
+use super::store::Twins;
 use super::store::{Membership, Part, Store, StoreFile};
-use super::twins::Twins;
 use crate::companions::COMPANION_ENDING;
 use crate::files::{FileRef, Found};
 use crate::package::Class;

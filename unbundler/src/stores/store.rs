@@ -7,7 +7,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use fatbundle_format::FilePath;
 use fatbundle_format::gpu::{Gpu, Label};
 
-use super::twins::Twins;
 use crate::files::FileRef;
 
 /// Files that are alternatives for different GPUs of one maker.
@@ -118,5 +117,23 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         let mut answers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         answers.insert(key, answer.clone());
         answer
+    }
+}
+
+/// The positions of a store's files of code, by their paths without the GPU.
+#[derive(Default)]
+pub(super) struct Twins(pub HashMap<String, Vec<usize>>);
+
+impl Twins {
+    /// AMD's stores get none: their data files list the code that goes with them.
+    pub(super) fn of(files: &[StoreFile]) -> Self {
+        let mut twins = Self::default();
+        for (position, file) in files.iter().enumerate() {
+            if file.part == Part::Code && matches!(file.label, Label::Nvidia(_)) {
+                let namesakes = twins.0.entry(file.unlabelled.clone()).or_default();
+                namesakes.push(position);
+            }
+        }
+        twins
     }
 }

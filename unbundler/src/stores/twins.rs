@@ -1,30 +1,10 @@
 //! Files whose paths differ only in the GPU. They hold the same kernels, as the images of a module do.
 
-use std::collections::HashMap;
-
-use fatbundle_format::gpu::{Gpu, Label};
+use fatbundle_format::gpu::Gpu;
 
 use super::serving::can_load;
-use super::{Membership, Part, StoreFile, content};
+use super::{Membership, content};
 use crate::{Inventory, gpus};
-
-/// The positions of a store's files of code, by their paths without the GPU.
-#[derive(Default)]
-pub(super) struct Twins(HashMap<String, Vec<usize>>);
-
-impl Twins {
-    /// AMD's stores get none: their data files list the code that goes with them.
-    pub(super) fn of(files: &[StoreFile]) -> Self {
-        let mut twins = Self::default();
-        for (position, file) in files.iter().enumerate() {
-            if file.part == Part::Code && matches!(file.label, Label::Nvidia(_)) {
-                let namesakes = twins.0.entry(file.unlabelled.clone()).or_default();
-                namesakes.push(position);
-            }
-        }
-        twins
-    }
-}
 
 /// Returns whether each GPU that can load `file` can also load a twin which one of `named` does.
 pub(super) fn stand_in_for(file: &Inventory, membership: &Membership, named: &[Gpu]) -> bool {

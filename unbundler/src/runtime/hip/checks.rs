@@ -25,7 +25,8 @@ pub(super) fn file(inventory: &Inventory) -> Vec<Finding> {
         for finding in unit.containers.iter().filter_map(bundle_form) {
             // One member says for all which runtime is needed.
             let names_runtime = finding.is(codes::HIP_RUNTIME_NEEDED);
-            if !own.contains(&finding) && !(names_runtime && has_named_runtime) {
+            let is_told = own.contains(&finding) || (names_runtime && has_named_runtime);
+            if !is_told {
                 own.push(finding);
             }
             has_named_runtime |= names_runtime;
