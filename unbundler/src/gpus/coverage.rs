@@ -7,6 +7,7 @@ use fatbundle_format::{Name, Result};
 
 use super::modules::Counting;
 use super::{GpuVerdict, ModuleCounts, alternatives, modules, names};
+use crate::companions;
 use crate::model::{Inventory, Leaf};
 use crate::runtime::{self, GpuRules, Load, Loadable, ThinMark, Way, registrations};
 use crate::stores::OwnStore;
@@ -51,7 +52,7 @@ impl<'a> Coverage<'a> {
         Ok(Self {
             inventory,
             modules: modules::read(inventory, counting)?,
-            unread: inventory.unread().len() + undecided.count(),
+            unread: inventory.unread_in_files().len() + undecided.count(),
             own_store: OwnStore::of(inventory)?,
         })
     }
@@ -137,6 +138,7 @@ impl<'a> Coverage<'a> {
         if let Some(store) = &self.own_store {
             return alternatives::with_own_store(self.inventory, store, gpu, own);
         }
+        let own = own.or_else(|| alternatives::lack_of_resource(self.inventory, gpu));
         own.filter(|own| {
             !alternatives::is_for_other_gpus(self.inventory, gpu, own, |twin| {
                 Coverage::of(twin).ok()?.own_verdict(gpu)
@@ -149,6 +151,9 @@ impl<'a> Coverage<'a> {
         let rules = &*runtime::rules_for(gpu);
         let mut verdict = GpuVerdict::default();
         verdict.modules.unknown = self.unread;
+        if companions::lacks_required_for(self.inventory, gpu) {
+            verdict.modules.unknown += 1;
+        }
 
         let due = self.due_modules(rules);
         if !due.is_empty() {

@@ -48,6 +48,16 @@ impl Metadata {
         }
     }
 
+    /// Gives each field called `key` the first line that `revised` returns for its own, if any.
+    pub fn revise(&mut self, key: &str, revised: impl Fn(&str) -> Option<String>) {
+        for range in self.value_ranges(key).into_iter().rev() {
+            let old = String::from_utf8_lossy(self.text[range.clone()].trim_ascii());
+            if let Some(new) = revised(&old) {
+                self.text.splice(range, format!(" {new}").into_bytes());
+            }
+        }
+    }
+
     /// Adds a field of one line behind the others.
     pub fn add(&mut self, key: &str, value: &str) {
         let end = self.field_lines().last().map_or(0, |line| line.end);
@@ -66,7 +76,7 @@ impl Metadata {
     }
 
     /// Keeps only the fields for whose key and first line `keeps` holds.
-    pub fn retain(&mut self, keeps: impl Fn(&str, &str) -> bool) {
+    pub fn retain(&mut self, mut keeps: impl FnMut(&str, &str) -> bool) {
         let mut text = Vec::new();
         let mut is_kept = true;
         let mut end = 0;
