@@ -10,8 +10,7 @@ use fatbundle_format::gpu::Label;
 
 use super::layouts::{LAYOUTS, StoreLayout};
 use super::links::LinkedFolders;
-use super::store::{Membership, Part, Store, StoreFile};
-use super::twins::Twins;
+use super::store::{Membership, Part, Store, StoreFile, Twins};
 use crate::companions::COMPANION_ENDING;
 use crate::files::{FileRef, Found};
 use crate::package::Class;
