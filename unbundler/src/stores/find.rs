@@ -1,7 +1,6 @@
 //! Groups the files of one folder or package into stores, by their names alone.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,13 +9,11 @@ use fatbundle_format::gpu::Label;
 
 use super::layouts::{LAYOUTS, StoreLayout};
 use super::links::LinkedFolders;
+use super::place::{Place, is_named_like_library, place_of};
 use super::store::{Membership, Part, Store, StoreFile, Twins};
 use crate::companions::COMPANION_ENDING;
 use crate::files::{FileRef, Found};
 use crate::package::Class;
-
-/// The endings of shared libraries. On Linux, a version may follow.
-const LIBRARY_ENDINGS: [&str; 3] = [".so", ".dll", ".pyd"];
 
 /// What the files of one store have in common.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -28,16 +25,6 @@ struct Key {
     is_resource: bool,
     /// For a library, its path without the GPU. Only libraries that are named alike are alternatives.
     library: Option<String>,
-}
-
-/// What the path of a file says.
-pub(super) struct Place {
-    pub label: Label,
-    /// The store's folder, from the top of the tree.
-    pub folder: PathBuf,
-    /// The path from there on, without the label.
-    rest: String,
-    is_in_folder_of_gpu: bool,
 }
 
 /// A file that may be a store's.
@@ -141,30 +128,6 @@ fn folder_in(root: &FilePath, folder: &Path, file: &FilePath) -> FilePath {
     }
 }
 
-/// The innermost name that has a GPU gives the label. The store lies above all names for that GPU.
-pub(super) fn place_of(path: &Path) -> Option<Place> {
-    let names: Vec<_> = path.iter().map(OsStr::to_string_lossy).collect();
-    let (label, _) = names.iter().rev().find_map(|name| Label::find(name))?;
-
-    let mut folder = PathBuf::new();
-    let mut rest = Vec::new();
-    for (name, text) in path.iter().zip(&names) {
-        match Label::find(text).filter(|(own, _)| own.overlaps(&label)) {
-            Some((_, spelled)) => {
-                rest.push([&text[..spelled.start], &text[spelled.end..]].concat())
-            }
-            None if rest.is_empty() => folder.push(name),
-            None => rest.push(text.to_string()),
-        }
-    }
-    Some(Place {
-        label,
-        folder,
-        is_in_folder_of_gpu: rest.len() > 1,
-        rest: rest.join("/"),
-    })
-}
-
 fn part_of(found: &Found, place: &Place, top: &Path) -> Option<Part> {
     let name = found.path().file_name().to_string_lossy();
     if name.ends_with(COMPANION_ENDING) {
@@ -184,14 +147,6 @@ fn part_of(found: &Found, place: &Place, top: &Path) -> Option<Part> {
         _ if is_known => Some(Part::Data),
         _ => None,
     }
-}
-
-/// Returns whether `name` ends as that of a shared library does.
-pub(super) fn is_named_like_library(name: &str) -> bool {
-    let name = name
-        .trim_end_matches(|it: char| it.is_ascii_digit() || it == '.')
-        .to_lowercase();
-    LIBRARY_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
 fn store_file(candidate: &Candidate, found: &Found, hard_linked: &HashSet<FilePath>) -> StoreFile {
@@ -228,34 +183,4 @@ fn owners(folder: &Path, files: &[Found]) -> Vec<FileRef> {
     let binaries = files.iter().filter(|found| found.class == Class::Binary);
     let named = binaries.filter(|found| owner.is_named(found.path().file_name()));
     named.map(|found| found.file.clone()).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn place(path: &str) -> String {
-        let place = place_of(Path::new(path)).unwrap();
-        format!(
-            "{} in {}: {}",
-            place.label,
-            place.folder.display(),
-            place.rest
-        )
-    }
-
-    #[test]
-    fn the_store_lies_above_all_names_for_the_files_gpu() {
-        assert_eq!(place("a/library/K_gfx90a.co"), "gfx90a in a/library: K_.co");
-        assert_eq!(
-            place("a/amd-gfx11xx/flash/k_gfx1100.aks2"),
-            "gfx1100 in a: amd-/flash/k_.aks2"
-        );
-        assert_eq!(place("kernel/sm100/ops.so"), "sm_100 in kernel: /ops.so");
-        assert_eq!(
-            place("build-sm90/k/a_sm80.cubin"),
-            "sm_80 in build-sm90/k: a_.cubin"
-        );
-        assert!(place_of(Path::new("a/b.cubin")).is_none());
-    }
 }

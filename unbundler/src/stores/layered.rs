@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use fatbundle_format::gpu::{Gpu, Label};
 
-use super::find::place_of;
 use super::layouts::LAYOUTS;
 use super::needs::{labels_for_relatives, labels_in};
+use super::place::place_of;
 use crate::files::FileRef;
 use crate::package::{Class, Package};
 

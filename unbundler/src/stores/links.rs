@@ -7,7 +7,7 @@ use std::sync::Arc;
 use fatbundle_format::host::Object;
 use fatbundle_format::{FilePath, Name, Result, archive};
 
-use super::find::{is_named_like_library, place_of};
+use super::place::{is_named_like_library, place_of};
 use crate::files::FileRef;
 use crate::{Context, Inventory};
 

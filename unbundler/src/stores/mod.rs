@@ -18,6 +18,7 @@ mod links;
 mod needs;
 mod owner;
 mod parts;
+mod place;
 mod serving;
 mod store;
 mod twins;
