@@ -83,7 +83,7 @@ cp ./*.so "$corpus/splits"
 
 cd "$corpus/texts"
 for profile in ncu.csv torch.json; do
-    tr -d '/\\' < "$SRC/../profiles/$profile" > $profile
+    tr -d '\\/' < "$SRC/../profiles/$profile" > $profile
 done
 printf %s '_ZN12_GLOBAL__N_14tileIfLj16ELb1EEEvPKT_i' > mangled
 printf %s 'void <unnamed>::tile<float, (unsigned int)160, (bool)0>(const T1 *, int)' > profiled

@@ -8,6 +8,7 @@ fatbundle thin copies --for sm_80 -o thin
 equal "$(saving copies --for sm_80)" $(($(bytes_in copies) - $(bytes_in thin)))
 status 0 fatbundle size copies --for sm_80
 never_says unpacked
+# shellcheck disable=SC2154 # `status` sets it.
 equal "$(sed -n '/^all 2 files/,$p' <<< "$said" | grep -c 'would save')" 1
 
 cp $T/cuda/cuda.o links/a.o
