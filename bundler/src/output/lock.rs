@@ -51,7 +51,7 @@ pub fn take_files(paths: &[PathBuf]) -> Vec<File> {
         {
             let own = file.metadata().map(|it| system::identity(path, &it));
             if let Ok(own) = own
-                && identity_of(path) == Some(own)
+                && identity_of(path).as_ref() == Some(&own)
             {
                 locked.insert(own);
                 locks.push(file);

@@ -3,6 +3,7 @@
 mod attributes;
 mod content;
 mod copier;
+mod extended;
 mod hard_links;
 mod inputs;
 pub mod lock;

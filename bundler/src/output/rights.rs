@@ -9,6 +9,8 @@ use fatbundle_format::{Error, Result};
 use fatbundle_unbundler::io::paths;
 use fatbundle_unbundler::io::system::{self, Ownership};
 
+use super::extended::{self, ACCESS_ACL};
+
 const SET_USER_ID: u32 = 0o4000;
 const SET_GROUP_ID: u32 = 0o2000;
 const STICKY: u32 = 0o1000;
@@ -16,9 +18,6 @@ const GROUP_BITS: u32 = 0o070;
 const OTHER_BITS: u32 = 0o007;
 const READ_BITS: u32 = 0o444;
 const EXECUTE_BITS: u32 = 0o111;
-
-const ACCESS_ACL: &str = "system.posix_acl_access";
-const DEFAULT_ACL: &str = "system.posix_acl_default";
 
 /// A stored ACL is a version and then rows, each of a tag, the permissions and an id.
 const ACL_HEADER_BYTES: usize = 4;
@@ -28,12 +27,6 @@ const ACL_EXECUTE: u8 = 1;
 
 /// The tag of the row for all other users.
 const ACL_OTHER: u8 = 0x20;
-
-/// These hold a digest or a signature of the old contents, which the kernel makes anew.
-const OF_OLD_CONTENTS: [&str; 2] = ["security.ima", "security.evm"];
-
-/// The system labels a new file by itself, and may not let a user choose another label.
-const LABEL: &str = "security.selinux";
 
 /// A user and a group.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,7 +80,7 @@ impl Rights {
             user: Some(owner.user),
             group: Some(owner.group),
             meant_for: Some(owner),
-            extended: Some(extended_attributes(path)?),
+            extended: Some(extended::read(path)?),
         })
     }
 
@@ -166,8 +159,8 @@ impl Rights {
     /// A write and a change of owner both clear the set-ID bits, so the mode comes last.
     pub fn give_to(&self, file: &File, path: &Path) -> io::Result<()> {
         system::set_owner(file, self.user, self.group);
-        if let Some(extended) = &self.extended {
-            set_extended_attributes(path, extended)?;
+        if let Some(attributes) = &self.extended {
+            extended::write(path, attributes)?;
         }
         system::set_mode(file, self.mode_under(Owner::of(&file.metadata()?)))
     }
@@ -205,48 +198,6 @@ pub fn require_own_or_not_sticky(path: &Path, metadata: &Metadata) -> Result<()>
     let refusal =
         Error::refused("it is another user's, in a folder where only they may replace it");
     Err(refusal.in_file(path))
-}
-
-fn extended_attributes(path: &Path) -> io::Result<Vec<(OsString, Vec<u8>)>> {
-    let names = match xattr::list_deref(path) {
-        Err(error) if error.kind() == io::ErrorKind::Unsupported => return Ok(Vec::new()),
-        names => names?,
-    };
-    let mut attributes = Vec::new();
-    for name in names {
-        if !OF_OLD_CONTENTS.iter().any(|known| name == *known)
-            && let Some(value) = xattr::get_deref(path, &name)?
-        {
-            attributes.push((name, value));
-        }
-    }
-    attributes.sort();
-    Ok(attributes)
-}
-
-fn set_extended_attributes(path: &Path, wanted: &[(OsString, Vec<u8>)]) -> io::Result<()> {
-    let inherited = extended_attributes(path)?;
-    for (name, _) in &inherited {
-        let is_acl = name == ACCESS_ACL || name == DEFAULT_ACL;
-        if is_acl && !wanted.iter().any(|(own, _)| own == name) {
-            xattr::remove(path, name)?;
-        }
-    }
-
-    // An ACL may take away the right to set the others, so it comes last.
-    let mut missing: Vec<_> = wanted.iter().filter(|it| !inherited.contains(it)).collect();
-    missing.sort_by_key(|(name, _)| name == ACCESS_ACL);
-    for (name, value) in missing {
-        match xattr::set(path, name, value) {
-            Err(error) if name != LABEL => {
-                let name = name.to_string_lossy().escape_debug().to_string();
-                let cause = format!("the extended attribute {name} cannot be kept: {error}");
-                return Err(io::Error::new(error.kind(), cause));
-            }
-            _ => {}
-        }
-    }
-    Ok(())
 }
 
 #[cfg(test)]

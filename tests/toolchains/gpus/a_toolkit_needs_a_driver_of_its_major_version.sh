@@ -4,4 +4,4 @@ echo '__global__ void fill(int *p) { *p = 1; }' > k.cu
 "$CUDACXX" -arch=sm_100 -c k.cu
 passes k.o --runs-on b200 --cuda-driver 13.0
 status 1 fatbundle verify --strict k.o --runs-on b200 --cuda-driver 12.8
-says "warning[cuda-driver-too-old]" "CUDA 13.0, not 12.8"
+says "error[cuda-driver-too-old]" "the driver of CUDA 13.0"
