@@ -14,8 +14,8 @@ done
 sed s/sm_75/sm_90/ k.ptx >90.ptx
 "$CUDA/bin/ptxas" -arch sm_90 90.ptx -o 90.cubin
 for file in plain.fatbin lz4.fatbin zstd.fatbin cuda.o; do
-    fatbundle replace "$T/cuda/$file" --image sm_90=90.cubin -o "$file"
-    fatbundle pack "$file" --image sm_120=120.cubin --image compute_90=90.ptx -o "$file"
+    fatbundle replace "$T/cuda/$file" --image sm_90=90.cubin --force -o "$file"
+    fatbundle pack "$file" --image sm_120=120.cubin --image compute_90=90.ptx --force -o "$file"
     prints 'fill' cuobjdump -ptx "$file"
     mkdir "from-$file"
     (cd "from-$file" && cuobjdump -xelf all "../$file")
