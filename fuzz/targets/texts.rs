@@ -51,8 +51,10 @@ fn as_kernel(name: &Name) {
     assert!(names::shortened(&demangled, width).chars().count() <= width);
     names::template(&demangled);
 
-    let mut selection = Selection::default();
-    selection.kernels = vec![name.text().into()];
+    let selection = Selection {
+        kernels: vec![name.text().into()],
+        ..Selection::default()
+    };
     let _ = SAMPLE.with(|sample| Kernels::of(sample, &selection));
 }
 

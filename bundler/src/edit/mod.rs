@@ -1,7 +1,7 @@
 //! The one editor. Commands say what to change and where, and this works out the new files.
 //!
 //! - [`Changes`] are changes to the images, containers and members of one file. `editor` applies
-//!   them, through `object` or [`crate::linked`].
+//!   them, through `object` or `crate::linked`.
 //! - [`FileEdit`]s are whole files that are changed or removed. [`Rewrite`] walks through a file, a
 //!   folder or a package, collects them, sets the records right, and writes all or nothing.
 //! - `container_image` does so for each layer of an image, and makes its manifests fit.

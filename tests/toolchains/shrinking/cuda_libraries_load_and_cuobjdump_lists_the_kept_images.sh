@@ -1,6 +1,9 @@
 # What nvcc and NVIDIA link loads after thinning, and `cuobjdump` reads the same machine code from it.
 runtime=("-L$CUDA/targets/x86_64-linux/lib" -lcudart_static)
-listed() { { cuobjdump -lelf $1 && cuobjdump -lptx $1; } 2>&1 | grep -oE 'sm_[0-9]+\.(cubin|ptx)' | xargs; }
+# The mark of `thin` is an entry for sm_999.
+listed() {
+    { cuobjdump -lelf $1 && cuobjdump -lptx $1; } 2>&1 | grep -oE 'sm_[0-9]+\.(cubin|ptx)' | sed /sm_999/d | xargs
+}
 nvcc -c -Xcompiler -fPIC -G $SRC/kernel.cu -o debug.o
 nvcc -c -Xcompiler -fPIC -Dscale=scale2 -Dshift=shift2 -Dcuda_sum=cuda_sum2 $SRC/kernel.cu -o second.o
 g++ -shared debug.o second.o "${runtime[@]}" -o original.so

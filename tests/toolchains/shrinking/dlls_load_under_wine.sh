@@ -1,7 +1,8 @@
 # DLLs and programs of MinGW's and LLVM's linkers, and NVIDIA's own signed DLL, run after thinning and after growing.
 with_windows_runtime
 . "$TESTS/common/linked_files.sh"
-runs() { wine "$@" | tr -d '\r'; }
+# The mark of `thin` is an entry for sm_999.
+runs() { wine "$@" | tr -d '\r' | sed /sm_999/d; }
 {
     cat sm_90.cubin
     head -c 900000 /dev/zero | tr '\0' x
@@ -46,7 +47,7 @@ mingw random.c $dll -o random.exe
 expected=$(runs random.exe)
 status 2 fatbundle thin $dll --for sm_90 -o $dll
 says signature --force
-prints 'signature is removed' fatbundle thin $dll --for sm_90 --force -o $dll
+prints 'void its signature' fatbundle thin $dll --for sm_90 --force -o $dll
 equal "$(runs random.exe)" "$expected"
 # cuobjdump for Linux reads no PE file.
 x86_64-w64-mingw32-objcopy -O binary -j .nv_fatb $dll fatbins

@@ -16,7 +16,7 @@ both() {
     gap="" && eval "$3"
     passes $2
     gap=-DGAP && eval "$3"
-    finds kernel-not-in-image $2
+    finds kernel-not-in-image $2 --runs-on $1
     says "$1" not_everywhere
     never_says " everywhere"
 }
@@ -39,7 +39,7 @@ both gfx90a libk.so 'hip $gap -fPIC --offload-new-driver -c k.cu && gcc -shared 
 both gfx90a k.obj 'hip $gap $WINDOWS -c k.cu -o k.obj'
 clang-22 $WINDOWS -c $stub -o stub.obj
 lld-link-22 /dll /noentry /nodefaultlib k.obj stub.obj /out:k.dll
-finds kernel-not-in-image k.dll
+finds kernel-not-in-image k.dll --runs-on gfx90a
 both gfx90a k.o 'hip $gap --target=aarch64-linux-gnu -fPIC -c k.cu'
 aarch64-linux-gnu-gcc -shared -s -fPIC k.o $stub -o libk.so
-finds kernel-not-in-image libk.so
+finds kernel-not-in-image libk.so --runs-on gfx90a

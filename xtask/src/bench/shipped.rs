@@ -279,7 +279,7 @@ fn wheel_split() -> Case {
     let ours = Run::new(
         format!("$FATBUNDLE split {wheel} {groups} -o out"),
         "[ $(ls out | wc -l) = 7 ]
-        $FATBUNDLE verify --runs-on t4,a100,l4,h100,b200,sm_120 out > /dev/null",
+        $FATBUNDLE verify --runs-on h100,b200,sm_120 out > /dev/null",
     );
     let peer = Peer::new(
         "unzip, then zip",
