@@ -5,8 +5,8 @@ gcc -shared $T/cuda/used.o -o other.so
 # wheel NAME FILE=NAME...: a wheel with these files.
 wheel() {
     rm -rf tree
-    mkdir -p tree/p
-    for pair in "${@:2}"; do cp "${pair%=*}" "tree/p/${pair#*=}"; done
+    mkdir -p tree/demo
+    for pair in "${@:2}"; do cp "${pair%=*}" "tree/demo/${pair#*=}"; done
     wheel_of tree
     mv demo-1.0-py3-none-any.whl "$1-py3-none-any.whl"
 }
@@ -17,7 +17,7 @@ gate 0 p-1.0+cu118-*.whl --update-baseline
 sed -i 's/"sm_75"/"T4"/; s/^\[\[accept\]\]/# Nobody has a T4.\n&/' b.toml
 wheel p-1.1+cu118 good.so=_C.cpython-313t.so
 gate 0 p-1.1+cu118-*.whl
-gate 0 'p-1.1+cu118-py3-none-any.whl!p/_C.cpython-313t.so'
+gate 0 'p-1.1+cu118-py3-none-any.whl!demo/_C.cpython-313t.so'
 wheel p-1.1+cu124 good.so=_C.cpython-310.so
 gate 1 p-1.1+cu124-*.whl
 wheel p-1.2+cu118 good.so=_C.cpython-310.so good.so=copy.so
