@@ -78,8 +78,10 @@ impl<'a> Trial<'a> {
     }
 
     fn replace(&self) {
-        let mut first = Selection::default();
-        first.index = Some(0);
+        let first = Selection {
+            index: Some(0),
+            ..Selection::default()
+        };
         let image = Path::new(TESTDATA).join("images/several");
         let replace = Replace {
             selection: &first,
@@ -92,11 +94,13 @@ impl<'a> Trial<'a> {
     }
 
     fn repair(&self) {
-        let mut repair = Repair::default();
-        repair.from = vec![Path::new(TESTDATA).join("sycl/good")];
-        repair.embed = true;
-        repair.permissions.force = true;
-        repair.context = self.context.clone();
+        let repair = Repair {
+            from: vec![Path::new(TESTDATA).join("sycl/good")],
+            embed: true,
+            permissions: FORCED,
+            context: self.context.clone(),
+            ..Repair::default()
+        };
         if repair.write(&self.old, &self.new).is_ok() {
             self.check_output();
         }

@@ -47,12 +47,31 @@ pub(super) fn load(pack: &Pack, warnings: &mut Vec<Finding>) -> Result<Vec<NewIm
             return Err(refusal.hint("give each target once"));
         }
 
-        let image = Image::new(id, input::open(&pack.context, path)?);
+        let mut image = Image::new(id, input::open(&pack.context, path)?);
+        if !pack.permissions.force {
+            image = respelled(&image).unwrap_or(image);
+        }
         let new = NewImage { format, image };
         require_fitting(pack, &new, path, warnings)?;
         images.push(new);
     }
     Ok(images)
+}
+
+/// Returns `image` under the id that AMD's runtime looks for, if only that one fits it.
+///
+/// That id has an empty field for the environment, which people leave out.
+fn respelled(image: &Image) -> Option<Image> {
+    let id = image.target.id.text();
+    let (start, processor) = id.split_once("-amdhsa-")?;
+    let details = image.inspect().ok()?;
+    target_mismatch(&image.target, &details)?;
+
+    let id = Name::from(format!("{start}-amdhsa--{processor}"));
+    let new = Image::new(id, image.data.clone());
+    target_mismatch(&new.target, &details)
+        .is_none()
+        .then_some(new)
 }
 
 /// Returns the format that is the only one for `target`, if there is such a one.
