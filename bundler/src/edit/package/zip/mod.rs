@@ -80,7 +80,17 @@ pub(super) fn rewrite(reading: &Reading, data: &Region, changes: &PackedChanges)
     let before_added = kept.partition_point(|(at, _)| metadata_start.is_none_or(|it| *at < it));
     let mut described: Vec<Described> = kept.into_iter().map(|(_, entry)| entry).collect();
     described.splice(before_added..before_added, added);
-    directory::finish(plan, &described, base, &comment)
+    let zip = directory::finish(plan, &described, base, &comment)?;
+
+    // What stands behind the zip file stays, as what stands before it does.
+    let trailer = data.skip(comment.end() - data.start());
+    if trailer.is_empty() {
+        return Ok(zip);
+    }
+    let mut whole = Plan::default();
+    whole.copy(&zip);
+    whole.copy(&trailer);
+    Ok(whole.finish())
 }
 
 fn is_wheel_metadata(entry: &ZipEntry) -> bool {
