@@ -69,6 +69,8 @@ gcc -fopenmp -foffload=nvptx-none "${small[@]}" "$SRC/omp_lib.c" -o gcc.so 2> /d
 zstd -q "$SRC/../stores/sm_100a.cubin" -o "$scratch/cubin.zst"
 printf '.section .rodata\n.incbin "%s"\n.incbin "%s"\n' "$SRC/../stores/sm_80.cubin" "$scratch/cubin.zst" |
     gcc "${small[@]}" -Wa,--noexecstack -x assembler - -o embedded.so
+printf '.section .rodata\n.incbin "%s"\n.incbin "%s"\n' "$SRC/../images/zebin" "$SRC/../images/add.spv" |
+    gcc "${small[@]}" -Wa,--noexecstack -x assembler - -o embedded-intel.so
 ocloc compile -q -file "$SRC/add.cl" -device tgllp,pvc --format zebin -output intel.a -output_no_suffix
 # The compilers of these two forms are not installed.
 cat > "$scratch/texts.c" <<'END'

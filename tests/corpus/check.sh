@@ -29,11 +29,12 @@ case $package in
     ./hip_quant*) gaps 'RX 6800, RX 7900 XTX, RX 9070 XT, mi300x' gpu-unsupported:gfx1030 ;;
 esac
 
-# For each file: its path, its images in their usual sections, and all its images.
+# For each file: its path, its fatbins' images in their usual sections, those in any container, and all its images.
 images() {
     fatbundle list --json "$1" | jq -r '.files[] | select(.images != [] and .same_as == null) | [
         (.path | sub("^(unpacked/|.*!)"; "")),
         (.images | map(select(.container == "cuda-fatbin" and (.section // "" | test("nv_fatb|nv_relf")))) | length),
+        (.images | map(select(.container | startswith("embedded") | not)) | length),
         (.images | length)] | @tsv' | sort
 }
 listed=$(images "$package")
@@ -41,14 +42,10 @@ listed=$(images "$package")
 [ "$listed" = "$(images unpacked)" ] || fail "the unpacked folder gives other images"
 
 # Every byte of device code is in an image: a plain scan for signatures finds nothing more.
-if ! scanned=$(fatbundle list --json unpacked | python3 "$SRC/../../tests/corpus/scan.py" unpacked); then
-    # oneMKL has zebins and SPIR-V among its data, which are not looked for.
-    [[ $package == *onemkl* ]] || fail "$scanned"
-    scanned="NOT ALL FOUND: ${scanned//$'\n'/, }"
-fi
+scanned=$(fatbundle list --json unpacked | python3 "$SRC/../../tests/corpus/scan.py" unpacked) || fail "$scanned"
 
 total=0 vendors=0 uncompared=0
-while read -r path in_sections all; do
+while read -r path in_sections in_containers all; do
     file=unpacked/$path
     total=$((total + all))
     # cuobjdump for Linux reads no DLL, and today's refuses old cubins.
@@ -71,7 +68,7 @@ while read -r path in_sections all; do
         continue
     fi
     [ "$number" -gt 0 ] || fail "the vendor's tool finds no image in $path"
-    [ "$all" = "$number" ] || [ "$in_sections" = "$number" ] ||
+    [ "$in_containers" = "$number" ] || [ "$in_sections" = "$number" ] ||
         fail "$path has $in_sections images in its sections and $all in all, where the vendor's tool finds $number"
     vendors=$((vendors + number))
 done <<< "$listed"

@@ -65,22 +65,39 @@ fn add_blob(files: &mut Vec<Member>, media_type: &str, bytes: &[u8]) -> Value {
     json!({ "mediaType": media_type, "digest": digest, "size": bytes.len() })
 }
 
-/// Returns the archive that `docker save` writes, which has an OCI index and Docker's list.
+/// A layer's tar file, before it is compressed or not.
+pub struct PlainLayer {
+    pub tar: Vec<u8>,
+    pub is_compressed: bool,
+}
+
 fn saved(layers: &[Layer]) -> Vec<u8> {
+    let mut plain = Vec::new();
+    for layer in layers {
+        plain.push(PlainLayer {
+            tar: packages::tar(&layer.members),
+            is_compressed: layer.is_compressed,
+        });
+    }
+    save(&plain)
+}
+
+/// Returns the archive that `docker save` writes, which has an OCI index and Docker's list.
+pub fn save(layers: &[PlainLayer]) -> Vec<u8> {
     let mut files = Vec::new();
     let mut descriptors = Vec::new();
     let mut diff_ids = Vec::new();
     for layer in layers {
-        let plain = packages::tar(&layer.members);
-        diff_ids.push(digest_of(&plain));
+        let plain = &layer.tar;
+        diff_ids.push(digest_of(plain));
         descriptors.push(if layer.is_compressed {
             add_blob(
                 &mut files,
                 &format!("{LAYER_TYPE}+gzip"),
-                &packages::gzip(&plain),
+                &packages::gzip(plain),
             )
         } else {
-            add_blob(&mut files, LAYER_TYPE, &plain)
+            add_blob(&mut files, LAYER_TYPE, plain)
         });
     }
 

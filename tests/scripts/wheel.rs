@@ -5,6 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Result, bail};
@@ -18,6 +19,7 @@ use zip::write::SimpleFileOptions;
 const INFO: &str = "demo-1.0.dist-info";
 const METADATA: &str = "Metadata-Version: 2.1\nName: demo\nVersion: 1.0\n";
 const WHEEL: &str = "Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: py3-none-linux_x86_64\n";
+const PLAIN_MODE: u32 = 0o644;
 
 struct Wheel {
     zip: ZipWriter<File>,
@@ -38,27 +40,29 @@ pub fn run(arguments: &[String]) -> Result<()> {
         let entry = entry?;
         if entry.path().is_file() {
             let name = entry.path().strip_prefix(Path::new(folder))?;
-            wheel.add(&name.to_string_lossy(), &fs::read(entry.path())?)?;
+            let mode = entry.path().metadata()?.permissions().mode();
+            wheel.add(&name.to_string_lossy(), &fs::read(entry.path())?, mode)?;
         }
     }
-    wheel.add(&format!("{INFO}/METADATA"), METADATA.as_bytes())?;
-    wheel.add(&format!("{INFO}/WHEEL"), WHEEL.as_bytes())?;
+    wheel.add(&format!("{INFO}/METADATA"), METADATA.as_bytes(), PLAIN_MODE)?;
+    wheel.add(&format!("{INFO}/WHEEL"), WHEEL.as_bytes(), PLAIN_MODE)?;
 
     let record = format!("{}{INFO}/RECORD,,\n", wheel.record);
-    wheel.add(&format!("{INFO}/RECORD"), record.as_bytes())?;
+    wheel.add(&format!("{INFO}/RECORD"), record.as_bytes(), PLAIN_MODE)?;
     wheel.zip.finish()?;
     Ok(())
 }
 
 impl Wheel {
-    fn add(&mut self, name: &str, contents: &[u8]) -> Result<()> {
+    fn add(&mut self, name: &str, contents: &[u8], mode: u32) -> Result<()> {
         if name.contains([',', '"', '\n']) {
             bail!("{name} would need quotes in RECORD");
         }
         let digest = URL_SAFE_NO_PAD.encode(Sha256::digest(contents));
         self.record += &format!("{name},sha256={digest},{}\n", contents.len());
 
-        self.zip.start_file(name, SimpleFileOptions::default())?;
+        let options = SimpleFileOptions::default().unix_permissions(mode);
+        self.zip.start_file(name, options)?;
         Ok(self.zip.write_all(contents)?)
     }
 }

@@ -24,13 +24,13 @@ mod single;
 pub mod wheel;
 
 pub use self::changes::{Change, Changes};
-pub use self::container_image::{ContainerImageName, Provenance, SavedImage, open_input};
+pub use self::container_image::{ContainerImageName, Provenance, SavedContainerImage, open_input};
 pub use self::destinations::Destinations;
 pub use self::drivers::require_no_newer_driver;
 pub use self::editor::{open, require_editable};
 pub use self::file_edit::{FileEdit, Permissions};
 pub use self::folder::Addition;
 pub use self::kernels::require_no_lost_kernels;
-pub use self::package::{FileMode, PackageEdit};
+pub use self::package::{FileMode, FileModes, PackageEdit};
 pub use self::rewrite::{Note, Rewrite, Rewritten, Sizes};
 pub use self::single::{FileOutput, write};

@@ -39,9 +39,10 @@ impl<'a> EarlierExtraction<'a> {
         {
             earlier.has_own_manifest = !manifest.source.is_empty();
             for (file, sha256) in files_of(&manifest) {
-                match sha256 {
-                    Some(sha256) => _ = earlier.digests.insert(file.into(), sha256.into()),
-                    None => earlier.has_own_manifest = false,
+                if let Some(sha256) = sha256 {
+                    earlier.digests.insert(file.into(), sha256.into());
+                } else {
+                    earlier.has_own_manifest = false;
                 }
             }
         }

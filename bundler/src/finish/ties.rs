@@ -33,6 +33,9 @@ pub fn attach(object: Region, ties: &[Name]) -> Result<Region> {
     let mut edit = Edit::default();
     let marks = ties.extract_if(.., |tie| is_defined_by_member(tie));
     edit.symbols.extend(marks.map(undefined));
+    for tie in &ties {
+        edit.watch_sections.extend(names::watch_section(tie));
+    }
     define(&object, &ties, &mut edit);
     edit.apply(&object)
 }

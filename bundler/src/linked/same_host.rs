@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use fatbundle_format::host::{Object, Section};
 use fatbundle_format::{Name, Region, Result};
-use fatbundle_unbundler::digest;
 use fatbundle_unbundler::model::Unit;
 
 use super::{block, section_of};
@@ -101,6 +100,6 @@ fn outside(section: &Section, addresses: &[Range<u64>]) -> Vec<Range<u64>> {
 
 fn are_equal(a: &Region, b: &Region, part: &Range<u64>) -> Result<bool> {
     let size = part.end - part.start;
-    let own = digest::sha256(&a.skip(part.start).take(size))?;
-    Ok(own == digest::sha256(&b.skip(part.start).take(size))?)
+    let own = a.skip(part.start).take(size);
+    own.equals(&b.skip(part.start).take(size))
 }

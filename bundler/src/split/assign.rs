@@ -184,7 +184,9 @@ impl<'c, 'a> Assigner<'c, 'a> {
                 }
                 match self.serving_all_users(module, leaf, &serving) {
                     0 => other.add([leaf]),
-                    needs => drop(other.additions.insert(address(leaf), needs)),
+                    needs => {
+                        other.additions.insert(address(leaf), needs);
+                    }
                 }
             }
         }

@@ -22,8 +22,9 @@ use super::{check, pieces};
 use crate::edit::{Change, Changes, Permissions};
 use crate::linked;
 
-const PARTLY_MOVED: &str = "some of its device code stays, and still runs on a GPU whose companion \
-    is not installed; if it overlooks a failed launch, as cuBLAS does, leave out --optional";
+const PARTLY_MOVED: &str = "some of its device code cannot move, and would still run on a GPU whose \
+    companion is not installed; a library that overlooks a failed launch, as cuBLAS does, then gives \
+    wrong results";
 
 /// What has become of one file.
 #[derive(Default)]
@@ -122,7 +123,10 @@ impl<'a> Splitter<'a> {
             return Ok(split);
         }
         if self.naming.is_optional && modules.keeps_code_in_use {
-            split.warnings.push(codes::LEFT_AS_IT_IS.says(PARTLY_MOVED));
+            let loss = codes::FORCED.says(PARTLY_MOVED);
+            let otherwise = "leave out --optional, or keep this file whole with --exclude";
+            self.permissions
+                .allow(loss, otherwise, &mut split.warnings)?;
         }
         linked::check_signature(&inventory.root, self.permissions, &mut split.warnings)?;
 

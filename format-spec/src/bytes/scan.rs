@@ -5,6 +5,8 @@ use crate::{Result, limits};
 
 /// The size of the pieces in which a whole region is read.
 const CHUNK: u64 = 256 << 10;
+/// Two regions that differ mostly do so early, so they are compared in smaller pieces.
+const COMPARED_AT_ONCE: u64 = 64 << 10;
 
 impl Region {
     /// Reads the NUL-terminated string at `offset`.
@@ -73,6 +75,20 @@ impl Region {
             window = (window * 8).min(CHUNK);
         }
         Ok(self.len())
+    }
+
+    /// Tells whether `other` has the same bytes.
+    pub fn equals(&self, other: &Self) -> Result<bool> {
+        if self.len() != other.len() {
+            return Ok(false);
+        }
+        for offset in (0..self.len()).step_by(COMPARED_AT_ONCE as usize) {
+            let own = self.skip(offset).head(COMPARED_AT_ONCE)?;
+            if own != other.skip(offset).head(COMPARED_AT_ONCE)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Tells whether every byte is zero.

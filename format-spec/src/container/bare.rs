@@ -24,8 +24,8 @@ pub(super) fn container_for(data: &Region) -> Result<Option<Container>> {
             Model::Mic.name().into()
         }
         Kind::Visa => Model::Gfx.name().into(),
-        Kind::Spirv => "spir64".into(),
-        Kind::Zebin | Kind::IntelGpuLegacy | Kind::IntelGpuArchive => "spir64_gen".into(),
+        Kind::Spirv => own_target::SPIRV.into(),
+        Kind::Zebin | Kind::IntelGpuLegacy | Kind::IntelGpuArchive => own_target::ANY_INTEL.into(),
         Kind::CpuAot => "spir64_x86_64".into(),
         Kind::Cubin | Kind::AmdCodeObject => own_target::of_elf(kind, &image::elf::parse(data)?)?,
         Kind::Ptx => own_target::of_ptx(data)?,

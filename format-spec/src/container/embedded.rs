@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use object::LittleEndian;
 use object::elf::{FileHeader64, ProgramHeader64, SectionHeader64};
 
-use super::{Candidate, Container, Format, Hidden, Image, compressed};
+use super::{Candidate, Container, Format, Hidden, Image, compressed, embedded_intel};
 use crate::bytes::HEAD_SIZE;
 use crate::fields::padded;
 use crate::gpu::{Arch, Gpu, Target};
@@ -46,6 +46,11 @@ impl Format {
 
     /// Returns whether its one image lies among a host's data without any container.
     pub fn is_embedded_image(self) -> bool {
+        self.is_embedded_machine_code() || self == Self::EMBEDDED_INTEL
+    }
+
+    /// Returns whether that image is a cubin or an AMD code object.
+    pub fn is_embedded_machine_code(self) -> bool {
         self == Self::EMBEDDED || self == Self::EMBEDDED_ZSTD
     }
 }
@@ -70,7 +75,8 @@ fn gpu_kind(head: &[u8]) -> Option<Kind> {
 fn decode_plain(candidate: &Candidate) -> Result<Option<Container>> {
     let rest = candidate.rest();
     let head = rest.head(HEAD_SIZE)?;
-    let Some(kind) = gpu_kind(&head) else {
+    let zebin = image::device_kind(&head).filter(|kind| *kind == Kind::Zebin);
+    let Some(kind) = gpu_kind(&head).or(zebin) else {
         return Ok(None);
     };
     candidate.budget.spend(size_of_tables(&head))?;
@@ -81,6 +87,9 @@ fn decode_plain(candidate: &Candidate) -> Result<Option<Container>> {
     };
 
     let data = rest.take(object.extent());
+    if kind == Kind::Zebin {
+        return Ok(Some(candidate.place(embedded_intel::of_zebin(data))));
+    }
     let image = Image::new(own_target::of_elf(kind, &object)?, data.clone());
     let container = Container::new(Format::EMBEDDED, vec![image]).stored_in(data);
     Ok(Some(candidate.place(container)))
@@ -93,6 +102,15 @@ fn size_of_tables(head: &[u8]) -> u64 {
     let size = sections * size_of::<SectionHeader64<LittleEndian>>()
         + segments * size_of::<ProgramHeader64<LittleEndian>>();
     size as u64
+}
+
+/// Returns the size of the ELF file that `data` starts with, going by its header, or `None` for other data.
+pub(super) fn size_of_elf_file(data: &Region) -> Result<Option<u64>> {
+    let head = data.head(HEAD_SIZE)?;
+    if !head.starts_with(ELF_START) {
+        return Ok(None);
+    }
+    Ok(Some(end_of_tables(&head).min(data.len())))
 }
 
 /// Returns where the later one of the two tables ends. Compilers write those last.

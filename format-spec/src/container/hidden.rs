@@ -143,13 +143,46 @@ impl Needles {
     }
 }
 
+/// What the search of some pieces has found.
+#[derive(Default)]
+pub struct Harvest {
+    containers: Vec<Container>,
+    /// The sections and offsets of the hosts' ELF files that are entries of a zip or tar archive.
+    archived_hosts: Vec<(usize, Range<u64>)>,
+}
+
+impl Harvest {
+    /// Adds what the next piece has.
+    pub fn append(&mut self, mut next: Self) {
+        self.containers.append(&mut next.containers);
+        self.archived_hosts.append(&mut next.archived_hosts);
+    }
+
+    /// Marks the containers that lie in such a host. Both lists are in the order of the file.
+    fn mark_archived(&mut self) {
+        let mut hosts = self.archived_hosts.iter().peekable();
+        // The section and the offset up to which the hosts so far reach.
+        let mut covered = (0, 0);
+        for container in &mut self.containers {
+            let Some((section, offsets)) = &container.origin else {
+                continue;
+            };
+            let start = (*section, offsets.start);
+            while let Some((section, host)) = hosts.next_if(|(at, it)| (*at, it.start) < start) {
+                covered = covered.max((*section, host.end));
+            }
+            container.archived |= start < covered;
+        }
+    }
+}
+
 /// Returns the containers that start in `piece`. The bytes of one that was found are not read.
-pub fn search(object: &Object, piece: &Piece) -> Result<Vec<Container>> {
+pub fn search(object: &Object, piece: &Piece) -> Result<Harvest> {
     let needles = Needles::new();
     let data = object.section_data(piece.section);
     let budget = Budget::for_size(piece.offsets.end - piece.offsets.start);
     let mut buffer = Vec::new();
-    let mut found = Vec::new();
+    let mut found = Harvest::default();
 
     let mut end_of_previous = 0;
     let mut start = piece.offsets.start;
@@ -167,23 +200,30 @@ pub fn search(object: &Object, piece: &Piece) -> Result<Vec<Container>> {
                 offset: hit.offset,
                 budget: &budget,
             };
+            let before = data.take(hit.offset).skip(end_of_previous);
             let Some(mut container) = (hit.format.decode)(&candidate)? else {
                 budget
                     .spend(FALSE_HIT_COST)
                     .map_err(|error| data.locate(hit.offset, error))?;
+                if let Some(size) = embedded::size_of_elf_file(&candidate.rest())? {
+                    if entry_header::is_at_end_of(&before)? {
+                        let offsets = hit.offset..hit.offset + size;
+                        found.archived_hosts.push((piece.section, offsets));
+                    }
+                    end_of_previous = hit.offset;
+                }
                 continue;
             };
             container
                 .check_limits()
                 .map_err(|error| data.locate(hit.offset, error))?;
-            let before = data.take(hit.offset).skip(end_of_previous);
             container.archived = entry_header::is_at_end_of(&before)?;
             if let Some((_, offsets)) = &container.origin {
                 found_up_to = offsets.end;
                 end_of_previous = offsets.end;
             }
             container.hidden = true;
-            found.push(container);
+            found.containers.push(container);
         }
 
         if found_up_to >= end {
@@ -200,8 +240,9 @@ pub fn search(object: &Object, piece: &Piece) -> Result<Vec<Container>> {
 /// Returns the containers of `object`, from what its pieces have `found`, in their order.
 ///
 /// The images without a container come last.
-pub fn finish(object: &Object, found: Vec<Container>) -> Result<Vec<Container>> {
-    let mut containers = outermost(found);
+pub fn finish(object: &Object, mut found: Harvest) -> Result<Vec<Container>> {
+    found.mark_archived();
+    let mut containers = outermost(found.containers);
     containers.sort_by_key(|container| container.format.is_embedded_image());
     embedded::settle(&mut containers, object.data.len())?;
     Ok(containers)

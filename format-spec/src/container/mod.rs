@@ -10,6 +10,7 @@ pub mod compressed;
 pub mod cuda;
 mod early;
 pub mod embedded;
+mod embedded_intel;
 mod entry_header;
 mod gcc;
 pub mod hidden;

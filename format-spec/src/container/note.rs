@@ -56,7 +56,7 @@ impl Container {
             .iter()
             .any(|it| it.is_host() && it.data.is_empty());
         self.format == Format::CUDA_FATBIN
-            || self.format.is_embedded_image()
+            || self.format.is_embedded_machine_code()
             || (self.format == Format::BUNDLE && is_for_hip(self) && has_empty_host)
     }
 }

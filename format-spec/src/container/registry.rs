@@ -26,6 +26,7 @@ pub(super) const FORMATS: &[Format] = &[
     Format::AKS2,
     Format::EMBEDDED,
     Format::EMBEDDED_ZSTD,
+    Format::EMBEDDED_INTEL,
     Format::EARLY,
     Format::MIC_OBJECT,
     Format::MIC_IMAGE,

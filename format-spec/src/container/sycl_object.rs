@@ -15,6 +15,8 @@ use crate::{Error, Name, Region, Result, limits};
 
 /// Starts the names of all symbols that tie finished code to the members of its archive.
 pub const TIE_PREFIX: &str = "__fatbundle_";
+/// Starts the name of the one kind of tie that a linker defines by itself where no member does.
+pub const WATCH_PREFIX: &str = "__start___fatbundle_watch_";
 /// Starts the names of those by which a member pulls in a registration object.
 pub const ANCHOR_PREFIX: &str = "__fatbundle_kernels_";
 /// All that a registration object may need from elsewhere.
@@ -367,7 +369,8 @@ pub fn anchors_if_pure<'a>(
 
     let mut anchors = Vec::new();
     for symbol in object.symbols()? {
-        if !symbol.global {
+        // The need for a watch follows from another tie.
+        if !symbol.global || symbol.name.starts_with(WATCH_PREFIX.as_bytes()) {
             continue;
         }
         if symbol.name.starts_with(TIE_PREFIX.as_bytes()) {

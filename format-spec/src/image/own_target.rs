@@ -13,6 +13,10 @@ use crate::{Region, Result};
 const ANY_NVIDIA: &str = "nvptx64";
 /// The id of AMD's code whose header does not tell its GPU.
 const ANY_AMD: &str = "amdgcn";
+/// The id of machine code for Intel's GPUs.
+pub(crate) const ANY_INTEL: &str = "spir64_gen";
+/// The id of a SPIR-V module.
+pub(crate) const SPIRV: &str = "spir64";
 
 /// Returns the id of a cubin or an AMD code object, such as `sm_90a` or `gfx90a:xnack+`.
 pub(crate) fn of_elf(kind: Kind, object: &Object) -> Result<String> {

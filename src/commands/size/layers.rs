@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fatbundle_format::{FilePath, Name};
 use fatbundle_unbundler::files::Found;
 use fatbundle_unbundler::package::container_image::sizes::{
-    ImageSizes, LayerSizes, LibraryCopy, RepeatedLibrary,
+    ContainerImageSizes, LayerSizes, LibraryCopy, RepeatedLibrary,
 };
 use fatbundle_unbundler::wording::{bytes, count};
 use serde::Serialize;
@@ -25,7 +25,7 @@ const SHELL: &str = "/bin/sh -c ";
 
 /// The container images that a walk has passed through, by their paths.
 #[derive(Default)]
-pub struct ContainerImages(BTreeMap<FilePath, ImageSizes>);
+pub struct ContainerImages(BTreeMap<FilePath, ContainerImageSizes>);
 
 /// The layers of one container image.
 #[derive(Serialize)]

@@ -8,6 +8,7 @@ for gpu in gfx90a gfx1100; do
     cp hip/*$gpu*kernel_a*.hsaco $library/Kernels_$gpu.hsaco
     echo "$gpu" > $library/TensileLibrary_$gpu.dat
 done
+chmod +x $library/Kernels_gfx90a.hsaco
 echo all > $library/TensileManifest.txt
 for gpu in sm_80 sm_90; do cp cuda/*$gpu*.cubin tree/demo/cubins/scale_$gpu.cubin; done
 echo 'const char sign[] = "ROCBLAS_TENSILE_LIBPATH";' | gcc -x c -shared -fPIC - -o tree/demo/lib/librocblas.so
@@ -51,3 +52,12 @@ finds companion-missing dist --runs-on h100
 status 0 fatbundle split $wheel --for sm_80 --for sm_86 -o shared
 says 'scale_sm_80.cubin: ' 'several groups'
 passes shared --runs-on sm_80,sm_86,sm_90
+
+# A file that moves keeps its mode, on the way there and back.
+executables() {
+    python3 -c 'import sys, zipfile
+print(*[it.filename for it in zipfile.ZipFile(sys.argv[1]).infolist() if it.external_attr >> 16 & 0o111])' "$1"
+}
+equal "$(executables dist/demo_device_gfx90a-*)" ${library#tree/}/Kernels_gfx90a.hsaco
+fatbundle repair shared/$wheel --from shared -o joined.whl
+equal "$(executables joined.whl | xargs -n1 | sort)" "$(executables $wheel | xargs -n1 | sort)"

@@ -6,7 +6,10 @@ splits
 says 'stay in the host: a pointer outside' "stay in the host: it lies among the host's own data"
 fatbundle split original --for sm_90 --json -o out > report.json
 [ "$(json '[.stays_in_host[].size] | add' < report.json)" -gt 254000 ] || fail "too few bytes are said to stay"
-prints 'leave out --optional' fatbundle split original --for sm_90 --optional -o out
+status 2 fatbundle split original --for sm_90 --optional -o never
+says 'gives wrong results' 'leave out --optional'
+absent never
+prints 'would still run' fatbundle split original --for sm_90 --optional --force -o out
 rm sm80-*.companion
 ./app > after
 equal "$(grep -v sm_999 after)" "$(grep -v 'module0 sm_80' before)"

@@ -9,11 +9,16 @@ cat <(raw_frame start) <(raw_frame end) > two-frames
 tar cf in.tar sm_80.cubin
 mkdir files
 cp sm_80.cubin $T/cuda/plain.fatbin files
-python3 -c 'import sys, zipfile
-with zipfile.ZipFile("in.zip", "w") as archive:
-    for name in sys.argv[1:]: archive.write(name)' files/*
+zip_of() {
+    python3 -c 'import sys, zipfile
+with zipfile.ZipFile(sys.argv[1], "w") as archive:
+    for name in sys.argv[2:]: archive.write(name)' "$@"
+}
+zip_of in.zip files/*
+library_of inner.so sm_80.cubin $T/cuda/plain.fatbin
+zip_of inner.zip inner.so
 
-for data in two-images two-frames in.tar in.zip; do
+for data in two-images two-frames in.tar in.zip inner.zip; do
     library_of $data.so $data sm_90.cubin
     prints kept fatbundle thin $data.so --for h100 -o thin.so
     cmp $data.so thin.so

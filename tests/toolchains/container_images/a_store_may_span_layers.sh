@@ -65,3 +65,22 @@ copy_image oci:hard:app docker-archive:hard.tar
 fatbundle thin hard.tar --for gfx90a -o hard.tar
 unpack_source docker-archive:hard.tar found
 same_trees found expected
+
+# Another layer leads to a store's files: by a link to their folder, or by a program that is linked to one.
+in_folder() { echo "$store/$1/ $store/$1/Kernels.hsaco=Kernels_$1.hsaco"; }
+image_of folders:app "$(in_folder gfx90a) $(in_folder gfx942) $(in_folder gfx1100)" "$store/gfx1101>gfx1100"
+thins_as_its_tree folders --for gfx1101,gfx90a
+test -e found/$store/gfx1101/Kernels.hsaco
+absent found/$store/gfx942/Kernels.hsaco
+
+resources=()
+for gpu in sm75 sm80 sm90; do
+    resource=libnvinfer_builder_resource_$gpu.so
+    echo "int for_$gpu;" | cc -shared -fPIC -x c - -o $resource
+    resources+=("$resource=$resource")
+done
+echo 'int main(void) { return 0; }' | cc -x c - -o user -Wl,--no-as-needed -L. -lnvinfer_builder_resource_sm75
+image_of linked:app "${resources[*]}" "user=user cuda.o=$T/cuda/cuda.o"
+thins_as_its_tree linked --for h100
+test -e found/libnvinfer_builder_resource_sm75.so
+absent found/libnvinfer_builder_resource_sm80.so

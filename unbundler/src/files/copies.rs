@@ -11,8 +11,6 @@ use crate::package::Class;
 use crate::stores::Part;
 use crate::{Context, digest};
 
-const COMPARED_AT_ONCE: u64 = 64 << 10;
-
 /// Two positions among the files: a binary, and a later one that may equal it.
 struct Pair {
     first: usize,
@@ -79,21 +77,9 @@ fn are_same(context: &Context, first: &Found, copy: &Found) -> Result<bool> {
         return Ok(true);
     }
     if let (Some((own, _)), Some((other, _))) = (stored(first), stored(copy))
-        && are_equal(own, other)?
+        && own.equals(other)?
     {
         return Ok(true);
     }
-    are_equal(&first.data(context)?, &copy.data(context)?)
-}
-
-fn are_equal(a: &Region, b: &Region) -> Result<bool> {
-    if a.len() != b.len() {
-        return Ok(false);
-    }
-    for offset in (0..a.len()).step_by(COMPARED_AT_ONCE as usize) {
-        if a.skip(offset).head(COMPARED_AT_ONCE)? != b.skip(offset).head(COMPARED_AT_ONCE)? {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+    first.data(context)?.equals(&copy.data(context)?)
 }

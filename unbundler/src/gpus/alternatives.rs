@@ -39,7 +39,7 @@ fn is_bare_image(module: &Loadable) -> bool {
 }
 
 fn runs(module: &Loadable, rules: &dyn GpuRules) -> bool {
-    module.leaves.iter().any(|leaf| rules.runs_natively(leaf))
+    module.leaves.iter().any(|leaf| rules.can_load(leaf))
 }
 
 /// `thin` may leave its mark in the place of anything that it has dropped from the host's data.

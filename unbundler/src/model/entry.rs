@@ -144,7 +144,7 @@ impl<'a> Entry<'a> {
     fn read_leaves(self) -> Result<Vec<Leaf>> {
         let image = self.image();
         let mut kind = None;
-        if self.format().is_embedded_image() {
+        if self.format().is_embedded_machine_code() {
             kind = Some(embedded::kind_of(&image.target));
         } else if self.format() == Format::BARE {
             kind = Some(image.kind()?);

@@ -137,9 +137,9 @@ impl Reader<'_> {
         let by_piece = self
             .context
             .map(&pieces, |piece| hidden::search(object, piece));
-        let mut found = Vec::new();
-        for containers in by_piece {
-            found.extend(containers?);
+        let mut found = hidden::Harvest::default();
+        for of_piece in by_piece {
+            found.append(of_piece?);
         }
         hidden::finish(object, found)
     }

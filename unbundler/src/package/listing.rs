@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use fatbundle_format::{Error, Result, limits};
 
-use super::container_image::sizes::ImageSizes;
+use super::container_image::sizes::ContainerImageSizes;
 use super::faults::{is_local, past_limit, require_within};
 use super::format::PackageFormat;
 use super::packed_file::PackedFile;
@@ -30,7 +30,7 @@ pub struct Listing {
     /// Each is among the entries too, as a symbolic link.
     pub outward_links: Vec<PathBuf>,
     /// For container images whose layers have been applied, where the bytes of each lie.
-    pub images: Vec<ImageSizes>,
+    pub images: Vec<ContainerImageSizes>,
     counted_entries: u64,
     counted_name_bytes: u64,
 }

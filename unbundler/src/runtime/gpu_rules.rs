@@ -136,6 +136,11 @@ pub trait GpuRules: Send + Sync {
         matches!(choice, Choice::Native(_) | Choice::Unpromised(_))
     }
 
+    /// Returns whether the GPU runs `leaf`, as it is or once the driver has compiled it.
+    fn can_load(&self, leaf: &Leaf) -> bool {
+        self.choose(&[leaf], Role::Registered).leaf().is_some()
+    }
+
     /// Returns whether a driver could compile `leaf` for GPUs that are yet to come.
     fn is_portable(&self, leaf: &Leaf) -> bool;
 

@@ -1,39 +1,47 @@
 //! Stores whose parts lie in several layers of a container image.
 //!
 //! Each layer is thinned by itself. But generic code in one layer lets a whole family of GPUs start,
-//! and those then need their files in the other layers too.
+//! and those then need their files in the other layers too. A link or a binary of one layer may also
+//! lead to a store's file in another.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fatbundle_format::gpu::{Gpu, Label};
 
 use super::layouts::LAYOUTS;
+use super::links::{self, LinkedFolders};
 use super::needs::{labels_for_relatives, labels_in};
 use super::place::place_of;
 use crate::files::FileRef;
-use crate::package::{Class, Package};
+use crate::package::{Class, Listing, Package};
 
-/// The GPUs and families for which the stores of some layers have files.
+/// What some layers have that bears on the stores of other layers.
 #[derive(Default)]
-pub struct StoreLabels {
+pub struct LayerStores {
     /// The labels in the names of files, by the folders of their stores.
     in_names: BTreeMap<PathBuf, BTreeSet<Label>>,
     /// The labels of the code in libraries that load a store, by the names of their layouts.
     in_owners: BTreeMap<&'static str, BTreeSet<Label>>,
+    /// The names of the libraries that their binaries need.
+    dependencies: HashSet<String>,
 }
 
-impl StoreLabels {
-    /// Returns the labels of one unpacked `layer`.
+impl LayerStores {
+    /// Looks through one unpacked `layer`.
     pub fn of_layer(layer: &Arc<Package>) -> Self {
-        let mut labels = Self::default();
+        let mut stores = Self::default();
+        let mut binaries = Vec::new();
         for (name, file) in &layer.listing.entries {
             if file.class == Class::Plain {
                 continue;
             }
+            if file.class == Class::Binary {
+                binaries.push(FileRef::in_package(layer, name));
+            }
             if let Some(place) = place_of(name) {
-                let known = labels.in_names.entry(place.folder).or_default();
+                let known = stores.in_names.entry(place.folder).or_default();
                 known.insert(place.label);
             }
 
@@ -45,16 +53,18 @@ impl StoreLabels {
                     .is_some_and(|it| it.is_named(own_name))
                 {
                     let owner = FileRef::in_package(layer, name);
-                    let known = labels.in_owners.entry(layout.name).or_default();
+                    let known = stores.in_owners.entry(layout.name).or_default();
                     known.extend(labels_in(&layer.reading.context, &owner));
                 }
             }
         }
-        labels
+        stores.dependencies = links::needed_by(&layer.reading.context, &binaries);
+        stores
     }
 
-    /// Adds the labels of another layer.
+    /// Adds what another layer has.
     pub fn add(&mut self, other: &Self) {
+        self.dependencies.extend(other.dependencies.iter().cloned());
         for (folder, labels) in &other.in_names {
             let known = self.in_names.entry(folder.clone()).or_default();
             known.extend(labels.iter().cloned());
@@ -84,6 +94,24 @@ impl StoreLabels {
             }
         }
         needed
+    }
+
+    /// Returns those of a store's `files` that are reached other than by their own names: through a
+    /// link to their folder in `listing`, or as a library that a binary needs.
+    pub fn reached_among<'a>(&self, files: &[&'a Path], listing: &Listing) -> Vec<&'a Path> {
+        let linked_folders = LinkedFolders::in_listing(listing);
+        let mut reached = Vec::new();
+        for &file in files {
+            let Some(place) = place_of(file) else {
+                continue;
+            };
+            let library = links::name_as_library(file);
+            let is_dependency = library.is_some_and(|name| self.dependencies.contains(&name));
+            if is_dependency || linked_folders.offer(file, &place.folder) {
+                reached.push(file);
+            }
+        }
+        reached
     }
 
     fn labels_at(&self, folder: &Path) -> BTreeSet<Label> {

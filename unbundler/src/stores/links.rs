@@ -9,25 +9,43 @@ use fatbundle_format::{FilePath, Name, Result, archive};
 
 use super::place::{is_named_like_library, place_of};
 use crate::files::FileRef;
+use crate::package::Listing;
 use crate::{Context, Inventory};
 
 /// The folders of a tree that links lead to, each with whether such a link names another GPU.
+#[derive(Default)]
 pub(super) struct LinkedFolders(HashMap<PathBuf, bool>);
 
 impl LinkedFolders {
     /// Takes the `links` of the tree at `root`, by the folder that they lead to.
     pub(super) fn of(root: &FilePath, links: &HashMap<FilePath, Vec<FilePath>>) -> Self {
-        let mut folders = HashMap::new();
+        let mut folders = Self::default();
         for (target, links) in links {
             let Some(target) = target.below(root) else {
                 continue;
             };
-            let own = place_of(&target).map(|place| place.label);
-            let mut places = links.iter().filter_map(|it| place_of(&it.below(root)?));
-            let names_other_gpu = places.any(|place| Some(place.label) != own);
-            folders.insert(target, names_other_gpu);
+            for link in links.iter().filter_map(|link| link.below(root)) {
+                folders.add(&link, target.clone());
+            }
         }
-        Self(folders)
+        folders
+    }
+
+    /// Takes the links of a package, or of the layers that lie on one another in `listing`.
+    pub(super) fn in_listing(listing: &Listing) -> Self {
+        let mut folders = Self::default();
+        for link in listing.links() {
+            if let Some(target) = listing.follow(link) {
+                folders.add(link, target);
+            }
+        }
+        folders
+    }
+
+    fn add(&mut self, link: &Path, target: PathBuf) {
+        let own = place_of(&target).map(|place| place.label);
+        let names_other_gpu = place_of(link).is_some_and(|place| Some(place.label) != own);
+        *self.0.entry(target).or_default() |= names_other_gpu;
     }
 
     /// Returns whether another GPU may find `file`, of the store in `store_folder`, through a link.
@@ -47,10 +65,9 @@ pub fn is_dependency(file: &Inventory) -> bool {
     let Some(membership) = file.in_store() else {
         return false;
     };
-    let name = file.path().file_name().to_string_lossy().to_lowercase();
-    if !is_named_like_library(&name) {
+    let Some(name) = name_as_library(file.path().name()) else {
         return false;
-    }
+    };
 
     let store = &membership.store;
     let needed = store
@@ -59,12 +76,18 @@ pub fn is_dependency(file: &Inventory) -> bool {
     needed.contains(&name)
 }
 
+/// Returns the name that [`needed_by`] would have for the file, if it is named like a library.
+pub(super) fn name_as_library(path: &Path) -> Option<String> {
+    let name = path.file_name()?.to_string_lossy().to_lowercase();
+    is_named_like_library(&name).then_some(name)
+}
+
 /// Returns the names of the libraries that `binaries` need. They are in lower case, for Windows.
-fn needed_by(context: &Context, binaries: &[FileRef]) -> HashSet<String> {
+pub(super) fn needed_by(context: &Context, binaries: &[FileRef]) -> HashSet<String> {
     let mut names = HashSet::new();
-    for binary in binaries {
+    for libraries in context.map(binaries, |binary| libraries_of(context, binary)) {
         // A file that cannot be read has an error of its own.
-        for library in libraries_of(context, binary).unwrap_or_default() {
+        for library in libraries.unwrap_or_default() {
             names.insert(String::from_utf8_lossy(archive::base_name(&library)).to_lowercase());
         }
     }
@@ -73,7 +96,7 @@ fn needed_by(context: &Context, binaries: &[FileRef]) -> HashSet<String> {
 
 fn libraries_of(context: &Context, binary: &FileRef) -> Result<Vec<Name>> {
     match Object::parse(&binary.data(context)?)? {
-        Some(object) if object.is_linked() => Ok(object.imports()?.libraries),
+        Some(object) if object.is_linked() => object.libraries(),
         _ => Ok(Vec::new()),
     }
 }

@@ -151,10 +151,7 @@ fn images_among_data(inventory: &Inventory, gpus: &[Box<dyn GpuRules>]) -> Vec<F
             .iter()
             .filter(|leaf| rules.is_for_maker(leaf))
             .count();
-        let usable = images
-            .iter()
-            .filter(|leaf| rules.runs_natively(leaf))
-            .count();
+        let usable = images.iter().filter(|leaf| rules.can_load(leaf)).count();
         if usable == of_maker {
             continue;
         }

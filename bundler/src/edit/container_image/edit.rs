@@ -19,8 +19,8 @@ use super::entries::{
 };
 use super::last_layer::Stack;
 use super::layer::{EditedLayer, NewLayer, OpenLayer, PackedLayer};
-use super::output::ImageOutput;
-use super::saved::SavedImage;
+use super::output::ContainerImageOutput;
+use super::saved::SavedContainerImage;
 use super::summary::LayerSummary;
 use super::view::{ContainerImageName, ContainerImageView};
 use crate::edit::package::{ONLY_THINNED, PackageEdit, only_read};
@@ -30,14 +30,14 @@ use crate::edit::{FileEdit, Rewrite};
 const ESTARGZ_INDEX: &str = "stargz.index.json";
 
 /// Hands out the layers of saved images one by one, and writes the images again.
-pub(in crate::edit) struct ImageEdit<'a> {
+pub(in crate::edit) struct ContainerImageEdit<'a> {
     /// Only whole layers count as progress, so the work on them runs in a context where nothing does.
     context: Context,
     progress: Context,
-    image: &'a SavedImage,
+    image: &'a SavedContainerImage,
     rewrite: &'a Rewrite<'a>,
     provenance: Provenance<'a>,
-    output: &'a mut dyn ImageOutput,
+    output: &'a mut dyn ContainerImageOutput,
     /// What the images consist of, where that could be read beforehand.
     catalog: Option<Catalog>,
     entries: Entries,
@@ -58,12 +58,12 @@ struct AddedLayers {
     last: Option<NewLayer>,
 }
 
-impl<'a> ImageEdit<'a> {
+impl<'a> ContainerImageEdit<'a> {
     /// Starts to read `image`. Where it can be seen now that a blob is missing, this fails.
     pub(in crate::edit) fn begin(
         rewrite: &'a Rewrite<'a>,
-        image: &'a SavedImage,
-        output: &'a mut dyn ImageOutput,
+        image: &'a SavedContainerImage,
+        output: &'a mut dyn ContainerImageOutput,
     ) -> Result<Self> {
         let context = rewrite.context;
         let Some(provenance) = rewrite.provenance else {

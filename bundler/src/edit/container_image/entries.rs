@@ -18,7 +18,7 @@ use fatbundle_unbundler::package::{Allowance, Codec, Package, normal, sniff, tar
 use fatbundle_unbundler::records::{Algorithm, Hashing};
 
 use super::blob::algorithm_of;
-use super::saved::{Form, SavedImage};
+use super::saved::{Form, SavedContainerImage};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -77,7 +77,7 @@ impl Entries {
     /// The thread is not waited for, as it may wait for a pipe. It ends once nobody listens.
     pub(super) fn start(
         context: &Context,
-        image: &SavedImage,
+        image: &SavedContainerImage,
         layers: Option<HashSet<PathBuf>>,
     ) -> Result<Self> {
         let (sender, batches) = mpsc::sync_channel(0);
@@ -108,7 +108,7 @@ impl Entries {
 /// Returns the context in which the bytes of each layer's file count as progress.
 ///
 /// For a compressed archive, only the size of the whole is known, so that is what counts.
-pub(super) fn layer_progress(context: &Context, image: &SavedImage) -> Context {
+pub(super) fn layer_progress(context: &Context, image: &SavedContainerImage) -> Context {
     if image.codec != Codec::Stored && image.archive().is_some() {
         return context.with_weight(0.0);
     }
@@ -118,7 +118,7 @@ pub(super) fn layer_progress(context: &Context, image: &SavedImage) -> Context {
 struct Reader {
     context: Context,
     progress: Context,
-    image: SavedImage,
+    image: SavedContainerImage,
     layers: Option<HashSet<PathBuf>>,
     /// Keeps the files of a stream that are no layers.
     small_files: Spool,

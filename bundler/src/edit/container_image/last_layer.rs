@@ -18,13 +18,13 @@ use fatbundle_unbundler::package::container_image::overlay::{self, WHITEOUT};
 use fatbundle_unbundler::package::tar::{BLOCK, TarEntry, TarReader};
 use fatbundle_unbundler::package::{Listing, Package, PackedFile, Place};
 use fatbundle_unbundler::records::Algorithm;
-use fatbundle_unbundler::stores::StoreLabels;
+use fatbundle_unbundler::stores::LayerStores;
 use fatbundle_unbundler::{Context, Finding};
 
 use super::folders;
 use super::layer::EditedLayer;
 use super::restore::{self, with_data};
-use super::saved::SavedImage;
+use super::saved::SavedContainerImage;
 use super::summary::Tracked;
 use super::view::LayerFile;
 use crate::edit::package::SettledChange;
@@ -35,7 +35,7 @@ use crate::edit::{Permissions, Rewrite};
 /// The layers of one container image, laid over one another.
 pub(super) struct Stack<'a> {
     context: &'a Context,
-    image: &'a SavedImage,
+    image: &'a SavedContainerImage,
     layers: &'a [&'a EditedLayer],
     /// What the image had before the edit, as far as it may matter.
     old: Listing,
@@ -53,7 +53,7 @@ impl<'a> Stack<'a> {
     /// Lays the `layers` over one another, the lowest first.
     pub(super) fn new(
         context: &'a Context,
-        image: &'a SavedImage,
+        image: &'a SavedContainerImage,
         layers: &'a [&'a EditedLayer],
     ) -> Result<Self> {
         let mut stack = Self {
@@ -238,12 +238,12 @@ impl<'a> Stack<'a> {
         needed
     }
 
-    /// Returns the files of stores that their own layers have lost, but that `gpus` or their
-    /// relatives need because of another layer.
+    /// Returns the files of stores that their own layers have lost, but that another layer leads to,
+    /// or that `gpus` or their relatives need because of one.
     fn still_needed_by(&self, gpus: &[Gpu]) -> HashSet<PathBuf> {
-        let mut all_labels = StoreLabels::default();
+        let mut all_stores = LayerStores::default();
         for layer in self.layers {
-            all_labels.add(&layer.summary.store_labels);
+            all_stores.add(&layer.summary.stores);
         }
 
         let mut removed_by_layer: BTreeMap<u64, Vec<&Path>> = BTreeMap::new();
@@ -255,12 +255,14 @@ impl<'a> Stack<'a> {
             }
         }
 
-        let mut needed = HashSet::new();
+        let all_removed: Vec<&Path> = removed_by_layer.values().flatten().copied().collect();
+        let reached = all_stores.reached_among(&all_removed, &self.old);
+        let mut needed: HashSet<PathBuf> = reached.into_iter().map(PathBuf::from).collect();
         for (position, removed) in removed_by_layer {
             // What its own layer needed, and lost all the same, the user has dropped by name.
-            let own_labels = &self.layers[position as usize].summary.store_labels;
-            let dropped_by_name = own_labels.needed_among(&removed, gpus);
-            let by_all = all_labels.needed_among(&removed, gpus);
+            let own_stores = &self.layers[position as usize].summary.stores;
+            let dropped_by_name = own_stores.needed_among(&removed, gpus);
+            let by_all = all_stores.needed_among(&removed, gpus);
             needed.extend(by_all.difference(&dropped_by_name).map(PathBuf::from));
         }
         needed

@@ -13,7 +13,7 @@ use fatbundle_unbundler::records::{Algorithm, Digest, Hashing};
 
 use super::blob::{NewBlob, algorithm_of, renamed};
 use super::entries::{SavedEntry, UnpackedLayer};
-use super::saved::SavedImage;
+use super::saved::SavedContainerImage;
 use super::summary::LayerSummary;
 use super::view::LayerFile;
 use crate::edit::package::compress::{self, Effort, Encoder};
@@ -62,7 +62,7 @@ impl OpenLayer {
     /// Lists the files of `layer`. Fails where it is damaged.
     pub(super) fn open(
         context: &Context,
-        image: &SavedImage,
+        image: &SavedContainerImage,
         layer: UnpackedLayer,
     ) -> Result<Self> {
         let len = layer.plain.len();

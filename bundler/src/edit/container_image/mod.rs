@@ -22,8 +22,8 @@ mod summary;
 mod view;
 
 pub use self::config::Provenance;
-pub(super) use self::edit::ImageEdit;
-pub(super) use self::output::{ArchiveOutput, FolderOutput, ImageOutput};
-pub use self::saved::{SavedImage, open_input};
+pub(super) use self::edit::ContainerImageEdit;
+pub(super) use self::output::{ArchiveOutput, ContainerImageOutput, FolderOutput};
+pub use self::saved::{SavedContainerImage, open_input};
 pub use self::view::ContainerImageName;
 pub(super) use self::view::LayerFile;

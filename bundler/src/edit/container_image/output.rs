@@ -17,7 +17,7 @@ use crate::edit::package::compress::{Effort, Encoder};
 use crate::edit::package::tar::Headers;
 
 /// Takes the files of an edited image.
-pub(in crate::edit) trait ImageOutput {
+pub(in crate::edit) trait ContainerImageOutput {
     /// Takes `entry` as it is.
     fn keep(&mut self, entry: &SavedEntry) -> Result<()>;
 
@@ -144,7 +144,7 @@ fn stored_like(name: &Path, model: &TarEntry) -> Vec<u8> {
     stored
 }
 
-impl ImageOutput for ArchiveOutput<'_> {
+impl ContainerImageOutput for ArchiveOutput<'_> {
     fn keep(&mut self, entry: &SavedEntry) -> Result<()> {
         // A new blob may equal one that the input had. Its name then stands for the same bytes.
         if self.new_names.contains(&entry.name) {
@@ -221,7 +221,7 @@ impl<'a> FolderOutput<'a> {
     }
 }
 
-impl ImageOutput for FolderOutput<'_> {
+impl ContainerImageOutput for FolderOutput<'_> {
     fn keep(&mut self, entry: &SavedEntry) -> Result<()> {
         if self.names.insert(entry.name.clone()) {
             self.size += entry.data.len();

@@ -20,14 +20,14 @@ const DIGEST_DIGITS: usize = 64;
 
 /// One or more container images, as they were saved.
 #[derive(Clone)]
-pub struct SavedImage {
+pub struct SavedContainerImage {
     pub(super) path: FilePath,
     pub(super) form: Form,
     /// The compression of the archive as a whole.
     pub(in crate::edit) codec: Codec,
 }
 
-/// The way to the files of a [`SavedImage`].
+/// The way to the files of a [`SavedContainerImage`].
 #[derive(Clone)]
 pub(super) enum Form {
     /// They are listed. The package is a tar file.
@@ -44,7 +44,10 @@ pub(super) enum Form {
 ///
 /// Where that starts as the archive of a container image does, this returns it as such too. It is
 /// then read as it comes, where any other pipe is saved first.
-pub fn open_input(context: &Context, path: &Path) -> Result<(FileRef, Option<SavedImage>)> {
+pub fn open_input(
+    context: &Context,
+    path: &Path,
+) -> Result<(FileRef, Option<SavedContainerImage>)> {
     if input::is_pipe(path) && !context.keeps_pipes() {
         return open_pipe(context, path).map_err(|error| error.in_file(path));
     }
@@ -63,7 +66,7 @@ pub fn open_input(context: &Context, path: &Path) -> Result<(FileRef, Option<Sav
 
     let mut image = None;
     if codec != Codec::Stored {
-        image = Some(SavedImage {
+        image = Some(SavedContainerImage {
             path: file.path.clone(),
             form: Form::Compressed(data),
             codec,
@@ -71,12 +74,12 @@ pub fn open_input(context: &Context, path: &Path) -> Result<(FileRef, Option<Sav
     } else if let Some(package) = file.open_as_saved(context)?
         && package.format() == PackageFormat::ContainerImage
     {
-        image = Some(SavedImage::listed(&Arc::new(package))?);
+        image = Some(SavedContainerImage::listed(&Arc::new(package))?);
     }
     Ok((file, image))
 }
 
-fn open_pipe(context: &Context, path: &Path) -> Result<(FileRef, Option<SavedImage>)> {
+fn open_pipe(context: &Context, path: &Path) -> Result<(FileRef, Option<SavedContainerImage>)> {
     let mut pipe = input::open_pipe(path)?;
     let mut preview = Vec::new();
     let read = pipe.by_ref().take(PREVIEW_BYTES).read_to_end(&mut preview);
@@ -91,7 +94,7 @@ fn open_pipe(context: &Context, path: &Path) -> Result<(FileRef, Option<SavedIma
             None,
         ));
     }
-    let image = SavedImage {
+    let image = SavedContainerImage {
         path: path.into(),
         form: Form::Piped(Arc::new(Mutex::new(whole))),
         codec,
@@ -99,7 +102,7 @@ fn open_pipe(context: &Context, path: &Path) -> Result<(FileRef, Option<SavedIma
     Ok((FileRef::on_disk(path), Some(image)))
 }
 
-impl SavedImage {
+impl SavedContainerImage {
     /// Returns the image whose saved files `package` lists.
     pub(in crate::edit) fn listed(package: &Arc<Package>) -> Result<Self> {
         let codec = Codec::of_file(&package.data)?;

@@ -13,7 +13,7 @@ use fatbundle_unbundler::io::system;
 use fatbundle_unbundler::package::tar::{EntryKind, TarReader};
 use fatbundle_unbundler::package::{Class, Listing, Package, PackedFile, Place, Storage};
 use fatbundle_unbundler::records::Record;
-use fatbundle_unbundler::stores::StoreLabels;
+use fatbundle_unbundler::stores::LayerStores;
 use serde::{Deserialize, Serialize};
 
 use crate::edit::package::SettledChange;
@@ -26,8 +26,8 @@ pub(super) struct LayerSummary {
     folders: Region,
     /// The files that were changed, have notes or are records, by their positions among the items.
     tracked: HashMap<u64, Tracked>,
-    /// What its stores had files for.
-    pub store_labels: StoreLabels,
+    /// What it had that bears on the stores of other layers.
+    pub stores: LayerStores,
 }
 
 /// A file that may matter to other layers.
@@ -108,7 +108,7 @@ impl LayerSummary {
             items: write_items(&layer.listing, spool)?,
             folders: spool.keep(&plan::join(&folders))?,
             tracked,
-            store_labels: StoreLabels::of_layer(layer),
+            stores: LayerStores::of_layer(layer),
         })
     }
 

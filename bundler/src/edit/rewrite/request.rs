@@ -8,7 +8,7 @@ use fatbundle_unbundler::files::{Exclusions, FileRef};
 use fatbundle_unbundler::{Context, Finding};
 
 use crate::edit::Permissions;
-use crate::edit::container_image::{ContainerImageName, Provenance, SavedImage};
+use crate::edit::container_image::{ContainerImageName, Provenance, SavedContainerImage};
 use crate::edit::wheel::LocalVersion;
 
 /// One edit of a folder or package.
@@ -33,7 +33,7 @@ pub struct Rewrite<'a> {
     /// It is then written while it is read. Without this, the result waits in a temporary file.
     ///
     /// [`open_input`]: crate::edit::open_input
-    pub container_image: Option<&'a SavedImage>,
+    pub container_image: Option<&'a SavedContainerImage>,
     /// What a changed container image says about the edit.
     ///
     /// Only an edit that is right for each layer by itself gives this. Without it, none is written.

@@ -10,7 +10,7 @@ use fatbundle_unbundler::{Finding, Inventory};
 use super::collector::Collected;
 use super::request::{Note, Rewrite, Rewritten, Sizes};
 use super::walk::{EditFile, Walker};
-use crate::edit::container_image::{ArchiveOutput, ImageEdit, SavedImage};
+use crate::edit::container_image::{ArchiveOutput, ContainerImageEdit, SavedContainerImage};
 use crate::edit::folder::{self, Addition, FolderEdit};
 use crate::edit::wheel::LocalVersion;
 use crate::edit::{FileEdit, FileOutput};
@@ -175,7 +175,7 @@ impl Rewrite<'_> {
     /// Writes the archive of a container image while it is read.
     fn run_on_archive<N: Send, R>(
         &self,
-        image: &SavedImage,
+        image: &SavedContainerImage,
         edit: EditFile<N>,
         conclude: impl FnOnce(Vec<Note<N>>) -> Result<R>,
     ) -> Result<Rewritten<R>> {
@@ -189,7 +189,7 @@ impl Rewrite<'_> {
         let writer = open.as_mut().map(|open| open as _);
         let mut archive = ArchiveOutput::new(&quiet, output_path.into(), image.codec, writer)?;
 
-        let mut image_edit = ImageEdit::begin(self, image, &mut archive)?;
+        let mut image_edit = ContainerImageEdit::begin(self, image, &mut archive)?;
         let Collected {
             notes,
             mut warnings,

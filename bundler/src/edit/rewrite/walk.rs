@@ -16,7 +16,8 @@ use super::request::{Note, Rewrite};
 use super::stager::Stager;
 use crate::edit::FileEdit;
 use crate::edit::container_image::{
-    ArchiveOutput, FolderOutput, ImageEdit, ImageOutput, LayerFile, SavedImage,
+    ArchiveOutput, ContainerImageEdit, ContainerImageOutput, FolderOutput, LayerFile,
+    SavedContainerImage,
 };
 use crate::edit::folder::FolderEdit;
 
@@ -71,7 +72,7 @@ impl<'a, N: Send> Walker<'a, N> {
     }
 
     /// Edits and writes the layers of `image`, up to the first that has a failure.
-    pub(super) fn collect_layers(&self, image: &mut ImageEdit) -> Result<Collected<N>> {
+    pub(super) fn collect_layers(&self, image: &mut ContainerImageEdit) -> Result<Collected<N>> {
         let mut all = Collected::default();
         let mut files = Vec::new();
         while let Some(layer) = image.next_layer()? {
@@ -135,7 +136,7 @@ impl<'a, N: Send> Walker<'a, N> {
         package: &Arc<Package>,
         folder: Option<&FolderEdit>,
     ) -> Result<(Collected<N>, NewContainerImage)> {
-        let image = SavedImage::listed(package)?;
+        let image = SavedContainerImage::listed(package)?;
         if image.is_tar_file() {
             return self.edit_archive(&image, found);
         }
@@ -159,7 +160,7 @@ impl<'a, N: Send> Walker<'a, N> {
 
     fn edit_archive(
         &self,
-        image: &SavedImage,
+        image: &SavedContainerImage,
         found: &Found,
     ) -> Result<(Collected<N>, NewContainerImage)> {
         let quiet = self.rewrite.context.with_weight(0.0);
@@ -183,10 +184,10 @@ impl<'a, N: Send> Walker<'a, N> {
     /// Writes `image` to `output`. Also returns whether it has changed.
     fn write_image(
         &self,
-        image: &SavedImage,
-        output: &mut dyn ImageOutput,
+        image: &SavedContainerImage,
+        output: &mut dyn ContainerImageOutput,
     ) -> Result<(Collected<N>, bool)> {
-        let mut image_edit = ImageEdit::begin(self.rewrite, image, output)?;
+        let mut image_edit = ContainerImageEdit::begin(self.rewrite, image, output)?;
         let mut collected = self.collect_layers(&mut image_edit)?;
         if !collected.failures.is_empty() {
             return Ok((collected, false));
@@ -200,7 +201,7 @@ impl<'a, N: Send> Walker<'a, N> {
 fn note_where_shown<N>(
     notes: &mut [Note<N>],
     files: &[Option<LayerFile>],
-    image: &mut ImageEdit,
+    image: &mut ContainerImageEdit,
 ) -> Result<()> {
     let views = image.views()?;
     for (note, file) in notes.iter_mut().zip(files) {

@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap};
 
 use fatbundle_format::kernels::{self, Kernel, Wanted};
 use fatbundle_format::{Error, Image, Kind, Name, Result};
-use fatbundle_unbundler::digest;
 use fatbundle_unbundler::model::Unit;
 use fatbundle_unbundler::runtime::sycl::constant_data;
 use fatbundle_unbundler::wording::demangle;
@@ -23,7 +22,7 @@ const LONGEST_MARK: u64 = 40;
 
 /// Returns whether two images have the same bytes.
 pub fn are_equal(a: &Image, b: &Image) -> Result<bool> {
-    Ok(a.data.len() == b.data.len() && digest::sha256(&a.data)? == digest::sha256(&b.data)?)
+    a.data.equals(&b.data)
 }
 
 /// Says how the kernels that both images have show that `donor` was built from other source.

@@ -5,8 +5,8 @@
 use std::collections::HashMap;
 
 use fatbundle_format::{Name, Result, stream};
+use fatbundle_unbundler::Inventory;
 use fatbundle_unbundler::model::{Leaf, examine};
-use fatbundle_unbundler::{Inventory, digest};
 
 use super::hollow::hollowed_alike;
 use crate::linked;
@@ -19,7 +19,7 @@ pub(super) fn restore(job: &Job, file: &mut Inventory) -> Result<bool> {
             continue;
         }
         job.means.note(Request::Images, Ok(()))?;
-        if digest::fingerprint(&file.root.data)? != digest::fingerprint(&donor.root.data)? {
+        if !file.root.data.equals(&donor.root.data)? {
             job.step(format!(
                 "put all of {} back from {}",
                 file.path(),
@@ -75,11 +75,11 @@ fn size_key(leaf: &Leaf) -> (&Name, u64) {
 }
 
 fn comes_from_any(leaf: &Leaf, hollow: &[Name], candidates: &[&Leaf]) -> Result<bool> {
-    let own = digest::sha256(&leaf.image.data)?;
+    let own = stream::seekable(&leaf.image.data)?;
     for candidate in candidates {
-        let theirs = digest::sha256(&hollowed_alike(&candidate.image.data, hollow)?)?;
+        let is_same = hollowed_alike(&candidate.image.data, hollow)?.equals(&own)?;
         stream::release(&candidate.image.data);
-        if theirs == own {
+        if is_same {
             return Ok(true);
         }
     }

@@ -21,6 +21,11 @@ use crate::repair::units::object;
 pub(super) struct MemberEdit {
     /// The marks that it is to define.
     pub marks: BTreeSet<Name>,
+    /// The marks by which other libraries are to know it.
+    pub lenders_marks: BTreeSet<Name>,
+    /// The mark that names its COMDAT group, if it is to become one. A link can then take in both it
+    /// and a copy of it.
+    pub group: Option<Name>,
     /// The anchors that it is to need.
     pub anchors: BTreeSet<Name>,
     /// The token of the link whose name its offload entries are to get.
@@ -34,6 +39,28 @@ pub(super) struct MemberEdit {
 impl MemberEdit {
     /// Returns `unit` with the changes.
     pub fn apply(&self, unit: &Unit) -> Result<Region> {
+        let mut data = self.apply_to_own_symbols(unit)?;
+        if self.group.is_some() {
+            let grouping = Edit {
+                group: self.group.clone(),
+                ..Edit::default()
+            };
+            data = grouping.apply(&Object::parse_host(&data)?)?;
+        }
+
+        // These lie outside the group, as they must count where a link keeps the copy's.
+        let mut new_marks: Vec<&Name> = self.lenders_marks.iter().collect();
+        new_marks.retain(|mark| !unit.host().exports.contains(mark));
+        if new_marks.is_empty() {
+            return Ok(data);
+        }
+        let object = Object::parse_host(&data)?;
+        let mut edit = Edit::default();
+        ties::define(&object, &new_marks, &mut edit);
+        edit.apply(&object)
+    }
+
+    fn apply_to_own_symbols(&self, unit: &Unit) -> Result<Region> {
         let object = object(unit)?;
         let host = unit.host();
         let mut edit = Edit::default();

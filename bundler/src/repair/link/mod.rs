@@ -3,10 +3,11 @@
 //! `graph` finds the groups of members that must be linked together, over all libraries. `outdated`
 //! drops the finished objects that no longer fit them. `run` starts the compiler for each group, in
 //! the way of its `route`: `sycl`, `llvm` or `cuda`. `registrations` takes SYCL code that is
-//! finished already. `tie` adds the results to the libraries, `lenders` finds what they
-//! can notice of each other, and `member_edit` changes the members.
+//! finished already. `tie` adds the results to the libraries, as `device_link` writes them. `lenders`
+//! and `watchers` let them notice a change in each other, and `member_edit` changes the members.
 
 mod cuda;
+mod device_link;
 mod finished;
 mod graph;
 mod lenders;
@@ -22,6 +23,7 @@ mod stand_ins;
 mod stoppers;
 mod sycl;
 mod tie;
+mod watchers;
 
 use std::collections::BTreeSet;
 

@@ -15,6 +15,7 @@ use fatbundle_unbundler::wording::demangle;
 use super::graph::{Graph, Group, Member};
 use super::library::{self, Library, members_of_others};
 use super::route::{ROUTES, Route, Supply};
+use super::watchers;
 use crate::edit::{Change, Changes};
 use crate::repair::job::Job;
 use crate::repair::units::{object, own_symbols};
@@ -42,7 +43,12 @@ fn is_hip_bundle(unit: &Unit) -> bool {
 fn can_be_dropped(unit: &Unit) -> bool {
     match FinishedObject::of(unit) {
         Some(finished) => finished.stands_alone(),
-        None => is_pure_registration(unit) || links::is_device_link(unit) || is_hip_bundle(unit),
+        None => {
+            is_pure_registration(unit)
+                || watchers::is_watcher(unit)
+                || links::is_device_link(unit)
+                || is_hip_bundle(unit)
+        }
     }
 }
 
@@ -112,6 +118,7 @@ fn stale_objects<'a>(
     }
     stale.extend(outgrown_registrations(libraries, position));
     stale.extend(outgrown_hip_bundles(&members));
+    stale.extend(watchers::orphaned(&members));
     Ok(stale)
 }
 

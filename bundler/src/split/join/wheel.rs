@@ -12,7 +12,7 @@ use fatbundle_unbundler::{Inventory, companions};
 
 use super::library;
 use super::request::{Join, Joined};
-use crate::edit::{FileMode, PackageEdit};
+use crate::edit::{FileModes, PackageEdit};
 use crate::split::wheel::{Description, slashed};
 
 /// Returns `None`, and writes nothing, where `package` is no wheel that was split.
@@ -149,9 +149,17 @@ fn take_back(
     files: &[FileRef],
 ) -> Result<()> {
     let stem = description.dist_info().file_stem().unwrap_or_default();
-    let added = join.context.map_in_turn(files, |file| {
-        let name = companions::in_wheel(file.path.name(), &stem.to_string_lossy());
-        edit.add(&slashed(&name)?, &file.data(join.context)?, FileMode::Plain)
-    });
-    added.into_iter().collect()
+    for of_wheel in files.chunk_by(|a, b| a.path.package() == b.path.package()) {
+        let Some(wheel) = of_wheel[0].package() else {
+            return Err(Error::refused("it lies in no device wheel").in_file(&of_wheel[0].path));
+        };
+        let modes = FileModes::of(wheel)?;
+        let added = join.context.map_in_turn(of_wheel, |file| {
+            let name = companions::in_wheel(file.path.name(), &stem.to_string_lossy());
+            let mode = modes.get(file.path.name());
+            edit.add(&slashed(&name)?, &file.data(join.context)?, mode)
+        });
+        added.into_iter().collect::<Result<()>>()?;
+    }
+    Ok(())
 }

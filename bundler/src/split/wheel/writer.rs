@@ -15,7 +15,7 @@ use fatbundle_unbundler::stores::{Part, StoreFile};
 use super::description::Description;
 use super::store_files::{self, Home};
 use crate::edit::wheel::NewWheel;
-use crate::edit::{FileEdit, FileMode, PackageEdit};
+use crate::edit::{FileEdit, FileMode, FileModes, PackageEdit};
 use crate::split::groups::Group;
 use crate::split::movable::Staying;
 use crate::split::naming::Naming;
@@ -30,6 +30,7 @@ struct Wheels<'a> {
     description: &'a Description,
     splitter: Splitter<'a>,
     host: PackageEdit,
+    modes: FileModes,
     /// One for each group.
     devices: Vec<NewWheel>,
     /// Whether the wheel for all other code has got a file.
@@ -59,6 +60,7 @@ pub(in crate::split) fn split(job: &Job, package: &Arc<Package>) -> Result<Split
         description: &description,
         splitter: Splitter::new(job, &naming),
         host: PackageEdit::new(package),
+        modes: FileModes::of(package)?,
         devices,
         has_other: AtomicBool::default(),
         has_moved_store: AtomicBool::default(),
@@ -186,11 +188,12 @@ impl Wheels<'_> {
             .description
             .distribution
             .device_stem(&self.job.groups[group]);
+        let mode = self.modes.get(name);
         let name = slashed(&companions::in_wheel(name, &stem))?;
         if self.job.groups[group].is_other() {
             self.has_other.store(true, Ordering::Relaxed);
         }
-        self.devices[group].add(&name, data, FileMode::Plain)
+        self.devices[group].add(&name, data, mode)
     }
 
     /// Gives each wheel the list by which a reader finds all parts of a store.

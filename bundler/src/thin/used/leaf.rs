@@ -18,9 +18,6 @@ use crate::thin::choice::can_be_dropped;
 /// The level of zstd. Traps compress so well that a higher one gains little.
 const LEVEL: i32 = 9;
 
-/// A frame that gets shorter must leave room for the header of one that decoders skip.
-const SKIPPABLE_HEADER_SIZE: u64 = 8;
-
 /// What has become of one leaf.
 pub(super) struct HollowedLeaf {
     /// Its new form, or `None` where it stays as it is.
@@ -123,7 +120,7 @@ fn stored(entry: Entry, leaf: &Leaf, cubin: Region) -> Result<Image> {
 /// Returns whether the new image takes no more room than the old one, which may have to stay put.
 fn fits(entry: Entry, leaf: &Leaf, image: &Image) -> bool {
     if entry.format() == Format::EMBEDDED_ZSTD {
-        return image.stored_size() + SKIPPABLE_HEADER_SIZE <= leaf.stored_size();
+        return frame::fits_in_place_of(image.stored_size(), leaf.stored_size());
     }
     image.stored_size() <= leaf.stored_size()
 }

@@ -144,6 +144,11 @@ pub fn in_place_of(frame: &Region, old_size: u64) -> Result<Region> {
     Ok(plan.finish())
 }
 
+/// Returns whether [`in_place_of`] can fill `old_size` bytes with a shorter frame of `size`.
+pub fn fits_in_place_of(size: u64, old_size: u64) -> bool {
+    size + SKIPPABLE_HEADER_SIZE <= old_size
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

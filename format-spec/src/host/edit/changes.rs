@@ -9,6 +9,9 @@ use crate::{Error, Name, Region, Result, limits};
 /// uses.
 pub(super) const ANCHOR_SECTION: &[u8] = b".fbpull";
 
+/// With the name of a section behind it, this is the symbol that ELF linkers define at the start of that section.
+pub const SECTION_START: &str = "__start_";
+
 /// Changes to one object. Sections go by their indexes in that object.
 #[derive(Default)]
 pub struct Edit {
@@ -30,6 +33,10 @@ pub struct Edit {
     pub rename_symbols: BTreeMap<Name, Name>,
     /// The symbols that no object of the same ELF link may define.
     pub forbidden_symbols: Vec<Name>,
+    /// New sections of an ELF object, each of which needs its own [`SECTION_START`] symbol.
+    ///
+    /// A linker takes in a member of a library that defines that symbol, and otherwise defines it itself.
+    pub watch_sections: Vec<Name>,
     /// A symbol of an ELF object. Of all objects with that group, a link keeps the loaded sections of one.
     pub group: Option<Name>,
 }
@@ -105,6 +112,7 @@ impl Edit {
             && self.rename_sections.is_empty()
             && self.rename_symbols.is_empty()
             && self.forbidden_symbols.is_empty()
+            && self.watch_sections.is_empty()
             && self.group.is_none()
     }
 

@@ -5,7 +5,7 @@ mod changes;
 mod coff;
 mod elf;
 
-pub use self::changes::{Edit, Moves, NewSection, NewSymbol, Replacement, Role};
+pub use self::changes::{Edit, Moves, NewSection, NewSymbol, Replacement, Role, SECTION_START};
 use super::{HostFormat, Object};
 use crate::{Error, Region, Result, plan};
 

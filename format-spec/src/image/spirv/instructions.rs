@@ -8,8 +8,10 @@ use crate::{Region, Result};
 
 /// The number of bytes before the first instruction.
 pub const HEADER_SIZE: usize = 20;
-const MAGIC: u32 = 0x0723_0203;
-const WORD: usize = 4;
+/// The first word of a module.
+pub(crate) const MAGIC: u32 = 0x0723_0203;
+/// The number of bytes in a word.
+pub(super) const WORD: usize = 4;
 /// So many bytes are read at a time where a module is not loaded.
 const WINDOW: u64 = 4096;
 
@@ -33,7 +35,7 @@ pub fn load(data: &Region) -> Result<Vec<u8>> {
 }
 
 /// Returns the number of bytes in the instruction that starts with `word`.
-fn instruction_size(word: u32) -> usize {
+pub(super) fn instruction_size(word: u32) -> usize {
     (word >> 16) as usize * WORD
 }
 
@@ -65,24 +67,51 @@ pub fn decode(instruction: &[u8]) -> (u16, &[U32]) {
 
 /// Returns where the module that `data` starts with ends, which is at padding or at the magic of the next.
 pub(in crate::image) fn extent(data: &Region) -> Result<u64> {
-    let is_big_endian = data.starts_with(&MAGIC.to_be_bytes())?;
+    let mut words = Words::of(data)?;
     let mut offset = HEADER_SIZE as u64;
-    let mut window = Vec::new();
-    let mut window_start = 0;
-    while offset + WORD as u64 <= data.len() {
-        if offset + WORD as u64 > window_start + window.len() as u64 {
-            window = data.skip(offset).head(WINDOW)?;
-            window_start = offset;
-        }
-        let mut word = window.u32_at((offset - window_start) as usize);
-        if is_big_endian {
-            word = word.swap_bytes();
-        }
-
+    while let Some(word) = words.at(offset)? {
         if word == MAGIC || instruction_size(word) == 0 {
             break;
         }
         offset += instruction_size(word) as u64;
     }
     Ok(offset)
+}
+
+/// Reads some words of a module that is not loaded.
+pub(super) struct Words<'a> {
+    data: &'a Region,
+    is_big_endian: bool,
+    window: Vec<u8>,
+    window_start: u64,
+}
+
+impl<'a> Words<'a> {
+    /// Starts on the module that `data` starts with.
+    pub fn of(data: &'a Region) -> Result<Self> {
+        Ok(Self {
+            data,
+            is_big_endian: data.starts_with(&MAGIC.to_be_bytes())?,
+            window: Vec::new(),
+            window_start: 0,
+        })
+    }
+
+    /// Returns the word at `offset`, or `None` behind the end of the data.
+    pub fn at(&mut self, offset: u64) -> Result<Option<u32>> {
+        let end = offset + WORD as u64;
+        if end > self.data.len() {
+            return Ok(None);
+        }
+        if offset < self.window_start || end > self.window_start + self.window.len() as u64 {
+            self.window = self.data.skip(offset).head(WINDOW)?;
+            self.window_start = offset;
+        }
+
+        let word = self.window.u32_at((offset - self.window_start) as usize);
+        if self.is_big_endian {
+            return Ok(Some(word.swap_bytes()));
+        }
+        Ok(Some(word))
+    }
 }

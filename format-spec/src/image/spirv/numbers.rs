@@ -73,4 +73,5 @@ pub const BY_VAL: u32 = 2;
 pub const IMPORT: u32 = 1;
 
 /// The capability `Float64`.
+pub const KERNEL: u32 = 6;
 pub const FLOAT64: u32 = 10;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use super::layer::Layer;
-use super::sizes::{ImageSizes, LayerSizes, LibraryCopy, RepeatedLibrary};
+use super::sizes::{ContainerImageSizes, LayerSizes, LibraryCopy, RepeatedLibrary};
 use crate::package::listing::Listing;
 use crate::package::packed_file::{Class, Place};
 
@@ -22,11 +22,15 @@ pub(super) struct StackedLayer<'a> {
 /// Measures the image whose `layers` leave the `visible` files.
 ///
 /// The stream of each visible file is the position of its layer among `layers`.
-pub(super) fn image(folder: &Path, layers: &[StackedLayer], visible: &Listing) -> ImageSizes {
+pub(super) fn image(
+    folder: &Path,
+    layers: &[StackedLayer],
+    visible: &Listing,
+) -> ContainerImageSizes {
     let visible: HashSet<Place> = visible.entries.values().filter_map(|it| it.place).collect();
-    let mut sizes = ImageSizes {
+    let mut sizes = ContainerImageSizes {
         folder: folder.into(),
-        ..ImageSizes::default()
+        ..ContainerImageSizes::default()
     };
     let mut libraries = BTreeMap::new();
     for (position, layer) in (0..).zip(layers) {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 /// The bytes of one container image.
 #[derive(Clone, Default)]
-pub struct ImageSizes {
+pub struct ContainerImageSizes {
     /// The folder under which its files are listed. This is empty for the only image of a package.
     pub folder: PathBuf,
     /// Its layers, the lowest first. Those that were not read are left out.

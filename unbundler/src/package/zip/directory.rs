@@ -13,6 +13,9 @@ use crate::package::faults::{damaged, from_decoder, is_local};
 use crate::package::listing::normal;
 use crate::package::reading::Reading;
 
+/// The bits of a Unix mode that let the owner, the group or others run a file.
+const EXECUTE_BITS: u32 = 0o111;
+
 /// Lets rawzip read a region.
 struct Positioned<'a>(&'a Region);
 
@@ -88,6 +91,7 @@ fn entry_of(header: &ZipFileHeaderRecord) -> ZipEntry {
         is_folder: name.ends_with(b"/"),
         name: normal(&name),
         is_link: header.mode().is_symlink(),
+        is_executable: header.mode().permissions() & EXECUTE_BITS != 0,
         flags: header.flags().bits(),
         method: header.compression_method(),
         crc: header.crc32(),
@@ -115,6 +119,7 @@ pub(super) fn salvage(data: &Region, offset: u64) -> Option<(ZipEntry, u64)> {
         name: normal(name),
         is_folder: name.ends_with(b"/"),
         is_link: false,
+        is_executable: false,
         flags: fields.flags.get(),
         method: fields.method.get().into(),
         crc: fields.crc.get(),

@@ -22,6 +22,8 @@ pub struct ZipEntry {
     pub is_folder: bool,
     /// Whether it is a symbolic link, whose data is what it leads to.
     pub is_link: bool,
+    /// Whether its mode lets anybody run it.
+    pub is_executable: bool,
     /// Its general-purpose flags.
     pub flags: u16,
     /// Its compression.

@@ -12,6 +12,7 @@ use fatbundle_format::{Name, Result};
 use super::machine_code;
 use crate::digest;
 use crate::model::{Entry, Unit};
+use crate::runtime::ties::names;
 
 /// Starts the name of the function that a module calls. The id of the module follows.
 pub(super) const REGISTER: &[u8] = b"__cudaRegisterLinkedBinary";
@@ -54,7 +55,7 @@ pub fn is_device_runtime(id: &[u8]) -> bool {
 pub fn is_device_link(unit: &Unit) -> bool {
     let mut exports = unit.host().strong_exports.iter();
     served(unit).next().is_some()
-        && exports.all(|name| name.starts_with(REGISTER) || name.starts_with(TIE_PREFIX.as_bytes()))
+        && exports.all(|name| name.starts_with(REGISTER) || names::is_tie(name))
 }
 
 fn fingerprint(entry: Entry) -> Result<String> {

@@ -1,7 +1,8 @@
 //! The names of the ties. Those that a linker may print say what to do.
 
-use fatbundle_format::container::sycl_object::{ANCHOR_PREFIX, TIE_PREFIX};
+use fatbundle_format::container::sycl_object::{ANCHOR_PREFIX, TIE_PREFIX, WATCH_PREFIX};
 use fatbundle_format::gpu::Model;
+use fatbundle_format::host::edit::SECTION_START;
 use fatbundle_format::host::elf_debug;
 use fatbundle_format::{Image, Name, Result, stream};
 
@@ -14,6 +15,10 @@ use crate::runtime::sycl::anchors;
 const MARK: &str = "__fatbundle_repair_again_as_this_member_changed_";
 /// A member defines this second mark for the finished objects of other libraries that hold its code.
 const LENDERS_MARK: &str = "__fatbundle_repair_again_together_as_this_member_changed_";
+/// Takes the place of that mark in a copy of the member, which must not stand in for it.
+const COPYS_MARK: &str = "__fatbundle_copy_of_";
+/// Records that a finished object needs the watch of a member of another library.
+const WATCHING: &str = "__fatbundle_watching_";
 /// Every copy of one finished object defines the same link name.
 const LINK: &str = "__fatbundle_link_";
 /// A finished object defines a guard for each thing that a program must have only once.
@@ -47,7 +52,7 @@ pub fn fingerprint(image: &Image) -> Result<String> {
 
 /// Returns whether `repair` has added the symbol.
 pub fn is_tie(symbol: &Name) -> bool {
-    symbol.starts_with(TIE_PREFIX.as_bytes())
+    symbol.starts_with_any(&[TIE_PREFIX, WATCH_PREFIX])
 }
 
 /// Returns the model that follows `prefix` in `symbol`.
@@ -67,11 +72,52 @@ pub fn mark_for(member: &Unit, model: Model) -> Result<Name> {
 
 /// Returns the mark by which other libraries know `member`: the one that it has, or else a new one.
 pub fn lenders_mark_for(member: &Unit, model: Model) -> Result<Name> {
-    let mut exports = member.host().exports.iter();
-    match exports.find(|symbol| model_after(symbol, LENDERS_MARK) == Some(model)) {
+    match lenders_mark_of(member, model) {
         Some(mark) => Ok(mark.clone()),
         None => new_mark(LENDERS_MARK, member, model),
     }
+}
+
+/// Returns the mark by which other libraries know `member`, if it has one.
+pub fn lenders_mark_of(member: &Unit, model: Model) -> Option<&Name> {
+    let mut exports = member.host().exports.iter();
+    exports.find(|symbol| model_after(symbol, LENDERS_MARK) == Some(model))
+}
+
+/// Returns the name that a `lenders_mark` gets in a copy of its member.
+pub fn in_copy(lenders_mark: &Name) -> Name {
+    [COPYS_MARK.as_bytes(), digits_of(lenders_mark)]
+        .concat()
+        .into()
+}
+
+/// Returns the watch of the member with this `mark`. Whatever defines it needs that member.
+pub fn watch(mark: &Name) -> Name {
+    [WATCH_PREFIX.as_bytes(), digits_of(mark)].concat().into()
+}
+
+/// Returns whether `symbol` is the watch of a member.
+pub fn is_watch(symbol: &Name) -> bool {
+    symbol.starts_with(WATCH_PREFIX.as_bytes())
+}
+
+/// Returns the record that says that the finished object `copy` needs this `watch`.
+pub fn watching(copy: &str, watch: &Name) -> Name {
+    let start = format!("{WATCHING}{copy}_");
+    [start.as_bytes(), digits_of(watch)].concat().into()
+}
+
+/// Returns the section that such a record asks for. Any other symbol gives `None`.
+pub fn watch_section(symbol: &Name) -> Option<Name> {
+    if !symbol.starts_with(WATCHING.as_bytes()) {
+        return None;
+    }
+    Some(watch(symbol)[SECTION_START.len()..].into())
+}
+
+/// Returns the digest that `symbol` ends with.
+fn digits_of(symbol: &Name) -> &[u8] {
+    &symbol[symbol.len().saturating_sub(DIGITS)..]
 }
 
 fn new_mark(prefix: &str, member: &Unit, model: Model) -> Result<Name> {
@@ -105,8 +151,9 @@ pub fn has_mark(member: &Unit) -> bool {
 
 /// Returns the symbol by which the member with this `mark` pulls in its finished object.
 pub fn anchor(model: Model, mark: &Name) -> Name {
-    let digits = &mark[mark.len().saturating_sub(DIGITS)..];
-    [anchor_prefix(model).as_bytes(), digits].concat().into()
+    [anchor_prefix(model).as_bytes(), digits_of(mark)]
+        .concat()
+        .into()
 }
 
 fn anchor_prefix(model: Model) -> String {

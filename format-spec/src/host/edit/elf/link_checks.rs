@@ -4,7 +4,6 @@ use object::elf;
 use object::write::elf::{Rel, SectionHeader};
 
 use super::editor::Editor;
-use crate::host::edit::changes::ANCHOR_SECTION;
 use crate::host::elf::R_NONE;
 use crate::{Error, Result};
 
@@ -16,10 +15,10 @@ const LARGEST_32_BITS: i64 = u32::MAX as i64;
 const SLOT_SIZE: u64 = 8;
 
 impl Editor<'_> {
-    /// Adds a section that needs each of `symbols`, which are rows of `symbol_table`.
+    /// Adds a section of this `name` that needs each of `symbols`, which are rows of `symbol_table`.
     ///
     /// lld and mold report an undefined symbol only for a relocation that does something.
-    pub fn require(&mut self, symbol_table: usize, symbols: &[u32]) -> Result<()> {
+    pub fn require(&mut self, name: &[u8], symbol_table: usize, symbols: &[u32]) -> Result<()> {
         if symbols.is_empty() {
             return Ok(());
         }
@@ -28,9 +27,9 @@ impl Editor<'_> {
             elf::EM_AARCH64 if self.header.encoder.is_64() => elf::R_AARCH64_PREL64,
             _ => R_NONE,
         };
-        let section = self.add_slots(ANCHOR_SECTION, elf::SHF_ALLOC, symbols.len())?;
+        let section = self.add_slots(name, elf::SHF_ALLOC, symbols.len())?;
         let relocations = relocations(symbols, r_type, 0);
-        self.add_relocations(ANCHOR_SECTION, section, symbol_table, &relocations)
+        self.add_relocations(name, section, symbol_table, &relocations)
     }
 
     /// Adds a section that cannot be relocated unless each of the weak `symbols` stays undefined.

@@ -7,7 +7,7 @@ use object::{U32, bytes_of, elf};
 
 use super::editor::Editor;
 use crate::fields::Put;
-use crate::host::edit::changes::{NewSymbol, still_referenced};
+use crate::host::edit::changes::{ANCHOR_SECTION, NewSymbol, SECTION_START, still_referenced};
 use crate::host::elf::global_symbol;
 use crate::host::elf::tables::{raw_symbols, section_of};
 use crate::{Error, Result};
@@ -19,6 +19,7 @@ impl Editor<'_> {
         let changes_sections = !self.edit.remove.is_empty() || !self.edit.replace.is_empty();
         let changes_symbols = !self.edit.symbols.is_empty()
             || !self.edit.forbidden_symbols.is_empty()
+            || !self.edit.watch_sections.is_empty()
             || !new_names.is_empty();
         if !changes_sections && !changes_symbols && self.edit.group.is_none() {
             return Ok(());
@@ -47,10 +48,17 @@ impl Editor<'_> {
             symbols[index].st_name = self.add_string(string_table, &name)?;
         }
 
-        self.require(table, &self.edit.undefined_symbol_indexes(symbols.len()))?;
+        let needed = self.edit.undefined_symbol_indexes(symbols.len());
+        self.require(ANCHOR_SECTION, table, &needed)?;
         for new in std::mem::take(&mut self.edit.symbols) {
             let name = self.add_string(string_table, &new.name)?;
             symbols.push(row_for(&new, name));
+        }
+
+        for section in std::mem::take(&mut self.edit.watch_sections) {
+            self.require(&section, table, &[symbols.len() as u32])?;
+            let start = [SECTION_START.as_bytes(), &section].concat();
+            symbols.push(hidden_reference(self.add_string(string_table, &start)?));
         }
 
         let mut forbidden = Vec::new();
@@ -145,11 +153,18 @@ fn row_for(new: &NewSymbol, name: u32) -> Sym {
     symbol
 }
 
+/// Returns an undefined symbol that no shared library satisfies.
+fn hidden_reference(name: u32) -> Sym {
+    Sym {
+        st_other: elf::SymbolOther(elf::STV_HIDDEN.0),
+        ..global_symbol(name, elf::STT_NOTYPE)
+    }
+}
+
 /// Returns an undefined symbol that no shared library satisfies, and that is 0 if no object does.
 fn weak_reference(name: u32) -> Sym {
     Sym {
         st_info: elf::STB_WEAK | elf::STT_NOTYPE,
-        st_other: elf::SymbolOther(elf::STV_HIDDEN.0),
-        ..global_symbol(name, elf::STT_NOTYPE)
+        ..hidden_reference(name)
     }
 }

@@ -1,0 +1,267 @@
+//! Writes the result of one device link as each library is to have it.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use fatbundle_format::archive::{Member as ArchiveMember, base_name};
+use fatbundle_format::host::Object;
+use fatbundle_format::host::edit::Edit;
+use fatbundle_format::host::startup::Platform;
+use fatbundle_format::{Error, Location, Name, Region, Result, plan};
+use fatbundle_unbundler::digest;
+use fatbundle_unbundler::runtime::ties::names;
+
+use super::finished::{Code, Finished};
+use super::graph::Member;
+use super::library::Library;
+use super::private_copies::copy_name;
+use super::route::Route;
+use super::{llvm, stoppers};
+use crate::finish::ties;
+use crate::repair::job::Job;
+use crate::repair::units::{name_of, object};
+use crate::wrap;
+
+/// The position of a library, and a member's place in it.
+pub(super) type Place<'a> = (usize, &'a Location);
+
+/// One device link, with the symbols that tie it.
+pub(super) struct Link<'f, 'a> {
+    /// Its code, and the members that went into that.
+    pub finished: &'f Finished<'a>,
+    /// Tells it from every other link.
+    pub token: String,
+    /// The mark of each member, in their order.
+    pub marks: Vec<Name>,
+    /// The anchors that it defines, each with the position of the library that needs it.
+    pub anchors: Vec<(usize, Name)>,
+    /// The marks that it needs of other libraries, each with the position of the library whose copy does.
+    pub lenders_marks: Vec<(usize, Name)>,
+    /// The watches that it needs, each with the position of the library whose copy does.
+    pub watched: Vec<(usize, Name)>,
+    /// The watches that it defines.
+    pub own_watches: Vec<Name>,
+    /// The positions in the graph of the members that reach one of its variables.
+    pub with_variables: HashSet<usize>,
+}
+
+/// Returns the position of the library of `member`, which is one that can be changed.
+pub(super) fn library_of(member: &Member) -> usize {
+    member.library.unwrap_or_default()
+}
+
+impl<'f, 'a> Link<'f, 'a> {
+    /// Returns the link of `finished`, which needs no symbol but its members' marks yet.
+    pub fn new(job: &Job, finished: &'f Finished<'a>) -> Result<Self> {
+        let model = finished.group.route.model();
+        let members = &finished.group.members;
+        let marks = job
+            .context
+            .map(members, |it| names::mark_for(it.unit, model));
+        let marks = marks.into_iter().collect::<Result<Vec<Name>>>()?;
+        Ok(Self {
+            finished,
+            token: token_of(&finished.code, &marks)?,
+            marks,
+            anchors: Vec::new(),
+            lenders_marks: Vec::new(),
+            watched: Vec::new(),
+            own_watches: Vec::new(),
+            with_variables: finished.members_with_variables(),
+        })
+    }
+
+    fn route(&self) -> Route {
+        self.finished.group.route
+    }
+
+    /// Returns its members in the library at this position.
+    pub fn members_in(&self, library: usize) -> Vec<&'a Member<'a>> {
+        let members = self.finished.group.members.iter().copied();
+        members.filter(|it| library_of(it) == library).collect()
+    }
+
+    /// Returns the positions of the libraries that get a copy of the object.
+    pub fn holders(&self, libraries: &[Library]) -> BTreeSet<usize> {
+        let members = self.finished.group.members.iter();
+        let needy = members.filter(|member| self.route().is_needed_by(member.unit));
+        let mut holders: BTreeSet<usize> = needy.map(|member| library_of(member)).collect();
+
+        // A link takes in every lone object, and must get only one CUDA device link.
+        if self.route() == Route::Nvcc {
+            let first = holders
+                .iter()
+                .copied()
+                .find(|&at| libraries[at].is_lone_object);
+            holders.retain(|&at| !libraries[at].is_lone_object || Some(at) == first);
+        }
+        holders
+    }
+
+    /// Returns the object as the library at `position` is to have it.
+    pub fn object_for(&self, position: usize, libraries: &[Library]) -> Result<Region> {
+        let host = object(self.members_in(position)[0].unit)?;
+        let has_group = ties::has_group(&host, self.route().model());
+        let ties = self.ties_for(position, libraries, has_group)?;
+        match &self.finished.code {
+            Code::Registration(images) => {
+                let Some(platform) = Platform::exactly(&host) else {
+                    let cause = "registration objects can be written only for x86-64, and for AArch64 in ELF";
+                    return Err(Error::unsupported(cause));
+                };
+                wrap::object(images, platform, None, &ties)
+            }
+            Code::Object(data) if self.route() == Route::Nvcc => ties::attach(data.clone(), &ties),
+            Code::Object(data) => {
+                let mut withheld = self.members_in(position);
+                withheld.retain(|member| self.with_variables.contains(&member.position));
+                let mut object = llvm::seal(data, &self.token)?;
+                // clang hands only libraries on to a device link.
+                if !libraries[position].is_lone_object {
+                    object = stoppers::add(object, &withheld)?;
+                }
+                ties::attach(object, &ties)
+            }
+        }
+    }
+
+    /// Returns the ties of the copy in the library at `position`.
+    ///
+    /// A copy that `has_group` serves that library alone, and any other serves all.
+    fn ties_for(
+        &self,
+        position: usize,
+        libraries: &[Library],
+        has_group: bool,
+    ) -> Result<Vec<Name>> {
+        let model = self.route().model();
+        let mut ties = self.guards();
+        ties.insert(names::link(model, &self.token));
+        for (library, anchor) in &self.anchors {
+            if *library == position || !has_group {
+                ties.insert(anchor.clone());
+            }
+        }
+
+        for (library, mark) in &self.lenders_marks {
+            if *library == position {
+                ties.insert(mark.clone());
+            }
+        }
+
+        let copy = names::token(format!("{} {position}", self.token).into_bytes())?;
+        ties.extend(self.own_watches.iter().cloned());
+        for (library, watch) in &self.watched {
+            if *library == position {
+                ties.insert(names::watching(&copy, watch));
+            }
+        }
+
+        let group = &self.finished.group;
+        for (member, mark) in group.members.iter().zip(&self.marks) {
+            let is_own = library_of(member) == position;
+            if is_own || self.has_copy_of(member, position, libraries) {
+                ties.insert(mark.clone());
+            }
+            for entry in member.unit.unlinked(model) {
+                ties.insert(if is_own {
+                    names::own_source(&copy, entry.image())?
+                } else {
+                    names::foreign_source(&copy, entry, true)?
+                });
+            }
+        }
+        for entry in group.borrowed.iter().flat_map(|it| it.unit.unlinked(model)) {
+            ties.insert(names::foreign_source(&copy, entry, false)?);
+        }
+        Ok(ties.into_iter().collect())
+    }
+
+    /// Returns a guard for each variable that others can name, and for each member that reaches one.
+    fn guards(&self) -> BTreeSet<Name> {
+        let mut guards = BTreeSet::new();
+        for (variable, &can_be_named) in &self.finished.variables {
+            if can_be_named {
+                guards.insert(names::guard(variable));
+            }
+        }
+        for member in &self.finished.group.members {
+            if self.with_variables.contains(&member.position) {
+                guards.extend(names::first_own_symbol(member.unit).map(names::guard));
+            }
+        }
+        guards
+    }
+
+    /// Names the object after the first member that it serves there, and unlike any that is `taken`.
+    pub fn name_in(&self, position: usize, taken: &mut HashSet<Name>) -> Name {
+        if let Some(name) = &self.finished.name {
+            return name.clone();
+        }
+        let first = Name::from(base_name(&name_of(self.members_in(position)[0].unit)));
+        let first = first.text();
+        let (stem, extension) = first.rsplit_once('.').unwrap_or((&first, "o"));
+
+        let mut name = Name::from(format!("{stem}.kernels.{extension}"));
+        let mut number = 1;
+        while !taken.insert(name.clone()) {
+            number += 1;
+            name = format!("{stem}.kernels{number}.{extension}").into();
+        }
+        name
+    }
+
+    /// Returns the objects that must lie beside the copy in the library at `position`.
+    ///
+    /// A CUDA device link registers nothing until each of its modules has called it. A member of a
+    /// partner keeps its names, so that a linker takes it from one of the libraries.
+    pub fn copies_for(
+        &self,
+        position: usize,
+        libraries: &[Library],
+        new_members: &BTreeMap<Place, Region>,
+    ) -> Result<Vec<ArchiveMember>> {
+        let mut copies = self.finished.private_copies.clone();
+        for member in &self.finished.group.members {
+            if self.has_copy_of(member, position, libraries) {
+                let data = &new_members[&(library_of(member), &member.unit.location)];
+                let copy = without_lenders_mark(data)?;
+                copies.push(ArchiveMember::new(copy_name(member.unit), copy));
+            }
+        }
+        Ok(copies)
+    }
+
+    /// Returns whether the library at `position` gets a copy of a partner's `member`.
+    fn has_copy_of(&self, member: &Member, position: usize, libraries: &[Library]) -> bool {
+        let library = library_of(member);
+        let are_both_linked =
+            libraries[position].is_lone_object && libraries[library].is_lone_object;
+        self.route() == Route::Nvcc && library != position && !are_both_linked
+    }
+}
+
+/// With that mark, the copy of a `member` would hide that the member itself was replaced.
+fn without_lenders_mark(member: &Region) -> Result<Region> {
+    let object = Object::parse_host(member)?;
+    let mut edit = Edit::default();
+    for symbol in object.symbols()? {
+        if symbol.defined && names::is_lenders_mark(&symbol.name) {
+            let new_name = names::in_copy(&symbol.name);
+            edit.rename_symbols.insert(symbol.name, new_name);
+        }
+    }
+    edit.apply(&object)
+}
+
+fn token_of(code: &Code, marks: &[Name]) -> Result<String> {
+    let data = match code {
+        Code::Registration(images) => plan::join(images.iter().map(|image| &image.data)),
+        Code::Object(data) => data.clone(),
+    };
+    // Two libraries may hold the same images, so the members' own marks go into it too.
+    let mut bytes = digest::sha256(&data)?.into_bytes();
+    for mark in marks {
+        bytes.extend(mark.as_bytes());
+    }
+    names::token(bytes)
+}

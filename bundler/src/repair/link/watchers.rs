@@ -1,0 +1,58 @@
+//! The small members by which a link notices that a lender has changed, although no host code needs it.
+//!
+//! A finished object needs the lender's *watch*. That is a symbol which an ELF linker takes from a
+//! library where it can, and otherwise defines by itself. So the lender's library may stand anywhere,
+//! or be left out. What defines the watch needs the lender's mark, which a new lender does not have.
+
+use std::collections::HashSet;
+
+use fatbundle_format::archive::{Member as ArchiveMember, base_name};
+use fatbundle_format::host::startup::Platform;
+use fatbundle_format::{Name, Result};
+use fatbundle_unbundler::model::Unit;
+use fatbundle_unbundler::runtime::ties::names;
+
+use crate::finish::ties;
+use crate::repair::units::{name_of, object};
+
+/// Starts the name of a watcher. That of its lender follows.
+const NAME_PREFIX: &str = "watch.";
+
+/// Returns the platform of `unit`, if its linkers know watches.
+pub(super) fn platform_of(unit: &Unit) -> Result<Option<Platform>> {
+    let host = object(unit)?;
+    if !host.is_elf() {
+        return Ok(None);
+    }
+    Ok(Platform::exactly(&host))
+}
+
+/// Returns the member that defines `watch`, and needs this `mark` of `lender`.
+pub(super) fn create(
+    lender: &Unit,
+    platform: Platform,
+    watch: Name,
+    mark: Name,
+) -> Result<ArchiveMember> {
+    let name = [NAME_PREFIX.as_bytes(), base_name(&name_of(lender))].concat();
+    let data = ties::attach(platform.empty_object()?, &[watch, mark])?;
+    Ok(ArchiveMember::new(Name::from(name), data))
+}
+
+/// Returns whether `unit` is a watcher and nothing else.
+pub(super) fn is_watcher(unit: &Unit) -> bool {
+    matches!(&unit.host().exports[..], [only] if names::is_watch(only))
+}
+
+/// Returns the watchers among `members` whose lenders are gone.
+pub(super) fn orphaned<'a>(members: &[&'a Unit]) -> Vec<&'a Unit> {
+    let mut watchers = members.to_vec();
+    watchers.retain(|unit| is_watcher(unit));
+    if watchers.is_empty() {
+        return watchers;
+    }
+
+    let defined: HashSet<&Name> = members.iter().flat_map(|it| &it.host().exports).collect();
+    watchers.retain(|unit| !unit.host().imports.iter().all(|it| defined.contains(it)));
+    watchers
+}
