@@ -11,7 +11,7 @@ use fatbundle_unbundler::io::system::{self, WriterAt};
 
 const BUFFER_BYTES: u64 = 256 << 10;
 
-/// Shorter ranges are cheaper to gather into one write.
+/// Shorter ranges are cheaper to gather into one write, unless they are a whole output.
 const KERNEL_COPY_FROM: u64 = 128 << 10;
 
 /// From this length on, zeros are not written, so that they take no room on disk.
@@ -74,7 +74,6 @@ impl Copier {
         self.context.expect(data.len());
         self.filled = 0;
         let room = data.len().min(BUFFER_BYTES) as usize;
-        self.buffer.resize(self.buffer.len().max(room), 0);
 
         for mut piece in plan::pieces(data) {
             self.follow_stream(&piece)?;
@@ -86,7 +85,7 @@ impl Copier {
                 self.context.advance(piece.len())?;
                 continue;
             }
-            if piece.len() >= KERNEL_COPY_FROM
+            if piece.len() >= KERNEL_COPY_FROM.min(data.len())
                 && let Some(input) = piece.source::<DiskFile>()
                 && let Some(file) = file
             {
@@ -94,6 +93,9 @@ impl Copier {
                 // Whatever stops the kernel, the buffer either gets past it or reports it.
                 let copied = input.with_file(|from| self.copy_in_kernel(from, &piece, file))?;
                 piece = piece.skip(copied);
+            }
+            if !piece.is_empty() && self.buffer.len() < room {
+                self.buffer.resize(room, 0);
             }
             self.copy_through_buffer(piece, output)?;
         }

@@ -8,7 +8,7 @@ use fatbundle_unbundler::finding::codes;
 use fatbundle_unbundler::io::paths;
 use fatbundle_unbundler::model::{SideRole, Unit};
 use fatbundle_unbundler::runtime::mic::companion_of;
-use fatbundle_unbundler::{Inventory, Severity};
+use fatbundle_unbundler::{Context, Inventory, Severity};
 
 use super::donors::findings::verify;
 use super::job::{Job, Means};
@@ -20,6 +20,9 @@ use crate::edit::{Changes, FileOutput};
 use crate::output::Attributes;
 
 const OWNER_MAY_RUN: u32 = 0o100;
+
+/// So many bytes of static libraries are held in memory. Their members take a hundred small reads each.
+const HELD_IN_MEMORY: u64 = 128 << 20;
 
 /// A file, folder or package that the user has named.
 pub(super) struct Named<'a> {
@@ -47,8 +50,10 @@ pub(super) fn repair(means: &Means, named: &[Named]) -> Result<RepairReport> {
 
 fn mend_and_write(job: &Job, named: &[Named]) -> Result<Vec<FileReport>> {
     let mut subjects = Vec::new();
+    let mut memory_left = HELD_IN_MEMORY;
     for one in named {
-        subjects.push(open(job, one).map_err(|error| error.in_file(&one.file.path))?);
+        let subject = open(job, one, &mut memory_left);
+        subjects.push(subject.map_err(|error| error.in_file(&one.file.path))?);
     }
     require_harmless_outputs(job, named, &subjects)?;
     let (mut linked_files, mut libraries): (Vec<Subject>, Vec<Subject>) = subjects
@@ -76,10 +81,27 @@ fn mend_and_write(job: &Job, named: &[Named]) -> Result<Vec<FileReport>> {
     Ok(reports)
 }
 
-fn open(job: &Job, named: &Named) -> Result<Subject> {
-    let file = Inventory::open_file(job.context, &named.file)?;
+fn open(job: &Job, named: &Named, memory_left: &mut u64) -> Result<Subject> {
+    let mut data = named.file.data(job.context)?;
+    if data.len() <= *memory_left && data.starts_with(archive::MAGIC)? {
+        *memory_left -= data.len();
+        data = read_whole(job.context, &data)?;
+    }
+    let file = Inventory::of(job.context, &named.file, data)?;
     file.require_known()?;
     Subject::new(file, None, Some(named.output.clone()))
+}
+
+fn read_whole(context: &Context, data: &Region) -> Result<Region> {
+    let mut bytes = vec![0; data.len() as usize];
+    let middle = data.len() / 2;
+    let (start, end) = bytes.split_at_mut(middle as usize);
+    let (first, second) = context.join(
+        || data.read_into(0, start, "the library"),
+        || data.read_into(middle, end, "the library"),
+    );
+    first.and(second)?;
+    Ok(bytes.into())
 }
 
 /// Refuses an output that would replace a donor, a side file, a package or another input.

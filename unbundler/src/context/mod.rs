@@ -99,7 +99,17 @@ impl Context {
         items: &'a [T],
         work: impl Fn(&'a T) -> R + Sync + Send,
     ) -> Vec<R> {
-        self.shared.workers.map_in_turn(items, work)
+        self.map_few_at_once(usize::MAX, items, work)
+    }
+
+    /// Works as [`Self::map_in_turn`] does, but on at most so many items at once.
+    pub fn map_few_at_once<'a, T: Sync, R: Send>(
+        &self,
+        most_at_once: usize,
+        items: &'a [T],
+        work: impl Fn(&'a T) -> R + Sync + Send,
+    ) -> Vec<R> {
+        self.shared.workers.map_in_turn(most_at_once, items, work)
     }
 
     /// Does two jobs at once, and returns both results.

@@ -72,6 +72,7 @@ impl Workers {
 
     pub(super) fn map_in_turn<'a, T: Sync, R: Send>(
         &self,
+        most_at_once: usize,
         items: &'a [T],
         work: impl Fn(&'a T) -> R + Sync + Send,
     ) -> Vec<R> {
@@ -80,7 +81,7 @@ impl Workers {
         }
 
         let next = AtomicUsize::new(0);
-        let threads = vec![(); self.count().min(items.len())];
+        let threads = vec![(); self.count().min(most_at_once).min(items.len())];
         let by_thread = self.map(&threads, |()| {
             let mut results = Vec::new();
             loop {

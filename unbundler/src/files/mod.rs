@@ -18,4 +18,4 @@ pub use self::file_ref::FileRef;
 pub use self::found::{Found, Library, Tree};
 pub use self::listing::Links;
 pub use self::versions::without_versions;
-pub use self::walk::{Walk, for_each_file};
+pub use self::walk::{Walk, for_each_file, for_few_files_at_once};

@@ -209,6 +209,17 @@ pub fn for_each_file<T: Send>(
     context: &Context,
     files: impl IntoIterator<Item = Found>,
     work: impl Fn(&Found) -> Result<T> + Sync,
+    take: impl FnMut(&Found, Result<T>) -> Result<()>,
+) -> Result<()> {
+    for_few_files_at_once(context, usize::MAX, files, work, take)
+}
+
+/// Works as [`for_each_file`] does, but on at most so many files at once, as each takes memory.
+pub fn for_few_files_at_once<T: Send>(
+    context: &Context,
+    most_at_once: usize,
+    files: impl IntoIterator<Item = Found>,
+    work: impl Fn(&Found) -> Result<T> + Sync,
     mut take: impl FnMut(&Found, Result<T>) -> Result<()>,
 ) -> Result<()> {
     let mut files = files.into_iter();
@@ -224,7 +235,7 @@ pub fn for_each_file<T: Send>(
         // The largest come first, so that no core is left alone with one at the end.
         let mut order: Vec<(usize, &Found)> = batch.iter().enumerate().collect();
         order.sort_by_key(|(_, found)| Reverse((found.is_binary(), found.size)));
-        let mut results = context.map_in_turn(&order, |&(position, found)| {
+        let mut results = context.map_few_at_once(most_at_once, &order, |&(position, found)| {
             let result = work(found).map_err(|error| error.in_file(found.path()));
             (position, result)
         });

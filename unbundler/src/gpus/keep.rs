@@ -209,6 +209,16 @@ impl<'c, 'a> Kept<'c, 'a> {
     /// Returns whether the GPU had no gap before, and loses no module.
     fn stays_whole(&self, rules: &dyn GpuRules) -> bool {
         let coverage = self.coverage;
+        // Most GPUs lose the first module already, and asking about all may mean reading their PTX.
+        for module in &coverage.modules {
+            if module.role == Role::Registered && module.counts {
+                let load = Load::from(rules.choose(&module.leaves, module.role));
+                if self.loses(rules, module, &load) {
+                    return false;
+                }
+            }
+        }
+
         let loads = rules.load_all(&coverage.modules);
         let mut due = coverage.due_modules(rules).into_iter();
         !due.any(|at| self.loses(rules, &coverage.modules[at], &loads[at]))

@@ -1,6 +1,6 @@
 //! What a plain linker makes of a static library.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use fatbundle_format::Name;
 
@@ -10,15 +10,24 @@ use crate::model::{Entry, Unit};
 pub struct Reach<'a> {
     /// The members with finished device code, by each of their symbols.
     registrars: Definers<'a>,
+    /// The same members, by each kernel that they register.
+    by_kernel: HashMap<&'a Name, Vec<&'a Unit>>,
 }
 
 impl<'a> Reach<'a> {
     /// Returns the reach among the members of one library.
     pub fn new(members: &[&'a Unit]) -> Self {
-        let members = members.iter().copied();
-        let finished = members.filter(|unit| unit.entries().any(Entry::is_finished));
+        let mut finished = members.to_vec();
+        finished.retain(|unit| unit.entries().any(Entry::is_finished));
+        let mut by_kernel: HashMap<&Name, Vec<&Unit>> = HashMap::new();
+        for &unit in &finished {
+            for kernel in unit.registered() {
+                by_kernel.entry(kernel).or_default().push(unit);
+            }
+        }
         Self {
             registrars: Definers::among(finished),
+            by_kernel,
         }
     }
 
@@ -32,15 +41,19 @@ impl<'a> Reach<'a> {
             return lost;
         }
 
-        let mut brought_along = vec![member];
-        for name in &member.host().imports {
-            brought_along.extend(self.registrars.of(name));
-        }
-        brought_along.sort_by_key(|unit| &unit.location);
-        brought_along.dedup_by_key(|unit| &unit.location);
-        for name in brought_along.into_iter().flat_map(Unit::registered) {
+        for name in member.registered() {
             lost.remove(name);
         }
+        let mut brought_along = HashSet::new();
+        for name in &member.host().imports {
+            brought_along.extend(self.registrars.of(name).map(std::ptr::from_ref));
+        }
+        lost.retain(|name| {
+            let holders = self.by_kernel.get(name).map_or(&[][..], Vec::as_slice);
+            !holders
+                .iter()
+                .any(|&unit| brought_along.contains(&std::ptr::from_ref(unit)))
+        });
         lost
     }
 }

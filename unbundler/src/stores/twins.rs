@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use fatbundle_format::Name;
-use fatbundle_format::gpu::Gpu;
+use fatbundle_format::gpu::{Gpu, Label};
 
 use super::serving::{can_load, may_use};
 use super::{Membership, content};
@@ -44,11 +43,17 @@ fn has_all_of(twin: &Inventory, file: &Inventory) -> bool {
     is_read && names_in(file).is_subset(&names_in(twin))
 }
 
-fn names_in(file: &Inventory) -> HashSet<&Name> {
+/// Returns its names without their GPUs: FlashInfer's `fmhaSm103aKernel` is `fmhaSm100fKernel` in the twin.
+fn names_in(file: &Inventory) -> HashSet<String> {
     let mut names = HashSet::new();
     for entry in file.entries() {
-        names.extend(entry.kernels());
-        names.extend(entry.exports());
+        for name in entry.kernels().chain(entry.exports()) {
+            let mut name = name.text().into_owned();
+            if let Some((_, spelled)) = Label::find(&name) {
+                name.replace_range(spelled, "");
+            }
+            names.insert(name);
+        }
     }
     names
 }

@@ -244,8 +244,8 @@ impl<'a> FileChecker<'a> {
         scope.explained = &explained;
         findings.extend(explained.iter().cloned());
 
-        for runtime in RUNTIMES {
-            match runtime.check_file(&scope) {
+        for checked in by_each_runtime(&scope) {
+            match checked {
                 Ok(own) => findings.extend(own),
                 Err(fault) => findings.push(codes::of_fault(&fault)?),
             }
@@ -258,6 +258,15 @@ impl<'a> FileChecker<'a> {
         let findings = findings.into_iter();
         Ok(findings.map(|it| it.in_file(inventory.path())).collect())
     }
+}
+
+/// Each runtime goes through all members of a library, so there they work side by side.
+fn by_each_runtime(scope: &Scope) -> Vec<Result<Vec<Finding>>> {
+    if scope.inventory.is_archive() {
+        let context = &scope.inventory.context;
+        return context.map(RUNTIMES, |runtime| runtime.check_file(scope));
+    }
+    RUNTIMES.iter().map(|it| it.check_file(scope)).collect()
 }
 
 /// Returns whether the file has device code, or host code that asks for some.

@@ -94,10 +94,16 @@ fn cusolver_kernels_beside_decompressing() -> Case {
     }
 }
 
+/// cuSPARSE has further fatbins among its data, which `cuobjdump` does not see.
 fn cusparse_kernels() -> Case {
+    let ours = Run::new(
+        "$FATBUNDLE kernels library.so",
+        "[ $(grep -c ' sm_[0-9]' stdout) -ge $(cat kernels) ]",
+    );
     Case {
         name: "cuSPARSE: kernels",
         workload: Workload::Pytorch,
+        ours,
         ..cusolver_kernels()
     }
 }

@@ -21,6 +21,10 @@ use crate::edit::container_image::{
 };
 use crate::edit::folder::FolderEdit;
 
+/// The threads share the work on each file, and packing the layer takes most of the time. More files at
+/// once would only cost memory.
+const FILES_OF_A_LAYER_AT_ONCE: usize = 2;
+
 /// Of the files in an image that cannot be read, so many get a warning of their own.
 const MOST_TOLD: usize = 5;
 
@@ -52,8 +56,14 @@ impl<'a, N: Send> Walker<'a, N> {
         if self.rewrite.provenance.is_some() {
             walk = walk.with_whole_container_images();
         }
-        let work = files::for_each_file(
+        let most_at_once = if self.is_in_layer {
+            FILES_OF_A_LAYER_AT_ONCE
+        } else {
+            usize::MAX
+        };
+        let work = files::for_few_files_at_once(
             self.rewrite.context,
+            most_at_once,
             walk,
             |found| stager.edit(found, self.edit),
             |found, edited| match &found.container_image {

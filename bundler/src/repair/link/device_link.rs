@@ -11,7 +11,7 @@ use fatbundle_unbundler::digest;
 use fatbundle_unbundler::runtime::ties::names;
 
 use super::finished::{Code, Finished};
-use super::graph::Member;
+use super::graph::{Group, Member};
 use super::library::Library;
 use super::private_copies::copy_name;
 use super::route::Route;
@@ -32,6 +32,8 @@ pub(super) struct Link<'f, 'a> {
     pub token: String,
     /// The mark of each member, in their order.
     pub marks: Vec<Name>,
+    /// The positions of the libraries that get a copy of its object.
+    pub holders: BTreeSet<usize>,
     /// The anchors that it defines, each with the position of the library that needs it.
     pub anchors: Vec<(usize, Name)>,
     /// The marks that it needs of other libraries, each with the position of the library whose copy does.
@@ -51,7 +53,7 @@ pub(super) fn library_of(member: &Member) -> usize {
 
 impl<'f, 'a> Link<'f, 'a> {
     /// Returns the link of `finished`, which needs no symbol but its members' marks yet.
-    pub fn new(job: &Job, finished: &'f Finished<'a>) -> Result<Self> {
+    pub fn new(job: &Job, finished: &'f Finished<'a>, libraries: &[Library]) -> Result<Self> {
         let model = finished.group.route.model();
         let members = &finished.group.members;
         let marks = job
@@ -62,6 +64,7 @@ impl<'f, 'a> Link<'f, 'a> {
             finished,
             token: token_of(&finished.code, &marks)?,
             marks,
+            holders: holders_of(&finished.group, libraries),
             anchors: Vec::new(),
             lenders_marks: Vec::new(),
             watched: Vec::new(),
@@ -78,23 +81,6 @@ impl<'f, 'a> Link<'f, 'a> {
     pub fn members_in(&self, library: usize) -> Vec<&'a Member<'a>> {
         let members = self.finished.group.members.iter().copied();
         members.filter(|it| library_of(it) == library).collect()
-    }
-
-    /// Returns the positions of the libraries that get a copy of the object.
-    pub fn holders(&self, libraries: &[Library]) -> BTreeSet<usize> {
-        let members = self.finished.group.members.iter();
-        let needy = members.filter(|member| self.route().is_needed_by(member.unit));
-        let mut holders: BTreeSet<usize> = needy.map(|member| library_of(member)).collect();
-
-        // A link takes in every lone object, and must get only one CUDA device link.
-        if self.route() == Route::Nvcc {
-            let first = holders
-                .iter()
-                .copied()
-                .find(|&at| libraries[at].is_lone_object);
-            holders.retain(|&at| !libraries[at].is_lone_object || Some(at) == first);
-        }
-        holders
     }
 
     /// Returns the object as the library at `position` is to have it.
@@ -251,6 +237,24 @@ fn without_lenders_mark(member: &Region) -> Result<Region> {
         }
     }
     edit.apply(&object)
+}
+
+/// Returns the positions of the libraries that get a copy of the object for `group`.
+fn holders_of(group: &Group, libraries: &[Library]) -> BTreeSet<usize> {
+    let mut holders = BTreeSet::new();
+    for member in &group.members {
+        if !holders.contains(&library_of(member)) && group.route.is_needed_by(member.unit) {
+            holders.insert(library_of(member));
+        }
+    }
+
+    // A link takes in every lone object, and must get only one CUDA device link.
+    if group.route == Route::Nvcc {
+        let mut positions = holders.iter().copied();
+        let first = positions.find(|&at| libraries[at].is_lone_object);
+        holders.retain(|&at| !libraries[at].is_lone_object || Some(at) == first);
+    }
+    holders
 }
 
 fn token_of(code: &Code, marks: &[Name]) -> Result<String> {

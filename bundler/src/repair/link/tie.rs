@@ -53,7 +53,7 @@ pub(super) fn changes<'a>(
         taken_names.push(library.file.units().into_iter().map(name_of).collect());
     }
     for link in &links {
-        for position in link.holders(libraries) {
+        for &position in &link.holders {
             let root = &libraries[position].file.root.location;
             let first = &link.members_in(position)[0].unit.location;
             let copy = link
@@ -112,7 +112,7 @@ impl<'a> Edits<'a> {
     fn add<'f>(&mut self, job: &Job, finished: &'f Finished<'a>) -> Result<Link<'f, 'a>> {
         let route = finished.group.route;
         let members = &finished.group.members;
-        let mut link = Link::new(job, finished)?;
+        let mut link = Link::new(job, finished, self.libraries)?;
 
         for (member, mark) in members.iter().zip(link.marks.clone()) {
             // CUDA's members call their device link anyway, and nvlink passes them by once it is there.
@@ -149,7 +149,7 @@ impl<'a> Edits<'a> {
     /// Lets each copy of the object of `link` notice a change in the members of other libraries.
     fn tie_to_lenders(&mut self, link: &mut Link<'_, 'a>) -> Result<()> {
         let group = &link.finished.group;
-        for position in link.holders(self.libraries) {
+        for position in link.holders.clone() {
             let lenders = Lenders::of(group, position);
             for lender in lenders.needed {
                 let mark = self.mark_as_lender(lender, group.route)?;

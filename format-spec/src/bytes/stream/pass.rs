@@ -11,12 +11,11 @@ use crate::{Region, Result, limits};
 
 /// So many bytes are decompressed at a time.
 pub(super) const CHUNK: u64 = 8 * cache::PIECE as u64;
+/// Often only a header is asked for, so the first chunk is shorter.
+const FIRST_CHUNK: u64 = cache::PIECE as u64;
 /// So many chunks stay, so that a header can be looked at and then read again.
 const RECENT_CHUNKS: usize = 2;
-/// Up to this size the input is read at once: with a whole frame at hand and room for all of its output, zstd needs
-/// no window of its own.
-const READ_WHOLE: u64 = 2 << 20;
-/// A longer input is read in pieces of this size.
+/// The input is read in pieces of this size.
 const INPUT_BUFFER: u64 = 128 << 10;
 
 /// What a container says about the decompressed bytes, besides their number.
@@ -47,11 +46,7 @@ impl Compressed {
         if self.method == Method::Lz4 {
             return Ok(Box::new(io::Cursor::new(self.lz4_block()?)));
         }
-        let capacity = if self.stored.len() <= READ_WHOLE {
-            self.stored.len()
-        } else {
-            INPUT_BUFFER
-        };
+        let capacity = self.stored.len().min(INPUT_BUFFER);
         let input = BufReader::with_capacity(capacity as usize, self.stored.reader());
         self.method.decoder(&self.stored, input)
     }
@@ -109,7 +104,12 @@ impl Pass {
 
     /// Decompresses the next chunk, and returns it.
     pub fn advance(&mut self, stream: &Compressed) -> Result<Arc<Vec<u8>>> {
-        let len = (stream.size - self.position).min(CHUNK);
+        let most = if self.position == 0 {
+            FIRST_CHUNK
+        } else {
+            CHUNK
+        };
+        let len = (stream.size - self.position).min(most);
         let mut bytes = vec![0; len as usize];
         self.decoder
             .read_exact(&mut bytes)

@@ -22,6 +22,8 @@ pub const MAGIC: [u8; 4] = *b"\x50\xed\x55\xba";
 pub(crate) const USUAL_START: &[u8] = b"\x50\xed\x55\xba\x01\0\x10\0";
 const VERSION: u16 = 1;
 const HEADER_SIZE: u64 = size_of::<Header>() as u64;
+/// The header of an entry is seldom longer than this.
+const USUAL_HEADER_SIZE: u64 = 256;
 
 #[derive(FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -74,15 +76,23 @@ pub(super) fn decode(data: &Region) -> Result<Container> {
 fn read_entry(entries: &Region, offset: u64) -> Result<(Image, u64)> {
     const WHAT: &str = "a fatbin entry";
     let fixed_size = FIXED_SIZE as u64;
-    let fixed: EntryHeader = entries.record(offset, WHAT)?;
+    // One read gives nearly every header whole.
+    let mut header = entries.skip(offset).head(USUAL_HEADER_SIZE)?;
+    let fixed = match EntryHeader::read_from_prefix(&header) {
+        Ok((fixed, _)) => fixed,
+        Err(_) => entries.record(offset, WHAT)?,
+    };
     let header_size = u64::from(fixed.header_size);
     if !(fixed_size..limits::NAME_BYTES).contains(&header_size) {
         let field = offset + offset_of!(EntryHeader, header_size) as u64;
         let cause = format!("a fatbin entry claims a header of {header_size} bytes");
         return Err(entries.damaged(field, cause));
     }
-    let tail = entries.read(offset + fixed_size, header_size - fixed_size, WHAT)?;
-    let header = [fixed.as_bytes(), &tail].concat();
+    if header_size <= header.len() as u64 {
+        header = header[..header_size as usize].to_vec();
+    } else {
+        header = entries.read(offset, header_size, WHAT)?;
+    }
 
     let payload = entries.slice(offset + header_size, fixed.padded_size.get(), "the image")?;
     let end = offset + header_size + payload.len();

@@ -244,6 +244,12 @@ impl GpuRules for NvidiaGpu {
         }
     }
 
+    /// Choosing would read the text of any PTX.
+    fn runs_natively(&self, leaf: &Leaf) -> bool {
+        is_kind(leaf, Kind::Cubin)
+            && code_of(leaf).is_some_and(|code| suits(code, self.0, Compiled::Already))
+    }
+
     fn obstacle(&self, leaves: &[&Leaf], _: Role) -> Option<Obstacle> {
         let by_header = self.ranked(leaves, Kind::Ptx, Compiled::Later);
         if by_header.is_empty() || self.best_ptx(leaves).is_some() {
