@@ -23,9 +23,14 @@ own=sm${capability/./}
 
 # split_wheel NAME: splits that distribution's wheel into dist/, for those of the groups that it has code for.
 split_wheel() {
-    local wheel groups=("${GPU_GROUPS[@]}") said unserved position
+    local wheel groups=("${GPU_GROUPS[@]}") said unserved position excluded=()
     wheel=$(echo wheels/"$1"-*.whl)
-    until said=$(fatbundle split "$wheel" "${groups[@]/#/--for=}" --optional -o dist 2>&1); do
+    until said=$(fatbundle split "$wheel" "${groups[@]/#/--for=}" "${excluded[@]}" --optional -o dist 2>&1); do
+        if [[ $said =~ ([^/]*):\ some\ of\ its\ device\ code\ cannot\ move ]]; then
+            echo "whole: ${BASH_REMATCH[1]}, as some of its code cannot move"
+            excluded+=("--exclude=${BASH_REMATCH[1]}")
+            continue
+        fi
         unserved=$(sed -n 's/.*none of the code that can move runs on \([^;]*\).*/\1/p' <<< "$said" | tr -d ' ')
         for position in "${!groups[@]}"; do
             [ "${groups[position]}" = "$unserved" ] || continue
@@ -80,6 +85,25 @@ every_step_fails() {
     fi
 }
 
+calls_with() { PYTHONPATH=$1 PYTHONDONTWRITEBYTECODE=1 python3 "$here/used/calls.py" run 2> /dev/null | sort; }
+
+# no_call_is_wrong WHOLE: PyTorch has its companions, and NVIDIA's libraries, which may overlook a failed launch, do not.
+no_call_is_wrong() {
+    local same errors different verdict=WRONG
+    cp -al "$(site_of "$foreign")" mixed
+    rm -r mixed/torch
+    cp -al "$(site_of "$own")/torch" mixed
+    calls_with "$1" > logs/expected &
+    calls_with "$work/mixed" > logs/actual
+    wait
+    same=$(comm -12 logs/expected logs/actual | grep -vc error)
+    errors=$(grep -c error logs/actual)
+    different=$(comm -13 logs/expected logs/actual | grep -vc error)
+    if [ "$different" = 0 ] && [ $((same + errors)) -ge 200 ]; then verdict=right; fi
+    echo "$verdict: without NVIDIA's companions, $same calls give the same bits, $errors fail, and $different differ"
+    comm -13 logs/expected logs/actual | grep -v error
+}
+
 # starts_within EXTRA MILLISECONDS: holds the median of 21 runs of libtorch_cuda.so's loader to that time.
 starts_within() {
     local library took on_cpu kib verdict=WRONG
@@ -112,6 +136,7 @@ main() {
     done
     wait
 
+    no_call_is_wrong "$whole"
     cc -O2 "$here/loader_cost.c" -o loader_cost
     starts_within "$own" $MOST_MS_WITH_ONE
     starts_within all $MOST_MS_WITH_ALL

@@ -46,6 +46,10 @@ impl Changes {
         for position in members.chain(location.inside.iter().copied()) {
             changes = changes.below.entry(position).or_default();
         }
+        // A change is large, and each of a library's many images gets only one.
+        if changes.here.is_empty() {
+            changes.here.reserve_exact(1);
+        }
         changes.here.push(change);
     }
 

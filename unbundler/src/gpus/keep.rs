@@ -7,7 +7,7 @@ use fatbundle_format::gpu::Gpu;
 
 use super::{Coverage, GpuList, names};
 use crate::model::{Entry, Leaf};
-use crate::runtime::{self, GpuRules, Load, Loadable, Role, ThinMark, Way};
+use crate::runtime::{self, Choice, GpuRules, Load, Loadable, Role, ThinMark, Way};
 
 /// The leaves of one file that stay.
 pub struct Kept<'c, 'a> {
@@ -209,14 +209,10 @@ impl<'c, 'a> Kept<'c, 'a> {
     /// Returns whether the GPU had no gap before, and loses no module.
     fn stays_whole(&self, rules: &dyn GpuRules) -> bool {
         let coverage = self.coverage;
-        // Most GPUs lose the first module already, and asking about all may mean reading their PTX.
-        for module in &coverage.modules {
-            if module.role == Role::Registered && module.counts {
-                let load = Load::from(rules.choose(&module.leaves, module.role));
-                if self.loses(rules, module, &load) {
-                    return false;
-                }
-            }
+        // For most GPUs the first module decides, and asking about all may mean reading their PTX.
+        let mut modules = coverage.modules.iter();
+        if modules.any(|module| self.surely_lacks(rules, module)) {
+            return false;
         }
 
         let loads = rules.load_all(&coverage.modules);
@@ -225,6 +221,20 @@ impl<'c, 'a> Kept<'c, 'a> {
             && coverage
                 .own_verdict(&rules.gpu())
                 .is_some_and(|it| it.is_whole())
+    }
+
+    /// Returns whether `module` shows by itself that it is for the GPU, and will have no code for it.
+    fn surely_lacks(&self, rules: &dyn GpuRules, module: &Loadable<'a>) -> bool {
+        let mut leaves = module.leaves.iter();
+        let is_for_all = leaves.any(|leaf| rules.is_for_maker(leaf) && !rules.is_specific(leaf));
+        let stands_alone = module.role == Role::Registered && module.sources.is_empty();
+        module.counts
+            && is_for_all
+            && stands_alone
+            && matches!(
+                rules.choose(&self.kept_of(module), module.role),
+                Choice::Nothing
+            )
     }
 
     /// Returns what the thinned file is to say about itself. `named` are GPUs of one maker.
