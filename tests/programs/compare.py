@@ -23,6 +23,7 @@ CAUSES = {
     "^the vendor's fails too": "the vendor's link or its program fails too",
     "must exist once": "--with names a library with a device variable",
     "would keep the old device code": "a library that shares a variable was not named",
+    "whose old device code": "a library that holds the changed code was not named",
     "together_that_share": "files that share a variable were not finished together",
     "as_this_member_changed": "a member has changed since the repair",
     "__cudaRegisterLinkedBinary": "a module lacks its device link",

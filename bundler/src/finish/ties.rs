@@ -2,7 +2,6 @@
 //!
 //! Their names say all, so an object that is written anew gets the same ties from the same names.
 
-use fatbundle_format::gpu::Model;
 use fatbundle_format::host::Object;
 use fatbundle_format::host::edit::{Edit, NewSection, NewSymbol, Role};
 use fatbundle_format::{Name, Region, Result};
@@ -40,21 +39,21 @@ pub fn attach(object: Region, ties: &[Name]) -> Result<Region> {
     edit.apply(&object)
 }
 
-/// Returns whether the copies of a finished object for `model` form a COMDAT group.
+/// Returns whether the copies of a finished object form a COMDAT group.
 ///
 /// Each such copy serves its own library, and a linker keeps the code of one. Any other copy serves
 /// all libraries, so that a linker takes only the first.
-pub fn has_group(object: &Object, model: Model) -> bool {
-    object.is_elf() && model != Model::Cuda
+pub fn has_group(object: &Object) -> bool {
+    object.is_elf()
 }
 
 /// Returns the name of the group that the object needs, as other libraries have copies of it.
 fn shared_link<'a>(object: &Object, ties: &[&'a Name]) -> Option<&'a Name> {
-    if !ties.iter().any(|tie| names::is_partner_source(tie)) {
+    if !has_group(object) || !ties.iter().any(|tie| names::is_partner_source(tie)) {
         return None;
     }
     let mut ties = ties.iter().copied();
-    ties.find(|tie| names::model_of_link(tie).is_some_and(|model| has_group(object, model)))
+    ties.find(|tie| names::model_of_link(tie).is_some())
 }
 
 fn is_defined_by_member(tie: &Name) -> bool {

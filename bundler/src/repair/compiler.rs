@@ -92,7 +92,11 @@ pub(super) fn cuda_tool(job: &Job, name: &str) -> Result<Program> {
     }
 
     Program::on_path(&[name]).ok_or_else(|| {
-        let hint = format!("name it or its nvcc with --compiler or {}", cuda::VARIABLE);
+        let hint = format!(
+            "name it or its nvcc with --compiler or {}; `pip install nvidia-cuda-nvcc` puts both \
+             into site-packages/nvidia/cu13/bin",
+            cuda::VARIABLE
+        );
         Error::refused(format!("NVIDIA's {name} is needed, and is not on PATH")).hint(hint)
     })
 }

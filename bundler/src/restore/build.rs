@@ -148,7 +148,7 @@ fn host_file(manifest: &Manifest, host: &Host) -> Result<Option<Region>> {
         Host::File { file, sha256 } => manifest.open(file, sha256.as_deref()).map(Some),
         Host::NotExtracted => {
             let refusal = Error::refused("the host's code was not extracted");
-            Err(refusal.hint("run `fatbundle extract` again with --host"))
+            Err(refusal.hint("run `fatbundle extract` again with --host, or for a linked file use `fatbundle replace`"))
         }
         Host::None | Host::Registration { .. } => Ok(None),
     }

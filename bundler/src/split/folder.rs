@@ -68,7 +68,7 @@ pub(super) fn split(job: &Job) -> Result<SplitReport> {
 }
 
 fn conclude(job: &Job, files: &[(Found, SplitFile)]) -> Result<(SplitReport, Vec<Addition>)> {
-    let mut tally = Tally::new(&job.groups);
+    let mut tally = Tally::new(job);
     let mut claims = Claims::default();
     let mut additions = Vec::new();
     for (found, file) in files {

@@ -79,7 +79,7 @@ impl Modules {
                 continue;
             }
             staying.add(container, "it is no loaded CUDA fatbin or HIP bundle");
-            keeps_code_in_use |= container.format.is_embedded_image() || container.hidden;
+            keeps_code_in_use |= container.hidden && container.format != Format::EMBEDDED_INTEL;
         }
 
         let positions: Vec<usize> = packings.keys().copied().collect();

@@ -17,7 +17,7 @@ pub(super) fn split(job: &Job) -> Result<SplitReport> {
     let naming = Naming::of_plain_files(job.options.is_optional);
     let file = Splitter::new(job, &naming).split(&inventory, inventory.path())?;
 
-    let mut tally = Tally::new(&job.groups);
+    let mut tally = Tally::new(job);
     tally.add(inventory.path(), &file);
     let mut report = tally.conclude(inventory.path())?;
 

@@ -11,6 +11,7 @@ use fatbundle_format::{Error, FilePath, Name, Region, Result, plan};
 use fatbundle_unbundler::files::Found;
 use fatbundle_unbundler::finding::codes;
 use fatbundle_unbundler::gpus::Coverage;
+use fatbundle_unbundler::stores::OwnStore;
 use fatbundle_unbundler::{Finding, Inventory, companions, digest};
 
 use super::assign::{Assigner, Holding};
@@ -122,7 +123,9 @@ impl<'a> Splitter<'a> {
         if movable.is_empty() {
             return Ok(split);
         }
-        if self.naming.is_optional && modules.keeps_code_in_use {
+        // Only a wheel's store moves along with the library.
+        let keeps_store = self.naming.distribution.is_none() && OwnStore::of(inventory)?.is_some();
+        if self.naming.is_optional && (modules.keeps_code_in_use || keeps_store) {
             let loss = codes::FORCED.says(PARTLY_MOVED);
             let otherwise = "leave out --optional, or keep this file whole with --exclude";
             self.permissions

@@ -8,6 +8,7 @@ use fatbundle_format::{Error, FilePath, Name, Result};
 use fatbundle_unbundler::runtime;
 
 use super::groups::Group;
+use super::output::Job;
 use super::report::SplitReport;
 use super::splitter::SplitFile;
 
@@ -17,13 +18,15 @@ pub(super) struct Tally<'a> {
     /// The positions of the groups that have got code which one of their GPUs loads.
     served: BTreeSet<usize>,
     has_moved_anything: bool,
+    has_exclusions: bool,
     pub report: SplitReport,
 }
 
 impl<'a> Tally<'a> {
-    pub fn new(groups: &'a [Group]) -> Self {
+    pub fn new(job: &'a Job) -> Self {
         Self {
-            groups,
+            groups: &job.groups,
+            has_exclusions: !job.options.excluded.is_empty(),
             served: BTreeSet::new(),
             has_moved_anything: false,
             report: SplitReport::default(),
@@ -74,6 +77,9 @@ impl<'a> Tally<'a> {
         let largest = staying.max_by_key(|code| code.bytes());
         match largest.and_then(|code| code.main_reason()) {
             Some(reason) => Error::refused(format!("none of its device code can move: {reason}")),
+            None if self.has_exclusions => {
+                Error::refused("it has no device code but what is excluded")
+            }
             None => Error::refused("it has no device code"),
         }
     }

@@ -131,6 +131,8 @@ pub struct Details {
     pub exports: Vec<Name>,
     /// The global symbols that it needs.
     pub imports: Vec<Name>,
+    /// The symbols that it uses only if something defines them.
+    pub weak_imports: Vec<Name>,
     /// The architecture as a triple spells it, where the image states one.
     pub arch: Option<String>,
     /// The processors that the image, or the images nested in it, were compiled for.

@@ -113,6 +113,8 @@ pub(super) fn inspect(kind: Kind, object: &Object) -> Result<Details> {
             details.exports.push(symbol.name);
         } else if symbol.is_required() {
             details.imports.push(symbol.name);
+        } else if symbol.global {
+            details.weak_imports.push(symbol.name);
         }
     }
     Ok(details)

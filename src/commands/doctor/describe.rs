@@ -7,7 +7,7 @@ use anstyle::Style;
 use fatbundle_format::gpu::Gpu;
 use fatbundle_format::{FilePath, Name};
 use fatbundle_unbundler::doctor::{
-    Diagnosis, Distribution, DistributionOnGpu, Holder, Owner, PastedError,
+    Diagnosis, Distribution, DistributionOnGpu, Holder, Override, Owner, PastedError, Symptom,
 };
 use fatbundle_unbundler::finding::codes;
 use fatbundle_unbundler::gpus::with_products;
@@ -67,6 +67,15 @@ fn title(owner: &Owner) -> String {
 }
 
 fn headline(diagnosis: &Diagnosis) -> String {
+    let mut overrides = diagnosis.machine.overrides.iter();
+    if let Some(wrong) = overrides.find(|it| !it.is_within_family()) {
+        return format!(
+            "{} gives {} the code for {}, which it cannot run; unset it",
+            Override::VARIABLE,
+            with_products(&wrong.real),
+            wrong.pretended
+        );
+    }
     let Some(first) = diagnosis.distributions.first() else {
         let gpus = Name::list(diagnosis.machine.gpus.iter().map(with_products));
         return format!("no package has device code for {gpus}");
@@ -92,7 +101,9 @@ fn headline(diagnosis: &Diagnosis) -> String {
     };
     let others = diagnosis.distributions[1..].iter();
     let alike = others.filter(|it| it.outcome() == outcome).count();
-    if alike > 0 {
+    if alike > 0 && outcome == Outcome::Failed {
+        line += &format!("; there are faults in {}", count(alike, "more package"));
+    } else if alike > 0 {
         line += &format!("; the same holds for {}", count(alike, "more package"));
     }
     line
@@ -174,12 +185,26 @@ impl Writer<'_> {
             "GPU: {}",
             Name::list(machine.gpus.iter().map(with_products))
         );
+        // A product stands for its architecture, of which the line may show other products.
+        if let ([named], [gpu]) = (&machine.named[..], &machine.gpus[..])
+            && !line.to_lowercase().contains(&named.to_lowercase())
+            && Gpu::of_id(named, &[]).as_ref() != Some(gpu)
+        {
+            line += &format!(", the architecture of {}", Name::from(named.as_str()));
+        }
         if let Some(driver) = machine.cuda_driver {
             line += &format!(", with a driver for CUDA {}", driver.release);
         } else if machine.gpus.iter().any(|gpu| matches!(gpu, Gpu::Nvidia(_))) {
             line += "; the driver is not checked without --cuda-driver";
         }
         self.line(line);
+        for Override { real, pretended } in &machine.overrides {
+            let real = with_products(real);
+            self.line(format_args!(
+                "{} passes {real} off as {pretended}",
+                Override::VARIABLE
+            ));
+        }
 
         let subjects = Name::list(diagnosis.subjects.iter().map(Name::of_path));
         self.line(format_args!("examined: {subjects}"));
@@ -236,16 +261,21 @@ impl Writer<'_> {
             self.line("no package here has a kernel that it names");
         }
         if diagnosis.passed() {
-            self.add_suspects();
+            self.add_suspects(error.symptom == Some(Symptom::Trap));
         }
     }
 
     /// Says where a known error can come from, although no package is at fault for certain.
-    fn add_suspects(&mut self) {
+    fn add_suspects(&mut self, is_trap: bool) {
         let mut suspects = Vec::new();
         for distribution in &self.diagnosis.distributions {
-            let is_partial = distribution.gpus.iter().any(|it| it.modules.no > 0);
-            if is_partial || distribution.is_in_error {
+            let mut sums = distribution.gpus.iter();
+            let could_cause_it = if is_trap {
+                sums.any(DistributionOnGpu::is_hollowed)
+            } else {
+                sums.any(|it| it.modules.no > 0)
+            };
+            if could_cause_it || distribution.is_in_error {
                 suspects.push(title(&distribution.owner));
             }
         }

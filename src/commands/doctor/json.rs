@@ -27,6 +27,7 @@ pub fn report(diagnosis: &Diagnosis) -> Value {
         "paths": list(&diagnosis.subjects, |path| json_name(&Name::of_path(path))),
         "gpus": list(&machine.gpus, Gpu::to_string),
         "cuda_driver": machine.cuda_driver.map(|driver| driver.release.to_string()),
+        "overridden": list(&machine.overrides, |it| it.real.to_string()),
         "distributions": list(&diagnosis.distributions, distribution),
         "for_other_makers": list(&diagnosis.for_other_makers, owner),
         "installed_twice": list(&diagnosis.installed_twice, installed_twice),

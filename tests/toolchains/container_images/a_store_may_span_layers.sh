@@ -84,3 +84,13 @@ image_of linked:app "${resources[*]}" "user=user cuda.o=$T/cuda/cuda.o"
 thins_as_its_tree linked --for h100
 test -e found/libnvinfer_builder_resource_sm75.so
 absent found/libnvinfer_builder_resource_sm80.so
+
+# A later layer deletes the file for whose sake others could go: the GPU's only one, or a relative's twin.
+image_of gap:app "$(kernels gfx90a) $(kernels gfx1100) k.so=$T/hip/libkernels.so" "$store/.wh.Kernels_gfx1100.hsaco"
+fatbundle thin gap --for gfx1100 -o gap.thin
+finds gpu-unsupported gap.thin --runs-on gfx1100
+cubin() { echo "c/$1_sm$2.cubin=$T/stores/sm_$2.cubin"; }
+image_of twin:app "$(cubin gemm 80) $(cubin gemm 86) $(cubin gemm 90) $(cubin other 80)" c/.wh.gemm_sm80.cubin
+fatbundle thin twin --for a100 -o twin.thin
+unpack_image twin.thin:app found
+equal "$(cd found/c && echo *)" "gemm_sm86.cubin other_sm80.cubin"

@@ -25,3 +25,9 @@ never_says "no device code runs"
 image_of linked:app "a.so=all.so b.so^a.so" a.so=gfx90a.so
 thins_as_its_tree linked --for gfx1100
 says "so it was dropped, in a.so"
+
+# `doctor` reads an image that is a folder.
+image_of as-folder:app "k.so=$T/hip/libkernels.so"
+status 0 fatbundle doctor as-folder --gpu gfx90a
+status 1 fatbundle doctor as-folder --gpu gfx942
+says "does not run"

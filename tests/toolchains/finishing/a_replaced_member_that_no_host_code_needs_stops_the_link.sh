@@ -16,8 +16,12 @@ stops_after_change() {
             ./app
             passes app
         done
+        link $linker -Wl,--whole-archive "$1/libuser.a" "$1/libcore.a" -Wl,--no-whole-archive
+        ./app
+        passes app
     done
     passes --link -- g++ main.o "$1/libuser.a" "$1/libcore.a"
+    passes --link -- g++ main.o -Wl,--whole-archive "$1/libuser.a" "$1/libcore.a" -Wl,--no-whole-archive
 
     cp "$2" core.o
     ar rs "$1/libcore.a" core.o
@@ -37,6 +41,8 @@ for number in 1 4; do
     ar rcs libcore.a core.o
     fatbundle repair libuser.a libcore.a -o together$number
     stops_after_change together$number new.o
+    status 2 fatbundle repair together$number/libcore.a --in-place
+    says "name libuser.a too"
     fatbundle repair together$number --in-place
     link bfd together$number/lib{user,core}.a
     prints "libcore.a: nothing to repair" fatbundle repair together$number/* --in-place
@@ -72,6 +78,8 @@ for linker in "${linkers[@]}"; do
     crashes shared $linker hip/libuser.a hip/libcore.a
     says repair_again_together core.o
 done
+status 2 fatbundle repair hip/libcore.a --compiler "clang-22 -nogpulib" --in-place
+says "name libuser.a too"
 fatbundle repair hip --compiler "clang-22 -nogpulib" --in-place
 shared bfd -Wl,--whole-archive hip/libuser.a hip/libcore.a -Wl,--no-whole-archive
 equal "$(ar t hip/libcore.a | xargs)" "core.o watch.core.o"

@@ -23,7 +23,8 @@ g++ main.cpp liba.a libb.a $CUDA_RUNTIME -o app
 ./app
 passes app
 g++ main.cpp -Wl,--whole-archive liba.a libb.a libpure.a -Wl,--no-whole-archive $CUDA_RUNTIME -o app
-for order in "liba.a libb.a libstateful.a" "libstateful.a libb.a liba.a"; do
+whole="-Wl,--whole-archive liba.a libb.a libstateful.a -Wl,--no-whole-archive"
+for order in "liba.a libb.a libstateful.a" "libstateful.a libb.a liba.a" "$whole"; do
     (cd shared && g++ ../main.cpp $order $CUDA_RUNTIME -o ../app)
     ./app
     passes app

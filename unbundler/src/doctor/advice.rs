@@ -1,14 +1,19 @@
 //! What somebody who cannot compile can do about a file that does not run.
 
+use fatbundle_format::FilePath;
 use fatbundle_format::gpu::Gpu;
 
 use crate::Finding;
 use crate::finding::codes;
 use crate::gpus::{Coverage, CudaDriver, GpuVerdict};
+use crate::runtime::cuda::gpus::try_adding_target;
 use crate::runtime::{self, DriverCause, DriverNeed};
 
 /// What mends a file that is damaged.
 pub(super) const INSTALL_AGAIN: &str = "install it again";
+
+/// What mends a file whose kernels `thin --used` has made hollow.
+pub(super) const FILL_HOLLOW_KERNELS: &str = "only the kernels of a profile run; for others, install the original or use `fatbundle repair --from`";
 
 /// Returns what mends `finding`, where that is not about a lack of code or the driver.
 pub(super) fn for_finding(finding: &Finding) -> Option<String> {
@@ -24,6 +29,12 @@ pub(super) fn for_finding(finding: &Finding) -> Option<String> {
     if finding.is(codes::GPU_THINNED_AWAY) {
         return Some("install the original, which was not thinned".into());
     }
+    if finding.is_any(&[codes::HOLLOWED, codes::KERNEL_HOLLOW]) {
+        return Some(FILL_HOLLOW_KERNELS.into());
+    }
+    if finding.is(codes::KERNEL_MISSING) {
+        return Some("install another build, as this one has lost its kernels".into());
+    }
     if finding.is_any(&[codes::DAMAGED, codes::DEVICE_CODE_REMOVED]) {
         return Some(INSTALL_AGAIN.into());
     }
@@ -37,7 +48,12 @@ pub(super) fn stops_only_ptx(need: DriverNeed, driver: CudaDriver) -> bool {
 }
 
 /// Returns the ways around a driver that is older than `need`.
-pub(super) fn for_old_driver(gpu: &Gpu, need: DriverNeed, driver: CudaDriver) -> String {
+pub(super) fn for_old_driver(
+    file: &FilePath,
+    gpu: &Gpu,
+    need: DriverNeed,
+    driver: CudaDriver,
+) -> String {
     let release = need.release;
     let update = match release.branch() {
         Some(branch) => format!("update the driver to {branch} or later (CUDA {release})"),
@@ -46,7 +62,7 @@ pub(super) fn for_old_driver(gpu: &Gpu, need: DriverNeed, driver: CudaDriver) ->
     match need.cause {
         DriverCause::Gpu => update,
         _ if stops_only_ptx(need, driver) => {
-            format!("{update}, or try `fatbundle repair --add-target {gpu}`")
+            format!("{update}, or {}", try_adding_target(gpu, file))
         }
         _ => format!("{update}, or install a build for CUDA {}", driver.release),
     }
@@ -58,8 +74,12 @@ pub(super) fn for_lack_of_code(coverage: &Coverage, gpu: &Gpu, verdict: &GpuVerd
     let mut workaround = None;
     let mut targets = Vec::new();
     for position in verdict.unserved() {
-        let leaves = &coverage.modules[position].leaves;
-        workaround = workaround.or_else(|| rules.workaround(leaves));
+        let module = &coverage.modules[position];
+        let leaves = &module.leaves;
+        if let Some(advice) = rules.obstacle(leaves, module.role).and_then(|it| it.advice) {
+            return advice.into();
+        }
+        workaround = workaround.or_else(|| rules.workaround(leaves, coverage.inventory.path()));
         targets.extend(leaves.iter().filter_map(|leaf| leaf.gpu.as_ref()));
     }
 

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use fatbundle_format::Name;
 use fatbundle_format::gpu::Gpu;
 
 use super::advice;
@@ -86,7 +87,14 @@ impl Distribution {
         }
         // NVIDIA's libraries come along with the package that the user has chosen.
         let is_chosen = !self.owner.name.starts_with(b"nvidia-");
-        Reverse((self.outcome(), self.is_in_error, doubt, is_chosen))
+        let is_hollowed = self.gpus.iter().any(DistributionOnGpu::is_hollowed);
+        Reverse((
+            self.outcome(),
+            self.is_in_error,
+            is_hollowed,
+            doubt,
+            is_chosen,
+        ))
     }
 }
 
@@ -116,9 +124,18 @@ impl DistributionOnGpu {
     pub fn answer(&self) -> Answer {
         match self.modules.answer() {
             // All modules may load, and still lack a kernel that is needed.
-            Answer::Native | Answer::Jit if self.outcome() == Outcome::Failed => Answer::Partial,
+            Answer::Native | Answer::Jit
+                if self.outcome() == Outcome::Failed || self.is_hollowed() =>
+            {
+                Answer::Partial
+            }
             answer => answer,
         }
+    }
+
+    /// Returns whether `thin --used` has made some of its kernels hollow.
+    pub fn is_hollowed(&self) -> bool {
+        self.files.iter().any(|file| file.is_hollowed)
     }
 
     /// Returns how its worst file fares.
@@ -127,10 +144,11 @@ impl DistributionOnGpu {
     }
 
     fn advice(&self) -> Option<String> {
-        let remedy = self.files.first()?.remedy.clone();
+        let worst = self.files.first()?;
         match (self.outcome(), self.answer()) {
-            (Outcome::Failed, _) => remedy.or(Some(advice::other_release(&self.gpu, &[]))),
+            (Outcome::Failed, _) => Some(self.advice_for_fault(worst)),
             (Outcome::NotFullyChecked, _) => Some("try it, as its files do not show".into()),
+            _ if self.is_hollowed() => Some(advice::FILL_HOLLOW_KERNELS.into()),
             (_, Answer::Partial) => Some(format!(
                 "probably nothing: {} of {} are only for other GPUs",
                 self.modules.no,
@@ -139,6 +157,19 @@ impl DistributionOnGpu {
             (_, Answer::Jit) => Some("nothing; its first start is slower".into()),
             _ => None,
         }
+    }
+
+    /// A package may use a library only for some of its work, as PyTorch does that for linear algebra.
+    fn advice_for_fault(&self, worst: &FileOnGpu) -> String {
+        let remedy = worst.remedy.clone();
+        let remedy = remedy.unwrap_or_else(|| advice::other_release(&self.gpu, &[]));
+        let others = &self.files[1..];
+        let is_alone = others.iter().all(|file| file.outcome == Outcome::Passed);
+        if is_alone && others.iter().any(|file| file.modules.served() > 0) {
+            let name = Name::of_path(worst.path.file_name());
+            return format!("only what uses {name} fails; for that, {remedy}");
+        }
+        remedy
     }
 }
 

@@ -111,13 +111,25 @@ fn prefix_on_path() -> Option<PathBuf> {
     interpreters.extend(env::current_exe());
 
     for interpreter in interpreters {
-        // Outside a virtual environment, Windows has the interpreter at the top of its prefix.
-        let mut above = interpreter.ancestors().skip(1).take(2);
-        if let Some(prefix) = above.find(|it| is_environment(it) || !site_folders(it).is_empty()) {
+        if let Some(prefix) = prefix_above(&interpreter) {
             return Some(prefix.into());
         }
     }
     None
+}
+
+/// Returns the prefix of the Python at `path`, if that is one.
+pub(super) fn prefix_of_interpreter(path: &Path) -> Option<&Path> {
+    if !file_name_starts_with(path, "python") || !path.is_file() {
+        return None;
+    }
+    prefix_above(path)
+}
+
+/// Outside a virtual environment, Windows has the interpreter at the top of its prefix.
+fn prefix_above(interpreter: &Path) -> Option<&Path> {
+    let mut above = interpreter.ancestors().skip(1).take(2);
+    above.find(|it| is_environment(it) || !site_folders(it).is_empty())
 }
 
 fn children(folder: &Path) -> Vec<PathBuf> {

@@ -63,6 +63,11 @@ impl Diagnosis {
         let mut outcomes = self.distributions.iter().map(Distribution::outcome);
         let mut holders = self.holders.iter();
         !self.distributions.is_empty()
+            && self
+                .machine
+                .overrides
+                .iter()
+                .all(|it| it.is_within_family())
             && holders.all(|holder| holder.is_for_maker && holder.causes.is_empty())
             && outcomes.all(|outcome| outcome == Outcome::Passed)
     }
@@ -147,6 +152,8 @@ impl Doctor {
         for path in &self.paths {
             if environment::is_environment(path) {
                 folders.extend(Environment::at(path).folders);
+            } else if let Some(prefix) = environment::prefix_of_interpreter(path) {
+                folders.extend(Environment::at(prefix).folders);
             } else {
                 folders.push(path.clone());
             }
@@ -163,13 +170,15 @@ impl Gathered {
     }
 }
 
-/// An archive among installed files is data, unless it is a store's. A folder of wheels is meant.
+/// An archive among installed files is data, unless it is a store's. A folder of wheels is meant,
+/// and so is a container image that is a folder.
 fn is_worth_opening(package: &Found) -> bool {
     let Some(tree) = &package.tree else {
         return true;
     };
     let way = package.path().below(&tree.path).unwrap_or_default();
-    package.store.is_some() || (way.iter().count() == 1 && sniff::is_named_like_package(&way))
+    let is_meant = sniff::is_named_like_package(&way) || package.file.is_folder();
+    package.store.is_some() || (way.iter().count() <= 1 && is_meant)
 }
 
 impl Examination<'_> {

@@ -1,5 +1,7 @@
 //! How one file fares on each GPU.
 
+use std::collections::HashSet;
+
 use fatbundle_format::gpu::Gpu;
 use fatbundle_format::{Error, ErrorKind, FilePath, Result};
 
@@ -10,6 +12,7 @@ use crate::files::Found;
 use crate::finding::codes;
 use crate::gpus::{Coverage, GpuVerdict};
 use crate::model::Form;
+use crate::runtime::Role;
 use crate::verify::{GpuChecker, Outcome};
 use crate::{Answer, Finding, Inventory, ModuleCounts, Severity};
 
@@ -39,6 +42,10 @@ pub struct FileOnGpu {
     pub finding: Option<Finding>,
     /// What to do, if it fails or a kernel that it lacks is needed.
     pub(super) remedy: Option<String>,
+    /// Whether `thin --used` has made some of its kernels hollow.
+    pub is_hollowed: bool,
+    /// Whether it has machine code for the GPU in its usual place, and so was built with that in mind.
+    is_built_for_gpu: bool,
     /// Whether nothing in it runs, and its package may well load it only on other GPUs.
     pub(super) is_for_others: bool,
 }
@@ -80,7 +87,8 @@ impl JudgedFile {
         machine: &Machine,
         checker: &GpuChecker,
     ) -> Result<Self> {
-        let findings = checker.check(coverage)?;
+        let mut findings = checker.check(coverage)?;
+        findings.extend(lost_kernels(found, coverage.inventory, machine, checker)?);
         let mut gpus = Vec::new();
         for gpu in &machine.gpus {
             let mut own: Vec<&Finding> = findings.iter().collect();
@@ -132,6 +140,8 @@ impl FileOnGpu {
             outcome: Outcome::Passed,
             finding: None,
             remedy: None,
+            is_hollowed: false,
+            is_built_for_gpu: false,
             is_for_others: false,
         }
     }
@@ -139,6 +149,8 @@ impl FileOnGpu {
     fn by_verdict(coverage: &Coverage, gpu: &Gpu, verdict: &GpuVerdict) -> Self {
         let mut file = Self::new(coverage.inventory.path(), gpu);
         file.modules = verdict.modules;
+        file.is_hollowed = verdict.is_hollowed;
+        file.is_built_for_gpu = is_built_for_gpu(coverage, verdict);
         if verdict.modules.no > 0 {
             file.remedy = Some(advice::for_lack_of_code(coverage, gpu, verdict));
         }
@@ -153,11 +165,12 @@ impl FileOnGpu {
     }
 
     fn add_findings(&mut self, findings: &[&Finding], verdict: &GpuVerdict, machine: &Machine) {
-        // Libraries such as cuBLAS have modules for single GPUs, and choose among them. One that
-        // has machine code for this GPU was built with it in mind.
-        let may_choose = verdict.modules.native > 0 && !verdict.is_thinned_away;
         let mut faults = findings.to_vec();
-        faults.retain(|it| it.severity.fails(false) && !(may_choose && it.is(codes::GPU_PARTIAL)));
+        faults.retain(|it| it.severity.fails(false));
+        // Libraries such as cuBLAS have modules for single GPUs, and choose among them.
+        if self.is_built_for_gpu {
+            faults.retain(|it| !it.is_any(&[codes::GPU_PARTIAL, codes::GPU_NOT_PROMISED]));
+        }
         let Some(gravest) = faults.into_iter().min_by_key(|it| it.severity) else {
             return;
         };
@@ -167,7 +180,7 @@ impl FileOnGpu {
             && let Some(need) = verdict.driver
             && let Some(driver) = machine.cuda_driver
         {
-            self.remedy = Some(advice::for_old_driver(&self.gpu, need, driver));
+            self.remedy = Some(advice::for_old_driver(&self.path, &self.gpu, need, driver));
             self.modules.no += std::mem::take(&mut self.modules.jit);
             if !advice::stops_only_ptx(need, driver) {
                 self.modules.no += std::mem::take(&mut self.modules.native);
@@ -184,4 +197,38 @@ impl FileOnGpu {
         self.remedy = advice::for_finding(finding).or(self.remedy.take());
         self.finding = Some(finding.clone());
     }
+}
+
+/// Old code among a library's data does not count, where none of its registered modules runs.
+fn is_built_for_gpu(coverage: &Coverage, verdict: &GpuVerdict) -> bool {
+    let unserved: HashSet<usize> = verdict.unserved().into_iter().collect();
+    let mut registered: Vec<usize> = (0..coverage.modules.len()).collect();
+    registered
+        .retain(|&at| coverage.modules[at].counts && coverage.modules[at].role == Role::Registered);
+    let starts = registered.is_empty() || registered.iter().any(|at| !unserved.contains(at));
+    starts && verdict.modules.native > verdict.unpromised && !verdict.is_thinned_away
+}
+
+/// A program that a plain linker has made of SYCL objects shows its loss only in its host code.
+fn lost_kernels(
+    found: &Found,
+    inventory: &Inventory,
+    machine: &Machine,
+    checker: &GpuChecker,
+) -> Result<Vec<Finding>> {
+    let mut of_intel = machine.gpus.clone();
+    of_intel.retain(|gpu| matches!(gpu, Gpu::Intel(_)));
+    let Some(linked) = inventory.linked() else {
+        return Ok(Vec::new());
+    };
+    if of_intel.is_empty()
+        || linked.images().any(|it| it.record().is_some())
+        || linked.wanted().next().is_none()
+    {
+        return Ok(Vec::new());
+    }
+
+    let mut findings = checker.check_in_full(found)?;
+    findings.retain(|finding| finding.is(codes::KERNEL_MISSING));
+    Ok(findings.into_iter().map(|it| it.on(&of_intel)).collect())
 }

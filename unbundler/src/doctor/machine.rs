@@ -17,15 +17,42 @@ const AMD_NODES: &str = "/sys/class/kfd/kfd/topology/nodes";
 /// One of these stands before the release of CUDA in what `nvidia-smi` prints.
 const CUDA_LABELS: [&str; 2] = ["CUDA UMD Version:", "CUDA Version:"];
 
-/// With this variable, AMD's runtime takes every GPU for another one.
-const AMD_OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
-
 /// The GPUs and the driver that packages are judged for.
 pub struct Machine {
     /// The GPUs, each once.
     pub gpus: Vec<Gpu>,
     /// The CUDA driver, if it is known.
     pub cuda_driver: Option<CudaDriver>,
+    /// The GPUs as the user has named them, if those are not this machine's.
+    pub named: Vec<String>,
+    /// The GPUs that AMD's runtime is told to take for another.
+    pub overrides: Vec<Override>,
+}
+
+/// A GPU that `HSA_OVERRIDE_GFX_VERSION` passes off as another.
+pub struct Override {
+    /// The GPU that is there.
+    pub real: Gpu,
+    /// The one whose code it is given.
+    pub pretended: Gpu,
+}
+
+impl Override {
+    /// The name of the variable.
+    pub const VARIABLE: &str = "HSA_OVERRIDE_GFX_VERSION";
+
+    /// Returns whether both have one major version. Otherwise their instructions differ.
+    pub fn is_within_family(&self) -> bool {
+        major_version(&self.real) == major_version(&self.pretended)
+    }
+}
+
+/// Returns `gfx10` for `gfx1030`, and `gfx9` for `gfx90a`.
+fn major_version(gpu: &Gpu) -> Option<&str> {
+    let Gpu::Amd(gpu) = gpu else {
+        return None;
+    };
+    gpu.processor.get(..gpu.processor.len().checked_sub(2)?)
 }
 
 impl Machine {
@@ -34,6 +61,8 @@ impl Machine {
         let mut machine = Self {
             gpus: GpuList::parse(context, gpus)?.gpus,
             cuda_driver: driver.map(CudaDriver::parse).transpose()?,
+            named: gpus.to_vec(),
+            overrides: Vec::new(),
         };
         if !machine.gpus.is_empty() {
             return Ok(machine);
@@ -62,13 +91,18 @@ impl Machine {
             found.extend(amd_gpus_in(Path::new(AMD_NODES)));
         }
 
-        let pretended = env::var(AMD_OVERRIDE).ok();
+        let pretended = env::var(Override::VARIABLE).ok();
         let pretended = pretended.as_deref().and_then(of_dotted_version);
-        for gpu in found {
-            let gpu = match (&gpu, &pretended) {
-                (Gpu::Amd(_), Some(pretended)) => pretended.clone(),
-                _ => gpu,
-            };
+        for mut gpu in found {
+            if let (Gpu::Amd(_), Some(pretended)) = (&gpu, &pretended)
+                && gpu != *pretended
+            {
+                let real = std::mem::replace(&mut gpu, pretended.clone());
+                if !self.overrides.iter().any(|known| known.real == real) {
+                    let pretended = pretended.clone();
+                    self.overrides.push(Override { real, pretended });
+                }
+            }
             if !self.gpus.contains(&gpu) {
                 self.gpus.push(gpu);
             }

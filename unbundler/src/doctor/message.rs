@@ -15,10 +15,12 @@ pub enum Symptom {
     OldDriver,
     /// The driver has refused an image.
     BadImage,
+    /// A kernel has stopped the GPU, as a hollow one does.
+    Trap,
 }
 
 /// The words of the runtimes and of PyTorch, in lower case.
-const PHRASES: [(&str, Symptom); 20] = [
+const PHRASES: [(&str, Symptom); 25] = [
     ("no kernel image is available", Symptom::NoCode),
     ("nokernelimagefordevice", Symptom::NoCode),
     ("no_binary_for_gpu", Symptom::NoCode),
@@ -27,6 +29,7 @@ const PHRASES: [(&str, Symptom); 20] = [
         "is not compatible with the current pytorch",
         Symptom::NoCode,
     ),
+    ("status_arch_mismatch", Symptom::NoCode),
     ("tensilelibrary", Symptom::NoCode),
     ("invalid device function", Symptom::NoKernel),
     ("invaliddevicefunction", Symptom::NoKernel),
@@ -42,6 +45,10 @@ const PHRASES: [(&str, Symptom); 20] = [
     ("device kernel image is invalid", Symptom::BadImage),
     ("error_invalid_image", Symptom::BadImage),
     ("error_invalid_ptx", Symptom::BadImage),
+    ("unspecified launch failure", Symptom::Trap),
+    ("errorlaunchfailure", Symptom::Trap),
+    ("error_launch_failed", Symptom::Trap),
+    ("an illegal instruction was encountered", Symptom::Trap),
 ];
 
 /// In a message, a kernel's name follows these words.
@@ -61,6 +68,7 @@ impl Symptom {
             Self::NoKernel => "no-kernel",
             Self::OldDriver => "old-driver",
             Self::BadImage => "bad-image",
+            Self::Trap => "trap",
         }
     }
 
@@ -71,6 +79,9 @@ impl Symptom {
             Self::NoKernel => "a library lacks a kernel for this GPU",
             Self::OldDriver => "the driver is older than a library needs",
             Self::BadImage => "a library's code is damaged, or is not for this GPU or driver",
+            Self::Trap => {
+                "a kernel has failed, by a fault of its own or as `thin --used` made it hollow"
+            }
         }
     }
 }

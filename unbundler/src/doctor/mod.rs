@@ -22,5 +22,5 @@ pub use self::examination::{Diagnosis, Doctor};
 pub use self::file::FileOnGpu;
 pub use self::holders::Holder;
 pub use self::installed::Owner;
-pub use self::machine::Machine;
+pub use self::machine::{Machine, Override};
 pub use self::message::{PastedError, Symptom};

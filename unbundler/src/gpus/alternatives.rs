@@ -4,11 +4,11 @@ use fatbundle_format::gpu::Gpu;
 
 use super::{Answer, GpuVerdict};
 use crate::Inventory;
-use crate::runtime::{GpuRules, Loadable, Role};
+use crate::runtime::{Choice, GpuRules, Loadable, Role};
 use crate::stores::{self, OwnStore, Part};
 
-/// Takes out of `due` the images without a container that the GPU cannot run, where their unit has
-/// one that it can. A library keeps such an image for each GPU, and picks among them.
+/// Takes out of `due` the images without a container that suit the GPU less than another of
+/// their unit. A library keeps such an image for each GPU, and picks among them.
 pub(super) fn pass_over_other_images(
     modules: &[Loadable],
     rules: &dyn GpuRules,
@@ -18,14 +18,12 @@ pub(super) fn pass_over_other_images(
     for of_unit in
         due.chunk_by(|&a, &b| std::ptr::eq(modules[a].module.unit, modules[b].module.unit))
     {
-        let mut images = of_unit
-            .iter()
-            .map(|&at| &modules[at])
-            .filter(|it| is_bare_image(it));
-        let is_served = images.any(|image| runs(image, rules));
+        let images = of_unit.iter().map(|&at| &modules[at]);
+        let images = images.filter(|it| is_bare_image(it));
+        let best = images.map(|image| fit(image, rules)).max();
         for &position in of_unit {
             let module = &modules[position];
-            let is_for_others = is_bare_image(module) && is_served && !runs(module, rules);
+            let is_for_others = is_bare_image(module) && Some(fit(module, rules)) < best;
             if !is_for_others && !holds_only_a_mark(module) {
                 still_due.push(position);
             }
@@ -38,8 +36,20 @@ fn is_bare_image(module: &Loadable) -> bool {
     module.module.container().format.is_embedded_image()
 }
 
-fn runs(module: &Loadable, rules: &dyn GpuRules) -> bool {
-    module.leaves.iter().any(|leaf| rules.can_load(leaf))
+/// How well an image suits a GPU, from the worst to the best.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    None,
+    Unpromised,
+    Native,
+}
+
+fn fit(module: &Loadable, rules: &dyn GpuRules) -> Fit {
+    match rules.choose(&module.leaves, module.role) {
+        Choice::Native(_) => Fit::Native,
+        Choice::Unpromised(_) => Fit::Unpromised,
+        Choice::Jit(_) | Choice::Nothing | Choice::Unknown => Fit::None,
+    }
 }
 
 /// `thin` may leave its mark in the place of anything that it has dropped from the host's data.

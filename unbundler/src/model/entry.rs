@@ -222,6 +222,8 @@ impl<'a> Entry<'a> {
     pub fn offered(self) -> Vec<&'a Name> {
         match self.image().record() {
             Some(record) => record.names().collect(),
+            // No runtime knows of it.
+            None if self.format() == Format::EMBEDDED_INTEL => Vec::new(),
             None => self.kernels().collect(),
         }
     }

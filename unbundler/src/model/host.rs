@@ -6,6 +6,8 @@ use fatbundle_format::container::bundle_sections;
 use fatbundle_format::host::Object;
 use fatbundle_format::{Name, Result, requests};
 
+use crate::runtime::ties::names;
+
 /// What the host code of an object or linked file defines and needs.
 #[derive(Default)]
 pub struct Host {
@@ -40,7 +42,12 @@ impl Host {
             return Ok(host);
         }
 
-        for symbol in object.symbols()? {
+        let symbols = object.symbols()?;
+        // `repair` makes one group of a marked member and its copies. That weakens no symbol.
+        let mut exports = symbols.iter().filter(|symbol| symbol.is_exported());
+        let has_mark = exports.any(|symbol| names::model_of_mark(&symbol.name).is_some());
+        let groups_weaken = !(has_mark && object.elf().is_some());
+        for symbol in symbols {
             if !symbol.global {
                 continue;
             }
@@ -49,7 +56,8 @@ impl Host {
                 continue;
             }
             // In COFF, inline functions are ordinary definitions in sections that may be discarded.
-            let may_be_discarded = symbol.section.is_none_or(|at| object.is_in_group(at));
+            let is_discardable = |section| groups_weaken && object.is_in_group(section);
+            let may_be_discarded = symbol.section.is_none_or(is_discardable);
             if !symbol.weak && !may_be_discarded {
                 host.strong_exports.push(symbol.name.clone());
             }

@@ -1,5 +1,6 @@
 //! The questions that a maker's driver answers for one of its GPUs.
 
+use fatbundle_format::FilePath;
 use fatbundle_format::gpu::nvidia::Release;
 use fatbundle_format::gpu::{Gpu, Target};
 use fatbundle_format::image::Details;
@@ -83,6 +84,8 @@ pub struct Obstacle {
     pub symptom: &'static str,
     /// What mends it.
     pub fix: &'static str,
+    /// What somebody who cannot compile can do, where another release would not help.
+    pub advice: Option<&'static str>,
 }
 
 /// The rules by which a maker's driver chooses an image for one GPU.
@@ -112,7 +115,7 @@ pub trait GpuRules: Send + Sync {
     }
 
     /// Returns how somebody who cannot compile may get the GPU to run these leaves, as a sentence.
-    fn workaround(&self, _leaves: &[&Leaf]) -> Option<String> {
+    fn workaround(&self, _leaves: &[&Leaf], _file: &FilePath) -> Option<String> {
         None
     }
 
@@ -134,11 +137,6 @@ pub trait GpuRules: Send + Sync {
     fn runs_natively(&self, leaf: &Leaf) -> bool {
         let choice = self.choose(&[leaf], Role::Registered);
         matches!(choice, Choice::Native(_) | Choice::Unpromised(_))
-    }
-
-    /// Returns whether the GPU runs `leaf`, as it is or once the driver has compiled it.
-    fn can_load(&self, leaf: &Leaf) -> bool {
-        self.choose(&[leaf], Role::Registered).leaf().is_some()
     }
 
     /// Returns whether a driver could compile `leaf` for GPUs that are yet to come.

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use fatbundle_format::container::Format;
 use fatbundle_format::gpu::Model;
 use fatbundle_format::image::Details;
 use fatbundle_format::{Kind, Name, Result, stream};
@@ -48,11 +49,14 @@ impl<'a> Loadable<'a> {
         for entry in module.entries() {
             leaves.extend(entry.leaves()?);
         }
+        // Intel's own drivers hold such images, so they say nothing of what a program runs on.
+        let format = module.container().format;
+        let is_judged = format != Format::EMBEDDED_INTEL;
         Ok(Self {
             module,
             model: module.model(),
             role,
-            counts: !leaves.is_empty() || module.container().format.may_be_empty,
+            counts: is_judged && (!leaves.is_empty() || format.may_be_empty),
             leaves,
             sources: Arc::default(),
             mark: ThinMark::of(module.container()),

@@ -62,6 +62,14 @@ impl LayerStores {
         stores
     }
 
+    /// Adds the labels in the `names` of some files.
+    pub fn add_names<'a>(&mut self, names: impl IntoIterator<Item = &'a PathBuf>) {
+        for place in names.into_iter().filter_map(|name| place_of(name)) {
+            let known = self.in_names.entry(place.folder).or_default();
+            known.insert(place.label);
+        }
+    }
+
     /// Adds what another layer has.
     pub fn add(&mut self, other: &Self) {
         self.dependencies.extend(other.dependencies.iter().cloned());
@@ -123,4 +131,14 @@ impl LayerStores {
         }
         labels
     }
+}
+
+/// Returns the folder of the store that the file at `path` would belong to, going by its name.
+pub fn store_folder_of(path: &Path) -> Option<PathBuf> {
+    Some(place_of(path)?.folder)
+}
+
+/// Returns whether the name of the file at `path` is for one of the `gpus`.
+pub fn is_named_for(path: &Path, gpus: &[Gpu]) -> bool {
+    place_of(path).is_some_and(|place| gpus.iter().any(|gpu| place.label.may_serve(gpu)))
 }

@@ -25,7 +25,7 @@ mod twins;
 
 pub(crate) use self::find::assign;
 pub use self::gap::Gap;
-pub use self::layered::LayerStores;
+pub use self::layered::{LayerStores, is_named_for, store_folder_of};
 pub use self::links::is_dependency;
 pub use self::needs::is_needed;
 pub use self::owner::OwnStore;

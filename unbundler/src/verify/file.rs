@@ -19,6 +19,7 @@ use crate::finding::codes;
 use crate::manifest::Manifest;
 use crate::model::{Inventory, SideRole};
 use crate::package::sniff;
+use crate::runtime::ties::stale;
 use crate::runtime::{RUNTIMES, Scope};
 use crate::{Context, Finding, companions};
 
@@ -251,7 +252,10 @@ impl<'a> FileChecker<'a> {
             }
         }
         match inventory.linked() {
-            Some(linked) => findings.extend(offload_entries::check(&scope, linked)),
+            Some(linked) => {
+                findings.extend(offload_entries::check(&scope, linked));
+                findings.extend(stale::in_linked_file(linked));
+            }
             None => findings.extend(library::check(&scope)?),
         }
 

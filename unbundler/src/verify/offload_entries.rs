@@ -16,6 +16,7 @@ pub(super) fn check(scope: &Scope, linked: &Unit) -> Option<Finding> {
     wanted.first()?;
 
     let mut images = scope.finished_entries();
+    images.retain(|image| !image.format().is_embedded_image());
     let mut accounted: HashSet<&Name> = scope.explained_kernels().collect();
     for image in &images {
         accounted.extend(image.offered());

@@ -408,10 +408,10 @@ impl Case<'_> {
     /// Adds to `advice` what somebody who cannot compile may try for these modules.
     fn with_workaround(&self, advice: String, modules: &[usize]) -> String {
         for &position in modules {
-            if let Some(workaround) = self
-                .rules
-                .workaround(&self.coverage.modules[position].leaves)
-            {
+            if let Some(workaround) = self.rules.workaround(
+                &self.coverage.modules[position].leaves,
+                self.coverage.inventory.path(),
+            ) {
                 return format!("{advice}; without the source, {workaround}");
             }
         }

@@ -140,7 +140,7 @@ fn processors_of(library: &Inventory) -> BTreeSet<Gpu> {
 fn images_among_data(inventory: &Inventory, gpus: &[Box<dyn GpuRules>]) -> Vec<Finding> {
     let entries = inventory
         .entries()
-        .filter(|entry| entry.format().is_embedded_image());
+        .filter(|entry| entry.format().is_embedded_machine_code());
     let images: Vec<&Leaf> = entries
         .flat_map(|entry| entry.leaves().unwrap_or_default())
         .collect();
@@ -151,7 +151,10 @@ fn images_among_data(inventory: &Inventory, gpus: &[Box<dyn GpuRules>]) -> Vec<F
             .iter()
             .filter(|leaf| rules.is_for_maker(leaf))
             .count();
-        let usable = images.iter().filter(|leaf| rules.can_load(leaf)).count();
+        let usable = images
+            .iter()
+            .filter(|leaf| rules.runs_natively(leaf))
+            .count();
         if usable == of_maker {
             continue;
         }

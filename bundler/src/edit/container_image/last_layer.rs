@@ -18,13 +18,14 @@ use fatbundle_unbundler::package::container_image::overlay::{self, WHITEOUT};
 use fatbundle_unbundler::package::tar::{BLOCK, TarEntry, TarReader};
 use fatbundle_unbundler::package::{Listing, Package, PackedFile, Place};
 use fatbundle_unbundler::records::Algorithm;
-use fatbundle_unbundler::stores::LayerStores;
+use fatbundle_unbundler::stores;
 use fatbundle_unbundler::{Context, Finding};
 
 use super::folders;
 use super::layer::EditedLayer;
 use super::restore::{self, with_data};
 use super::saved::SavedContainerImage;
+use super::stores::SpanningStores;
 use super::summary::Tracked;
 use super::view::LayerFile;
 use crate::edit::package::SettledChange;
@@ -45,6 +46,8 @@ pub(super) struct Stack<'a> {
     hard_linked: BTreeMap<usize, Listing>,
     /// The places of those files, which no longer count as changed.
     revived: HashSet<Place>,
+    /// The folders of the stores in which a later layer hides a file that its own layer has kept.
+    with_hidden_files: HashSet<PathBuf>,
     /// The entries of the further layer, by their names.
     entries: BTreeMap<PathBuf, Region>,
 }
@@ -64,6 +67,7 @@ impl<'a> Stack<'a> {
             edited: Listing::default(),
             hard_linked: BTreeMap::new(),
             revived: HashSet::new(),
+            with_hidden_files: HashSet::new(),
             entries: BTreeMap::new(),
         };
         let all_tracked = layers.iter().flat_map(|layer| layer.summary.all_tracked());
@@ -83,15 +87,35 @@ impl<'a> Stack<'a> {
         let mut edited = layer.clone();
         edited.entries.retain(|_, file| !self.is_removed(file));
         overlay::apply(&mut self.edited, edited);
+        let kept = self.kept_files_of_stores();
         overlay::apply(&mut self.old, layer);
+        for (name, place) in kept {
+            if self.old.get(&name).is_none_or(|file| file.place != place) {
+                self.with_hidden_files
+                    .extend(stores::store_folder_of(&name));
+            }
+        }
 
         // Most files have done their part once they have hidden what lay under them.
         let layers = self.layers;
         for files in [&mut self.old, &mut self.edited] {
             files.entries.retain(|name, file| {
-                file.is_link() || tracked(layers, file).is_some() || removed.contains(&**name)
+                file.is_link()
+                    || tracked(layers, file).is_some()
+                    || removed.contains(&**name)
+                    || stores::store_folder_of(name).is_some()
             });
         }
+    }
+
+    fn kept_files_of_stores(&self) -> Vec<(PathBuf, Option<Place>)> {
+        let mut kept = Vec::new();
+        for (name, file) in &self.old.entries {
+            if !self.is_removed(file) && stores::store_folder_of(name).is_some() {
+                kept.push((name.clone(), file.place));
+            }
+        }
+        kept
     }
 
     /// A layer cannot be unpacked where the file of one of its hard links is gone.
@@ -238,34 +262,15 @@ impl<'a> Stack<'a> {
         needed
     }
 
-    /// Returns the files of stores that their own layers have lost, but that another layer leads to,
-    /// or that `gpus` or their relatives need because of one.
+    /// Returns the files of stores that their own layers have lost, and that the image needs for `gpus`.
     fn still_needed_by(&self, gpus: &[Gpu]) -> HashSet<PathBuf> {
-        let mut all_stores = LayerStores::default();
-        for layer in self.layers {
-            all_stores.add(&layer.summary.stores);
-        }
-
-        let mut removed_by_layer: BTreeMap<u64, Vec<&Path>> = BTreeMap::new();
-        for (name, file) in &self.old.entries {
-            if let Some(place) = file.place
-                && self.is_removed(file)
-            {
-                removed_by_layer.entry(place.stream).or_default().push(name);
-            }
-        }
-
-        let all_removed: Vec<&Path> = removed_by_layer.values().flatten().copied().collect();
-        let reached = all_stores.reached_among(&all_removed, &self.old);
-        let mut needed: HashSet<PathBuf> = reached.into_iter().map(PathBuf::from).collect();
-        for (position, removed) in removed_by_layer {
-            // What its own layer needed, and lost all the same, the user has dropped by name.
-            let own_stores = &self.layers[position as usize].summary.stores;
-            let dropped_by_name = own_stores.needed_among(&removed, gpus);
-            let by_all = all_stores.needed_among(&removed, gpus);
-            needed.extend(by_all.difference(&dropped_by_name).map(PathBuf::from));
-        }
-        needed
+        let stores = SpanningStores {
+            layers: self.layers,
+            visible: &self.old,
+            with_hidden_files: &self.with_hidden_files,
+            is_removed: &|file| self.is_removed(file),
+        };
+        stores.needed_by(gpus)
     }
 
     /// Takes these `files`, which are sorted by their names, from the old layers again.

@@ -18,6 +18,7 @@ mod layer;
 mod output;
 mod restore;
 mod saved;
+mod stores;
 mod summary;
 mod view;
 

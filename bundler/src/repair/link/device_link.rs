@@ -8,6 +8,7 @@ use fatbundle_format::host::edit::Edit;
 use fatbundle_format::host::startup::Platform;
 use fatbundle_format::{Error, Location, Name, Region, Result, plan};
 use fatbundle_unbundler::digest;
+use fatbundle_unbundler::runtime::cuda::links;
 use fatbundle_unbundler::runtime::ties::names;
 
 use super::finished::{Code, Finished};
@@ -86,7 +87,7 @@ impl<'f, 'a> Link<'f, 'a> {
     /// Returns the object as the library at `position` is to have it.
     pub fn object_for(&self, position: usize, libraries: &[Library]) -> Result<Region> {
         let host = object(self.members_in(position)[0].unit)?;
-        let has_group = ties::has_group(&host, self.route().model());
+        let has_group = ties::has_group(&host);
         let ties = self.ties_for(position, libraries, has_group)?;
         match &self.finished.code {
             Code::Registration(images) => {
@@ -207,10 +208,15 @@ impl<'f, 'a> Link<'f, 'a> {
         new_members: &BTreeMap<Place, Region>,
     ) -> Result<Vec<ArchiveMember>> {
         let mut copies = self.finished.private_copies.clone();
+        if self.holders.len() > 1 {
+            for copy in &mut copies {
+                copy.data = as_one_group(&copy.data)?;
+            }
+        }
         for member in &self.finished.group.members {
             if self.has_copy_of(member, position, libraries) {
                 let data = &new_members[&(library_of(member), &member.unit.location)];
-                let copy = without_lenders_mark(data)?;
+                let copy = without_lenders_mark(data, position)?;
                 copies.push(ArchiveMember::new(copy_name(member.unit), copy));
             }
         }
@@ -226,13 +232,25 @@ impl<'f, 'a> Link<'f, 'a> {
     }
 }
 
+/// Makes a COMDAT group of a private copy, so that a link can take it from several libraries.
+fn as_one_group(copy: &Region) -> Result<Region> {
+    let object = Object::parse_host(copy)?;
+    let mut edit = Edit::default();
+    if ties::has_group(&object) {
+        let mut symbols = object.symbols()?.into_iter();
+        let signature = symbols.find(|it| it.is_exported() && links::is_wrapper(&it.name));
+        edit.group = signature.map(|symbol| symbol.name);
+    }
+    edit.apply(&object)
+}
+
 /// With that mark, the copy of a `member` would hide that the member itself was replaced.
-fn without_lenders_mark(member: &Region) -> Result<Region> {
+fn without_lenders_mark(member: &Region, position: usize) -> Result<Region> {
     let object = Object::parse_host(member)?;
     let mut edit = Edit::default();
     for symbol in object.symbols()? {
         if symbol.defined && names::is_lenders_mark(&symbol.name) {
-            let new_name = names::in_copy(&symbol.name);
+            let new_name = names::in_copy(&symbol.name, position);
             edit.rename_symbols.insert(symbol.name, new_name);
         }
     }

@@ -259,7 +259,7 @@ fn uses_of(route: Route, members: &[Member]) -> Vec<BTreeSet<usize>> {
     let mut all_uses = Vec::new();
     for member in members {
         let mut uses = BTreeSet::new();
-        for name in &member.symbols.imports {
+        for name in member.symbols.imports.union(&member.symbols.weak_imports) {
             uses.extend(definer_for(member, name, &definers));
         }
         for (name, &linkage) in &member.symbols.exports {

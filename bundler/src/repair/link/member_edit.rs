@@ -34,6 +34,8 @@ pub(super) struct MemberEdit {
     pub is_withheld: Option<bool>,
     /// Its symbols that no other object of a link may define.
     pub reserved: Vec<Name>,
+    /// Its weak functions that no other object of a link may replace.
+    pub settled: BTreeSet<Name>,
 }
 
 impl MemberEdit {
@@ -76,6 +78,9 @@ impl MemberEdit {
         }
         if let Some(is_withheld) = self.is_withheld {
             set_withheld(unit, &object, is_withheld, &mut edit)?;
+        }
+        if object.is_elf() {
+            edit.make_strong = self.settled.clone();
         }
         // Only ELF can forbid the old name. Without that, the host would get two variables.
         if object.is_elf() && Platform::exactly(&object).is_some() {

@@ -354,11 +354,12 @@ fn require_replaceable(libraries: &[Library], position: usize, unit: &Unit) -> R
         let cause = "its finished device code is out of date, and was merged with host code";
         return Err(Error::refused(cause).hint("repair the objects from before the merge"));
     }
+    let others = members_of_others(libraries, position);
     let Some(finished) = FinishedObject::of(unit) else {
-        return Ok(());
+        return watchers::require_borrower(unit, &others);
     };
 
-    let others = OtherMembers::among(&members_of_others(libraries, position), finished.model)?;
+    let others = OtherMembers::among(&others, finished.model)?;
     let mut partners = finished.foreign_sources.iter().filter(|it| it.is_partner);
     match partners.find(|partner| !others.include(partner)) {
         Some(absent) => {

@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use fatbundle_format::archive::Member as ArchiveMember;
+use fatbundle_format::image::definitions::Linkage;
 use fatbundle_format::{Name, Region, Result};
 use fatbundle_unbundler::model::Unit;
 use fatbundle_unbundler::runtime::ties::names;
@@ -45,6 +46,7 @@ pub(super) fn changes<'a>(
         edits.tie_to_lenders(link)?;
     }
     edits.reserve_symbols(&all_finished);
+    edits.settle_weak_functions(&all_finished);
     let watchers = std::mem::take(&mut edits.watchers);
     let new_members = edits.apply(job)?;
 
@@ -131,7 +133,7 @@ impl<'a> Edits<'a> {
             edit.marks.insert(mark);
         }
 
-        // A library's own CUDA device link needs all of its members, so it can be their watcher.
+        // A library's own CUDA device link needs all of its members, so it watches them for `--with`.
         let library = library_of(members[0]);
         if route == Route::Nvcc
             && members.iter().all(|member| library_of(member) == library)
@@ -156,7 +158,7 @@ impl<'a> Edits<'a> {
                 link.lenders_marks.push((position, mark));
             }
             for lender in lenders.watched {
-                if let Some(watch) = self.watch_of(lender, group.route)? {
+                if let Some(watch) = self.watch_of(lender, group.route, position)? {
                     link.watched.push((position, watch));
                 }
             }
@@ -183,28 +185,35 @@ impl<'a> Edits<'a> {
     }
 
     /// Returns the watch of `lender`, whose library gets a watcher if it has none and can take one.
-    fn watch_of(&mut self, lender: &Member<'a>, route: Route) -> Result<Option<Name>> {
+    ///
+    /// The library at the position `borrower` is to need that watch.
+    fn watch_of(
+        &mut self,
+        lender: &Member<'a>,
+        route: Route,
+        borrower: usize,
+    ) -> Result<Option<Name>> {
         let model = route.model();
         let unit = lender.unit;
         let Some(platform) = watchers::platform_of(unit)? else {
             return Ok(None);
         };
-        let old_mark = names::mark_of(unit, model).or(names::lenders_mark_of(unit, model));
         let Some(library) = lender.library else {
-            return Ok(old_mark.map(names::watch));
+            return match names::lenders_mark_of(unit, model) {
+                Some(mark) if route != Route::Nvcc => names::lenders_watch(mark).map(Some),
+                _ => Ok(names::mark_of(unit, model).map(names::watch)),
+            };
         };
         // A link takes in every lone object, and so sees it change without a watch.
         if self.libraries[library].is_lone_object {
             return Ok(None);
         }
 
-        let watch = match old_mark {
-            Some(mark) => names::watch(mark),
-            None => names::watch(&names::mark_for(unit, model)?),
-        };
+        let mark = self.mark_as_lender(lender, route)?;
+        let watch = names::lenders_watch(&mark)?;
         if self.defined[library].insert(watch.clone()) {
-            let mark = self.mark_as_lender(lender, route)?;
-            let watcher = watchers::create(unit, platform, watch.clone(), mark)?;
+            let borrower = names::borrower(&self.libraries[borrower].file.root, &watch);
+            let watcher = watchers::create(unit, platform, &[watch.clone(), borrower, mark])?;
             self.watchers.push((library, watcher));
         }
         Ok(Some(watch))
@@ -262,6 +271,35 @@ impl<'a> Edits<'a> {
                         self.of(position, unit).reserved.push(symbol.clone());
                     }
                 }
+            }
+        }
+    }
+
+    /// Keeps any object from replacing a weak function of `all_finished`, which would change only the host.
+    fn settle_weak_functions(&mut self, all_finished: &[Finished<'a>]) {
+        let mut weak = Vec::new();
+        for &member in all_finished.iter().flat_map(|it| &it.group.members) {
+            for (name, &linkage) in &member.symbols.exports {
+                let is_users = !name.starts_with_any(&["__", "."]);
+                if linkage == Linkage::Weak
+                    && is_users
+                    && !member.symbols.variables.contains_key(name)
+                {
+                    weak.push((member, name));
+                }
+            }
+        }
+        if weak.is_empty() {
+            return;
+        }
+
+        let units = self.libraries.iter().flat_map(|it| it.file.units());
+        let mut strong: HashSet<&Name> = units.flat_map(|it| &it.host().strong_exports).collect();
+        for (member, name) in weak {
+            if member.unit.host().exports.contains(name) && strong.insert(name) {
+                self.of(library_of(member), member.unit)
+                    .settled
+                    .insert(name.clone());
             }
         }
     }

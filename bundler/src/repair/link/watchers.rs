@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use fatbundle_format::archive::{Member as ArchiveMember, base_name};
 use fatbundle_format::host::startup::Platform;
-use fatbundle_format::{Name, Result};
+use fatbundle_format::{Error, Name, Result};
 use fatbundle_unbundler::model::Unit;
 use fatbundle_unbundler::runtime::ties::names;
 
@@ -27,21 +27,46 @@ pub(super) fn platform_of(unit: &Unit) -> Result<Option<Platform>> {
     Ok(Platform::exactly(&host))
 }
 
-/// Returns the member that defines `watch`, and needs this `mark` of `lender`.
+/// Returns the watcher of `lender`, which has these ties.
 pub(super) fn create(
     lender: &Unit,
     platform: Platform,
-    watch: Name,
-    mark: Name,
+    own_ties: &[Name],
 ) -> Result<ArchiveMember> {
     let name = [NAME_PREFIX.as_bytes(), base_name(&name_of(lender))].concat();
-    let data = ties::attach(platform.empty_object()?, &[watch, mark])?;
+    let data = ties::attach(platform.empty_object()?, own_ties)?;
     Ok(ArchiveMember::new(Name::from(name), data))
 }
 
 /// Returns whether `unit` is a watcher and nothing else.
 pub(super) fn is_watcher(unit: &Unit) -> bool {
-    matches!(&unit.host().exports[..], [only] if names::is_watch(only))
+    borrower_of(unit).is_some() && unit.host().exports.iter().all(names::is_tie)
+}
+
+fn borrower_of(unit: &Unit) -> Option<String> {
+    unit.host()
+        .exports
+        .iter()
+        .find_map(names::library_of_borrower)
+}
+
+/// Fails where `unit` is a watcher, and the library that it was made for is not among the `others`.
+///
+/// Without the watcher, that library's old code would be linked unnoticed.
+pub(super) fn require_borrower(unit: &Unit, others: &[&Unit]) -> Result<()> {
+    let Some(borrower) = borrower_of(unit) else {
+        return Ok(());
+    };
+    let watch = unit.host().exports.iter().find(|it| names::is_watch(it));
+    for other in others {
+        let needs_watch = watch.is_some_and(|it| other.host().imports.contains(it));
+        if needs_watch || names::library_key(other) == borrower {
+            return Ok(());
+        }
+    }
+    let cause = format!("a member has changed whose old device code {borrower} would keep");
+    let hint = format!("name {borrower} too, or make this library anew from its objects");
+    Err(Error::refused(cause).hint(hint))
 }
 
 /// Returns the watchers among `members` whose lenders are gone.

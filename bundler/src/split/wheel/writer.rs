@@ -67,7 +67,7 @@ pub(in crate::split) fn split(job: &Job, package: &Arc<Package>) -> Result<Split
         claims: Mutex::default(),
     };
 
-    let mut tally = Tally::new(&job.groups);
+    let mut tally = Tally::new(job);
     let walk = Walk::below(job.context, job.path, &job.root, Links::Skip);
     files::for_each_file(
         job.context,

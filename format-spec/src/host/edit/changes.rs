@@ -31,6 +31,8 @@ pub struct Edit {
     pub rename_sections: BTreeMap<usize, Name>,
     /// Global symbols, defined or not, from their old names to new ones.
     pub rename_symbols: BTreeMap<Name, Name>,
+    /// The weak symbols of an ELF object that become strong.
+    pub make_strong: BTreeSet<Name>,
     /// The symbols that no object of the same ELF link may define.
     pub forbidden_symbols: Vec<Name>,
     /// New sections of an ELF object, each of which needs its own [`SECTION_START`] symbol.
@@ -90,7 +92,7 @@ pub enum Role {
     Variable,
 }
 
-/// A global symbol to add. A defined one is hidden and lies at the start of its section.
+/// A global symbol to add. It is hidden, and a defined one lies at the start of its section.
 pub struct NewSymbol {
     /// Its name.
     pub name: Name,
@@ -111,6 +113,7 @@ impl Edit {
             && self.make_plain.is_empty()
             && self.rename_sections.is_empty()
             && self.rename_symbols.is_empty()
+            && self.make_strong.is_empty()
             && self.forbidden_symbols.is_empty()
             && self.watch_sections.is_empty()
             && self.group.is_none()

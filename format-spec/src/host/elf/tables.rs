@@ -97,7 +97,7 @@ pub(in crate::host) fn symbols(
             size: raw.st_size,
             defined: raw.st_shndx != elf::SHN_UNDEF,
             global: raw.st_info.st_bind() != elf::STB_LOCAL,
-            weak: raw.st_info.st_bind() == elf::STB_WEAK,
+            weak: [elf::STB_WEAK, elf::STB_GNU_UNIQUE].contains(&raw.st_info.st_bind()),
             function: raw.st_info.st_type() == elf::STT_FUNC,
             other: raw.st_other.0,
         });

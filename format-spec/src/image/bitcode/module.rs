@@ -26,6 +26,8 @@ const INVISIBLE_LINKAGES: [u64; 7] = [2, 3, 7, 9, 12, 13, 14];
 const WEAK_LINKAGES: [u64; 4] = [1, 4, 16, 18];
 /// Common symbols, and those that follow C++'s rule of one definition.
 const INLINE_LINKAGES: [u64; 5] = [8, 10, 11, 17, 19];
+/// The linkage of a reference that may stay undefined.
+const EXTERN_WEAK: u64 = 7;
 /// The linkage of a copy that is only there to be inlined.
 const AVAILABLE_EXTERNALLY: u64 = 12;
 
@@ -178,6 +180,9 @@ pub(in crate::image) fn inspect(data: &Region) -> Result<Details> {
             if global.is_kernel(&name) {
                 details.kernels.push(Kernel::new(name.clone(), size));
             }
+        }
+        if global.linkage == EXTERN_WEAK {
+            details.weak_imports.push(name.clone());
         }
         if !global.is_visible(&name) {
             continue;

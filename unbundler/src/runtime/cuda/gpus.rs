@@ -2,11 +2,11 @@
 //!
 //! The rules are those of the CUDA programming guide on compatibility.
 
-use fatbundle_format::Kind;
 use fatbundle_format::container::cuda::EntryHeader;
 use fatbundle_format::gpu::nvidia::{self, Release};
 use fatbundle_format::gpu::{Arch, Gpu, Model, Nvidia, Target};
 use fatbundle_format::image::Details;
+use fatbundle_format::{FilePath, Kind, Name};
 
 use super::{relink, toolkit};
 use crate::model::{Leaf, Unit};
@@ -14,6 +14,7 @@ use crate::runtime::gpu_rules::compiled_for_another;
 use crate::runtime::{
     Choice, DriverCause, DriverNeed, GpuRules, Load, Loadable, Obstacle, Role, Way,
 };
+use crate::wording::quote;
 
 /// What the names of NVIDIA's run-time linkers hold: those of their libraries and functions.
 const RUN_TIME_LINKERS: [&str; 3] = ["nvJitLink", "cuLinkAdd", "nvvmAddModule"];
@@ -35,6 +36,7 @@ const STRICTER_PTX: Obstacle = Obstacle {
     cause: "the PTX is labelled as if for any later GPU, and its `.target` ties it to an earlier one",
     symptom: "CUDA_ERROR_INVALID_PTX",
     fix: "build machine code for this GPU, or PTX for a target without `a` or `f`",
+    advice: None,
 };
 
 /// The rules for one of NVIDIA's GPUs.
@@ -259,11 +261,11 @@ impl GpuRules for NvidiaGpu {
     }
 
     /// The header counts here, as PTX that says `sm_90a` may use nothing of that target.
-    fn workaround(&self, leaves: &[&Leaf]) -> Option<String> {
+    fn workaround(&self, leaves: &[&Leaf], file: &FilePath) -> Option<String> {
         if self.ranked(leaves, Kind::Ptx, Compiled::Later).is_empty() {
             return None;
         }
-        Some(format!("try `fatbundle repair --add-target {}`", self.0))
+        Some(try_adding_target(&self.gpu(), file))
     }
 
     fn load_all<'a>(&self, modules: &[Loadable<'a>]) -> Vec<Load<'a>> {
@@ -368,6 +370,12 @@ impl GpuRules for NvidiaGpu {
         });
         need_of(leaf).max(toolkit).max(gpu)
     }
+}
+
+/// Returns the advice to compile the PTX in `file` for `gpu`. A package is repaired as a whole.
+pub fn try_adding_target(gpu: &Gpu, file: &FilePath) -> String {
+    let outermost = quote(&Name::of_path(file.steps()[0]));
+    format!("try `fatbundle repair --add-target {gpu} --in-place {outermost}`")
 }
 
 /// From Blackwell on, a label without the `a` offers a cubin to later GPUs of its family.

@@ -32,6 +32,11 @@ pub fn is_copy(unit: &Unit) -> bool {
     name.is_some_and(|name| name.starts_with(COPY_PREFIX.as_bytes()))
 }
 
+/// Returns whether `symbol` is the record by which a device link refers to a module.
+pub fn is_wrapper(symbol: &Name) -> bool {
+    symbol.starts_with(WRAPPER)
+}
+
 fn ids<'a>(names: &'a [Name], prefix: &'static [u8]) -> impl Iterator<Item = &'a [u8]> {
     names.iter().filter_map(move |it| it.strip_prefix(prefix))
 }

@@ -1,5 +1,6 @@
 //! Which image AMD's runtime gives a GPU. The rules are those of `amd_comgr_lookup_code_object`.
 
+use fatbundle_format::FilePath;
 use fatbundle_format::Name;
 use fatbundle_format::gpu::{Amd, Arch, Gpu, Model, Target, amd};
 use fatbundle_format::image::Details;
@@ -140,7 +141,7 @@ impl GpuRules for AmdGpu {
         Choice::Nothing
     }
 
-    fn workaround(&self, leaves: &[&Leaf]) -> Option<String> {
+    fn workaround(&self, leaves: &[&Leaf], _: &FilePath) -> Option<String> {
         let mut code = leaves.iter().filter_map(|leaf| code_of(leaf));
         let relative = code.find(|code| self.is_near_relative(code))?;
         let version = dotted_version(&relative.processor)?;
@@ -252,9 +253,14 @@ mod tests {
     fn only_a_near_relative_is_offered_as_a_way_out() {
         let leaves = leaves("gfx90a gfx1030");
         let leaves: Vec<&Leaf> = leaves.iter().collect();
-        let advice = rules("gfx1031").workaround(&leaves).unwrap();
+        let advice = rules("gfx1031")
+            .workaround(&leaves, &FilePath::default())
+            .unwrap();
         assert!(advice.starts_with("HSA_OVERRIDE_GFX_VERSION=10.3.0 "));
-        assert_eq!(rules("gfx908").workaround(&leaves), None);
+        assert_eq!(
+            rules("gfx908").workaround(&leaves, &FilePath::default()),
+            None
+        );
     }
 
     #[test]

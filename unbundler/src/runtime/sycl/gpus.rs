@@ -24,6 +24,7 @@ const NO_DOUBLES: Obstacle = Obstacle {
     cause: "the code needs double precision, which that GPU lacks",
     symptom: "\"Required aspect fp64 is not supported on the device\"",
     fix: "compute in float there, and build with -fsycl-device-code-split=per_kernel",
+    advice: Some("compute in single precision, as this GPU has no double precision"),
 };
 
 /// The rules for one of Intel's GPUs.

@@ -15,6 +15,8 @@ pub struct DeviceSymbols {
     pub exports: BTreeMap<Name, Linkage>,
     /// The symbols that it needs.
     pub imports: BTreeSet<Name>,
+    /// The symbols that it uses only if something defines them.
+    pub weak_imports: BTreeSet<Name>,
     /// Its variables, those that only it sees included.
     pub variables: BTreeMap<Name, Linkage>,
     /// Whether it may have variables that its images do not show.
@@ -51,6 +53,10 @@ impl DeviceSymbols {
         }
         self.may_hide_imports &= kind == Kind::Ptx;
         self.imports.extend(entry.imports().iter().cloned());
+        if let Some(details) = entry.details() {
+            self.weak_imports
+                .extend(details.weak_imports.iter().cloned());
+        }
         for name in entry.exports() {
             self.exports.entry(name.clone()).or_insert(Linkage::Strong);
         }

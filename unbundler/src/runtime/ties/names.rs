@@ -19,6 +19,8 @@ const LENDERS_MARK: &str = "__fatbundle_repair_again_together_as_this_member_cha
 const COPYS_MARK: &str = "__fatbundle_copy_of_";
 /// Records that a finished object needs the watch of a member of another library.
 const WATCHING: &str = "__fatbundle_watching_";
+/// Records the library for which a watcher was made.
+const BORROWER: &str = "__fatbundle_watched_by_";
 /// Every copy of one finished object defines the same link name.
 const LINK: &str = "__fatbundle_link_";
 /// A finished object defines a guard for each thing that a program must have only once.
@@ -84,16 +86,33 @@ pub fn lenders_mark_of(member: &Unit, model: Model) -> Option<&Name> {
     exports.find(|symbol| model_after(symbol, LENDERS_MARK) == Some(model))
 }
 
-/// Returns the name that a `lenders_mark` gets in a copy of its member.
-pub fn in_copy(lenders_mark: &Name) -> Name {
-    [COPYS_MARK.as_bytes(), digits_of(lenders_mark)]
-        .concat()
-        .into()
+/// Returns the name that a `lenders_mark` gets in the copy of its member for the library at `position`.
+pub fn in_copy(lenders_mark: &Name, position: usize) -> Name {
+    let start = format!("{COPYS_MARK}{position}_");
+    [start.as_bytes(), digits_of(lenders_mark)].concat().into()
 }
 
 /// Returns the watch of the member with this `mark`. Whatever defines it needs that member.
 pub fn watch(mark: &Name) -> Name {
     [WATCH_PREFIX.as_bytes(), digits_of(mark)].concat().into()
+}
+
+/// Returns the watch that a watcher defines for the member with this `lenders_mark`.
+pub fn lenders_watch(lenders_mark: &Name) -> Result<Name> {
+    Ok(watch(&token(lenders_mark.to_vec())?.as_str().into()))
+}
+
+/// Returns the record by which a watcher says that `library` needs its `watch`.
+pub fn borrower(library: &Unit, watch: &Name) -> Name {
+    let digits = String::from_utf8_lossy(digits_of(watch));
+    format!("{BORROWER}{digits}_{}", library_key(library)).into()
+}
+
+/// Returns the library that such a record names. Any other symbol gives `None`.
+pub fn library_of_borrower(symbol: &Name) -> Option<String> {
+    let text = symbol.text();
+    let (_, library) = text.strip_prefix(BORROWER)?.split_once('_')?;
+    Some(library.into())
 }
 
 /// Returns whether `symbol` is the watch of a member.
@@ -249,7 +268,7 @@ pub(super) fn member_key(member: &Unit, model: Model) -> Result<String> {
 }
 
 /// Returns what the file that holds `member` is known by.
-pub(super) fn library_key(member: &Unit) -> String {
+pub fn library_key(member: &Unit) -> String {
     let name = member.location.file.file_name().to_string_lossy();
     safe_part(&name, LONGEST_FILE_NAME)
 }

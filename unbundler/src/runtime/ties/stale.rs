@@ -131,6 +131,17 @@ fn changed_library(finished: &FinishedObject, others: &OtherMembers) -> Result<O
     Ok(None)
 }
 
+/// Returns a finding where a shared library was linked although one of its ties was undefined.
+pub fn in_linked_file(linked: &Unit) -> Option<Finding> {
+    let mut undefined: Vec<&Name> = linked.host().imports.iter().collect();
+    undefined.retain(|name| names::is_tie(name));
+    undefined.first()?;
+    let message = "it was linked from a library that had changed since its repair, so loading fails \
+                   with \"undefined symbol\"";
+    let finding = codes::REGISTRATION_STALE.says(message).symbols(undefined);
+    Some(finding.fix("repair the static libraries again, and link again"))
+}
+
 impl Stale<'_> {
     /// Returns what `verify` says of it.
     pub fn finding(&self) -> Finding {

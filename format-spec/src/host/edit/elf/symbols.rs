@@ -20,6 +20,7 @@ impl Editor<'_> {
         let changes_symbols = !self.edit.symbols.is_empty()
             || !self.edit.forbidden_symbols.is_empty()
             || !self.edit.watch_sections.is_empty()
+            || !self.edit.make_strong.is_empty()
             || !new_names.is_empty();
         if !changes_sections && !changes_symbols && self.edit.group.is_none() {
             return Ok(());
@@ -37,6 +38,14 @@ impl Editor<'_> {
         self.update_relocations(&symbols)?;
         for symbol in &mut symbols {
             self.update_symbol(symbol)?;
+        }
+
+        if !self.edit.make_strong.is_empty() {
+            for (symbol, named) in symbols.iter_mut().zip(self.object.symbols()?) {
+                if named.is_exported() && self.edit.make_strong.contains(&named.name) {
+                    symbol.st_info = elf::STB_GLOBAL | symbol.st_info.st_type();
+                }
+            }
         }
 
         let mut names_in_use = BTreeSet::new();
@@ -146,10 +155,9 @@ fn row_for(new: &NewSymbol, name: u32) -> Sym {
     };
     let mut symbol = global_symbol(name, kind);
     symbol.st_size = new.size;
-    if let Some(section) = new.section {
-        symbol.section = Some(section as u32);
-        symbol.st_other = elf::SymbolOther(elf::STV_HIDDEN.0);
-    }
+    symbol.section = new.section.map(|section| section as u32);
+    // GNU ld would leave a visible one undefined in a shared library.
+    symbol.st_other = elf::SymbolOther(elf::STV_HIDDEN.0);
     symbol
 }
 

@@ -8,6 +8,7 @@ const SHORT_RUN = 5;
 /** The first word of a shared start stays if it is no longer than this. */
 const SHORT_WORD = 14;
 const WORD = /[A-Za-z0-9]/;
+const HUMP = /^[a-z][A-Z]$/;
 
 /**
  * @typedef {object} Branch Some names that share their start.
@@ -59,14 +60,23 @@ function* branches(sorted, { first, end, length, label }) {
 }
 
 /**
- * Returns the word that starts at `start` together with the letter that ends it.
+ * Returns the word that starts at `start` together with any sign that ends it.
  * @param {string} name
  * @param {number} start
  */
 function wordAt(name, start) {
-  let end = start;
-  while (end < name.length && WORD.test(name[end])) end++;
-  return name.slice(start, end + 1);
+  let end = start + 1;
+  while (end < name.length && !startsWord(name, end)) end++;
+  return name.slice(start, end);
+}
+
+/**
+ * Returns whether a word starts at `position`: behind a sign, or at a capital as in `curandStateSobol`.
+ * @param {string} name
+ * @param {number} position
+ */
+function startsWord(name, position) {
+  return !WORD.test(name[position - 1]) || HUMP.test(name.slice(position - 1, position + 1));
 }
 
 /**
@@ -78,7 +88,7 @@ function wordAt(name, start) {
 function sharedLength(a, b, start) {
   let length = start;
   while (length < a.length && a[length] === b[length]) length++;
-  while (length > start && WORD.test(a[length - 1])) length--;
+  while (length > start && !startsWord(a, length)) length--;
   return length;
 }
 

@@ -12,6 +12,7 @@ const HUES = [254, 68, 192, 18, 302, 98, 228, 44, 140, 336];
 const TITLE_HEIGHT = 19;
 const NARROWEST_WITH_TEXT = 44;
 const DEEPEST = 2;
+const LONGEST_SHARED_START = 14;
 
 export const darkScheme = matchMedia("(prefers-color-scheme: dark)");
 
@@ -78,6 +79,16 @@ function bestRow(groups, start, scale, side) {
   return row;
 }
 
+/**
+ * Returns whether nothing of `group` was read.
+ * @param {Group} group
+ * @returns {boolean}
+ */
+function isAllUnread(group) {
+  if (group.remainder) return group.remainder.isUnread;
+  return group.children.length === 1 && isAllUnread(group.children[0]);
+}
+
 /** A canvas with the tiles that were last drawn on it. */
 export class TileMap {
   /** @param {HTMLCanvasElement} canvas */
@@ -137,7 +148,7 @@ export class TileMap {
       const face = { ...box, width: Math.max(box.width - gap, 0.5), height: Math.max(box.height - gap, 0.5) };
       this.pen.fillStyle = colourOf(group, hue, way.length);
       this.pen.fillRect(face.x, face.y, face.width, face.height);
-      if (group.remainder?.isUnread) this.#hatch(face);
+      if (isAllUnread(group)) this.#hatch(face);
 
       const hasRoom = face.width > NARROWEST_WITH_TEXT && face.height > 2.2 * TITLE_HEIGHT;
       const showsParts = hasRoom && way.length < DEEPEST && group.children.length > 1;
@@ -192,7 +203,10 @@ export class TileMap {
 
     pen.globalAlpha = 1;
     pen.font = `${showsParts ? 600 : 400} 12px system-ui, sans-serif`;
-    this.#write(group.label, x + 5, y + 14, room);
+    // What stands before the first mark is shared with the neighbours, so it goes first.
+    const mark = group.label.indexOf("…");
+    const isCut = mark > 0 && mark <= LONGEST_SHARED_START && pen.measureText(group.label).width > room;
+    this.#write(isCut ? group.label.slice(mark) : group.label, x + 5, y + 14, room);
   }
 
   /**
