@@ -87,7 +87,7 @@ every_step_fails() {
 
 calls_with() { PYTHONPATH=$1 PYTHONDONTWRITEBYTECODE=1 python3 "$here/used/calls.py" run 2> /dev/null | sort; }
 
-# no_call_is_wrong WHOLE: PyTorch has its companions, and NVIDIA's libraries, which may overlook a failed launch, do not.
+# no_call_is_wrong WHOLE: NVIDIA's libraries, which may overlook a failed launch, lack their companions.
 no_call_is_wrong() {
     local same errors different verdict=WRONG
     cp -al "$(site_of "$foreign")" mixed

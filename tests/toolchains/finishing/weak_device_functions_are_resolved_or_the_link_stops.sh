@@ -3,7 +3,9 @@ export OMP_TARGET_OFFLOAD=MANDATORY
 # part NAME DEVICE-CODE [EXPRESSION]: with an expression, `run` returns its value on the device.
 part() {
     printf '%s\n' '#pragma omp begin declare target' "$2" '#pragma omp end declare target' > $1.c
-    [ $# = 2 ] || printf '%s\n' 'int run(void) { int r;' '#pragma omp target map(from : r)' "r = $3; return r; }" >> $1.c
+    if [ $# = 3 ]; then
+        printf '%s\n' 'int run(void) { int r;' '#pragma omp target map(from : r)' "r = $3; return r; }" >> $1.c
+    fi
     clang-22 $OMP -fPIC -c $1.c
 }
 part asks '__attribute__((weak)) int hook(void);' 'hook ? hook() : 1'
