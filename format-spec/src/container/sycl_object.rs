@@ -17,6 +17,8 @@ use crate::{Error, Name, Region, Result, limits};
 pub const TIE_PREFIX: &str = "__fatbundle_";
 /// Starts the name of the one kind of tie that a linker defines by itself where no member does.
 pub const WATCH_PREFIX: &str = "__start___fatbundle_watch_";
+/// Starts the name of the mark that a member defines, and that its finished object needs.
+pub const MARK_PREFIX: &str = "__fatbundle_repair_again_as_this_member_changed_";
 /// Starts the names of those by which a member pulls in a registration object.
 pub const ANCHOR_PREFIX: &str = "__fatbundle_kernels_";
 /// All that a registration object may need from elsewhere.

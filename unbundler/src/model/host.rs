@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use fatbundle_format::container::bundle_sections;
+use fatbundle_format::container::sycl_object::MARK_PREFIX;
 use fatbundle_format::host::Object;
 use fatbundle_format::{Name, Result, requests};
-
-use crate::runtime::ties::names;
 
 /// What the host code of an object or linked file defines and needs.
 #[derive(Default)]
@@ -45,7 +44,7 @@ impl Host {
         let symbols = object.symbols()?;
         // `repair` makes one group of a marked member and its copies. That weakens no symbol.
         let mut exports = symbols.iter().filter(|symbol| symbol.is_exported());
-        let has_mark = exports.any(|symbol| names::model_of_mark(&symbol.name).is_some());
+        let has_mark = exports.any(|symbol| symbol.name.starts_with(MARK_PREFIX.as_bytes()));
         let groups_weaken = !(has_mark && object.elf().is_some());
         for symbol in symbols {
             if !symbol.global {

@@ -1,6 +1,8 @@
 //! The names of the ties. Those that a linker may print say what to do.
 
-use fatbundle_format::container::sycl_object::{ANCHOR_PREFIX, TIE_PREFIX, WATCH_PREFIX};
+use fatbundle_format::container::sycl_object::{
+    ANCHOR_PREFIX, MARK_PREFIX, TIE_PREFIX, WATCH_PREFIX,
+};
 use fatbundle_format::gpu::Model;
 use fatbundle_format::host::edit::SECTION_START;
 use fatbundle_format::host::elf_debug;
@@ -11,8 +13,6 @@ use crate::io::file_names::safe_part;
 use crate::model::{Entry, Unit};
 use crate::runtime::sycl::anchors;
 
-/// A member defines its mark, and the finished object needs it.
-const MARK: &str = "__fatbundle_repair_again_as_this_member_changed_";
 /// A member defines this second mark for the finished objects of other libraries that hold its code.
 const LENDERS_MARK: &str = "__fatbundle_repair_again_together_as_this_member_changed_";
 /// Takes the place of that mark in a copy of the member, which must not stand in for it.
@@ -69,7 +69,7 @@ pub fn mark_for(member: &Unit, model: Model) -> Result<Name> {
     if let Some(mark) = mark_of(member, model) {
         return Ok(mark.clone());
     }
-    new_mark(MARK, member, model)
+    new_mark(MARK_PREFIX, member, model)
 }
 
 /// Returns the mark by which other libraries know `member`: the one that it has, or else a new one.
@@ -159,7 +159,7 @@ pub fn mark_of(member: &Unit, model: Model) -> Option<&Name> {
 
 /// Returns the model whose code a mark stands for. Any other symbol gives `None`.
 pub fn model_of_mark(symbol: &Name) -> Option<Model> {
-    model_after(symbol, MARK)
+    model_after(symbol, MARK_PREFIX)
 }
 
 /// Returns whether some device code of `member` went into a finished object.
