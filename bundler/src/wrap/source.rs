@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use fatbundle_format::container::Format;
 use fatbundle_format::gpu::{Model, Target};
 use fatbundle_format::host::startup::Platform;
 use fatbundle_format::{Error, Image, Name, Result};
@@ -59,7 +60,14 @@ fn load_donor(context: &Context, path: &Path) -> Result<Loaded> {
         {
             return Err(fault.clone());
         }
-        loaded.images.extend(unit.images().cloned().map(as_sycl));
+        for container in &unit.containers {
+            // The donor loads the images among its data by itself, and never registers them.
+            if !container.format.is_embedded_image() {
+                loaded
+                    .images
+                    .extend(container.device_images().cloned().map(as_sycl));
+            }
+        }
     }
     donor.require_whole()?;
 
@@ -71,11 +79,15 @@ fn load_donor(context: &Context, path: &Path) -> Result<Loaded> {
 }
 
 fn load_manifest(context: &Context, path: &Path) -> Result<Loaded> {
-    let manifest = Manifest::read(context, path)?;
+    let mut manifest = Manifest::read(context, path)?;
     let mut inputs = Inputs::default();
     for file in manifest.files()? {
         inputs.add(&file);
     }
+    let among_data = Format::EMBEDDED_INTEL.name;
+    manifest
+        .images
+        .retain(|row| row.description.container != among_data);
     Ok(Loaded {
         images: manifest.load_images()?.into_iter().map(as_sycl).collect(),
         platform: manifest.platform,

@@ -27,3 +27,15 @@ printf '.section .note.GNU-stack, "", @progbits\n.section .rodata\n.balign 4\n.i
 cc -shared $T/sycl/scale.o images.o -o lost.so
 equal "$(targets lost.so | xargs -n1 | grep -cx spir64)" 1
 finds kernel-missing lost.so
+
+# `wrap` registers what its source registers, and no more.
+fatbundle wrap --from $T/sycl/good -o registered.o
+printf '.section .note.GNU-stack, "", @progbits\n.section .rodata\n.balign 4\n.incbin "%s"\n' $T/images/add.spv |
+    cc -c -x assembler - -o data.o
+cc -shared registered.o data.o -o both.so
+fatbundle extract both.so -o both
+equal "$(find both -name '*.spv' | wc -l)" $(($(find good -name '*.spv' | wc -l) + 1))
+for source in "--from both.so" "--manifest both/manifest.json"; do
+    fatbundle wrap $source -o again.o
+    equal "$(digests again.o)" "$(digests registered.o)"
+done

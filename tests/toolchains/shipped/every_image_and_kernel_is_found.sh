@@ -8,4 +8,5 @@ print(len(images), sum(image["compressed"] is True for image in images), len(ker
 }
 equal "$(counts $TOOLCHAINS/dpnp-linux/dpnp/tensor/_tensor_impl*.so)" "4642 0 4642"
 equal "$(counts $TOOLCHAINS/dpnp-windows/dpnp/tensor/_tensor_linalg_impl*.pyd)" "768 0 768"
-equal "$(counts $TOOLCHAINS/mkl-dft/lib/libmkl_sycl_dft.so.6)" "236 224 220"
+# Of these, 21 lie among its data, and are not registered.
+equal "$(counts $TOOLCHAINS/mkl-dft/lib/libmkl_sycl_dft.so.6)" "257 224 241"
