@@ -23,6 +23,10 @@ fn text_in(data: &Region, start: &str) -> Option<String> {
     if data.is_empty() || data.len() > LONGEST {
         return None;
     }
+    // Taking all bytes would check the whole stream that they may lie in.
+    if !data.starts_with(start.as_bytes()).ok()? {
+        return None;
+    }
     let text = String::from_utf8(data.to_vec().ok()?).ok()?;
     Some(text.strip_prefix(start)?.strip_suffix('\n')?.into())
 }
