@@ -82,7 +82,7 @@ if said=$(fatbundle split unpacked --for $gpu -o "$scratch/split" 2>&1); then
     said=$(fatbundle repair "$scratch/split" --from "$scratch/split" -o "$scratch/joined" 2>&1) || fail "$said"
     [ "$(digests "$scratch/joined")" = "$(digests unpacked)" ] || fail "split and joined, it has other images"
     joined="split and joined"
-elif [[ $package == *@(win_amd64|dpnp|onemkl|static)* && $said == *"none of its device code can move"* ]]; then
+elif [[ $package == *@(win_amd64|dpnp|onemkl|static|cufft)* && $said == *"none of its device code can move"* ]]; then
     joined="nothing to split"
 else
     fail "$said"
