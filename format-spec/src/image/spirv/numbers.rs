@@ -72,6 +72,7 @@ pub const BY_VAL: u32 = 2;
 /// The linkage type `Import`.
 pub const IMPORT: u32 = 1;
 
-/// The capability `Float64`.
+/// The capability `Kernel`.
 pub const KERNEL: u32 = 6;
+/// The capability `Float64`.
 pub const FLOAT64: u32 = 10;
