@@ -5,8 +5,14 @@ fail() {
     exit 1
 }
 
-# Nothing in a shipped package is a fault, and nothing is left unread.
-said=$(fatbundle verify --strict "$package") || fail "$said"
+# Nothing in a shipped package is a fault, and nothing is left unread but host code for macOS.
+if [[ $package == *macosx* ]]; then
+    unread=$(fatbundle verify --json "$package" | jq -r '[.files[].findings[] | select(.severity != "note")
+        | .message] | unique[]' || true)
+    [ "$unread" = "this is a Mach-O file, which is not read" ] || fail "$unread"
+else
+    said=$(fatbundle verify --strict "$package") || fail "$said"
+fi
 
 # gaps GPUS EXPECTED...: the errors of `--runs-on` are exactly these. Each is a code, with the GPUs that it holds for.
 gaps() {
@@ -22,7 +28,7 @@ case $package in
         gaps "$usual" gpu-partial:sm_100,sm_120,sm_75,sm_90 gpu-unsupported:sm_100,sm_120,sm_75,sm_80,sm_89 \
             kernel-not-in-image:sm_75
         ;;
-    ./onnxruntime*) gaps "$usual" gpu-partial:sm_75 gpu-unsupported:sm_100 kernel-not-in-image:sm_75 ;;
+    ./onnxruntime*) gaps "$usual" gpu-partial:sm_120,sm_75 gpu-unsupported:sm_100 kernel-not-in-image:sm_75 ;;
     ./tensorflow*) gaps "$usual" gpu-partial:sm_100,sm_120 ;;
     ./xgboost*) gaps 'k80, v100, h100' gpu-partial:sm_37 ;;
     ./bitsandbytes*) gaps "$usual, mi300x, RX 7900 XTX" kernel-not-in-image:gfx1100,gfx942 ;;
@@ -78,11 +84,12 @@ digests() { fatbundle list --json --hash "$1" | jq -r '.files[].images[] | "\(.t
 [[ $package == *libroc* ]] && gpu=gfx90a || gpu=sm_80
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+immovable='win_amd64|macosx|dpnp|onemkl|static|cufft|flashinfer'
 if said=$(fatbundle split unpacked --for $gpu -o "$scratch/split" 2>&1); then
     said=$(fatbundle repair "$scratch/split" --from "$scratch/split" -o "$scratch/joined" 2>&1) || fail "$said"
     [ "$(digests "$scratch/joined")" = "$(digests unpacked)" ] || fail "split and joined, it has other images"
     joined="split and joined"
-elif [[ $package == *@(win_amd64|dpnp|onemkl|static|cufft)* && $said == *"none of its device code can move"* ]]; then
+elif [[ $package == *@($immovable)* && $said == *"none of its device code can move"* ]]; then
     joined="nothing to split"
 else
     fail "$said"

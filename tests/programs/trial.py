@@ -29,6 +29,7 @@ class Result(enum.Enum):
     RIGHT_ALONE = "prints what the source says, and the vendor's link does not"
     REFUSED = "refused by repair"
     LINK_STOPPED = "stopped by the link"
+    START_STOPPED = "stopped at its start, as a member has changed since the repair"
     VERIFY_STOPPED = "stopped only by verify --link"
     NO_REFERENCE = "not compared, as neither it nor the vendor's program runs"
     WRONG = "WRONG"
@@ -158,6 +159,8 @@ class Trial:
             return Outcome(build, Result.WRONG, f"verify --link passes, but: {linked.stderr}")
 
         ran = self.call(["./ours"])
+        if not is_repaired and "has changed since its repair" in ran.stderr:
+            return Outcome(build, Result.START_STOPPED)
         printed = ran.stdout.strip() if ran.returncode == 0 else f"an error: {ran.stderr}"
         expected = plan.expected_output(self.program)
         if printed == reference:
@@ -200,9 +203,11 @@ class Trial:
 
 def excuse_for(link_command: list[str], has_crashed: bool, is_repaired: bool) -> str | None:
     """Returns why no link could have stopped this program, where docs/packaging.md says so."""
+    if not has_crashed:
+        return None
     if not is_repaired:
-        return "no repair, and the program aborts" if has_crashed else "no repair, and old code runs"
-    if has_crashed and "-fsycl" in link_command:
+        return "no repair, and the program aborts"
+    if "-fsycl" in link_command:
         return "icpx links an undefined device function, and the program aborts"
     return None
 

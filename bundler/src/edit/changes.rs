@@ -22,6 +22,8 @@ pub enum Change {
     Compress(Compression),
     /// Sets or removes the note in a container.
     Note(Option<String>),
+    /// Says that only wrappers refer to a container of a linked file, as `split` has found before.
+    KnownToBeMovable,
     /// Adds a container to a host.
     AddContainer(Container),
     /// Changes the sections and symbols of a host.

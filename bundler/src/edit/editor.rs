@@ -156,12 +156,23 @@ impl Editor<'_> {
 
     fn linked(&mut self, unit: &Unit, host: &Object, changes: Changes) -> Result<Region> {
         let mut edits = BTreeMap::new();
-        for (position, changes) in changes.below {
+        for (position, mut changes) in changes.below {
+            let promises = changes
+                .here
+                .extract_if(.., |it| matches!(it, Change::KnownToBeMovable));
+            let is_known_to_be_movable = promises.count() > 0;
             let mut container = linked::changeable(&unit.containers[position])?.clone();
             let mut sources: Vec<usize> = (0..container.images.len()).collect();
             sources.retain(|image| !changes.below.get(image).is_some_and(Changes::drops));
             self.container(&mut container, changes)?;
-            edits.insert(position, linked::Edited { container, sources });
+            edits.insert(
+                position,
+                linked::Edited {
+                    container,
+                    sources,
+                    is_known_to_be_movable,
+                },
+            );
         }
         linked::rewrite(self.context, unit, host, &edits, self.warnings)
     }

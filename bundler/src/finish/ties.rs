@@ -32,10 +32,15 @@ pub fn attach(object: Region, ties: &[Name]) -> Result<Region> {
     let mut edit = Edit::default();
     let marks = ties.extract_if(.., |tie| is_defined_by_member(tie));
     edit.symbols.extend(marks.map(undefined));
-    for tie in &ties {
+    let mut plain = Vec::new();
+    for tie in ties {
         edit.watch_sections.extend(names::watch_section(tie));
+        match names::start_check_of(tie) {
+            Some(check) => edit.start_checks.push(check),
+            None => plain.push(tie),
+        }
     }
-    define(&object, &ties, &mut edit);
+    define(&object, &plain, &mut edit);
     edit.apply(&object)
 }
 

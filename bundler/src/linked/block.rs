@@ -16,6 +16,8 @@ pub(crate) struct Edited {
     pub container: Container,
     /// The position that each of its images had. Added ones follow, and have none.
     pub sources: Vec<usize>,
+    /// Whether only its wrappers refer to it, whatever else may seem to.
+    pub is_known_to_be_movable: bool,
 }
 
 /// The changed containers of a file, by their positions.
@@ -39,6 +41,8 @@ pub(super) struct Block {
     pub is_in_device_section: bool,
     /// Why it keeps its address, if it must.
     pub pin: Option<Pin>,
+    /// Whether only its wrappers refer to it, whatever else may seem to.
+    pub is_known_to_be_movable: bool,
     /// Whether it goes to a new section.
     pub is_evicted: bool,
     /// The addresses of the words that point at it in the wrappers of CUDA and HIP.
@@ -92,6 +96,7 @@ impl Block {
             alignment: 1 << (old.start | usual_alignment).trailing_zeros(),
             is_in_device_section: true,
             pin: None,
+            is_known_to_be_movable: false,
             is_evicted: false,
             wrapper_slots: Vec::new(),
             registration_slots: Vec::new(),

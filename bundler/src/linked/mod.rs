@@ -104,6 +104,7 @@ pub(crate) fn rewrite(
     if let Some(pointers) = &pointers {
         registrations = registration::find_all(containers, object, pointers, edits, &mut blocks)?;
         references::pin(context, object, pointers, &mut blocks)?;
+        release_false_pins(&mut blocks);
     }
 
     let layout = Layout::arrange(object, &mut blocks)?;
@@ -115,6 +116,15 @@ pub(crate) fn rewrite(
     let result = give_back(&patched, &layout.holes, warnings)?;
     check::result(unit, edits, &blocks, &result)?;
     Ok(result)
+}
+
+/// Bytes that only look like a reference may come to point at a block once that has moved.
+fn release_false_pins(blocks: &mut [Block]) {
+    for block in blocks.iter_mut().filter(|it| it.is_known_to_be_movable) {
+        block
+            .pin
+            .take_if(|pin| matches!(pin, Pin::Instruction | Pin::Pointer));
+    }
 }
 
 fn section_of(container: &Container) -> Option<usize> {
@@ -163,6 +173,7 @@ fn container_block(
     if let Some(edit) = edit {
         let content = rewrite::stand_alone(context, std::slice::from_ref(&edit.container))?;
         block.change(content.into_region(context)?);
+        block.is_known_to_be_movable = edit.is_known_to_be_movable;
     }
     if old.hidden || !can_change(old) {
         block.pin(Pin::Hidden);

@@ -8,8 +8,9 @@ use super::sycl::layout::{
 use super::{Container, Format, Image, bundle_sections, compressed};
 use crate::fields::Put;
 use crate::gpu::Model;
-use crate::host::Object;
+use crate::host::edit::START_CHECK_NEEDS;
 use crate::host::startup::{Address, Payload, Platform, Startup, Table};
+use crate::host::{Object, Symbol};
 use crate::plan::Plan;
 use crate::{Error, Name, Region, Result, limits};
 
@@ -19,6 +20,8 @@ pub const TIE_PREFIX: &str = "__fatbundle_";
 pub const WATCH_PREFIX: &str = "__start___fatbundle_watch_";
 /// Starts the name of the mark that a member defines, and that its finished object needs.
 pub const MARK_PREFIX: &str = "__fatbundle_repair_again_as_this_member_changed_";
+/// Starts the name of the code that stops a program whose member has lost its mark.
+pub const START_CHECK_PREFIX: &str = "__fatbundle_start_check_";
 /// Starts the names of those by which a member pulls in a registration object.
 pub const ANCHOR_PREFIX: &str = "__fatbundle_kernels_";
 /// All that a registration object may need from elsewhere.
@@ -369,17 +372,28 @@ pub fn anchors_if_pure<'a>(
         }
     }
 
+    let symbols = object.symbols()?;
+    let mut names = symbols.iter().map(|symbol| &symbol.name);
+    let has_start_checks = names.any(|name| name.starts_with(START_CHECK_PREFIX.as_bytes()));
     let mut anchors = Vec::new();
-    for symbol in object.symbols()? {
-        // The need for a watch follows from another tie.
-        if !symbol.global || symbol.name.starts_with(WATCH_PREFIX.as_bytes()) {
+    for symbol in symbols {
+        if !symbol.global || follows_from_a_tie(&symbol, has_start_checks) {
             continue;
         }
-        if symbol.name.starts_with(TIE_PREFIX.as_bytes()) {
+        if symbol.name.starts_with_any(&[TIE_PREFIX, WATCH_PREFIX]) {
             anchors.push(symbol.name);
         } else if symbol.defined || !NEEDED_SYMBOLS.iter().any(|name| symbol.name == *name) {
             return Ok(None);
         }
     }
     Ok(Some(anchors))
+}
+
+/// Returns whether `symbol` is one that the object needs for a watch or for a start check.
+fn follows_from_a_tie(symbol: &Symbol, has_start_checks: bool) -> bool {
+    if symbol.defined {
+        return false;
+    }
+    let serves_a_check = symbol.weak || START_CHECK_NEEDS.iter().any(|name| symbol.name == *name);
+    symbol.name.starts_with(WATCH_PREFIX.as_bytes()) || (has_start_checks && serves_a_check)
 }

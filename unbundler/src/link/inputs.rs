@@ -138,7 +138,7 @@ fn needed_members(link: &Link, linked: &[Linked], members: &[Linked]) -> HashSet
     let mut undefined: Vec<&Name> = vec![&main];
     undefined.extend(&link.roots);
     for item in linked {
-        undefined.extend(&item.unit.host().imports);
+        undefined.extend(item.unit.host().required_imports());
         for name in &item.unit.host().exports {
             definers.remove(name);
         }
@@ -149,7 +149,7 @@ fn needed_members(link: &Link, linked: &[Linked], members: &[Linked]) -> HashSet
         if let Some(&index) = definers.get(name)
             && needed.insert(index)
         {
-            undefined.extend(&members[index].unit.host().imports);
+            undefined.extend(members[index].unit.host().required_imports());
         }
     }
     needed

@@ -1,6 +1,6 @@
 //! What the host code of an object or linked file defines and needs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use fatbundle_format::container::bundle_sections;
 use fatbundle_format::container::sycl_object::MARK_PREFIX;
@@ -20,6 +20,8 @@ pub struct Host {
     pub strong_exports: Vec<Name>,
     /// The symbols that it leaves undefined.
     pub imports: Vec<Name>,
+    /// Those imports of an object for which a linker takes in no member.
+    pub weak_imports: HashSet<Name>,
     /// The shared libraries that a linked file needs.
     pub libraries: Vec<Name>,
     /// Whether it has the intermediate code that Intel's compilers write under `-ipo`.
@@ -51,6 +53,9 @@ impl Host {
                 continue;
             }
             if !symbol.defined {
+                if !symbol.is_required() {
+                    host.weak_imports.insert(symbol.name.clone());
+                }
                 host.imports.push(symbol.name);
                 continue;
             }
@@ -63,6 +68,12 @@ impl Host {
             host.exports.push(symbol.name);
         }
         Ok(host)
+    }
+
+    /// Returns the imports for which a linker takes in a member of a library.
+    pub fn required_imports(&self) -> impl Iterator<Item = &Name> {
+        let imports = self.imports.iter();
+        imports.filter(|name| !self.weak_imports.contains(*name))
     }
 
     /// Returns whether it needs a symbol whose name starts with `prefix`.

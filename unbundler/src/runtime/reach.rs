@@ -45,7 +45,7 @@ impl<'a> Reach<'a> {
             lost.remove(name);
         }
         let mut brought_along = HashSet::new();
-        for name in &member.host().imports {
+        for name in member.host().required_imports() {
             brought_along.extend(self.registrars.of(name).map(std::ptr::from_ref));
         }
         lost.retain(|name| {

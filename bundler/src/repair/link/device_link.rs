@@ -41,10 +41,22 @@ pub(super) struct Link<'f, 'a> {
     pub lenders_marks: Vec<(usize, Name)>,
     /// The watches that it needs, each with the position of the library whose copy does.
     pub watched: Vec<(usize, Name)>,
-    /// The watches that it defines.
-    pub own_watches: Vec<Name>,
+    /// The watches that it defines, each with the position of the library whose copy does.
+    pub own_watches: Vec<(usize, Name)>,
+    /// The members of other libraries that its copies check at a program's start.
+    pub checked: Vec<CheckedMember>,
     /// The positions in the graph of the members that reach one of its variables.
     pub with_variables: HashSet<usize>,
+}
+
+/// A member whose change no link can be relied on to notice.
+pub(super) struct CheckedMember {
+    /// The position of the library whose copy checks it.
+    pub borrower: usize,
+    /// A function that shows that the member is linked, also once it is compiled again.
+    pub function: Name,
+    /// The mark by which other libraries know it.
+    pub mark: Name,
 }
 
 /// Returns the position of the library of `member`, which is one that can be changed.
@@ -70,6 +82,7 @@ impl<'f, 'a> Link<'f, 'a> {
             lenders_marks: Vec::new(),
             watched: Vec::new(),
             own_watches: Vec::new(),
+            checked: Vec::new(),
             with_variables: finished.members_with_variables(),
         })
     }
@@ -129,14 +142,16 @@ impl<'f, 'a> Link<'f, 'a> {
             }
         }
 
-        for (library, mark) in &self.lenders_marks {
+        for (library, tie) in self.lenders_marks.iter().chain(&self.own_watches) {
             if *library == position {
-                ties.insert(mark.clone());
+                ties.insert(tie.clone());
             }
         }
 
         let copy = names::token(format!("{} {position}", self.token).into_bytes())?;
-        ties.extend(self.own_watches.iter().cloned());
+        for member in self.checked.iter().filter(|it| it.borrower == position) {
+            ties.insert(names::start_check(&copy, &member.function, &member.mark));
+        }
         for (library, watch) in &self.watched {
             if *library == position {
                 ties.insert(names::watching(&copy, watch));

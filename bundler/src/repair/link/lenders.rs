@@ -3,7 +3,8 @@
 //!
 //! A finished object stops the link when a symbol that it needs is gone. It may need one only of
 //! such members as the host code needs anyway, or the libraries would no longer link in any order.
-//! The others it watches: see `watchers`.
+//! The others it watches: see `watchers`. A watch misses a library that the linker has passed, so
+//! the program also checks those members at its start.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -12,12 +13,14 @@ use fatbundle_format::Name;
 use super::graph::{Group, Member};
 use super::route::Route;
 
-/// The members of other libraries whose code the kernels of one library may run.
+/// The members of other libraries whose code the finished object of one library holds.
 pub(super) struct Lenders<'a> {
     /// Those that define what its host code needs, however indirectly, and that can be given a mark.
     pub needed: Vec<&'a Member<'a>>,
-    /// The others.
+    /// The others that its kernels reach.
     pub watched: Vec<&'a Member<'a>>,
+    /// All that can be given a mark, but for the needed ones. Their own kernels may be in the code too.
+    pub checked: Vec<&'a Member<'a>>,
 }
 
 impl<'a> Lenders<'a> {
@@ -29,7 +32,16 @@ impl<'a> Lenders<'a> {
 
         let mut watched = reached_on_device(group, position);
         watched.retain(|at, member| member.library != Some(position) && !needed.contains_key(at));
+
+        let mut checked = group.all();
+        checked.retain(|member| member.library.is_some_and(|library| library != position));
+        checked.retain(|member| !needed.contains_key(&member.position));
+        // The copy of a CUDA member has its functions without that mark.
+        if group.route == Route::Nvcc {
+            checked.clear();
+        }
         Self {
+            checked,
             needed: needed.into_values().collect(),
             watched: watched.into_values().collect(),
         }

@@ -10,7 +10,7 @@ use fatbundle_format::{Name, Region, Result};
 use fatbundle_unbundler::model::Unit;
 use fatbundle_unbundler::runtime::ties::names;
 
-use super::device_link::{Link, Place, library_of};
+use super::device_link::{CheckedMember, Link, Place, library_of};
 use super::finished::Finished;
 use super::graph::Member;
 use super::lenders::Lenders;
@@ -133,19 +133,35 @@ impl<'a> Edits<'a> {
             edit.marks.insert(mark);
         }
 
-        // A library's own CUDA device link needs all of its members, so it watches them for `--with`.
-        let library = library_of(members[0]);
-        if route == Route::Nvcc
-            && members.iter().all(|member| library_of(member) == library)
-            && watchers::platform_of(members[0].unit)?.is_some()
-        {
-            for watch in link.marks.iter().map(names::watch) {
-                if self.defined[library].insert(watch.clone()) {
-                    link.own_watches.push(watch);
-                }
+        self.define_own_watches(&mut link)?;
+        Ok(link)
+    }
+
+    /// A finished object needs the marks of its library's members, so it watches them for `--with`.
+    fn define_own_watches(&mut self, link: &mut Link<'_, 'a>) -> Result<()> {
+        let group = &link.finished.group;
+        let first = group.members[0];
+        if watchers::platform_of(first.unit)?.is_none() {
+            return Ok(());
+        }
+        let is_cuda = group.route == Route::Nvcc;
+        // The copies of a shared CUDA device link need no mark that a replaced member would lose.
+        if is_cuda && group.members.iter().any(|it| it.library != first.library) {
+            return Ok(());
+        }
+
+        for (member, mark) in group.members.iter().zip(&link.marks) {
+            let library = library_of(member);
+            let can_lend = is_cuda || !member.symbols.exports.is_empty();
+            let watch = names::watch(mark);
+            if can_lend
+                && link.holders.contains(&library)
+                && self.defined[library].insert(watch.clone())
+            {
+                link.own_watches.push((library, watch));
             }
         }
-        Ok(link)
+        Ok(())
     }
 
     /// Lets each copy of the object of `link` notice a change in the members of other libraries.
@@ -158,8 +174,17 @@ impl<'a> Edits<'a> {
                 link.lenders_marks.push((position, mark));
             }
             for lender in lenders.watched {
-                if let Some(watch) = self.watch_of(lender, group.route, position)? {
+                for watch in self.watches_of(lender, group.route, position)? {
                     link.watched.push((position, watch));
+                }
+            }
+            for lender in lenders.checked {
+                if let Some(function) = watchers::own_function(lender.unit)? {
+                    link.checked.push(CheckedMember {
+                        borrower: position,
+                        function,
+                        mark: self.mark_as_lender(lender, group.route)?,
+                    });
                 }
             }
         }
@@ -184,29 +209,33 @@ impl<'a> Edits<'a> {
         Ok(mark)
     }
 
-    /// Returns the watch of `lender`, whose library gets a watcher if it has none and can take one.
+    /// Returns the watches of `lender`, whose library gets a watcher if it has none and can take one.
     ///
-    /// The library at the position `borrower` is to need that watch.
-    fn watch_of(
+    /// The library at the position `borrower` is to need them.
+    fn watches_of(
         &mut self,
         lender: &Member<'a>,
         route: Route,
         borrower: usize,
-    ) -> Result<Option<Name>> {
+    ) -> Result<Vec<Name>> {
         let model = route.model();
         let unit = lender.unit;
         let Some(platform) = watchers::platform_of(unit)? else {
-            return Ok(None);
+            return Ok(Vec::new());
         };
+        // What `--with` names may have a finished object or a watcher that needs its mark.
         let Some(library) = lender.library else {
-            return match names::lenders_mark_of(unit, model) {
-                Some(mark) if route != Route::Nvcc => names::lenders_watch(mark).map(Some),
-                _ => Ok(names::mark_of(unit, model).map(names::watch)),
-            };
+            let mut watches = Vec::from_iter(names::mark_of(unit, model).map(names::watch));
+            if route != Route::Nvcc
+                && let Some(mark) = names::lenders_mark_of(unit, model)
+            {
+                watches.push(names::lenders_watch(mark)?);
+            }
+            return Ok(watches);
         };
         // A link takes in every lone object, and so sees it change without a watch.
         if self.libraries[library].is_lone_object {
-            return Ok(None);
+            return Ok(Vec::new());
         }
 
         let mark = self.mark_as_lender(lender, route)?;
@@ -216,7 +245,7 @@ impl<'a> Edits<'a> {
             let watcher = watchers::create(unit, platform, &[watch.clone(), borrower, mark])?;
             self.watchers.push((library, watcher));
         }
-        Ok(Some(watch))
+        Ok(vec![watch])
     }
 
     /// Makes `member`, which has this `mark`, pull in the object of `link`.

@@ -27,6 +27,18 @@ pub(super) fn platform_of(unit: &Unit) -> Result<Option<Platform>> {
     Ok(Platform::exactly(&host))
 }
 
+/// Returns a function that only `member` defines, if it has one and a start check can look for it.
+pub(super) fn own_function(member: &Unit) -> Result<Option<Name>> {
+    if platform_of(member)?.is_none() {
+        return Ok(None);
+    }
+    let strong: HashSet<&Name> = member.host().strong_exports.iter().collect();
+    let mut symbols = object(member)?.symbols()?;
+    symbols.retain(|it| it.function && strong.contains(&it.name) && !it.name.starts_with(b"__"));
+    let names = symbols.into_iter().map(|symbol| symbol.name);
+    Ok(names.min_by_key(|name| name.len()))
+}
+
 /// Returns the watcher of `lender`, which has these ties.
 pub(super) fn create(
     lender: &Unit,

@@ -41,7 +41,9 @@ pub(super) fn join(
     for entry in whole.own_entries() {
         if split.contains(&entry.container_position()) {
             let image = entry.image().clone();
-            changes.at(&entry.container_location(), Change::AddImage(image));
+            let container = entry.container_location();
+            changes.at(&container, Change::AddImage(image));
+            changes.at(&container, Change::KnownToBeMovable);
         }
     }
 

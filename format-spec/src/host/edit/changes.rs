@@ -12,6 +12,11 @@ pub(super) const ANCHOR_SECTION: &[u8] = b".fbpull";
 /// With the name of a section behind it, this is the symbol that ELF linkers define at the start of that section.
 pub const SECTION_START: &str = "__start_";
 
+/// The section with the code of the start checks.
+pub(super) const START_CHECK_SECTION: &[u8] = b".text.fatbundle_start_checks";
+/// The symbols that every start check needs, of the linker and of the C library.
+pub const START_CHECK_NEEDS: [&str; 4] = ["__ehdr_start", "_etext", "write", "abort"];
+
 /// Changes to one object. Sections go by their indexes in that object.
 #[derive(Default)]
 pub struct Edit {
@@ -39,8 +44,22 @@ pub struct Edit {
     ///
     /// A linker takes in a member of a library that defines that symbol, and otherwise defines it itself.
     pub watch_sections: Vec<Name>,
+    /// The checks that a program with this ELF object runs at its start.
+    pub start_checks: Vec<StartCheck>,
     /// A symbol of an ELF object. Of all objects with that group, a link keeps the loaded sections of one.
     pub group: Option<Name>,
+}
+
+/// Stops a program or shared library at its start, if it defines a function but not a mark.
+pub struct StartCheck {
+    /// The hidden symbol of the check's own code.
+    pub name: Name,
+    /// The function, which need not be linked.
+    pub function: Name,
+    /// The hidden symbol that must be defined where the function is.
+    pub mark: Name,
+    /// What the program prints before it aborts.
+    pub message: String,
 }
 
 /// The new contents of a section.
@@ -116,6 +135,7 @@ impl Edit {
             && self.make_strong.is_empty()
             && self.forbidden_symbols.is_empty()
             && self.watch_sections.is_empty()
+            && self.start_checks.is_empty()
             && self.group.is_none()
     }
 
@@ -126,7 +146,8 @@ impl Edit {
             limits::check_name("a section's name", name.len() as u64)?;
         }
         let symbols = self.symbols.iter().map(|symbol| &symbol.name);
-        for name in symbols.chain(self.rename_symbols.values()) {
+        let checks = self.start_checks.iter().map(|check| &check.name);
+        for name in symbols.chain(checks).chain(self.rename_symbols.values()) {
             limits::check_name("a symbol's name", name.len() as u64)?;
         }
         Ok(())

@@ -5,7 +5,10 @@ mod changes;
 mod coff;
 mod elf;
 
-pub use self::changes::{Edit, Moves, NewSection, NewSymbol, Replacement, Role, SECTION_START};
+pub use self::changes::{
+    Edit, Moves, NewSection, NewSymbol, Replacement, Role, SECTION_START, START_CHECK_NEEDS,
+    StartCheck,
+};
 use super::{HostFormat, Object};
 use crate::{Error, Region, Result, plan};
 

@@ -184,7 +184,10 @@ pub(in crate::host) fn imports(object: &Object, header: &Header) -> Result<Impor
 
     let mut symbols = Vec::new();
     for raw in dynamic_symbols(object, header)? {
-        if raw.st_shndx == elf::SHN_UNDEF && raw.st_name != 0 {
+        // gold leaves these in the table, although no other file can define them.
+        let is_hidden_and_weak =
+            raw.st_other.visibility() == elf::STV_HIDDEN && raw.st_info.st_bind() == elf::STB_WEAK;
+        if raw.st_shndx == elf::SHN_UNDEF && raw.st_name != 0 && !is_hidden_and_weak {
             symbols.push(names.get(raw.st_name.into())?);
         }
     }

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use fatbundle_format::gpu::Model;
-use fatbundle_format::{Name, Result};
+use fatbundle_format::gpu::{Arch, Model};
+use fatbundle_format::{Location, Name, Result};
 
 use super::{DeviceSymbols, FinishedObject, names, stale};
 use crate::Finding;
 use crate::finding::codes;
 use crate::link::Linked;
 use crate::model::{Entry, Inventory, Unit};
-use crate::runtime::Definers;
 use crate::runtime::cuda::links;
+use crate::runtime::{self, Definers};
 use crate::wording::demangle;
 
 const FINISH_TOGETHER: &str = "name all of them in one `fatbundle repair ... -o FOLDER`";
@@ -32,8 +32,32 @@ pub(crate) fn check(inputs: &[&Inventory], linked: &[Linked]) -> Result<Vec<Find
         shared = variables_of_unfinished_code(&finished, &units)?;
     }
     findings.extend(shared);
+    units.extend(linked_only_for_the_device(inputs, linked));
     findings.extend(calls_into_finished_code(inputs, &units));
     Ok(findings)
+}
+
+/// Returns the members that no host code needs, but whose OpenMP code for a CPU clang links.
+///
+/// Its linker wrapper takes every member whose device code defines a visible symbol.
+fn linked_only_for_the_device<'a>(inputs: &[&'a Inventory], linked: &[Linked]) -> Vec<&'a Unit> {
+    let mut targets = HashSet::new();
+    for item in linked.iter().filter(|item| !item.is_searched()) {
+        for entry in item.unit.unlinked(Model::OpenMp) {
+            let is_for_cpu = matches!(entry.target().arch, Arch::X86_64 | Arch::Aarch64);
+            if is_for_cpu && runtime::of(Model::OpenMp).does_device_link(item.link, entry) {
+                targets.insert(&entry.target().id);
+            }
+        }
+    }
+
+    let on_host: HashSet<&Location> = linked.iter().map(|item| &item.unit.location).collect();
+    let mut members: Vec<&Unit> = inputs.iter().flat_map(|input| input.units()).collect();
+    members.retain(|member| {
+        let mut entries = member.unlinked(Model::OpenMp);
+        !on_host.contains(&member.location) && entries.any(|it| targets.contains(&it.target().id))
+    });
+    members
 }
 
 fn stale_objects(inputs: &[&Inventory], linked: &[&Unit]) -> Result<Vec<Finding>> {

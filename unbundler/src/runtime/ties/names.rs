@@ -1,10 +1,10 @@
 //! The names of the ties. Those that a linker may print say what to do.
 
 use fatbundle_format::container::sycl_object::{
-    ANCHOR_PREFIX, MARK_PREFIX, TIE_PREFIX, WATCH_PREFIX,
+    ANCHOR_PREFIX, MARK_PREFIX, START_CHECK_PREFIX, TIE_PREFIX, WATCH_PREFIX,
 };
 use fatbundle_format::gpu::Model;
-use fatbundle_format::host::edit::SECTION_START;
+use fatbundle_format::host::edit::{SECTION_START, StartCheck};
 use fatbundle_format::host::elf_debug;
 use fatbundle_format::{Image, Name, Result, stream};
 
@@ -132,6 +132,35 @@ pub fn watch_section(symbol: &Name) -> Option<Name> {
         return None;
     }
     Some(watch(symbol)[SECTION_START.len()..].into())
+}
+
+/// Returns the name of the check by which the finished object `copy` stops a program that has
+/// `function` without this `lenders_mark`.
+pub fn start_check(copy: &str, function: &Name, lenders_mark: &Name) -> Name {
+    let start = format!("{START_CHECK_PREFIX}{copy}_");
+    [start.as_bytes(), function, lenders_mark].concat().into()
+}
+
+/// Returns the check that such a name stands for. Any other symbol gives `None`.
+pub fn start_check_of(symbol: &Name) -> Option<StartCheck> {
+    let rest = symbol.strip_prefix(START_CHECK_PREFIX.as_bytes())?;
+    let rest = rest.get(DIGITS + 1..)?;
+    let (function, mark) = rest.split_at(memchr::memmem::rfind(rest, LENDERS_MARK.as_bytes())?);
+
+    let mark = Name::from(mark);
+    let text = mark.text();
+    let (_model, member_and_digest) = text.strip_prefix(LENDERS_MARK)?.split_once('_')?;
+    let (member, _digest) = member_and_digest.rsplit_once('_')?;
+    let message = format!(
+        "fatbundle: {member} has changed since its repair, and another library holds its old \
+         device code. Repair the libraries together again, and link again.\n"
+    );
+    Some(StartCheck {
+        name: symbol.clone(),
+        function: function.into(),
+        mark: mark.clone(),
+        message,
+    })
 }
 
 /// Returns the digest that `symbol` ends with.

@@ -66,7 +66,7 @@ impl Editor<'_> {
     }
 
     /// Adds the table of `relocations`, of which there are some, for the `section` called `name`.
-    fn add_relocations(
+    pub fn add_relocations(
         &mut self,
         name: &[u8],
         section: usize,

@@ -5,6 +5,7 @@ mod group;
 mod link_checks;
 mod relocations;
 mod sections;
+mod start_checks;
 mod symbols;
 mod write;
 

@@ -20,6 +20,7 @@ impl Editor<'_> {
         let changes_symbols = !self.edit.symbols.is_empty()
             || !self.edit.forbidden_symbols.is_empty()
             || !self.edit.watch_sections.is_empty()
+            || !self.edit.start_checks.is_empty()
             || !self.edit.make_strong.is_empty()
             || !new_names.is_empty();
         if !changes_sections && !changes_symbols && self.edit.group.is_none() {
@@ -76,6 +77,7 @@ impl Editor<'_> {
             symbols.push(weak_reference(self.add_string(string_table, &name)?));
         }
         self.forbid(table, &forbidden)?;
+        self.add_start_checks(table, &mut symbols)?;
         self.store_symbols(table, symbols)
     }
 
@@ -153,16 +155,16 @@ fn row_for(new: &NewSymbol, name: u32) -> Sym {
     } else {
         elf::STT_NOTYPE
     };
-    let mut symbol = global_symbol(name, kind);
-    symbol.st_size = new.size;
-    symbol.section = new.section.map(|section| section as u32);
-    // GNU ld would leave a visible one undefined in a shared library.
-    symbol.st_other = elf::SymbolOther(elf::STV_HIDDEN.0);
-    symbol
+    Sym {
+        st_info: elf::STB_GLOBAL | kind,
+        st_size: new.size,
+        section: new.section.map(|section| section as u32),
+        ..hidden_reference(name)
+    }
 }
 
-/// Returns an undefined symbol that no shared library satisfies.
-fn hidden_reference(name: u32) -> Sym {
+/// Returns an undefined symbol that no shared library satisfies, and that GNU ld leaves undefined in none.
+pub(super) fn hidden_reference(name: u32) -> Sym {
     Sym {
         st_other: elf::SymbolOther(elf::STV_HIDDEN.0),
         ..global_symbol(name, elf::STT_NOTYPE)
@@ -170,7 +172,7 @@ fn hidden_reference(name: u32) -> Sym {
 }
 
 /// Returns an undefined symbol that no shared library satisfies, and that is 0 if no object does.
-fn weak_reference(name: u32) -> Sym {
+pub(super) fn weak_reference(name: u32) -> Sym {
     Sym {
         st_info: elf::STB_WEAK | elf::STT_NOTYPE,
         ..hidden_reference(name)

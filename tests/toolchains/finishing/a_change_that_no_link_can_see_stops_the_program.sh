@@ -1,0 +1,63 @@
+# The linker has passed the changed library when it meets the old code in another. The program then refuses to start.
+. "$TESTS/common/finishing.sh"
+. "$TESTS/common/mock_runtime.sh"
+
+# member NAME DEVICE-CODE: NAME.o, whose host code has the function run_NAME and needs nothing.
+member() {
+    printf '#include "%s/programs/sycl.h"\n%s\n' "$TESTS" "$2" > "$1.cpp"
+    sycl -fno-sycl-instrument-device-code -O2 -c "$1.cpp" -o device.o
+    rm -rf code
+    fatbundle extract device.o -o code
+    echo "void run_$1(void) {}" | $CC -fPIC -x c -c - -o host.o
+    fatbundle pack host.o --image "spir64=$(echo code/*.bc)" -o "$1.o"
+}
+echo 'void run_core(void), run_user(void); int main(void) { run_core(); run_user(); }' > both.c
+echo 'void run_user(void); int main(void) { run_user(); }' > one.c
+
+# builds ARGUMENT...: links ./app with $linker.
+builds() {
+    ln -sf "$(command -v "${CC%gcc}ld.$linker" || PATH=$LLVM/bin:$PATH command -v "ld.$linker")" ld
+    $CC -B. -Wl,--gc-sections "$@" runtime.c -o app
+}
+
+for CC in gcc aarch64-linux-gnu-gcc; do
+    run=()
+    [ $CC = gcc ] || run=(qemu-aarch64 -L /usr/aarch64-linux-gnu)
+    member core 'DEVICE unsigned scale(unsigned x) { return 2 * x; }'
+    member user 'DEVICE unsigned scale(unsigned); KERNEL(run, scale)'
+    rm -rf lib{core,user}.a old new
+    ar rcs libcore.a core.o
+    ar rcs libuser.a user.o
+    fatbundle repair libcore.a libuser.a --compiler "icpx -fno-sycl-device-lib=all" -o old
+    cp -r old new
+    # This writes the finished object anew, and that must keep its checks.
+    fatbundle extract old/libuser.a --member user.kernels.o -o "images-$CC"
+    image=$(echo "images-$CC"/*.spv)
+    fatbundle replace new/libuser.a --member user.kernels.o --image "spir64=$image" -o new/libuser.a
+    ${CC%gcc}strip --strip-unneeded new/libuser.a
+    member core 'DEVICE unsigned scale(unsigned x) { return 200 * x; }'
+    ar rs new/libcore.a core.o
+    $CC -shared core.o -o libshared.so
+
+    for linker in bfd gold lld mold; do
+        for kind in -pie -no-pie; do
+            builds $kind both.c old/libcore.a old/libuser.a
+            status 0 "${run[@]}" ./app
+            builds $kind both.c new/libcore.a new/libuser.a
+            crashes "${run[@]}" ./app
+            says 'core.o has changed since its repair'
+
+            # Neither a member that is not linked nor a shared library with its function is a change.
+            builds $kind one.c old/libcore.a old/libuser.a
+            status 0 "${run[@]}" ./app
+            passes app
+            builds $kind both.c old/libuser.a "$PWD/libshared.so"
+            status 0 "${run[@]}" ./app
+        done
+        builds -shared -fPIC both.c old/libcore.a old/libuser.a
+        prints run_core ${CC%gcc}nm -D --defined-only app
+    done
+    passes --link -- $CC both.c old/libcore.a old/libuser.a
+    status 1 fatbundle verify --link -- $CC both.c new/libcore.a new/libuser.a
+    says registration-stale
+done
