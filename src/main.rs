@@ -15,6 +15,10 @@ use clap::Parser;
 use crate::arguments::Arguments;
 use crate::console::Status;
 
+/// Reading a library makes many small allocations on several threads, which this serves faster.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     process::handle_signals();
     let arguments: Vec<OsString> = std::env::args_os().collect();

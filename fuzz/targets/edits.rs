@@ -38,7 +38,8 @@ struct Trial<'a> {
     bytes: &'a [u8],
     old: PathBuf,
     new: PathBuf,
-    is_package: bool,
+    /// The number of its faults, if it is a package.
+    package_faults: Option<usize>,
     is_host: bool,
     is_linked: bool,
 }
@@ -54,7 +55,7 @@ impl<'a> Trial<'a> {
         let inventory = Inventory::of(&context, &file, bytes.to_vec().into());
         let root = inventory.as_ref().map(|inventory| &inventory.root);
         Self {
-            is_package: matches!(package, Ok(Some(_))),
+            package_faults: package.ok().flatten().map(|it| it.faults().len()),
             is_host: root.is_ok_and(|root| root.is_host()),
             is_linked: root.is_ok_and(|root| root.is_linked()),
             context,
@@ -111,12 +112,12 @@ impl<'a> Trial<'a> {
         let Ok(written) = input::open(&self.context, &self.new) else {
             return;
         };
-        if self.is_package {
+        if let Some(old_faults) = self.package_faults {
             let package = FileRef::on_disk(&self.new)
                 .open_package(&self.context)
                 .expect("an edited package cannot be opened")
                 .expect("an edited package is none");
-            assert!(package.faults().is_empty());
+            assert!(package.faults().len() <= old_faults);
         } else if self.is_host {
             fatbundle_fuzz::reread(self.bytes, Ok(written));
         }

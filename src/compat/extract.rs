@@ -65,7 +65,7 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
 
     let contents = images.iter().map(|image| image.data.clone());
     let files: Vec<_> = paths.iter().zip(contents).collect();
-    let mut outputs = Outputs::new(&CONTEXT);
+    let mut outputs = Outputs::new(&CONTEXT).one_by_one();
     outputs.stage_all(&files)?;
     outputs.commit()?;
 

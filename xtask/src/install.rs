@@ -15,7 +15,8 @@ const DEBIAN: &str = "\
     make cmake meson ninja-build patchelf zstd time shellcheck cppcheck cmake-format git mold \
     gcc-12-offload-nvptx unzip zip rpm p7zip-full libarchive-tools qemu-user \
     gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross chromium firefox-esr \
-    jq yq skopeo umoci buildah docker-registry clang-format-22 python3-msgpack flake8 mypy";
+    jq yq skopeo umoci buildah docker-registry clang-format-22 python3-msgpack flake8 mypy \
+    isal openssl";
 
 /// The folder of each conda environment, and its packages.
 const CONDA: &[(&str, &str)] = &[

@@ -18,6 +18,7 @@ mod folder;
 mod kernels;
 pub mod object;
 mod package;
+mod real_folders;
 mod records;
 mod rewrite;
 mod single;

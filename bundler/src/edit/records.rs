@@ -11,6 +11,7 @@ use fatbundle_unbundler::finding::codes;
 use fatbundle_unbundler::records::{Algorithm, DPKG_FOLDER, Digest, Record, Revision, Row};
 use fatbundle_unbundler::{Context, Finding};
 
+use super::real_folders::RealFolders;
 use super::{Permissions, detached};
 use crate::output::lock;
 
@@ -347,11 +348,13 @@ pub(super) fn revise_on_disk(
     permissions: Permissions,
     warnings: &mut Vec<Finding>,
 ) -> Result<RevisedRecords> {
+    let real_folders = RealFolders::default();
+    let resolve = |path: &Path| real_folders.resolve(path);
     let files = edits
         .iter()
-        .filter_map(|edit| Some((real_path(edit.path.name())?, edit as &dyn EditedFile)));
+        .filter_map(|edit| Some((resolve(edit.path.name())?, edit as &dyn EditedFile)));
     let edited =
-        Edited::new(context, files, &real_path).with_links(links.iter().map(PathBuf::as_path));
+        Edited::new(context, files, &resolve).with_links(links.iter().map(PathBuf::as_path));
 
     let mut concerned = Vec::new();
     for path in candidates {

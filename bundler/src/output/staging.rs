@@ -33,6 +33,8 @@ pub struct Outputs {
     context: Context,
     inputs: Arc<Inputs>,
     staged: Vec<Staged>,
+    /// The files that have their names already. They are deleted again unless all outputs succeed.
+    named: Vec<TempPath>,
     /// Pipes and devices cannot be replaced, so they are written in place, once all files are whole.
     streams: Vec<(PathBuf, Region)>,
     copier: Copier,
@@ -42,6 +44,8 @@ pub struct Outputs {
     /// Whether the files lie in a folder that nobody sees yet, and so need no temporary names.
     is_hidden: bool,
     sweep: Sweep,
+    /// Whether a file that replaces none gets its name as soon as it is whole.
+    names_at_once: bool,
 }
 
 impl Outputs {
@@ -66,12 +70,22 @@ impl Outputs {
             must_sync: false,
             is_hidden: false,
             sweep: Sweep::Never,
+            names_at_once: false,
+            named: Vec::new(),
         }
     }
 
     /// Writes straight to the files' own names, as they lie in a folder that nobody sees yet.
     pub fn in_hidden_folder(mut self) -> Self {
         self.is_hidden = true;
+        self
+    }
+
+    /// Lets each file that replaces none appear as soon as it is whole, which spares it a rename.
+    ///
+    /// A failure still leaves none of them. No path may be staged twice.
+    pub fn one_by_one(mut self) -> Self {
+        self.names_at_once = true;
         self
     }
 
@@ -86,6 +100,7 @@ impl Outputs {
         let mut fork = Self::sharing(&self.context, self.inputs.clone());
         fork.is_hidden = self.is_hidden;
         fork.sweep = self.sweep;
+        fork.names_at_once = self.names_at_once;
         fork
     }
 
@@ -122,12 +137,44 @@ impl Outputs {
         // ext4 flushes a file that replaces another before the rename, unless it was preallocated.
         let may_preallocate = replaced.is_none() || self.must_sync;
         let attributes = attributes.settled(&self.inputs, replaced);
+        if self.names_at_once
+            && to.existing.is_none()
+            && let Content::Plain(data) = &content
+            && self.write_and_name(&to.path, data, &attributes)?
+        {
+            return Ok(());
+        }
         let temporary = self.fill(folder_of(&to.path), content, &attributes, may_preallocate)?;
         self.add(Staged {
             temporary,
             destination: to.path,
         });
         Ok(())
+    }
+
+    /// Writes a file without a name, and then names it. Returns whether the system can do that.
+    fn write_and_name(
+        &mut self,
+        path: &Path,
+        data: &Region,
+        attributes: &Attributes,
+    ) -> Result<bool> {
+        // The hash of a compressed stream is checked only after its last file.
+        if stream::is_compressed(data) {
+            return Ok(false);
+        }
+        let Ok(file) = system::create_nameless(folder_of(path), attributes.first_mode()) else {
+            return Ok(false);
+        };
+        self.guard.get_or_insert_with(|| self.context.guard());
+        self.write(&file, path, data.clone().into(), attributes, true)?;
+        if system::give_name(&file, path).is_err() {
+            return Ok(false);
+        }
+        let named = TempPath::try_from_path(path);
+        self.named
+            .push(named.map_err(|error| Error::io("create the file", &error))?);
+        Ok(true)
     }
 
     /// Returns the file that a write `to` there replaces. Fails where no output may replace it.
@@ -196,7 +243,7 @@ impl Outputs {
         let staged = if self.is_hidden {
             system::create(path, attributes.first_mode())
                 .map_err(|error| Error::io("create the file", &error))
-                .and_then(|file| self.write(file, path, content.into(), &attributes, true))
+                .and_then(|file| self.write(&file, path, content.into(), &attributes, true))
         } else {
             self.fill(folder_of(path), content.into(), &attributes, true)
                 .and_then(|temporary| self.name(temporary, path.into()))
@@ -274,7 +321,7 @@ impl Outputs {
         may_preallocate: bool,
     ) -> Result<TempPath> {
         let (file, path) = self.create_temporary(folder, attributes)?;
-        self.write(file, &path, content, attributes, may_preallocate)?;
+        self.write(&file, &path, content, attributes, may_preallocate)?;
         Ok(path)
     }
 
@@ -291,7 +338,7 @@ impl Outputs {
 
     fn write(
         &mut self,
-        mut file: File,
+        mut file: &File,
         path: &Path,
         content: Content,
         attributes: &Attributes,
@@ -304,13 +351,13 @@ impl Outputs {
             Content::Plain(data) => {
                 let is_large = data.len() >= PREALLOCATED_BYTES && !stream::is_compressed(&data);
                 if may_preallocate && is_large && !super::copier::is_sparse(&data) {
-                    system::preallocate(&file, data.len());
+                    system::preallocate(file, data.len());
                 }
-                self.copier.write_file(&data, &file)?;
+                self.copier.write_file(&data, file)?;
             }
         }
 
-        give_attributes(&file, path, attributes)
+        give_attributes(file, path, attributes)
     }
 
     /// Takes over what another thread has staged.
@@ -319,6 +366,7 @@ impl Outputs {
         self.guard = self.guard.take().or(other.guard);
         self.must_sync |= other.must_sync;
         self.staged.append(&mut other.staged);
+        self.named.append(&mut other.named);
         self.streams.append(&mut other.streams);
         Ok(())
     }
@@ -375,6 +423,9 @@ impl Outputs {
                     return Err(Error::io("replace the file", &error).in_file(&staged.destination));
                 }
             }
+        }
+        for named in &mut self.named {
+            named.disable_cleanup(true);
         }
         Ok(())
     }

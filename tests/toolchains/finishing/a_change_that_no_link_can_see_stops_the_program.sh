@@ -43,9 +43,15 @@ for CC in gcc aarch64-linux-gnu-gcc; do
         for kind in -pie -no-pie; do
             builds $kind both.c old/libcore.a old/libuser.a
             status 0 "${run[@]}" ./app
-            builds $kind both.c new/libcore.a new/libuser.a
-            crashes "${run[@]}" ./app
-            says 'core.o has changed since its repair'
+            # lld and mold go back to a library that they have passed, and so reach the watcher.
+            if [[ $linker == @(lld|mold) ]]; then
+                crashes builds $kind both.c new/libcore.a new/libuser.a
+                says repair_again_together
+            else
+                builds $kind both.c new/libcore.a new/libuser.a
+                crashes "${run[@]}" ./app
+                says 'core.o has changed since its repair'
+            fi
 
             # Neither a member that is not linked nor a shared library with its function is a change.
             builds $kind one.c old/libcore.a old/libuser.a

@@ -4,7 +4,9 @@ use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use fatbundle_format::{Error, Name, Result};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
+
+use crate::Context;
 
 /// A file, folder or link on disk.
 pub struct FolderEntry {
@@ -17,19 +19,18 @@ pub struct FolderEntry {
 /// Returns all that lies below `folder`, sorted, and each folder before its contents.
 ///
 /// Links below it are not followed.
-pub fn list(folder: &Path) -> Vec<Result<FolderEntry>> {
+pub fn list(context: &Context, folder: &Path) -> Vec<Result<FolderEntry>> {
     let _span = tracing::info_span!("list folder", folder = %Name::of_path(folder)).entered();
-    let mut entries = Vec::new();
-    for entry in WalkDir::new(folder).min_depth(1).sort_by_file_name() {
-        entries.push(match entry {
-            Ok(entry) => describe(entry.into_path()),
-            Err(error) => {
-                let path = error.path().unwrap_or(folder).to_owned();
-                Err(Error::io("read", &error.into()).in_file(&path))
-            }
-        });
+    let mut paths = Vec::new();
+    // Within one folder, whole paths sort as their names do, and need not be taken apart.
+    let walk = WalkDir::new(folder).min_depth(1);
+    for entry in walk.sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str())) {
+        paths.push(entry.map(DirEntry::into_path).map_err(|error| {
+            let path = error.path().unwrap_or(folder).to_owned();
+            Error::io("read", &error.into()).in_file(&path)
+        }));
     }
-    entries
+    context.map(&paths, |path| describe(path.clone()?))
 }
 
 fn describe(path: PathBuf) -> Result<FolderEntry> {

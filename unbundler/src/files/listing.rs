@@ -90,7 +90,7 @@ impl Lister<'_> {
         let real_folder = folder.canonicalize().unwrap_or_default();
         gathered.folders.insert(real_folder.clone());
 
-        for entry in folder::list(folder) {
+        for entry in folder::list(self.context, folder) {
             match entry {
                 Ok(entry) if entry.metadata.is_file() => self.gather_file(&entry, gathered),
                 Ok(entry) if entry.metadata.is_symlink() => {

@@ -4,12 +4,16 @@
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use fatbundle_format::{Error, ErrorKind, Region, Result, Source};
 
 use super::spool::Spool;
 use super::system::{self, Identity};
 use crate::Context;
+
+/// So many bytes from the start of a file are read only once.
+const HEAD_BYTES: u64 = 512;
 
 /// The bytes of a file on disk.
 pub struct DiskFile {
@@ -20,6 +24,8 @@ pub struct DiskFile {
     len: u64,
     /// It is `None` where too many files are open, so that this one is opened again when needed.
     kept: Option<File>,
+    /// Its first bytes, which every reader looks at. Only a file that is kept open holds them.
+    head: OnceLock<Box<[u8]>>,
 }
 
 impl Drop for DiskFile {
@@ -52,16 +58,34 @@ impl DiskFile {
         }
         Ok(open_files.remember(self.number, file))
     }
-}
 
-impl Source for DiskFile {
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+    fn read_from_disk(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         self.with_file(|file| {
             system::read_exact_at(file, buffer, offset).map_err(|error| match error.kind() {
                 io::ErrorKind::UnexpectedEof => changed().at(offset),
                 _ => Error::io("read", &error).at(offset),
             })
         })
+    }
+
+    fn head(&self) -> Result<&[u8]> {
+        if let Some(head) = self.head.get() {
+            return Ok(head);
+        }
+        let mut head = vec![0; self.len.min(HEAD_BYTES) as usize];
+        self.read_from_disk(0, &mut head)?;
+        Ok(self.head.get_or_init(|| head.into()))
+    }
+}
+
+impl Source for DiskFile {
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        let end = offset + buffer.len() as u64;
+        if self.kept.is_none() || end > HEAD_BYTES {
+            return self.read_from_disk(offset, buffer);
+        }
+        buffer.copy_from_slice(&self.head()?[offset as usize..end as usize]);
+        Ok(())
     }
 
     fn locate(&self, offset: u64, error: Error) -> Error {
@@ -110,6 +134,7 @@ pub fn open_with_metadata(context: &Context, path: &Path) -> Result<(Region, Met
         identity: system::identity(path, &metadata),
         len: metadata.len(),
         kept: None,
+        head: OnceLock::new(),
     };
     if open_files.try_keep() {
         source.kept = Some(file);

@@ -1,5 +1,7 @@
 //! Reads what is inside many images, in parallel, decompressing each stream once.
 
+use std::cmp::Reverse;
+
 use fatbundle_format::{Image, Result, stream};
 
 use super::{Entry, Inventory};
@@ -47,8 +49,10 @@ pub fn some<'a, T: Send>(
     let images: Vec<&Image> = entries.iter().map(|entry| entry.image()).collect();
     context.expect(images.iter().map(|image| image.data.len()).sum());
 
-    let runs = by_stream(&images);
-    let by_run = context.map(&runs, |run| {
+    // A huge image that came last would keep one core busy alone.
+    let mut runs = by_stream(&images);
+    runs.sort_by_key(|run| Reverse(images[run[0]].data.len() / HELD_IF_COMPRESSED));
+    let by_run = context.map_in_turn(&runs, |run| {
         let mut results = Vec::new();
         for &position in run {
             let advanced = context.advance(images[position].data.len());

@@ -46,8 +46,11 @@ pub fn compare(case: &Case, folder: &Folder, once: bool) -> Result<Comparison> {
         floor = Some(Contender::checked(folder, &Run::new(command, "true"))?);
     }
 
+    let mut earlier = earlier_program(folder, &case.ours);
+
     if !once {
         let mut contenders = vec![&mut ours];
+        contenders.extend(&mut earlier);
         contenders.extend(rivals.iter_mut().map(|rival| &mut rival.contender));
         contenders.extend(&mut floor);
         race(contenders)?;
@@ -61,6 +64,11 @@ pub fn compare(case: &Case, folder: &Folder, once: bool) -> Result<Comparison> {
     let best = rivals.first().context("no peer")?;
     let ratio = best.contender.milliseconds() / ours.milliseconds();
     let mut speed_up = times(ratio) + verdict(ratio >= case.aim);
+    if let Some(floor) = floor.as_ref().filter(|_| ratio < case.aim) {
+        let most = best.contender.milliseconds() / floor.milliseconds();
+        speed_up += &format!(", the floor has {}", times(most));
+    }
+    tell_of_earlier(&ours, earlier.as_ref());
     if case.ours.command.contains(" -compress ") {
         speed_up += &extra_size(&ours, &best.contender);
     }
@@ -76,6 +84,25 @@ pub fn compare(case: &Case, folder: &Folder, once: bool) -> Result<Comparison> {
         format!("{}×", (case.aim * 100.0).round() / 100.0),
     ];
     Ok(Comparison { cells, ratio })
+}
+
+/// Returns the same run with the program that `EARLIER` names, if there is one and it can do the job.
+fn earlier_program<'a>(folder: &'a Folder, run: &Run) -> Option<Contender<'a>> {
+    std::env::var_os("EARLIER")?;
+    let run = Run::new(run.command.replace("$FATBUNDLE", "$EARLIER"), &run.check);
+    Contender::checked(folder, &run).ok()
+}
+
+/// This is no part of the table, which shows today's program alone.
+fn tell_of_earlier(ours: &Contender, earlier: Option<&Contender>) {
+    if let Some(earlier) = earlier {
+        eprintln!(
+            "The next row is {} as fast as with $EARLIER, which takes {} ms and {} MiB.",
+            times(earlier.milliseconds() / ours.milliseconds()),
+            milliseconds(earlier),
+            memory(earlier, None)
+        );
+    }
 }
 
 /// Runs each peer once, and returns those that may be the fastest.
@@ -100,11 +127,16 @@ pub fn grow(growth: &Growth, folders: &[Folder], once: bool) -> Result<Vec<Strin
     let mut base = Contender::checked(&folders[0], &growth.base.run)?;
     let mut tenfold = Contender::checked(&folders[1], &growth.tenfold.run)?;
 
+    let mut earlier = earlier_program(&folders[1], &growth.tenfold.run);
+
     // One run shows the memory.
     let limits_time = growth.most_mib.is_none();
     if limits_time && !once {
-        race(vec![&mut base, &mut tenfold])?;
+        let mut contenders = vec![&mut base, &mut tenfold];
+        contenders.extend(&mut earlier);
+        race(contenders)?;
     }
+    tell_of_earlier(&tenfold, earlier.as_ref());
 
     let ratio = tenfold.milliseconds() / base.milliseconds();
     let is_reached = !limits_time || ratio <= MOST_GROWTH;

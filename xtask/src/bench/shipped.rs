@@ -8,12 +8,14 @@ use super::workloads::Workload;
 const CUOBJDUMP: &str = "$CUDA/bin/cuobjdump";
 const CURAND: &str = "$TOOLCHAINS/curand/nvidia/curand/lib/libcurand.so.10";
 
+/// Starts to decompress the workload's zstd frames, on all cores.
+const DECOMPRESS: &str = "for frames in *.zst; do zstd -qt $frames & done;";
+
 /// Returns the rows that compare fatbundle with other tools on shipped files.
 pub fn cases() -> Group<Case> {
     let rows = vec![
         cusolver_gpus(),
         cusolver_kernels(),
-        cusolver_kernels_beside_decompressing(),
         cusparse_kernels(),
         pytorch_doctor(),
         cusolver_thin(),
@@ -78,19 +80,9 @@ fn cusolver_kernels() -> Case {
         workload: Workload::Cusolver,
         ours,
         peers: vec![peer],
-        floor: None,
+        floor: Some(format!("sh -c '{DECOMPRESS} wait'")),
         aim: 3.0,
         most_mib: 256,
-    }
-}
-
-fn cusolver_kernels_beside_decompressing() -> Case {
-    let decompress = "sh -c 'ls *.zst | xargs -P0 -n1 zstd -qt'";
-    Case {
-        name: "cuSOLVER: kernels, beside decompressing",
-        peers: vec![Peer::new("zstd -t on all cores", decompress, "true")],
-        aim: 1.0 / 1.3,
-        ..cusolver_kernels()
     }
 }
 
@@ -189,13 +181,13 @@ fn store_thin() -> Case {
 
 fn curand_extract() -> Case {
     let check = "[ $(ls out | grep -c 'cubin$\\|ptx$') = 153 ]";
-    let dump = format!("env -C out {CUOBJDUMP} -xelf all -xptx all {CURAND}");
+    let dump = format!("env -C out {CUOBJDUMP} -xelf all -xptx all ../library.so");
     Case {
         name: "cuRAND: extract",
-        workload: Workload::Installed,
-        ours: Run::new(format!("$FATBUNDLE extract {CURAND} -o out"), check),
+        workload: Workload::Curand,
+        ours: Run::new("$FATBUNDLE extract library.so -o out", check),
         peers: vec![Peer::new("cuobjdump -xelf", dump, check)],
-        floor: None,
+        floor: Some("sh -c 'openssl sha256 images/* & cp images/* out; wait'".into()),
         aim: 2.0,
         most_mib: 256,
     }
@@ -234,7 +226,7 @@ fn dpnp_extract() -> Case {
         workload: Workload::Installed,
         ours: Run::new(format!("$FATBUNDLE {extract}"), check),
         peers: vec![Peer::new("Intel", format!("$INTEL/{extract}"), check)],
-        floor: Some(format!("split -n 768 {library} out/image.")),
+        floor: None,
         aim: 1.5,
         most_mib: 64,
     }
@@ -272,7 +264,9 @@ fn wheel_verify(name: &'static str, package: &'static str) -> Case {
         workload: job.workload,
         ours: job.run,
         peers: vec![Peer::new("unzip -tq", "unzip -tq package.whl", check)],
-        floor: None,
+        floor: Some(format!(
+            "sh -c '{DECOMPRESS} igzip -t entries.gz & openssl sha256 $(cat libraries); wait'"
+        )),
         aim: 2.0,
         most_mib: 256,
     }
@@ -306,6 +300,7 @@ fn wheel_split() -> Case {
     }
 }
 
+/// The compiler takes each member as a file, so the floor writes and deletes 2,000 too.
 fn repair() -> Case {
     let ours = Run::new(
         "$FATBUNDLE repair lib.a --compiler ./nvcc -o out/lib.a",
@@ -317,7 +312,7 @@ fn repair() -> Case {
         workload: Workload::Relocatable(2000),
         ours,
         peers: vec![Peer::new("cp", "cp lib.a out/", "cmp lib.a out/lib.a")],
-        floor: None,
+        floor: Some("sh -c 'cp lib.a out/ & split -n 2000 lib.a out/m; rm out/m*; wait'".into()),
         aim: 1.0 / 5.0,
         most_mib: 256,
     }

@@ -159,7 +159,7 @@ fn image_cases(count: usize, size: usize) -> Vec<Case> {
         BundlerJob {
             name: "compressed: bundle",
             arguments: "-type=bc -compress @images.rsp -output=out/fat".into(),
-            floor: "sh -c 'cat d[0-9]* | zstd -q -3 -T0 --long=27 -o out/all'".into(),
+            floor: with_md5("cat d[0-9]* | zstd -q -3 -T0 --long=27 -o out/all"),
             check: holds_last,
             aim: 2.5,
         },
@@ -173,7 +173,7 @@ fn image_cases(count: usize, size: usize) -> Vec<Case> {
         BundlerJob {
             name: "compressed: unbundle all",
             arguments: format!("-type=bc -unbundle -input=packed{all_outputs}"),
-            floor: "sh -c 'tail -c +25 packed | zstd -q -d -o out/all'".into(),
+            floor: with_md5("tail -c +25 packed | zstd -q -d -o out/all"),
             check: all_equal.into(),
             aim: 1.5,
         },
@@ -182,6 +182,11 @@ fn image_cases(count: usize, size: usize) -> Vec<Case> {
     jobs.into_iter()
         .map(|job| job.into_case(workload))
         .collect()
+}
+
+/// Runs `script` beside the MD5 of the images, which a compressed bundle's header holds.
+fn with_md5(script: &str) -> String {
+    format!("sh -c 'openssl md5 d[0-9]* & {script}; wait'")
 }
 
 /// Returns the cases for a library of `count` members.

@@ -10,6 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use fatbundle_format::{Error, Name, Result};
+use fatbundle_unbundler::Context;
 use fatbundle_unbundler::files::folder;
 use fatbundle_unbundler::io::{paths, system};
 use serde::{Deserialize, Serialize};
@@ -158,7 +159,7 @@ fn unfinished(path: &Path, error: &io::Error) -> Error {
 /// Completes what a killed run had begun to rename, and deletes what it had not.
 ///
 /// The caller holds the lock on the folder, so no other run is at work there.
-pub(super) fn recover(root: &Path) -> Result<()> {
+pub(super) fn recover(context: &Context, root: &Path) -> Result<()> {
     let path = root.join(JOURNAL);
     if path.symlink_metadata().is_ok_and(|found| found.is_file()) {
         let text = fs::read(&path).map_err(|error| Error::io("read", &error).in_file(&path))?;
@@ -169,7 +170,7 @@ pub(super) fn recover(root: &Path) -> Result<()> {
         carry_out(root, &journal)?;
     }
 
-    for entry in folder::list(root).into_iter().flatten() {
+    for entry in folder::list(context, root).into_iter().flatten() {
         if !temporary::is_swept(&entry.path) || entry.path.symlink_metadata().is_err() {
             continue;
         }

@@ -97,7 +97,7 @@ impl FolderCopy {
         }
 
         let mut candidates = records::above(&output);
-        let inside = folder::list(&output).into_iter().flatten();
+        let inside = folder::list(&self.context, &output).into_iter().flatten();
         candidates.extend(inside.map(|entry| entry.path));
         let replaced: HashSet<&Path> = edits.iter().map(|edit| edit.path.name()).collect();
         candidates.retain(|path| {

@@ -58,7 +58,7 @@ impl FolderEdit {
         let mut locks = Vec::new();
         if output.exists() {
             locks = lock::take_tree(output, on_long_wait);
-            journal::recover(output)?;
+            journal::recover(context, output)?;
         }
 
         let mut copy = None;
@@ -219,7 +219,7 @@ impl FolderEdit {
 
     /// A folder that cannot be read in full can still be changed in place, but not be copied.
     fn entries(&self) -> Result<Vec<FolderEntry>> {
-        let listed = folder::list(&self.root).into_iter();
+        let listed = folder::list(&self.context, &self.root).into_iter();
         match self.copy {
             Some(_) => listed.collect(),
             None => Ok(listed.flatten().collect()),

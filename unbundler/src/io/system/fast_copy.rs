@@ -1,6 +1,8 @@
-//! The help that Linux gives in copying files. Elsewhere, these functions do nothing.
+//! The help that Linux gives in writing files fast. Elsewhere, these functions do nothing.
 
 use std::fs::File;
+use std::io;
+use std::path::Path;
 
 /// Appends bytes of `from` to `to` inside the kernel, and returns how many.
 ///
@@ -9,10 +11,12 @@ use std::fs::File;
 pub fn copy_range(from: &File, mut offset: u64, to: &File, len: usize) -> usize {
     const EXT4_SUPER_MAGIC: u32 = 0xef53;
     const BLOCK: u64 = 4096;
+    const WORTH_A_PIPE: usize = 256 << 10;
 
     // Other file systems can share aligned blocks, which costs nothing.
-    if offset.is_multiple_of(BLOCK)
-        && rustix::fs::fstatfs(to).is_ok_and(|found| found.f_type as u32 != EXT4_SUPER_MAGIC)
+    if len < WORTH_A_PIPE
+        || (offset.is_multiple_of(BLOCK)
+            && rustix::fs::fstatfs(to).is_ok_and(|found| found.f_type as u32 != EXT4_SUPER_MAGIC))
     {
         return rustix::fs::copy_file_range(from, Some(&mut offset), to, None, len).unwrap_or(0);
     }
@@ -63,3 +67,38 @@ pub fn preallocate(file: &File, len: u64) {
 /// Reserves nothing.
 #[cfg(not(target_os = "linux"))]
 pub fn preallocate(_: &File, _: u64) {}
+
+/// Creates a file without a name in `folder`, for which threads need not wait for each other.
+#[cfg(target_os = "linux")]
+pub fn create_nameless(folder: &Path, mode: u32) -> io::Result<File> {
+    use rustix::fs::{Mode, OFlags};
+    let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(folder, flags, Mode::from_raw_mode(mode))?.into())
+}
+
+/// Gives a file from [`create_nameless`] a name that no other has.
+#[cfg(target_os = "linux")]
+pub fn give_name(file: &File, path: &Path) -> io::Result<()> {
+    use rustix::fs::{AtFlags, CWD};
+    use std::os::fd::AsRawFd;
+    let own = format!("/proc/self/fd/{}", file.as_raw_fd());
+    Ok(rustix::fs::linkat(
+        CWD,
+        own,
+        CWD,
+        path,
+        AtFlags::SYMLINK_FOLLOW,
+    )?)
+}
+
+/// Fails, as every file has a name.
+#[cfg(not(target_os = "linux"))]
+pub fn create_nameless(_: &Path, _: u32) -> io::Result<File> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Fails, as every file has a name.
+#[cfg(not(target_os = "linux"))]
+pub fn give_name(_: &File, _: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}

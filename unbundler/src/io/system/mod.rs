@@ -11,7 +11,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use self::fast_copy::{copy_range, preallocate};
+pub use self::fast_copy::{copy_range, create_nameless, give_name, preallocate};
 pub use self::ownership::Ownership;
 #[cfg(unix)]
 pub use self::unix::*;

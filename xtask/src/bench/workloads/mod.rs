@@ -30,6 +30,8 @@ pub enum Workload {
     Installed,
     /// NVIDIA's cuSOLVER library, and what `cuobjdump` says of it.
     Cusolver,
+    /// NVIDIA's cuRAND library, and its images as `cuobjdump` extracts them.
+    Curand,
     /// FlashInfer's store of 16,000 cubins.
     Store,
     /// A virtual environment with PyTorch and its NVIDIA libraries.
@@ -56,6 +58,7 @@ impl Workload {
             Self::ReversedImages(count) => entries::reversed_images(&folder, count)?,
             Self::Installed => {}
             Self::Cusolver => shipped::cusolver(&folder)?,
+            Self::Curand => shipped::curand(&folder)?,
             Self::Store => shipped::store(&folder)?,
             Self::Pytorch => shipped::pytorch(&folder)?,
             Self::ContainerImage { layers, copies } => {

@@ -30,14 +30,25 @@ const END_DIRECTORY_SIZE: Field = Field::new(12, 4);
 const END_DIRECTORY_OFFSET: Field = Field::new(16, 4);
 
 // These are the fields of a record in the central directory, which the name follows.
+const RECORD_METHOD: Field = Field::new(10, 2);
+const RECORD_CRC: Field = Field::new(16, 4);
+const RECORD_COMPRESSED_SIZE: Field = Field::new(20, 4);
+const RECORD_UNPACKED_SIZE: Field = Field::new(24, 4);
 const RECORD_NAME_LENGTH: Field = Field::new(28, 2);
 const RECORD_EXTRA_LENGTH: Field = Field::new(30, 2);
 const RECORD_COMMENT_LENGTH: Field = Field::new(32, 2);
 const RECORD_HEADER_OFFSET: Field = Field::new(42, 4);
 const RECORD_SIZE: usize = 46;
+const DEFLATED: usize = 8;
 
-/// The name follows an entry's local header too.
+// These are the fields of an entry's local header, which the name follows too.
+const LOCAL_NAME_LENGTH: Field = Field::new(26, 2);
+const LOCAL_EXTRA_LENGTH: Field = Field::new(28, 2);
 const LOCAL_HEADER_SIZE: usize = 30;
+
+const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
+/// Starts a member of a gzip file, with a deflate stream and no name.
+const GZIP_HEADER: &[u8] = b"\x1f\x8b\x08\0\0\0\0\0\0\x03";
 
 /// Makes `name` a link to the file that matches `pattern` in the folder of a corpus `package`.
 fn link(folder: &Folder, package: &str, pattern: &str, name: &str) -> Result<()> {
@@ -51,7 +62,18 @@ fn link(folder: &Folder, package: &str, pattern: &str, name: &str) -> Result<()>
 
 /// Links the folder of FlashInfer's cubins as `store`.
 pub fn store(folder: &Folder) -> Result<()> {
-    link(folder, "flashinfer", "unpacked", "store")
+    link(folder, "flashinfer", "unpacked", "store")?;
+    // Otherwise the first contender would fill the cache for the others.
+    folder.run("find store/ -type f -exec cat {} + > /dev/null")
+}
+
+/// Links cuRAND as `library.so`, and writes its images into the folder `images`.
+pub fn curand(folder: &Folder) -> Result<()> {
+    folder.run(
+        "ln -s $TOOLCHAINS/curand/nvidia/curand/lib/libcurand.so.10 library.so
+        mkdir images
+        env -C images $CUDA/bin/cuobjdump -xelf all -xptx all ../library.so > stdout",
+    )
 }
 
 /// Links cuSOLVER as `library.so`. Also writes the zstd frames of its images, dealt into one file
@@ -60,19 +82,7 @@ pub fn cusolver(folder: &Folder) -> Result<()> {
     let pattern = "unpacked/nvidia/*/lib/libcusolver.so.12";
     link(folder, "cusolver", pattern, "library.so")?;
     let library = folder.read("library.so")?;
-    let mut frames = compressed_images(&library);
-    frames.sort_by_key(|frame| frame.len());
-
-    let cores = std::thread::available_parallelism()?.get();
-    let mut shares = vec![Vec::new(); cores];
-    for (index, frame) in frames.iter().enumerate() {
-        shares[index % cores].extend_from_slice(frame);
-    }
-    for (core, share) in shares.iter().enumerate() {
-        folder.write(&format!("{core}.zst"), share)?;
-    }
-
-    let count = frames.len();
+    let count = write_frames(folder, &library)?;
     folder.run(&format!(
         "cuobjdump -lelf library.so > cubins
         cuobjdump -res-usage library.so | grep -c '^ Function ' > kernels
@@ -93,7 +103,58 @@ pub fn pytorch(folder: &Folder) -> Result<()> {
         "ln -s $TOOLCHAINS/pytorch env
         ln -s $PWD/env/lib/python*/site-packages/nvidia/cu13/lib/libcusparse.so.12 library.so
         cuobjdump -res-usage library.so | grep -c '^ Function ' > kernels",
-    )
+    )?;
+    write_frames(folder, &folder.read("library.so")?).map(drop)
+}
+
+/// Deals the zstd frames of the fatbins in `bytes` into a file `N.zst` for each core, and returns
+/// their number.
+fn write_frames(folder: &Folder, bytes: &[u8]) -> Result<usize> {
+    let mut frames = compressed_images(bytes);
+    frames.retain(|frame| frame.starts_with(ZSTD_MAGIC));
+    frames.sort_by_key(|frame| frame.len());
+
+    let cores = std::thread::available_parallelism()?.get();
+    let mut shares = vec![Vec::new(); cores];
+    for (index, frame) in frames.iter().enumerate() {
+        shares[index % cores].extend_from_slice(frame);
+    }
+    for (core, share) in shares.iter().enumerate() {
+        folder.write(&format!("{core}.zst"), share)?;
+    }
+    Ok(frames.len())
+}
+
+/// Writes what no check of `package.whl` can pass by: its deflate streams as `entries.gz`, the
+/// frames of its loaded fatbins, and the list `libraries` of its unpacked libraries.
+fn wheel_floor(folder: &Folder, package: &str) -> Result<()> {
+    link(folder, package, "unpacked", "unpacked")?;
+    folder.run(
+        "find unpacked/ -type f -name '*.so*' > libraries
+        while read -r library; do
+            llvm-objcopy-22 -O binary -j .nv_fatbin $library - >> fatbins
+        done < libraries",
+    )?;
+    write_frames(folder, &folder.read("fatbins")?)?;
+
+    let wheel = folder.read("package.whl")?;
+    let end = memmem::rfind(&wheel, END_SIGNATURE).context("the wheel has no directory")?;
+    let mut gzip = Vec::new();
+    for record in records(&wheel[END_DIRECTORY_OFFSET.get(&wheel[end..])..end]) {
+        if RECORD_METHOD.get(record) != DEFLATED {
+            continue;
+        }
+        let entry = &wheel[RECORD_HEADER_OFFSET.get(record)..];
+        let start =
+            LOCAL_HEADER_SIZE + LOCAL_NAME_LENGTH.get(entry) + LOCAL_EXTRA_LENGTH.get(entry);
+        gzip.extend(GZIP_HEADER);
+        gzip.extend(&entry[start..][..RECORD_COMPRESSED_SIZE.get(record)]);
+        for field in [RECORD_CRC, RECORD_UNPACKED_SIZE] {
+            gzip.extend((field.get(record) as u32).to_le_bytes());
+        }
+    }
+    folder.write("entries.gz", gzip)?;
+    folder.run("rm fatbins; igzip -t entries.gz; zstd -qt *.zst")
 }
 
 fn compressed_images(library: &[u8]) -> Vec<&[u8]> {
@@ -133,7 +194,8 @@ pub fn container_image(folder: &Folder, layers: usize, copies: usize) -> Result<
 /// digit for the first letter of each name.
 pub fn wheel(folder: &Folder, package: &str, copies: usize) -> Result<()> {
     if copies == 1 {
-        return link(folder, package, "*.whl", "package.whl");
+        link(folder, package, "*.whl", "package.whl")?;
+        return wheel_floor(folder, package);
     }
     link(folder, package, "*.whl", "original")?;
 
