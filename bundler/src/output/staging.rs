@@ -81,7 +81,7 @@ impl Outputs {
         self
     }
 
-    /// Lets each file that replaces none appear as soon as it is whole, which spares it a rename.
+    /// Lets each new file of [`Self::stage_all`] appear as soon as it is whole, without a rename.
     ///
     /// A failure still leaves none of them. No path may be staged twice.
     pub fn one_by_one(mut self) -> Self {
@@ -137,13 +137,6 @@ impl Outputs {
         // ext4 flushes a file that replaces another before the rename, unless it was preallocated.
         let may_preallocate = replaced.is_none() || self.must_sync;
         let attributes = attributes.settled(&self.inputs, replaced);
-        if self.names_at_once
-            && to.existing.is_none()
-            && let Content::Plain(data) = &content
-            && self.write_and_name(&to.path, data, &attributes)?
-        {
-            return Ok(());
-        }
         let temporary = self.fill(folder_of(&to.path), content, &attributes, may_preallocate)?;
         self.add(Staged {
             temporary,
@@ -152,22 +145,18 @@ impl Outputs {
         Ok(())
     }
 
-    /// Writes a file without a name, and then names it. Returns whether the system can do that.
-    fn write_and_name(
-        &mut self,
-        path: &Path,
-        data: &Region,
-        attributes: &Attributes,
-    ) -> Result<bool> {
+    /// Writes a file without a name, and then gives it one that is free. Returns whether that worked.
+    fn write_and_name(&mut self, path: &Path, data: &Region) -> Result<bool> {
         // The hash of a compressed stream is checked only after its last file.
         if stream::is_compressed(data) {
             return Ok(false);
         }
+        let attributes = Attributes::default().settled(&self.inputs, None);
         let Ok(file) = system::create_nameless(folder_of(path), attributes.first_mode()) else {
             return Ok(false);
         };
         self.guard.get_or_insert_with(|| self.context.guard());
-        self.write(&file, path, data.clone().into(), attributes, true)?;
+        self.write(&file, path, data.clone().into(), &attributes, true)?;
         if system::give_name(&file, path).is_err() {
             return Ok(false);
         }
@@ -259,11 +248,7 @@ impl Outputs {
         let forks = self.context.map(&batches, |batch| {
             let mut fork = self.fork();
             for (path, data) in *batch {
-                if fork.is_hidden {
-                    fork.stage_named(path, data.clone(), Attributes::default())?;
-                } else {
-                    fork.stage(path, data.clone())?;
-                }
+                fork.stage_one_of_many(path, data)?;
             }
             fork.settle()?;
             Ok(fork)
@@ -272,6 +257,21 @@ impl Outputs {
             self.absorb(fork?)?;
         }
         Ok(())
+    }
+
+    fn stage_one_of_many(&mut self, path: &Path, data: &Region) -> Result<()> {
+        if self.is_hidden {
+            return self.stage_named(path, data.clone(), Attributes::default());
+        }
+        if self.names_at_once {
+            let written = self.write_and_name(path, data);
+            if written.map_err(|error| error.in_file(path))? {
+                return Ok(());
+            }
+            // What has stopped this file is likely to stop the next.
+            self.names_at_once = false;
+        }
+        self.stage(path, data.clone())
     }
 
     /// Writes a file whose name depends on what is in it. [`Self::name`] gives it that.

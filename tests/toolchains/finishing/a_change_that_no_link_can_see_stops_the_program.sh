@@ -63,7 +63,7 @@ for CC in gcc aarch64-linux-gnu-gcc; do
         builds -shared -fPIC both.c old/libcore.a old/libuser.a
         prints run_core ${CC%gcc}nm -D --defined-only app
     done
-    passes --link -- $CC both.c old/libcore.a old/libuser.a
+    passes --link -- $CC both.c old/libcore.a old/libuser.a -lsycl
     status 1 fatbundle verify --link -- $CC both.c new/libcore.a new/libuser.a
     says registration-stale
 done

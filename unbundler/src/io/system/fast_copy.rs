@@ -81,6 +81,11 @@ pub fn create_nameless(folder: &Path, mode: u32) -> io::Result<File> {
 pub fn give_name(file: &File, path: &Path) -> io::Result<()> {
     use rustix::fs::{AtFlags, CWD};
     use std::os::fd::AsRawFd;
+
+    // Before Linux 6.10, only root may take this shorter way.
+    if rustix::fs::linkat(file, "", CWD, path, AtFlags::EMPTY_PATH).is_ok() {
+        return Ok(());
+    }
     let own = format!("/proc/self/fd/{}", file.as_raw_fd());
     Ok(rustix::fs::linkat(
         CWD,
