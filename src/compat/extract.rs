@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use fatbundle_bundler::output::Outputs;
+use fatbundle_bundler::output::{Inputs, Outputs};
 use fatbundle_format::container::{Format, sycl};
 use fatbundle_format::{Error, ErrorKind, Image, Name, Result};
 use fatbundle_unbundler::Inventory;
@@ -65,7 +65,9 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
 
     let contents = images.iter().map(|image| image.data.clone());
     let files: Vec<_> = paths.iter().zip(contents).collect();
-    let mut outputs = Outputs::new(&CONTEXT).one_by_one();
+    let mut inputs = Inputs::default();
+    inputs.add(inventory.path());
+    let mut outputs = Outputs::from_inputs(&CONTEXT, &inputs).one_by_one();
     outputs.stage_all(&files)?;
     outputs.commit()?;
 
@@ -92,8 +94,8 @@ fn registered_images(inventory: &Inventory) -> Result<Vec<&Image>> {
     }
 
     let mut row_by_offset = HashMap::new();
-    for (row, listed) in sycl::listed_images(&object)?.iter().enumerate() {
-        row_by_offset.insert(listed.start(), row);
+    for (row, start) in sycl::listed_starts(&object)?.into_iter().enumerate() {
+        row_by_offset.insert(start, row);
     }
     images.sort_by_key(|image| {
         let row = row_by_offset.get(&image.as_stored().start());

@@ -70,7 +70,7 @@ impl Drop for Destinations {
 }
 
 /// A pattern such as `dist/*.whl` may match one wheel, and no installer takes that under another ending.
-fn is_meant_as_folder(output: &Path, input: &Path) -> bool {
+pub(crate) fn is_meant_as_folder(output: &Path, input: &Path) -> bool {
     let has_slash = output.to_string_lossy().ends_with(path::is_separator);
     let is_new = output.symlink_metadata().is_err();
     let is_for_wheel = is_new && ends_in_whl(input) && !ends_in_whl(output);

@@ -122,7 +122,7 @@ impl Editor<'_> {
     fn file(&mut self, unit: &Unit, mut changes: Changes) -> Result<Content> {
         if unit.split.is_some() {
             let refusal = Error::refused("a library that was split cannot be changed in its parts");
-            return Err(refusal.hint("join it with `fatbundle repair --from`, and split it again"));
+            return Err(refusal.hint("join it first, by giving `fatbundle repair --from` the host wheel, or the library or folder outside any package"));
         }
         let host = unit.object()?;
         if let Some(host) = &host

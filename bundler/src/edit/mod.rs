@@ -27,6 +27,7 @@ pub mod wheel;
 pub use self::changes::{Change, Changes};
 pub use self::container_image::{ContainerImageName, Provenance, SavedContainerImage, open_input};
 pub use self::destinations::Destinations;
+pub(crate) use self::destinations::is_meant_as_folder;
 pub use self::drivers::require_no_newer_driver;
 pub use self::editor::{open, require_editable};
 pub use self::file_edit::{FileEdit, Permissions};

@@ -22,6 +22,7 @@ pub(super) fn join(options: &Repair, named: &Named) -> Result<Option<RepairRepor
         from: &options.from,
         output: (!options.dry_run).then_some(&named.output),
         permissions: options.permissions,
+        has_exclusions: !options.excluded.is_empty(),
     };
     let Some(joined) = crate::split::join::run(&join)? else {
         return Ok(None);
@@ -56,7 +57,6 @@ fn remaining_faults(options: &Repair, output: &Path) -> Result<Vec<String>> {
     let checks = Checks {
         context: options.context.clone(),
         with: options.with.clone(),
-        excluded: options.excluded.clone(),
         ..Checks::default()
     };
 

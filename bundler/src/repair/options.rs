@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use fatbundle_format::{Error, FilePath, Name, Result};
+use fatbundle_format::{Error, FilePath, Result};
 use fatbundle_unbundler::io::paths;
 use fatbundle_unbundler::{Context, Finding};
 
-use crate::edit::Permissions;
+use crate::edit::{Permissions, is_meant_as_folder};
 
 /// How to repair libraries, objects, linked files, folders or packages.
 #[derive(Clone, Debug, Default)]
@@ -88,9 +88,8 @@ impl Destination {
         let Self::Named(path) = self else {
             return None;
         };
-        let is_folder = path.is_dir() || Name::of_path(path).ends_with(b"/");
         match inputs {
-            [only] if only.is_dir() || !is_folder => None,
+            [only] if only.is_dir() || !is_meant_as_folder(path, only) => None,
             _ => Some(path),
         }
     }

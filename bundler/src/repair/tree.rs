@@ -11,7 +11,8 @@ use fatbundle_unbundler::files::{Exclusions, Found, Links, Walk};
 use fatbundle_unbundler::io::paths;
 use fatbundle_unbundler::model::SideRole;
 use fatbundle_unbundler::runtime::sycl::KERNEL_LIBRARY_ENDINGS;
-use fatbundle_unbundler::{Inventory, digest};
+use fatbundle_unbundler::verify::device_wheels;
+use fatbundle_unbundler::{Inventory, Severity, digest};
 
 use super::files::Named;
 use super::job::{Job, Means};
@@ -127,7 +128,10 @@ fn edit_file(
         let edit = FileEdit::Write(new.data.clone());
         return Ok((Some(edit), RepairReport::default()));
     }
-    if inventory.is_archive() || inventory.is_no_binary() || is_kernel_library(found.path()) {
+    if inventory.is_no_binary() {
+        return Ok((None, lack_of_device_wheels(means, found)?));
+    }
+    if inventory.is_archive() || is_kernel_library(found.path()) {
         return Ok((None, RepairReport::default()));
     }
 
@@ -153,6 +157,20 @@ fn edit_file(
         ..job.into_report()
     };
     Ok((edit, report))
+}
+
+/// Says what `verify` does of a wheel whose kernel stores `split` has moved to wheels that are not there.
+fn lack_of_device_wheels(means: &Means, found: &Found) -> Result<RepairReport> {
+    let mut report = RepairReport::default();
+    for finding in device_wheels::check(&means.options.context, found, &[], &mut Vec::new())? {
+        if finding.severity == Severity::Error {
+            report.files.push(FileReport {
+                remaining: vec![check::describe_remaining(&finding.in_file(found.path()))],
+                ..FileReport::default()
+            });
+        }
+    }
+    Ok(report)
 }
 
 /// Such a library is repaired as a part of the file that loads it.

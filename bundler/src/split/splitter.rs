@@ -27,6 +27,9 @@ const PARTLY_MOVED: &str = "some of its device code cannot move, and would still
     companion is not installed; a library that overlooks a failed launch, as cuBLAS does, then gives \
     wrong results";
 
+/// From so many bytes on, the user is told that the companions are larger than their library was.
+const NOTABLE_GROWTH: u64 = 1 << 20;
+
 /// What has become of one file.
 #[derive(Default)]
 pub(super) struct SplitFile {
@@ -134,6 +137,7 @@ impl<'a> Splitter<'a> {
         linked::check_signature(&inventory.root, self.permissions, &mut split.warnings)?;
 
         let index = self.add_companions(inventory, header, host_name, &movable, &mut split)?;
+        split.warnings.extend(growth(inventory, &split.companions));
         let emptied = emptied(inventory, &movable, &mut split.warnings)?;
         let host = loader::embed(&Object::parse_host(&emptied)?, &index.encode().into())
             .map_err(|error| error.hint("link it again, or leave it out with --exclude"))?;
@@ -224,6 +228,22 @@ impl<'a> Splitter<'a> {
             host_wheel: self.naming.host_stem().into(),
         }
     }
+}
+
+/// Returns a warning where the `companions` take much more room than the whole file did.
+fn growth(inventory: &Inventory, companions: &[NewCompanion]) -> Option<Finding> {
+    let before = inventory.root.data.len();
+    let after: u64 = companions.iter().map(|it| it.data.len()).sum();
+    let mut containers = inventory.root.containers.iter();
+    let is_compressed = containers.any(|it| it.options.compression.is_some());
+    if !is_compressed || after < before + NOTABLE_GROWTH {
+        return None;
+    }
+    Some(codes::GROWN.says(format!(
+        "its companions take {} times its size, as they hold its compressed bundles unpacked; \
+         --exclude keeps it whole",
+        after.div_ceil(before)
+    )))
 }
 
 /// The same file, split in the same way, is the same build. So the output is the same every time.

@@ -40,7 +40,20 @@ equal "$(files_of joined/$wheel)" "$(files_of $wheel)"
 equal "$(digests joined/$wheel)" "$(digests $wheel)"
 passes joined --runs-on gfx90a,gfx1100,a100,h100
 
+fatbundle repair dist/$wheel --from dist -o new > /dev/null
+cmp new/$wheel joined/$wheel
+status 2 fatbundle repair dist/$wheel --from dist --exclude '*.cubin' -o never
+says 'does not apply'
+
+# A device wheel that has lost a file since would give a wheel without it.
+fatbundle thin dist --for gfx90a,h100,gfx1100 -o thinned > /dev/null 2>&1
+status 2 fatbundle repair thinned/$wheel --from thinned -o never
+says 'not those that were taken out' demo_device_other
+absent never
+
 rm dist/demo_device_sm90-*
+status 1 fatbundle repair dist/$wheel -o unjoined
+says companion-missing
 finds companion-missing dist
 says 'pip install' demo-device-sm90==1.0
 fatbundle split $wheel --for gfx90a --for h100 --optional -o dist > /dev/null

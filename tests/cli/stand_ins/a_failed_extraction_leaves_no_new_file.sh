@@ -20,3 +20,10 @@ fatbundle clang-offload-extract -q --stem=old kernels.o
 cmp old.0 good.0
 cmp elsewhere good.1
 no_temporary_files
+
+# The images of a private file are private, and a compressed one is unpacked.
+cp $T/sycl/device-compressed.o private.o
+chmod 600 private.o
+fatbundle clang-offload-extract -q --stem=private private.o
+equal "$(stat -c %a private.0)" 600
+equal "$(file_digests private.[0-9]*)" "$(digests private.o)"

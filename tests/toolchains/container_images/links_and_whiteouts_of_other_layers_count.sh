@@ -34,3 +34,10 @@ copy_image oci:soft:app docker-archive:soft.tar
 status 2 fatbundle thin - --for gfx90a --exclude 'usr/lib/*' -o never < <(cat soft.tar)
 says "exclude lib/l.so too"
 absent never
+
+# A symbolic link of a later layer protects its file too, and one to a folder all that lies there.
+image_of named:app "usr/ usr/a.so=$library b.so=$library k.so=$library" "lib>usr soname.so>b.so"
+thins_as_its_tree named --for gfx90a --exclude soname.so --exclude 'lib/*'
+cmp found/usr/a.so $library
+cmp found/b.so $library
+smaller found/k.so $library

@@ -2,17 +2,19 @@
 . "$TESTS/common/finishing.sh"
 . "$TESTS/common/mock_runtime.sh"
 
-# member NAME DEVICE-CODE: NAME.o, whose host code has the function run_NAME and needs nothing.
+# member NAME DEVICE-CODE: NAME.o, whose host code has the functions run_NAME and also_NAME, and needs nothing.
 member() {
     printf '#include "%s/programs/sycl.h"\n%s\n' "$TESTS" "$2" > "$1.cpp"
     sycl -fno-sycl-instrument-device-code -O2 -c "$1.cpp" -o device.o
     rm -rf code
     fatbundle extract device.o -o code
-    echo "void run_$1(void) {}" | $CC -fPIC -x c -c - -o host.o
+    echo "void run_$1(void) {} void also_$1(void) {}" | $CC -fPIC -x c -c - -o host.o
     fatbundle pack host.o --image "spir64=$(echo code/*.bc)" -o "$1.o"
 }
 echo 'void run_core(void), run_user(void); int main(void) { run_core(); run_user(); }' > both.c
 echo 'void run_user(void); int main(void) { run_user(); }' > one.c
+
+echo 'void run_core(void) {}' > mock.c
 
 # builds ARGUMENT...: links ./app with $linker.
 builds() {
@@ -53,11 +55,13 @@ for CC in gcc aarch64-linux-gnu-gcc; do
                 says 'core.o has changed since its repair'
             fi
 
-            # Neither a member that is not linked nor a shared library with its function is a change.
+            # A member that is not linked is no change, nor is a shared library or a mock of one function.
             builds $kind one.c old/libcore.a old/libuser.a
             status 0 "${run[@]}" ./app
             passes app
             builds $kind both.c old/libuser.a "$PWD/libshared.so"
+            status 0 "${run[@]}" ./app
+            builds $kind both.c mock.c old/libuser.a
             status 0 "${run[@]}" ./app
         done
         builds -shared -fPIC both.c old/libcore.a old/libuser.a
@@ -65,5 +69,32 @@ for CC in gcc aarch64-linux-gnu-gcc; do
     done
     passes --link -- $CC both.c old/libcore.a old/libuser.a -lsycl
     status 1 fatbundle verify --link -- $CC both.c new/libcore.a new/libuser.a
-    says registration-stale
+    says registration-stale 'together with libcore.a'
+    echo 'void run_core(void) {} void also_core(void) {}' | $CC -x c -c - -o whole_mock.o
+    status 1 fatbundle verify --link -- $CC both.c whole_mock.o old/libuser.a -lsycl
+    says 'stops at its start'
 done
+
+# A repair of both gives the ties that --with could not, and one after --with takes an old watcher away.
+CC=gcc linker=bfd
+member core 'DEVICE unsigned scale(unsigned x) { return 2 * x; }'
+member user 'DEVICE unsigned scale(unsigned); KERNEL(run, scale)'
+rm lib{core,user}.a
+ar rcs libcore.a core.o
+ar rcs libuser.a user.o
+repairs() { fatbundle repair "$@" --compiler "icpx -w -fno-sycl-device-lib=all" --in-place; }
+repairs libuser.a --with libcore.a
+repairs libuser.a libcore.a
+prints 'libuser.a: nothing to repair' repairs libuser.a libcore.a
+member core 'DEVICE unsigned scale(unsigned x) { return 200 * x; }'
+ar rs libcore.a core.o
+crashes builds one.c libuser.a libcore.a
+says repair_again_together
+repairs libuser.a --with libcore.a
+status 1 fatbundle verify --link -- gcc one.c libuser.a -Wl,--whole-archive libcore.a -Wl,--no-whole-archive -lsycl
+says watch.core.o
+
+# What a slim LTO object needs is not known, so any member may be linked.
+gcc -flto -c one.c
+ar rcs libunfinished.a user.o
+finds link-plain-linker --link -- gcc -flto one.o libunfinished.a

@@ -32,6 +32,8 @@ pub struct DeviceWheel {
     pub wheel: String,
     /// The GPUs that it was made for. The one with all other code has none.
     pub gpus: Vec<String>,
+    /// The digest of the files of kernel stores in it.
+    pub stores: Option<String>,
 }
 
 impl WheelSet {

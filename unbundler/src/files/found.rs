@@ -1,5 +1,6 @@
 //! What a walk yields.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use fatbundle_format::{Error, FilePath, Region, Result};
@@ -51,6 +52,8 @@ pub struct Tree {
     pub libraries: Vec<Library>,
     /// Its kernel stores.
     pub stores: Vec<Arc<Store>>,
+    /// Its symbolic links to folders, by the folder that they lead to.
+    pub(super) folder_links: HashMap<FilePath, Vec<FilePath>>,
 }
 
 /// A name under which a loader would find a binary.
@@ -99,6 +102,25 @@ impl Found {
     /// Returns the way to it.
     pub fn path(&self) -> &FilePath {
         &self.file.path
+    }
+
+    /// Returns its path, and those that lead to it through the symbolic links of its tree.
+    pub fn all_paths(&self) -> Vec<FilePath> {
+        let mut paths = vec![self.path().clone()];
+        paths.extend(self.links.iter().cloned());
+        let Some(tree) = self.tree.as_ref().filter(|it| !it.folder_links.is_empty()) else {
+            return paths;
+        };
+        for path in paths.clone() {
+            for folder in path.name().ancestors().skip(1) {
+                let below = path.name().strip_prefix(folder).unwrap_or(path.name());
+                let links = tree.folder_links.get(&path.with_name(folder));
+                for link in links.map(Vec::as_slice).unwrap_or_default() {
+                    paths.push(link.with_name(link.name().join(below)));
+                }
+            }
+        }
+        paths
     }
 
     /// Returns whether the user named this very file.

@@ -234,6 +234,7 @@ impl Lister<'_> {
             package,
             libraries,
             stores,
+            folder_links: gathered.links,
         });
         for found in &mut gathered.files {
             found.tree = Some(tree.clone());

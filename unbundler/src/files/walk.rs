@@ -145,7 +145,12 @@ impl Walk {
             return true;
         }
         let given = &self.arguments.paths[found.argument];
-        self.arguments.exclusions.contains(given, found.path())
+        let exclusions = &self.arguments.exclusions;
+        match self.links {
+            // A check loses nothing by reading a file of which only a link is excluded.
+            Links::Follow => exclusions.contains(given, found.path()),
+            Links::Skip => exclusions.protect(given, found),
+        }
     }
 
     /// Lists the package that is next, and some that follow it.

@@ -97,6 +97,7 @@ rules! {
     LINK_LIBRARY_NOT_FOUND = "link-library-not-found", Undecided;
 
     LEFT_AS_IT_IS = "left-as-it-is", Warning;
+    GROWN = "grown", Warning;
     FORCED = "forced", Warning;
     ARCHIVE_CHANGED = "archive-changed", Warning;
     MIC_HALVES = "mic-halves", Warning;

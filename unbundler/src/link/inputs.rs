@@ -9,6 +9,9 @@ use crate::finding::codes;
 use crate::model::{Inventory, Unit};
 use crate::{Finding, Severity};
 
+/// GCC defines this in an object that holds only intermediate code.
+const SLIM_LTO_SYMBOL: &str = "__gnu_lto_slim";
+
 /// What may stand before a library's name, on the command line or in its file's name.
 const LIBRARY_PREFIXES: [&str; 4] = ["-l", "-l:lib", "lib", ""];
 
@@ -59,9 +62,15 @@ impl Linked<'_> {
         self.unit.host().exports.iter().any(|name| *name == symbol)
     }
 
-    /// The symbols of a file that is no object are not known.
+    /// The symbols of a file that is no object are not known, nor those of GCC's slim LTO objects.
     fn has_known_symbols(&self) -> bool {
         self.unit.is_host()
+            && !self
+                .unit
+                .host()
+                .exports
+                .iter()
+                .any(|it| *it == SLIM_LTO_SYMBOL)
     }
 }
 

@@ -16,7 +16,7 @@ use crate::{Context, Finding, Severity, gpus};
 /// Checks `found` if it is a list of wheels, for the named `gpus`.
 ///
 /// Adds to `judged` those for whose maker the other wheels have code.
-pub(super) fn check(
+pub fn check(
     context: &Context,
     found: &Found,
     gpus: &[Gpu],

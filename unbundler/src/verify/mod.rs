@@ -9,7 +9,7 @@ mod against;
 mod baseline;
 mod checks;
 mod contents;
-mod device_wheels;
+pub mod device_wheels;
 mod file;
 mod hollow;
 mod ignored;

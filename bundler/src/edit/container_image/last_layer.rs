@@ -195,11 +195,13 @@ impl<'a> Stack<'a> {
     /// Returns all names of the changed files that are excluded under a name which their layer lacks.
     fn excluded(&self, rewrite: &Rewrite, warnings: &mut Vec<Finding>) -> Result<Vec<PathBuf>> {
         let mut files = HashSet::new();
-        for (name, file) in &self.old.entries {
+        if rewrite.exclusions.is_empty() {
+            return Ok(Vec::new());
+        }
+        for (name, file) in self.files_by_all_names() {
             let path = self.image.path.inside(name);
             if let Some(tracked) = tracked(self.layers, file)
                 && tracked.record.is_none()
-                && !file.is_link()
                 && self.change_of(file).is_some()
                 && rewrite.exclusions.contains(rewrite.path, &path)
             {
@@ -215,6 +217,26 @@ impl<'a> Stack<'a> {
             }
         }
         Ok(names)
+    }
+
+    /// Returns each file under its own name, and under those that a symbolic link gives it.
+    fn files_by_all_names(&self) -> Vec<(PathBuf, &PackedFile)> {
+        let mut files = Vec::new();
+        for name in self.old.entries.keys() {
+            if let Some((_, file)) = self.old.find(name) {
+                files.push((name.clone(), file));
+            } else if let Some(folder) = self.old.follow(name) {
+                for (inner, _) in self.old.below(&folder) {
+                    let below = inner.strip_prefix(&folder).unwrap_or(inner);
+                    files.extend(
+                        self.old
+                            .find(inner)
+                            .map(|(_, file)| (name.join(below), file)),
+                    );
+                }
+            }
+        }
+        files
     }
 
     /// Fails for a stream, which cannot supply the file again.

@@ -6,6 +6,7 @@ mod addition;
 mod copy;
 mod images;
 mod journal;
+mod links;
 mod merge;
 
 use std::collections::HashMap;
@@ -167,10 +168,15 @@ impl FolderEdit {
         permissions: Permissions,
         warnings: &mut Vec<Finding>,
     ) -> Result<u64> {
+        let entries = self.entries()?;
+        warnings.extend(links::leading_out(
+            &self.root,
+            &entries,
+            self.copy.is_some(),
+        ));
         if staged.is_empty() && self.copy.is_none() {
             return Ok(0);
         }
-        let entries = self.entries()?;
         let mut outputs = Outputs::new(&self.context).under_lock();
         let mut added = Vec::new();
         for addition in additions {

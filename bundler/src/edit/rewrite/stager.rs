@@ -67,7 +67,7 @@ impl<'a> Stager<'a> {
     ) -> Self {
         let mut protected = HashSet::new();
         for found in walk.pending() {
-            if rewrite.exclusions.contains(rewrite.path, found.path()) {
+            if rewrite.exclusions.protect(rewrite.path, found) {
                 protected.insert(first_name(found).clone());
             }
         }

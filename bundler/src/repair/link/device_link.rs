@@ -53,8 +53,8 @@ pub(super) struct Link<'f, 'a> {
 pub(super) struct CheckedMember {
     /// The position of the library whose copy checks it.
     pub borrower: usize,
-    /// A function that shows that the member is linked, also once it is compiled again.
-    pub function: Name,
+    /// The functions that show that the member is linked, also once it is compiled again.
+    pub functions: Vec<Name>,
     /// The mark by which other libraries know it.
     pub mark: Name,
 }
@@ -150,7 +150,7 @@ impl<'f, 'a> Link<'f, 'a> {
 
         let copy = names::token(format!("{} {position}", self.token).into_bytes())?;
         for member in self.checked.iter().filter(|it| it.borrower == position) {
-            ties.insert(names::start_check(&copy, &member.function, &member.mark));
+            ties.insert(names::start_check(&copy, &member.functions, &member.mark));
         }
         for (library, watch) in &self.watched {
             if *library == position {

@@ -69,7 +69,7 @@ pub(super) fn drop_stale(job: &Job, libraries: &mut [Library]) -> Result<()> {
         }
         let graph = Graph::of_libraries(job, route, libraries)?;
         for group in graph.groups() {
-            if !servers.fit(&graph, &group)? {
+            if !servers.fit(&graph, &group)? || !servers.know_lenders(&group, libraries)? {
                 doomed.extend(servers.of_group(&group));
             }
         }
@@ -254,6 +254,35 @@ impl<'a> Servers<'a> {
         members
             .flat_map(|it| self.of_member(group.route, it))
             .collect()
+    }
+
+    /// Returns whether the objects that serve `group` would notice a change in what it borrows.
+    ///
+    /// They do not where `--with` had named a library that can be given marks now.
+    fn know_lenders(&self, group: &Group, libraries: &[Library]) -> Result<bool> {
+        let first = group.members[0];
+        let servers = self.of_group(group);
+        let are_ours = servers.values().all(|it| FinishedObject::of(it).is_some());
+        if !are_ours || group.members.iter().any(|it| it.library != first.library) {
+            return Ok(true);
+        }
+
+        let needs: HashSet<&Name> = servers.values().flat_map(|it| &it.host().imports).collect();
+        for lender in &group.borrowed {
+            let is_member = lender
+                .library
+                .is_some_and(|at| !libraries[at].is_lone_object);
+            if !is_member || watchers::platform_of(lender.unit)?.is_none() {
+                continue;
+            }
+            let Some(mark) = names::lenders_mark_of(lender.unit, group.route.model()) else {
+                return Ok(false);
+            };
+            if !needs.contains(mark) && !needs.contains(&names::lenders_watch(mark)?) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Returns whether the objects that serve `group` hold what it calls, and its variables once.

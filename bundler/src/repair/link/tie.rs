@@ -179,10 +179,15 @@ impl<'a> Edits<'a> {
                 }
             }
             for lender in lenders.checked {
-                if let Some(function) = watchers::own_function(lender.unit)? {
+                // Another program has its own object in the place of a lone one.
+                if self.libraries[library_of(lender)].is_lone_object {
+                    continue;
+                }
+                let functions = watchers::own_functions(lender.unit)?;
+                if !functions.is_empty() {
                     link.checked.push(CheckedMember {
                         borrower: position,
-                        function,
+                        functions,
                         mark: self.mark_as_lender(lender, group.route)?,
                     });
                 }

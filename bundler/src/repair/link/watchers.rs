@@ -18,6 +18,10 @@ use crate::repair::units::{name_of, object};
 /// Starts the name of a watcher. That of its lender follows.
 const NAME_PREFIX: &str = "watch.";
 
+/// A program may well define one function of a member by itself. With each further one, that gets
+/// less likely, and it gets likelier that a change has renamed one.
+const MOST_CHECKED_FUNCTIONS: usize = 3;
+
 /// Returns the platform of `unit`, if its linkers know watches.
 pub(super) fn platform_of(unit: &Unit) -> Result<Option<Platform>> {
     let host = object(unit)?;
@@ -27,16 +31,22 @@ pub(super) fn platform_of(unit: &Unit) -> Result<Option<Platform>> {
     Ok(Platform::exactly(&host))
 }
 
-/// Returns a function that only `member` defines, if it has one and a start check can look for it.
-pub(super) fn own_function(member: &Unit) -> Result<Option<Name>> {
+/// Returns the functions by which a start check knows `member`. Only it defines them.
+pub(super) fn own_functions(member: &Unit) -> Result<Vec<Name>> {
     if platform_of(member)?.is_none() {
-        return Ok(None);
+        return Ok(Vec::new());
     }
     let strong: HashSet<&Name> = member.host().strong_exports.iter().collect();
-    let mut symbols = object(member)?.symbols()?;
-    symbols.retain(|it| it.function && strong.contains(&it.name) && !it.name.starts_with(b"__"));
-    let names = symbols.into_iter().map(|symbol| symbol.name);
-    Ok(names.min_by_key(|name| name.len()))
+    let mut functions = Vec::new();
+    for symbol in object(member)?.symbols()? {
+        let is_telling = !symbol.name.starts_with(b"__") && symbol.name != "main";
+        if symbol.function && is_telling && strong.contains(&symbol.name) {
+            functions.push(symbol.name);
+        }
+    }
+    functions.sort_by_key(|name| name.len());
+    functions.truncate(MOST_CHECKED_FUNCTIONS);
+    Ok(functions)
 }
 
 /// Returns the watcher of `lender`, which has these ties.

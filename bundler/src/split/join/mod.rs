@@ -28,6 +28,7 @@ fn join_one(join: &Join) -> Result<Option<Joined>> {
     if host.root.index().is_none() {
         return Ok(None);
     }
+    join.require_no_exclusions()?;
     let mut done = Joined::default();
     let whole = library::join(&host, &join.offered_companions(), &mut done)?;
 

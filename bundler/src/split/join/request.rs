@@ -25,9 +25,23 @@ pub(crate) struct Join<'a> {
     pub output: Option<&'a Path>,
     /// What the edit may cost.
     pub permissions: Permissions,
+    /// Whether the user wants some files to stay as they are.
+    pub has_exclusions: bool,
 }
 
 impl Join<'_> {
+    /// Fails where files are to stay as they are, as all companions go with a join.
+    pub(super) fn require_no_exclusions(&self) -> Result<()> {
+        if !self.has_exclusions {
+            return Ok(());
+        }
+        let refusal =
+            Error::refused("a join takes in all that was split, so --exclude does not apply");
+        Err(refusal
+            .hint("name the libraries to join one by one")
+            .in_file(&self.root.path))
+    }
+
     /// Returns the files among those that the user offers that are named as companions are.
     pub(super) fn offered_companions(&self) -> Vec<FileRef> {
         let mut files = Vec::new();

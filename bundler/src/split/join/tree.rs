@@ -21,6 +21,8 @@ pub(super) fn join(join: &Join) -> Result<Option<Joined>> {
         return Ok(None);
     }
 
+    join.require_no_exclusions()?;
+
     let exclusions = Exclusions::default();
     let mut rewrite = Rewrite::new(
         join.context,

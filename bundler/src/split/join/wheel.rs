@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fatbundle_format::{Error, FilePath, Result};
+use fatbundle_unbundler::companions::WheelSet;
 use fatbundle_unbundler::files::{self, FileRef, Found, Links, Walk};
 use fatbundle_unbundler::package::Package;
 use fatbundle_unbundler::wording::count;
@@ -13,7 +14,7 @@ use fatbundle_unbundler::{Inventory, companions};
 use super::library;
 use super::request::{Join, Joined};
 use crate::edit::{FileModes, PackageEdit};
-use crate::split::wheel::{Description, slashed};
+use crate::split::wheel::{Description, StoreDigest, slashed};
 
 /// Returns `None`, and writes nothing, where `package` is no wheel that was split.
 pub(super) fn join(join: &Join, package: &Arc<Package>) -> Result<Option<Joined>> {
@@ -27,6 +28,7 @@ pub(super) fn join(join: &Join, package: &Arc<Package>) -> Result<Option<Joined>
     if devices.is_empty() {
         return Ok(None);
     }
+    join.require_no_exclusions()?;
     let mut offered = Vec::new();
     for device in &devices {
         offered.extend(installed_files(device)?);
@@ -36,6 +38,7 @@ pub(super) fn join(join: &Join, package: &Arc<Package>) -> Result<Option<Joined>
     let mut done = Joined::default();
     let used = join_libraries(join, &edit, &offered, &mut done)?;
     offered.retain(|file| !used.contains(&file.path));
+    require_same_stores(join, package, &description, &devices, &offered)?;
     take_back(join, &description, &edit, &offered)?;
     description.require_no_devices(&edit)?;
     done.steps.push(format!(
@@ -139,6 +142,43 @@ fn join_library(
 /// Returns the folder of a file, spelled alike whichever wheel holds it.
 fn installed_folder(name: &Path) -> Option<PathBuf> {
     Some(companions::in_wheel(name, "").parent()?.into())
+}
+
+/// Fails unless the store `files` of the `devices` are those that were taken out of the host.
+fn require_same_stores(
+    join: &Join,
+    host: &Arc<Package>,
+    description: &Description,
+    devices: &[Arc<Package>],
+    files: &[FileRef],
+) -> Result<()> {
+    let list = FileRef::in_package(host, &description.wheel_set_path());
+    let set = WheelSet::read(join.context, &list)?;
+    for device in devices {
+        let stem = Description::read(device)?.distribution.stem;
+        let mut listed = set.iter().flat_map(|set| &set.devices);
+        let Some(expected) = listed
+            .find(|it| it.wheel == stem)
+            .and_then(|it| it.stores.as_ref())
+        else {
+            continue;
+        };
+
+        let mut own = files.to_vec();
+        own.retain(|file| file.path.package() == Some(&device.path));
+        let found = StoreDigest::default();
+        let added = join.context.map(&own, |file| {
+            found.add(&slashed(file.path.name())?, &file.data(join.context)?)
+        });
+        added.into_iter().collect::<Result<()>>()?;
+        if found.finish()? != *expected {
+            let cause =
+                "the files of its kernel stores are not those that were taken out of the host";
+            let hint = "name the device wheels as `split` wrote them for this host";
+            return Err(Error::refused(cause).hint(hint).in_file(&device.path));
+        }
+    }
+    Ok(())
 }
 
 /// Puts back the files that had moved whole, such as those of a kernel store.

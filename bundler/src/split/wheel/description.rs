@@ -93,6 +93,7 @@ impl Description {
             devices.push(DeviceWheel {
                 wheel: self.distribution.device_stem(group),
                 gpus: group.list.gpus.iter().map(ToString::to_string).collect(),
+                stores: None,
             });
         }
         WheelSet {

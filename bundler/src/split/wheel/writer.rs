@@ -13,6 +13,7 @@ use fatbundle_unbundler::package::{Class, Package};
 use fatbundle_unbundler::stores::{Part, StoreFile};
 
 use super::description::Description;
+use super::store_digest::StoreDigest;
 use super::store_files::{self, Home};
 use crate::edit::wheel::NewWheel;
 use crate::edit::{FileEdit, FileMode, FileModes, PackageEdit};
@@ -31,8 +32,9 @@ struct Wheels<'a> {
     splitter: Splitter<'a>,
     host: PackageEdit,
     modes: FileModes,
-    /// One for each group.
+    /// These have one for each group.
     devices: Vec<NewWheel>,
+    store_digests: Vec<StoreDigest>,
     /// Whether the wheel for all other code has got a file.
     has_other: AtomicBool,
     /// Whether a file of a store has moved.
@@ -62,6 +64,7 @@ pub(in crate::split) fn split(job: &Job, package: &Arc<Package>) -> Result<Split
         host: PackageEdit::new(package),
         modes: FileModes::of(package)?,
         devices,
+        store_digests: job.groups.iter().map(|_| StoreDigest::default()).collect(),
         has_other: AtomicBool::default(),
         has_moved_store: AtomicBool::default(),
         claims: Mutex::default(),
@@ -144,7 +147,8 @@ impl Wheels<'_> {
             Home::Host(reason) => file.staying = Staying([(reason.into(), data.len())].into()),
             Home::Group(group) => {
                 let name = listed.file.path.name();
-                self.add(group, name, data)?;
+                let new_name = self.add(group, name, data)?;
+                self.store_digests[group].add(&new_name, data)?;
                 self.host.change(name, &FileEdit::Remove)?;
                 self.has_moved_store.store(true, Ordering::Relaxed);
                 file.has_moved_whole = true;
@@ -183,7 +187,9 @@ impl Wheels<'_> {
     }
 
     /// Gives the wheel of a group a file that is to be installed where the host's file `name` would be.
-    fn add(&self, group: usize, name: &Path, data: &Region) -> Result<()> {
+    ///
+    /// Returns its name in that wheel.
+    fn add(&self, group: usize, name: &Path, data: &Region) -> Result<String> {
         let stem = self
             .description
             .distribution
@@ -193,13 +199,17 @@ impl Wheels<'_> {
         if self.job.groups[group].is_other() {
             self.has_other.store(true, Ordering::Relaxed);
         }
-        self.devices[group].add(&name, data, mode)
+        self.devices[group].add(&name, data, mode)?;
+        Ok(name)
     }
 
     /// Gives each wheel the list by which a reader finds all parts of a store.
     fn add_wheel_set(&self, groups: &[Group]) -> Result<()> {
         let is_optional = self.job.options.is_optional;
-        let set = self.description.wheel_set(groups, is_optional);
+        let mut set = self.description.wheel_set(groups, is_optional);
+        for (device, digest) in set.devices.iter_mut().zip(&self.store_digests) {
+            device.stores = Some(digest.finish()?);
+        }
         let text = Region::from(format!("{:#}\n", serde_json::json!(set)).into_bytes());
 
         let name = slashed(&self.description.wheel_set_path())?;

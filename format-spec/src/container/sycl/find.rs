@@ -51,11 +51,20 @@ fn read_image_table(object: &Object, memory: &Memory) -> Result<Vec<ListedImage>
     Ok(listed)
 }
 
-/// Returns the images as stored, in the order of `.tgtimg`.
-pub fn listed_images(object: &Object) -> Result<Vec<Region>> {
+/// Returns where each image starts, as [`Region::start`] counts, in the order of `.tgtimg`.
+///
+/// The sizes there are of no use, as DPC++ gives a compressed image the size that it unpacks to.
+pub fn listed_starts(object: &Object) -> Result<Vec<u64>> {
     let memory = Memory::new(object)?;
-    let listed = read_image_table(object, &memory)?;
-    listed.iter().map(|image| image.data(&memory)).collect()
+    let mut starts = Vec::new();
+    for image in read_image_table(object, &memory)? {
+        starts.push(
+            memory
+                .region(image.address, 0, "an image in .tgtimg")?
+                .start(),
+        );
+    }
+    Ok(starts)
 }
 
 /// Adds a container for each descriptor, and one for each listed image that no descriptor describes.

@@ -6,7 +6,7 @@ mod find;
 pub(super) mod layout;
 mod records;
 
-pub use self::find::listed_images;
+pub use self::find::listed_starts;
 pub use self::layout::{COMPRESSED, IMAGE_TABLE, REGISTER, UNREGISTER, record_size};
 use super::{Container, Format};
 use crate::{Error, Region, Result};

@@ -50,13 +50,13 @@ pub struct Edit {
     pub group: Option<Name>,
 }
 
-/// Stops a program or shared library at its start, if it defines a function but not a mark.
+/// Stops a program or shared library at its start, if it defines some functions but not a mark.
 pub struct StartCheck {
     /// The hidden symbol of the check's own code.
     pub name: Name,
-    /// The function, which need not be linked.
-    pub function: Name,
-    /// The hidden symbol that must be defined where the function is.
+    /// The functions, which need not be linked.
+    pub functions: Vec<Name>,
+    /// The hidden symbol that must be defined where all of them are.
     pub mark: Name,
     /// What the program prints before it aborts.
     pub message: String,

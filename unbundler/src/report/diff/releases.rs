@@ -23,6 +23,12 @@ impl Compare {
     /// A selection that matches nothing in either is an error of the kind [`ErrorKind::NoMatch`].
     pub fn run(&self, context: &Context, paths: OldAndNew<&Path>) -> Result<Comparison> {
         let files = paths.map(|path| binaries(context, path));
+        // Beside an argument that cannot be opened, all of the other would count as lost or new.
+        for found in [&files.old, &files.new].into_iter().flatten() {
+            if let Some(fault) = found.fault.as_ref().filter(|_| found.is_named()) {
+                return Err(fault.clone());
+            }
+        }
         let mut comparer = ReleaseComparer::new(context, self);
 
         if is_one_file(&files.old) && is_one_file(&files.new) {

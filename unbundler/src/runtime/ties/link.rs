@@ -26,6 +26,9 @@ pub(crate) fn check(inputs: &[&Inventory], linked: &[Linked]) -> Result<Vec<Find
         .collect();
 
     let mut findings = stale_objects(inputs, &units)?;
+    if findings.is_empty() {
+        findings.extend(missed_marks(&units));
+    }
     findings.extend(guards_defined_twice(&finished));
     let mut shared = reserved_symbols_defined(&units);
     if shared.is_empty() {
@@ -74,6 +77,36 @@ fn stale_objects(inputs: &[&Inventory], linked: &[&Unit]) -> Result<Vec<Finding>
         }
     }
     Ok(findings)
+}
+
+/// Finds the watchers that will stop the link, and the start checks that will stop the program.
+fn missed_marks(units: &[&Unit]) -> Vec<Finding> {
+    let definers = Definers::among(units.iter().copied());
+    let is_missing = |symbol: &Name| definers.of(symbol).is_none();
+    let mut findings = Vec::new();
+    for unit in units {
+        let host = unit.host();
+        let is_watcher = host
+            .exports
+            .iter()
+            .any(|it| names::library_of_borrower(it).is_some());
+        if is_watcher && host.imports.iter().any(is_missing) {
+            let message = "the member that it watches has changed, so the link fails";
+            let finding = codes::REGISTRATION_STALE.says(message).at(&unit.location);
+            findings.push(finding.fix(FINISH_TOGETHER));
+        }
+
+        for check in host.exports.iter().filter_map(names::start_check_of) {
+            if is_missing(&check.mark) && !check.functions.iter().any(is_missing) {
+                let message = "it holds the device code of a member for which another object stands \
+                               in, so the program stops at its start";
+                let finding = codes::REGISTRATION_STALE.says(message).at(&unit.location);
+                let fix = "link the repaired member, or make this library anew and name the other with --with";
+                findings.push(finding.symbols(&check.functions).fix(fix));
+            }
+        }
+    }
+    findings
 }
 
 fn guards_defined_twice(finished: &[FinishedObject]) -> Vec<Finding> {

@@ -19,6 +19,8 @@ const LENDERS_MARK: &str = "__fatbundle_repair_again_together_as_this_member_cha
 const COPYS_MARK: &str = "__fatbundle_copy_of_";
 /// Records that a finished object needs the watch of a member of another library.
 const WATCHING: &str = "__fatbundle_watching_";
+/// Follows each function in the name of a start check.
+const AFTER_FUNCTION: &[u8] = b"__fatbundle_and_";
 /// Records the library for which a watcher was made.
 const BORROWER: &str = "__fatbundle_watched_by_";
 /// Every copy of one finished object defines the same link name.
@@ -135,29 +137,37 @@ pub fn watch_section(symbol: &Name) -> Option<Name> {
 }
 
 /// Returns the name of the check by which the finished object `copy` stops a program that has
-/// `function` without this `lenders_mark`.
-pub fn start_check(copy: &str, function: &Name, lenders_mark: &Name) -> Name {
-    let start = format!("{START_CHECK_PREFIX}{copy}_");
-    [start.as_bytes(), function, lenders_mark].concat().into()
+/// all of `functions` without this `lenders_mark`.
+pub fn start_check(copy: &str, functions: &[Name], lenders_mark: &Name) -> Name {
+    let mut name = format!("{START_CHECK_PREFIX}{copy}_").into_bytes();
+    for function in functions {
+        name.extend([function, AFTER_FUNCTION].concat());
+    }
+    name.extend(lenders_mark.as_bytes());
+    name.into()
 }
 
 /// Returns the check that such a name stands for. Any other symbol gives `None`.
 pub fn start_check_of(symbol: &Name) -> Option<StartCheck> {
     let rest = symbol.strip_prefix(START_CHECK_PREFIX.as_bytes())?;
-    let rest = rest.get(DIGITS + 1..)?;
-    let (function, mark) = rest.split_at(memchr::memmem::rfind(rest, LENDERS_MARK.as_bytes())?);
+    let mut rest = rest.get(DIGITS + 1..)?;
+    let mut functions = Vec::new();
+    while let Some(end) = memchr::memmem::find(rest, AFTER_FUNCTION) {
+        functions.push(Name::from(&rest[..end]));
+        rest = &rest[end + AFTER_FUNCTION.len()..];
+    }
 
-    let mark = Name::from(mark);
+    let mark = Name::from(rest);
     let text = mark.text();
     let (_model, member_and_digest) = text.strip_prefix(LENDERS_MARK)?.split_once('_')?;
     let (member, _digest) = member_and_digest.rsplit_once('_')?;
     let message = format!(
-        "fatbundle: {member} has changed since its repair, and another library holds its old \
-         device code. Repair the libraries together again, and link again.\n"
+        "fatbundle: {member} has changed since its repair, or another object stands in for it, \
+         and a library holds its old device code. Repair them together again, and link again.\n"
     );
     Some(StartCheck {
         name: symbol.clone(),
-        function: function.into(),
+        functions,
         mark: mark.clone(),
         message,
     })

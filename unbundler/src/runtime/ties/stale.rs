@@ -169,7 +169,9 @@ impl Stale<'_> {
         let file = &self.unit.location.file;
         let finished = FinishedObject::of(self.unit);
         let sources = finished.iter().flat_map(|it| &it.foreign_sources);
-        let partners = sources.filter(|source| source.is_partner);
+        // A library that has given its marks was named in the same repair, and must be again.
+        let has_marks = finished.iter().any(|it| !it.lenders_marks.is_empty());
+        let partners = sources.filter(|source| source.is_partner || has_marks);
         let partners: BTreeSet<&str> = partners.map(|it| it.library.as_str()).collect();
         if partners.is_empty() {
             return repair_command(file, further_arguments);

@@ -6,6 +6,7 @@ mod link_checks;
 mod relocations;
 mod sections;
 mod start_checks;
+mod start_code;
 mod symbols;
 mod write;
 
