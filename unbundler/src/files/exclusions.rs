@@ -5,7 +5,6 @@ use std::path::Path;
 use fatbundle_format::{Error, FilePath, Name, Result};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
-use super::Found;
 use crate::io::paths;
 
 /// Globs, each for a whole path, or for a run of names such as `tests/*.so`.
@@ -55,11 +54,6 @@ impl Exclusions {
         let above = given.parent().unwrap_or(Path::new(""));
         let mut below = spellings(&paths::steps_below(above, file)).into_iter();
         below.any(|path| self.runs_of_names.is_match(format!("/{path}/")))
-    }
-
-    /// Returns whether an edit must spare `found`, as it is excluded by its name or through a link.
-    pub fn protect(&self, given: &Path, found: &Found) -> bool {
-        !self.is_empty() && found.all_paths().iter().any(|it| self.contains(given, it))
     }
 }
 

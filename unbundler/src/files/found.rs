@@ -1,12 +1,14 @@
 //! What a walk yields.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use fatbundle_format::{Error, FilePath, Region, Result};
 
 use super::FileRef;
 use super::arguments::Arguments;
+use super::exclusions::Exclusions;
 use crate::Context;
 use crate::package::{Class, Package};
 use crate::stores::{Membership, Store};
@@ -104,8 +106,19 @@ impl Found {
         &self.file.path
     }
 
+    /// Returns whether an edit must spare it, as it is excluded by its own path or through a link.
+    ///
+    /// It was found under the user's argument `given`.
+    pub fn is_spared_by(&self, exclusions: &Exclusions, given: &Path) -> bool {
+        !exclusions.is_empty()
+            && self
+                .all_paths()
+                .iter()
+                .any(|it| exclusions.contains(given, it))
+    }
+
     /// Returns its path, and those that lead to it through the symbolic links of its tree.
-    pub fn all_paths(&self) -> Vec<FilePath> {
+    fn all_paths(&self) -> Vec<FilePath> {
         let mut paths = vec![self.path().clone()];
         paths.extend(self.links.iter().cloned());
         let Some(tree) = self.tree.as_ref().filter(|it| !it.folder_links.is_empty()) else {

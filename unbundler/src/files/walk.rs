@@ -149,7 +149,7 @@ impl Walk {
         match self.links {
             // A check loses nothing by reading a file of which only a link is excluded.
             Links::Follow => exclusions.contains(given, found.path()),
-            Links::Skip => exclusions.protect(given, found),
+            Links::Skip => found.is_spared_by(exclusions, given),
         }
     }
 

@@ -67,7 +67,7 @@ impl<'a> Stager<'a> {
     ) -> Self {
         let mut protected = HashSet::new();
         for found in walk.pending() {
-            if rewrite.exclusions.protect(rewrite.path, found) {
+            if found.is_spared_by(rewrite.exclusions, rewrite.path) {
                 protected.insert(first_name(found).clone());
             }
         }

@@ -100,8 +100,8 @@ impl Vacancy {
     /// Returns its address. The segment that has the segment table grows over it, into the padding behind it.
     pub fn load(&self, header: &Header, segments: &mut [ProgramHeader]) -> Result<u64> {
         let holder = segments.iter_mut().find(|segment| {
-            let table_offset = header.segment_table.wrapping_sub(segment.p_offset);
-            segment.p_type == PT_LOAD && table_offset < segment.p_filesz
+            let table_offset = header.segment_table.checked_sub(segment.p_offset);
+            segment.p_type == PT_LOAD && table_offset.is_some_and(|it| it < segment.p_filesz)
         });
         let holder = holder.ok_or_else(table_cannot_grow)?;
 
