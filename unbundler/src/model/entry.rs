@@ -179,14 +179,6 @@ impl<'a> Entry<'a> {
         self.slot.details.get_or_init(|| Box::new(details));
     }
 
-    /// Takes the image for one of this `kind` that holds nothing, so that it is never parsed.
-    pub(crate) fn pass_by(self, kind: Kind) {
-        self.keep_details(Ok(Details {
-            kind,
-            ..Details::default()
-        }));
-    }
-
     fn details_or_fault(self) -> &'a Result<Details> {
         self.slot.details.get_or_init(|| Box::new(self.parse()))
     }

@@ -91,9 +91,6 @@ pub trait Runtime: Sync {
         false
     }
 
-    /// Marks the images of a `linked` file that nothing ever loads, so that they are not parsed.
-    fn pass_by_idle_images(&self, _linked: &Unit) {}
-
     /// Returns whether `repair` can do its device link.
     fn can_be_finished(&self) -> bool {
         false

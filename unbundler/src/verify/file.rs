@@ -158,7 +158,6 @@ impl<'a> FileChecker<'a> {
         }
 
         let _span = tracing::info_span!("check", path = %found.path()).entered();
-        self.pass_by_idle_images(&inventory);
         if found.file.package().is_some() {
             // A digest takes one core, so the others read the images meanwhile.
             let context = &self.checks.context;
@@ -186,16 +185,6 @@ impl<'a> FileChecker<'a> {
         IgnoredKernels::new(&self.checks.ignored_kernels).apply(&inventory, &mut findings);
         checked.findings.extend(findings);
         Ok(checked)
-    }
-
-    /// An image that nothing loads cannot make a program fail, and matters only in a comparison.
-    fn pass_by_idle_images(&self, inventory: &Inventory) {
-        let is_compared = !self.against.is_empty() || self.manifest.is_some();
-        if !is_compared && let Some(linked) = inventory.linked() {
-            for runtime in RUNTIMES {
-                runtime.pass_by_idle_images(linked);
-            }
-        }
     }
 
     /// Checks one file, which the other libraries of its folder or package may supply.

@@ -40,10 +40,6 @@ impl Runtime for Cuda {
         module.unit.is_linked() && is_in_link
     }
 
-    fn pass_by_idle_images(&self, linked: &Unit) {
-        relink::pass_by_idle_cubins(linked);
-    }
-
     fn may_be_emptied(&self) -> bool {
         true
     }

@@ -9,42 +9,13 @@ use fatbundle_format::gpu::Model;
 use fatbundle_format::{Kind, Name};
 use memchr::memmem;
 
-use crate::model::{Entry, Leaf, Unit};
+use crate::model::Leaf;
 use crate::runtime::{GpuRules, Load, Loadable, Role, Way};
 
 /// Returns whether `container` holds code for a device link.
 pub(super) fn is_relocatable(container: &Container) -> bool {
     let section = container.section.as_ref();
     section.is_some_and(|name| *name == cuda::RELOCATABLE_SECTION)
-}
-
-/// Spares a program or shared library the parsing of the relocatable cubins that no driver loads.
-///
-/// Those are for a target that every device link of the file has machine code for.
-pub(super) fn pass_by_idle_cubins(unit: &Unit) {
-    if !unit.containers.iter().any(is_relocatable) {
-        return;
-    }
-    let mut targets_of_links = Vec::new();
-    for module in unit.modules().filter(|module| module.is_device_link()) {
-        let cubins = module.entries().filter(|&entry| is_cubin(entry));
-        targets_of_links.push(cubins.map(|it| &it.target().id).collect::<HashSet<_>>());
-    }
-    if targets_of_links.is_empty() {
-        return;
-    }
-
-    for entry in unit.entries().filter(|it| is_relocatable(it.container)) {
-        let target = &entry.target().id;
-        if is_cubin(entry) && targets_of_links.iter().all(|it| it.contains(target)) {
-            entry.pass_by(Kind::Cubin);
-        }
-    }
-}
-
-/// Goes by the header of the fatbin's entry, and reads nothing of the image.
-fn is_cubin(entry: Entry) -> bool {
-    cuda::EntryHeader::of(entry.image()).is_some_and(|header| header.kind() == Kind::Cubin)
 }
 
 /// Tells each device link among the modules of one file its sources.
