@@ -191,7 +191,8 @@ pub fn container_image(folder: &Folder, layers: usize, copies: usize) -> Result<
 /// Makes `package.whl` a wheel with so many `copies` of the files of a corpus `package`.
 ///
 /// Compressing that much would take minutes, so the entries are copied as they are stored, with a
-/// digit for the first letter of each name.
+/// digit for the first letter of each name. The metadata would not fit those names, so its folder
+/// gets another ending.
 pub fn wheel(folder: &Folder, package: &str, copies: usize) -> Result<()> {
     if copies == 1 {
         link(folder, package, "*.whl", "package.whl")?;
@@ -200,6 +201,10 @@ pub fn wheel(folder: &Folder, package: &str, copies: usize) -> Result<()> {
     link(folder, package, "*.whl", "original")?;
 
     let mut entries = folder.read("original")?;
+    let metadata_folders: Vec<usize> = memmem::find_iter(&entries, b".dist-info/").collect();
+    for dot in metadata_folders {
+        entries[dot] = b'_';
+    }
     let end_offset =
         memmem::rfind(&entries, END_SIGNATURE).context("the wheel has no directory")?;
     let mut end = entries.split_off(end_offset);
