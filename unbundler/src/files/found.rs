@@ -110,11 +110,11 @@ impl Found {
     ///
     /// It was found under the user's argument `given`.
     pub fn is_spared_by(&self, exclusions: &Exclusions, given: &Path) -> bool {
-        !exclusions.is_empty()
-            && self
-                .all_paths()
-                .iter()
-                .any(|it| exclusions.contains(given, it))
+        if exclusions.is_empty() {
+            return false;
+        }
+        let paths = self.all_paths();
+        paths.iter().any(|path| exclusions.contains(given, path))
     }
 
     /// Returns its path, and those that lead to it through the symbolic links of its tree.

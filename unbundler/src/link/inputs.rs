@@ -64,13 +64,11 @@ impl Linked<'_> {
 
     /// The symbols of a file that is no object are not known, nor those of GCC's slim LTO objects.
     fn has_known_symbols(&self) -> bool {
-        self.unit.is_host()
-            && !self
-                .unit
-                .host()
-                .exports
-                .iter()
-                .any(|it| *it == SLIM_LTO_SYMBOL)
+        if !self.unit.is_host() {
+            return false;
+        }
+        let mut exports = self.unit.host().exports.iter();
+        !exports.any(|symbol| *symbol == SLIM_LTO_SYMBOL)
     }
 }
 

@@ -64,7 +64,9 @@ pub fn compare(case: &Case, folder: &Folder, once: bool) -> Result<Comparison> {
     let best = rivals.first().context("no peer")?;
     let ratio = best.contender.milliseconds() / ours.milliseconds();
     let mut speed_up = times(ratio) + verdict(ratio >= case.aim);
-    if let Some(floor) = floor.as_ref().filter(|_| ratio < case.aim) {
+    if ratio < case.aim
+        && let Some(floor) = &floor
+    {
         let most = best.contender.milliseconds() / floor.milliseconds();
         speed_up += &format!(", the floor has {}", times(most));
     }

@@ -228,11 +228,9 @@ impl<'a> Stack<'a> {
             } else if let Some(folder) = self.old.follow(name) {
                 for (inner, _) in self.old.below(&folder) {
                     let below = inner.strip_prefix(&folder).unwrap_or(inner);
-                    files.extend(
-                        self.old
-                            .find(inner)
-                            .map(|(_, file)| (name.join(below), file)),
-                    );
+                    if let Some((_, file)) = self.old.find(inner) {
+                        files.push((name.join(below), file));
+                    }
                 }
             }
         }

@@ -25,7 +25,9 @@ impl Compare {
         let files = paths.map(|path| binaries(context, path));
         // Beside an argument that cannot be opened, all of the other would count as lost or new.
         for found in [&files.old, &files.new].into_iter().flatten() {
-            if let Some(fault) = found.fault.as_ref().filter(|_| found.is_named()) {
+            if found.is_named()
+                && let Some(fault) = &found.fault
+            {
                 return Err(fault.clone());
             }
         }
