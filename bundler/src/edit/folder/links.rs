@@ -1,14 +1,15 @@
-//! Tells of the symbolic links behind which an edit of a folder changes nothing.
+//! The symbolic links that lead out of a folder that is edited.
 
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use fatbundle_format::Name;
 use fatbundle_unbundler::Finding;
 use fatbundle_unbundler::files::folder::FolderEntry;
 use fatbundle_unbundler::finding::codes;
+use fatbundle_unbundler::io::paths;
 use fatbundle_unbundler::package::sniff;
 
-/// Returns a warning that names the links to binaries outside the result.
+/// Returns a warning that names the links to binaries and folders outside the result.
 ///
 /// In a copy of the folder at `root`, an absolute link still leads to the original.
 pub(super) fn leading_out(
@@ -20,7 +21,7 @@ pub(super) fn leading_out(
     let mut names = Vec::new();
     for entry in entries.iter().filter(|entry| entry.metadata.is_symlink()) {
         let link = &entry.path;
-        if sniff::is_named_like_binary(link)
+        if (sniff::is_named_like_binary(link) || link.is_dir())
             && let Ok(target) = link.canonicalize()
             && let Ok(text) = link.read_link()
             && (!target.starts_with(&real_root) || (is_copied && text.is_absolute()))
@@ -37,4 +38,70 @@ pub(super) fn leading_out(
         Name::list(names)
     );
     Some(codes::LEFT_AS_IT_IS.says(message).in_file(&root.into()))
+}
+
+/// Returns the loss where links of `root` would not lead to their files from a copy at `output`.
+pub(super) fn broken_by_copy(
+    root: &Path,
+    entries: &[FolderEntry],
+    output: &Path,
+) -> Option<Finding> {
+    let real_root = root.canonicalize().ok()?;
+    let real_output = real_place(output)?;
+    let mut names = Vec::new();
+    for entry in entries.iter().filter(|entry| entry.metadata.is_symlink()) {
+        let link = &entry.path;
+        if link.exists()
+            && let Some(way) = way_from_above(&real_root, link)
+            && !leads_to_same_file(link, &way, &real_root, &real_output)
+        {
+            names.push(Name::of_path(link.strip_prefix(root).unwrap_or(link)));
+        }
+    }
+    if names.is_empty() {
+        return None;
+    }
+
+    let message = format!(
+        "these relative links lead out of the folder, and would not find their files from {}: {}",
+        Name::of_path(output),
+        Name::list(names)
+    );
+    Some(codes::FORCED.says(message).in_file(&root.into()))
+}
+
+/// Returns the real path of a folder that need not exist yet.
+fn real_place(folder: &Path) -> Option<PathBuf> {
+    if folder.exists() {
+        return folder.canonicalize().ok();
+    }
+    let parent = paths::folder_of(folder).canonicalize().ok()?;
+    Some(parent.join(folder.file_name()?))
+}
+
+/// Returns the rest of a relative link's way once it has climbed out of `real_root`, if it does.
+fn way_from_above(real_root: &Path, link: &Path) -> Option<PathBuf> {
+    let text = link.read_link().ok()?;
+    let mut place = paths::folder_of(link).canonicalize().ok()?;
+    let mut steps = text.components();
+    while let Some(step) = steps.next() {
+        if step == Component::ParentDir && place == real_root {
+            return Some(steps.as_path().into());
+        }
+        place = place.join(step).canonicalize().ok()?;
+        // The link is absolute, or goes through another one, which is judged by itself.
+        if !place.starts_with(real_root) {
+            return None;
+        }
+    }
+    None
+}
+
+/// Returns whether `way`, taken from above the copy, leads to the file of `link` or to its copy.
+fn leads_to_same_file(link: &Path, way: &Path, real_root: &Path, real_output: &Path) -> bool {
+    let target = paths::folder_of(real_output).join(way);
+    match target.strip_prefix(real_output) {
+        Ok(inside) => paths::same_file(link, &real_root.join(inside)),
+        Err(_) => paths::same_file(link, &target),
+    }
 }

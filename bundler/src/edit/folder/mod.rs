@@ -169,6 +169,13 @@ impl FolderEdit {
         warnings: &mut Vec<Finding>,
     ) -> Result<u64> {
         let entries = self.entries()?;
+        if let Some(copy) = &self.copy
+            && let Some(loss) = links::broken_by_copy(&self.root, &entries, &copy.output)
+        {
+            let otherwise = "write the copy beside the folder, or name a folder that holds the links' \
+                             files too";
+            permissions.allow(loss, otherwise, warnings)?;
+        }
         warnings.extend(links::leading_out(
             &self.root,
             &entries,
