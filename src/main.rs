@@ -1,5 +1,6 @@
 //! The `fatbundle` command: arguments, printing and exit statuses. The work is done by the library crates.
 
+mod allocator;
 mod arguments;
 mod commands;
 mod compat;
@@ -15,11 +16,8 @@ use clap::Parser;
 use crate::arguments::Arguments;
 use crate::console::Status;
 
-/// Reading a library makes many small allocations on several threads, which this serves faster.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
+    allocator::tune();
     process::handle_signals();
     let arguments: Vec<OsString> = std::env::args_os().collect();
     let status = compat::run(&arguments).unwrap_or_else(|| run(&arguments) as u8);

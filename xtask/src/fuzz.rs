@@ -51,7 +51,7 @@ pub fn run(seconds: u32) -> Result<()> {
         fs::create_dir_all(&corpus)?;
 
         let mut fuzz = Command::new(tools.join("bin/cargo-fuzz"));
-        // Without a sanitizer this runs on stable Rust, and there is no unsafe code to watch.
+        // Without a sanitizer this runs on stable Rust, and the libraries have no unsafe code.
         fuzz.current_dir(repository())
             .args(["fuzz", "run", "--sanitizer=none", "--codegen-units=16"])
             .arg(target)

@@ -52,10 +52,11 @@ pub fn build(folder: &Path) -> Result<()> {
 /// Writes the wheel and the archive for Linux to `output`, and returns the path of the program.
 fn linux(stage: &Path, output: &Path) -> Result<PathBuf> {
     // With the C library linked in, the program runs on any distribution, however old its own is.
+    // Packed relocations let it start sooner.
     run(maturin(LINUX, output)
         .env(
             "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUSTFLAGS",
-            "-Ctarget-feature=+crt-static",
+            "-Ctarget-feature=+crt-static -Clink-arg=-Wl,-z,pack-relative-relocs",
         )
         .args(["--compatibility", "manylinux2014", "--auditwheel", "check"]))?;
 
