@@ -1,6 +1,6 @@
 //! Looks into an image, and into the containers and images that it holds in turn.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use crate::bytes::HEAD_SIZE;
 use crate::container::cuda::EntryHeader;
@@ -137,13 +137,21 @@ fn inspect(data: &Region, depth: u32, budget: &Budget) -> Result<Details> {
     };
 
     details.kind = kind;
-    let mut seen = HashSet::new();
-    details
-        .kernels
-        .retain(|kernel| seen.insert(kernel.name.clone()));
+    drop_repeated(&mut details.kernels);
     details.devices.sort();
     details.devices.dedup();
     Ok(details)
+}
+
+/// Keeps the first kernel of each name.
+fn drop_repeated(kernels: &mut Vec<Kernel>) {
+    let mut seen = HashSet::default();
+    let mut is_first = Vec::with_capacity(kernels.len());
+    for kernel in kernels.iter() {
+        is_first.push(seen.insert(&kernel.name));
+    }
+    let mut is_first = is_first.into_iter();
+    kernels.retain(|_| is_first.next() == Some(true));
 }
 
 /// Each member is named after its device, except for the padding and the portable code.

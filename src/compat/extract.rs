@@ -70,6 +70,7 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
     let mut outputs = Outputs::from_inputs(&CONTEXT, &inputs).one_by_one();
     outputs.stage_all(&files)?;
     outputs.commit()?;
+    inventory.discard();
 
     if !options.has("q") {
         console::print(&report)?;

@@ -1,6 +1,7 @@
 //! Writes results to standard output.
 
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::sync::LazyLock;
 
 use fatbundle_format::{Error, Name, Result};
 
@@ -12,9 +13,12 @@ const PIECE_BYTES: usize = 64 << 10;
 /// The width of a terminal that does not tell its own.
 const USUAL_WIDTH: usize = 100;
 
+/// Whether standard output is a terminal. A listing asks for each of its names.
+static IS_TERMINAL: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
+
 /// Returns how many columns standard output has, if it is a terminal.
 pub fn terminal_width() -> Option<usize> {
-    if !io::stdout().is_terminal() {
+    if !*IS_TERMINAL {
         return None;
     }
     match terminal_size::terminal_size_of(io::stdout()) {
@@ -63,7 +67,7 @@ pub fn print_bytes(bytes: &[u8]) -> Result<()> {
 /// Returns a name for a script to read: exact in a pipe, and harmless on a terminal.
 pub fn exact_unless_terminal(name: &Name) -> Vec<u8> {
     let has_controls = name.text().contains(char::is_control);
-    if has_controls || io::stdout().is_terminal() {
+    if has_controls || *IS_TERMINAL {
         return name.to_string().into_bytes();
     }
     name.to_vec()

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use fatbundle_format::{Error, Result};
+use fatbundle_format::{Error, Region, Result};
 
 use crate::files::{FileRef, Found};
 use crate::{Context, Inventory, companions, package};
@@ -56,7 +56,11 @@ impl Found {
     ///
     /// A packed file takes temporary space for as long as the inventory, or any part of it, lives.
     pub fn open(&self, context: &Context) -> Result<Inventory> {
-        let data = self.data(context)?;
+        self.open_with_data(context, self.data(context)?)
+    }
+
+    /// Works as [`Self::open`] does, for a caller that has the file's `data` already.
+    pub fn open_with_data(&self, context: &Context, data: Region) -> Result<Inventory> {
         let mut inventory = if self.is_binary() {
             Inventory::of(context, &self.file, data)?
         } else {

@@ -1,6 +1,7 @@
 //! The search for containers outside their usual sections. Its pieces can run on several threads.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
@@ -106,6 +107,8 @@ struct Needles {
     longest: u64,
 }
 
+static NEEDLES: LazyLock<Needles> = LazyLock::new(Needles::new);
+
 /// A needle that was found.
 struct Hit {
     offset: u64,
@@ -178,7 +181,7 @@ impl Harvest {
 
 /// Returns the containers that start in `piece`. The bytes of one that was found are not read.
 pub fn search(object: &Object, piece: &Piece) -> Result<Harvest> {
-    let needles = Needles::new();
+    let needles = &*NEEDLES;
     let data = object.section_data(piece.section);
     let budget = Budget::for_size(piece.offsets.end - piece.offsets.start);
     let mut buffer = Vec::new();

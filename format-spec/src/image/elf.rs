@@ -4,13 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use object::elf;
 
-use super::{Details, Kernel, Kind, bitcode, intel_gpu, k1om, processor, spirv};
+use super::{Details, Kernel, Kind, bitcode, intel_gpu, k1om, processor, spirv, trap};
 use crate::bytes::HEAD_SIZE;
 use crate::gpu::Gpu;
 use crate::host::elf::tables::raw_symbols;
 use crate::host::elf::{EM_K1OM, identify};
 use crate::host::{Object, Symbol};
-use crate::{Name, Region, Result};
+use crate::{Name, Region, Result, stream};
 
 const ET_OPENCL: elf::FileType = elf::FileType(0xff04);
 const ET_ZEBIN: elf::FileType = elf::FileType(0xff12);
@@ -67,14 +67,25 @@ fn wraps_modules(data: &Region, head: &[u8]) -> bool {
 
 /// Reads the headers of an image that must be an ELF file.
 pub(crate) fn parse(data: &Region) -> Result<Object> {
-    match Object::parse(data)? {
+    parse_with_head(data, &data.head(HEAD_SIZE)?)
+}
+
+fn parse_with_head(data: &Region, head: &[u8]) -> Result<Object> {
+    match Object::parse_with_head(data, head)? {
         Some(object) if object.is_elf() => Ok(object),
         _ => Err(data.damaged(0, "the image is no ELF file")),
     }
 }
 
 /// Returns the details of an image of this kind.
-pub(super) fn inspect(kind: Kind, object: &Object) -> Result<Details> {
+pub(super) fn inspect(kind: Kind, data: &Region) -> Result<Details> {
+    let head = data.head(HEAD_SIZE)?;
+    let mut whole_code_end = 0;
+    if kind == Kind::Cubin && stream::is_compressed(data) {
+        whole_code_end = trap::end_of_whole_code(data, &head)?;
+    }
+    let object = &parse_with_head(data, &head)?;
+
     let symbols = if kind.is_intel_aot() {
         Vec::new()
     } else {
@@ -86,7 +97,7 @@ pub(super) fn inspect(kind: Kind, object: &Object) -> Result<Details> {
         Kind::IntelGpuLegacy => details.kernels = intel_gpu::legacy_kernels(object)?,
         Kind::CpuAot => details.kernels = cpu_kernels(object)?,
         Kind::AmdCodeObject => add_amd_details(object, &symbols, &mut details)?,
-        Kind::Cubin => add_cubin_details(object, &symbols, &mut details),
+        Kind::Cubin => add_cubin_details(object, &symbols, whole_code_end, &mut details),
         Kind::K1om => add_k1om_details(object, &symbols, &mut details)?,
         _ => details.kernels = functions(&symbols, is_openmp_kernel),
     }
@@ -204,10 +215,17 @@ pub(crate) fn early_amd_kernels(object: &Object, symbols: &[Symbol]) -> Result<V
     Ok(kernels)
 }
 
-fn add_cubin_details(object: &Object, symbols: &[Symbol], details: &mut Details) {
+/// No hollow kernel starts before the offset `whole_code_end`.
+fn add_cubin_details(
+    object: &Object,
+    symbols: &[Symbol],
+    whole_code_end: u64,
+    details: &mut Details,
+) {
     details.kernels = functions(symbols, is_cuda_kernel);
-    for symbol in symbols {
-        if is_cuda_kernel(symbol) && super::trap::is_hollow(object, symbol) {
+    for symbol in symbols.iter().filter(|symbol| is_cuda_kernel(symbol)) {
+        let start = object.sections[symbol.section.unwrap_or(0)].offset;
+        if start >= whole_code_end && trap::is_hollow(object, symbol) {
             details.hollow_kernels.push(symbol.name.clone());
         }
     }

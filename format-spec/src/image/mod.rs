@@ -70,7 +70,7 @@ pub(crate) fn parse(kind: Kind, data: &Region) -> Result<Details> {
         Kind::Visa => visa::inspect(data),
         Kind::MetalLibrary => metal::inspect(data),
         Kind::TileIr => Ok(Details::default()),
-        _ => elf::inspect(kind, &elf::parse(data)?),
+        _ => elf::inspect(kind, data),
     }
 }
 

@@ -25,6 +25,7 @@ pub fn run(request: &Request) -> Result<()> {
     } else {
         stage(request, &inventory, &mut outputs)?;
     }
+    inventory.discard();
     outputs.commit()
 }
 

@@ -10,7 +10,7 @@ use super::FileRef;
 use super::arguments::Arguments;
 use super::exclusions::Exclusions;
 use crate::Context;
-use crate::package::{Class, Package};
+use crate::package::{Class, Package, PackedFile};
 use crate::stores::{Membership, Store};
 
 /// A file that a user named, or that lies in a folder or package that they named.
@@ -92,6 +92,14 @@ impl Found {
             fault: None,
             arguments: None,
         }
+    }
+
+    /// Gives it the sizes and the class that its package has found.
+    pub(super) fn described_by(mut self, packed: &PackedFile) -> Self {
+        self.size = packed.size;
+        self.packed = packed.packed;
+        self.class = packed.class;
+        self
     }
 
     /// A file that cannot be read counts as a binary, as it may be one.

@@ -58,14 +58,11 @@ impl Lister<'_> {
 
     /// Fills in what the first bytes of a file say.
     fn classified(self, found: &Found) -> Found {
-        let mut found = found.clone();
         if let Some(packed) = found.file.packed() {
-            found.size = packed.size;
-            found.packed = packed.packed;
-            found.class = packed.class;
-            return found;
+            return found.clone().described_by(packed);
         }
 
+        let mut found = found.clone();
         let read = found.data(self.context).and_then(|data| {
             found.size = data.len();
             found.class = package::classify(&data.head(sniff::HEAD)?, data.len());
@@ -179,7 +176,7 @@ impl Lister<'_> {
         for (name, packed) in package.below(folder) {
             let file = FileRef::in_package(package, name);
             if !packed.is_link() {
-                let mut found = self.classified(&Found::new(file, self.argument));
+                let mut found = Found::new(file, self.argument).described_by(packed);
                 if let Some(place) = packed.place {
                     found.hard_link_to = first_names.get(&place).cloned();
                     first_names.entry(place).or_insert(found.path().clone());

@@ -13,6 +13,9 @@ use crate::Context;
 /// How many bytes of one spool stay in memory.
 const IN_MEMORY: u64 = 1 << 20;
 
+/// Once the file has this size, its blocks are reserved so many bytes at a time.
+const RESERVED_AT_ONCE: u64 = 8 << 20;
+
 /// Keeps any number of byte strings in at most one open file.
 ///
 /// The space is given back when the spool and all regions that it returned are dropped.
@@ -21,6 +24,8 @@ pub struct Spool {
     file: Option<Arc<File>>,
     /// The length of the file.
     end: u64,
+    /// The offset from which no blocks have been reserved.
+    reserved_end: u64,
     memory_left: u64,
 }
 
@@ -31,6 +36,7 @@ impl Spool {
             context: context.clone(),
             file: None,
             end: 0,
+            reserved_end: RESERVED_AT_ONCE,
             memory_left: IN_MEMORY,
         }
     }
@@ -87,7 +93,12 @@ impl Spool {
         // Zeros behind the end take no space.
         let is_hole = offset >= self.end && bytes.iter().all(|&byte| byte == 0);
         if !is_hole {
-            system::write_all_at(&*self.file()?, bytes, offset).map_err(no_room)?;
+            let file = self.file()?;
+            if offset >= self.reserved_end {
+                system::preallocate(&file, offset, RESERVED_AT_ONCE);
+                self.reserved_end = offset + RESERVED_AT_ONCE;
+            }
+            system::write_all_at(&file, bytes, offset).map_err(no_room)?;
         }
         self.end = self.end.max(offset + bytes.len() as u64);
         Ok(())

@@ -13,6 +13,9 @@ use crate::stores::Membership;
 /// How many members a message lists, at most.
 const MOST_LISTED: usize = 1000;
 
+/// From so many images on, freeing an inventory takes longer than starting a thread.
+const WORTH_DISCARDING: usize = 500;
+
 /// The device code of one file.
 ///
 /// Building it reads headers, tables and the host's own data, and no image.
@@ -114,6 +117,14 @@ impl Inventory {
         let mut root = Unit::empty(Location::of(&file.path), Region::default());
         root.add_container(container);
         Self::with_root(context, file, root)
+    }
+
+    /// Drops it. A large one is freed on another thread, for which nothing needs to wait.
+    pub fn discard(self) {
+        if self.entries().nth(WORTH_DISCARDING).is_some() && self.context.threads() > 1 {
+            // Where no thread starts, the closure is dropped here, and the inventory with it.
+            let _ = std::thread::Builder::new().spawn(move || drop(self));
+        }
     }
 
     /// Returns it as a file that holds no device code, as its host shows that.

@@ -24,7 +24,7 @@ pub mod zip;
 pub use self::codec::Codec;
 pub use self::format::PackageFormat;
 pub use self::listing::{Listing, normal};
-pub use self::open::Package;
+pub use self::open::{Package, read_through};
 pub use self::packed_file::{Class, PackedFile, Place, Storage};
 pub use self::reading::{Allowance, Reading};
 pub use self::registry::{classify, is_package};

@@ -9,8 +9,9 @@ use fatbundle_format::{Error, ErrorKind, FilePath, Name, Region, Result, Source,
 use super::faults::require_within;
 use super::format::PackageFormat;
 use super::listing::Listing;
-use super::packed_file::{PackedFile, Place, Storage};
+use super::packed_file::{Class, PackedFile, Place, Storage};
 use super::reading::{Allowance, Reading};
+use super::unpack::Visit;
 use super::{container_image, registry, tar};
 use crate::Context;
 use crate::records::{Record, RecordKind};
@@ -263,10 +264,45 @@ struct Unpacked {
     data: OnceLock<Result<Region>>,
 }
 
+/// Hands `visit` all bytes of `data`.
+///
+/// A file of a zip file that nothing has read yet is unpacked in the same pass. It is kept only if
+/// it may hold device code.
+pub fn read_through(data: &Region, visit: Visit) -> Result<()> {
+    match data.source::<Unpacked>() {
+        Some(source) if source.awaits_unpacking() && data.len() == source.file.size => {
+            let read = source.read_through(visit);
+            read.map_err(|error| error.in_file(&source.path))
+        }
+        _ => data.for_each_chunk(visit),
+    }
+}
+
+impl Unpacked {
+    fn awaits_unpacking(&self) -> bool {
+        self.data.get().is_none() && self.file.stored().is_some()
+    }
+
+    fn read_through(&self, visit: Visit) -> Result<()> {
+        let _span = self.span().entered();
+        let context = &self.package.reading.context;
+        if self.file.class == Class::Plain {
+            return self.file.read_checked(context, visit);
+        }
+        let data = self.file.unpack_past(context, visit)?;
+        self.data.get_or_init(|| Ok(data));
+        Ok(())
+    }
+
+    fn span(&self) -> tracing::Span {
+        tracing::info_span!("unpack", path = %self.path)
+    }
+}
+
 impl Source for Unpacked {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         let data = self.data.get_or_init(|| {
-            let _span = tracing::info_span!("unpack", path = %self.path).entered();
+            let _span = self.span().entered();
             self.file.unpack(&self.package.reading.context)
         });
         let read = match data {

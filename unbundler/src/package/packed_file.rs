@@ -1,6 +1,6 @@
 //! One file of a package, and the way to its bytes.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use fatbundle_format::{Error, Region, Result};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::codec::Codec;
 use super::faults::{damaged, from_decoder};
-use super::unpack;
+use super::unpack::{self, Visit};
 use crate::Context;
 use crate::io::spool::Spool;
 
@@ -129,16 +129,9 @@ impl PackedFile {
 
     /// Returns its bytes, in a form that can be read in any order.
     pub fn unpack(&self, context: &Context) -> Result<Region> {
-        if let Some(data) = self.uncompressed_stream() {
-            self.check(context)?;
-            return Ok(data.clone());
-        }
-
         match &self.storage {
             Storage::Ready(data) => Ok(data.clone()),
-            Storage::OwnStream { .. } => self.read_checked(context, |input| {
-                unpack::keep(&mut Spool::new(context), input, self.size)
-            }),
+            Storage::OwnStream { .. } => self.unpack_past(context, &mut |_| Ok(())),
             Storage::SharedStream {
                 stored,
                 codec,
@@ -153,6 +146,20 @@ impl PackedFile {
         }
     }
 
+    /// Unpacks a file that has a stream of its own, and shows `visit` its bytes on the way.
+    pub(super) fn unpack_past(&self, context: &Context, visit: Visit) -> Result<Region> {
+        if let Some(data) = self.uncompressed_stream() {
+            self.read_checked(context, visit)?;
+            return Ok(data.clone());
+        }
+        Spool::new(context).write_with(|output| {
+            self.read_checked(context, &mut |chunk| {
+                visit(chunk)?;
+                output.write_all(chunk).map_err(from_decoder)
+            })
+        })
+    }
+
     /// Returns its bytes for a reader that can tell which part of them is damaged.
     ///
     /// That reader calls [`Self::check`] afterwards.
@@ -165,20 +172,16 @@ impl PackedFile {
 
     /// Fails unless its bytes match their checksum.
     pub fn check(&self, context: &Context) -> Result<()> {
-        self.read_checked(context, |input| unpack::skip(input, self.size))
+        self.read_checked(context, &mut |_| Ok(()))
     }
 
-    /// Lets `read` take all of its bytes, and then compares their checksum.
-    fn read_checked<T>(
-        &self,
-        context: &Context,
-        read: impl FnOnce(&mut dyn Read) -> Result<T>,
-    ) -> Result<T> {
+    /// Hands `visit` all bytes of its own stream, and then compares their checksum.
+    pub(super) fn read_checked(&self, context: &Context, visit: Visit) -> Result<()> {
         let Storage::OwnStream { stored, codec, crc } = &self.storage else {
             return Err(damaged("it has no checksum"));
         };
         let mut input = flate2::CrcReader::new(codec.stream(context, stored)?);
-        let result = read(&mut input)?;
+        unpack::pass_on_exactly(context, &mut input, self.size, visit)?;
 
         if input.read(&mut [0]).map_err(from_decoder)? != 0 {
             return Err(damaged("it is longer than the package says"));
@@ -186,6 +189,6 @@ impl PackedFile {
         if input.crc().sum() != *crc {
             return Err(damaged("its bytes do not match their checksum"));
         }
-        Ok(result)
+        Ok(())
     }
 }

@@ -51,7 +51,8 @@ impl<T> Hashing<T> {
         }
     }
 
-    fn update(&mut self, bytes: &[u8]) {
+    /// Adds bytes that do not go through it.
+    pub fn update(&mut self, bytes: &[u8]) {
         match &mut self.state {
             State::Md5(state) => state.update(bytes),
             State::Sha256(state) => state.update(bytes),

@@ -21,18 +21,6 @@ pub struct Row {
     pub is_link: bool,
 }
 
-impl Row {
-    /// Returns whether `data` has the digest and the size that the row states.
-    pub fn describes(&self, data: &Region) -> Result<bool> {
-        if let Some(stated) = &self.digest
-            && stated.algorithm.digest(data)? != *stated
-        {
-            return Ok(false);
-        }
-        Ok(self.size.is_none_or(|size| size == data.len()))
-    }
-}
-
 /// What becomes of a row.
 pub enum Revision {
     /// It stays as it is.

@@ -1,8 +1,9 @@
 //! What a plain linker makes of a static library.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 
 use fatbundle_format::Name;
+use foldhash::{HashMap, HashSet};
 
 use crate::model::{Entry, Unit};
 
@@ -19,7 +20,7 @@ impl<'a> Reach<'a> {
     pub fn new(members: &[&'a Unit]) -> Self {
         let mut finished = members.to_vec();
         finished.retain(|unit| unit.entries().any(Entry::is_finished));
-        let mut by_kernel: HashMap<&Name, Vec<&Unit>> = HashMap::new();
+        let mut by_kernel: HashMap<&Name, Vec<&Unit>> = HashMap::default();
         for &unit in &finished {
             for kernel in unit.registered() {
                 by_kernel.entry(kernel).or_default().push(unit);
@@ -44,7 +45,7 @@ impl<'a> Reach<'a> {
         for name in member.registered() {
             lost.remove(name);
         }
-        let mut brought_along = HashSet::new();
+        let mut brought_along = HashSet::default();
         for name in member.host().required_imports() {
             brought_along.extend(self.registrars.of(name).map(std::ptr::from_ref));
         }
@@ -64,7 +65,7 @@ pub struct Definers<'a>(HashMap<&'a Name, &'a Unit>);
 impl<'a> Definers<'a> {
     /// Collects the symbols of these objects.
     pub fn among(units: impl IntoIterator<Item = &'a Unit>) -> Self {
-        let mut definers = HashMap::new();
+        let mut definers = HashMap::default();
         for unit in units {
             definers.extend(unit.host().exports.iter().map(|name| (name, unit)));
         }

@@ -11,7 +11,7 @@ use super::{Definers, GpuRules, Loadable};
 use crate::link::{Link, Linked};
 use crate::model::{Entry, Inventory, Module, Unit};
 use crate::wording::quote;
-use crate::{Finding, Severity};
+use crate::{Context, Finding, Severity};
 
 /// The rules of one programming model.
 pub trait Runtime: Sync {
@@ -122,7 +122,7 @@ pub trait Runtime: Sync {
     }
 
     /// Checks the objects of a link command together.
-    fn check_link(&self, _all: &[Linked]) -> Result<Vec<Finding>> {
+    fn check_link(&self, _context: &Context, _all: &[Linked]) -> Result<Vec<Finding>> {
         Ok(Vec::new())
     }
 }

@@ -1,15 +1,16 @@
 //! Whether the files of a package are the ones that were put in: checksums, and a wheel's `RECORD`.
 
-use std::collections::HashMap;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use fatbundle_format::{FilePath, Name, Region, Result};
+use foldhash::HashMap;
 
 use crate::files::Found;
 use crate::finding::codes;
-use crate::package::{Package, normal};
-use crate::records::{Record, Row};
+use crate::package::{self, Package, normal};
+use crate::records::{Digest, Hashing, Record, Row};
 use crate::wording::count;
 use crate::{Context, Finding};
 
@@ -68,7 +69,7 @@ impl Contents {
 
     /// Checks a file whose bytes are `data`. Fails where its checksum is wrong.
     pub(super) fn check(&self, found: &Found, data: &Region) -> Result<Vec<Finding>> {
-        let (Some(package), Some(packed)) = (found.file.package(), found.file.packed()) else {
+        let Some(package) = found.file.package() else {
             return Ok(Vec::new());
         };
         let name = found.path().name();
@@ -77,10 +78,15 @@ impl Contents {
         let row = rows.and_then(|rows| rows.get(name));
 
         let mut findings = Vec::new();
-        if let Some(row) = row.filter(|row| row.digest.is_some()) {
+        if let Some(row) = row
+            && let Some(digest) = &row.digest
+        {
             // Reading all of it checks its checksum too.
-            findings.extend(compare(row, data)?);
-        } else if !found.is_binary() && packed.stored().is_some() {
+            findings.extend(compare(row, digest, data)?);
+        } else if !found.is_binary()
+            && let Some(packed) = found.file.packed()
+            && packed.stored().is_some()
+        {
             packed.check(&self.context)?;
         }
         if record.is_none() && is_mark_of_wheel(package, name) {
@@ -123,8 +129,13 @@ fn read_record(package: &Arc<Package>) -> Option<WheelRecord> {
     })
 }
 
-fn compare(row: &Row, data: &Region) -> Result<Option<Finding>> {
-    if row.describes(data)? {
+fn compare(row: &Row, stated: &Digest, data: &Region) -> Result<Option<Finding>> {
+    let mut hashing = Hashing::new(io::sink(), stated.algorithm);
+    package::read_through(data, &mut |chunk| {
+        hashing.update(chunk);
+        Ok(())
+    })?;
+    if hashing.finish() == *stated && row.size.is_none_or(|size| size == data.len()) {
         return Ok(None);
     }
     let message = "it differs from the wheel's RECORD, so it was changed after the wheel was \
@@ -139,7 +150,10 @@ fn check_record(package: &Package, record: &WheelRecord) -> Result<Vec<Finding>>
     let mut lost = Vec::new();
     for (name, row) in rows {
         // Rows without a digest may be for folders, or for what the installer will write.
-        if row.digest.is_some() && package.below(name).next().is_none() {
+        if row.digest.is_some()
+            && package.find(name).is_none()
+            && package.below(name).next().is_none()
+        {
             lost.push(Name::of_path(name));
         }
     }

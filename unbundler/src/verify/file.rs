@@ -142,14 +142,21 @@ impl<'a> FileChecker<'a> {
     /// Runs all checks on a file of a walk: its digests, what its host code asks for, the required
     /// targets, and the GPUs. Damage is an error here, of which the caller makes a finding.
     fn check_readable(&self, found: &Found, contents: &Contents) -> Result<Checked> {
-        let inventory = found.open(&self.checks.context)?.with_side_files();
-        let data = &inventory.root.data;
-        let mut checked = Checked::default();
+        let context = &self.checks.context;
+        let data = &found.data(context)?;
+        // This comes first, so that one pass takes the digest of a packed file and unpacks it.
+        let mut checked = Checked {
+            findings: contents.check(found, data)?,
+            ..Checked::default()
+        };
+
+        let inventory = found
+            .open_with_data(context, data.clone())?
+            .with_side_files();
         if inventory.is_no_binary() && (!found.is_named() || misnamed(found, data)?.is_some()) {
-            checked.findings = contents.check(found, data)?;
             checked.findings.extend(misnamed(found, data)?);
             checked.findings.extend(device_wheels::check(
-                &self.checks.context,
+                context,
                 found,
                 self.gate.gpus(),
                 &mut checked.judged,
@@ -158,13 +165,6 @@ impl<'a> FileChecker<'a> {
         }
 
         let _span = tracing::info_span!("check", path = %found.path()).entered();
-        if found.file.package().is_some() {
-            // A digest takes one core, so the others read the images meanwhile.
-            let context = &self.checks.context;
-            let (mismatches, ()) =
-                context.join(|| contents.check(found, data), || inventory.read_all());
-            checked.findings = mismatches?;
-        }
         let mut findings = self.check_in(&inventory, found.tree.as_deref())?;
 
         if found.is_named() || has_offload(&inventory) {
@@ -184,6 +184,7 @@ impl<'a> FileChecker<'a> {
 
         IgnoredKernels::new(&self.checks.ignored_kernels).apply(&inventory, &mut findings);
         checked.findings.extend(findings);
+        inventory.discard();
         Ok(checked)
     }
 
@@ -245,32 +246,43 @@ impl<'a> FileChecker<'a> {
         scope.explained = &explained;
         findings.extend(explained.iter().cloned());
 
-        for checked in by_each_runtime(&scope) {
+        let (by_runtime, for_any_runtime) = check_side_by_side(&scope);
+        for checked in by_runtime {
             match checked {
                 Ok(own) => findings.extend(own),
                 Err(fault) => findings.push(codes::of_fault(&fault)?),
             }
         }
-        match inventory.linked() {
-            Some(linked) => {
-                findings.extend(offload_entries::check(&scope, linked));
-                findings.extend(stale::in_linked_file(linked));
-            }
-            None => findings.extend(library::check(&scope)?),
-        }
+        findings.extend(for_any_runtime?);
 
         let findings = findings.into_iter();
         Ok(findings.map(|it| it.in_file(inventory.path())).collect())
     }
 }
 
-/// Each runtime goes through all members of a library, so there they work side by side.
-fn by_each_runtime(scope: &Scope) -> Vec<Result<Vec<Finding>>> {
+/// Returns the findings of each runtime, and those that do not depend on one.
+///
+/// Each of these checks goes through all members of a library, so there they work side by side.
+fn check_side_by_side(scope: &Scope) -> (Vec<Result<Vec<Finding>>>, Result<Vec<Finding>>) {
     if scope.inventory.is_archive() {
         let context = &scope.inventory.context;
-        return context.map(RUNTIMES, |runtime| runtime.check_file(scope));
+        return context.join(
+            || context.map(RUNTIMES, |runtime| runtime.check_file(scope)),
+            || check_for_any_runtime(scope),
+        );
     }
-    RUNTIMES.iter().map(|it| it.check_file(scope)).collect()
+    let by_runtime = RUNTIMES.iter().map(|it| it.check_file(scope)).collect();
+    (by_runtime, check_for_any_runtime(scope))
+}
+
+fn check_for_any_runtime(scope: &Scope) -> Result<Vec<Finding>> {
+    let Some(linked) = scope.inventory.linked() else {
+        return library::check(scope);
+    };
+    let mut findings = Vec::new();
+    findings.extend(offload_entries::check(scope, linked));
+    findings.extend(stale::in_linked_file(linked));
+    Ok(findings)
 }
 
 /// Returns whether the file has device code, or host code that asks for some.

@@ -1,9 +1,10 @@
 //! A static library or an object: will its device code reach a program?
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use fatbundle_format::container::Format;
 use fatbundle_format::{Kind, Name, Result};
+use foldhash::HashSet;
 
 use crate::finding::codes;
 use crate::model::{Entry, Form, Inventory, Unit};
@@ -18,7 +19,7 @@ pub(super) fn check(scope: &Scope) -> Result<Vec<Finding>> {
         scope,
         reach: Reach::new(&members),
         definers: Definers::among(members.iter().copied()),
-        present: HashSet::new(),
+        present: HashSet::default(),
     };
     for entry in scope.entries() {
         library.present.extend(entry.offered());

@@ -32,7 +32,7 @@ pub(super) fn check(context: &Context, command: &[OsString]) -> Result<Vec<Findi
     // A plain partial link hands the device sections on.
     let keeps_sections = link.driver == Driver::Plain && link.has(&["-r", "-relocatable"], &[]);
     if !keeps_sections {
-        findings.extend(Prediction::new(&linked).check()?);
+        findings.extend(Prediction::new(&linked).check(context)?);
         let files: Vec<&Inventory> = inputs.iter().map(|(_, inventory)| inventory).collect();
         findings.extend(ties::link::check(&files, &linked)?);
     }
@@ -120,7 +120,7 @@ impl<'a> Prediction<'a> {
         }
     }
 
-    fn check(&self) -> Result<Vec<Finding>> {
+    fn check(&self, context: &Context) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
         let mut seen = HashSet::new();
         for item in self.all {
@@ -138,7 +138,7 @@ impl<'a> Prediction<'a> {
             findings.extend(own.into_iter().map(|finding| finding.at(location)));
         }
         for runtime in RUNTIMES {
-            findings.extend(runtime.check_link(self.all)?);
+            findings.extend(runtime.check_link(context, self.all)?);
         }
         Ok(findings)
     }

@@ -5,7 +5,8 @@
 mod relocated;
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+
+use foldhash::HashMap;
 
 use self::relocated::Relocated;
 use super::{HostFormat, Object, coff};

@@ -58,15 +58,15 @@ pub fn copy_range(_: &File, _: u64, _: &File, _: usize) -> usize {
     0
 }
 
-/// Reserves a file's blocks at once, which spares the file system that work on every page.
+/// Reserves the blocks for a range of a file at once, which spares the file system that work on every page.
 #[cfg(target_os = "linux")]
-pub fn preallocate(file: &File, len: u64) {
-    let _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, 0, len);
+pub fn preallocate(file: &File, offset: u64, len: u64) {
+    let _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, offset, len);
 }
 
 /// Reserves nothing.
 #[cfg(not(target_os = "linux"))]
-pub fn preallocate(_: &File, _: u64) {}
+pub fn preallocate(_: &File, _: u64, _: u64) {}
 
 /// Creates a file without a name in `folder`, for which threads need not wait for each other.
 #[cfg(target_os = "linux")]

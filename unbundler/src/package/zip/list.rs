@@ -39,13 +39,16 @@ pub fn list(reading: &Reading, data: &Region, listing: &mut Listing) -> Result<(
 
     let context = &reading.context;
     let files = context.map(&entries, |entry| examine(reading, data, entry));
+    let mut named = Vec::with_capacity(entries.len());
     for (entry, file) in entries.into_iter().zip(files) {
         let file = match file {
             Err(fault) if is_local(&fault) => PackedFile::fault(entry.size, fault),
             other => other?,
         };
-        listing.entries.insert(entry.name, file);
+        named.push((entry.name, file));
     }
+    // The entries are nearly in order, so sorting takes fewer comparisons than inserting each.
+    listing.entries.append(&mut named.into_iter().collect());
     Ok(())
 }
 

@@ -1,18 +1,19 @@
 //! Whether relocatable code had its device link, and had it since it was last compiled.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use fatbundle_format::container::Format;
 use fatbundle_format::gpu::Model;
 use fatbundle_format::{Kind, Name, Result};
+use foldhash::HashSet;
 
 use super::links::{REGISTER, WRAPPER};
 use super::machine_code::LinkedKernels;
-use crate::Finding;
 use crate::finding::codes;
 use crate::model::{Entry, Unit};
 use crate::runtime::Definers;
 use crate::wording::count;
+use crate::{Context, Finding};
 
 const FIX: &str = "run the device link (nvcc -dlink) again on today's objects";
 
@@ -50,7 +51,7 @@ pub(super) fn missing(linked: &Unit) -> Option<Finding> {
 }
 
 /// Finds the objects among `units` that have changed since their device link.
-pub(super) fn stale(units: &[&Unit]) -> Result<Vec<Finding>> {
+pub(super) fn stale(context: &Context, units: &[&Unit]) -> Result<Vec<Finding>> {
     let mut links = units.to_vec();
     links.retain(|unit| holds_device_link(unit));
     let mut linked: Vec<Entry> = Vec::new();
@@ -73,11 +74,14 @@ pub(super) fn stale(units: &[&Unit]) -> Result<Vec<Finding>> {
 
     let mut findings = Vec::from_iter(orphaned(&links, &left, units));
     for unit in done {
+        let sources: Vec<Entry> = source_cubins(unit).collect();
         let mut outdated = BTreeSet::new();
-        for source in source_cubins(unit) {
+        for changed in context.map(&sources, |&source| linked_kernels.changed_in(source)) {
+            outdated.extend(changed?);
+        }
+        for source in sources {
             let lacking = source.kernels().filter(|name| !arrived.contains(name));
             outdated.extend(lacking.filter(|name| used.must_keep(name)).cloned());
-            outdated.extend(linked_kernels.changed_in(source)?);
         }
         if !outdated.is_empty() {
             let message = format!(

@@ -3,11 +3,10 @@
 //! A relocatable module calls a function that only its device link defines, and that link refers
 //! back to every module.
 
-use std::collections::{HashMap, HashSet};
-
 use fatbundle_format::container::sycl_object::TIE_PREFIX;
 use fatbundle_format::gpu::Model;
 use fatbundle_format::{Name, Result};
+use foldhash::{HashMap, HashSet};
 
 use super::machine_code;
 use crate::digest;
@@ -69,7 +68,7 @@ fn fingerprint(entry: Entry) -> Result<String> {
 
 /// Returns the object that holds each module.
 fn homes<'a>(units: &[&'a Unit]) -> HashMap<&'a [u8], &'a Unit> {
-    let mut homes = HashMap::new();
+    let mut homes = HashMap::default();
     for &unit in units {
         homes.extend(ids(&unit.host().exports, WRAPPER).map(|id| (id, unit)));
     }

@@ -2,11 +2,10 @@
 //!
 //! Before Blackwell, the device link changes only the instructions that relocations name.
 
-use std::collections::{HashMap, HashSet};
-
 use fatbundle_format::gpu::Gpu;
 use fatbundle_format::host::{Object, Symbol, elf_tables};
 use fatbundle_format::{Kind, Name, Region, Result, stream};
+use foldhash::{HashMap, HashSet};
 use object::elf::{SHT_REL, SHT_RELA};
 
 use crate::model::Entry;
@@ -40,7 +39,7 @@ impl Relocatable {
             return Ok(None);
         };
 
-        let mut patched = HashSet::new();
+        let mut patched = HashSet::default();
         for (index, table) in header.sections.iter().enumerate() {
             if table.sh_type != SHT_REL && table.sh_type != SHT_RELA {
                 continue;
@@ -77,7 +76,7 @@ impl<'a> LinkedKernels<'a> {
         let comparable = linked.iter().find(|entry| is_comparable(**entry));
         let target = comparable.map(|entry| &entry.target().id);
 
-        let mut bodies: HashMap<Name, Vec<Region>> = HashMap::new();
+        let mut bodies: HashMap<Name, Vec<Region>> = HashMap::default();
         for &entry in linked.iter().filter(|it| Some(&it.target().id) == target) {
             let Some(cubin) = parse(entry)? else { continue };
             let hollow: HashSet<&[u8]> =
@@ -151,7 +150,7 @@ pub(super) fn differs(linked: Entry, inputs: &[Entry]) -> Result<bool> {
     let symbols = after.symbols()?;
     let kept: HashMap<&Name, &Symbol> = symbols.iter().map(|it| (&it.name, it)).collect();
 
-    let mut has_match: HashMap<&Name, bool> = HashMap::new();
+    let mut has_match: HashMap<&Name, bool> = HashMap::default();
     for &input in inputs {
         if input.kind() != Some(Kind::Cubin) || input.target().gpu != linked.target().gpu {
             continue;

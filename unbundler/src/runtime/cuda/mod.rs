@@ -13,9 +13,9 @@ use fatbundle_format::gpu::{Gpu, Model};
 use fatbundle_format::{Kind, Result};
 
 use super::{Definers, Loadable, Runtime, Scope, registrations};
-use crate::Finding;
 use crate::link::{Driver, Link, Linked};
 use crate::model::{Entry, Module, Unit};
+use crate::{Context, Finding};
 
 /// The rules of CUDA.
 pub struct Cuda;
@@ -73,7 +73,10 @@ impl Runtime for Cuda {
         if let Some(linked) = scope.inventory.linked() {
             findings.extend(device_link::missing(linked));
         }
-        findings.extend(device_link::stale(&scope.inventory.units())?);
+        findings.extend(device_link::stale(
+            &scope.inventory.context,
+            &scope.inventory.units(),
+        )?);
         findings.extend(registrations::check(
             scope,
             Model::Cuda,
@@ -102,10 +105,10 @@ impl Runtime for Cuda {
         by_nvcc || (link.is_compiler() && link.has(&["-offload-link", "-fgpu-rdc"], &[]))
     }
 
-    fn check_link(&self, all: &[Linked]) -> Result<Vec<Finding>> {
+    fn check_link(&self, context: &Context, all: &[Linked]) -> Result<Vec<Finding>> {
         let mut objects: Vec<&Unit> = all.iter().map(|item| item.unit).collect();
         objects.retain(|unit| !unit.is_linked());
-        device_link::stale(&objects)
+        device_link::stale(context, &objects)
     }
 }
 

@@ -103,8 +103,11 @@ pub(super) fn check(scope: &Scope) -> Result<Vec<Finding>> {
     findings.extend(hosts.iter().filter_map(|host| check_own_half(host)));
     findings.extend(both.check_pairs(&hosts));
 
-    let on_host = hosts.iter().flat_map(|unit| &unit.host().exports).collect();
-    findings.extend(symbols::check(scope, &both.device_code(&hosts), &on_host)?);
+    let device_code = both.device_code(&hosts);
+    if !device_code.is_empty() {
+        let on_host = hosts.iter().flat_map(|unit| &unit.host().exports).collect();
+        findings.extend(symbols::check(scope, &device_code, &on_host)?);
+    }
     Ok(findings)
 }
 

@@ -1,16 +1,17 @@
 //! Compares the kernels that host code registers for each module with those in its images.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use fatbundle_format::gpu::{Gpu, Model};
 use fatbundle_format::{Kind, Name, Result};
+use foldhash::HashSet;
 
 use super::Registered;
 use crate::finding::codes;
-use crate::model::{Leaf, Module, Unit};
+use crate::model::{Entry, Leaf, Module, Unit};
 use crate::runtime::{GpuRules, Role, ThinMark};
 use crate::wording::count;
-use crate::{Finding, Severity};
+use crate::{Context, Finding, Severity};
 
 /// What the images of one registered module hold, as far as their kernels can be read.
 struct Held<'a> {
@@ -32,17 +33,23 @@ struct Gap<'a> {
 }
 
 /// Returns a finding for each set of registered kernels that some images do not hold.
-pub(super) fn check(unit: &Unit, model: Model, gpus: &[Box<dyn GpuRules>]) -> Result<Vec<Finding>> {
+pub(super) fn check(
+    context: &Context,
+    unit: &Unit,
+    model: Model,
+    gpus: &[Box<dyn GpuRules>],
+) -> Result<Vec<Finding>> {
     let wrapped: Vec<Module> = unit.modules().filter(|it| it.has_wrapper()).collect();
-    let mut modules: Vec<Held> = wrapped
-        .iter()
-        .map(|&it| Held::by(it, model, gpus))
-        .collect();
-    modules.retain(|held| !held.kernels_by_target.is_empty());
-    if modules.is_empty() {
+    let mut comparable = wrapped.clone();
+    comparable.retain(|module| module.entries().any(|entry| is_comparable(entry, model)));
+    if comparable.is_empty() {
         return Ok(Vec::new());
     }
-    let Some(registered) = Registered::read(unit)? else {
+    let (registered, modules) = context.join(
+        || Registered::read(unit),
+        || context.map(&comparable, |&module| Held::by(module, model, gpus)),
+    );
+    let Some(registered) = registered? else {
         let message =
             "which kernels the host code registers is read only for x86-64 and for AArch64 in ELF";
         let finding = codes::KERNEL_UNDECIDED.says(message).at(&unit.location);
@@ -72,14 +79,19 @@ pub(super) fn check(unit: &Unit, model: Model, gpus: &[Box<dyn GpuRules>]) -> Re
     Ok(findings)
 }
 
+/// Returns whether `entry` is finished code of this `model`, whose kernels can be read.
+fn is_comparable(entry: Entry, model: Model) -> bool {
+    let is_readable = !entry.is_opaque() && entry.kind() != Some(Kind::CudaLto);
+    entry.is(model) && entry.is_finished() && is_readable
+}
+
 impl<'a> Held<'a> {
     fn by(module: Module<'a>, model: Model, gpus: &[Box<dyn GpuRules>]) -> Self {
         let mut kernels_by_target: BTreeMap<&Name, HashSet<&Name>> = BTreeMap::new();
         let mut leaves: Vec<&Leaf> = Vec::new();
         for entry in module.entries() {
             leaves.extend(entry.leaves().unwrap_or_default());
-            let is_readable = !entry.is_opaque() && entry.kind() != Some(Kind::CudaLto);
-            if entry.is(model) && entry.is_finished() && is_readable {
+            if is_comparable(entry, model) {
                 let kernels = kernels_by_target.entry(&entry.target().id).or_default();
                 kernels.extend(entry.kernels());
             }

@@ -24,10 +24,10 @@ pub(super) fn check(
     is_empty_by_design: fn(Module) -> bool,
 ) -> Result<Vec<Finding>> {
     let units = scope.inventory.units();
-    let by_unit = scope
-        .inventory
-        .context
-        .map(&units, |unit| kernels::check(unit, model, scope.gpus));
+    let context = &scope.inventory.context;
+    let by_unit = context.map(&units, |unit| {
+        kernels::check(context, unit, model, scope.gpus)
+    });
 
     let mut findings = removed::check(&units, model, is_empty_by_design);
     for of_unit in by_unit {
