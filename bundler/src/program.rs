@@ -11,6 +11,9 @@ use fatbundle_unbundler::io::{input, process, system};
 
 use crate::output::Outputs;
 
+/// Threads take turns to create files in one folder, so many inputs are spread over several.
+const INPUTS_IN_A_FOLDER: usize = 256;
+
 /// The variables that name a toolkit, whose programs are in its `bin`.
 const TOOLKITS: [&str; 5] = [
     "CUDA_PATH",
@@ -135,6 +138,8 @@ impl Program {
         command.arg("-o").arg(&output_path);
         command.env("TMPDIR", folder.path());
         let ended = process::run(context, &mut command)?;
+        // This is faster on all cores. What is left goes with the folder.
+        context.map(&input_paths, std::fs::remove_file);
 
         let messages = printable(&[ended.output, ended.messages].concat());
         if !ended.status.success() {
@@ -168,7 +173,17 @@ impl fmt::Display for Program {
 
 /// Writes the inputs into `folder`, and returns their paths.
 fn write_inputs(context: &Context, folder: &Path, inputs: &[InputFile]) -> Result<Vec<PathBuf>> {
-    let paths: Vec<PathBuf> = inputs.iter().map(|it| folder.join(&it.name)).collect();
+    let mut paths = Vec::new();
+    for (number, some) in inputs.chunks(INPUTS_IN_A_FOLDER).enumerate() {
+        let mut own_folder = folder.to_owned();
+        if number > 0 {
+            own_folder.push(number.to_string());
+            let made = std::fs::create_dir(&own_folder);
+            made.map_err(|error| Error::io("create a temporary file", &error))?;
+        }
+        paths.extend(some.iter().map(|input| own_folder.join(&input.name)));
+    }
+
     let mut files = Vec::new();
     for (path, input) in paths.iter().zip(inputs) {
         files.push((path, input.data.clone()));

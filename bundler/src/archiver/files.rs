@@ -1,11 +1,12 @@
 //! Opens the files that are to become members.
 
 use fatbundle_unbundler::files::FileRef;
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use fatbundle_format::archive::{self, Member, Stamp};
-use fatbundle_format::{Error, Result, limits};
+use fatbundle_format::{Error, Region, Result, limits};
 use fatbundle_unbundler::io::{input, paths, system};
 use fatbundle_unbundler::model::read_archive;
 
@@ -27,9 +28,12 @@ impl Library {
             paths = halves::hosts_among(&self.context, &paths, &mut self.warnings)?;
         }
 
+        let context = &self.context;
+        let opened = context.map(&paths, |path| input::open_with_metadata(context, path));
         let mut slots = Vec::new();
-        for path in &paths {
-            slots.push(self.read_file(path)?);
+        for (path, file) in paths.iter().zip(opened) {
+            let (data, metadata) = file?;
+            slots.push(self.slot_of_file(path, data, &metadata)?);
         }
         if !self.settings.offload {
             halves::warn_of_unused(&self.context, &paths, &mut self.warnings);
@@ -37,13 +41,12 @@ impl Library {
         Ok(slots)
     }
 
-    fn read_file(&mut self, path: &Path) -> Result<Slot> {
-        let (data, metadata) = input::open_with_metadata(&self.context, path)?;
+    fn slot_of_file(&mut self, path: &Path, data: Region, metadata: &Metadata) -> Result<Slot> {
         let modified = metadata.modified().map_or(0, seconds_since_1970);
 
         let mut member = Member::new(self.naming.name_of_file(path), data);
         if self.settings.real_stamps {
-            let ownership = system::ownership(&metadata);
+            let ownership = system::ownership(metadata);
             member.stamp = Stamp {
                 date: modified,
                 user: ownership.user.into(),

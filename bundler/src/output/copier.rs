@@ -51,7 +51,7 @@ impl Copier {
     }
 
     pub(super) fn write_file(&mut self, data: &Region, file: &File) -> Result<()> {
-        if data.len() < 4 * SHARE || !plan::pieces(data).iter().all(is_short_and_plain) {
+        if data.len() < 4 * SHARE || !plan::pieces(data).iter().all(goes_through_buffer) {
             return self.write(data, &mut &*file, Some(file));
         }
 
@@ -167,6 +167,9 @@ fn append_zeros(mut file: &File, count: u64) -> io::Result<()> {
     Ok(())
 }
 
-fn is_short_and_plain(piece: &Region) -> bool {
-    piece.len() < KERNEL_COPY_FROM && !stream::is_compressed(piece)
+/// Returns whether nothing is faster for `piece` than a buffer, and any thread can read it.
+fn goes_through_buffer(piece: &Region) -> bool {
+    let has_faster_way = piece.source::<DiskFile>().is_some() || plan::is_padding(piece);
+    let is_long = piece.len() >= KERNEL_COPY_FROM;
+    !(is_long && has_faster_way) && !stream::is_compressed(piece)
 }

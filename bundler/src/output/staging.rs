@@ -351,7 +351,7 @@ impl Outputs {
             Content::Plain(data) => {
                 let is_large = data.len() >= PREALLOCATED_BYTES && !stream::is_compressed(&data);
                 if may_preallocate && is_large && !super::copier::is_sparse(&data) {
-                    system::preallocate(file, data.len());
+                    system::preallocate(file, 0, data.len());
                 }
                 self.copier.write_file(&data, file)?;
             }

@@ -15,7 +15,7 @@ use super::donors::findings::{DAMAGE, refusal, verify};
 use super::job::Job;
 use super::options::FileReport;
 use super::subject::Subject;
-use crate::edit;
+use crate::edit::{self, Permissions};
 
 /// The faults that a repair is for. None of them may stand afterwards.
 const MENDABLE: &[Rule] = &[
@@ -117,14 +117,30 @@ fn verify_change(
     result: &Inventory,
     tree: Option<&Tree>,
 ) -> Result<Vec<Finding>> {
-    let findings = verify(result, tree)?;
+    let permissions = job.options.permissions;
+    let has_added_gpus = !job.means.added_gpus.is_empty();
+    let (findings, by_driver) = job.context.join(
+        || verify(result, tree),
+        || require_same_driver(&subject.original, result, has_added_gpus, permissions),
+    );
+    let findings = findings?;
+    by_driver?;
+    Ok(findings)
+}
+
+fn require_same_driver(
+    original: &Inventory,
+    result: &Inventory,
+    has_added_gpus: bool,
+    permissions: Permissions,
+) -> Result<()> {
     // No driver runs LTO IR, so only its device link decides which one it needs.
     let mut entries = result.own_entries().into_iter();
     let links_lto = entries.any(|it| it.needs_device_link() && it.kind() == Some(Kind::CudaLto));
-    if !links_lto || !job.means.added_gpus.is_empty() {
-        edit::require_no_newer_driver(&subject.original, result, job.options.permissions)?;
+    if links_lto && !has_added_gpus {
+        return Ok(());
     }
-    Ok(findings)
+    edit::require_no_newer_driver(original, result, permissions)
 }
 
 /// Returns the sentence that says that `finding` still stands.

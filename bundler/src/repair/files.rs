@@ -78,6 +78,10 @@ fn mend_and_write(job: &Job, named: &[Named]) -> Result<Vec<FileReport>> {
     if !job.options.dry_run {
         write(job, &libraries)?;
     }
+    for subject in libraries {
+        subject.original.discard();
+        subject.current.discard();
+    }
     Ok(reports)
 }
 

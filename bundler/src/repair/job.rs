@@ -249,7 +249,7 @@ impl<'a> Job<'a> {
         let mut new = Inventory::of(self.context, &file.file, data)?;
         new.read_all();
         new.side_files = std::mem::take(&mut file.side_files);
-        *file = new;
+        std::mem::replace(file, new).discard();
         Ok(())
     }
 

@@ -40,10 +40,12 @@ impl Subject {
     /// Verifies `file`, which lies in `tree` if in any, and starts its repair.
     pub fn new(file: Inventory, tree: Option<&Tree>, output: Option<PathBuf>) -> Result<Self> {
         let mut current = file.with_side_files();
-        let findings = verify(&current, tree)?;
-
         // What has been parsed stays with the file that the steps look at.
-        let mut original = unparsed_copy(&current)?;
+        let context = &current.context;
+        let (findings, original) =
+            context.join(|| verify(&current, tree), || unparsed_copy(&current));
+        let findings = findings?;
+        let mut original = original?;
         if current.linked().is_some() {
             original = original.with_side_files();
         } else {
