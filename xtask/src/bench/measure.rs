@@ -12,6 +12,12 @@ use super::workloads::Folder;
 const MOST_ROUNDS: usize = 101;
 const TIME_FOR_ROUNDS: Duration = Duration::from_secs(2);
 
+/// The order within each round is drawn from this, so that it is the same in every sitting.
+const ORDER_SEED: u64 = 1;
+
+/// Two builds are compared in at least so many rounds.
+const FEWEST_DUELS: usize = 7;
+
 /// Beside this, loading a program for the first time and watching its memory cost nothing.
 const LONG: Duration = Duration::from_secs(2);
 
@@ -98,16 +104,41 @@ pub fn race(mut contenders: Vec<&mut Contender>) -> Result<()> {
     contenders.retain(|contender| contender.fewest_runs() > 1);
 
     let start = Instant::now();
+    let mut random = fastrand::Rng::with_seed(ORDER_SEED);
     for _ in 0..MOST_ROUNDS {
         if start.elapsed() > TIME_FOR_ROUNDS {
             contenders.retain(|contender| contender.times.len() < contender.fewest_runs());
         }
+        // What ran just before decides what is in the caches.
+        random.shuffle(&mut contenders);
         for contender in &mut contenders {
             let elapsed = time(contender.folder, &contender.words)?;
             contender.times.push(elapsed);
         }
     }
     Ok(())
+}
+
+/// Runs both in turn, each first in every other round. Returns how many times as long `other` took
+/// as `own` in each round, from the least to the most.
+pub fn duel(own: &Contender, other: &Contender) -> Result<Vec<f64>> {
+    let seconds = |it: &Contender| time(it.folder, &it.words).map(|it| it.as_secs_f64());
+    let start = Instant::now();
+    let mut ratios = Vec::new();
+    for round in 0..MOST_ROUNDS {
+        if round >= FEWEST_DUELS && start.elapsed() > TIME_FOR_ROUNDS {
+            break;
+        }
+        if round % 2 == 0 {
+            let own_seconds = seconds(own)?;
+            ratios.push(seconds(other)? / own_seconds);
+        } else {
+            let other_seconds = seconds(other)?;
+            ratios.push(other_seconds / seconds(own)?);
+        }
+    }
+    ratios.sort_by(f64::total_cmp);
+    Ok(ratios)
 }
 
 /// Returns the words that Bash makes of `command`.

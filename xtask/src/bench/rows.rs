@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::case::{Case, Growth, Run};
-use super::measure::{Contender, race};
+use super::measure::{Contender, duel, race};
 use super::workloads::Folder;
 
 /// The first two lines of the table of cases.
@@ -46,14 +46,12 @@ pub fn compare(case: &Case, folder: &Folder, once: bool) -> Result<Comparison> {
         floor = Some(Contender::checked(folder, &Run::new(command, "true"))?);
     }
 
-    let mut earlier = earlier_program(folder, &case.ours);
-
     if !once {
         let mut contenders = vec![&mut ours];
-        contenders.extend(&mut earlier);
         contenders.extend(rivals.iter_mut().map(|rival| &mut rival.contender));
         contenders.extend(&mut floor);
         race(contenders)?;
+        compare_with_earlier(folder, &case.ours, &ours)?;
     }
 
     rivals.sort_by(|a, b| {
@@ -70,7 +68,6 @@ pub fn compare(case: &Case, folder: &Folder, once: bool) -> Result<Comparison> {
         let most = best.contender.milliseconds() / floor.milliseconds();
         speed_up += &format!(", the floor has {}", times(most));
     }
-    tell_of_earlier(&ours, earlier.as_ref());
     if case.ours.command.contains(" -compress ") {
         speed_up += &extra_size(&ours, &best.contender);
     }
@@ -88,23 +85,30 @@ pub fn compare(case: &Case, folder: &Folder, once: bool) -> Result<Comparison> {
     Ok(Comparison { cells, ratio })
 }
 
-/// Returns the same run with the program that `EARLIER` names, if there is one and it can do the job.
-fn earlier_program<'a>(folder: &'a Folder, run: &Run) -> Option<Contender<'a>> {
-    std::env::var_os("EARLIER")?;
-    let run = Run::new(run.command.replace("$FATBUNDLE", "$EARLIER"), &run.check);
-    Contender::checked(folder, &run).ok()
-}
-
+/// Measures `run` with the program that `EARLIER` names, if there is one and it can do the job.
+///
 /// This is no part of the table, which shows today's program alone.
-fn tell_of_earlier(ours: &Contender, earlier: Option<&Contender>) {
-    if let Some(earlier) = earlier {
-        eprintln!(
-            "The next row is {} as fast as with $EARLIER, which takes {} ms and {} MiB.",
-            times(earlier.milliseconds() / ours.milliseconds()),
-            milliseconds(earlier),
-            memory(earlier, None)
-        );
+fn compare_with_earlier(folder: &Folder, run: &Run, ours: &Contender) -> Result<()> {
+    if std::env::var_os("EARLIER").is_none() {
+        return Ok(());
     }
+    let run = Run::new(run.command.replace("$FATBUNDLE", "$EARLIER"), &run.check);
+    let Ok(earlier) = Contender::checked(folder, &run) else {
+        eprintln!("$EARLIER cannot do the job of the next row.");
+        return Ok(());
+    };
+
+    let ratios = duel(ours, &earlier)?;
+    let quartile = |number: usize| times(ratios[ratios.len() * number / 4]);
+    eprintln!(
+        "The next row is {} as fast as with $EARLIER ({} to {} in half of {} rounds), which takes {} MiB.",
+        quartile(2),
+        quartile(1),
+        quartile(3),
+        ratios.len(),
+        memory(&earlier, None)
+    );
+    Ok(())
 }
 
 /// Runs each peer once, and returns those that may be the fastest.
@@ -129,16 +133,14 @@ pub fn grow(growth: &Growth, folders: &[Folder], once: bool) -> Result<Vec<Strin
     let mut base = Contender::checked(&folders[0], &growth.base.run)?;
     let mut tenfold = Contender::checked(&folders[1], &growth.tenfold.run)?;
 
-    let mut earlier = earlier_program(&folders[1], &growth.tenfold.run);
-
     // One run shows the memory.
     let limits_time = growth.most_mib.is_none();
     if limits_time && !once {
-        let mut contenders = vec![&mut base, &mut tenfold];
-        contenders.extend(&mut earlier);
-        race(contenders)?;
+        race(vec![&mut base, &mut tenfold])?;
     }
-    tell_of_earlier(&tenfold, earlier.as_ref());
+    if !once {
+        compare_with_earlier(&folders[1], &growth.tenfold.run, &tenfold)?;
+    }
 
     let ratio = tenfold.milliseconds() / base.milliseconds();
     let is_reached = !limits_time || ratio <= MOST_GROWTH;

@@ -218,15 +218,15 @@ fn curand_recompress() -> Case {
 }
 
 fn dpnp_extract() -> Case {
-    let library = "$TOOLCHAINS/dpnp-windows/dpnp/tensor/_tensor_linalg_impl*.pyd";
-    let extract = format!("clang-offload-extract -q --stem=out/image {library}");
+    let extract = "clang-offload-extract -q --stem=out/image library.pyd";
+    let write_as_many = "sh -c 'split -n 384 half0 out/a & split -n 384 half1 out/b; wait'";
     let check = "[ $(ls out | wc -l) = 768 ]";
     Case {
         name: "dpnp for Windows: extract",
-        workload: Workload::Installed,
+        workload: Workload::DpnpForWindows,
         ours: Run::new(format!("$FATBUNDLE {extract}"), check),
         peers: vec![Peer::new("Intel", format!("$INTEL/{extract}"), check)],
-        floor: None,
+        floor: Some(write_as_many.into()),
         aim: 1.5,
         most_mib: 64,
     }

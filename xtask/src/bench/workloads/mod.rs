@@ -32,6 +32,8 @@ pub enum Workload {
     Cusolver,
     /// NVIDIA's cuRAND library, and its images as `cuobjdump` extracts them.
     Curand,
+    /// A library of dpnp for Windows, and its images as Intel's tool extracts them.
+    DpnpForWindows,
     /// FlashInfer's store of 16,000 cubins.
     Store,
     /// A virtual environment with PyTorch and its NVIDIA libraries.
@@ -59,6 +61,7 @@ impl Workload {
             Self::Installed => {}
             Self::Cusolver => shipped::cusolver(&folder)?,
             Self::Curand => shipped::curand(&folder)?,
+            Self::DpnpForWindows => shipped::dpnp_for_windows(&folder)?,
             Self::Store => shipped::store(&folder)?,
             Self::Pytorch => shipped::pytorch(&folder)?,
             Self::ContainerImage { layers, copies } => {

@@ -76,6 +76,18 @@ pub fn curand(folder: &Folder) -> Result<()> {
     )
 }
 
+/// Links a library of dpnp for Windows as `library.pyd`. Also writes its 768 images, as Intel's
+/// tool extracts them, end to end into the files `half0` and `half1`.
+pub fn dpnp_for_windows(folder: &Folder) -> Result<()> {
+    folder.run(
+        "ln -s $TOOLCHAINS/dpnp-windows/dpnp/tensor/_tensor_linalg_impl*.pyd library.pyd
+        mkdir images
+        $INTEL/clang-offload-extract -q --stem=images/image library.pyd
+        cat images/*[0-4] > half0
+        cat images/*[5-9] > half1",
+    )
+}
+
 /// Links cuSOLVER as `library.so`. Also writes the zstd frames of its images, dealt into one file
 /// for each core.
 pub fn cusolver(folder: &Folder) -> Result<()> {
@@ -126,13 +138,15 @@ fn write_frames(folder: &Folder, bytes: &[u8]) -> Result<usize> {
 }
 
 /// Writes what no check of `package.whl` can pass by: its deflate streams as `entries.gz`, the
-/// frames of its loaded fatbins, and the list `libraries` of its unpacked libraries.
+/// frames of its fatbins, and the list `libraries` of its unpacked libraries.
 fn wheel_floor(folder: &Folder, package: &str) -> Result<()> {
     link(folder, package, "unpacked", "unpacked")?;
     folder.run(
         "find unpacked/ -type f -name '*.so*' > libraries
         while read -r library; do
-            llvm-objcopy-22 -O binary -j .nv_fatbin $library - >> fatbins
+            for section in .nv_fatbin __nv_relfatbin; do
+                llvm-objcopy-22 -O binary -j $section $library - >> fatbins
+            done
         done < libraries",
     )?;
     write_frames(folder, &folder.read("fatbins")?)?;
