@@ -171,5 +171,8 @@ fn append_zeros(mut file: &File, count: u64) -> io::Result<()> {
 fn goes_through_buffer(piece: &Region) -> bool {
     let has_faster_way = piece.source::<DiskFile>().is_some() || plan::is_padding(piece);
     let is_long = piece.len() >= KERNEL_COPY_FROM;
-    !(is_long && has_faster_way) && !stream::is_compressed(piece)
+    if is_long && has_faster_way {
+        return false;
+    }
+    !stream::is_compressed(piece)
 }

@@ -1,7 +1,6 @@
 //! The search for containers outside their usual sections. Its pieces can run on several threads.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
@@ -102,12 +101,10 @@ fn gaps(taken: &[Range<u64>], whole: Range<u64>) -> Vec<Range<u64>> {
 }
 
 /// The needles of all formats that may be hidden.
-struct Needles {
+pub struct Needles {
     finders: Vec<(Finder<'static>, Hidden)>,
     longest: u64,
 }
-
-static NEEDLES: LazyLock<Needles> = LazyLock::new(Needles::new);
 
 /// A needle that was found.
 struct Hit {
@@ -115,8 +112,8 @@ struct Hit {
     format: Hidden,
 }
 
-impl Needles {
-    fn new() -> Self {
+impl Default for Needles {
+    fn default() -> Self {
         let mut finders = Vec::new();
         let mut longest = 0;
         for hidden in FORMATS.iter().filter_map(|format| format.hidden) {
@@ -125,7 +122,9 @@ impl Needles {
         }
         Self { finders, longest }
     }
+}
 
+impl Needles {
     /// Returns the needles that start in `window` of `data`, in order. `buffer` is only there to be used again.
     fn find(&self, data: &Region, window: Range<u64>, buffer: &mut Vec<u8>) -> Result<Vec<Hit>> {
         let read_end = data.len().min(window.end + self.longest);
@@ -180,8 +179,7 @@ impl Harvest {
 }
 
 /// Returns the containers that start in `piece`. The bytes of one that was found are not read.
-pub fn search(object: &Object, piece: &Piece) -> Result<Harvest> {
-    let needles = &*NEEDLES;
+pub fn search(object: &Object, piece: &Piece, needles: &Needles) -> Result<Harvest> {
     let data = object.section_data(piece.section);
     let budget = Budget::for_size(piece.offsets.end - piece.offsets.start);
     let mut buffer = Vec::new();

@@ -103,7 +103,7 @@ impl Inventory {
 
     fn read(context: &Context, file: &FileRef, data: Region, search: Search) -> Result<Self> {
         let _span = tracing::info_span!("read tables", path = %file.path).entered();
-        let root = Reader { context, search }.file(file, data)?;
+        let root = Reader::new(context, search).file(file, data)?;
         Ok(Self::with_root(context, file, root))
     }
 

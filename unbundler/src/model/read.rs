@@ -48,11 +48,21 @@ pub fn read_archive(context: &Context, file: &FileRef, data: &Region) -> Result<
 
 /// Reads the units of one file.
 pub(super) struct Reader<'a> {
-    pub context: &'a Context,
-    pub search: Search,
+    context: &'a Context,
+    search: Search,
+    /// They are prepared once for all members of an archive.
+    needles: hidden::Needles,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    pub(super) fn new(context: &'a Context, search: Search) -> Self {
+        Self {
+            context,
+            search,
+            needles: hidden::Needles::default(),
+        }
+    }
+
     /// Fails only where the file is an archive that cannot be taken apart.
     pub(super) fn file(&self, file: &FileRef, data: Region) -> Result<Unit> {
         let location = Location::of(&file.path);
@@ -134,9 +144,9 @@ impl Reader<'_> {
     /// Searches the host's own data, where no section name gives device code away.
     fn hidden_containers(&self, object: &Object, known: &[Container]) -> Result<Vec<Container>> {
         let pieces = hidden::pieces(object, known);
-        let by_piece = self
-            .context
-            .map(&pieces, |piece| hidden::search(object, piece));
+        let by_piece = self.context.map(&pieces, |piece| {
+            hidden::search(object, piece, &self.needles)
+        });
         let mut found = hidden::Harvest::default();
         for of_piece in by_piece {
             found.append(of_piece?);
