@@ -2,7 +2,8 @@
 //!
 //! Finding, adding or removing one costs the logarithm of their number.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fatbundle_format::Name;
 
@@ -10,20 +11,44 @@ use super::Slot;
 
 /// Where a member stands. Places sort as the members do.
 ///
-/// The numbers end with 0. A member that is put beside another gets that one's numbers, with a
-/// negative or a positive number before the last 0.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place(Vec<i64>);
+/// A member that is put beside another gets that one's place and one more step: a negative number
+/// to go before it, or a positive one to go behind it.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Place {
+    top_level: i64,
+    steps: Vec<i64>,
+}
 
 impl Place {
     fn at_top_level(number: i64) -> Self {
-        Self(vec![number, 0])
+        Self {
+            top_level: number,
+            steps: Vec::new(),
+        }
     }
 
-    fn beside(&self, number: i64) -> Self {
-        let mut numbers = self.0.clone();
-        numbers.insert(numbers.len() - 1, number);
-        Self(numbers)
+    fn beside(&self, step: i64) -> Self {
+        let mut place = self.clone();
+        place.steps.push(step);
+        place
+    }
+
+    /// The last 0 puts a member between those that went before it and those that went behind it.
+    fn steps_then_zero(&self) -> impl Iterator<Item = &i64> {
+        self.steps.iter().chain(&[0])
+    }
+}
+
+impl Ord for Place {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let by_steps = || self.steps_then_zero().cmp(other.steps_then_zero());
+        self.top_level.cmp(&other.top_level).then_with(by_steps)
+    }
+}
+
+impl PartialOrd for Place {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 
@@ -49,7 +74,7 @@ struct Filed {
 #[derive(Default)]
 pub(super) struct Roster {
     by_place: BTreeMap<Place, Filed>,
-    by_key: HashMap<Name, BTreeSet<Place>>,
+    by_key: BTreeSet<(Name, Place)>,
     insertions: i64,
 }
 
@@ -61,12 +86,15 @@ impl Roster {
 
     /// Returns the places of the members with this key, in their order.
     pub fn places(&self, key: &Name) -> impl Iterator<Item = &Place> + use<'_> {
-        self.by_key.get(key).map(BTreeSet::iter).unwrap_or_default()
+        let before_all = (key.clone(), Place::at_top_level(i64::MIN));
+        let behind_all = (key.clone(), Place::at_top_level(i64::MAX));
+        let namesakes = self.by_key.range(before_all..behind_all);
+        namesakes.map(|(_, place)| place)
     }
 
     /// Returns the place of the first member with this key.
     pub fn first_place(&self, key: &Name) -> Option<&Place> {
-        self.by_key.get(key)?.first()
+        self.places(key).next()
     }
 
     /// Returns whether `position` is one beside the member at `place`.
@@ -85,15 +113,14 @@ impl Roster {
     /// Takes out the member at `place`.
     pub fn remove(&mut self, place: &Place) -> Option<Slot> {
         let filed = self.by_place.remove(place)?;
-        self.by_key.get_mut(&filed.key)?.remove(place);
+        self.by_key.remove(&(filed.key, place.clone()));
         Some(filed.slot)
     }
 
     /// Puts a member at `place`, and returns the one that was there.
     pub fn put(&mut self, place: Place, key: Name, slot: Slot) -> Option<Slot> {
         let old = self.remove(&place);
-        let namesakes = self.by_key.entry(key.clone()).or_default();
-        namesakes.insert(place.clone());
+        self.by_key.insert((key.clone(), place.clone()));
         self.by_place.insert(place, Filed { key, slot });
         old
     }
