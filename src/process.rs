@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, LazyLock, Once};
 
-use fatbundle_unbundler::Context;
+use fatbundle_unbundler::{Context, Inventory};
 use signal_hook::{consts, flag};
 
 /// What all work of this process runs in.
@@ -55,6 +55,11 @@ fn ignored_signals() -> Option<u64> {
         .lines()
         .find_map(|line| line.strip_prefix("SigIgn:"))?;
     u64::from_str_radix(mask.trim(), 16).ok()
+}
+
+/// Leaves `inventory` to the end of the process, which frees it faster. It owns no named file.
+pub fn leave_to_exit(inventory: Inventory) {
+    std::mem::forget(inventory);
 }
 
 /// Ends the process by the signal that was held back, if any, as its parent expects.

@@ -12,7 +12,7 @@ use fatbundle_unbundler::io::system;
 
 use super::llvm_options::{Syntax, usage};
 use crate::console::{self, Status};
-use crate::process::CONTEXT;
+use crate::process::{self, CONTEXT};
 
 const SYNTAX: Syntax = Syntax {
     original: "clang-offload-extract",
@@ -70,7 +70,7 @@ pub fn run(arguments: &[OsString]) -> Result<Status> {
     let mut outputs = Outputs::from_inputs(&CONTEXT, &inputs).one_by_one();
     outputs.stage_all(&files)?;
     outputs.commit()?;
-    inventory.discard();
+    process::leave_to_exit(inventory);
 
     if !options.has("q") {
         console::print(&report)?;

@@ -25,6 +25,8 @@ const HEADER_SIZE: u64 = COUNT_FIELD + 8;
 const ROW_SIZE: u64 = size_of::<Row>() as u64;
 /// The most bytes in the target ids of one bundle, together.
 const ALL_IDS_BYTES: u64 = 64 * limits::NAME_BYTES;
+/// A long table is read in pieces of this size.
+const READ_AHEAD: u64 = 16 << 10;
 const LARGEST_ALIGNMENT: u64 = 1 << 30;
 
 /// One row of the table. The target id follows it.
@@ -109,9 +111,20 @@ fn read_table(data: &Region) -> Result<(Vec<Image>, Region)> {
     let mut images = Vec::new();
     let mut offset = HEADER_SIZE;
     let mut all_ids_bytes = 0;
-    for _ in 0..count {
-        let row: Row = data.record(offset, "a bundle entry")?;
-        let id = data.slice(offset + ROW_SIZE, row.id_size.get(), "a target id")?;
+    // The bytes from `offset` on that are in memory. They never reach beyond the table.
+    let mut ahead = Region::default();
+    for rows_left in (1..=count).rev() {
+        if ahead.len() < ROW_SIZE {
+            let len = READ_AHEAD.min(rows_left * ROW_SIZE);
+            ahead = data.skip(offset).take(len).loaded()?;
+        }
+        let row: Row = ahead.record(0, "a bundle entry")?;
+        let mut id = data.slice(offset + ROW_SIZE, row.id_size.get(), "a target id")?;
+        ahead = ahead.skip(ROW_SIZE);
+        if id.len() <= ahead.len() {
+            id = ahead.take(id.len());
+        }
+        ahead = ahead.skip(id.len());
         id.check_name(0, id.len(), "a target id")?;
         all_ids_bytes += id.len();
         id.check_limit(

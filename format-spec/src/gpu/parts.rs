@@ -62,7 +62,8 @@ fn split_triple(text: &str) -> ([&str; 4], &str) {
     let mut rest = text;
     for (position, slot) in triple.iter_mut().enumerate() {
         let (field, tail) = first_field(rest);
-        if is_processor(field) || (position == ENVIRONMENT && intel::device(field).is_some()) {
+        let may_be_intels = position == ENVIRONMENT && !field.is_empty();
+        if is_processor(field) || (may_be_intels && intel::device(field).is_some()) {
             break;
         }
         if field != "unknown" && field != "sycldevice" {

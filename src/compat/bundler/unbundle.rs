@@ -12,7 +12,7 @@ use super::contents::{self, Matcher, entries};
 use super::request::Request;
 use super::{ids, unbundle_archive};
 use crate::compat::common::require_distinct;
-use crate::process::CONTEXT;
+use crate::process::{self, CONTEXT};
 
 /// Writes an output for each target of `request`: all of them, or none.
 pub fn run(request: &Request) -> Result<()> {
@@ -25,17 +25,17 @@ pub fn run(request: &Request) -> Result<()> {
     } else {
         stage(request, &inventory, &mut outputs)?;
     }
-    inventory.discard();
+    process::leave_to_exit(inventory);
     outputs.commit()
 }
 
 fn stage(request: &Request, inventory: &Inventory, outputs: &mut Outputs) -> Result<()> {
-    let by_processor = entries_by_processor(inventory)?;
+    let by_processor = entries_by_processor(request, inventory)?;
     let mut found = Vec::new();
     let mut missing = Vec::new();
     for id in &request.targets {
         let processor = Parts::of_name(id).processor;
-        let candidates = by_processor.get(processor).map_or(&[][..], Vec::as_slice);
+        let candidates = &by_processor[processor];
         let image =
             best_entry(request, id, candidates).map_err(|error| error.in_file(inventory.path()))?;
         if image.is_none() {
@@ -62,13 +62,21 @@ fn stage(request: &Request, inventory: &Inventory, outputs: &mut Outputs) -> Res
     outputs.stage_all(&files)
 }
 
-/// Sorts the entries by their processors, so that many targets do not each look at all of them.
-fn entries_by_processor(inventory: &Inventory) -> Result<HashMap<&str, Vec<&Image>>> {
-    let mut by_processor: HashMap<&str, Vec<&Image>> = HashMap::new();
+/// Returns the entries for each requested processor, so that many targets do not each look at all.
+fn entries_by_processor<'a>(
+    request: &'a Request,
+    inventory: &'a Inventory,
+) -> Result<HashMap<&'a str, Vec<&'a Image>>> {
+    let mut by_processor = HashMap::new();
+    for id in &request.targets {
+        by_processor.insert(Parts::of_name(id).processor, Vec::new());
+    }
     if inventory.archive().is_none() {
         for image in entries(&inventory.root) {
             let processor = image.target.parts().processor;
-            by_processor.entry(processor).or_default().push(image);
+            if let Some(images) = by_processor.get_mut(processor) {
+                images.push(image);
+            }
         }
         return Ok(by_processor);
     }
