@@ -49,6 +49,7 @@ impl<'a> Contender<'a> {
     /// the output.
     pub fn checked(folder: &'a Folder, run: &Run) -> Result<Self> {
         let words = expand(folder, &run.command)?;
+        reload(folder, words.first().context("an empty command")?)?;
         let mut watched: Vec<String> = WATCH_MEMORY.into_iter().map(String::from).collect();
         watched.extend_from_slice(&words);
         let first = time(folder, &watched)?;
@@ -146,6 +147,15 @@ fn expand(folder: &Folder, command: &str) -> Result<Vec<String>> {
     folder.write("words.sh", format!("printf '%s\\0' {command}"))?;
     let printed = String::from_utf8(folder.shell(". ./words.sh").output()?.stdout)?;
     Ok(printed.split_terminator('\0').map(String::from).collect())
+}
+
+/// Reads `program` into the cache anew. How it got there was measured to change a start by 25%.
+fn reload(folder: &Folder, program: &str) -> Result<()> {
+    let script = r#"file=$(type -P "$PROGRAM")
+        sync "$file"
+        dd if="$file" iflag=nocache count=0 status=none
+        cat "$file" > /dev/null"#;
+    xtask::run(folder.shell(script).env("PROGRAM", program))
 }
 
 fn time(folder: &Folder, words: &[String]) -> Result<Duration> {

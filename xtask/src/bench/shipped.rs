@@ -182,12 +182,15 @@ fn store_thin() -> Case {
 fn curand_extract() -> Case {
     let check = "[ $(ls out | grep -c 'cubin$\\|ptx$') = 153 ]";
     let dump = format!("env -C out {CUOBJDUMP} -xelf all -xptx all ../library.so");
+    let digest_and_copy = "(xargs openssl sha256 < $half; xargs cp -t out < $half)";
     Case {
         name: "cuRAND: extract",
         workload: Workload::Curand,
         ours: Run::new("$FATBUNDLE extract library.so -o out", check),
         peers: vec![Peer::new("cuobjdump -xelf", dump, check)],
-        floor: Some("sh -c 'openssl sha256 images/* & cp images/* out; wait'".into()),
+        floor: Some(format!(
+            "sh -c 'for half in half?; do {digest_and_copy} & done; wait'"
+        )),
         aim: 2.0,
         most_mib: 256,
     }
@@ -219,14 +222,16 @@ fn curand_recompress() -> Case {
 
 fn dpnp_extract() -> Case {
     let extract = "clang-offload-extract -q --stem=out/image library.pyd";
-    let write_as_many = "sh -c 'split -n 384 half0 out/a & split -n 384 half1 out/b; wait'";
+    let unpack = "tar -C out --touch --no-same-owner --no-same-permissions -xf";
     let check = "[ $(ls out | wc -l) = 768 ]";
     Case {
         name: "dpnp for Windows: extract",
         workload: Workload::DpnpForWindows,
         ours: Run::new(format!("$FATBUNDLE {extract}"), check),
         peers: vec![Peer::new("Intel", format!("$INTEL/{extract}"), check)],
-        floor: Some(write_as_many.into()),
+        floor: Some(format!(
+            "sh -c '{unpack} half0.tar & {unpack} half1.tar; wait'"
+        )),
         aim: 1.5,
         most_mib: 64,
     }

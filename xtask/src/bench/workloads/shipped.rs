@@ -67,24 +67,27 @@ pub fn store(folder: &Folder) -> Result<()> {
     folder.run("find store/ -type f -exec cat {} + > /dev/null")
 }
 
-/// Links cuRAND as `library.so`, and writes its images into the folder `images`.
+/// Links cuRAND as `library.so`, writes its images into the folder `images`, and deals their paths
+/// into the lists `half0` and `half1`.
 pub fn curand(folder: &Folder) -> Result<()> {
     folder.run(
         "ln -s $TOOLCHAINS/curand/nvidia/curand/lib/libcurand.so.10 library.so
         mkdir images
-        env -C images $CUDA/bin/cuobjdump -xelf all -xptx all ../library.so > stdout",
+        env -C images $CUDA/bin/cuobjdump -xelf all -xptx all ../library.so > stdout
+        ls -S images/* | split -n r/2 -d -a 1 - half",
     )
 }
 
 /// Links a library of dpnp for Windows as `library.pyd`. Also writes its 768 images, as Intel's
-/// tool extracts them, end to end into the files `half0` and `half1`.
+/// tool extracts them, into the archives `half0.tar` and `half1.tar`.
 pub fn dpnp_for_windows(folder: &Folder) -> Result<()> {
     folder.run(
         "ln -s $TOOLCHAINS/dpnp-windows/dpnp/tensor/_tensor_linalg_impl*.pyd library.pyd
         mkdir images
         $INTEL/clang-offload-extract -q --stem=images/image library.pyd
-        cat images/*[0-4] > half0
-        cat images/*[5-9] > half1",
+        cd images
+        tar -cf ../half0.tar *[0-4]
+        tar -cf ../half1.tar *[5-9]",
     )
 }
 
