@@ -2,6 +2,7 @@
 
 mod header;
 mod index;
+mod lender;
 mod machine;
 mod member;
 mod read;

@@ -1,10 +1,10 @@
 //! Finds the members of an archive, without reading them.
 
 use object::ReadRef;
-use object::read::ReadCache;
 use object::read::archive::{ArchiveFile, ArchiveKind, ArchiveMember};
 
 use super::header::{self, EC_INDEX, HEADER_SIZE};
+use super::lender::Lender;
 use super::member::{Flavor, MAGIC, Member, Stamp, Style, THIN_MAGIC};
 use crate::limits::{self, Budget};
 use crate::{Error, Name, Region, Result, Source};
@@ -34,8 +34,8 @@ pub fn is_archive(head: &[u8]) -> bool {
 /// Reads the headers of an archive's members.
 pub fn decode(data: &Region) -> Result<Archive> {
     let tables = leading_tables(data)?;
-    let cache = ReadCache::new(data.reader());
-    let Ok(file) = ArchiveFile::parse(&cache) else {
+    let lender = Lender::new(data);
+    let Ok(file) = ArchiveFile::parse(&lender) else {
         let cause = "the archive's index or name table is cut short or invalid";
         return Err(data.damaged(FIRST_HEADER, cause));
     };
