@@ -92,7 +92,7 @@ impl Region {
     }
 
     /// Tells whether every byte is zero.
-    pub(crate) fn is_all_zeros(&self) -> Result<bool> {
+    pub fn is_all_zeros(&self) -> Result<bool> {
         Ok(self.skip_zeros(0)? == self.len())
     }
 

@@ -25,7 +25,7 @@ const WRAPPED_MODULE_PREFIX: &[u8] = b"__openmp_offload_spirv_";
 /// The names of the variables that a compiler adds to every module start so.
 const COMPILERS_VARIABLES: [&str; 4] = ["$", ".", "__hip_cuid", "__oclc_"];
 /// The sections of a cubin that hold the program's own variables have names that start so.
-const CUDA_DATA_SECTIONS: [&str; 2] = [".nv.global", ".nv.constant3"];
+pub const CUDA_DATA_SECTIONS: [&str; 2] = [".nv.global", ".nv.constant3"];
 
 /// Returns the kind of the ELF file that starts with `head`, if it is one that no host could run.
 pub(crate) fn device_kind(head: &[u8]) -> Option<Kind> {

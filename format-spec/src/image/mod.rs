@@ -21,6 +21,7 @@ mod visa;
 use object::elf::ELFMAG;
 
 pub use self::details::{Details, Kernel, Kind};
+pub use self::elf::CUDA_DATA_SECTIONS;
 pub(crate) use self::elf::device_kind;
 pub(crate) use self::visa::within as visa_within;
 use crate::bytes::HEAD_SIZE;

@@ -33,3 +33,42 @@ echo '__global__ void added(int *p) { *p = 9; } void again(int *p) { added<<<1, 
 rdc -rdc=true -c k.cu
 outcome device-link-stale
 says added
+
+# A function or a variable that has changed shows too, also in an object without kernels.
+cat > fresh.cu <<'END'
+__device__ int start = 1, table[4], *pointer = table;
+__constant__ int factor = 2;
+static __device__ __noinline__ int own(int x) { return x ^ 5; }
+namespace { __device__ __noinline__ int hidden(int x) { return x / 11; } }
+__device__ int step(int x) { return own(x) * factor + start + pointer[hidden(x)] + 3; }
+END
+echo 'extern __device__ int step(int); __global__ void fill(int *p) { *p = step(*p); }
+    void launch(int *p) { fill<<<1, 1>>>(p); }' > user.cu
+rdc -rdc=true -c user.cu
+
+# edited SCRIPT: makes k.o of user.o and of the source as that script of sed changes it.
+edited() {
+    sed "$1" fresh.cu > step.cu
+    rdc -rdc=true -c step.cu
+    ld -r user.o step.o -o k.o
+}
+edited ''
+rdc -dlink user.o step.o -L$CUDA/targets/x86_64-linux/lib -o device.o
+outcome ok
+for change in 's/+ 3/+ 4/ step' 's/x ^ 5/x ^ 6/ own' 's/11/13/ hidden' 's/= 1,/= 9,/ start' 's/= 1,/= 0,/ start' \
+    's/= 2;/= 7;/ factor' 's/\[4\]/[8]/ table' 's/\[4\]/[4] = {1}/ table'; do
+    edited "${change% *}"
+    outcome device-link-stale
+    says "${change##* }"
+done
+
+# With -dlto, the link compiles the code anew, and is not stale for that. Without it, the cubins count.
+rdc -rdc=true -gencode arch=compute_90,code=lto_90 -c user.cu fresh.cu
+ld -r user.o fresh.o -o k.o
+rdc -dlink -dlto user.o fresh.o -L$CUDA/targets/x86_64-linux/lib -o device.o
+outcome ok
+rdc -dlink user.o fresh.o -L$CUDA/targets/x86_64-linux/lib -o device.o
+sed -i 's/+ 3/+ 4/' fresh.cu
+rdc -rdc=true -gencode arch=compute_90,code=lto_90 -c fresh.cu
+ld -r user.o fresh.o -o k.o
+outcome device-link-stale

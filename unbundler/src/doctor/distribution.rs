@@ -129,6 +129,9 @@ impl DistributionOnGpu {
             {
                 Answer::Partial
             }
+            Answer::Native | Answer::Jit if self.outcome() == Outcome::NotFullyChecked => {
+                Answer::Unknown
+            }
             answer => answer,
         }
     }

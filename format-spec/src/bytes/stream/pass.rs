@@ -5,9 +5,9 @@ use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 
 use super::cache;
-use super::method::{Method, failure};
+use super::method::{Method, ZSTD_HEADER_SIZE, failure};
 use crate::bytes::digest::Md5;
-use crate::{Region, Result, limits};
+use crate::{Error, Region, Result, limits};
 
 /// So many bytes are decompressed at a time.
 pub(super) const CHUNK: u64 = 8 * cache::PIECE as u64;
@@ -48,7 +48,20 @@ impl Compressed {
         }
         let capacity = self.stored.len().min(INPUT_BUFFER);
         let input = BufReader::with_capacity(capacity as usize, self.stored.reader());
-        self.method.decoder(&self.stored, input)
+        let decoder = self.method.decoder(&self.stored, input);
+        // A frame with a garbled size would seem to be only beyond a limit.
+        decoder.map_err(|error| self.other_stated_size().unwrap_or(error))
+    }
+
+    /// Returns the fault of a zstd frame that states another size than its container does.
+    fn other_stated_size(&self) -> Option<Error> {
+        let head = self.stored.head(ZSTD_HEADER_SIZE).ok()?;
+        let stated = zstd::zstd_safe::get_frame_content_size(&head).ok()??;
+        let cause = format!(
+            "the zstd frame states {stated} bytes, where {} are due",
+            self.size
+        );
+        (stated != self.size).then(|| self.stored.damaged(0, cause))
     }
 
     fn lz4_block(&self) -> Result<Vec<u8>> {

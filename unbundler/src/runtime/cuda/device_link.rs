@@ -7,8 +7,8 @@ use fatbundle_format::gpu::Model;
 use fatbundle_format::{Kind, Name, Result};
 use foldhash::HashSet;
 
+use super::linked_code::LinkedCode;
 use super::links::{REGISTER, WRAPPER};
-use super::machine_code::LinkedKernels;
 use crate::finding::codes;
 use crate::model::{Entry, Unit};
 use crate::runtime::Definers;
@@ -70,13 +70,13 @@ pub(super) fn stale(context: &Context, units: &[&Unit]) -> Result<Vec<Finding>> 
         .partition(|unit| unit.is_linked() || is_done(unit, &definers));
     let arrived: HashSet<&Name> = linked.iter().flat_map(|entry| entry.kernels()).collect();
     let used = UsedKernels::read(&done)?;
-    let linked_kernels = LinkedKernels::read(&linked)?;
+    let linked_code = LinkedCode::read(&linked)?;
 
     let mut findings = Vec::from_iter(orphaned(&links, &left, units));
     for unit in done {
         let sources: Vec<Entry> = source_cubins(unit).collect();
         let mut outdated = BTreeSet::new();
-        for changed in context.map(&sources, |&source| linked_kernels.changed_in(source)) {
+        for changed in context.map(&sources, |&source| linked_code.changed_in(source)) {
             outdated.extend(changed?);
         }
         for source in sources {
@@ -86,7 +86,7 @@ pub(super) fn stale(context: &Context, units: &[&Unit]) -> Result<Vec<Finding>> 
         if !outdated.is_empty() {
             let message = format!(
                 "the device link is older than the objects: it lacks {}, or has earlier code",
-                count(outdated.len(), "kernel")
+                count(outdated.len(), "symbol")
             );
             let finding = codes::DEVICE_LINK_STALE.says(message).at(&unit.location);
             findings.push(finding.symbols(&outdated).fix(FIX));

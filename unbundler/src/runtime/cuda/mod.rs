@@ -2,17 +2,20 @@
 
 mod device_link;
 pub mod gpus;
+mod linked_code;
 pub mod links;
 mod machine_code;
 mod relink;
 pub mod toolkit;
 
+use fatbundle_format::container::cuda::EntryHeader;
 use fatbundle_format::container::{Container, Format};
 use fatbundle_format::gpu::nvidia::Release;
 use fatbundle_format::gpu::{Gpu, Model};
 use fatbundle_format::{Kind, Result};
 
 use super::{Definers, Loadable, Runtime, Scope, registrations};
+use crate::finding::codes;
 use crate::link::{Driver, Link, Linked};
 use crate::model::{Entry, Module, Unit};
 use crate::{Context, Finding};
@@ -66,6 +69,26 @@ impl Runtime for Cuda {
     fn too_old_for_zstd(&self, unit: &Unit) -> Option<String> {
         let major = toolkit::major_version(unit).filter(|&it| it < Release::WITH_ZSTD.0)?;
         Some(format!("CUDA {major}"))
+    }
+
+    fn check_image(&self, entry: Entry) -> Option<Finding> {
+        let header = EntryHeader::of(entry.image())?;
+        let promises_cubin = header.kind() == Kind::Cubin && header.promises_plain_code();
+        // Code for another known processor is sound, and only under a wrong target.
+        let details = entry.details()?;
+        let is_garbled = matches!(details.kind, Kind::Opaque | Kind::Elf) && details.arch.is_none();
+        if !promises_cubin || !is_garbled || entry.image().data.is_empty() {
+            return None;
+        }
+        let message = format!(
+            "the image for {} is labelled as a cubin, and is none",
+            entry.target()
+        );
+        Some(
+            codes::DAMAGED
+                .says(message)
+                .fix("rebuild the file or get an intact copy"),
+        )
     }
 
     fn check_file(&self, scope: &Scope) -> Result<Vec<Finding>> {
