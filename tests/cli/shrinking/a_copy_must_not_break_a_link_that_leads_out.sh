@@ -33,3 +33,8 @@ ln -sfn ../../tree/lib/libk.so prefix/tree/lib/settings
 status 0 fatbundle thin prefix/tree --for gfx90a -o other/tree
 cmp other/tree/lib/settings other/tree/lib/libk.so
 status 2 fatbundle thin prefix/tree --for gfx90a -o other/renamed
+
+# From a copy beside the folder, it leads to the original, and a warning says so.
+ln -s ../../tree/lib/libk.so prefix/tree/lib/libback.so
+status 0 fatbundle thin prefix/tree --for gfx90a -o prefix/second
+says 'lead out of the result' lib/libback.so

@@ -11,11 +11,11 @@ use fatbundle_unbundler::package::sniff;
 
 /// Returns a warning that names the links to binaries and folders outside the result.
 ///
-/// In a copy of the folder at `root`, an absolute link still leads to the original.
+/// From a `copy` of the folder at `root`, a link may still lead to the original.
 pub(super) fn leading_out(
     root: &Path,
     entries: &[FolderEntry],
-    is_copied: bool,
+    copy: Option<&Path>,
 ) -> Option<Finding> {
     let real_root = root.canonicalize().ok()?;
     let mut names = Vec::new();
@@ -23,8 +23,8 @@ pub(super) fn leading_out(
         let link = &entry.path;
         if (sniff::is_named_like_binary(link) || link.is_dir())
             && let Ok(target) = link.canonicalize()
-            && let Ok(text) = link.read_link()
-            && (!target.starts_with(&real_root) || (is_copied && text.is_absolute()))
+            && (!target.starts_with(&real_root)
+                || copy.is_some_and(|copy| leaves_copy(link, &real_root, copy)))
         {
             names.push(Name::of_path(link.strip_prefix(root).unwrap_or(link)));
         }
@@ -38,6 +38,19 @@ pub(super) fn leading_out(
         Name::list(names)
     );
     Some(codes::LEFT_AS_IT_IS.says(message).in_file(&root.into()))
+}
+
+/// Returns whether `link`, which ends below `real_root`, ends outside a copy of that at `output`.
+fn leaves_copy(link: &Path, real_root: &Path, output: &Path) -> bool {
+    if link.read_link().is_ok_and(|text| text.is_absolute()) {
+        return true;
+    }
+    let (Some(way), Some(real_output)) = (way_from_above(real_root, link), real_place(output))
+    else {
+        return false;
+    };
+    let target = paths::folder_of(&real_output).join(way);
+    !target.starts_with(&real_output)
 }
 
 /// Returns the loss where links of `root` would not lead to their files from a copy at `output`.

@@ -176,11 +176,8 @@ impl FolderEdit {
                              files too";
             permissions.allow(loss, otherwise, warnings)?;
         }
-        warnings.extend(links::leading_out(
-            &self.root,
-            &entries,
-            self.copy.is_some(),
-        ));
+        let output = self.copy.as_ref().map(|copy| &*copy.output);
+        warnings.extend(links::leading_out(&self.root, &entries, output));
         if staged.is_empty() && self.copy.is_none() {
             return Ok(0);
         }
