@@ -180,13 +180,17 @@ impl PackedFile {
         let Storage::OwnStream { stored, codec, crc } = &self.storage else {
             return Err(damaged("it has no checksum"));
         };
-        let mut input = flate2::CrcReader::new(codec.stream(context, stored)?);
-        unpack::pass_on_exactly(context, &mut input, self.size, visit)?;
+        let mut input = codec.stream(context, stored)?;
+        let mut checksum = crc32fast::Hasher::new();
+        unpack::pass_on_exactly(context, &mut input, self.size, &mut |chunk| {
+            checksum.update(chunk);
+            visit(chunk)
+        })?;
 
         if input.read(&mut [0]).map_err(from_decoder)? != 0 {
             return Err(damaged("it is longer than the package says"));
         }
-        if input.crc().sum() != *crc {
+        if checksum.finalize() != *crc {
             return Err(damaged("its bytes do not match their checksum"));
         }
         Ok(())
