@@ -91,6 +91,38 @@ fn a_program_with_appended_data_gets_no_further_library() {
 }
 
 #[test]
+fn a_program_whose_sections_misplace_the_loaders_tables_is_refused() {
+    const ADDRESS: usize = 16;
+    const OFFSET: usize = 24;
+    const SIZE: usize = 32;
+    const LINK: usize = 40;
+    let program = real_file("sycl/lost");
+    let elf = goblin::elf::Elf::parse(&program).unwrap();
+    let add = |bytes: &[u8]| elf_needed::add_needed(&parse(bytes), &"libmore.so".into(), None);
+    add(&program).unwrap();
+
+    for (name, field) in [
+        (".dynstr", ADDRESS),
+        (".dynstr", OFFSET),
+        (".dynstr", SIZE),
+        (".dynsym", OFFSET),
+        (".rela.dyn", OFFSET),
+        (".dynamic", OFFSET),
+        (".dynamic", LINK),
+    ] {
+        let mut sections = elf.section_headers.iter();
+        let index = sections.position(|it| &elf.shdr_strtab[it.sh_name] == name);
+        let at = elf.header.e_shoff as usize + 64 * index.unwrap() + field;
+        let value = u32::from_le_bytes(program[at..at + 4].try_into().unwrap());
+
+        let mut damaged = program.clone();
+        damaged.set(at, &(value - 1).to_le_bytes());
+        let error = add(&damaged).unwrap_err().to_string();
+        assert!(error.contains("what is loaded"), "{name}, {field}: {error}");
+    }
+}
+
+#[test]
 fn upstreams_sycl_records_are_not_written_again_as_those_of_dpcpp() {
     let image = Image::new("sycl-spir64", real_file("images/add.spv").into())
         .with(Attributes::Sycl(Record::default().into()));

@@ -46,9 +46,6 @@ pub fn add_needed(
 /// Appends `text` to the dynamic string table, and returns its offset there.
 fn add_string(object: &Object, file: &mut Extension, text: &Name) -> Result<u64> {
     let section = file.sections[file.dynamic_section].sh_link as usize;
-    if section >= file.sections.len() {
-        return Err(unusual("it has no dynamic string table"));
-    }
     let mut strings = object.section_data(section).read_all()?;
     let offset = strings.c_string(text);
 

@@ -4,6 +4,7 @@
 //! segment. Notes only slide back, as they must stay in the first page. The segment table stays where kernels and
 //! `strip` expect it.
 
+mod agreement;
 #[cfg(test)]
 mod tests;
 mod vacancy;
@@ -91,6 +92,7 @@ impl<'a> Extension<'a> {
         let Some(dynamic_section) = header.section_of_type(SHT_DYNAMIC) else {
             return Err(unusual("it is linked statically, or has no section table"));
         };
+        agreement::require(object, header, dynamic_section)?;
         let vacancy = Vacancy::for_headers(object, header, new_headers + SPARE_HEADERS)
             .or_else(|_| Vacancy::for_headers(object, header, new_headers))?;
 
