@@ -119,6 +119,21 @@ pub fn relocations(encoder: Encoder, bytes: &[u8], has_addend: bool) -> Vec<Rel>
     }
 }
 
+/// The entries of the dynamic table that hold the address of a table which may move.
+pub const ADDRESS_TAGS: [DynamicTag; 11] = [
+    elf::DT_STRTAB,
+    elf::DT_HASH,
+    elf::DT_GNU_HASH,
+    elf::DT_SYMTAB,
+    elf::DT_VERSYM,
+    elf::DT_VERNEED,
+    elf::DT_VERDEF,
+    elf::DT_RELA,
+    elf::DT_REL,
+    elf::DT_RELR,
+    elf::DT_JMPREL,
+];
+
 /// The dynamic table of a linked file.
 pub struct Dynamic {
     /// Each tag with its value, without the terminator.

@@ -5,11 +5,10 @@
 
 use object::elf::{DT_STRSZ, DT_STRTAB};
 
-use super::ADDRESS_TAGS;
 use crate::Result;
 use crate::host::Object;
 use crate::host::elf::Header;
-use crate::host::elf::tables::Dynamic;
+use crate::host::elf::tables::{ADDRESS_TAGS, Dynamic};
 use crate::host::refusal::unusual;
 
 /// Fails unless sections and segments agree on the loader's tables.

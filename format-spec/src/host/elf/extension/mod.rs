@@ -18,7 +18,7 @@ use self::vacancy::{VACATED, Vacancy};
 use crate::fields::Put;
 use crate::host::Object;
 use crate::host::elf::holes;
-use crate::host::elf::tables::Dynamic;
+use crate::host::elf::tables::{ADDRESS_TAGS, Dynamic};
 use crate::host::elf::{Header, dynamic_table, segment};
 use crate::host::refusal::unusual;
 use crate::host::splice::{Cuts, Hole, Patches};
@@ -35,21 +35,6 @@ const WORD: u64 = 8;
 const HIGHEST_ADDRESS: u64 = 1 << 46;
 /// With fewer segments and sections than this, those that are added need no extended numbering.
 const MOST_HEADERS: usize = 0xf000;
-
-/// The entries of the dynamic table that hold the address of a table which may move.
-const ADDRESS_TAGS: [DynamicTag; 11] = [
-    DT_STRTAB,
-    DT_HASH,
-    DT_GNU_HASH,
-    DT_SYMTAB,
-    DT_VERSYM,
-    DT_VERNEED,
-    DT_VERDEF,
-    DT_RELA,
-    DT_REL,
-    DT_RELR,
-    DT_JMPREL,
-];
 
 /// Where a byte lies in the file and in memory.
 #[derive(Clone, Copy)]
