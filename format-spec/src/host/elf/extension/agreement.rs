@@ -12,13 +12,17 @@ use crate::host::elf::tables::{ADDRESS_TAGS, Dynamic};
 use crate::host::refusal::unusual;
 
 /// Fails unless sections and segments agree on the loader's tables.
-pub(super) fn require(object: &Object, header: &Header, dynamic_section: usize) -> Result<()> {
-    let dynamic = Dynamic::read(object, header)?;
+pub(super) fn require(
+    object: &Object,
+    header: &Header,
+    dynamic: &Dynamic,
+    dynamic_section: usize,
+) -> Result<()> {
     let mut addresses = vec![header.sections[dynamic_section].sh_addr];
     addresses.extend(ADDRESS_TAGS.iter().filter_map(|&tag| dynamic.get(tag)));
 
     let are_in_place = addresses.iter().all(|&it| is_in_place(object, it));
-    if !are_in_place || !links_to_loaded_strings(header, &dynamic, dynamic_section) {
+    if !are_in_place || !links_to_loaded_strings(header, dynamic, dynamic_section) {
         return Err(unusual("its section table differs from what is loaded"));
     }
     Ok(())

@@ -77,7 +77,8 @@ impl<'a> Extension<'a> {
         let Some(dynamic_section) = header.section_of_type(SHT_DYNAMIC) else {
             return Err(unusual("it is linked statically, or has no section table"));
         };
-        agreement::require(object, header, dynamic_section)?;
+        let dynamic = Dynamic::read(object, header)?;
+        agreement::require(object, header, &dynamic, dynamic_section)?;
         let vacancy = Vacancy::for_headers(object, header, new_headers + SPARE_HEADERS)
             .or_else(|_| Vacancy::for_headers(object, header, new_headers))?;
 
@@ -91,7 +92,7 @@ impl<'a> Extension<'a> {
             data,
             sections: header.sections.clone(),
             segments,
-            dynamic: Dynamic::read(object, header)?.entries,
+            dynamic: dynamic.entries,
             dynamic_section,
             added: Plan::default(),
             section_names: object.section_data(header.section_names).read_all()?,
